@@ -1,0 +1,73 @@
+//! The two doors to the world: one that only asks, and one that may write.
+
+use std::sync::Arc;
+
+use saltern_transport::kube::{ClusterReader, ClusterWriter};
+use saltern_transport::{Output, Request, Shell, Stream};
+
+use crate::Failure;
+use crate::question::{self, HostQuestion};
+
+/// Asks named questions of one host and of the cluster. It gives out no shell.
+#[derive(Clone)]
+pub struct Reader {
+    shell: Option<Arc<Shell>>,
+    cluster: ClusterReader,
+}
+
+impl Reader {
+    /// There is no shell for a playbook of cluster states that runs without a roster.
+    pub fn new(shell: Option<Arc<Shell>>, cluster: ClusterReader) -> Self {
+        Self { shell, cluster }
+    }
+
+    pub fn cluster(&self) -> &ClusterReader {
+        &self.cluster
+    }
+
+    /// Asks at once, past the cache in [`crate::Facts`].
+    pub async fn ask<Q: HostQuestion>(&self, question: &Q) -> Result<Q::Answer, Failure> {
+        question::parse(question, self.shell()?.run(question.request()).await?)
+    }
+
+    /// A TCP connection as the host would make it.
+    pub async fn dial(&self, address: &str, port: u16) -> Result<Box<dyn Stream>, Failure> {
+        Ok(self.shell()?.dial(address, port).await?)
+    }
+
+    pub(crate) fn shell(&self) -> Result<&Shell, Failure> {
+        let missing = || Failure::new("this needs a host: give --roster FILE, or --local");
+        self.shell.as_deref().ok_or_else(missing)
+    }
+}
+
+/// Changes one host and the cluster. Only a real run builds one, and only actions see it.
+pub struct Writer {
+    reader: Reader,
+    cluster: ClusterWriter,
+}
+
+impl Writer {
+    pub fn new(reader: Reader) -> Self {
+        Self { cluster: ClusterWriter::new(reader.cluster.clone()), reader }
+    }
+
+    pub fn reader(&self) -> &Reader {
+        &self.reader
+    }
+
+    pub fn cluster(&self) -> &ClusterWriter {
+        &self.cluster
+    }
+
+    /// Any exit status is an answer.
+    pub async fn run(&self, request: Request) -> Result<Output, Failure> {
+        Ok(self.reader.shell()?.run(request).await?)
+    }
+
+    /// A status other than 0 is a failure. `doing` follows "could not".
+    pub async fn must(&self, doing: &str, request: Request) -> Result<Output, Failure> {
+        let output = self.run(request).await?;
+        if output.succeeded() { Ok(output) } else { Err(Failure::of_command(doing, &output)) }
+    }
+}

@@ -1,0 +1,79 @@
+//! Arguments that have passed their signature.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use saltern_model::{Argument, Diagnostic, Map, Position, Value};
+
+/// Each value has its declared type, and defaults are filled in. Null counts as not given,
+/// unless the type is [`crate::Kind::Any`].
+#[derive(Clone, Debug)]
+pub struct Args {
+    pub(super) values: IndexMap<String, Argument>,
+    pub(super) position: Position,
+}
+
+impl Args {
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.values.get(key).map(|argument| &argument.value)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.values.iter().map(|(key, argument)| (key.as_str(), &argument.value))
+    }
+
+    pub fn name(&self) -> &str {
+        self.required_text("name")
+    }
+
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.get(key)?.as_str()
+    }
+
+    /// For an argument that is required or has a default.
+    pub fn required_text(&self, key: &str) -> &str {
+        self.text(key).unwrap_or_default()
+    }
+
+    /// False if not given.
+    pub fn flag(&self, key: &str) -> bool {
+        self.get(key).is_some_and(Value::is_truthy)
+    }
+
+    pub fn int(&self, key: &str) -> Option<i128> {
+        self.get(key)?.as_int()
+    }
+
+    /// A negative number counts as not given.
+    pub fn seconds(&self, key: &str) -> Option<Duration> {
+        const TEN_YEARS: f64 = 315e6;
+        Duration::try_from_secs_f64(self.get(key)?.as_float()?.min(TEN_YEARS)).ok()
+    }
+
+    pub fn mode(&self, key: &str) -> Option<u32> {
+        u32::from_str_radix(self.text(key)?, 8).ok()
+    }
+
+    /// Empty if not given.
+    pub fn list(&self, key: &str) -> &[Value] {
+        self.get(key).map_or(&[], Value::items)
+    }
+
+    pub fn texts(&self, key: &str) -> Vec<String> {
+        self.list(key).iter().filter_map(Value::scalar_text).collect()
+    }
+
+    pub fn map(&self, key: &str) -> Option<&Map> {
+        self.get(key)?.as_map()
+    }
+
+    /// Where the argument stands, or else where the function does.
+    pub fn position(&self, key: &str) -> &Position {
+        self.values.get(key).map_or(&self.position, |argument| &argument.position)
+    }
+
+    /// An error at this argument's line. Add a hint.
+    pub fn invalid(&self, key: &str, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error("invalid-argument", message).at(self.position(key))
+    }
+}

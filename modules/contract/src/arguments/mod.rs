@@ -1,0 +1,9 @@
+//! Typed arguments: declared once, checked before anything runs.
+
+mod args;
+mod kind;
+mod signature;
+
+pub use args::Args;
+pub use kind::Kind;
+pub use signature::{Parameter, Signature};

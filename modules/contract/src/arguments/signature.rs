@@ -1,0 +1,302 @@
+//! The declaration of a state's or function's arguments, and the check of a call against it.
+
+use indexmap::IndexMap;
+use saltern_model::{Argument, Call, Diagnostic, Position, Value, did_you_mean, has_errors};
+use semver::Version;
+
+use super::{Args, Kind};
+
+const FIRST_RELEASE: Version = Version::new(0, 1, 0);
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub name: String,
+    pub kind: Kind,
+    pub about: String,
+    pub required: bool,
+    pub default: Option<Value>,
+    /// The version of saltern that brought it.
+    pub since: Version,
+    /// Other names that are just as good.
+    pub aliases: Vec<String>,
+    /// Old names, which work with a warning.
+    pub renamed_from: Vec<String>,
+    /// What to do instead.
+    pub deprecated: Option<String>,
+}
+
+impl Parameter {
+    pub fn new(name: &str, kind: Kind, about: &str) -> Self {
+        Self {
+            name: name.into(),
+            kind,
+            about: about.into(),
+            required: false,
+            default: None,
+            since: FIRST_RELEASE,
+            aliases: Vec::new(),
+            renamed_from: Vec::new(),
+            deprecated: None,
+        }
+    }
+
+    pub fn alias(mut self, name: &str) -> Self {
+        self.aliases.push(name.into());
+        self
+    }
+
+    fn answers_to(&self, key: &str) -> bool {
+        self.name == key || self.aliases.iter().chain(&self.renamed_from).any(|name| name == key)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Signature {
+    pub about: String,
+    pub parameters: Vec<Parameter>,
+    /// Salt's arguments that we lack. Using one is an error that says so.
+    pub unsupported: Vec<String>,
+    /// What undeclared named arguments are for, if they are taken at all.
+    pub extra: Option<String>,
+    /// The version of saltern that brought it.
+    pub since: Version,
+    /// What to do instead.
+    pub deprecated: Option<String>,
+}
+
+impl Signature {
+    pub fn new(about: &str) -> Self {
+        Self {
+            about: about.into(),
+            parameters: Vec::new(),
+            unsupported: Vec::new(),
+            extra: None,
+            since: FIRST_RELEASE,
+            deprecated: None,
+        }
+    }
+
+    pub fn with(mut self, parameter: Parameter) -> Self {
+        self.parameters.push(parameter);
+        self
+    }
+
+    pub fn optional(self, name: &str, kind: Kind, about: &str) -> Self {
+        self.with(Parameter::new(name, kind, about))
+    }
+
+    pub fn required(self, name: &str, kind: Kind, about: &str) -> Self {
+        self.with(Parameter { required: true, ..Parameter::new(name, kind, about) })
+    }
+
+    pub fn default(self, name: &str, kind: Kind, default: impl Into<Value>, about: &str) -> Self {
+        self.with(Parameter { default: Some(default.into()), ..Parameter::new(name, kind, about) })
+    }
+
+    pub fn flag(self, name: &str, default: bool, about: &str) -> Self {
+        self.default(name, Kind::Bool, default, about)
+    }
+
+    pub fn unsupported(mut self, names: &[&str]) -> Self {
+        self.unsupported.extend(names.iter().map(ToString::to_string));
+        self
+    }
+
+    pub fn extra(self, about: &str) -> Self {
+        Self { extra: Some(about.into()), ..self }
+    }
+
+    pub fn parameter(&self, key: &str) -> Option<&Parameter> {
+        self.parameters.iter().find(|parameter| parameter.answers_to(key))
+    }
+
+    /// Checks named arguments. Every finding goes to `findings`; with an error there are no args.
+    pub fn bind<'a>(
+        &self,
+        function: &str,
+        position: &Position,
+        given: impl IntoIterator<Item = (&'a str, &'a Argument)>,
+        findings: &mut Vec<Diagnostic>,
+    ) -> Option<Args> {
+        let first_finding = findings.len();
+        if let Some(advice) = &self.deprecated {
+            let warning = Diagnostic::warning("deprecated", format!("`{function}` is deprecated"));
+            findings.push(warning.at(position).hint(advice));
+        }
+        let mut values = IndexMap::new();
+        let mut refused = Vec::new();
+        for (key, argument) in given {
+            let name = self.parameter(key).map_or(key, |parameter| &parameter.name);
+            let position = argument.position.clone();
+            let mut report = |finding: Diagnostic| findings.push(finding.at(&position));
+            match self.read(function, key, &argument.value, &mut report) {
+                Ok(None) => {}
+                Ok(Some(_)) if values.contains_key(name) => report(
+                    Diagnostic::error(
+                        "duplicate-argument",
+                        format!("`{function}` is given `{name}` twice"),
+                    )
+                    .hint("keep one of them"),
+                ),
+                Ok(Some(value)) => {
+                    drop(values.insert(name.to_owned(), Argument { value, position }))
+                }
+                Err(error) => {
+                    report(error);
+                    refused.push(name);
+                }
+            }
+        }
+        for Parameter { name, about, required, default, .. } in &self.parameters {
+            if values.contains_key(name) || refused.contains(&name.as_str()) {
+                continue;
+            }
+            if let Some(value) = default.clone() {
+                values.insert(name.clone(), Argument { value, position: position.clone() });
+            } else if *required {
+                let error =
+                    Diagnostic::error("missing-argument", format!("`{function}` needs `{name}`"));
+                findings.push(error.at(position).hint(format!("add `{name}`. {about}")));
+            }
+        }
+        let args = Args { values, position: position.clone() };
+        (!has_errors(&findings[first_finding..])).then_some(args)
+    }
+
+    /// As [`Self::bind`], with positional arguments filling the parameters in order.
+    pub fn bind_call(
+        &self,
+        call: &Call,
+        position: &Position,
+        findings: &mut Vec<Diagnostic>,
+    ) -> Option<Args> {
+        let (most, count) = (self.parameters.len(), call.positional.len());
+        if count > most {
+            let message =
+                format!("`{}` takes at most {most} arguments, and got {count}", call.function);
+            let error = Diagnostic::error("too-many-arguments", message);
+            findings.push(error.at(position).hint(self.list_arguments()));
+            return None;
+        }
+        let names = self.parameters.iter().map(|parameter| &parameter.name);
+        let given: Vec<_> = names
+            .zip(&call.positional)
+            .chain(&call.named)
+            .map(|(key, value)| {
+                (key, Argument { value: value.clone(), position: position.clone() })
+            })
+            .collect();
+        let given = given.iter().map(|(key, argument)| (key.as_str(), argument));
+        self.bind(&call.function, position, given, findings)
+    }
+
+    fn read(
+        &self,
+        function: &str,
+        key: &str,
+        value: &Value,
+        warn: &mut impl FnMut(Diagnostic),
+    ) -> Result<Option<Value>, Diagnostic> {
+        let Some(parameter) = self.parameter(key) else {
+            return self.read_undeclared(function, key, value);
+        };
+        if parameter.renamed_from.iter().any(|old| old == key) {
+            let message = format!("`{key}` of `{function}` is now `{}`", parameter.name);
+            warn(
+                Diagnostic::warning("renamed", message).hint(format!("write `{}`", parameter.name)),
+            );
+        }
+        if let Some(advice) = &parameter.deprecated {
+            let message = format!("`{key}` of `{function}` is deprecated");
+            warn(Diagnostic::warning("deprecated", message).hint(advice));
+        }
+        if value.is_null() && parameter.kind != Kind::Any {
+            return Ok(None);
+        }
+        parameter.kind.coerce(value).map(Some).ok_or_else(|| {
+            let found = value.scalar_text().map_or(value.kind().into(), |text| format!("`{text}`"));
+            let message = format!(
+                "`{key}` of `{function}` must be {}, not {found}",
+                parameter.kind.describe()
+            );
+            let hint = match (&parameter.kind, value) {
+                (Kind::Text | Kind::Command, Value::Map(_)) => "quote text that has `: ` in it",
+                _ => &parameter.about,
+            };
+            Diagnostic::error("argument-type", message).hint(hint)
+        })
+    }
+
+    fn read_undeclared(
+        &self,
+        function: &str,
+        key: &str,
+        value: &Value,
+    ) -> Result<Option<Value>, Diagnostic> {
+        if self.unsupported.iter().any(|name| name == key) {
+            // Null is how formulas write "not set", and it asks for nothing.
+            if value.is_null() {
+                return Ok(None);
+            }
+            let message = format!("saltern does not implement Salt's `{key}` for `{function}`");
+            let hint = format!("remove it; {}", self.list_arguments());
+            return Err(Diagnostic::error("unsupported-argument", message).hint(hint));
+        }
+        if self.extra.is_some() {
+            return Ok(Some(value.clone()));
+        }
+        let names = self.parameters.iter().map(|parameter| &parameter.name);
+        let hint = did_you_mean(key, names).unwrap_or_else(|| self.list_arguments());
+        Err(Diagnostic::error("unknown-argument", format!("`{function}` has no argument `{key}`"))
+            .hint(hint))
+    }
+
+    fn list_arguments(&self) -> String {
+        let names: Vec<_> =
+            self.parameters.iter().map(|parameter| parameter.name.as_str()).collect();
+        if names.is_empty() {
+            "it takes no arguments".into()
+        } else {
+            format!("it takes {}", names.join(", "))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn bind(given: &[(&str, Value)]) -> (Option<Args>, Vec<String>) {
+        let text = Parameter {
+            renamed_from: vec!["body".into()],
+            ..Parameter::new("text", Kind::Text, "")
+        };
+        let signature = Signature::new("")
+            .with(text)
+            .required("path", Kind::Path, "")
+            .flag("force", true, "")
+            .unsupported(&["selinux"]);
+        let named = given.iter().map(|(key, value)| (key.to_string(), value.clone())).collect();
+        let call = Call { function: "f.g".into(), positional: Vec::new(), named };
+        let mut findings = Vec::new();
+        let args = signature.bind_call(&call, &Position::new("a.sls", 1), &mut findings);
+        (args, findings.iter().map(|finding| finding.code.to_string()).collect())
+    }
+
+    #[test]
+    fn an_old_name_works_with_a_warning_and_defaults_fill_in() {
+        let (args, codes) = bind(&[("body", "hi".into()), ("path", "/a".into())]);
+        let args = args.unwrap();
+        assert_eq!((args.text("text"), args.flag("force")), (Some("hi"), true));
+        assert_eq!(codes, ["renamed"]);
+    }
+
+    #[test]
+    fn every_mistake_is_reported_once() {
+        let (args, codes) =
+            bind(&[("forse", true.into()), ("selinux", 1.into()), ("path", "a".into())]);
+        assert!(args.is_none());
+        assert_eq!(codes, ["unknown-argument", "unsupported-argument", "argument-type"]);
+        assert_eq!(bind(&[]).1, ["missing-argument"]);
+    }
+}

@@ -1,0 +1,116 @@
+//! What a module offers. This one declaration drives validation, `saltern modules` and the docs.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use saltern_model::Value;
+use semver::Version;
+
+use crate::{Args, Context, Facts, Kind, Observed, Parameter, Prepare, Prepared, Signature};
+
+/// The newest module API that this runner speaks. It speaks every earlier one too.
+pub const MODULE_API: u32 = 1;
+
+#[derive(Clone)]
+pub struct Module {
+    pub name: String,
+    pub version: Version,
+    pub api: u32,
+    pub about: String,
+    pub states: IndexMap<String, StateSpec>,
+    pub functions: IndexMap<String, FunctionSpec>,
+}
+
+impl Module {
+    pub fn built_in(name: &str, about: &str) -> Self {
+        Self {
+            name: name.into(),
+            version: Version::new(1, 0, 0),
+            api: MODULE_API,
+            about: about.into(),
+            states: IndexMap::new(),
+            functions: IndexMap::new(),
+        }
+    }
+
+    pub fn state(mut self, name: &str, spec: StateSpec) -> Self {
+        self.states.insert(name.into(), spec);
+        self
+    }
+
+    pub fn function(mut self, name: &str, spec: FunctionSpec) -> Self {
+        self.functions.insert(name.into(), spec);
+        self
+    }
+}
+
+/// What a state acts on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Host,
+    /// Rendered alike for many hosts, it runs once and they share its result.
+    Cluster,
+    /// Nothing at all, as `test.nop`: it needs no host.
+    Nothing,
+}
+
+#[derive(Clone)]
+pub struct StateSpec {
+    pub signature: Signature,
+    pub scope: Scope,
+    pub prepare: Prepare,
+}
+
+impl StateSpec {
+    /// A host state. It gets `name` as text unless the signature declares that otherwise.
+    pub fn new(
+        mut signature: Signature,
+        prepare: impl Fn(&Args, &Context) -> Prepared + Send + Sync + 'static,
+    ) -> Self {
+        if signature.parameter("name").is_none() {
+            signature
+                .parameters
+                .insert(0, Parameter::new("name", Kind::Text, "The id, by default."));
+        }
+        Self { signature, scope: Scope::Host, prepare: Arc::new(prepare) }
+    }
+
+    pub fn scope(self, scope: Scope) -> Self {
+        Self { scope, ..self }
+    }
+}
+
+/// For `salt[...]`, `saltern exec`, `module.run` and `unless: [{fun: ...}]`.
+#[derive(Clone)]
+pub struct FunctionSpec {
+    /// Positional arguments fill the parameters in order.
+    pub signature: Signature,
+    pub body: FunctionBody,
+}
+
+type Lookup = Arc<dyn Fn(&Args, &Facts) -> Observed<Value> + Send + Sync>;
+
+#[derive(Clone)]
+pub enum FunctionBody {
+    /// Only reads, or runs the author's own [`crate::Probe`].
+    Lookup(Lookup),
+    /// Writes, so it is a state underneath and no template may call it. It returns its outcome's
+    /// value, or true if that is null.
+    Change(Prepare),
+}
+
+impl FunctionSpec {
+    pub fn lookup(
+        signature: Signature,
+        body: impl Fn(&Args, &Facts) -> Observed<Value> + Send + Sync + 'static,
+    ) -> Self {
+        Self { signature, body: FunctionBody::Lookup(Arc::new(body)) }
+    }
+
+    pub fn change(
+        signature: Signature,
+        prepare: impl Fn(&Args, &Context) -> Prepared + Send + Sync + 'static,
+    ) -> Self {
+        Self { signature, body: FunctionBody::Change(Arc::new(prepare)) }
+    }
+}

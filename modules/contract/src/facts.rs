@@ -1,0 +1,220 @@
+//! What is known of one host and the cluster: observed, or foreseen by a dry run.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use indexmap::{IndexMap, IndexSet};
+use saltern_transport::Output;
+
+use crate::files::FileFacts;
+use crate::question::{AnyAnswer, Key, Wanted, key};
+use crate::{Failure, FailureKind, HostQuestion, LiveQuestion, Probe, Query, Reader};
+
+/// Rounds of asking after which a decision is taken to be going round in circles.
+const MOST_ROUNDS: usize = 1000;
+
+/// Why a decision stopped short.
+pub enum Halt {
+    /// Observe these and ask again.
+    Needs(Vec<Query>),
+    /// The state refuses, or a question failed.
+    Failed(Failure),
+}
+
+pub type Observed<T> = Result<T, Halt>;
+
+impl Halt {
+    pub fn refuse(message: impl Into<String>) -> Self {
+        Self::Failed(Failure::new(message))
+    }
+}
+
+impl From<Failure> for Halt {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+#[derive(Default)]
+pub struct Facts {
+    pub(crate) files: FileFacts,
+    /// Answers about the host, until something changes.
+    kept: HashMap<Key, AnyAnswer>,
+    /// Live answers and probes, for the decision in hand.
+    fresh: HashMap<Key, AnyAnswer>,
+    /// What a dry run's actions would have made true.
+    foreseen: HashMap<Key, AnyAnswer>,
+    /// A dry run has passed over a change, so the author's probes see a host that is behind.
+    behind: bool,
+    /// A dry run has passed over a change whose effects nobody knows.
+    blind: bool,
+    doubted: AtomicBool,
+    probes_run: IndexSet<String>,
+}
+
+/// What a decision may read.
+impl Facts {
+    pub fn host<Q: HostQuestion>(&self, question: &Q) -> Observed<Arc<Q::Answer>> {
+        self.look_up(&key(question), || Query::host(question.clone()))
+    }
+
+    pub fn live<Q: LiveQuestion>(&self, question: &Q) -> Observed<Arc<Q::Answer>> {
+        self.look_up(&key(question), || Query::live(question.clone()))
+    }
+
+    pub fn probe(&self, probe: &Probe) -> Observed<Arc<Output>> {
+        if self.behind {
+            self.doubt();
+        }
+        self.look_up(&key(probe), || Query::probe(probe.clone()))
+    }
+
+    /// Halts until all of these are known, so that they are fetched in one round trip.
+    pub fn need(&self, queries: impl IntoIterator<Item = Query>) -> Observed<()> {
+        let missing: Vec<_> = queries.into_iter().filter(|query| !self.knows(query)).collect();
+        if missing.is_empty() { Ok(()) } else { Err(Halt::Needs(missing)) }
+    }
+
+    /// Whether a dry run has passed over any change so far.
+    pub fn is_behind(&self) -> bool {
+        self.behind
+    }
+
+    /// Marks the decision in hand as one that a dry run cannot be sure of.
+    pub fn doubt(&self) {
+        self.doubted.store(true, Ordering::Relaxed);
+    }
+
+    /// Every read of a fact passes through here.
+    pub(crate) fn note_read(&self) {
+        if self.blind {
+            self.doubt();
+        }
+    }
+
+    fn answer(&self, key: &Key) -> Option<&AnyAnswer> {
+        [&self.foreseen, &self.fresh, &self.kept].into_iter().find_map(|answers| answers.get(key))
+    }
+
+    fn look_up<A: Send + Sync + 'static>(
+        &self,
+        key: &Key,
+        query: impl FnOnce() -> Query,
+    ) -> Observed<Arc<A>> {
+        self.note_read();
+        let answer = self.answer(key).ok_or_else(|| Halt::Needs(vec![query()]))?.clone()?;
+        answer.downcast().map_err(|_| Halt::refuse("an answer was stored under another question"))
+    }
+
+    fn knows(&self, query: &Query) -> bool {
+        match &query.0 {
+            Wanted::File(query) => self.files.knows(query),
+            Wanted::Host(key, _) | Wanted::Live(key, _) | Wanted::Probe(key, _) => {
+                self.answer(key).is_some()
+            }
+        }
+    }
+}
+
+/// What an action tells a dry run.
+impl Facts {
+    pub fn foresee_host<Q: HostQuestion>(&mut self, question: &Q, answer: Q::Answer) {
+        self.foreseen.insert(key(question), Ok(Arc::new(answer)));
+    }
+
+    pub fn foresee_live<Q: LiveQuestion>(&mut self, question: &Q, answer: Q::Answer) {
+        self.foreseen.insert(key(question), Ok(Arc::new(answer)));
+    }
+
+    /// Anything might have changed: whatever is decided from facts after this is uncertain.
+    pub fn lose_sight(&mut self) {
+        self.fall_behind();
+        self.blind = true;
+    }
+
+    pub(crate) fn fall_behind(&mut self) {
+        self.behind = true;
+    }
+}
+
+/// What the engine does.
+impl Facts {
+    /// Observes whatever `decide` halts for, until it has an answer.
+    pub async fn settle<T>(
+        &mut self,
+        reader: &Reader,
+        decide: impl Fn(&Self) -> Observed<T>,
+    ) -> Result<T, Failure> {
+        self.fresh.clear();
+        for _ in 0..MOST_ROUNDS {
+            let queries = match decide(self) {
+                Ok(answer) => return Ok(answer),
+                Err(Halt::Failed(failure)) => return Err(failure),
+                Err(Halt::Needs(queries)) => queries,
+            };
+            self.observe(reader, queries).await?;
+        }
+        Err(Failure::new("the facts never settled: the host's answers do not fit the questions"))
+    }
+
+    /// Fetches what is not known yet. File and host questions share one round trip. Only the loss
+    /// of the host is an error here: any other failure is kept as that question's answer.
+    pub async fn observe(&mut self, reader: &Reader, queries: Vec<Query>) -> Result<(), Failure> {
+        let (mut files, mut questions, mut single) = (Vec::new(), IndexMap::new(), Vec::new());
+        for query in queries.into_iter().filter(|query| !self.knows(query)) {
+            match query.0 {
+                Wanted::File(query) => files.push(query),
+                Wanted::Host(key, question) => drop(questions.insert(key, question)),
+                other => single.push(other),
+            }
+        }
+        if !files.is_empty() || !questions.is_empty() {
+            let mut requests: Vec<_> = questions.values().map(|asked| asked.to_request()).collect();
+            let fetch = self.files.fetch(files);
+            requests.extend(fetch.requests());
+            let mut outputs = reader.shell()?.run_all(requests).await?.into_iter();
+            for ((key, question), output) in questions.into_iter().zip(outputs.by_ref()) {
+                self.kept.insert(key, question.answer(output));
+            }
+            self.files.absorb(fetch, outputs.collect())?;
+        }
+        for wanted in single {
+            let (key, answer): (Key, AnyAnswer) = match wanted {
+                Wanted::Live(key, question) => (key, question.answer(reader).await),
+                Wanted::Probe(key, probe) => {
+                    self.probes_run.insert(probe.shown);
+                    (key, Ok(Arc::new(reader.shell()?.run(probe.request).await?)))
+                }
+                Wanted::File(_) | Wanted::Host(..) => continue,
+            };
+            match answer {
+                Err(failure) if failure.kind == FailureKind::HostLost => return Err(failure),
+                answer => drop(self.fresh.insert(key, answer)),
+            }
+        }
+        Ok(())
+    }
+
+    /// After a real change or a wait. A dry run never forgets.
+    pub fn forget(&mut self) {
+        self.files = FileFacts::default();
+        self.forget_all_but_files();
+    }
+
+    pub(crate) fn forget_all_but_files(&mut self) {
+        self.kept.clear();
+        self.fresh.clear();
+        self.foreseen.clear();
+    }
+
+    /// Whether anything decided since the last call is uncertain.
+    pub fn take_doubt(&mut self) -> bool {
+        std::mem::take(self.doubted.get_mut())
+    }
+
+    /// The author's commands that were run to learn something.
+    pub fn probes_run(&self) -> impl Iterator<Item = &str> {
+        self.probes_run.iter().map(String::as_str)
+    }
+}

@@ -1,0 +1,61 @@
+//! Why a question or an action did not succeed.
+
+use std::fmt;
+
+use saltern_transport::{Output, TransportError};
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// The cause and, where there is one, the next step.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    Failed,
+    /// What was observed has moved, and nothing was written: observe and decide again.
+    Stale,
+    /// The host is gone, and the outcome is unknown.
+    HostLost,
+}
+
+impl Failure {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { kind: FailureKind::Failed, message: message.into() }
+    }
+
+    pub fn stale(message: impl Into<String>) -> Self {
+        Self { kind: FailureKind::Stale, message: message.into() }
+    }
+
+    /// `doing` follows "could not": "install nginx".
+    pub fn of_command(doing: &str, output: &Output) -> Self {
+        let said = Some(output.error_text()).filter(|text| !text.is_empty());
+        let said = said.unwrap_or_else(|| output.text());
+        let ending = match output.timed_out {
+            true => "timed out".to_owned(),
+            false => format!("exit status {}", output.status),
+        };
+        let colon = if said.is_empty() { "" } else { ": " };
+        Self::new(format!("could not {doing} ({ending}){colon}{said}"))
+    }
+}
+
+impl From<TransportError> for Failure {
+    fn from(error: TransportError) -> Self {
+        let kind = match error {
+            TransportError::Refused(_) => FailureKind::Failed,
+            TransportError::Unreachable { .. } | TransportError::Lost(_) => FailureKind::HostLost,
+        };
+        Self { kind, message: error.to_string() }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Failure {}

@@ -1,0 +1,153 @@
+//! A decided change: one description, which a dry run shows and a real run carries out.
+
+use async_trait::async_trait;
+use saltern_model::{Map, Value};
+use saltern_transport::Request;
+
+use crate::{Facts, Failure, Writer};
+
+#[async_trait]
+pub trait Action: Send + Sync {
+    /// May add to `outcome` what only doing it can tell, such as a command's output.
+    async fn perform(&self, writer: &Writer, outcome: &mut Outcome) -> Result<(), Failure>;
+
+    /// Lays the effect over the facts. An action that cannot say leaves later states uncertain.
+    fn foresee(&self, facts: &mut Facts) {
+        facts.lose_sight();
+    }
+
+    /// A plain file write touches only what [`Self::foresee`] records, so a real run may keep the
+    /// other file facts. Any other action drops them all.
+    fn is_plain_file_write(&self) -> bool {
+        false
+    }
+}
+
+/// What a state or function reports.
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    pub comment: String,
+    /// Empty if nothing changed. A unified diff goes under `diff`.
+    pub changes: Map,
+    /// What a function returns.
+    pub value: Value,
+}
+
+pub struct Plan {
+    would: String,
+    did: String,
+    changes: Map,
+    actions: Vec<Box<dyn Action>>,
+    uncertain: bool,
+    confirmed: bool,
+}
+
+impl Plan {
+    /// The comments of a dry run and of a real one: "would create", "created".
+    pub fn new(would: impl Into<String>, did: impl Into<String>) -> Self {
+        Self {
+            would: would.into(),
+            did: did.into(),
+            changes: Map::new(),
+            actions: Vec::new(),
+            uncertain: false,
+            confirmed: false,
+        }
+    }
+
+    /// A change that both kinds of run report.
+    pub fn change(mut self, key: impl Into<Value>, value: impl Into<Value>) -> Self {
+        self.changes.insert(key.into(), value.into());
+        self
+    }
+
+    pub fn action(mut self, action: impl Action + 'static) -> Self {
+        self.actions.push(Box::new(action));
+        self
+    }
+
+    /// The real run may find that nothing changes, or be refused.
+    pub fn uncertain(self) -> Self {
+        Self { uncertain: true, ..self }
+    }
+
+    /// Afterwards the state decides again, and fails unless it is then done.
+    pub fn then_confirm(self) -> Self {
+        Self { confirmed: true, ..self }
+    }
+
+    pub fn wants_confirming(&self) -> bool {
+        self.confirmed
+    }
+
+    /// The dry run.
+    pub fn foresee(self, facts: &mut Facts) -> Outcome {
+        if self.uncertain {
+            facts.doubt();
+        }
+        if !self.actions.is_empty() {
+            facts.fall_behind();
+        }
+        self.actions.iter().for_each(|action| action.foresee(facts));
+        Outcome { comment: self.would, changes: self.changes, value: Value::Null }
+    }
+
+    /// The real run. If the first action fails, the planned changes are not reported, but what
+    /// the action itself added is.
+    pub async fn perform(self, writer: &Writer, facts: &mut Facts) -> (Outcome, Option<Failure>) {
+        let planned = self.changes;
+        let mut outcome =
+            Outcome { comment: self.did, changes: planned.clone(), value: Value::Null };
+        for (index, action) in self.actions.iter().enumerate() {
+            match action.perform(writer, &mut outcome).await {
+                Ok(()) if action.is_plain_file_write() => {
+                    action.foresee(facts);
+                    facts.forget_all_but_files();
+                }
+                Ok(()) => facts.forget(),
+                Err(failure) => {
+                    facts.forget();
+                    outcome.changes.retain(|key, value| planned.get(key) != Some(value));
+                    if index > 0 {
+                        let progress = format!("{index} of {} steps", self.actions.len());
+                        outcome.changes.insert("partly done".into(), progress.into());
+                    }
+                    return (outcome, Some(failure));
+                }
+            }
+        }
+        (outcome, None)
+    }
+}
+
+type Foresight = Box<dyn Fn(&mut Facts) + Send + Sync>;
+
+/// The usual action: one script on the host, which must exit 0.
+pub struct Script {
+    doing: String,
+    request: Request,
+    effect: Foresight,
+}
+
+impl Script {
+    /// `doing` follows "could not": "restart nginx".
+    pub fn new(doing: impl Into<String>, request: Request) -> Self {
+        Self { doing: doing.into(), request, effect: Box::new(Facts::lose_sight) }
+    }
+
+    /// Says what the script does, so that a dry run stays certain after it.
+    pub fn with_effect(self, effect: impl Fn(&mut Facts) + Send + Sync + 'static) -> Self {
+        Self { effect: Box::new(effect), ..self }
+    }
+}
+
+#[async_trait]
+impl Action for Script {
+    async fn perform(&self, writer: &Writer, _: &mut Outcome) -> Result<(), Failure> {
+        writer.must(&self.doing, self.request.clone()).await.map(drop)
+    }
+
+    fn foresee(&self, facts: &mut Facts) {
+        (self.effect)(facts);
+    }
+}

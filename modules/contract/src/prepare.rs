@@ -1,0 +1,31 @@
+//! From checked arguments to a state, before any host is changed.
+
+use std::sync::Arc;
+
+use saltern_model::{CompiledState, Diagnostic, FileTree, Functions, Templates, Value};
+
+use crate::{Args, State};
+
+/// What a state may consult while it is prepared.
+///
+/// Preparing may block, and `check` does it with no host. If a template or `functions` asks the
+/// host or the cluster something, the engine prepares that state again when its turn comes.
+pub struct Context<'a> {
+    pub host_id: &'a str,
+    pub grains: &'a Arc<Value>,
+    pub pillar: &'a Arc<Value>,
+    /// What `salt://` means.
+    pub files: &'a Arc<dyn FileTree>,
+    pub templates: &'a dyn Templates,
+    pub functions: &'a dyn Functions,
+    /// Salt's YAML loader. The error says where and why.
+    pub load_yaml: fn(&str) -> Result<Value, String>,
+    pub state: &'a CompiledState,
+    /// What the state's requisites point into.
+    pub playbook: &'a [CompiledState],
+}
+
+pub type Prepared = Result<Box<dyn State>, Vec<Diagnostic>>;
+
+/// Reads the arguments, finds the sources and renders the templates. An error is invalid input.
+pub type Prepare = Arc<dyn Fn(&Args, &Context) -> Prepared + Send + Sync>;

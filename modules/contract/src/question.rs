@@ -1,0 +1,130 @@
+//! What a state may ask, as data.
+
+use std::any::{Any, type_name};
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use saltern_transport::{Output, Request};
+
+use crate::files::FileQuery;
+use crate::{Failure, Reader};
+
+/// A host that takes longer than this over one question is taken to hang.
+const QUESTION_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// A script of ours that only reads, and its parser. These are batched and fetched ahead, and an
+/// answer is kept until something changes. Two questions are the same if they print the same.
+pub trait HostQuestion: Clone + Debug + Send + Sync + 'static {
+    type Answer: Send + Sync + 'static;
+
+    fn script(&self) -> String;
+
+    fn parse(&self, output: Output) -> Result<Self::Answer, Failure>;
+
+    fn request(&self) -> Request {
+        Request { timeout: Some(QUESTION_TIMEOUT), ..Request::new(self.script()) }
+    }
+}
+
+/// A question about something that moves by itself, such as the API or etcd. It is never fetched
+/// ahead, and its answer serves one decision.
+#[async_trait]
+pub trait LiveQuestion: Clone + Debug + Send + Sync + 'static {
+    type Answer: Send + Sync + 'static;
+
+    async fn ask(&self, reader: &Reader) -> Result<Self::Answer, Failure>;
+}
+
+/// The author's own command, such as an `unless`. No type can promise that it only reads, so it
+/// runs only when its turn has come, and a dry run lists it.
+#[derive(Clone, Debug)]
+pub struct Probe {
+    /// The command as the author wrote it.
+    pub shown: String,
+    pub request: Request,
+}
+
+/// A question of any kind, waiting to be observed.
+#[derive(Clone)]
+pub struct Query(pub(crate) Wanted);
+
+#[derive(Clone)]
+pub(crate) enum Wanted {
+    File(FileQuery),
+    Host(Key, Arc<dyn AnyHostQuestion>),
+    Live(Key, Arc<dyn AnyLiveQuestion>),
+    Probe(Key, Probe),
+}
+
+impl Query {
+    pub fn host(question: impl HostQuestion) -> Self {
+        Self(Wanted::Host(key(&question), Arc::new(question)))
+    }
+
+    pub fn live(question: impl LiveQuestion) -> Self {
+        Self(Wanted::Live(key(&question), Arc::new(question)))
+    }
+
+    pub(crate) fn probe(probe: Probe) -> Self {
+        Self(Wanted::Probe(key(&probe), probe))
+    }
+
+    pub fn can_fetch_ahead(&self) -> bool {
+        matches!(self.0, Wanted::File(_) | Wanted::Host(..))
+    }
+}
+
+impl From<FileQuery> for Query {
+    fn from(query: FileQuery) -> Self {
+        Self(Wanted::File(query))
+    }
+}
+
+pub(crate) type Key = String;
+pub(crate) type AnyAnswer = Result<Arc<dyn Any + Send + Sync>, Failure>;
+
+pub(crate) fn key<Q: Debug>(question: &Q) -> Key {
+    format!("{} {question:?}", type_name::<Q>())
+}
+
+/// Half an answer must never pass for a whole one.
+pub(crate) fn parse<Q: HostQuestion>(question: &Q, output: Output) -> Result<Q::Answer, Failure> {
+    match output {
+        Output { timed_out: true, .. } => {
+            Err(Failure::new(format!("no answer in time to {question:?}")))
+        }
+        Output { truncated: true, .. } => {
+            Err(Failure::new(format!("too long an answer to {question:?}")))
+        }
+        whole => question.parse(whole),
+    }
+}
+
+pub(crate) trait AnyHostQuestion: Send + Sync {
+    fn to_request(&self) -> Request;
+    fn answer(&self, output: Output) -> AnyAnswer;
+}
+
+impl<Q: HostQuestion> AnyHostQuestion for Q {
+    fn to_request(&self) -> Request {
+        self.request()
+    }
+
+    fn answer(&self, output: Output) -> AnyAnswer {
+        Ok(Arc::new(parse(self, output)?))
+    }
+}
+
+#[async_trait]
+pub(crate) trait AnyLiveQuestion: Send + Sync {
+    async fn answer(&self, reader: &Reader) -> AnyAnswer;
+}
+
+#[async_trait]
+impl<Q: LiveQuestion> AnyLiveQuestion for Q {
+    async fn answer(&self, reader: &Reader) -> AnyAnswer {
+        Ok(Arc::new(self.ask(reader).await?))
+    }
+}

@@ -1,0 +1,75 @@
+//! A state with its arguments read, ready to decide.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use saltern_model::{Diagnostic, Value};
+
+use crate::{Facts, Observed, Plan, Query, Reader};
+
+#[async_trait]
+pub trait State: Send + Sync {
+    /// What [`Self::decide`] will probably ask, so that many states' facts come in one round trip.
+    fn needs(&self) -> Vec<Query> {
+        Vec::new()
+    }
+
+    /// Pure. It is called again after each observation that it halts for.
+    fn decide(&self, facts: &Facts) -> Observed<Decision>;
+
+    /// What to do when a watched state has changed and this one has not: Salt's `mod_watch`.
+    fn react(&self, _facts: &Facts) -> Observed<Option<Decision>> {
+        Ok(None)
+    }
+
+    /// What this state asks of things that other states may ask about too.
+    fn claims(&self) -> Vec<Claim> {
+        Vec::new()
+    }
+
+    /// A check against the live world before any host is changed; an error here is invalid
+    /// input. `earlier` holds the claims of the states that run before this one.
+    async fn preflight(&self, _reader: &Reader, _earlier: &[Claim]) -> Result<(), Diagnostic> {
+        Ok(())
+    }
+}
+
+pub enum Decision {
+    /// Nothing to do, and why: "already present".
+    Done(String),
+    Change(Plan),
+    /// Not yet; the engine asks again until the deadline.
+    Wait(Wait),
+}
+
+impl Decision {
+    pub fn done(comment: impl Into<String>) -> Self {
+        Self::Done(comment.into())
+    }
+}
+
+impl From<Plan> for Decision {
+    fn from(plan: Plan) -> Self {
+        Self::Change(plan)
+    }
+}
+
+/// "gave up after 5m on {what}; last seen: {last_seen}"
+#[derive(Clone, Debug)]
+pub struct Wait {
+    /// "node cp2 to be Ready"
+    pub what: String,
+    pub last_seen: String,
+    pub timeout: Duration,
+    pub interval: Duration,
+}
+
+/// Two claims on the same aspect of one thing, with different values, contradict each other.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Claim {
+    /// As a message names it: "file /etc/motd", "ConfigMap kube-system/peers".
+    pub thing: String,
+    /// "existence", "mode", "contents"
+    pub aspect: String,
+    pub value: Value,
+}

@@ -1,0 +1,7 @@
+//! Built-in modules.
+
+use saltern_contract::Module;
+
+pub fn modules() -> Vec<Module> {
+    Vec::new()
+}

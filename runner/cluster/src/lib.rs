@@ -1,0 +1,1 @@
+//! What is safe to do to a cluster, as pure functions and data.

@@ -1,0 +1,58 @@
+//! The two places where a lower crate needs a higher one. The engine joins them.
+
+use indexmap::IndexMap;
+
+use crate::{Diagnostic, Map, Position, Value};
+
+/// `salt['file.read']('/etc/motd', binary=False)`
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Call {
+    pub function: String,
+    pub positional: Vec<Value>,
+    pub named: IndexMap<String, Value>,
+}
+
+#[derive(Clone, Debug)]
+pub enum CallError {
+    /// No such function. The caller words the message, since it knows of more functions.
+    Unknown,
+    /// The caller adds the position.
+    Failed(Diagnostic),
+}
+
+/// The `salt[...]` functions that need more than grains, pillar and the state tree.
+pub trait Functions: Send + Sync {
+    /// Blocks until the host or the cluster has answered.
+    fn call(&self, call: &Call) -> Result<Value, CallError>;
+
+    fn names(&self) -> Vec<String>;
+
+    /// Takes a warning that came up while rendering.
+    fn warn(&self, _warning: Diagnostic) {}
+}
+
+/// For rendering with no host behind it.
+pub struct NoFunctions;
+
+impl Functions for NoFunctions {
+    fn call(&self, _call: &Call) -> Result<Value, CallError> {
+        Err(CallError::Unknown)
+    }
+
+    fn names(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Template<'a> {
+    /// A path in the state tree.
+    File(&'a str),
+    /// Text from an argument, and where that argument stands.
+    Inline(&'a str, &'a Position),
+}
+
+/// Jinja for states such as `file.managed`, with one host's grains, pillar and functions.
+pub trait Templates: Send + Sync {
+    fn render(&self, template: Template, context: &Map) -> Result<String, Diagnostic>;
+}

@@ -1,0 +1,21 @@
+//! The words that every part of saltern shares. This crate imports none of the others.
+
+mod diagnostic;
+mod files;
+mod functions;
+mod glob;
+mod python;
+mod secrets;
+mod state;
+mod value;
+
+pub use diagnostic::{Diagnostic, Position, Severity, closest, did_you_mean, has_errors};
+pub use files::{FileTree, Layers, MemoryTree, SourceError, SourceFile, clean_path};
+pub use functions::{Call, CallError, Functions, NoFunctions, Template, Templates};
+pub use glob::glob_matches;
+pub use secrets::Secrets;
+pub use state::{Argument, CompiledState, Requisite, RequisiteKind};
+pub use value::{Map, Number, Value};
+
+/// The version of this runner, which `saltern: RANGE` is matched against.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

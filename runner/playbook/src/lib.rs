@@ -1,0 +1,17 @@
+//! From text to ordered states: Jinja, YAML, the top file, pillar, includes and requisites.
+//!
+//! Everything here is synchronous. A template's `salt[...]` call may block on a host.
+
+mod compile;
+mod disk;
+mod host;
+mod jinja;
+mod target;
+mod yaml;
+
+pub use compile::{Compiled, Document, Library};
+pub use disk::DiskTree;
+pub use host::HostView;
+pub use jinja::{HostTemplates, Renderer};
+pub use target::{Target, TargetKind};
+pub use yaml::load as load_yaml;

@@ -1,0 +1,2 @@
+//! The real binary on scratch folders. Nothing here needs root or a server.
+#![cfg(test)]

@@ -1,0 +1,2 @@
+//! The real binary against real sshd, etcd and kube-apiserver. Needs root: see `tests/run`.
+#![cfg(test)]

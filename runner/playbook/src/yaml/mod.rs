@@ -1,6 +1,17 @@
-//! YAML as Salt's loader reads it.
+//! YAML as Salt's loader reads it: version 1.1, with PyYAML's leniency and no repeated keys.
+
+mod build;
+mod explain;
+mod lenient;
+mod node;
+mod scalar;
+#[cfg(test)]
+mod tests;
 
 use saltern_model::Value;
+
+use build::{Builder, Stop};
+pub(crate) use node::{Data, Node};
 
 #[derive(Clone, Debug)]
 pub struct YamlError {
@@ -10,7 +21,47 @@ pub struct YamlError {
     pub hint: Option<String>,
 }
 
+impl YamlError {
+    fn new(offset: usize, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { offset, message: message.into(), hint: Some(hint.into()) }
+    }
+}
+
+/// A document that could be read to its end.
+pub(crate) struct Parsed {
+    pub root: Node,
+    /// The tree holds the first of each.
+    pub repeats: Vec<RepeatedKey>,
+}
+
+pub(crate) struct RepeatedKey {
+    pub key: Value,
+    pub first: usize,
+    pub again: usize,
+    pub at_top: bool,
+}
+
 /// One document. Empty text is null.
-pub fn load(_text: &str) -> Result<Value, YamlError> {
-    Err(YamlError { offset: 0, message: "YAML is not built yet".into(), hint: None })
+pub fn load(text: &str) -> Result<Value, YamlError> {
+    let Parsed { root, repeats } = parse(text)?;
+    match repeats.first() {
+        Some(RepeatedKey { key, again, .. }) => Err(YamlError::new(
+            *again,
+            format!("the key `{key}` appears twice in one map"),
+            "remove or rename one of them",
+        )),
+        None => Ok(root.into_value()),
+    }
+}
+
+pub(crate) fn parse(text: &str) -> Result<Parsed, YamlError> {
+    let body = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let outcome = match Builder::new(text, body).document() {
+        Err(Stop::Syntax(..)) => Builder::new(text, &lenient::conform(body)).document(),
+        outcome => outcome,
+    };
+    outcome.map_err(|stop| match stop {
+        Stop::Syntax(offset, problem) => explain::syntax_error(text, offset, &problem),
+        Stop::Refused(error) => error,
+    })
 }

@@ -1,0 +1,39 @@
+//! Data that remembers where in the text each part stood.
+
+use indexmap::IndexMap;
+use saltern_model::Value;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    /// In bytes. A map's entry stands where its key does.
+    pub offset: usize,
+    pub data: Data,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Data {
+    Scalar(Value),
+    List(Vec<Node>),
+    Map(IndexMap<Value, Node>),
+}
+
+impl Node {
+    pub fn into_value(self) -> Value {
+        match self.data {
+            Data::Scalar(value) => value,
+            Data::List(items) => Value::list(items.into_iter().map(Self::into_value)),
+            Data::Map(map) => {
+                Value::map(map.into_iter().map(|(key, node)| (key, node.into_value())))
+            }
+        }
+    }
+
+    /// The type as a message names it: "a list".
+    pub fn kind(&self) -> &'static str {
+        match &self.data {
+            Data::Scalar(value) => value.kind(),
+            Data::List(_) => "a list",
+            Data::Map(_) => "a map",
+        }
+    }
+}

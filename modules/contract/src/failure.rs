@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use saltern_transport::kube::ApiError;
 use saltern_transport::{Output, TransportError};
 
 #[derive(Clone, Debug)]
@@ -49,6 +50,12 @@ impl From<TransportError> for Failure {
             TransportError::Unreachable { .. } | TransportError::Lost(_) => FailureKind::HostLost,
         };
         Self { kind, message: error.to_string() }
+    }
+}
+
+impl From<ApiError> for Failure {
+    fn from(error: ApiError) -> Self {
+        Self::new(error.message)
     }
 }
 

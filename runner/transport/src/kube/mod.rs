@@ -1,7 +1,22 @@
-//! The Kubernetes API, as a half that only reads and a half that writes.
+//! The Kubernetes API, as a half that only reads and a half that writes. Objects are plain JSON.
+
+mod connection;
+mod discovery;
+mod error;
+mod exchange;
+mod kubeconfig;
+mod object;
+mod reader;
+mod writer;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+
+pub use discovery::Discovery;
+pub use error::{ApiError, ApiErrorKind};
+pub use object::{Edit, ObjectId, Resource, Selector};
+pub use reader::ClusterReader;
+pub use writer::ClusterWriter;
 
 use crate::Shell;
 
@@ -11,27 +26,4 @@ pub struct ClusterOptions {
     pub context: Option<String>,
     /// Reach the API through this host, with its `admin.conf`.
     pub via: Option<Arc<Shell>>,
-}
-
-/// Connects at first use. Clones share the connection.
-#[derive(Clone)]
-pub struct ClusterReader {
-    _options: ClusterOptions,
-}
-
-impl ClusterReader {
-    pub fn new(options: ClusterOptions) -> Self {
-        Self { _options: options }
-    }
-}
-
-pub struct ClusterWriter {
-    _reader: ClusterReader,
-}
-
-impl ClusterWriter {
-    /// Only a real run calls this.
-    pub fn new(reader: ClusterReader) -> Self {
-        Self { _reader: reader }
-    }
 }

@@ -1,0 +1,97 @@
+//! The half of the API that changes nothing.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value as Json;
+use tokio::sync::Mutex;
+
+use super::error::if_found;
+use super::exchange::{Call, Link, Patience};
+use super::object::escape;
+use super::{ApiError, ClusterOptions, Edit, ObjectId, Resource, Selector, discovery};
+
+const PAGE_SIZE: u32 = 500;
+
+/// Connects at first use. Clones share the connection.
+///
+/// Each request has a deadline, within which 429, 5xx and a lost connection are tried again.
+#[derive(Clone)]
+pub struct ClusterReader {
+    pub(super) link: Arc<Link>,
+    pub(super) discovered: Arc<Mutex<discovery::Cache>>,
+    pub(super) patience: Patience,
+}
+
+impl ClusterReader {
+    pub fn new(options: ClusterOptions) -> Self {
+        let link = Arc::new(Link::new(options));
+        Self { link, discovered: Arc::default(), patience: Patience::USUAL }
+    }
+
+    /// The same connection with no retries, for a caller that has a loop of its own.
+    pub fn one_attempt(&self, deadline: Duration) -> Self {
+        Self { patience: Patience { deadline, attempts: 1 }, ..self.clone() }
+    }
+
+    /// `https://192.0.2.1:6443`. It reads the kubeconfig and sends nothing.
+    pub async fn server(&self) -> Result<String, ApiError> {
+        Ok(self.link.connection().await?.server.clone())
+    }
+
+    /// `v1.34.0`
+    pub async fn version(&self) -> Result<String, ApiError> {
+        let call = Call::get("read the server's version".into(), "/version".into());
+        let answer = self.link.json(&call, self.patience).await?;
+        Ok(answer["gitVersion"].as_str().unwrap_or_default().to_owned())
+    }
+
+    /// The body of any path, such as `/readyz`.
+    pub async fn get_text(&self, path: &str) -> Result<String, ApiError> {
+        let call = Call::get(format!("read {path}"), path.into());
+        Ok(String::from_utf8_lossy(&self.link.send(&call, self.patience).await?).into_owned())
+    }
+
+    pub async fn get(&self, id: &ObjectId) -> Result<Option<Json>, ApiError> {
+        if_found(self.link.json(&Call::get(format!("read {id}"), id.path()?), self.patience).await)
+    }
+
+    /// All pages. Each item has its `apiVersion` and `kind`.
+    pub async fn list(&self, resource: &Resource, which: &Selector) -> Result<Vec<Json>, ApiError> {
+        let collection = resource.collection_path(which.namespace.as_deref())?;
+        let (mut objects, mut next_page) = (Vec::new(), None);
+        loop {
+            let query: String = [
+                ("labelSelector", &which.labels),
+                ("fieldSelector", &which.fields),
+                ("continue", &next_page),
+            ]
+            .iter()
+            .filter_map(|(key, value)| Some(format!("&{key}={}", escape(value.as_ref()?))))
+            .collect();
+            let path = format!("{collection}?limit={PAGE_SIZE}{query}");
+            let call = Call::get(format!("list {}", resource.plural), path);
+            let mut page = self.link.json(&call, self.patience).await?;
+            if let Json::Array(items) = page["items"].take() {
+                objects.extend(items.into_iter().map(|item| with_type(item, resource)));
+            }
+            match page["metadata"]["continue"].as_str() {
+                None | Some("") => return Ok(objects),
+                Some(token) => next_page = Some(token.to_owned()),
+            }
+        }
+    }
+
+    /// The object as it would be after the edit, which the server checks and does not store.
+    pub async fn dry_run(&self, id: &ObjectId, edit: &Edit) -> Result<Json, ApiError> {
+        self.link.json(&Call::edit(id, edit, "&dryRun=All")?, self.patience).await
+    }
+}
+
+fn with_type(mut item: Json, resource: &Resource) -> Json {
+    if let Some(fields) = item.as_object_mut() {
+        fields.shift_insert(0, "kind".into(), resource.kind.as_ref().into());
+        fields.shift_insert(0, "apiVersion".into(), resource.api_version.as_ref().into());
+    }
+    item
+}

@@ -88,7 +88,7 @@ pub struct FunctionSpec {
     pub body: FunctionBody,
 }
 
-type Lookup = Arc<dyn Fn(&Args, &Facts) -> Observed<Value> + Send + Sync>;
+pub(crate) type Lookup = Arc<dyn Fn(&Args, &Facts) -> Observed<Value> + Send + Sync>;
 
 #[derive(Clone)]
 pub enum FunctionBody {

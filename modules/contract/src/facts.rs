@@ -47,8 +47,8 @@ pub struct Facts {
     foreseen: HashMap<Key, AnyAnswer>,
     /// A dry run has passed over a change, so the author's probes see a host that is behind.
     behind: bool,
-    /// A dry run has passed over a change whose effects nobody knows.
-    blind: bool,
+    /// How many changes a dry run has passed over whose effects nobody knows.
+    blind_spots: usize,
     doubted: AtomicBool,
     probes_run: IndexSet<String>,
 }
@@ -88,7 +88,7 @@ impl Facts {
 
     /// Every read of a fact passes through here.
     pub(crate) fn note_read(&self) {
-        if self.blind {
+        if self.blind_spots > 0 {
             self.doubt();
         }
     }
@@ -130,10 +130,11 @@ impl Facts {
     /// Anything might have changed: whatever is decided from facts after this is uncertain.
     pub fn lose_sight(&mut self) {
         self.fall_behind();
-        self.blind = true;
+        self.blind_spots += 1;
     }
 
-    pub(crate) fn fall_behind(&mut self) {
+    /// Something has changed that the author's probes will not see.
+    pub fn fall_behind(&mut self) {
         self.behind = true;
     }
 }
@@ -211,6 +212,17 @@ impl Facts {
     /// Whether anything decided since the last call is uncertain.
     pub fn take_doubt(&mut self) -> bool {
         std::mem::take(self.doubted.get_mut())
+    }
+
+    /// Grows each time a dry run loses sight.
+    pub fn blind_spots(&self) -> usize {
+        self.blind_spots
+    }
+
+    /// A command of the author's that failed in the last decision.
+    pub fn failed_probe(&self) -> Option<&Output> {
+        let mut outputs = self.fresh.values().flatten().filter_map(|answer| answer.downcast_ref());
+        outputs.find(|output: &&Output| !output.succeeded())
     }
 
     /// The author's commands that were run to learn something.

@@ -7,6 +7,7 @@
 
 mod access;
 mod arguments;
+mod callable;
 mod declaration;
 mod facts;
 mod failure;
@@ -18,6 +19,7 @@ mod state;
 
 pub use access::{Reader, Writer};
 pub use arguments::{Args, Kind, Parameter, Signature};
+pub use callable::Callable;
 pub use declaration::{FunctionBody, FunctionSpec, MODULE_API, Module, Scope, StateSpec};
 pub use facts::{Facts, Halt, Observed};
 pub use failure::{Failure, FailureKind};

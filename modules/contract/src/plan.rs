@@ -1,5 +1,7 @@
 //! A decided change: one description, which a dry run shows and a real run carries out.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use saltern_model::{Map, Value};
 use saltern_transport::Request;
@@ -40,6 +42,7 @@ pub struct Plan {
     actions: Vec<Box<dyn Action>>,
     uncertain: bool,
     confirmed: bool,
+    reboot: Option<Duration>,
 }
 
 impl Plan {
@@ -52,6 +55,7 @@ impl Plan {
             actions: Vec::new(),
             uncertain: false,
             confirmed: false,
+            reboot: None,
         }
     }
 
@@ -74,6 +78,16 @@ impl Plan {
     /// Afterwards the state decides again, and fails unless it is then done.
     pub fn then_confirm(self) -> Self {
         Self { confirmed: true, ..self }
+    }
+
+    /// The actions restart the host. The engine expects to lose it, and waits this long for it
+    /// to come back with a new boot id.
+    pub fn reboots(self, timeout: Duration) -> Self {
+        Self { reboot: Some(timeout), ..self }
+    }
+
+    pub fn reboot_timeout(&self) -> Option<Duration> {
+        self.reboot
     }
 
     pub fn wants_confirming(&self) -> bool {

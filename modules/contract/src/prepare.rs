@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use saltern_model::{CompiledState, Diagnostic, FileTree, Functions, Templates, Value};
+use saltern_model::{Call, CompiledState, Diagnostic, FileTree, Functions, Templates, Value};
 
-use crate::{Args, State};
+use crate::{Args, Callable, State};
 
 /// What a state may consult while it is prepared.
 ///
@@ -18,6 +18,8 @@ pub struct Context<'a> {
     pub files: &'a Arc<dyn FileTree>,
     pub templates: &'a dyn Templates,
     pub functions: &'a dyn Functions,
+    /// Checks a call of any function, for making later.
+    pub callable: &'a dyn Fn(&Call) -> Result<Callable, Vec<Diagnostic>>,
     /// Salt's YAML loader. The error says where and why.
     pub load_yaml: fn(&str) -> Result<Value, String>,
     pub state: &'a CompiledState,

@@ -29,7 +29,9 @@ impl Connection {
         let server = match (url.scheme_str(), url.host()) {
             (Some(scheme), Some(host)) => format!("{scheme}://{host}{port}"),
             _ => {
-                return Err(ApiError::invalid("the kubeconfig's `server` must start with https://"));
+                return Err(ApiError::invalid(
+                    "the kubeconfig's `server` must start with https://",
+                ));
             }
         };
         let dialer = Dialer { via: options.via.clone() };

@@ -1,0 +1,119 @@
+//! `module.run` and `module.wait`: functions as states, in both of Salt's syntaxes.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use saltern_contract::{
+    Action, Args, Callable, Context, Decision, Facts, Failure, Module, Observed, Outcome, Plan,
+    Prepared, Signature, State, StateSpec, Writer,
+};
+use saltern_model::{Call, Diagnostic, Value};
+
+pub(crate) fn module() -> Module {
+    let spec = |about, waits| {
+        let signature = Signature::new(about).extra(
+            "Each `module.function` with a list of its arguments; or, where `name` is the \
+             function, its arguments, with `m_name` for its own `name`.",
+        );
+        StateSpec::new(signature, move |args, context| prepare(args, context, waits))
+    };
+    Module::built_in("module", "Calls functions from a playbook.")
+        .state("run", spec("Calls functions, every time.", false))
+        .state("wait", spec("Calls functions when a watched state has changed.", true))
+        .state("watch", spec("Another name for `module.wait`.", true))
+}
+
+fn prepare(args: &Args, context: &Context, waits: bool) -> Prepared {
+    let mut calls = Vec::new();
+    for call in written_calls(args)? {
+        let position = args.position(&call.function);
+        let callable = (context.callable)(&call).map_err(|errors| {
+            errors.into_iter().map(|error| error.at(position)).collect::<Vec<_>>()
+        })?;
+        calls.push(Invoke { function: call.function, callable: Arc::new(callable) });
+    }
+    Ok(Box::new(Calls { calls, waits }))
+}
+
+fn written_calls(args: &Args) -> Result<Vec<Call>, Diagnostic> {
+    let given = || args.iter().filter(|(key, _)| *key != "name");
+    if !given().any(|(key, _)| key.contains('.')) {
+        let mut call = Call { function: args.name().into(), ..Call::default() };
+        for (key, value) in given() {
+            match (key, value) {
+                ("kwargs", Value::Map(_)) => add_argument(&mut call, value),
+                _ => drop(
+                    call.named.insert(key.strip_prefix("m_").unwrap_or(key).into(), value.clone()),
+                ),
+            }
+        }
+        return Ok(vec![call]);
+    }
+    let each = given().map(|(function, arguments)| {
+        if !function.contains('.') {
+            let error = args.invalid(function, format!("`{function}` is not a function"));
+            return Err(error.hint("indent it under the function that it belongs to"));
+        }
+        let mut call = Call { function: function.into(), ..Call::default() };
+        arguments.items().iter().for_each(|argument| add_argument(&mut call, argument));
+        Ok(call)
+    });
+    each.collect()
+}
+
+fn add_argument(call: &mut Call, argument: &Value) {
+    match argument {
+        Value::Map(named) => {
+            call.named.extend(named.iter().map(|(key, value)| (key.to_string(), value.clone())));
+        }
+        positional => call.positional.push(positional.clone()),
+    }
+}
+
+struct Calls {
+    calls: Vec<Invoke>,
+    waits: bool,
+}
+
+impl Calls {
+    fn plan(&self) -> Decision {
+        let names: Vec<_> = self.calls.iter().map(|call| call.function.as_str()).collect();
+        let names = names.join(", ");
+        let plan = Plan::new(format!("would call {names}"), format!("called {names}"));
+        self.calls.iter().cloned().fold(plan, Plan::action).into()
+    }
+}
+
+impl State for Calls {
+    fn decide(&self, _: &Facts) -> Observed<Decision> {
+        Ok(if self.waits {
+            Decision::done("nothing that it watches has changed")
+        } else {
+            self.plan()
+        })
+    }
+
+    fn react(&self, _: &Facts) -> Observed<Option<Decision>> {
+        Ok(self.waits.then(|| self.plan()))
+    }
+}
+
+#[derive(Clone)]
+struct Invoke {
+    function: String,
+    callable: Arc<Callable>,
+}
+
+#[async_trait]
+impl Action for Invoke {
+    async fn perform(&self, writer: &Writer, outcome: &mut Outcome) -> Result<(), Failure> {
+        let value = self.callable.call(writer).await?;
+        let failed = value == false.into();
+        outcome.changes.insert(self.function.as_str().into(), value);
+        if failed {
+            Err(Failure::new(format!("`{}` returned false", self.function)))
+        } else {
+            Ok(())
+        }
+    }
+}

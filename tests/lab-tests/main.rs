@@ -1,2 +1,4 @@
 //! The real binary against real sshd, etcd and kube-apiserver. Needs root: see `tests/run`.
 #![cfg(test)]
+
+mod kit;

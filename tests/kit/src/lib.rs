@@ -1,5 +1,15 @@
 //! What the end-to-end tests share: scratch projects, and real servers to run them against.
 
+mod api_server;
+mod authority;
+mod etcd;
+mod fleet;
+mod process;
 mod project;
 
+pub use api_server::{ApiServer, Reply};
+pub use authority::{Authority, Identity};
+pub use etcd::Etcd;
+pub use fleet::Fleet;
+pub use process::{Daemon, free_port, tool, wait_until};
 pub use project::{Project, Run};

@@ -17,6 +17,7 @@ pub struct ApiServer {
     /// etcd and the controller manager.
     companions: Vec<Daemon>,
     package: String,
+    flags: Vec<String>,
     /// What puts a command on the server's network.
     network: Command,
     address: String,
@@ -50,29 +51,35 @@ impl ApiServer {
 
     /// On free loopback ports of this machine.
     pub fn start(version: &str) -> Self {
-        Self::boot(version, Command::new("env"), "127.0.0.1", free_port())
+        Self::with_flags(version, &[])
+    }
+
+    /// As [`Self::start`], with more flags for kube-apiserver.
+    pub fn with_flags(version: &str, flags: &[&str]) -> Self {
+        Self::boot(version, flags, Command::new("env"), "127.0.0.1", free_port())
     }
 
     /// At 192.0.2.100:6443, which `control` and every host can reach.
     pub fn in_fleet(fleet: &Fleet, version: &str) -> Self {
         let network = fleet.on_network_of("control", &Command::new("env"));
-        Self::boot(version, network, &Fleet::ipv4("control"), 6443)
+        Self::boot(version, &[], network, &Fleet::ipv4("control"), 6443)
     }
 
     /// At the host's own 127.0.0.1:6443, out of `control`'s reach. The host gets an admin.conf.
     pub fn on_host(fleet: &Fleet, host: &str, version: &str) -> Self {
         let network = fleet.on_network_of(host, &Command::new("env"));
-        let server = Self::boot(version, network, "127.0.0.1", 6443);
+        let server = Self::boot(version, &[], network, "127.0.0.1", 6443);
         fleet.write(host, "/etc/kubernetes/admin.conf", fs::read(server.kubeconfig()).unwrap());
         server
     }
 
-    fn boot(version: &str, network: Command, address: &str, port: u16) -> Self {
+    fn boot(version: &str, flags: &[&str], network: Command, address: &str, port: u16) -> Self {
         let authority = Authority::create();
         let mut server = Self {
             server: None,
             companions: Vec::new(),
             package: format!("kubernetes-{version}"),
+            flags: flags.iter().map(ToString::to_string).collect(),
             network,
             address: address.to_owned(),
             port,
@@ -203,6 +210,7 @@ impl ApiServer {
         ] {
             server.arg(flag).arg(file);
         }
+        server.args(&self.flags);
         // Fewer collections make start-up quicker.
         server.env("GOGC", "400");
         server

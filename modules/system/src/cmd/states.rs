@@ -1,0 +1,176 @@
+//! `cmd.run`, `cmd.script`, and their forms that wait for a watched state.
+
+use async_trait::async_trait;
+use saltern_contract::{
+    Action, Args, Context, Decision, Facts, Failure, Kind, Module, Observed, Outcome, Plan,
+    Signature, State, StateSpec, Writer,
+};
+use saltern_model::{Diagnostic, Value};
+use saltern_transport::{Output, Request};
+
+use super::invocation::{Invocation, not_started};
+use super::stateful::Account;
+use super::verdict::Verdict;
+use super::{script_source, with_options};
+
+/// Bytes kept of each stream, so that a chatty command on a large fleet cannot fill our memory.
+const OUTPUT_LIMIT: usize = 1 << 20;
+
+#[derive(Clone, Copy, PartialEq)]
+enum When {
+    Always,
+    Watched,
+}
+
+type Build = fn(&Args, &Context, &Invocation) -> Result<Request, Diagnostic>;
+
+pub fn declare(module: Module) -> Module {
+    let wait = command("Runs a command when a watched state has changed.", When::Watched);
+    module
+        .state(
+            "run",
+            command(
+                "Runs a command. Guard it with `unless`, `onlyif`, `creates` or `onchanges`.",
+                When::Always,
+            ),
+        )
+        .state("wait", wait.clone())
+        .state("watch", wait)
+        .state(
+            "script",
+            script("Copies a script to the host, runs it and removes it.", When::Always),
+        )
+        .state(
+            "wait_script",
+            script("Runs a script when a watched state has changed.", When::Watched),
+        )
+}
+
+fn command(about: &str, when: When) -> StateSpec {
+    let signature = Signature::new(about)
+        .optional("name", Kind::Command, "The command. The id, by default.")
+        .unsupported(&["template"]);
+    spec(signature, when, |args, _, invocation| invocation.request(args.name()))
+}
+
+fn script(about: &str, when: When) -> StateSpec {
+    let signature = Signature::new(about)
+        .optional("name", Kind::Text, "The source, unless that is given, and then any arguments.")
+        .optional("source", Kind::Text, "A `salt://` path, a URL, or a path on the host.")
+        .optional("args", Kind::Text, "The script's arguments, as a shell would read them.")
+        .optional("template", Kind::one_of(&["jinja"]), "Render the script first.")
+        .optional("defaults", Kind::Map, "Variables for the template.")
+        .optional("context", Kind::Map, "Variables that override `defaults`.");
+    spec(signature, when, script_source::request)
+}
+
+fn spec(signature: Signature, when: When, build: Build) -> StateSpec {
+    let stateful = "The command says whether it changed anything, as a JSON object or a last line \
+        such as `changed=yes comment='text'`.";
+    let signature = with_options(signature).flag("stateful", false, stateful).flag(
+        "ignore_timeout",
+        false,
+        "A timeout counts as success.",
+    );
+    StateSpec::new(signature, move |args, context| {
+        let mut invocation = Invocation::new(args)?;
+        invocation.fallback_shell = context.grains.get("shell").and_then(Value::scalar_text);
+        let request = Request { output_limit: OUTPUT_LIMIT, ..build(args, context, &invocation)? };
+        Ok(Box::new(Command { when, run: Run { args: args.clone(), request } }))
+    })
+}
+
+struct Command {
+    when: When,
+    run: Run,
+}
+
+impl State for Command {
+    fn decide(&self, _: &Facts) -> Observed<Decision> {
+        Ok(match self.when {
+            When::Always => self.plan(),
+            When::Watched => Decision::done("no watched state changed"),
+        })
+    }
+
+    fn react(&self, _: &Facts) -> Observed<Option<Decision>> {
+        Ok((self.when == When::Watched).then(|| self.plan()))
+    }
+}
+
+impl Command {
+    fn plan(&self) -> Decision {
+        let args = &self.run.args;
+        let did = if args.flag("bg") { "started" } else { "ran" };
+        let plan = Plan::new("would run", did).change("cmd", args.name()).action(self.run.clone());
+        if args.flag("stateful") { plan.uncertain().into() } else { plan.into() }
+    }
+}
+
+#[derive(Clone)]
+struct Run {
+    args: Args,
+    request: Request,
+}
+
+#[async_trait]
+impl Action for Run {
+    async fn perform(&self, writer: &Writer, outcome: &mut Outcome) -> Result<(), Failure> {
+        let output = writer.run(self.request.clone()).await?;
+        if let Some(reason) = not_started(&output) {
+            return Err(Failure::new(reason));
+        }
+        let verdict = Verdict::new(&self.args, &output);
+        let failure = self.failure(&output, verdict.retcode);
+        if self.args.flag("stateful") && failure.is_none() {
+            return self.take_account(verdict, &output, outcome);
+        }
+        outcome.changes = verdict.shown(&self.args).into_map();
+        if output.truncated {
+            outcome.changes.insert("truncated".into(), true.into());
+        }
+        failure.map_or(Ok(()), Err)
+    }
+}
+
+impl Run {
+    fn failure(&self, output: &Output, retcode: i32) -> Option<Failure> {
+        if output.timed_out {
+            let seconds = self.request.timeout.unwrap_or_default().as_secs_f64();
+            let message = format!("timed out after {seconds}s and was ended; see `timeout`");
+            return (!self.args.flag("ignore_timeout")).then(|| Failure::new(message));
+        }
+        (retcode != 0)
+            .then(|| Failure::new(format!("the command failed with exit status {retcode}")))
+    }
+
+    fn take_account(
+        &self,
+        verdict: Verdict,
+        output: &Output,
+        outcome: &mut Outcome,
+    ) -> Result<(), Failure> {
+        let read = match output.truncated {
+            true => Err("it is too long"),
+            false => Account::read(&verdict.stdout),
+        };
+        let account = match read {
+            Ok(account) => account,
+            Err(why) => {
+                outcome.changes = verdict.shown(&self.args).into_map();
+                return Err(Failure::new(format!(
+                    "cannot read the output of this stateful command: {why}; end it with a line \
+                     such as `changed=yes comment='text'`"
+                )));
+            }
+        };
+        outcome.changes.clear();
+        outcome.comment = account.comment.unwrap_or_else(|| "ran".into());
+        if account.changed {
+            outcome.changes =
+                Verdict { stdout: account.stdout, ..verdict }.shown(&self.args).into_map();
+            outcome.changes.extend(account.details);
+        }
+        Ok(())
+    }
+}

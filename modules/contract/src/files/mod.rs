@@ -1,36 +1,33 @@
 //! The host's file system as far as it has been observed, and the plain writes to it.
+//!
+//! A decision opens [`Files`], reads from it and drafts writes on it. Links are resolved on the
+//! runner, through what was observed and what earlier writes make, so a dry run and a real run
+//! see the same tree. [`Edit`] is the short way to change one file's bytes.
 
-use saltern_transport::{Output, Request};
+mod accounts;
+mod diff;
+mod draft;
+mod edit;
+mod entry;
+mod fetch;
+mod known;
+mod names;
+mod permission;
+mod read;
+mod reply;
+mod resolve;
+mod scripts;
+mod source;
+mod steps;
 
-use crate::Failure;
+pub use accounts::{Account, Identity};
+pub use diff::{LARGEST_DIFF, unified_diff};
+pub use draft::Write;
+pub use edit::Edit;
+pub use entry::{Attributes, Entry, EntryKind};
+pub use known::FileQuery;
+pub use names::{decode, encode, join, parent_of, quote_path};
+pub use read::Files;
+pub use source::{Source, sha256};
 
-#[derive(Clone, Debug)]
-pub enum FileQuery {
-    Entry(String),
-}
-
-#[derive(Default)]
-pub(crate) struct FileFacts {}
-
-/// The requests of one round trip, and what is needed to read their replies.
-pub(crate) struct Fetch {}
-
-impl Fetch {
-    pub(crate) fn requests(&self) -> Vec<Request> {
-        Vec::new()
-    }
-}
-
-impl FileFacts {
-    pub(crate) fn knows(&self, _query: &FileQuery) -> bool {
-        false
-    }
-
-    pub(crate) fn fetch(&self, _queries: Vec<FileQuery>) -> Fetch {
-        Fetch {}
-    }
-
-    pub(crate) fn absorb(&mut self, _fetch: Fetch, _outputs: Vec<Output>) -> Result<(), Failure> {
-        Ok(())
-    }
-}
+pub(crate) use known::FileFacts;

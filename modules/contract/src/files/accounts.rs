@@ -1,0 +1,140 @@
+//! Users and groups, and who we are on the host.
+
+use std::collections::{HashMap, HashSet};
+
+use super::known::{Detail, FileQuery, Want};
+use super::read::Files;
+use crate::{Facts, Halt, Observed};
+
+/// Stand-in ids for accounts that a dry run foresees count down from here.
+const FIRST_STAND_IN: u32 = u32::MAX - 16;
+
+/// A user or a group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Account {
+    pub name: String,
+    pub id: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Database {
+    Users,
+    Groups,
+}
+
+impl Database {
+    /// As `getent` and `/etc` name it.
+    pub(super) fn file(self) -> &'static str {
+        match self {
+            Self::Users => "passwd",
+            Self::Groups => "group",
+        }
+    }
+}
+
+/// By name or by id in digits.
+pub(super) type Accounts = HashMap<(Database, String), Result<Option<Account>, String>>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Identity {
+    pub uid: u32,
+    pub gid: u32,
+    pub groups: Vec<u32>,
+    pub umask: u32,
+    pub(super) mount_points: HashSet<String>,
+}
+
+impl Identity {
+    pub fn is_root(&self) -> bool {
+        self.uid == 0
+    }
+
+    pub(super) fn is_in(&self, gid: u32) -> bool {
+        self.gid == gid || self.groups.contains(&gid)
+    }
+}
+
+impl<'a> Files<'a> {
+    pub fn identity(&self) -> Observed<&'a Identity> {
+        let root = || Want::Path("/".into(), Detail::Entry).halt();
+        self.known.identity.as_ref().ok_or_else(root)
+    }
+
+    /// By name, or by id in digits.
+    pub fn user(&self, key: &str) -> Observed<Option<Account>> {
+        self.account(Database::Users, key)
+    }
+
+    pub fn group(&self, key: &str) -> Observed<Option<Account>> {
+        self.account(Database::Groups, key)
+    }
+
+    /// Refuses an unknown name. Digits need no account.
+    pub fn uid(&self, user: &str) -> Observed<u32> {
+        self.id(Database::Users, user, "user")
+    }
+
+    pub fn gid(&self, group: &str) -> Observed<u32> {
+        self.id(Database::Groups, group, "group")
+    }
+
+    fn id(&self, database: Database, key: &str, noun: &str) -> Observed<u32> {
+        if let Ok(id) = key.parse() {
+            return Ok(id);
+        }
+        self.account(database, key)?.map(|account| account.id).ok_or_else(|| {
+            Halt::refuse(format!(
+                "there is no {noun} `{key}` on this host; make it first with {noun}.present"
+            ))
+        })
+    }
+
+    pub(super) fn account(&self, database: Database, key: &str) -> Observed<Option<Account>> {
+        self.note_read();
+        let answer = self.known.accounts.get(&(database, key.to_owned()));
+        let answer = answer.ok_or_else(|| Want::Account(database, key.into()).halt())?;
+        answer.clone().map_err(|cause| {
+            Halt::refuse(format!("cannot look up `{key}` in {}: {cause}", database.file()))
+        })
+    }
+}
+
+/// What `user.present` and its kin tell a dry run.
+impl Facts {
+    /// Without an id, the host would choose one, and a stand-in is used.
+    pub fn foresee_user(&mut self, name: &str, uid: Option<u32>) {
+        self.foresee_account(Database::Users, name, uid);
+    }
+
+    pub fn foresee_group(&mut self, name: &str, gid: Option<u32>) {
+        self.foresee_account(Database::Groups, name, gid);
+    }
+
+    pub fn foresee_no_user(&mut self, name: &str) {
+        self.files.accounts.insert((Database::Users, name.into()), Ok(None));
+    }
+
+    pub fn foresee_no_group(&mut self, name: &str) {
+        self.files.accounts.insert((Database::Groups, name.into()), Ok(None));
+    }
+
+    fn foresee_account(&mut self, database: Database, name: &str, id: Option<u32>) {
+        let accounts = &mut self.files.accounts;
+        let known = accounts.get(&(database, name.into())).cloned().and_then(Result::ok).flatten();
+        let stand_in = FIRST_STAND_IN.saturating_sub(accounts.len() as u32);
+        let id = id.or(known.map(|account| account.id)).unwrap_or(stand_in);
+        for key in [name.to_owned(), id.to_string()] {
+            accounts.insert((database, key), Ok(Some(Account { name: name.into(), id })));
+        }
+    }
+}
+
+impl FileQuery {
+    pub fn user(key: &str) -> Self {
+        Self::Raw(Want::Account(Database::Users, key.into()))
+    }
+
+    pub fn group(key: &str) -> Self {
+        Self::Raw(Want::Account(Database::Groups, key.into()))
+    }
+}

@@ -1,0 +1,246 @@
+//! Drafting writes. Each one is refused now if the host would refuse it, and later reads see it.
+
+use super::entry::{Attributes, Entry, EntryKind};
+use super::known::{Detail, FolderId, Inside, Node};
+use super::names::{parent_of, path_and_ancestors};
+use super::permission::WRITE;
+use super::read::Files;
+use super::resolve::{LastLink, Place};
+use super::scripts::Placing;
+use super::source::Source;
+use super::steps::{Operation, Step, Steps};
+use crate::{Halt, Observed, Plan};
+
+/// New bytes for one file.
+#[derive(Clone, Debug)]
+pub struct Write {
+    pub source: Source,
+    pub attributes: Attributes,
+    /// The bytes were made from the old ones, so nothing is written if those have moved.
+    pub is_edit: bool,
+    /// Whether to write where a link points. If not, the file takes the link's place.
+    pub follow_link: bool,
+    /// A script that must approve the file `"$new"` before it is put in place.
+    pub check: Option<String>,
+}
+
+impl Write {
+    pub fn new(source: impl Into<Source>, attributes: Attributes) -> Self {
+        Self { source: source.into(), attributes, is_edit: false, follow_link: true, check: None }
+    }
+}
+
+impl Files<'_> {
+    pub fn has_writes(&self) -> bool {
+        !self.steps.is_empty()
+    }
+
+    /// Adds the drafted writes to a plan.
+    pub fn add_to(self, plan: Plan) -> Plan {
+        if self.has_writes() { plan.action(self.into_action()) } else { plan }
+    }
+
+    /// The drafted writes as one action. Another action may borrow its `foresee`, to tell a dry
+    /// run what a command would do to files.
+    pub fn into_action(self) -> impl crate::Action + use<> {
+        Steps { steps: self.steps, effect: self.drafted }
+    }
+
+    fn place(&self, path: &str, last: LastLink) -> Observed<Place> {
+        self.locate(path, last, &Detail::Entry)
+    }
+
+    /// Makes or replaces a file. An old file's mode and owner are kept, unless others are given.
+    pub fn write(&mut self, path: &str, mut write: Write) -> Observed<()> {
+        let last = if write.follow_link { LastLink::Follow } else { LastLink::Keep };
+        let (place, identity) = (self.place(path, last)?, self.identity()?);
+        let old = place.entry().filter(|entry| entry.link_target().is_none());
+        if let Some(other) = old.filter(|entry| !entry.is_file()) {
+            return Err(Halt::refuse(format!("{path} is {}, not a file", other.kind.describe())));
+        }
+        let (slot, parent) = place.folder()?;
+        let staged = identity.newborn(EntryKind::File, parent);
+        let wanted = write.attributes.or(Attributes::of(old.unwrap_or(&staged)));
+        let can_rename = identity.may_rename(parent, place.entry())
+            && identity.may_alter(&staged, wanted.missing_from(&staged))
+            && !identity.mount_points.contains(&place.path);
+        let placing = match old {
+            Some(old) if !can_rename => {
+                if old.access & WRITE == 0 {
+                    return Err(identity.denied(&format!("write {path}")));
+                }
+                identity.check_alter(path, old, wanted.missing_from(old))?;
+                write.attributes = after_change(wanted.missing_from(old), old);
+                Placing::InPlace { beside: parent.access & WRITE != 0 }
+            }
+            _ => {
+                self.open_slot(&place, "write")?;
+                identity.check_alter(path, &staged, wanted.missing_from(&staged))?;
+                write.attributes = Attributes { mode: wanted.mode, ..wanted.missing_from(&staged) };
+                Placing::Rename
+            }
+        };
+        let expected = if write.is_edit { Some(self.digest(path)?) } else { None };
+        let (inside, size) = self.contents_of(&mut write.source)?;
+        let is_exact = matches!(inside, Inside::Written(Source::Bytes(_) | Source::Disk { .. }));
+        let is_plain = is_exact && write.check.is_none();
+        let entry = Entry { size, ..identity.altered(&staged, wanted) };
+        self.drafted.insert(slot, Some(Node { entry, inside }));
+        let operation = Operation::Write { write, placing, expected };
+        self.steps.push(Step { path: place.path, operation, is_plain });
+        Ok(())
+    }
+
+    /// What a file written from `source` holds, and its size.
+    fn contents_of(&self, source: &mut Source) -> Observed<(Inside, u64)> {
+        let size = match source {
+            Source::Bytes(bytes) => bytes.len() as u64,
+            Source::Disk { size, .. } => *size,
+            Source::Script { .. } => 0,
+            Source::Copy(path) => {
+                let missing = || Halt::refuse(format!("cannot copy {path}: it does not exist"));
+                let node = self.file(path, &Detail::Entry)?.ok_or_else(missing)?;
+                *path = self.resolve(path)?;
+                return Ok((node.inside, node.entry.size));
+            }
+        };
+        Ok((Inside::Written(source.clone()), size))
+    }
+
+    /// Copies a file, with its mode and owner, and makes the folder of the copy if need be.
+    pub fn back_up(&mut self, path: &str, copy: &str) -> Observed<()> {
+        let Some(entry) = self.target(path)? else { return Ok(()) };
+        let attributes = match self.identity()?.is_root() {
+            true => Attributes::of(&entry),
+            false => Attributes { mode: Some(entry.mode), ..Attributes::default() },
+        };
+        self.make_folders(parent_of(copy), Attributes::default())?;
+        self.write(
+            copy,
+            Write { follow_link: false, ..Write::new(Source::Copy(path.into()), attributes) },
+        )
+    }
+
+    /// Makes one folder. Its parent must exist, and it must not.
+    pub fn make_folder(&mut self, path: &str, attributes: Attributes) -> Observed<()> {
+        let inside = Inside::MadeFolder(FolderId::fresh());
+        self.make(self.place(path, LastLink::Follow)?, EntryKind::Folder, inside, attributes)
+    }
+
+    /// Makes a folder and those above it, as far as they are missing. Returns those that were.
+    pub fn make_folders(&mut self, path: &str, attributes: Attributes) -> Observed<Vec<String>> {
+        let mut made = Vec::new();
+        for folder in path_and_ancestors(&self.resolve(path)?) {
+            if self.entry(folder)?.is_none() {
+                self.make_folder(folder, attributes)?;
+                made.push(folder.to_owned());
+            }
+        }
+        Ok(made)
+    }
+
+    /// Makes a link, in place of any link or file of that name.
+    pub fn link(&mut self, path: &str, target: &str, owner: Attributes) -> Observed<()> {
+        let (kind, owner) = (EntryKind::Link(target.into()), Attributes { mode: None, ..owner });
+        self.make(self.place(path, LastLink::Keep)?, kind, Inside::Nothing, owner)
+    }
+
+    fn make(
+        &mut self,
+        place: Place,
+        kind: EntryKind,
+        inside: Inside,
+        wanted: Attributes,
+    ) -> Observed<()> {
+        let is_in_the_way = |old: &&Entry| old.is_folder() || kind == EntryKind::Folder;
+        if let Some(old) = place.entry().filter(is_in_the_way) {
+            let (path, found) = (&place.path, old.kind.describe());
+            return Err(Halt::refuse(format!("cannot make {path}: {found} is in the way")));
+        }
+        let (identity, (slot, parent)) = (self.identity()?, self.open_slot(&place, "make")?);
+        let born = identity.newborn(kind, parent);
+        let changes = wanted.missing_from(&born);
+        identity.check_alter(&place.path, &born, changes)?;
+        let entry = identity.altered(&born, changes);
+        let operation = match born.kind {
+            EntryKind::Link(target) => {
+                Operation::Link { target, owner: changes, replaces: place.node.is_some() }
+            }
+            _ => Operation::MakeFolder {
+                attributes: Attributes { mode: Some(entry.mode), ..changes },
+                inherits: born.mode > 0o777,
+            },
+        };
+        self.drafted.insert(slot, Some(Node { entry, inside }));
+        self.steps.push(Step { path: place.path, operation, is_plain: true });
+        Ok(())
+    }
+
+    /// Removes a name, and all that is under it. A link goes, and its target stays.
+    pub fn remove(&mut self, path: &str) -> Observed<()> {
+        let place = self.place(path, LastLink::Keep)?;
+        let Some(entry) = place.entry() else { return Ok(()) };
+        let (slot, _) = self.open_slot(&place, "remove")?;
+        if entry.is_folder() {
+            self.check_emptiable(&place.path)?;
+        }
+        self.drafted.insert(slot, None);
+        self.steps.push(Step { path: place.path, operation: Operation::Remove, is_plain: true });
+        Ok(())
+    }
+
+    /// Sets what differs, and returns that. A final link is not followed: resolve it first.
+    pub fn set_attributes(&mut self, path: &str, wanted: Attributes) -> Observed<Attributes> {
+        let (place, identity) = (self.place(path, LastLink::Keep)?, self.identity()?);
+        let (Some(slot), Some(node)) = (place.slot(), place.node) else {
+            return Err(Halt::refuse(format!("{path} does not exist")));
+        };
+        let changes = wanted.missing_from(&node.entry);
+        if !changes.is_empty() {
+            identity.check_alter(path, &node.entry, changes)?;
+            let operation = Operation::Alter(after_change(changes, &node.entry));
+            let entry = identity.altered(&node.entry, changes);
+            self.drafted.insert(slot, Some(Node { entry, ..node }));
+            self.steps.push(Step { path: place.path, operation, is_plain: true });
+        }
+        Ok(changes)
+    }
+
+    /// Moves a file, link or folder to a name that is free.
+    pub fn rename(&mut self, from: &str, to: &str) -> Observed<()> {
+        let (old, new) = (self.place(from, LastLink::Keep)?, self.place(to, LastLink::Keep)?);
+        let obstacle = match (&old.node, &new.node) {
+            (None, _) => Some("it does not exist"),
+            (_, Some(_)) => Some("that name is taken"),
+            _ => new.path.starts_with(&format!("{}/", old.path)).then_some("that is inside it"),
+        };
+        if let Some(obstacle) = obstacle {
+            return Err(Halt::refuse(format!("cannot move {from} to {to}: {obstacle}")));
+        }
+        let (vacated, _) = self.open_slot(&old, "move")?;
+        let (taken, _) = self.open_slot(&new, "make")?;
+        self.drafted.extend([(vacated, None), (taken, old.node)]);
+        // What was observed at the old path would be looked for there, so this is not plain.
+        let operation = Operation::MoveFrom(old.path);
+        self.steps.push(Step { path: new.path, operation, is_plain: false });
+        Ok(())
+    }
+
+    /// Sets the times of what exists, in seconds since 1970. One that is not given becomes now.
+    pub fn touch(&mut self, path: &str, read: Option<i64>, written: Option<i64>) -> Observed<()> {
+        let (place, identity) = (self.place(path, LastLink::Follow)?, self.identity()?);
+        let entry = place.entry().ok_or_else(|| Halt::refuse(format!("{path} does not exist")))?;
+        let to_now = read.is_none() && written.is_none() && entry.access & WRITE != 0;
+        if !(to_now || identity.is_root() || entry.uid == identity.uid) {
+            return Err(identity.denied(&format!("touch {path}")));
+        }
+        let operation = Operation::Touch { read, written };
+        self.steps.push(Step { path: place.path, operation, is_plain: false });
+        Ok(())
+    }
+}
+
+/// A new owner clears the set-id bits, so a mode that has them is set again.
+fn after_change(changes: Attributes, entry: &Entry) -> Attributes {
+    Attributes { mode: changes.mode.or((entry.mode > 0o777).then_some(entry.mode)), ..changes }
+}

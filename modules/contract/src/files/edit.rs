@@ -1,0 +1,66 @@
+//! The short way to change one file: read it with [`Files::read`], then hand over the new bytes.
+
+use super::diff::unified_diff;
+use super::draft::Write;
+use super::entry::Attributes;
+use super::known::FileQuery;
+use super::names::parent_of;
+use super::read::Files;
+use crate::{Facts, Observed, Plan, Query};
+
+/// The file keeps its mode and owner, a link to it stays a link, and a mount point works. If
+/// someone else changes the file meanwhile, the state is decided again.
+#[derive(Clone, Debug)]
+pub struct Edit {
+    pub path: String,
+    /// Where the old file is copied first. Its folder is made if need be.
+    pub backup: Option<String>,
+    /// Whether to make the missing folders of a new file.
+    pub makedirs: bool,
+    pub show_changes: bool,
+    /// Set along with the bytes, where given.
+    pub attributes: Attributes,
+}
+
+impl Edit {
+    pub fn new(path: impl Into<String>) -> Self {
+        let (path, attributes) = (path.into(), Attributes::default());
+        Self { path, backup: None, makedirs: false, show_changes: true, attributes }
+    }
+
+    pub fn needs(&self) -> Vec<Query> {
+        let backup = self.backup.iter().cloned().map(FileQuery::Entry);
+        backup.chain([FileQuery::Contents(self.path.clone())]).map(Query::from).collect()
+    }
+
+    /// A plan with a `diff`, or `None` if the file has these bytes already.
+    pub fn plan(&self, facts: &Facts, new: Vec<u8>) -> Observed<Option<Plan>> {
+        let mut files = facts.files();
+        let plan = match files.target(&self.path)? {
+            Some(_) => Plan::new("would edit the file", "edited the file"),
+            None => Plan::new("would create the file", "created the file"),
+        };
+        Ok(self.draft(&mut files, new)?.map(|diff| files.add_to(plan.change("diff", diff))))
+    }
+
+    /// As [`Self::plan`], among other writes or with other comments. Returns the diff.
+    pub fn draft(&self, files: &mut Files, new: Vec<u8>) -> Observed<Option<String>> {
+        let old = files.read(&self.path)?;
+        if old.as_deref() == Some(&new) {
+            return Ok(None);
+        }
+        if self.makedirs {
+            let file = files.resolve(&self.path)?;
+            files.make_folders(parent_of(&file), Attributes::default())?;
+        }
+        if let Some(copy) = &self.backup {
+            files.back_up(&self.path, copy)?;
+        }
+        let diff = match self.show_changes {
+            true => unified_diff(&self.path, old.as_deref(), &new),
+            false => "(not shown)".into(),
+        };
+        files.write(&self.path, Write { is_edit: true, ..Write::new(new, self.attributes) })?;
+        Ok(Some(diff))
+    }
+}

@@ -1,0 +1,91 @@
+//! What one name in a folder stands for.
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum EntryKind {
+    File,
+    Folder,
+    /// With its target as it is stored.
+    Link(String),
+    /// A device, a socket or a pipe.
+    Special,
+}
+
+impl EntryKind {
+    /// Follows "is".
+    pub fn describe(&self) -> &'static str {
+        match self {
+            Self::File => "a file",
+            Self::Folder => "a folder",
+            Self::Link(_) => "a link",
+            Self::Special => "a device, socket or pipe",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub kind: EntryKind,
+    pub mode: u32,
+    pub uid: u32,
+    pub gid: u32,
+    pub size: u64,
+    /// Seconds since 1970. Unknown for what this run has written.
+    pub modified: Option<i64>,
+    /// What we may do to it, as the bits of one mode digit. The host's own answer where there is
+    /// one, which takes in ACLs and read-only mounts.
+    pub(super) access: u32,
+}
+
+impl Entry {
+    pub fn is_file(&self) -> bool {
+        self.kind == EntryKind::File
+    }
+
+    pub fn is_folder(&self) -> bool {
+        self.kind == EntryKind::Folder
+    }
+
+    pub fn link_target(&self) -> Option<&str> {
+        if let EntryKind::Link(target) = &self.kind { Some(target) } else { None }
+    }
+}
+
+/// A mode and an owner. What is not given is kept, or is the default for something new.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Attributes {
+    pub mode: Option<u32>,
+    pub uid: Option<u32>,
+    pub gid: Option<u32>,
+}
+
+impl Attributes {
+    pub fn of(entry: &Entry) -> Self {
+        Self { mode: Some(entry.mode), uid: Some(entry.uid), gid: Some(entry.gid) }
+    }
+
+    /// Fills the gaps from `other`.
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            mode: self.mode.or(other.mode),
+            uid: self.uid.or(other.uid),
+            gid: self.gid.or(other.gid),
+        }
+    }
+
+    /// Those that `entry` does not have yet. A link has no mode of its own.
+    pub fn missing_from(self, entry: &Entry) -> Self {
+        Self {
+            mode: self.mode.filter(|mode| *mode != entry.mode && entry.link_target().is_none()),
+            uid: self.uid.filter(|uid| *uid != entry.uid),
+            gid: self.gid.filter(|gid| *gid != entry.gid),
+        }
+    }
+
+    pub fn is_empty(self) -> bool {
+        self == Self::default()
+    }
+
+    pub(super) fn sets_owner(self) -> bool {
+        self.uid.is_some() || self.gid.is_some()
+    }
+}

@@ -1,0 +1,141 @@
+//! From a path to the entry that it names, as the kernel would walk it.
+
+use super::known::{Detail, FolderId, Inside, Node, Seen, Slot, Want};
+use super::names::join;
+use super::permission::SEARCH;
+use super::read::Files;
+use crate::{Halt, Observed};
+
+/// As Linux has it.
+const MOST_LINKS: usize = 40;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum LastLink {
+    Follow,
+    Keep,
+}
+
+/// Where a path leads, whether or not anything is there.
+pub(super) struct Place {
+    /// With no link, `.` or `..` in it.
+    pub(super) path: String,
+    pub(super) name: String,
+    /// What stands where the folder should be.
+    pub(super) parent: Option<Node>,
+    pub(super) node: Option<Node>,
+}
+
+impl Place {
+    pub(super) fn slot(&self) -> Option<Slot> {
+        if self.path == "/" {
+            return Some((FolderId::TOP, String::new()));
+        }
+        Some((self.parent.as_ref()?.folder_id()?, self.name.clone()))
+    }
+}
+
+/// The parts of a path that are still to be walked, the next one last.
+fn parts_of(path: &str) -> impl Iterator<Item = String> {
+    path.rsplit('/').filter(|part| !matches!(*part, "" | ".")).map(str::to_owned)
+}
+
+impl Files<'_> {
+    /// If the host must be asked, it is asked for `detail` in the same breath.
+    pub(super) fn locate(&self, path: &str, last: LastLink, detail: &Detail) -> Observed<Place> {
+        self.note_read();
+        if !path.starts_with('/') || path.contains('\0') {
+            return Err(Halt::refuse(format!("`{path}` is not an absolute path")));
+        }
+        let mut ahead: Vec<_> = parts_of(path).collect();
+        let root = match self.laid(&(FolderId::TOP, String::new())) {
+            Some(root) => root.clone(),
+            None => self.observed("/".into(), &ahead, detail)?,
+        };
+        let mut walked: Vec<(String, Option<Node>)> = Vec::new();
+        let mut links = 0;
+        while let Some(name) = ahead.pop() {
+            if name == ".." {
+                walked.pop();
+                continue;
+            }
+            let node = match walked.last().map_or(&root, |(_, node)| node) {
+                Some(parent) => self.child(parent, &name, path, &ahead, detail)?,
+                None => None,
+            };
+            match node.as_ref().and_then(|node| node.entry.link_target()) {
+                Some(target) if last == LastLink::Follow || !ahead.is_empty() => {
+                    links += 1;
+                    if links > MOST_LINKS {
+                        return Err(Halt::refuse(format!("{path} leads into a loop of links")));
+                    }
+                    if target.starts_with('/') {
+                        walked.clear();
+                    }
+                    ahead.extend(parts_of(target));
+                }
+                _ => walked.push((name, node)),
+            }
+        }
+        let path = walked.iter().fold("/".to_owned(), |path, (name, _)| join(&path, name));
+        Ok(match walked.pop() {
+            None => Place { path, name: String::new(), parent: None, node: root },
+            Some((name, node)) => {
+                Place { path, name, parent: walked.pop().map_or(root, |(_, node)| node), node }
+            }
+        })
+    }
+
+    fn child(
+        &self,
+        parent: &Node,
+        name: &str,
+        whole: &str,
+        ahead: &[String],
+        detail: &Detail,
+    ) -> Observed<Option<Node>> {
+        let Some(folder) = parent.folder_id() else { return Ok(None) };
+        // For a folder that is as it was observed, the host has the last word.
+        if parent.entry.access & SEARCH == 0 && parent.entry.modified.is_none() {
+            return Err(unreadable(whole, "Permission denied"));
+        }
+        let slot = (folder, name.to_owned());
+        match (self.laid(&slot), &slot.0) {
+            (Some(node), _) => Ok(node.clone()),
+            (None, FolderId::Host(folder)) => self.observed(join(folder, name), ahead, detail),
+            (None, FolderId::Made(_)) => Ok(None),
+        }
+    }
+
+    fn laid(&self, slot: &Slot) -> Option<&Option<Node>> {
+        self.drafted.get(slot).or_else(|| self.known.laid.get(slot))
+    }
+
+    fn observed(&self, path: String, ahead: &[String], detail: &Detail) -> Observed<Option<Node>> {
+        match self.known.entries.get(&path) {
+            Some(Ok(entry)) => {
+                Ok(entry.clone().map(|entry| Node { entry, inside: Inside::Host(path) }))
+            }
+            Some(Err(cause)) => Err(unreadable(&path, cause)),
+            None => {
+                let plain: Vec<_> = ahead.iter().rev().take_while(|part| *part != "..").collect();
+                let detail = if plain.len() == ahead.len() { detail } else { &Detail::Entry };
+                let path = plain.into_iter().fold(path, |path, name| join(&path, name));
+                Err(Want::Path(path, detail.clone()).halt())
+            }
+        }
+    }
+}
+
+/// One detail of what was observed at `path`.
+pub(super) fn recall<T: Clone>(seen: &Seen<T>, path: &str, detail: &Detail) -> Observed<T> {
+    let answer = seen.get(path).ok_or_else(|| Want::Path(path.into(), detail.clone()).halt())?;
+    answer.clone().map_err(|cause| unreadable(path, &cause))
+}
+
+pub(super) fn unreadable(path: &str, cause: &str) -> Halt {
+    let next_step = match cause.contains("Permission denied") {
+        true => "; use an account that may, or `sudo: true` in the roster",
+        false => "",
+    };
+    Halt::refuse(format!("cannot read {path}: {cause}{next_step}"))
+}

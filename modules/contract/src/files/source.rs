@@ -1,0 +1,35 @@
+//! Where the bytes of a file come from.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
+
+#[derive(Clone, Debug)]
+pub enum Source {
+    Bytes(Arc<[u8]>),
+    /// A file on the runner, streamed.
+    Disk {
+        path: PathBuf,
+        size: u64,
+        sha256: String,
+    },
+    /// Another file on the host.
+    Copy(String),
+    /// A script on the host that fills the file `"$new"` and checks it, such as a download.
+    Script {
+        script: String,
+        sha256: Option<String>,
+    },
+}
+
+impl From<Vec<u8>> for Source {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self::Bytes(bytes.into())
+    }
+}
+
+/// In lower-case hex, as `sha256sum` prints it.
+pub fn sha256(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}

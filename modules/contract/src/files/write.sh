@@ -1,0 +1,51 @@
+# shellcheck shell=sh disable=SC2154
+# Helpers for replacing the file $file. Its next contents are staged in $new, which is private
+# until it has its final mode and owner, and is removed if anything goes wrong.
+new=''
+trap '[ -z "$new" ] || rm -f -- "$new"' EXIT
+trap 'exit 1' HUP INT TERM PIPE
+fail() { printf '%s\n' "$1" >&2; exit 1; }
+
+stage() { new=$(mktemp "$1/.saltern.XXXXXX") || exit 1; }
+
+# From standard input. dd syncs and counts too, which saves two processes a file.
+fill() {
+  said=$(LC_ALL=C dd bs=65536 conv=fsync 2>&1 >"$new") || fail "${said%%
+*}"
+}
+
+has_size() {
+  case $said in *"
+$1 byte"*) return ;; esac
+  [ "$(wc -c <"$new")" -eq "$1" ] || fail 'the contents arrived incomplete; the file is as it was'
+}
+
+has_digest() { [ "$(sha256sum <"$1")" = "$2  -" ]; }
+
+flush() { sync "$1" 2>/dev/null || sync; }
+
+rename() {
+  [ ! -d "$file" ] || fail 'a folder has taken its place'
+  if [ -e /sys/fs/selinux/enforce ] && [ -e "$file" ]; then
+    chcon --reference="$file" "$new" 2>/dev/null
+  fi
+  mv -f -- "$new" "$file" || exit 1
+  new=''
+}
+
+# For a file that cannot be renamed over, such as a mount point.
+rewrite() {
+  old=$(mktemp "$new.old.XXXXXX") || exit 1
+  cat -- "$file" >"$old" || { rm -f -- "$old"; exit 1; }
+  flush "$old"
+  trap '' HUP INT TERM PIPE
+  if ! cat -- "$new" >"$file"; then
+    cmp -s -- "$old" "$file" || cat -- "$old" >"$file" || fail "its old contents are in $old"
+    rm -f -- "$old"
+    exit 1
+  fi
+  flush "$file"
+  trap 'exit 1' HUP INT TERM PIPE
+  rm -f -- "$old" "$new"
+  new=''
+}

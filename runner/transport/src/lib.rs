@@ -1,10 +1,12 @@
 //! Reaching things: a shell on this machine or over SSH, port forwards, and the Kubernetes API.
 
+mod error;
 pub mod kube;
 mod roster;
 mod shell;
+mod ssh;
 
-pub use roster::{Roster, RosterEntry};
-pub use shell::{
-    ConnectOptions, Input, Output, PasswordSource, Request, Shell, Stream, TransportError, quote,
-};
+pub use error::TransportError;
+pub use roster::{Login, Roster, RosterEntry};
+pub use shell::{Input, Output, Request, Shell, Stream, quote};
+pub use ssh::{ConnectOptions, PasswordSource};

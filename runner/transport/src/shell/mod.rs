@@ -1,154 +1,137 @@
-//! One long-lived shell on one host.
+//! One long-lived shell on one host. `host.sh` describes the protocol.
 
-use std::path::PathBuf;
-use std::process::Stdio;
+mod batch;
+mod exchange;
+pub(crate) mod frames;
+pub(crate) mod link;
+mod progress;
+mod request;
+mod session;
+#[cfg(test)]
+mod tests;
+pub(crate) mod wire;
+
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use secrecy::SecretString;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::process::Command;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
-use crate::RosterEntry;
-
-/// A POSIX shell script. It runs in a subshell and never appears in a command line.
-#[derive(Clone, Debug)]
-pub struct Request {
-    pub script: String,
-    pub input: Input,
-    /// On expiry the script is ended on the host, and [`Output::timed_out`] is set.
-    pub timeout: Option<Duration>,
-    /// Bytes kept of each of standard output and standard error.
-    pub output_limit: usize,
-}
-
-impl Request {
-    pub fn new(script: impl Into<String>) -> Self {
-        Self { script: script.into(), input: Input::None, timeout: None, output_limit: 64 << 20 }
-    }
-
-    pub fn input(self, input: Input) -> Self {
-        Self { input, ..self }
-    }
-}
-
-/// A script's standard input.
-#[derive(Clone, Debug)]
-pub enum Input {
-    None,
-    Bytes(Arc<[u8]>),
-    /// A file on the runner, streamed.
-    File(PathBuf),
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Output {
-    pub status: i32,
-    pub stdout: Vec<u8>,
-    pub stderr: Vec<u8>,
-    /// Some output was past the request's limit.
-    pub truncated: bool,
-    pub timed_out: bool,
-}
-
-impl Output {
-    pub fn succeeded(&self) -> bool {
-        self.status == 0 && !self.timed_out
-    }
-
-    /// Standard output, less its trailing white space.
-    pub fn text(&self) -> String {
-        String::from_utf8_lossy(&self.stdout).trim_end().to_owned()
-    }
-
-    pub fn error_text(&self) -> String {
-        String::from_utf8_lossy(&self.stderr).trim_end().to_owned()
-    }
-}
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum TransportError {
-    /// Nothing ran.
-    #[error("{cause}; {next_step}")]
-    Unreachable { cause: String, next_step: String },
-    /// What was sent may or may not have run. The shell is of no further use.
-    #[error("the connection was lost: {0}")]
-    Lost(String),
-    /// This request was not run; the shell still works.
-    #[error("{0}")]
-    Refused(String),
-}
-
-/// Gives the sudo password, asking the user at most once for the whole run. It may block.
-pub type PasswordSource = Arc<dyn Fn() -> Option<SecretString> + Send + Sync>;
-
-#[derive(Clone, Default)]
-pub struct ConnectOptions {
-    pub ssh_config: Option<PathBuf>,
-    pub sudo_password: Option<PasswordSource>,
-}
+use self::exchange::Job;
+use self::link::Link;
+pub use self::request::{Input, Output, Request, quote};
+use self::session::Session;
+use self::wire::Mark;
+use crate::ssh::{self, Master};
+use crate::{ConnectOptions, RosterEntry, TransportError};
 
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
-/// Dropping it ends the shell and the connection.
-pub struct Shell {}
+/// Requests run one at a time, in the order given. Dropping a request's future ends its script on
+/// the host, and the shell goes on working. Dropping the shell ends it and the connection.
+pub struct Shell {
+    session: Session,
+    master: Option<Arc<Master>>,
+    round_trips: AtomicU64,
+}
 
 impl Shell {
     pub async fn local() -> Result<Self, TransportError> {
-        Ok(Self {})
+        Self::start(Command::new("/bin/sh")).await
     }
 
-    pub async fn connect(_: &RosterEntry, _: &ConnectOptions) -> Result<Self, TransportError> {
-        Err(TransportError::Refused("SSH is not built yet".into()))
+    async fn start(shell: Command) -> Result<Self, TransportError> {
+        let failed = |error| {
+            let cause = format!("cannot start /bin/sh: {error}");
+            TransportError::unreachable(cause, "check that this machine can run a shell")
+        };
+        let mut link = Link::spawn(shell, &Mark::random()).map_err(failed)?;
+        // A command that asks on the terminal then fails, where it would be stopped for good.
+        link.input.write_all(b"trap '' TTIN TTOU\n").await.map_err(failed)?;
+        Ok(Self::over(link, None))
+    }
+
+    pub async fn connect(
+        host: &RosterEntry,
+        options: &ConnectOptions,
+    ) -> Result<Self, TransportError> {
+        let (link, master) = ssh::connect(host, options).await?;
+        Ok(Self::over(link, Some(Arc::new(master))))
+    }
+
+    fn over(link: Link, master: Option<Arc<Master>>) -> Self {
+        Self { session: Session::start(link, master.clone()), master, round_trips: 0.into() }
     }
 
     pub async fn run(&self, request: Request) -> Result<Output, TransportError> {
-        let lost = |error: std::io::Error| TransportError::Lost(error.to_string());
-        let mut child = tokio::process::Command::new("sh")
-            .args(["-c", &request.script])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .map_err(lost)?;
-        let bytes = match request.input {
-            Input::None => Vec::new(),
-            Input::Bytes(bytes) => bytes.to_vec(),
-            Input::File(path) => std::fs::read(path).map_err(lost)?,
-        };
-        if let Some(mut stdin) = child.stdin.take() {
-            tokio::spawn(async move { stdin.write_all(&bytes).await });
-        }
-        let done = child.wait_with_output().await.map_err(lost)?;
-        let status = done.status.code().unwrap_or(255);
-        Ok(Output { status, stdout: done.stdout, stderr: done.stderr, ..Output::default() })
+        only(self.send(vec![request], None).await?)
     }
 
-    /// Runs each request in turn, in one round trip.
+    /// Runs each request in turn, in one round trip. An input over 256 KiB costs more of them.
     pub async fn run_all(&self, requests: Vec<Request>) -> Result<Vec<Output>, TransportError> {
-        let mut outputs = Vec::new();
-        for request in requests {
-            outputs.push(self.run(request).await?);
+        self.send(requests, None).await
+    }
+
+    /// Writes standard output to `sink` as it comes, whatever its size. If the sink fails, the
+    /// script is ended and the error is [`TransportError::Refused`].
+    pub async fn run_into(
+        &self,
+        request: Request,
+        sink: &mut (dyn AsyncWrite + Send + Unpin),
+    ) -> Result<Output, TransportError> {
+        let (sender, mut pieces) = mpsc::channel::<Vec<u8>>(8);
+        let failed = |error| TransportError::Refused(format!("cannot store the output: {error}"));
+        let store = async {
+            while let Some(piece) = pieces.recv().await {
+                sink.write_all(&piece).await.map_err(failed)?;
+            }
+            sink.flush().await.map_err(failed)
+        };
+        let (outputs, ()) = tokio::try_join!(self.send(vec![request], Some(sender)), store)?;
+        only(outputs)
+    }
+
+    async fn send(
+        &self,
+        requests: Vec<Request>,
+        sink: Option<mpsc::Sender<Vec<u8>>>,
+    ) -> Result<Vec<Output>, TransportError> {
+        let mut outputs = Vec::with_capacity(requests.len());
+        for batch in batch::group(requests).await? {
+            let trips = 1 + u64::from(batch.source.is_some());
+            self.round_trips.fetch_add(trips, Ordering::Relaxed);
+            let job = Job { batch, sink: sink.clone(), abandoned: CancellationToken::new() };
+            outputs.extend(self.session.ask(job).await?);
         }
         Ok(outputs)
     }
 
     /// A TCP connection as the host would make it. `address` is a name or a bare IP address.
     pub async fn dial(&self, address: &str, port: u16) -> Result<Box<dyn Stream>, TransportError> {
-        let stream = tokio::net::TcpStream::connect((address, port)).await;
-        Ok(Box::new(stream.map_err(|error| TransportError::Refused(error.to_string()))?))
+        match &self.master {
+            Some(master) => Ok(Box::new(master.dial(address, port).await?)),
+            None => match TcpStream::connect((address, port)).await {
+                Ok(stream) => Ok(Box::new(stream)),
+                Err(error) => Err(TransportError::no_connection(address, port, error)),
+            },
+        }
     }
 
     /// How many times the runner has waited for this host since it logged in.
     pub fn round_trips(&self) -> u64 {
-        0
+        self.round_trips.load(Ordering::Relaxed)
     }
 
-    /// Ends the shell and waits until the connection is gone.
-    pub async fn close(&self) {}
+    /// Ends the shell with whatever it is running, and waits until the connection is gone.
+    pub async fn close(&self) {
+        self.session.close().await;
+    }
 }
 
-/// One shell word that means exactly `text`. A request that holds a NUL is refused when it is run.
-pub fn quote(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
+fn only(mut outputs: Vec<Output>) -> Result<Output, TransportError> {
+    outputs.pop().ok_or_else(|| TransportError::Lost("the host gave no reply".into()))
 }

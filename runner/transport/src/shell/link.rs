@@ -1,0 +1,144 @@
+//! The process that carries a shell, `sh` itself or `ssh`, and its three pipes.
+
+use std::io;
+use std::process::Stdio;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::time::timeout;
+
+use super::frames::{Decoder, Frame};
+use super::wire::Mark;
+
+/// Longer than the host takes to end a command that ignores SIGTERM.
+const HANG_UP: Duration = Duration::from_secs(4);
+const EXIT: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Stdout,
+    Stderr,
+}
+
+pub struct Link {
+    pub process: Process,
+    pub input: ChildStdin,
+    pub replies: Replies,
+}
+
+impl Link {
+    /// The child gets a process group of its own, so a terminal's Ctrl-C reaches only the runner.
+    /// If the runner dies, the end of the input ends the shell, and with it `ssh`.
+    pub fn spawn(mut command: Command, mark: &Mark) -> io::Result<Self> {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.process_group(0).spawn()?;
+        let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let (Some(input), Some(stdout), Some(stderr)) = pipes else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
+        let replies = Replies { stdout: Pipe::new(stdout, mark), stderr: Pipe::new(stderr, mark) };
+        Ok(Self { process: Process(child), input, replies })
+    }
+
+    /// Ends the shell's input, and gives it time to end whatever it is running.
+    pub async fn hang_up(self) -> Process {
+        let Self { process, input, mut replies } = self;
+        drop(input);
+        let drained = async { while replies.next().await.is_some() {} };
+        timeout(HANG_UP, drained).await.ok();
+        process
+    }
+}
+
+pub struct Process(Child);
+
+impl Process {
+    /// Asks the whole group to end: `ssh`, and its jump host's `ssh` or proxy command.
+    pub fn terminate(&self) {
+        let group = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        if let Some(group) = group {
+            kill_process_group(group, Signal::TERM).ok();
+        }
+    }
+
+    pub async fn reap(mut self) {
+        if timeout(EXIT, self.0.wait()).await.is_err() {
+            self.0.kill().await.ok();
+        }
+    }
+}
+
+pub struct Replies {
+    stdout: Pipe<ChildStdout>,
+    stderr: Pipe<ChildStderr>,
+}
+
+impl Replies {
+    /// Drops what is unread, and looks for another mark from now on.
+    pub fn expect(&mut self, mark: &Mark) {
+        self.stdout.decoder = Decoder::new(mark);
+        self.stderr.decoder = Decoder::new(mark);
+    }
+
+    /// `None` once the shell is gone. Cancelling it loses nothing.
+    pub async fn next(&mut self) -> Option<(Side, Frame)> {
+        tokio::select! {
+            frame = self.stdout.next() => Some((Side::Stdout, frame?)),
+            Some(frame) = self.stderr.next() => Some((Side::Stderr, frame)),
+        }
+    }
+
+    /// What is left on standard error after the shell has gone.
+    pub async fn last_words(&mut self, words: &mut Tail) {
+        let rest = async {
+            while let Some(frame) = self.stderr.next().await {
+                if let Frame::Data(bytes) = frame {
+                    words.push(&bytes);
+                }
+            }
+        };
+        timeout(EXIT, rest).await.ok();
+    }
+}
+
+struct Pipe<R> {
+    reader: R,
+    decoder: Decoder,
+    buffer: Vec<u8>,
+}
+
+impl<R: AsyncRead + Unpin> Pipe<R> {
+    fn new(reader: R, mark: &Mark) -> Self {
+        Self { reader, decoder: Decoder::new(mark), buffer: Vec::with_capacity(64 << 10) }
+    }
+
+    async fn next(&mut self) -> Option<Frame> {
+        loop {
+            if let Some(frame) = self.decoder.pop() {
+                return Some(frame);
+            }
+            self.buffer.clear();
+            self.reader.read_buf(&mut self.buffer).await.ok().filter(|&length| length > 0)?;
+            self.decoder.push(&self.buffer);
+        }
+    }
+}
+
+/// The end of a stream of any length.
+#[derive(Default)]
+pub struct Tail(Vec<u8>);
+
+impl Tail {
+    const KEPT: usize = 8 << 10;
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+        self.0.drain(..self.0.len().saturating_sub(Self::KEPT));
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.0).into_owned()
+    }
+}

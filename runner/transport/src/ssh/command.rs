@@ -1,0 +1,137 @@
+//! The `ssh` command line for one host. Of each option, ssh takes the first value that it is given.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::io;
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::process::Command;
+
+use super::{ConnectOptions, Master};
+use crate::error::last_line;
+use crate::{RosterEntry, TransportError, quote};
+
+/// The protocol needs these, whatever the roster and the user's config say.
+const REQUIRED: [&str; 6] = [
+    "BatchMode=yes",
+    "ControlMaster=yes",
+    "ControlPersist=no",
+    "ClearAllForwardings=yes",
+    "RemoteCommand=none",
+    "LogLevel=INFO",
+];
+const CONNECT_SECONDS: u32 = 30;
+const KEEP_ALIVE_SECONDS: u32 = 10;
+
+pub struct Invocation<'a> {
+    pub host: &'a RosterEntry,
+    /// What the user chose, in the roster and with `--ssh-config`.
+    chosen: Vec<OsString>,
+    /// What `ssh -G` makes of those and the user's config.
+    settings: HashMap<String, String>,
+}
+
+impl<'a> Invocation<'a> {
+    pub async fn resolve(
+        host: &'a RosterEntry,
+        options: &ConnectOptions,
+    ) -> Result<Self, TransportError> {
+        let chosen = chosen_arguments(host, options);
+        let mut query = Command::new("ssh");
+        // Debian's ssh makes up a keep-alive for batch mode, which would pass for the user's.
+        query.args(["-G", "-o", "BatchMode=no"]).args(&chosen).arg("--").arg(&host.host);
+        query.stdin(Stdio::null()).process_group(0).kill_on_drop(true);
+        let answer = query.output().await.map_err(cannot_start)?;
+        if !answer.status.success() {
+            let said = String::from_utf8_lossy(&answer.stderr);
+            let first = said.lines().find_map(last_line).unwrap_or_default();
+            return Err(TransportError::unreachable(
+                format!("ssh refused its settings: {first}"),
+                "correct the ssh config, or this host's `ssh_options` in the roster",
+            ));
+        }
+        let text = String::from_utf8_lossy(&answer.stdout);
+        let pairs = text.lines().filter_map(|line| line.split_once(' '));
+        let settings = pairs.map(|(name, value)| (name.into(), value.into())).collect();
+        Ok(Self { host, chosen, settings })
+    }
+
+    pub fn command(&self, master: &Master) -> Command {
+        let mut ssh = Command::new("ssh");
+        ssh.args(["-T", "-x", "-S"]).arg(master.socket()).arg("-E").arg(master.log());
+        ssh.args(REQUIRED.iter().flat_map(|option| ["-o", option]));
+        ssh.args(&self.chosen).args(["-o", "StrictHostKeyChecking=yes"]);
+        ssh.arg("-o").arg(format!("ConnectTimeout={}", self.connect_seconds()));
+        if self.seconds("serveraliveinterval").is_none() {
+            ssh.arg("-o").arg(format!("ServerAliveInterval={KEEP_ALIVE_SECONDS}"));
+        }
+        // A jump host's ssh gets none of these options. This makes its questions fail at once.
+        ssh.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
+        // Every login shell, csh and fish too, reads this the same way.
+        ssh.arg("--").arg(&self.host.host).arg("exec /bin/sh").kill_on_drop(true);
+        tracing::debug!(host = self.host.id, command = ?ssh.as_std(), "logging in");
+        ssh
+    }
+
+    /// The same login, for the user to type.
+    pub fn by_hand(&self) -> String {
+        let plain = |letter: char| letter.is_ascii_alphanumeric() || "/._-=@:~,".contains(letter);
+        let words = self.chosen.iter().map(|word| word.to_string_lossy());
+        let words = words.chain([self.host.host.as_str().into()]);
+        words.fold("ssh".into(), |line, word| {
+            line + " " + &if word.chars().all(plain) { word.into_owned() } else { quote(&word) }
+        })
+    }
+
+    /// Names the server that this login reaches first.
+    pub fn first_hop(&self) -> String {
+        let jump = self.setting("proxyjump").and_then(|hops| hops.split(',').next());
+        jump.or(self.setting("proxycommand")).map_or_else(|| self.address(), String::from)
+    }
+
+    pub fn address(&self) -> String {
+        let name = self.setting("hostname").unwrap_or(&self.host.host);
+        format!("{name} port {}", self.setting("port").unwrap_or("22"))
+    }
+
+    pub fn setting(&self, name: &str) -> Option<&str> {
+        self.settings.get(name).map(String::as_str)
+    }
+
+    /// ssh's own timeout ends with the key exchange. This one also covers the login shell and sudo.
+    pub fn login_limit(&self) -> Duration {
+        let attempts = self.setting("connectionattempts").and_then(|count| count.parse().ok());
+        let connecting = self.connect_seconds().saturating_mul(attempts.unwrap_or(1));
+        Duration::from_secs(u64::from(connecting) + u64::from(self.connect_seconds().max(10)))
+    }
+
+    fn connect_seconds(&self) -> u32 {
+        self.seconds("connecttimeout").unwrap_or(CONNECT_SECONDS)
+    }
+
+    fn seconds(&self, name: &str) -> Option<u32> {
+        self.setting(name)?.parse().ok().filter(|&seconds| seconds > 0)
+    }
+}
+
+fn chosen_arguments(host: &RosterEntry, options: &ConnectOptions) -> Vec<OsString> {
+    let login = &host.login;
+    let flags = [
+        ("-F", options.ssh_config.clone().map(OsString::from)),
+        ("-l", login.user.clone().map(OsString::from)),
+        ("-p", login.port.map(|port| port.to_string().into())),
+        ("-i", login.key.clone().map(OsString::from)),
+    ];
+    let listed = login.ssh_options.iter().map(|option| ("-o", Some(option.into())));
+    let given = flags.into_iter().chain(listed);
+    given.filter_map(|(flag, value)| Some([flag.into(), value?])).flatten().collect()
+}
+
+pub fn cannot_start(error: io::Error) -> TransportError {
+    let next_step = match error.kind() {
+        io::ErrorKind::NotFound => "install the OpenSSH client and put it on PATH",
+        _ => "lower --concurrency, or raise this machine's limits on processes and open files",
+    };
+    TransportError::unreachable(format!("cannot start ssh: {error}"), next_step)
+}

@@ -1,0 +1,136 @@
+//! The control socket and the log of a running `ssh`, and TCP connections through it.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream as StdUnixStream;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::net::UnixStream;
+use tokio::process::Command;
+use tokio::time::timeout;
+
+use crate::TransportError;
+use crate::error::last_line;
+
+/// A socket's path may have 86 bytes at most, and our own part takes 22.
+const LONGEST_PARENT: usize = 60;
+const LOG_TAIL: u64 = 8 << 10;
+const DIAL_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub struct Master {
+    folder: TempDir,
+}
+
+impl Master {
+    pub fn new() -> Result<Self, TransportError> {
+        // ssh expands `%` and `$` in a socket's path.
+        let usable = |path: &str| path.len() <= LONGEST_PARENT && !path.contains(['%', '$']);
+        let parent = Some(std::env::temp_dir()).filter(|path| path.to_str().is_some_and(usable));
+        let parent = parent.unwrap_or_else(|| "/tmp".into());
+        let private = fs::Permissions::from_mode(0o700);
+        let folder =
+            tempfile::Builder::new().prefix("saltern-").permissions(private).tempdir_in(&parent);
+        folder.map(|folder| Self { folder }).map_err(|error| {
+            TransportError::unreachable(
+                format!("cannot make a folder for ssh's socket in {}: {error}", parent.display()),
+                "set TMPDIR to a short path that you can write to",
+            )
+        })
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.folder.path().join("socket")
+    }
+
+    /// ssh's own messages go here, apart from the host's standard error.
+    pub fn log(&self) -> PathBuf {
+        self.folder.path().join("log")
+    }
+
+    /// Cleans up at once, though a closed shell may be kept for longer.
+    pub fn remove(&self) {
+        fs::remove_dir_all(self.folder.path()).ok();
+    }
+
+    pub fn logged(&self) -> String {
+        self.logged_since(0)
+    }
+
+    fn log_length(&self) -> u64 {
+        fs::metadata(self.log()).map_or(0, |log| log.len())
+    }
+
+    fn logged_since(&self, start: u64) -> String {
+        let mut bytes = Vec::new();
+        let start = start.max(self.log_length().saturating_sub(LOG_TAIL));
+        let read = File::open(self.log()).and_then(|mut log| {
+            log.seek(SeekFrom::Start(start))?;
+            log.take(LOG_TAIL).read_to_end(&mut bytes)
+        });
+        read.map(|_| String::from_utf8_lossy(&bytes).into_owned()).unwrap_or_default()
+    }
+
+    pub fn why_lost(&self) -> Option<String> {
+        let signs = ["not responding", "closed by", "reset by", "Broken pipe", "disconnect"];
+        last_line(&self.logged()).filter(|line| signs.iter().any(|sign| line.contains(sign)))
+    }
+
+    /// Nothing listens on the runner: the master is handed one end of a socket pair.
+    pub async fn dial(&self, address: &str, port: u16) -> Result<UnixStream, TransportError> {
+        let refused = |why: &str| TransportError::no_connection(address, port, why);
+        if address.contains(['[', ']', '/']) {
+            return Err(refused("that is not a name or an IP address"));
+        }
+        let log_start = self.log_length();
+        let forward = timeout(DIAL_TIMEOUT, self.forward(address, port)).await;
+        let forward = forward.map_err(|_| refused("no answer in time"))?;
+        if let Some(stream) = forward.map_err(|error| refused(&error.to_string()))? {
+            return Ok(stream);
+        }
+        if openssh::Session::resume_mux(self.socket().into(), None).check().await.is_err() {
+            return Err(TransportError::Lost(self.why_lost().unwrap_or("ssh has ended".into())));
+        }
+        let logged = self.logged_since(log_start);
+        let reason = logged.rsplit_once("open failed: ").and_then(|(_, rest)| rest.lines().next());
+        Err(match reason.and_then(last_line) {
+            Some(reason) if reason.contains("prohibited") => refused(
+                "the host's sshd forbids it; allow it with AllowTcpForwarding and PermitOpen",
+            ),
+            Some(reason) => refused(reason.trim_start_matches("connect failed: ")),
+            None => refused("the host's sshd could not open the connection"),
+        })
+    }
+
+    /// `None` if the master did not open the connection.
+    async fn forward(&self, address: &str, port: u16) -> io::Result<Option<UnixStream>> {
+        let (ours, theirs) = StdUnixStream::pair()?;
+        let mut client = Command::new("ssh")
+            // Where the master fails, ssh would go on to a connection of its own.
+            .args(["-v", "-F", "/dev/null", "-o", "ProxyCommand=false", "-S"])
+            .arg(self.socket())
+            .args(["-W", &format!("[{address}]:{port}"), "master"])
+            .stdin(OwnedFd::from(theirs.try_clone()?))
+            .stdout(OwnedFd::from(theirs))
+            .stderr(Stdio::piped())
+            .process_group(0)
+            .kill_on_drop(true)
+            .spawn()?;
+        let Some(log) = client.stderr.take() else { return Ok(None) };
+        let mut lines = BufReader::new(log).lines();
+        while let Some(line) = lines.next_line().await? {
+            if line.contains("master session id") {
+                // The client stays until the connection is closed.
+                tokio::spawn(async move { (client.wait().await, lines) });
+                ours.set_nonblocking(true)?;
+                return UnixStream::from_std(ours).map(Some);
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,67 @@
+//! Logging in with the system's `ssh`: one process, one connection and one session a host.
+
+mod command;
+mod diagnose;
+mod login;
+mod master;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use secrecy::SecretString;
+use tokio::sync::Semaphore;
+
+use self::command::Invocation;
+use self::login::Failure;
+pub(crate) use self::master::Master;
+use crate::shell::link::Link;
+use crate::{RosterEntry, TransportError};
+
+/// By default sshd starts to drop connections once ten are waiting to log in.
+const LOGINS_AT_ONCE: usize = 10;
+/// Others may be logging in to the same server, so a dropped connection is tried again.
+const PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_millis(1200)];
+
+/// Gives the sudo password, asking the user at most once for the whole run. It may block.
+pub type PasswordSource = Arc<dyn Fn() -> Option<SecretString> + Send + Sync>;
+
+#[derive(Clone, Default)]
+pub struct ConnectOptions {
+    pub ssh_config: Option<PathBuf>,
+    pub sudo_password: Option<PasswordSource>,
+}
+
+pub(crate) async fn connect(
+    host: &RosterEntry,
+    options: &ConnectOptions,
+) -> Result<(Link, Master), TransportError> {
+    let ssh = Invocation::resolve(host, options).await?;
+    let gate = gate(ssh.first_hop());
+    let mut pauses = PAUSES.into_iter();
+    loop {
+        let turn = gate.acquire().await.ok();
+        let master = Master::new()?;
+        let failure = match login::log_in(&ssh, &master, options, turn).await {
+            Ok(link) => return Ok((link, master)),
+            Err(failure) => failure,
+        };
+        if let Failure::Ssh(said) = &failure
+            && diagnose::was_turned_away(said)
+            && let Some(pause) = pauses.next()
+        {
+            tracing::debug!(host = host.id, "the server dropped the connection; trying again");
+            tokio::time::sleep(pause).await;
+            continue;
+        }
+        return Err(diagnose::explain(failure, &ssh));
+    }
+}
+
+/// Bounds the logins that pass through one server, for the whole process.
+fn gate(first_hop: String) -> Arc<Semaphore> {
+    static GATES: Mutex<BTreeMap<String, Arc<Semaphore>>> = Mutex::new(BTreeMap::new());
+    let mut gates = GATES.lock().unwrap_or_else(PoisonError::into_inner);
+    gates.entry(first_hop).or_insert_with(|| Semaphore::new(LOGINS_AT_ONCE).into()).clone()
+}

@@ -6,12 +6,14 @@ mod compile;
 mod disk;
 mod host;
 mod jinja;
+mod library;
 mod target;
 mod yaml;
 
-pub use compile::{Compiled, Document, Library};
+pub use compile::Compiled;
 pub use disk::DiskTree;
 pub use host::HostView;
 pub use jinja::{HostTemplates, Renderer};
+pub use library::{Document, Library};
 pub use target::{Target, TargetKind};
 pub use yaml::load as load_yaml;

@@ -1,15 +1,26 @@
 //! From SLS names to states in run order.
+//!
+//! The steps follow Salt's, because their sequence shows in the result: gather the files, apply
+//! `extend` and `use`, expand `names` and sort by `order`, resolve requisites, then walk them.
 
-use std::sync::Arc;
+mod arguments;
+mod declaration;
+mod extend;
+mod gather;
+mod index;
+mod link;
+mod order;
+mod reference;
+mod schedule;
+#[cfg(test)]
+mod tests;
 
-use saltern_model::{CompiledState, Diagnostic, FileTree, Map, Position, Value};
+use std::collections::HashSet;
 
-use crate::{HostView, Renderer};
+use saltern_model::{CompiledState, Diagnostic, Map};
 
-/// One tree of SLS files, shared by every host of a run.
-pub struct Library {
-    renderer: Arc<Renderer>,
-}
+use crate::{HostView, Library};
+use gather::Gatherer;
 
 /// With errors, `states` holds what could be compiled, so that later checks report theirs too.
 #[derive(Debug, Default)]
@@ -18,45 +29,56 @@ pub struct Compiled {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// A rendered data file, such as a roster.
-pub struct Document {
-    pub value: Value,
+/// What went wrong so far, and which later complaints it would make false.
+#[derive(Default)]
+struct Findings {
+    diagnostics: Vec<Diagnostic>,
+    /// A whole file is missing, so any name might have been declared.
+    lost_a_file: bool,
+    /// The ids and names of declarations that could not be read.
+    lost_names: HashSet<String>,
 }
 
-impl Document {
-    /// The line of the deepest key of `path` that exists.
-    pub fn locate(&self, _path: &[&str]) -> Position {
-        Position::new("", 1)
+impl Findings {
+    fn push(&mut self, diagnostic: Diagnostic) {
+        self.diagnostics.push(diagnostic);
+    }
+
+    fn lose_file(&mut self, errors: impl Into<Vec<Diagnostic>>) {
+        self.lost_a_file = true;
+        self.diagnostics.extend(errors.into());
+    }
+
+    fn may_be_lost(&self, name: &str) -> bool {
+        let is_glob = name.contains(['*', '?', '[']);
+        self.lost_a_file
+            || self.lost_names.contains(name)
+            || (is_glob && !self.lost_names.is_empty())
+    }
+
+    /// A suggestion searches every state, so only the first few errors get one.
+    fn can_suggest(&self) -> bool {
+        self.diagnostics.len() < 100
+    }
+
+    /// A loop or `names` can raise one complaint many times.
+    fn distinct(mut self) -> Vec<Diagnostic> {
+        let mut seen = HashSet::new();
+        self.diagnostics
+            .retain(|found| seen.insert((found.message.clone(), found.position.clone())));
+        self.diagnostics
     }
 }
 
 impl Library {
-    pub fn new(tree: Arc<dyn FileTree>) -> Self {
-        Self { renderer: Arc::new(Renderer::new(tree)) }
-    }
-
-    pub fn renderer(&self) -> &Arc<Renderer> {
-        &self.renderer
-    }
-
-    /// The SLS names that the top file gives this host. No top file is an error.
-    pub fn top(&self, _host: &HostView) -> Result<Vec<String>, Vec<Diagnostic>> {
-        Ok(Vec::new())
-    }
-
     /// With no `sls`, the top file's. `context` is extra variables for every file.
-    pub fn compile(&self, _host: &HostView, _sls: &[String], _context: &Map) -> Compiled {
-        Compiled::default()
-    }
-
-    /// This tree as a pillar root. `host.pillar` holds the overrides, which templates can see
-    /// and which are merged over the result. A tree with no files gives just the overrides.
-    pub fn pillar(&self, host: &HostView) -> Result<Value, Vec<Diagnostic>> {
-        Ok(Value::clone(&host.pillar))
-    }
-
-    /// Renders one file by its `#!` line, `jinja|yaml` by default.
-    pub fn document(&self, _host: &HostView, _path: &str) -> Result<Document, Vec<Diagnostic>> {
-        Ok(Document { value: Value::Null })
+    pub fn compile(&self, host: &HostView, sls: &[String], context: &Map) -> Compiled {
+        let mut findings = Findings::default();
+        let mut book = Gatherer::new(self, host, context, &mut findings).gather(sls);
+        extend::apply(&mut book, &mut findings);
+        let mut entries = order::sorted_entries(&mut book, &mut findings);
+        link::resolve(&mut entries, &book.files, self, &mut findings);
+        let states = schedule::run_order(entries, &mut findings);
+        Compiled { states, diagnostics: findings.distinct() }
     }
 }

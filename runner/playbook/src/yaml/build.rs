@@ -147,7 +147,7 @@ impl<'a> Builder<'a> {
                 Entry::Occupied(taken) => self.repeats.push(RepeatedKey {
                     key: taken.key().clone(),
                     first: taken.get().offset,
-                    again: offset,
+                    dropped: value,
                     at_top: depth == 0,
                 }),
             }

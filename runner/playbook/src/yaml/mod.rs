@@ -2,6 +2,7 @@
 
 mod build;
 mod explain;
+mod json;
 mod lenient;
 mod node;
 mod scalar;
@@ -11,6 +12,7 @@ mod tests;
 use saltern_model::Value;
 
 use build::{Builder, Stop};
+pub(crate) use json::parse_json;
 pub(crate) use node::{Data, Node};
 
 #[derive(Clone, Debug)]
@@ -37,7 +39,7 @@ pub(crate) struct Parsed {
 pub(crate) struct RepeatedKey {
     pub key: Value,
     pub first: usize,
-    pub again: usize,
+    pub dropped: Node,
     pub at_top: bool,
 }
 
@@ -45,8 +47,8 @@ pub(crate) struct RepeatedKey {
 pub fn load(text: &str) -> Result<Value, YamlError> {
     let Parsed { root, repeats } = parse(text)?;
     match repeats.first() {
-        Some(RepeatedKey { key, again, .. }) => Err(YamlError::new(
-            *again,
+        Some(RepeatedKey { key, dropped, .. }) => Err(YamlError::new(
+            dropped.offset,
             format!("the key `{key}` appears twice in one map"),
             "remove or rename one of them",
         )),

@@ -28,6 +28,24 @@ impl Node {
         }
     }
 
+    pub fn is_null(&self) -> bool {
+        matches!(self.data, Data::Scalar(Value::Null))
+    }
+
+    /// Text, or a number or boolean as it was spelled.
+    pub fn text(&self) -> Option<String> {
+        if let Data::Scalar(value) = &self.data { value.scalar_text() } else { None }
+    }
+
+    /// A map's entry by its key, or a list's item by its number.
+    pub fn child(&self, key: &str) -> Option<&Self> {
+        match &self.data {
+            Data::Scalar(_) => None,
+            Data::List(items) => items.get(key.parse::<usize>().ok()?),
+            Data::Map(map) => map.get(key).or_else(|| map.get(&super::scalar::plain(key))),
+        }
+    }
+
     /// The type as a message names it: "a list".
     pub fn kind(&self) -> &'static str {
         match &self.data {

@@ -1,0 +1,122 @@
+//! The list under a state function: its arguments, its `names`, and perhaps the function itself.
+
+use indexmap::IndexMap;
+use saltern_model::{Argument, Diagnostic, Position, RequisiteKind, Value};
+
+use super::Findings;
+use super::reference::{Reference, is_strict};
+use crate::library::Source;
+use crate::yaml::{Data, Node};
+
+#[derive(Clone, Debug)]
+pub(super) struct Written {
+    pub argument: Argument,
+    /// Only a requisite has any.
+    pub references: Vec<Reference>,
+}
+
+pub(super) type Arguments = IndexMap<String, Written>;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Body {
+    pub function: Option<(String, Position)>,
+    pub args: Arguments,
+    /// Each name, with the arguments that apply to it alone.
+    pub names: IndexMap<Value, (Position, Arguments)>,
+}
+
+pub(super) struct BodyReader<'a> {
+    pub source: &'a Source,
+    pub findings: &'a mut Findings,
+}
+
+impl BodyReader<'_> {
+    /// `function` is the one that the key above the list names, if it does.
+    pub fn body(&mut self, function: Option<(String, Position)>, items: Vec<Node>) -> Body {
+        let mut body = Body { function, ..Body::default() };
+        for item in items {
+            match item.data {
+                Data::Scalar(Value::Text(word)) => self.function(&mut body, word, item.offset),
+                Data::Scalar(Value::Null) => {}
+                Data::Map(pairs) => self.pairs(&mut body, pairs),
+                _ => {
+                    let hint = "write it as `- key: value`";
+                    self.findings.push(self.source.misshapen(&item, "an argument", "a key", hint));
+                }
+            }
+        }
+        body
+    }
+
+    fn function(&mut self, body: &mut Body, word: String, offset: usize) {
+        let position = self.source.position(offset);
+        if body.function.is_none() && !word.trim().contains([' ', ':']) {
+            body.function = Some((word, position));
+            return;
+        }
+        let error = Diagnostic::error("bad-structure", format!("`{word}` is not an argument"));
+        let hint = "write `- key: value`, with a space after the colon; a state has one function";
+        self.findings.push(error.at(&position).hint(hint));
+    }
+
+    fn pairs(&mut self, body: &mut Body, pairs: IndexMap<Value, Node>) {
+        let first = pairs.keys().next().and_then(Value::as_str).filter(|key| is_strict(key));
+        if let Some((requisite, (key, node))) = first.zip(pairs.get_index(1)) {
+            let message = format!("`{key}` stands beside `{requisite}`, not under it");
+            let error = Diagnostic::error("bad-structure", message);
+            let position = self.source.position(node.offset);
+            return self.findings.push(error.at(&position).hint("start the line with `- `"));
+        }
+        for (key, node) in pairs {
+            match key.to_string() {
+                key if key == "names" => self.names(body, node),
+                key => self.argument(&mut body.args, key, node),
+            }
+        }
+    }
+
+    fn argument(&mut self, args: &mut Arguments, key: String, node: Node) {
+        let position = self.source.position(node.offset);
+        let is_requisite = key != "order" && RequisiteKind::is_compiler_key(&key);
+        let references = if is_requisite {
+            Reference::list(&key, &node, self.source, self.findings)
+        } else {
+            Vec::new()
+        };
+        let argument = Argument { value: node.into_value(), position };
+        if let Some(earlier) = args.get(&key).filter(|old| old.argument.value != argument.value) {
+            let message = format!("this `{key}` replaces the one at {}", earlier.argument.position);
+            let warning = Diagnostic::warning("repeated-argument", message).at(&argument.position);
+            self.findings.push(warning.hint("only the last one counts: merge them or remove one"));
+        }
+        args.insert(key, Written { argument, references });
+    }
+
+    fn names(&mut self, body: &mut Body, list: Node) {
+        for item in self.items(list, "names") {
+            let position = self.source.position(item.offset);
+            let (name, args) = match item.data {
+                Data::Scalar(name) if !name.is_null() => (name, Arguments::new()),
+                Data::Map(mut entry) if entry.len() == 1 => {
+                    let Some((name, list)) = entry.pop() else { continue };
+                    let items = self.items(list, &name.to_string());
+                    (name, self.body(Some((String::new(), position.clone())), items).args)
+                }
+                _ => {
+                    let hint = "write `- name`, or `- name:` with a list of arguments below it";
+                    let what = "an entry of `names`";
+                    self.findings.push(self.source.misshapen(&item, what, "one name", hint));
+                    continue;
+                }
+            };
+            body.names.entry(name).or_insert((position, args));
+        }
+    }
+
+    fn items(&mut self, list: Node, key: &str) -> Vec<Node> {
+        self.source.items(list, key).unwrap_or_else(|error| {
+            self.findings.push(error);
+            Vec::new()
+        })
+    }
+}

@@ -1,0 +1,232 @@
+//! Rendering the named files and all that they include into one list of declarations.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use indexmap::IndexMap;
+use saltern_model::{Diagnostic, Map, Position, Value, glob_matches};
+
+use super::Findings;
+use super::declaration::{Declaration, lose};
+use crate::library::{Sls, Source, check_include_depth, other_environment};
+use crate::yaml::{Data, Node, Parsed};
+use crate::{HostView, Library};
+
+const FIRST_AUTOMATIC_ORDER: u32 = 10_000;
+
+/// A file's own declarations come before those that it includes.
+#[derive(Default)]
+pub(super) struct Playbook {
+    pub files: Vec<File>,
+    pub declarations: Vec<Declaration>,
+    pub extensions: Vec<Declaration>,
+}
+
+pub(super) struct File {
+    pub sls: String,
+    /// This file, and those that it was the first to include.
+    pub family: Range<usize>,
+}
+
+pub(super) struct Gatherer<'a> {
+    library: &'a Library,
+    host: &'a HostView,
+    context: &'a Map,
+    findings: &'a mut Findings,
+    book: Playbook,
+    rendered_paths: HashSet<String>,
+    ids: HashMap<String, Position>,
+    excluded_ids: HashSet<String>,
+    excluded_files: Vec<String>,
+    next_order: u32,
+}
+
+impl<'a> Gatherer<'a> {
+    pub fn new(
+        library: &'a Library,
+        host: &'a HostView,
+        context: &'a Map,
+        findings: &'a mut Findings,
+    ) -> Self {
+        Self {
+            library,
+            host,
+            context,
+            findings,
+            book: Playbook::default(),
+            rendered_paths: HashSet::new(),
+            ids: HashMap::new(),
+            excluded_ids: HashSet::new(),
+            excluded_files: Vec::new(),
+            next_order: FIRST_AUTOMATIC_ORDER,
+        }
+    }
+
+    pub fn gather(mut self, sls: &[String]) -> Playbook {
+        if sls.is_empty() {
+            self.top();
+        }
+        for pattern in sls.iter().flat_map(|list| list.split(',')) {
+            self.include(pattern.trim(), None, 0);
+        }
+        let is_excluded = |file: &File| {
+            self.excluded_files.iter().any(|pattern| glob_matches(pattern, &file.sls))
+        };
+        let excluded: Vec<_> = self.book.files.iter().map(is_excluded).collect();
+        self.book.extensions.retain(|extension| !excluded[extension.file]);
+        for state in &mut self.book.declarations {
+            state.excluded = excluded[state.file] || self.excluded_ids.contains(&state.id);
+        }
+        self.book
+    }
+
+    fn top(&mut self) {
+        let assigned = match self.library.assignments(self.host) {
+            Ok(assigned) => assigned,
+            Err(errors) => return self.findings.lose_file(errors),
+        };
+        if assigned.is_empty() {
+            let message = format!("the top file assigns nothing to `{}`", self.host.id);
+            let hint = "add a target for it to top.sls, or name an SLS";
+            self.findings.push(Diagnostic::warning("no-top-match", message).hint(hint));
+        }
+        for assignment in assigned {
+            self.include(&assignment.pattern, Some(&assignment.position), 0);
+        }
+    }
+
+    fn include(&mut self, pattern: &str, named_at: Option<&Position>, depth: usize) {
+        for name in self.library.expand(pattern) {
+            match check_include_depth(depth).and_then(|()| self.library.locate(&name)) {
+                Ok(sls) if self.rendered_paths.insert(sls.path.clone()) => {
+                    let read = self.file(&sls, depth);
+                    read.unwrap_or_else(|errors| self.findings.lose_file(errors));
+                }
+                Ok(_) => {}
+                Err(error) => {
+                    self.findings.lose_file(Diagnostic { position: named_at.cloned(), ..error });
+                }
+            }
+        }
+    }
+
+    fn file(&mut self, sls: &Sls, depth: usize) -> Result<(), Vec<Diagnostic>> {
+        let (mut entries, source) = self.render(sls)?;
+        let (file, first) = (self.book.files.len(), self.book.declarations.len());
+        self.book.files.push(File { sls: sls.name.clone(), family: file..file });
+        let includes = self.items(&mut entries, "include", &source);
+        for item in self.items(&mut entries, "exclude", &source) {
+            self.exclude(&item, &source);
+        }
+        for (key, node) in entries {
+            match key.as_str() {
+                Some("extend") => self.extend(node, file, &source),
+                Some(internal) if internal.starts_with("__") => {}
+                _ => self.declare(&key, node, file, &source),
+            }
+        }
+        let own = first..self.book.declarations.len();
+        for item in includes {
+            let position = source.position(item.offset);
+            match included_name(&item, &source).and_then(|name| sls.absolute(&name)) {
+                Ok(pattern) => self.include(&pattern, Some(&position), depth + 1),
+                Err(error) => self.findings.lose_file(error.at(&position)),
+            }
+        }
+        self.book.files[file].family.end = self.book.files.len();
+        // Numbered only now, so that included states run first.
+        for declaration in &mut self.book.declarations[own] {
+            if !declaration.body.args.contains_key("order") {
+                declaration.automatic_order = Some(self.next_order);
+                self.next_order += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn render(&mut self, sls: &Sls) -> Result<(IndexMap<Value, Node>, Source), Vec<Diagnostic>> {
+        let (Parsed { root, repeats }, source) =
+            self.library.render(self.host, sls, self.context)?;
+        for repeat in repeats {
+            let id = repeat.key.to_string();
+            lose(&id, &repeat.dropped, self.findings);
+            if ["include", "extend", "exclude"].contains(&id.as_str()) {
+                self.findings.lose_file(source.repeated_key(&repeat));
+            } else if repeat.at_top {
+                let again = source.position(repeat.dropped.offset);
+                self.findings.push(duplicate_id(&id, &source.position(repeat.first), &again));
+            } else {
+                self.findings.push(source.repeated_key(&repeat));
+            }
+        }
+        Ok((source.entries(root)?, source))
+    }
+
+    fn items(&mut self, file: &mut IndexMap<Value, Node>, key: &str, source: &Source) -> Vec<Node> {
+        let items = file.shift_remove(key).map_or(Ok(Vec::new()), |list| source.items(list, key));
+        items.unwrap_or_else(|error| {
+            self.findings.lose_file(error);
+            Vec::new()
+        })
+    }
+
+    fn declare(&mut self, key: &Value, node: Node, file: usize, source: &Source) {
+        let (id, position) = (key.to_string(), source.position(node.offset));
+        if key.as_str().is_none() {
+            let message = format!("the id `{id}` is read as {}, not as text", key.kind());
+            let error = Diagnostic::error("bad-structure", message).at(&position);
+            self.findings.push(error.hint("put it in quotes"));
+        }
+        if let Some(first) = self.ids.get(&id) {
+            self.findings.push(duplicate_id(&id, first, &position));
+            return lose(&id, &node, self.findings);
+        }
+        self.book.declarations.extend(Declaration::read(&id, node, file, source, self.findings));
+        self.ids.insert(id, position);
+    }
+
+    fn extend(&mut self, node: Node, file: usize, source: &Source) {
+        let Data::Map(extensions) = node.data else {
+            let hint = "under `extend:` come ids, each written like a state, with no dash";
+            return self.findings.push(source.misshapen(&node, "`extend`", "a map", hint));
+        };
+        for (id, node) in extensions {
+            let read = Declaration::read(&id.to_string(), node, file, source, self.findings);
+            self.book.extensions.extend(read);
+        }
+    }
+
+    fn exclude(&mut self, item: &Node, source: &Source) {
+        if let Some(id) = item.child("id").and_then(Node::text) {
+            self.excluded_ids.insert(id);
+        } else if let Some(pattern) = item.child("sls").unwrap_or(item).text() {
+            self.excluded_files.push(pattern);
+        } else {
+            let error =
+                Diagnostic::error("bad-structure", "this excludes neither an id nor an SLS");
+            let position = source.position(item.offset);
+            self.findings.push(error.at(&position).hint("write `- id: NAME` or `- sls: NAME`"));
+        }
+    }
+}
+
+fn included_name(item: &Node, source: &Source) -> Result<String, Diagnostic> {
+    if let Some(name) = item.child("base").unwrap_or(item).text() {
+        return Ok(name);
+    }
+    let pair = if let Data::Map(map) = &item.data { map.first() } else { None };
+    Err(match pair.filter(|(_, name)| name.text().is_some()) {
+        Some((environment, _)) => other_environment(&environment.to_string()),
+        None => source.misshapen(item, "an include", "an SLS name", "write `- name`, no colon"),
+    })
+}
+
+fn duplicate_id(id: &str, first: &Position, again: &Position) -> Diagnostic {
+    let message = format!("the id `{id}` is declared twice: at {first} and at {again}");
+    let hint = if first == again {
+        "a loop or a shared template repeats this line: put what varies into the id"
+    } else {
+        "rename one and keep its `name`, or change the first with `extend`"
+    };
+    Diagnostic::error("duplicate-id", message).at(again).hint(hint)
+}

@@ -1,0 +1,154 @@
+//! One entry for each name, sorted by `order`. This is the sequence before requisites.
+
+use saltern_model::{Argument, CompiledState, Diagnostic, Value};
+
+use super::Findings;
+use super::arguments::Arguments;
+use super::declaration::Declaration;
+use super::gather::{File, Playbook};
+use super::reference::Reference;
+
+/// How far `last` lies beyond every numbered state.
+const LAST: f64 = 1_000_000.0;
+
+pub(super) struct Entry {
+    pub state: CompiledState,
+    /// Its name as requisites see it.
+    pub name: String,
+    /// The requisite lists, by their keys, until they are resolved.
+    pub references: Vec<(String, Vec<Reference>)>,
+    /// Its place in the order of declaration.
+    pub declared: usize,
+    pub file: usize,
+    pub excluded: bool,
+    automatic_order: Option<u32>,
+    /// From 1 within `names`, else 0.
+    name_number: u32,
+}
+
+pub(super) fn sorted_entries(book: &mut Playbook, findings: &mut Findings) -> Vec<Entry> {
+    let mut entries = Vec::with_capacity(book.declarations.len());
+    for declaration in std::mem::take(&mut book.declarations) {
+        expand(declaration, &book.files, &mut entries, findings);
+    }
+    // Salt's stand-in for "after all numbered states". It does not always take the largest.
+    let numbers = entries.iter().filter(|entry| !entry.excluded).filter_map(|entry| {
+        entry.written_order().map_or(entry.automatic_order.map(i128::from), Value::as_int)
+    });
+    let cap =
+        numbers.fold(1, |cap, order| if order >= cap { order.saturating_add(100) } else { cap });
+    let mut keyed: Vec<_> = entries
+        .into_iter()
+        .map(|entry| (entry.rank(cap as f64, findings), Box::new(entry)))
+        .collect();
+    keyed.sort_by(|(one, first), (other, second)| {
+        one.total_cmp(other).then_with(|| first.tie_break().cmp(second.tie_break()))
+    });
+    keyed.into_iter().map(|(_, entry)| *entry).collect()
+}
+
+fn expand(
+    mut declaration: Declaration,
+    files: &[File],
+    entries: &mut Vec<Entry>,
+    findings: &mut Findings,
+) {
+    let name = take_name(&mut declaration, findings);
+    let Declaration { id, module, body, position, file, automatic_order, excluded } = declaration;
+    let Some((function, function_position)) = body.function else {
+        let message = format!("`{id}` names the module `{module}` but no function");
+        let error = Diagnostic::error("bad-structure", message).at(&position);
+        findings.push(error.hint(format!("write `{module}.FUNCTION:`")));
+        findings.lost_names.extend([id, name.value.to_string()]);
+        return;
+    };
+    let mut add = |name: Argument, name_number, args: Arguments| {
+        let mut state = CompiledState {
+            id: id.clone(),
+            sls: files[file].sls.clone(),
+            function: format!("{module}.{function}"),
+            name,
+            args: indexmap::IndexMap::with_capacity(args.len()),
+            requisites: Vec::new(),
+            position: position.clone(),
+            function_position: function_position.clone(),
+        };
+        let mut references = Vec::new();
+        for (key, written) in args {
+            if !written.references.is_empty() {
+                references.push((key.clone(), written.references));
+            }
+            state.args.insert(key, written.argument);
+        }
+        state.name = state.args.shift_remove("name").unwrap_or(state.name);
+        let (name, declared) = (state.name.value.to_string(), entries.len());
+        let entry = Entry {
+            state,
+            name,
+            references,
+            declared,
+            file,
+            excluded,
+            automatic_order,
+            name_number,
+        };
+        entries.push(entry);
+    };
+    if body.names.is_empty() {
+        return add(name, 0, body.args);
+    }
+    for (number, (value, (position, own))) in (1..).zip(body.names) {
+        add(
+            Argument { value, position },
+            number,
+            body.args.clone().into_iter().chain(own).collect(),
+        );
+    }
+}
+
+/// As in Salt, the id stands in for a `name` that is not text.
+fn take_name(declaration: &mut Declaration, findings: &mut Findings) -> Argument {
+    let Declaration { id, body, position, .. } = declaration;
+    match body.args.shift_remove("name").map(|written| written.argument) {
+        Some(name) if name.value.as_str().is_some() => return name,
+        Some(Argument { value, position }) if !value.is_null() => {
+            let message = format!("`name` is {}, so the id `{id}` is used instead", value.kind());
+            let warning = Diagnostic::warning("name-not-text", message).at(&position);
+            findings.push(warning.hint("put the name in quotes; a list goes under `names`"));
+        }
+        _ => {}
+    }
+    Argument { value: id.as_str().into(), position: position.clone() }
+}
+
+impl Entry {
+    fn written_order(&self) -> Option<&Value> {
+        self.state.args.get("order").map(|order| &order.value)
+    }
+
+    fn rank(&self, cap: f64, findings: &mut Findings) -> f64 {
+        let base = match (self.state.args.get("order"), self.automatic_order) {
+            (None, None) => return cap,
+            (None, Some(automatic)) => automatic.into(),
+            (Some(Argument { value, position }), _) => match (value.as_float(), value.as_str()) {
+                (Some(number), _) => number,
+                (_, Some("first")) => 0.0,
+                (_, Some("last")) => cap + LAST,
+                _ => {
+                    let message = format!("`order: {value}` puts this state after the others");
+                    let warning = Diagnostic::warning("bad-order", message).at(position);
+                    findings.push(warning.hint("write `first`, `last` or an unquoted number"));
+                    cap
+                }
+            },
+        };
+        let rank = base + f64::from(self.name_number) / 10_000.0;
+        if rank < 0.0 { cap + LAST + rank } else { rank }
+    }
+
+    /// Module, name and function, run together.
+    fn tie_break(&self) -> impl Iterator<Item = u8> {
+        let (module, function) = self.state.function.split_once('.').unwrap_or_default();
+        module.bytes().chain(self.name.bytes()).chain(function.bytes())
+    }
+}

@@ -1,0 +1,194 @@
+//! One file, rendered by its `#!` line into data that knows its author's lines.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use saltern_model::{Diagnostic, Map, Position, Value};
+
+use super::{Library, Sls};
+use crate::HostView;
+use crate::jinja::Rendered;
+use crate::yaml::{self, Data, Node, Parsed, RepeatedKey, YamlError};
+
+/// A rendered data file, such as a roster.
+pub struct Document {
+    pub value: Value,
+    root: Node,
+    source: Source,
+}
+
+impl Document {
+    /// The line of the deepest key of `path` that exists. A list's items are named by number.
+    pub fn locate(&self, path: &[&str]) -> Position {
+        let found = path.iter().scan(&self.root, |node, key| {
+            *node = node.child(key)?;
+            Some(*node)
+        });
+        self.source.position(found.last().unwrap_or(&self.root).offset)
+    }
+}
+
+/// The text that was parsed, and the way back from it to what the author wrote.
+pub(crate) enum Source {
+    Template(Rendered),
+    Plain { text: String, file: Arc<str>, newlines: Vec<usize> },
+}
+
+impl Source {
+    fn plain(text: &str, file: Arc<str>) -> Self {
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n");
+        let newlines = text.match_indices('\n').map(|(offset, _)| offset).collect();
+        Self::Plain { text, file, newlines }
+    }
+
+    fn text(&self) -> &str {
+        match self {
+            Self::Template(rendered) => &rendered.text,
+            Self::Plain { text, .. } => text,
+        }
+    }
+
+    pub fn position(&self, offset: usize) -> Position {
+        match self {
+            Self::Template(rendered) => rendered.position(offset),
+            Self::Plain { file, newlines, .. } => {
+                let line = newlines.partition_point(|newline| *newline < offset) + 1;
+                Position::new(file.clone(), u32::try_from(line).unwrap_or(u32::MAX))
+            }
+        }
+    }
+
+    /// The error for a part that has the wrong type.
+    pub fn misshapen(&self, node: &Node, what: &str, wanted: &str, hint: &str) -> Diagnostic {
+        let message = format!("{what} must be {wanted}, but it is {}", node.kind());
+        Diagnostic::error("bad-structure", message).at(&self.position(node.offset)).hint(hint)
+    }
+
+    /// The keys of a whole file. An empty file has none.
+    pub fn entries(&self, root: Node) -> Result<IndexMap<Value, Node>, Diagnostic> {
+        match root.data {
+            Data::Map(entries) => Ok(entries),
+            Data::Scalar(Value::Null) => Ok(IndexMap::new()),
+            Data::List(items) if items.is_empty() => Ok(IndexMap::new()),
+            _ => Err(self.misshapen(&root, "this file", "a map", "start each entry with `key:`")),
+        }
+    }
+
+    /// The items under a key such as `include`.
+    pub fn items(&self, node: Node, key: &str) -> Result<Vec<Node>, Diagnostic> {
+        let hint = "put each entry on a line of its own after `- `; an empty list is `[]`";
+        match node.data {
+            Data::List(items) => Ok(items),
+            _ => Err(self.misshapen(&node, &format!("`{key}`"), "a list", hint)),
+        }
+    }
+
+    pub fn repeated_key(&self, repeat: &RepeatedKey) -> Diagnostic {
+        let first = self.position(repeat.first);
+        let message = format!("the key `{}` appears twice, first at {first}", repeat.key);
+        let error =
+            Diagnostic::error("duplicate-key", message).at(&self.position(repeat.dropped.offset));
+        error.hint("remove or rename one of them")
+    }
+
+    fn syntax_error(&self, code: &'static str, error: YamlError) -> Diagnostic {
+        let found = Diagnostic::error(code, error.message).at(&self.position(error.offset));
+        Diagnostic { hint: error.hint, ..found }
+    }
+}
+
+#[derive(Default)]
+struct Pipeline {
+    jinja: bool,
+    json: bool,
+    gpg: bool,
+}
+
+impl Pipeline {
+    fn of(text: &str) -> Result<Self, Diagnostic> {
+        let first = text.trim_start_matches('\u{feff}').lines().next().unwrap_or_default();
+        let line = first.strip_prefix("#!").filter(|line| !line.starts_with('/'));
+        let mut pipeline = Self::default();
+        for part in line.unwrap_or("jinja|yaml").split('|') {
+            match part.split_whitespace().next().unwrap_or_default() {
+                "jinja" | "yaml_jinja" => pipeline.jinja = true,
+                "json_jinja" => (pipeline.jinja, pipeline.json) = (true, true),
+                "json" => pipeline.json = true,
+                "gpg" => pipeline.gpg = true,
+                "yaml" => {}
+                other => return Err(unsupported_renderer(other)),
+            }
+        }
+        Ok(pipeline)
+    }
+}
+
+fn unsupported_renderer(name: &str) -> Diagnostic {
+    let hint = match name {
+        "gpg" | "nacl" | "aws_kms" => "encrypt the pillar file with SOPS instead",
+        _ => {
+            "use `jinja`, `yaml` or `json`; logic that Jinja cannot hold goes in a loadable \
+             module, `_modules/NAME/module.yaml`"
+        }
+    };
+    let message = format!("saltern does not run the `{name}` renderer");
+    Diagnostic::error("unsupported-renderer", message).hint(hint)
+}
+
+impl Library {
+    /// Renders one file by its `#!` line, `jinja|yaml` by default.
+    pub fn document(&self, host: &HostView, path: &str) -> Result<Document, Vec<Diagnostic>> {
+        let file = Sls { name: String::new(), path: path.into() };
+        let (root, source) = self.render_data(host, &file, &Map::new())?;
+        Ok(Document { value: root.clone().into_value(), root, source })
+    }
+
+    /// As [`Self::render`], with a repeated key as an error.
+    pub(super) fn render_data(
+        &self,
+        host: &HostView,
+        sls: &Sls,
+        context: &Map,
+    ) -> Result<(Node, Source), Vec<Diagnostic>> {
+        let (Parsed { root, repeats }, source) = self.render(host, sls, context)?;
+        if !repeats.is_empty() {
+            return Err(repeats.iter().map(|repeat| source.repeated_key(repeat)).collect());
+        }
+        Ok((root, source))
+    }
+
+    pub(crate) fn render(
+        &self,
+        host: &HostView,
+        sls: &Sls,
+        context: &Map,
+    ) -> Result<(Parsed, Source), Vec<Diagnostic>> {
+        let file = self.tree.find(&sls.path).map_err(Diagnostic::from)?.shown;
+        let start = Position::new(file.clone(), 1);
+        let bytes =
+            self.tree.read(&sls.path).map_err(|error| Diagnostic::from(error).at(&start))?;
+        let text = std::str::from_utf8(&bytes).map_err(|error| {
+            let lossy =
+                Source::plain(&String::from_utf8_lossy(&bytes[..error.valid_up_to()]), file);
+            let error = Diagnostic::error("not-utf8", "this line is not UTF-8 text");
+            error.at(&lossy.position(usize::MAX)).hint("save the file as UTF-8")
+        })?;
+        let pipeline = Pipeline::of(text).map_err(|error| error.at(&start))?;
+        let source = if pipeline.jinja {
+            Source::Template(self.renderer.render(&sls.path, host, &sls.variables(context))?)
+        } else {
+            Source::plain(text, start.file)
+        };
+        // The gpg renderer leaves a file alone unless it holds an encrypted block.
+        if let Some(offset) = pipeline.gpg.then(|| source.text().find("-BEGIN PGP MESS")).flatten()
+        {
+            return Err(unsupported_renderer("gpg").at(&source.position(offset)).into());
+        }
+        let parsed = if pipeline.json {
+            yaml::parse_json(source.text()).map_err(|error| source.syntax_error("bad-json", error))
+        } else {
+            yaml::parse(source.text()).map_err(|error| source.syntax_error("bad-yaml", error))
+        }?;
+        Ok((parsed, source))
+    }
+}

@@ -1,0 +1,149 @@
+//! A host's pillar: the files that its top file assigns, merged in order.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+use saltern_model::{Diagnostic, Map, Position, Value};
+
+use super::{Library, Sls, Source, check_include_depth};
+use crate::HostView;
+use crate::yaml::{Data, Node};
+
+/// Each part of an include's `key` nests the data one level deeper.
+const MAX_KEY_PARTS: usize = 10;
+
+impl Library {
+    /// This tree as a pillar root. `host.pillar` holds the overrides, which templates can see
+    /// and which are merged over the result. A tree with no files gives just the overrides.
+    pub fn pillar(&self, host: &HostView) -> Result<Value, Vec<Diagnostic>> {
+        let overrides = Value::Map(host.pillar.as_map().cloned().unwrap_or_default());
+        if !self.has_top() {
+            return Ok(overrides);
+        }
+        let mut assigned = self.assignments(host)?;
+        assigned.sort_by_key(|assignment| assignment.order);
+        let optional = assigned.iter().filter(|assignment| assignment.ignore_missing);
+        let optional = optional.map(|assignment| assignment.pattern.as_str()).collect();
+        let mut reader =
+            PillarReader { library: self, host, optional, own: HashMap::new(), errors: Vec::new() };
+        let (mut pillar, mut seen) = (overrides.clone(), HashSet::new());
+        for assignment in assigned.iter().filter(|assignment| seen.insert(&assignment.pattern)) {
+            for name in self.expand(&assignment.pattern) {
+                pillar.merge(reader.file(&name, &assignment.position, &Map::new(), 0).into());
+            }
+        }
+        pillar.merge(overrides);
+        if reader.errors.is_empty() { Ok(pillar) } else { Err(reader.errors) }
+    }
+}
+
+struct PillarReader<'a> {
+    library: &'a Library,
+    host: &'a HostView,
+    /// The names that may be missing.
+    optional: HashSet<&'a str>,
+    /// What each file holds by itself. As in Salt, a second include of it gets just that.
+    own: HashMap<String, Map>,
+    errors: Vec<Diagnostic>,
+}
+
+struct Include {
+    pattern: String,
+    defaults: Option<Map>,
+    key: Option<String>,
+}
+
+impl PillarReader<'_> {
+    fn file(&mut self, name: &str, named_at: &Position, defaults: &Map, depth: usize) -> Map {
+        if self.optional.contains(name) && self.library.lacks(name) {
+            return Map::new();
+        }
+        self.own.insert(name.into(), Map::new());
+        let sls = check_include_depth(depth).and_then(|()| self.library.locate(name));
+        let sls = sls.map_err(|error| vec![error.at(named_at)]);
+        sls.and_then(|sls| self.contents(&sls, defaults.clone(), depth)).unwrap_or_else(|errors| {
+            let new = errors.into_iter().filter(|error| !self.errors.contains(error));
+            self.errors.extend(new.collect::<Vec<_>>());
+            Map::new()
+        })
+    }
+
+    /// A file's own keys win over those that it includes.
+    fn contents(
+        &mut self,
+        sls: &Sls,
+        mut defaults: Map,
+        depth: usize,
+    ) -> Result<Map, Vec<Diagnostic>> {
+        let (root, source) = self.library.render_data(self.host, sls, &defaults)?;
+        let mut entries = source.entries(root)?;
+        let include = entries.shift_remove("include").map(|list| source.items(list, "include"));
+        let own = values(entries);
+        self.own.insert(sls.name.clone(), own.clone());
+        let mut merged = Map::new();
+        for item in include.transpose()?.unwrap_or_default() {
+            let position = source.position(item.offset);
+            let include = Include::read(item, &source)?;
+            // In Salt, `defaults` stay in force for the plain includes that follow.
+            defaults = include.defaults.unwrap_or(defaults);
+            for name in self.names(sls, &include.pattern).map_err(|error| error.at(&position))? {
+                let known = self.own.get(&name).cloned();
+                let data =
+                    known.unwrap_or_else(|| self.file(&name, &position, &defaults, depth + 1));
+                merge(&mut merged, nested(data, include.key.as_deref()));
+            }
+        }
+        merge(&mut merged, own);
+        Ok(merged)
+    }
+
+    /// Salt looks for a relative include at the root too, and takes both.
+    fn names(&self, sls: &Sls, pattern: &str) -> Result<Vec<String>, Diagnostic> {
+        let beside = self.library.expand(&sls.absolute(pattern)?);
+        if !pattern.starts_with('.') {
+            return Ok(beside);
+        }
+        let mut found = self.library.expand(pattern.trim_start_matches('.'));
+        found.extend(beside.iter().cloned());
+        found.retain(|name| !self.library.lacks(name));
+        Ok(if found.is_empty() { beside } else { found })
+    }
+}
+
+impl Include {
+    fn read(item: Node, source: &Source) -> Result<Self, Diagnostic> {
+        if let Some(pattern) = item.text() {
+            return Ok(Self { pattern, defaults: None, key: None });
+        }
+        let hint =
+            "write `- name`, or `- name:` with `key` or `defaults` indented by four below it";
+        let error = source.misshapen(&item, "an include", "a name, or one name with options", hint);
+        let Data::Map(mut entry) = item.data else { return Err(error) };
+        let Some((pattern, options)) = entry.pop().filter(|_| entry.is_empty()) else {
+            return Err(error);
+        };
+        let options = options.into_value();
+        let defaults = options.get("defaults").and_then(Value::as_map).cloned();
+        let key = options.get("key").and_then(Value::scalar_text).filter(|key| !key.is_empty());
+        if key.as_ref().is_some_and(|key| key.split(':').count() > MAX_KEY_PARTS) {
+            let message = format!("`key` has more than {MAX_KEY_PARTS} parts");
+            return Err(Diagnostic { message, ..error.hint("use a shorter key") });
+        }
+        Ok(Self { pattern: pattern.to_string(), defaults: defaults.or(Some(Map::new())), key })
+    }
+}
+
+fn values(entries: IndexMap<Value, Node>) -> Map {
+    entries.into_iter().map(|(key, node)| (key, node.into_value())).collect()
+}
+
+fn nested(data: Map, key: Option<&str>) -> Map {
+    let parts = key.filter(|_| !data.is_empty()).into_iter().flat_map(|key| key.rsplit(':'));
+    parts.fold(data, |inner, part| Map::from([(part.into(), inner.into())]))
+}
+
+fn merge(base: &mut Map, over: Map) {
+    for (key, value) in over {
+        base.entry(key).or_default().merge(value);
+    }
+}

@@ -1,0 +1,114 @@
+//! From a dotted SLS name to its file.
+
+use std::collections::BTreeSet;
+
+use saltern_model::{Diagnostic, Map, SourceError, did_you_mean, glob_matches};
+
+use super::Library;
+
+const MAX_INCLUDE_DEPTH: usize = 100;
+
+/// An SLS that exists.
+pub(crate) struct Sls {
+    pub name: String,
+    pub path: String,
+}
+
+impl Sls {
+    /// Resolves an include: each leading dot climbs one level from this file.
+    pub fn absolute(&self, included: &str) -> Result<String, Diagnostic> {
+        let rest = included.trim_start_matches('.');
+        if rest == included {
+            return Ok(included.into());
+        }
+        let mut parts: Vec<_> = self.path.split('/').collect();
+        let Some(kept) = parts.len().checked_sub(included.len() - rest.len()) else {
+            let message = format!("`{included}` climbs above the root of the tree");
+            return Err(Diagnostic::error("bad-include", message).hint("use fewer leading dots"));
+        };
+        parts.truncate(kept);
+        parts.extend(Some(rest).filter(|rest| !rest.is_empty()));
+        Ok(parts.join("."))
+    }
+
+    /// `extra`, and the variables by which a template finds its neighbours.
+    pub fn variables(&self, extra: &Map) -> Map {
+        let folder = self.path.rsplit_once('/').map_or("", |(folder, _)| folder);
+        let own = [
+            ("saltenv", "base".into()),
+            ("sls", self.name.clone()),
+            ("slspath", folder.into()),
+            ("slsdotpath", folder.replace('/', ".")),
+            ("slscolonpath", folder.replace('/', ":")),
+            ("sls_path", folder.replace('/', "_")),
+            ("tplpath", self.path.clone()),
+            ("tplfile", self.path.clone()),
+            ("tpldir", if folder.is_empty() { "." } else { folder }.into()),
+            ("tpldot", folder.replace('/', ".")),
+        ];
+        let own = own.into_iter().map(|(key, value)| (key.into(), value.into()));
+        extra.clone().into_iter().chain(own).collect()
+    }
+}
+
+pub(crate) fn check_include_depth(depth: usize) -> Result<(), Diagnostic> {
+    if depth > MAX_INCLUDE_DEPTH {
+        let message = format!("includes are nested more than {MAX_INCLUDE_DEPTH} files deep");
+        let hint = "list the files side by side in one `include`";
+        return Err(Diagnostic::error("include-depth", message).hint(hint));
+    }
+    Ok(())
+}
+
+impl Library {
+    /// Every SLS name in the tree, sorted.
+    pub fn sls_names(&self) -> &[String] {
+        self.sls_names.get_or_init(|| {
+            let paths = self.tree.list("");
+            // A dot in a path would be read as a folder, so no name leads to such a file.
+            let stems = paths.iter().filter_map(|path| path.strip_suffix(".sls"));
+            let names = stems
+                .filter(|stem| !stem.contains('.'))
+                .map(|stem| stem.strip_suffix("/init").unwrap_or(stem).replace('/', "."));
+            names.collect::<BTreeSet<_>>().into_iter().collect()
+        })
+    }
+
+    /// The names that a glob matches. Anything else stands for itself, found or not.
+    pub(crate) fn expand(&self, pattern: &str) -> Vec<String> {
+        let known = if pattern.contains(['*', '?', '[']) { self.sls_names() } else { &[] };
+        let found: Vec<_> =
+            known.iter().filter(|name| glob_matches(pattern, name)).cloned().collect();
+        if found.is_empty() { vec![pattern.into()] } else { found }
+    }
+
+    pub(crate) fn lacks(&self, name: &str) -> bool {
+        matches!(self.try_locate(name), Ok(None))
+    }
+
+    pub(crate) fn locate(&self, name: &str) -> Result<Sls, Diagnostic> {
+        self.try_locate(name)?.ok_or_else(|| {
+            let hint = match name.strip_suffix(".sls").filter(|stem| !self.lacks(stem)) {
+                Some(stem) => format!("leave out the ending: `{stem}`"),
+                None => did_you_mean(name, self.sls_names()).unwrap_or_else(|| {
+                    let stem = name.replace('.', "/");
+                    format!("the tree has neither {stem}.sls nor {stem}/init.sls")
+                }),
+            };
+            Diagnostic::error("missing-sls", format!("no SLS is named `{name}`")).hint(hint)
+        })
+    }
+
+    fn try_locate(&self, name: &str) -> Result<Option<Sls>, SourceError> {
+        let parts: Vec<_> = name.split(['.', '/']).filter(|part| !part.is_empty()).collect();
+        for ending in [".sls", "/init.sls"] {
+            let path = parts.join("/") + ending;
+            match self.tree.find(&path) {
+                Ok(_) => return Ok(Some(Sls { name: name.into(), path })),
+                Err(SourceError::Missing(_)) => {}
+                Err(other) => return Err(other),
+            }
+        }
+        Ok(None)
+    }
+}

@@ -41,7 +41,7 @@ fn written_calls(args: &Args) -> Result<Vec<Call>, Diagnostic> {
         let mut call = Call { function: args.name().into(), ..Call::default() };
         for (key, value) in given() {
             match (key, value) {
-                ("kwargs", Value::Map(_)) => add_argument(&mut call, value),
+                ("kwargs", Value::Map(_)) => call.add_argument(value),
                 _ => drop(
                     call.named.insert(key.strip_prefix("m_").unwrap_or(key).into(), value.clone()),
                 ),
@@ -55,19 +55,10 @@ fn written_calls(args: &Args) -> Result<Vec<Call>, Diagnostic> {
             return Err(error.hint("indent it under the function that it belongs to"));
         }
         let mut call = Call { function: function.into(), ..Call::default() };
-        arguments.items().iter().for_each(|argument| add_argument(&mut call, argument));
+        arguments.items().iter().for_each(|argument| call.add_argument(argument));
         Ok(call)
     });
     each.collect()
-}
-
-fn add_argument(call: &mut Call, argument: &Value) {
-    match argument {
-        Value::Map(named) => {
-            call.named.extend(named.iter().map(|(key, value)| (key.to_string(), value.clone())));
-        }
-        positional => call.positional.push(positional.clone()),
-    }
 }
 
 struct Calls {

@@ -1,1 +1,19 @@
+//! Running states on hosts. The engine prints nothing: it emits events and returns reports.
+//!
+//! ```text
+//! project → fleet → grains → pillar → compile → prepare → run → report
+//! ```
 
+mod commands;
+mod events;
+mod fleet;
+mod prepare;
+mod project;
+mod report;
+mod run;
+
+pub use commands::{ApplyOptions, Subject, apply, exec, init, parse_call, show};
+pub use events::{Event, Observer};
+pub use fleet::{Fleet, Surroundings};
+pub use project::{Project, Settings, parse_pillar};
+pub use report::{Answers, Applied, Finding, HostReport, Report, StateReport, Verdict};

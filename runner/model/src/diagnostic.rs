@@ -65,6 +65,11 @@ impl Diagnostic {
         Self { hint: Some(hint.into()), ..self }
     }
 
+    /// A host or a server was out of reach, which is no fault of the input.
+    pub fn is_outage(&self) -> bool {
+        self.is_error() && self.code.ends_with("unreachable")
+    }
+
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }

@@ -12,6 +12,18 @@ pub struct Call {
     pub named: IndexMap<String, Value>,
 }
 
+impl Call {
+    /// Adds one item of a YAML argument list, where a map holds named arguments.
+    pub fn add_argument(&mut self, argument: &Value) {
+        match argument {
+            Value::Map(named) => {
+                self.named.extend(named.iter().map(|(key, value)| (key.to_string(), value.clone())));
+            }
+            positional => self.positional.push(positional.clone()),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum CallError {
     /// No such function. The caller words the message, since it knows of more functions.

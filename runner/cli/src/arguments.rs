@@ -1,0 +1,178 @@
+//! The command line.
+
+use std::num::NonZeroU16;
+use std::path::PathBuf;
+
+use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
+use saltern_engine::{Settings, Subject};
+use saltern_model::Value;
+
+const AFTER_HELP: &str = "\
+Examples:
+  saltern apply quickstart --local          A first run, into a scratch folder
+  saltern init -C site                      Start a project
+  saltern apply --dry-run                   What the top file would change, on every host
+  saltern apply web --target 'G@roles:web'  Run states/web.sls on some hosts
+  saltern exec cmd.run uptime               Run one function on every host
+
+Exit status:
+  0  fine, also a dry run that would change things
+  1  a state failed, or a host was unreachable
+  2  invalid input; nothing was touched
+  3  changes are pending, with --fail-on-change";
+
+/// Runs Salt's YAML playbooks with no agent, over SSH and the Kubernetes API.
+#[derive(Parser)]
+#[command(name = "saltern", version, after_help = AFTER_HELP, arg_required_else_help = true, args_override_self = true)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run states on the hosts
+    Apply(Apply),
+    /// Show what each host's playbook is made from, or what it compiles to
+    Show {
+        subject: ShowSubject,
+        /// For `states`: the SLS files [default: the top file's]
+        sls: Vec<String>,
+    },
+    /// Call one function on each host
+    Exec {
+        /// Such as test.ping or cmd.run; `saltern modules` lists them
+        function: String,
+        /// Values, or key=value. Put `--` before one that starts with a dash
+        #[arg(value_name = "ARG")]
+        arguments: Vec<String>,
+    },
+    /// Write a small project to start from
+    Init,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
+}
+
+#[derive(Args)]
+pub struct Apply {
+    /// The SLS files, such as `web.config` [default: the top file's]
+    pub sls: Vec<String>,
+    /// Show what would change, and write nothing
+    #[arg(long, short = 'n')]
+    pub dry_run: bool,
+    /// Exit with 3 if the dry run finds changes
+    #[arg(long, requires = "dry_run")]
+    pub fail_on_change: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ShowSubject {
+    States,
+    Pillar,
+    Grains,
+    Top,
+}
+
+impl From<ShowSubject> for Subject {
+    fn from(subject: ShowSubject) -> Self {
+        match subject {
+            ShowSubject::States => Self::States,
+            ShowSubject::Pillar => Self::Pillar,
+            ShowSubject::Grains => Self::Grains,
+            ShowSubject::Top => Self::Top,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Project, hosts and output (defaults come from saltern.yaml)")]
+pub struct Common {
+    /// The project folder [default: the current one]
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    pub folder: Option<PathBuf>,
+    /// A state root; repeat it for several [default: states/ or salt/]
+    #[arg(long, global = true, value_name = "DIR")]
+    states: Vec<PathBuf>,
+    /// A pillar root [default: pillar/]
+    #[arg(long, global = true, value_name = "DIR")]
+    pillar_root: Vec<PathBuf>,
+    /// A map that is merged over the pillar
+    #[arg(long, global = true, value_name = "JSON")]
+    pillar: Vec<String>,
+    /// YAML or JSON, laid over the probed grains
+    #[arg(long, global = true, value_name = "FILE")]
+    grains: Option<PathBuf>,
+    /// This machine is the one host
+    #[arg(long, global = true, conflicts_with = "roster")]
+    local: bool,
+    /// A salt-ssh roster [default: roster]
+    #[arg(long, global = true, value_name = "FILE")]
+    roster: Option<PathBuf>,
+    /// A Salt compound target [default: *]
+    #[arg(long, short, global = true, value_name = "EXPR")]
+    target: Option<String>,
+    /// Used in place of ~/.ssh/config
+    #[arg(long, global = true, value_name = "FILE")]
+    ssh_config: Option<PathBuf>,
+    /// Hosts worked on at once [default: 25]
+    #[arg(long, global = true, value_name = "N")]
+    concurrency: Option<NonZeroU16>,
+    /// Used in place of KUBECONFIG and ~/.kube/config
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context, if it has several
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// Reach the API through this host of the roster, with its admin.conf
+    #[arg(long, global = true, value_name = "HOST")]
+    kube_via: Option<String>,
+    /// Facts that `facts save` recorded
+    #[arg(long, global = true, value_name = "DIR")]
+    facts: Option<PathBuf>,
+    /// The form of the results [default: text]
+    #[arg(long, global = true)]
+    pub format: Option<Format>,
+    /// List unchanged states too, and log to standard error; twice for more
+    #[arg(long, short, global = true, action = ArgAction::Count)]
+    pub verbose: u8,
+}
+
+impl Common {
+    pub fn settings(&self) -> Result<Settings, saltern_model::Diagnostic> {
+        let mut pillar = Value::Null;
+        for text in &self.pillar {
+            pillar.merge(saltern_engine::parse_pillar(text)?);
+        }
+        Ok(Settings {
+            states: self.states.clone(),
+            pillar_root: self.pillar_root.clone(),
+            pillar,
+            grains: self.grains.clone(),
+            local: self.local,
+            roster: self.roster.clone(),
+            target: self.target.clone(),
+            ssh_config: self.ssh_config.clone(),
+            concurrency: self.concurrency,
+            kubeconfig: self.kubeconfig.clone(),
+            context: self.context.clone(),
+            kube_via: self.kube_via.clone(),
+            facts: self.facts.clone(),
+            ..Settings::default()
+        })
+    }
+}
+
+pub fn parse() -> Result<Arguments, clap::Error> {
+    Arguments::try_parse()
+}

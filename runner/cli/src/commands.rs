@@ -1,0 +1,79 @@
+//! From a parsed command line to the engine and back to an exit status.
+
+use std::path::Path;
+
+use clap::CommandFactory;
+use saltern_engine::{ApplyOptions, Subject};
+use saltern_model::Diagnostic;
+
+use crate::arguments::{Apply, Arguments, Command, Common, Format};
+use crate::output::{self, Printer, Status};
+use crate::session::Session;
+
+/// Either way the output has been written: an error is only an early way out.
+type Ended = Result<Status, Status>;
+
+pub async fn dispatch(Arguments { command, common }: Arguments) -> Status {
+    let ended = match command {
+        Command::Apply(arguments) => apply(&common, arguments).await,
+        Command::Show { subject, sls } => show(&common, subject.into(), sls).await,
+        Command::Exec { function, arguments } => exec(&common, &function, &arguments).await,
+        Command::Init => init(&common),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "saltern", &mut script);
+            Ok(output::print(&String::from_utf8_lossy(&script), Status::Fine))
+        }
+        Command::Man => {
+            let mut page = Vec::new();
+            let status = clap_mangen::Man::new(Arguments::command()).render(&mut page);
+            Ok(output::print(&String::from_utf8_lossy(&page), status.map_or(Status::Failed, |()| Status::Fine)))
+        }
+    };
+    ended.unwrap_or_else(|status| status)
+}
+
+async fn apply(common: &Common, Apply { sls, dry_run, fail_on_change }: Apply) -> Ended {
+    let session = Session::open(common)?;
+    // Salt's habit is `state.apply a,b`.
+    let sls = sls.iter().flat_map(|list| list.split(',')).map(String::from).collect();
+    let options = ApplyOptions { sls };
+    let report = session.with_fleet(dry_run, async |fleet| saltern_engine::apply(fleet, options).await).await?;
+    Ok(match session.printer.applied(&report, dry_run) {
+        Status::Fine if fail_on_change && report.states().any(|state| state.changed) => Status::Pending,
+        status => status,
+    })
+}
+
+async fn show(common: &Common, subject: Subject, sls: Vec<String>) -> Ended {
+    let session = Session::open(common)?;
+    if subject != Subject::States && !sls.is_empty() {
+        let warning = format!("warning: the {} is the same for every SLS", subject.key());
+        output::tell(&warning);
+    }
+    let report = session.with_fleet(true, async |fleet| saltern_engine::show(fleet, subject, sls).await).await?;
+    Ok(session.printer.answers(&report))
+}
+
+async fn exec(common: &Common, function: &str, arguments: &[String]) -> Ended {
+    let session = Session::open(common)?;
+    let call = saltern_engine::parse_call(function, arguments);
+    let report = session.with_fleet(false, async |fleet| saltern_engine::exec(fleet, call).await).await?;
+    Ok(session.printer.answers(&report))
+}
+
+fn init(common: &Common) -> Ended {
+    let printer = Printer::bare(common.format.unwrap_or_default());
+    let folder = common.folder.as_deref().unwrap_or(Path::new(""));
+    let files = saltern_engine::init(folder).map_err(|error: Diagnostic| printer.refuse(error.into()))?;
+    let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
+    if printer.format == Format::Json {
+        return Ok(output::print_json(&serde_json::json!({"format": 1, "ok": true, "files": files}), Status::Fine));
+    }
+    let place = match shlex::try_quote(&folder.to_string_lossy()) {
+        Ok(quoted) if common.folder.is_some() => format!(" -C {quoted}"),
+        _ => String::new(),
+    };
+    let text = format!("Wrote:\n  {}\n\nNext: saltern apply{place} --dry-run\n", files.join("\n  "));
+    Ok(output::print(&output::harmless(&text), Status::Fine))
+}

@@ -1,0 +1,126 @@
+//! Results go to standard output; progress, logs and messages about the input to standard error.
+
+mod applied;
+mod data;
+mod findings;
+mod logging;
+mod progress;
+mod text;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use saltern_engine::{Answers, Applied, Project, Report, Verdict};
+use saltern_model::Diagnostic;
+use serde::Serialize;
+
+use crate::arguments::Format;
+pub use logging::start_logging;
+pub use progress::Progress;
+pub use text::harmless;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Fine = 0,
+    Failed = 1,
+    Invalid = 2,
+    Pending = 3,
+}
+
+impl From<Verdict> for Status {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Fine => Self::Fine,
+            Verdict::Failed => Self::Failed,
+            Verdict::Invalid => Self::Invalid,
+        }
+    }
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        Self::from(status as u8)
+    }
+}
+
+pub struct Printer {
+    pub format: Format,
+    pub verbose: bool,
+    /// For quoting the author's lines.
+    pub project: Option<Arc<Project>>,
+}
+
+impl Printer {
+    pub fn bare(format: Format) -> Self {
+        Self { format, verbose: false, project: None }
+    }
+
+    pub fn refuse(&self, diagnostics: Vec<Diagnostic>) -> Status {
+        self.answers(&Report::invalid(diagnostics))
+    }
+
+    pub fn applied(&self, report: &Report<Applied>, dry_run: bool) -> Status {
+        self.report(report, || applied::describe(report, dry_run, self.verbose))
+    }
+
+    pub fn answers(&self, report: &Report<Answers>) -> Status {
+        self.report(report, || data::describe(report))
+    }
+
+    fn report<T: Serialize>(&self, report: &Report<T>, describe: impl FnOnce() -> String) -> Status {
+        let status = report.verdict().into();
+        if self.format == Format::Json {
+            return print_json(report, status);
+        }
+        let findings = findings::describe(report, self.project.as_deref());
+        if !findings.is_empty() {
+            tell(&findings);
+        }
+        if status == Status::Invalid || report.hosts.is_empty() { status } else { print(&describe(), status) }
+    }
+}
+
+/// Writes a result. One that cannot be written is a failure, unless its reader has merely left.
+pub fn print(text: &str, status: Status) -> Status {
+    let mut stdout = anstream::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            tell(&format!("error: cannot write the results: {error}"));
+            if status == Status::Invalid { status } else { Status::Failed }
+        }
+        _ => status,
+    }
+}
+
+pub fn print_json(document: &impl Serialize, status: Status) -> Status {
+    match serde_json::to_string_pretty(document) {
+        Ok(json) => print(&(text::harmless_json(&json) + "\n"), status),
+        Err(error) => {
+            tell(&format!("error: cannot write the results as JSON: {error}"));
+            Status::Failed
+        }
+    }
+}
+
+/// Writes a line to standard error. A closed pipe stops nothing.
+pub fn tell(line: &str) {
+    let _ = writeln!(anstream::stderr().lock(), "{line}");
+}
+
+/// Help, the version, or a command line that makes no sense.
+pub fn usage(error: &clap::Error) -> Status {
+    let _ = error.print();
+    if !error.use_stderr() {
+        return Status::Fine;
+    }
+    let words: Vec<_> = std::env::args_os().collect();
+    let wants_json = words.iter().any(|word| word == "--format=json")
+        || words.windows(2).any(|pair| pair == ["--format", "json"]);
+    if wants_json {
+        let said = error.to_string();
+        let message = said.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        Printer::bare(Format::Json).refuse(Diagnostic::error("usage", message).hint("see `saltern --help`").into());
+    }
+    Status::Invalid
+}

@@ -1,0 +1,89 @@
+//! What surrounds a command: the project, logs, progress, the sudo prompt and Ctrl-C.
+
+use std::io::IsTerminal;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use clap::ValueEnum;
+use saltern_engine::{Fleet, Project, Surroundings};
+use saltern_model::Diagnostic;
+use secrecy::SecretString;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::arguments::{Common, Format};
+use crate::output::{self, Printer, Progress, Status};
+
+/// Read when there is no terminal to ask on.
+const SUDO_PASSWORD_VARIABLE: &str = "SALTERN_SUDO_PASSWORD";
+
+pub struct Session {
+    pub project: Arc<Project>,
+    pub printer: Printer,
+    progress: Arc<Progress>,
+}
+
+impl Session {
+    /// An error has been printed already.
+    pub fn open(common: &Common) -> Result<Self, Status> {
+        let bare = Printer::bare(common.format.unwrap_or_default());
+        let folder = common.folder.as_deref().unwrap_or(Path::new(""));
+        let settings = common.settings().map_err(|error| bare.refuse(error.into()))?;
+        let project = Arc::new(Project::open(folder, settings).map_err(|errors| bare.refuse(errors))?);
+        let format = match (common.format, &project.settings.format) {
+            (None, Some(name)) => Format::from_str(name, false).map_err(|_| {
+                let error = Diagnostic::error("invalid-setting", format!("there is no format `{name}`"));
+                bare.refuse(error.hint("set `format` in saltern.yaml to text or json").into())
+            })?,
+            (flag, _) => flag.unwrap_or_default(),
+        };
+        let progress = Arc::new(Progress::new(common.verbose > 0));
+        output::start_logging(common.verbose, project.secrets.clone());
+        let printer = Printer { format, verbose: common.verbose > 0, project: Some(project.clone()) };
+        Ok(Self { project, printer, progress })
+    }
+
+    /// Does `work` with the fleet, and leaves no connection or progress line behind.
+    pub async fn with_fleet<T>(&self, dry_run: bool, work: impl AsyncFnOnce(&Arc<Fleet>) -> T) -> Result<T, Status> {
+        let (progress, password) = (self.progress.clone(), OnceLock::new());
+        let surroundings = Surroundings {
+            observer: self.progress.clone(),
+            sudo_password: Some(Arc::new(move || password.get_or_init(|| ask_sudo_password(&progress)).clone())),
+            stop: stop_on_signal(self.progress.clone()),
+            dry_run,
+        };
+        let fleet = Fleet::new(self.project.clone(), surroundings).await;
+        let fleet = fleet.map_err(|errors| self.printer.refuse(errors))?;
+        let done = work(&fleet).await;
+        fleet.close().await;
+        self.progress.clear();
+        Ok(done)
+    }
+}
+
+fn ask_sudo_password(progress: &Progress) -> Option<SecretString> {
+    let typed = || {
+        let has_terminal = std::io::stdin().is_terminal() || std::io::stderr().is_terminal();
+        has_terminal.then(|| progress.suspend(|| rpassword::prompt_password("sudo password: ").ok()))?
+    };
+    std::env::var(SUDO_PASSWORD_VARIABLE).ok().or_else(typed).map(SecretString::from)
+}
+
+fn stop_on_signal(progress: Arc<Progress>) -> CancellationToken {
+    let stop = CancellationToken::new();
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+    for mut arrivals in kinds.into_iter().filter_map(|kind| signal(kind).ok()) {
+        let (stop, progress) = (stop.clone(), progress.clone());
+        tokio::spawn(async move {
+            while arrivals.recv().await.is_some() {
+                if stop.is_cancelled() {
+                    // Each ssh ends when its pipe to us closes.
+                    std::process::exit(Status::Failed as i32);
+                }
+                stop.cancel();
+                progress.say("stopping: no further state will start; interrupt again to quit at once");
+            }
+        });
+    }
+    stop
+}

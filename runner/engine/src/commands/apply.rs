@@ -1,0 +1,103 @@
+//! `apply`: check every host's playbook, and only then run any.
+
+use std::sync::Arc;
+
+use crate::fleet::{Host, Setback};
+use crate::prepare::{self, Contradictions, Playbook};
+use crate::run::{self, SharedStates};
+use crate::{Applied, Event, Fleet, HostReport, Report, Verdict};
+
+#[derive(Clone, Debug, Default)]
+pub struct ApplyOptions {
+    /// None means the top file's.
+    pub sls: Vec<String>,
+}
+
+pub async fn apply(fleet: &Arc<Fleet>, options: ApplyOptions) -> Report<Applied> {
+    match fleet.targeted().await {
+        Ok(hosts) => apply_to(fleet, &hosts, options).await,
+        Err(error) => Report::invalid(error.into()),
+    }
+}
+
+pub(crate) async fn apply_to(fleet: &Arc<Fleet>, hosts: &[Arc<Host>], options: ApplyOptions) -> Report<Applied> {
+    let options = Arc::new(options);
+    let mut report = Report::default();
+    let ready = check_all(fleet, hosts, &options, &mut report).await;
+    if report.verdict() == Verdict::Invalid {
+        return report;
+    }
+    fleet.emit(Event::Running { hosts: ready.len() });
+    let shared = Arc::new(SharedStates::default());
+    let ids: Vec<_> = ready.iter().map(|(host, _)| host.id.clone()).collect();
+    let finished = fleet.each(ready, |fleet, (host, playbook)| {
+        let (options, shared) = (options.clone(), shared.clone());
+        async move { Ok(run_one(&fleet, &host, playbook, &options, &shared).await) }
+    });
+    for (id, finished) in ids.iter().zip(finished.await) {
+        let finished = finished.unwrap_or_else(|crash| HostReport::failure(crash.describe()));
+        let failed = finished.body.failed();
+        report.record(id, finished, failed);
+    }
+    report
+}
+
+/// The hosts that may run. One that could not keep its connection gives up its playbook too, and
+/// renders it again at its turn, so that memory stays bounded on a large fleet.
+async fn check_all(
+    fleet: &Arc<Fleet>,
+    hosts: &[Arc<Host>],
+    options: &Arc<ApplyOptions>,
+    report: &mut Report<Applied>,
+) -> Vec<(Arc<Host>, Option<Playbook>)> {
+    fleet.emit(Event::Checking { hosts: hosts.len() });
+    let checks = fleet.each(hosts.iter().cloned(), |fleet, host| {
+        let options = options.clone();
+        async move {
+            let checked = fleet.unless_stopped(prepare::check(&fleet, &host, &options.sls)).await;
+            let kept = host.link.rest().await;
+            fleet.emit(Event::Checked { host: &host.id });
+            checked.map(|checked| (kept.then_some(checked.playbook), checked.warnings, checked.claims))
+        }
+    });
+    let (mut ready, mut contradictions) = (Vec::new(), Contradictions::default());
+    for (host, checked) in hosts.iter().zip(checks.await) {
+        match checked {
+            Ok((playbook, mut findings, claims)) => {
+                findings.extend(contradictions.add(&host.id, claims));
+                report.note(Some(&host.id), findings, &fleet.project.secrets);
+                report.record(&host.id, HostReport::default(), false);
+                ready.push((host.clone(), playbook));
+            }
+            Err(setback) => {
+                if let Setback::Failed(cause) = &setback {
+                    fleet.emit(Event::HostFinished { host: &host.id, error: Some(&fleet.mask(cause)) });
+                }
+                report.set_back(fleet, &host.id, setback);
+            }
+        }
+    }
+    ready
+}
+
+async fn run_one(
+    fleet: &Arc<Fleet>,
+    host: &Arc<Host>,
+    playbook: Option<Playbook>,
+    options: &ApplyOptions,
+    shared: &SharedStates,
+) -> HostReport<Applied> {
+    let playbook = match playbook {
+        Some(playbook) => Ok(playbook),
+        None => fleet.unless_stopped(prepare::check(fleet, host, &options.sls)).await.map(|checked| checked.playbook),
+    };
+    let finished = match playbook {
+        Ok(playbook) => run::run(fleet, host, &playbook, shared).await,
+        // Other hosts may have been changed by now, so this is a failure and not invalid input.
+        Err(setback) => HostReport::failure(fleet.mask(&setback.describe())),
+    };
+    fleet.emit(Event::HostFinished { host: &host.id, error: finished.error.as_deref() });
+    *host.facts.lock().await = Default::default();
+    host.link.close().await;
+    finished
+}

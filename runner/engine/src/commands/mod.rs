@@ -1,0 +1,50 @@
+//! What the binary's subcommands do.
+
+mod apply;
+mod exec;
+mod init;
+mod show;
+
+use std::sync::Arc;
+
+use saltern_model::{Diagnostic, Value};
+
+use crate::fleet::{Host, Setback};
+use crate::{Answers, Fleet, HostReport, Report};
+pub use apply::{ApplyOptions, apply};
+pub use exec::{exec, parse_call};
+pub use init::init;
+pub use show::{Subject, show};
+
+impl<T: Default> Report<T> {
+    fn set_back(&mut self, fleet: &Fleet, host: &str, setback: Setback) {
+        let error = match setback {
+            Setback::Failed(cause) => fleet.mask(&cause),
+            Setback::Invalid(diagnostics) => {
+                self.note(Some(host), diagnostics, &fleet.project.secrets);
+                "invalid input: see the diagnostics".into()
+            }
+        };
+        self.record(host, HostReport::failure(error), true);
+    }
+}
+
+/// A host's answer to `show` or `exec`, and any warnings.
+type Answer = Result<(Value, Vec<Diagnostic>), Setback>;
+
+/// A report that has each host's answer under `key`.
+fn report_answers(fleet: &Fleet, key: &'static str, hosts: &[Arc<Host>], answers: Vec<Answer>) -> Report<Answers> {
+    let mut report = Report::default();
+    let secrets = &fleet.project.secrets;
+    for (host, answer) in hosts.iter().zip(answers) {
+        match answer {
+            Ok((value, warnings)) => {
+                report.note(Some(&host.id), warnings, secrets);
+                let body = Answers::from([(key, secrets.mask_value(&value))]);
+                report.record(&host.id, HostReport { error: None, body }, false);
+            }
+            Err(setback) => report.set_back(fleet, &host.id, setback),
+        }
+    }
+    report
+}

@@ -1,0 +1,149 @@
+//! One host of a run, and what has been learned of it.
+
+use std::sync::Arc;
+
+use saltern_contract::{Facts, Failure, Observed, Reader};
+use saltern_model::{Diagnostic, Map, Value};
+use saltern_modules::Grains;
+use saltern_playbook::HostView;
+use tokio::sync::{Mutex, OnceCell};
+use tokio::task::block_in_place;
+
+use super::functions::{HostFunctions, Stage};
+use super::link::{Link, Route};
+use super::Fleet;
+
+/// Why a host cannot go on.
+#[derive(Clone, Debug)]
+pub(crate) enum Setback {
+    /// It, or something that it depends on, cannot be reached. Other hosts go on.
+    Failed(String),
+    /// The input is wrong. No host is changed.
+    Invalid(Vec<Diagnostic>),
+}
+
+impl Setback {
+    pub(crate) fn describe(&self) -> String {
+        match self {
+            Self::Failed(cause) => cause.clone(),
+            Self::Invalid(diagnostics) => {
+                let errors = diagnostics.iter().filter(|found| found.is_error());
+                errors.map(ToString::to_string).collect::<Vec<_>>().join("\n")
+            }
+        }
+    }
+}
+
+impl From<Failure> for Setback {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure.message)
+    }
+}
+
+impl From<Vec<Diagnostic>> for Setback {
+    /// What a template could not reach is not its author's mistake, and explains what followed.
+    fn from(diagnostics: Vec<Diagnostic>) -> Self {
+        match diagnostics.iter().find(|found| found.is_outage()) {
+            Some(cause) => Self::Failed(cause.to_string()),
+            None => Self::Invalid(diagnostics),
+        }
+    }
+}
+
+pub(crate) struct Host {
+    pub(crate) id: String,
+    pub(crate) link: Link,
+    pub(crate) facts: Mutex<Facts>,
+    grains: OnceCell<Result<Arc<Value>, Failure>>,
+    pillar: OnceCell<Result<Arc<Value>, Setback>>,
+}
+
+impl Host {
+    pub(super) fn new(id: String, link: Link) -> Self {
+        Self { id, link, facts: Mutex::default(), grains: OnceCell::new(), pillar: OnceCell::new() }
+    }
+
+    pub(crate) fn has_machine(&self) -> bool {
+        !matches!(self.link.route, Route::Nowhere)
+    }
+
+    pub(crate) async fn reader(&self, fleet: &Fleet) -> Result<Reader, Failure> {
+        Ok(Reader::new(self.link.shell().await?, fleet.cluster.clone()))
+    }
+
+    /// Observes what `decide` needs of this host.
+    pub(crate) async fn settle<T>(
+        &self,
+        fleet: &Fleet,
+        decide: impl Fn(&Facts) -> Observed<T>,
+    ) -> Result<T, Failure> {
+        let reader = self.reader(fleet).await?;
+        self.facts.lock().await.settle(&reader, decide).await
+    }
+
+    /// The probed grains, then the roster's, then `--grains`.
+    pub(crate) async fn grains(&self, fleet: &Fleet) -> Result<Arc<Value>, Failure> {
+        let probe = || async {
+            let mut grains = Map::new();
+            if self.has_machine() {
+                let probed = self.settle(fleet, |facts| facts.host(&Grains)).await?;
+                grains.extend(probed.as_map().cloned().unwrap_or_default());
+            }
+            if let Route::Ssh(entry) = &self.link.route {
+                grains.extend(entry.grains.clone());
+            }
+            grains.extend(fleet.project.grains.as_map().cloned().unwrap_or_default());
+            grains.insert("id".into(), self.id.as_str().into());
+            Ok(Arc::new(grains.into()))
+        };
+        self.grains.get_or_init(probe).await.clone()
+    }
+
+    pub(crate) async fn pillar(self: &Arc<Self>, fleet: &Arc<Fleet>) -> Result<Arc<Value>, Setback> {
+        let render = || async {
+            let project = &fleet.project;
+            let (view, _) = self.view(fleet, Stage::Pillar).await?;
+            let pillar = block_in_place(|| project.pillar.pillar(&view))?;
+            project.learn_secrets(&pillar);
+            Ok(Arc::new(pillar))
+        };
+        self.pillar.get_or_init(render).await.clone()
+    }
+
+    /// What this host's templates see, and the functions behind their `salt[...]`.
+    pub(crate) async fn view(
+        self: &Arc<Self>,
+        fleet: &Arc<Fleet>,
+        stage: Stage,
+    ) -> Result<(HostView, Arc<HostFunctions>), Setback> {
+        let project = &fleet.project;
+        let grains = self.grains(fleet).await?;
+        let pillar = match stage {
+            Stage::Pillar => Arc::new(project.settings.pillar.clone()),
+            Stage::States => self.boxed_pillar(fleet).await?,
+        };
+        let functions = Arc::new(HostFunctions::new(fleet.clone(), self.clone(), stage));
+        let config = Value::map([
+            ("id", self.id.as_str().into()),
+            ("test", fleet.dry_run().into()),
+            ("nodegroups", project.settings.nodegroups.clone()),
+        ]);
+        let view = HostView {
+            id: self.id.clone(),
+            grains,
+            pillar,
+            config: Arc::new(config),
+            states: project.tree.clone(),
+            functions: functions.clone(),
+        };
+        Ok((view, functions))
+    }
+
+    // `view` and `pillar` call each other, so one of the futures needs a named type.
+    fn boxed_pillar<'a>(
+        self: &'a Arc<Self>,
+        fleet: &'a Arc<Fleet>,
+    ) -> futures::future::BoxFuture<'a, Result<Arc<Value>, Setback>> {
+        Box::pin(self.pillar(fleet))
+    }
+}

@@ -1,0 +1,70 @@
+//! The connection to one host, made when it is first needed.
+
+use std::sync::Arc;
+
+use saltern_contract::{Failure, FailureKind};
+use saltern_transport::{ConnectOptions, RosterEntry, Shell};
+use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
+
+/// How a host is reached.
+pub(crate) enum Route {
+    Local,
+    Ssh(Box<RosterEntry>),
+    /// There is no machine: the playbook acts on the cluster alone.
+    Nowhere,
+}
+
+pub(crate) struct Link {
+    pub(crate) route: Route,
+    options: ConnectOptions,
+    /// Places for connections that stay open while their host waits for its turn.
+    places: Arc<Semaphore>,
+    open: Mutex<Option<Open>>,
+}
+
+struct Open {
+    shell: Arc<Shell>,
+    place: Option<OwnedSemaphorePermit>,
+}
+
+impl Link {
+    pub(super) fn new(route: Route, options: ConnectOptions, places: Arc<Semaphore>) -> Self {
+        Self { route, options, places, open: Mutex::default() }
+    }
+
+    pub(crate) async fn shell(&self) -> Result<Option<Arc<Shell>>, Failure> {
+        let mut open = self.open.lock().await;
+        if open.is_none() {
+            let shell = match &self.route {
+                Route::Local => Shell::local().await,
+                Route::Ssh(entry) => Shell::connect(entry, &self.options).await,
+                Route::Nowhere => return Ok(None),
+            };
+            let lost = |error| Failure { kind: FailureKind::HostLost, ..Failure::from(error) };
+            let place = self.places.clone().try_acquire_owned().ok();
+            *open = Some(Open { shell: Arc::new(shell.map_err(lost)?), place });
+        }
+        Ok(open.as_ref().map(|open| open.shell.clone()))
+    }
+
+    /// The host has to wait. Says whether its connection stays open meanwhile.
+    pub(crate) async fn rest(&self) -> bool {
+        let unplaced = self.open.lock().await.take_if(|open| open.place.is_none());
+        let kept = unplaced.is_none();
+        Self::end(unplaced).await;
+        kept
+    }
+
+    pub(crate) async fn close(&self) {
+        let open = self.open.lock().await.take();
+        Self::end(open).await;
+    }
+
+    /// Whoever else still uses the shell ends it by dropping it.
+    async fn end(open: Option<Open>) {
+        if let Some(shell) = open.and_then(|open| Arc::into_inner(open.shell)) {
+            tracing::debug!(round_trips = shell.round_trips(), "closing the connection");
+            shell.close().await;
+        }
+    }
+}

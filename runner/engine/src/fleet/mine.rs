@@ -1,0 +1,130 @@
+//! `mine.get`: one function's answer from every matching host of the roster, or no answer at all.
+
+use std::sync::Arc;
+
+use saltern_contract::{Args, FunctionSpec, Halt, Kind, Module, Parameter, Signature};
+use saltern_model::{Call, Diagnostic, Map, Value};
+use saltern_playbook::{Target, TargetKind};
+use tokio::task::block_in_place;
+
+use super::link::Route;
+use super::{Fleet, Host, Once, Setback, Stage};
+
+pub(super) const GET: &str = "mine.get";
+
+pub(crate) fn module() -> Module {
+    let target_type = Parameter::new("tgt_type", Kind::Text, "How `tgt` is read; `glob` by default.");
+    let signature = Signature::new("A function's answer from each matching host of the whole roster.")
+        .required("tgt", Kind::list_of(Kind::Text), "The hosts to ask.")
+        .required("fun", Kind::Text, "A key of `mine_functions`, or any function that only reads.")
+        .with(target_type.alias("expr_form"))
+        .flag("exclude_minion", false, "Leaves out the host that asks.");
+    // The fleet answers this one itself; a single host's facts cannot.
+    let get = FunctionSpec::lookup(signature, |_, _| Err(Halt::refuse("only a template can ask the mine")));
+    Module::built_in("mine", "What other hosts know.").function("get", get)
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Question {
+    target: String,
+    target_type: String,
+    function: String,
+    stage: Stage,
+}
+
+/// Answers are kept for the run, so that every host sees the same ones.
+#[derive(Default)]
+pub(super) struct Mine(Once<Question, Result<Map, Diagnostic>>);
+
+impl Mine {
+    pub(super) async fn get(
+        &self,
+        fleet: &Arc<Fleet>,
+        asker: &str,
+        args: &Args,
+        stage: Stage,
+    ) -> Result<Value, Diagnostic> {
+        let question = Question {
+            target: args.texts("tgt").join(","),
+            target_type: args.text("tgt_type").unwrap_or("glob").into(),
+            function: args.required_text("fun").into(),
+            stage,
+        };
+        let mut answers = self.0.get(question.clone(), gather(fleet, question)).await?;
+        if args.flag("exclude_minion") {
+            answers.shift_remove(asker);
+        }
+        Ok(answers.into())
+    }
+}
+
+async fn gather(fleet: &Arc<Fleet>, question: Question) -> Result<Map, Diagnostic> {
+    let kind = TargetKind::named(&question.target_type)?;
+    let target = Target::parse(&question.target, kind, &fleet.project.settings.nodegroups)?;
+    let candidates = fleet.candidates(&target);
+    let asking = Arc::new((target, question));
+    let answers = fleet.each(candidates.iter().cloned(), |fleet, host| {
+        let asking = asking.clone();
+        async move {
+            let answer = ask(&fleet, &host, &asking.0, &asking.1).await;
+            host.link.rest().await;
+            answer
+        }
+    });
+    let mut gathered = Map::new();
+    for (host, answer) in candidates.iter().zip(answers.await) {
+        let answer = answer.map_err(|setback| without(&host.id, setback))?;
+        gathered.extend(answer.map(|answer| (host.id.as_str().into(), answer)));
+    }
+    Ok(gathered)
+}
+
+async fn ask(
+    fleet: &Arc<Fleet>,
+    host: &Arc<Host>,
+    target: &Target,
+    question: &Question,
+) -> Result<Option<Value>, Setback> {
+    let (view, _) = host.view(fleet, question.stage).await?;
+    if target.matches(&host.id, Some(&view.grains), Some(&view.pillar)) != Some(true) {
+        return Ok(None);
+    }
+    let name = question.function.as_str();
+    let in_roster = match &host.link.route {
+        Route::Ssh(entry) => entry.mine_functions.get(name),
+        Route::Local | Route::Nowhere => None,
+    };
+    let declared = in_roster.or_else(|| view.pillar.get("mine_functions")?.get(name));
+    let call = declared_call(name, declared.unwrap_or(&Value::Null));
+    if !call.function.contains('.') || call.function == GET {
+        let message = format!("`{name}` is not one of the `mine_functions` of {}", host.id);
+        let hint = "declare it in that host's pillar or roster entry, or narrow the target";
+        return Err(vec![Diagnostic::error("unknown-mine-function", message).hint(hint)].into());
+    }
+    let answer = block_in_place(|| fleet.project.states.renderer().call(&view, &call));
+    Ok(Some(answer.map_err(|error| vec![error])?))
+}
+
+/// `mine_functions` gives arguments as a map or a list, among which `mine_function` makes the key
+/// an alias.
+fn declared_call(name: &str, declaration: &Value) -> Call {
+    let mut call = Call { function: name.into(), ..Call::default() };
+    declaration.items().iter().for_each(|argument| call.add_argument(argument));
+    if let Some(function) = call.named.shift_remove("mine_function") {
+        call.function = function.to_string();
+    }
+    call
+}
+
+fn without(host: &str, setback: Setback) -> Diagnostic {
+    match setback {
+        Setback::Invalid(found) if let Some(error) = found.iter().find(|found| found.is_error()) => error.clone(),
+        other => {
+            let message = format!("`mine.get` has no answer from {host}: {}", other.describe());
+            Diagnostic::error("peer-unreachable", message).hint(format!(
+                "a short answer would drop {host} from its peers' files: bring it back, take it out \
+                 of the roster, or let saved facts stand in with --facts DIR"
+            ))
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! The hosts of a run and the cluster: reaching them, choosing among them, working on many at once.
+
+mod functions;
+mod host;
+mod link;
+pub(crate) mod mine;
+mod once;
+mod roster;
+
+use std::sync::Arc;
+
+use futures::StreamExt;
+use indexmap::IndexMap;
+use saltern_contract::Facts;
+use saltern_model::{Diagnostic, did_you_mean};
+use saltern_playbook::{Target, TargetKind};
+use saltern_transport::kube::{ClusterOptions, ClusterReader};
+use saltern_transport::{ConnectOptions, PasswordSource};
+use tokio::sync::{Mutex, Semaphore};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Event, Observer, Project};
+pub(crate) use functions::{HostFunctions, LOOKUP_FAILED, Stage};
+pub(crate) use host::{Host, Setback};
+use link::Link;
+pub(crate) use once::Once;
+
+const DEFAULT_CONCURRENCY: usize = 25;
+
+/// Hosts that may stay connected while they wait. Each costs a process and a few descriptors.
+const MOST_WAITING_CONNECTIONS: usize = 128;
+
+pub(crate) const INTERRUPTED: &str = "interrupted";
+
+/// What the program around the engine supplies.
+#[derive(Clone)]
+pub struct Surroundings {
+    pub observer: Arc<dyn Observer>,
+    pub sudo_password: Option<PasswordSource>,
+    /// Cancelled to stop the run cleanly.
+    pub stop: CancellationToken,
+    pub dry_run: bool,
+}
+
+pub struct Fleet {
+    pub(crate) project: Arc<Project>,
+    pub(crate) hosts: IndexMap<String, Arc<Host>>,
+    pub(crate) cluster: ClusterReader,
+    /// One for all hosts, so that a dry run on each sees what the others would have made.
+    pub(crate) cluster_facts: Mutex<Facts>,
+    surroundings: Surroundings,
+    mine: mine::Mine,
+}
+
+impl Fleet {
+    /// Reads the roster. No host is contacted until it is needed, except that of `--kube-via`.
+    pub async fn new(project: Arc<Project>, surroundings: Surroundings) -> Result<Arc<Self>, Vec<Diagnostic>> {
+        let settings = &project.settings;
+        let options = ConnectOptions {
+            ssh_config: settings.ssh_config.clone(),
+            sudo_password: surroundings.sudo_password.clone(),
+        };
+        let places = Arc::new(Semaphore::new(MOST_WAITING_CONNECTIONS));
+        let mut hosts = IndexMap::new();
+        for (id, route) in roster::routes(&project)? {
+            let link = Link::new(route, options.clone(), places.clone());
+            hosts.insert(id.clone(), Arc::new(Host::new(id, link)));
+        }
+        let via = match &settings.kube_via {
+            Some(id) => way_to_the_api(&hosts, id).await?,
+            None => None,
+        };
+        let (kubeconfig, context) = (settings.kubeconfig.clone(), settings.context.clone());
+        let cluster = ClusterReader::new(ClusterOptions { kubeconfig, context, via });
+        let (cluster_facts, mine) = Default::default();
+        Ok(Arc::new(Self { project, hosts, cluster, cluster_facts, surroundings, mine }))
+    }
+
+    /// Ends every connection that is still open.
+    pub async fn close(&self) {
+        futures::future::join_all(self.hosts.values().map(|host| host.link.close())).await;
+    }
+
+    pub(crate) fn dry_run(&self) -> bool {
+        self.surroundings.dry_run
+    }
+
+    pub(crate) fn stop(&self) -> &CancellationToken {
+        &self.surroundings.stop
+    }
+
+    pub(crate) fn emit(&self, event: Event) {
+        self.surroundings.observer.observe(event);
+    }
+
+    pub(crate) fn mask(&self, text: &str) -> String {
+        self.project.secrets.mask(text)
+    }
+
+    /// Does `work` for each item, a bounded number at a time. The results keep the items' order.
+    pub(crate) async fn each<I, T, F>(
+        self: &Arc<Self>,
+        items: impl IntoIterator<Item = I>,
+        work: impl Fn(Arc<Self>, I) -> F,
+    ) -> Vec<Result<T, Setback>>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, Setback>> + Send + 'static,
+    {
+        let limit = self.project.settings.concurrency.map_or(DEFAULT_CONCURRENCY, |n| n.get().into());
+        let (mut running, mut results) = (futures::stream::FuturesUnordered::new(), Vec::new());
+        let items: Vec<_> = items.into_iter().collect();
+        for (index, item) in items.into_iter().enumerate() {
+            if running.len() >= limit {
+                results.extend(running.next().await);
+            }
+            let task = tokio::spawn(work(self.clone(), item));
+            let crashed = |error| Err(Setback::Failed(format!("saltern failed: {error}; please report this")));
+            running.push(async move { (index, task.await.unwrap_or_else(crashed)) });
+        }
+        results.extend(running.collect::<Vec<_>>().await);
+        results.sort_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// Gives `work` up when the run is stopped.
+    pub(crate) async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T, Setback>>) -> Result<T, Setback> {
+        let done = self.stop().run_until_cancelled(work).await;
+        done.unwrap_or_else(|| Err(Setback::Failed(INTERRUPTED.into())))
+    }
+
+    /// The hosts that `target` does not rule out by name.
+    fn candidates(&self, target: &Target) -> Vec<Arc<Host>> {
+        let possible = |host: &&Arc<Host>| target.matches(&host.id, None, None) != Some(false);
+        self.hosts.values().filter(possible).cloned().collect()
+    }
+
+    /// The hosts that `--target` names.
+    pub(crate) async fn targeted(self: &Arc<Self>) -> Result<Vec<Arc<Host>>, Diagnostic> {
+        self.select(self.project.settings.target.as_deref().unwrap_or("*"), TargetKind::Compound).await
+    }
+
+    /// A host that might match but cannot be asked is selected, so that its failure is reported.
+    pub(crate) async fn select(self: &Arc<Self>, text: &str, kind: TargetKind) -> Result<Vec<Arc<Host>>, Diagnostic> {
+        let target = Arc::new(Target::parse(text, kind, &self.project.settings.nodegroups)?);
+        let candidates = self.candidates(&target);
+        let matched = self.each(candidates.iter().cloned(), |fleet, host| {
+            let target = target.clone();
+            async move { fleet.unless_stopped(fleet.matches(&host, &target)).await }
+        });
+        let answers = candidates.iter().zip(matched.await);
+        let chosen: Vec<_> = answers.filter(|(_, answer)| !matches!(answer, Ok(false))).map(|(host, _)| host.clone()).collect();
+        if chosen.is_empty() {
+            let message = format!("the target `{text}` matches no host");
+            return Err(Diagnostic::error("no-host-matches", message).hint(which_hosts(&self.hosts, text)));
+        }
+        Ok(chosen)
+    }
+
+    async fn matches(self: &Arc<Self>, host: &Arc<Host>, target: &Target) -> Result<bool, Setback> {
+        if let Some(by_name) = target.matches(&host.id, None, None) {
+            return Ok(by_name);
+        }
+        let grains = host.grains(self).await?;
+        let answer = match target.matches(&host.id, Some(&grains), None) {
+            Some(by_grains) => by_grains,
+            None => target.matches(&host.id, Some(&grains), Some(&*host.pillar(self).await?)) == Some(true),
+        };
+        host.link.rest().await;
+        Ok(answer)
+    }
+}
+
+async fn way_to_the_api(
+    hosts: &IndexMap<String, Arc<Host>>,
+    id: &str,
+) -> Result<Option<Arc<saltern_transport::Shell>>, Diagnostic> {
+    let host = hosts.get(id).ok_or_else(|| {
+        Diagnostic::error("no-host-matches", format!("--kube-via names `{id}`, which is not in the roster"))
+            .hint(which_hosts(hosts, id))
+    })?;
+    host.link.shell().await.map_err(|failure| {
+        Diagnostic::error("host-unreachable", format!("cannot reach the API through {id}: {failure}"))
+            .hint("name another control-plane host with --kube-via")
+    })
+}
+
+fn which_hosts(hosts: &IndexMap<String, Arc<Host>>, typed: &str) -> String {
+    const SHOWN: usize = 8;
+    if !hosts.values().any(|host| host.has_machine()) {
+        return "there are no hosts: give --roster FILE, or --local for this machine".into();
+    }
+    did_you_mean(typed, hosts.keys()).unwrap_or_else(|| {
+        let names: Vec<_> = hosts.keys().take(SHOWN).map(String::as_str).collect();
+        let more = if hosts.len() > SHOWN { " and more" } else { "" };
+        format!("the hosts are {}{more}; `saltern show grains` shows what else can be matched", names.join(", "))
+    })
+}

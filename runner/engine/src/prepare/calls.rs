@@ -1,0 +1,50 @@
+//! Checking a function call that will be made later: a guard, `module.run` or `exec`.
+
+use indexmap::IndexMap;
+use saltern_contract::{Callable, FunctionBody};
+use saltern_model::{Argument, Call, CompiledState, Diagnostic, Position};
+
+use super::Preparer;
+use crate::fleet::mine;
+
+impl Preparer {
+    pub(super) fn callable(
+        &self,
+        call: &Call,
+        position: &Position,
+        state: &CompiledState,
+        playbook: &[CompiledState],
+    ) -> Result<Callable, Vec<Diagnostic>> {
+        let project = &self.fleet.project;
+        let Some(spec) = project.registry.function(&call.function).filter(|_| call.function != mine::GET) else {
+            let answer = project.states.renderer().call(&self.view, call);
+            return answer.map(Callable::Known).map_err(|error| error.at(position).into());
+        };
+        let mut findings = Vec::new();
+        let Some(args) = spec.signature.bind_call(call, position, &mut findings) else {
+            return Err(findings);
+        };
+        findings.into_iter().for_each(|warning| self.view.functions.warn(warning));
+        match &spec.body {
+            FunctionBody::Lookup(body) => Ok(Callable::Lookup(body.clone(), args)),
+            FunctionBody::Change(prepare) => {
+                self.with_context(state, playbook, |context| prepare(&args, context)).map(Callable::Change)
+            }
+        }
+    }
+
+    /// For a call that no state makes. `position` is where it was asked for.
+    pub(crate) fn lone_callable(&self, call: &Call, position: &Position) -> Result<Callable, Vec<Diagnostic>> {
+        let stand_in = CompiledState {
+            id: call.function.clone(),
+            sls: String::new(),
+            function: call.function.clone(),
+            name: Argument { value: call.function.as_str().into(), position: position.clone() },
+            args: IndexMap::new(),
+            requisites: Vec::new(),
+            position: position.clone(),
+            function_position: position.clone(),
+        };
+        self.callable(call, position, &stand_in, &[])
+    }
+}

@@ -1,0 +1,63 @@
+//! From a host's SLS names to steps that are ready to run. Nothing here writes.
+
+mod calls;
+mod cluster;
+mod controls;
+mod guards;
+mod preparer;
+
+use std::sync::Arc;
+
+use saltern_contract::{Scope, State};
+use saltern_model::{CompiledState, Diagnostic, Map, has_errors};
+use tokio::task::block_in_place;
+
+use crate::Fleet;
+use crate::fleet::{Host, Setback};
+pub(crate) use cluster::{ClusterClaims, Contradictions, SharedKey};
+pub(crate) use controls::Retry;
+pub(crate) use guards::{Guards, Test};
+pub(crate) use preparer::Preparer;
+
+/// One host's states, checked and in order. `steps` runs parallel to `states`.
+pub(crate) struct Playbook {
+    pub(crate) states: Vec<CompiledState>,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) preparer: Preparer,
+}
+
+pub(crate) struct Step {
+    /// None until its turn, if it could not be prepared from what the host says today.
+    pub(crate) state: Option<Box<dyn State>>,
+    pub(crate) scope: Scope,
+    pub(crate) controls: controls::Controls,
+    /// Preparing it asked the host something, so it is prepared again after a change.
+    pub(crate) live: bool,
+    /// Set for a cluster state: hosts whose steps have the same key share one run.
+    pub(crate) shared: Option<SharedKey>,
+}
+
+/// A playbook that may run, and what else the check found.
+pub(crate) struct Checked {
+    pub(crate) playbook: Playbook,
+    pub(crate) warnings: Vec<Diagnostic>,
+    pub(crate) claims: ClusterClaims,
+}
+
+/// Renders and checks everything that can be checked before a write.
+pub(crate) async fn check(fleet: &Arc<Fleet>, host: &Arc<Host>, sls: &[String]) -> Result<Checked, Setback> {
+    let preparer = Preparer::new(fleet, host).await?;
+    let (states, mut steps, mut findings) = block_in_place(|| {
+        let compiled = fleet.project.states.compile(&preparer.view, sls, &Map::new());
+        let mut findings = compiled.diagnostics;
+        let steps = preparer.steps(&compiled.states, &mut findings);
+        (compiled.states, steps, findings)
+    });
+    let claims = cluster::check(fleet, &states, &mut steps, &mut findings).await;
+    match steps.into_iter().collect::<Option<Vec<_>>>() {
+        Some(steps) if !has_errors(&findings) => {
+            Ok(Checked { playbook: Playbook { states, steps, preparer }, warnings: findings, claims })
+        }
+        _ => Err(findings.into()),
+    }
+}

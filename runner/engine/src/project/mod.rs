@@ -1,0 +1,160 @@
+//! A project folder: its settings, its state and pillar trees, and its modules.
+
+mod salt_config;
+mod settings;
+mod shipped;
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use saltern_model::{Diagnostic, FileTree, Layers, Map, Position, Secrets, Value};
+use saltern_modules::Registry;
+use saltern_playbook::{DiskTree, Library};
+
+pub use settings::{Settings, parse_pillar};
+
+pub struct Project {
+    pub settings: Settings,
+    pub secrets: Secrets,
+    pub(crate) tree: Arc<dyn FileTree>,
+    pub(crate) states: Library,
+    pub(crate) pillar: Library,
+    pub(crate) registry: Registry,
+    /// From `--grains`.
+    pub(crate) grains: Value,
+}
+
+impl Project {
+    /// `flags` win over `saltern.yaml`, which wins over Salt's own files and then the defaults.
+    /// An empty `folder` is the current one.
+    pub fn open(folder: &Path, flags: Settings) -> Result<Self, Vec<Diagnostic>> {
+        let settings = resolve(folder, flags)?;
+        let roots = [settings.states.as_slice(), &settings.pillar_root].concat();
+        let on_disk = |folders: &[PathBuf]| {
+            let tree = |root: &PathBuf| Arc::new(DiskTree::new(root, &roots)) as Arc<dyn FileTree>;
+            Layers(folders.iter().map(tree).collect())
+        };
+        let (states, pillar) = (on_disk(&settings.states), on_disk(&settings.pillar_root));
+        Self::from_trees(settings, states, pillar)
+    }
+
+    pub(crate) fn from_trees(
+        settings: Settings,
+        mut states: Layers,
+        pillar: Layers,
+    ) -> Result<Self, Vec<Diagnostic>> {
+        states.0.push(Arc::new(shipped::shipped()));
+        let tree: Arc<dyn FileTree> = Arc::new(states);
+        let grains = settings.grains.as_deref().map(read_grains).transpose()?;
+        let mut registry = Registry::built_in();
+        registry.add(crate::fleet::mine::module());
+        Ok(Self {
+            states: Library::new(tree.clone()),
+            pillar: Library::new(Arc::new(pillar)),
+            registry,
+            grains: grains.unwrap_or_else(|| Map::new().into()),
+            secrets: Secrets::default(),
+            settings,
+            tree,
+        })
+    }
+
+    /// Masks from now on what `secrets` lists of this pillar.
+    pub(crate) fn learn_secrets(&self, pillar: &Value) {
+        let listed = self.settings.secrets.iter().filter_map(|path| pillar.traverse(path, ":"));
+        let mut values: Vec<_> = listed.collect();
+        while let Some(value) = values.pop() {
+            match value {
+                Value::Null | Value::Bool(_) => {}
+                Value::List(items) => values.extend(items),
+                Value::Map(map) => values.extend(map.values()),
+                scalar => self.secrets.add(&scalar.to_string()),
+            }
+        }
+    }
+
+    /// The author's line, for showing beside a message. Only state files are quoted: a pillar
+    /// file or a roster that failed to load may hold secrets that are not known yet.
+    pub fn quote(&self, position: &Position) -> Option<String> {
+        let file = Path::new(&*position.file);
+        let inside = |root: &PathBuf| file.strip_prefix(root).ok();
+        if self.settings.pillar_root.iter().any(|root| inside(root).is_some()) {
+            return None;
+        }
+        let path = self.settings.states.iter().find_map(inside)?.to_str()?;
+        let bytes = self.tree.read(path).ok().filter(|_| self.settings.roster.as_deref() != Some(file))?;
+        let text = String::from_utf8_lossy(&bytes);
+        let line = text.lines().nth(usize::try_from(position.line).ok()?.checked_sub(1)?)?;
+        Some(self.secrets.mask(line.trim_start_matches('\u{feff}')))
+    }
+}
+
+fn resolve(folder: &Path, mut flags: Settings) -> Result<Settings, Vec<Diagnostic>> {
+    if !Path::new(".").join(folder).is_dir() {
+        return Err(missing(folder).into());
+    }
+    // A flag's path is the shell's, unless only the project has it.
+    for path in flags.paths().filter(|path| !path.exists() && folder.join(path.as_path()).exists()) {
+        *path = folder.join(&path);
+    }
+    let mut settings = flags.over(Settings::read(folder)?).over(salt_config::read(folder)?);
+    let facts = settings.facts.take();
+    let pillar_root = std::mem::take(&mut settings.pillar_root);
+    let mut errors: Vec<_> = settings.paths().filter(|path| !path.exists()).map(|path| missing(path)).collect();
+    if !matches!(settings.pillar, Value::Null | Value::Map(_)) {
+        let error = Diagnostic::error("invalid-setting", format!("`pillar` is {}", settings.pillar.kind()));
+        errors.push(error.hint(r#"give a map, such as --pillar '{"key": "value"}'"#));
+    }
+    if !errors.is_empty() {
+        return Err(errors);
+    }
+    let first_present = |names: &[&str]| names.iter().map(|name| folder.join(name)).find(|path| path.exists());
+    let defaults = Settings {
+        states: vec![first_present(&["states", "salt"]).unwrap_or_else(|| folder.join("states"))],
+        pillar_root: vec![folder.join("pillar")],
+        pillar: Map::new().into(),
+        roster: first_present(&["roster", "roster.yaml"]),
+        ..Settings::default()
+    };
+    Ok(Settings { facts, pillar_root, ..settings }.over(defaults))
+}
+
+fn missing(path: &Path) -> Diagnostic {
+    Diagnostic::error("missing-file", format!("`{}` does not exist", path.display()))
+        .hint(format!("correct the flag, or the setting in {}", settings::FILE))
+}
+
+fn read_grains(file: &Path) -> Result<Value, Diagnostic> {
+    match read_data_if_present(file)?.ok_or_else(|| missing(file))? {
+        Value::Null => Ok(Map::new().into()),
+        grains @ Value::Map(_) => Ok(grains),
+        other => Err(Diagnostic::error("invalid-setting", format!("the grains are {}", other.kind()))
+            .at(&Position::new(file.to_string_lossy(), 1))
+            .hint("write a map of grain names to values")),
+    }
+}
+
+/// A file's text, less any BOM.
+pub(crate) fn read_if_present(file: &Path) -> Result<Option<String>, Diagnostic> {
+    match std::fs::read_to_string(file) {
+        Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => {
+            let message = format!("cannot read `{}`: {error}", file.display());
+            Err(Diagnostic::error("unreadable-file", message).hint("it must be a readable UTF-8 file"))
+        }
+    }
+}
+
+fn read_data_if_present(file: &Path) -> Result<Option<Value>, Diagnostic> {
+    let Some(text) = read_if_present(file)? else { return Ok(None) };
+    if let Ok(json) = serde_json::from_str(&text) {
+        return Ok(Some(json));
+    }
+    saltern_playbook::load_yaml(&text).map(Some).map_err(|error| {
+        let breaks = text.bytes().take(error.offset).filter(|byte| *byte == b'\n').count();
+        let position = Position::new(file.to_string_lossy(), u32::try_from(breaks + 1).unwrap_or(1));
+        Diagnostic { hint: error.hint, ..Diagnostic::error("yaml-syntax", error.message).at(&position) }
+    })
+}

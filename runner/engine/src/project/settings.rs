@@ -1,0 +1,108 @@
+//! `saltern.yaml`, and the flags that it holds defaults for.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use saltern_model::{Diagnostic, Value};
+use serde::{Deserialize, Deserializer};
+
+pub(super) const FILE: &str = "saltern.yaml";
+
+/// An empty field means "not said", so that one source can be laid over another.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The versions of saltern that the project is written for.
+    pub saltern: Option<String>,
+    #[serde(deserialize_with = "one_or_many")]
+    pub states: Vec<PathBuf>,
+    #[serde(alias = "pillar-root", deserialize_with = "one_or_many")]
+    pub pillar_root: Vec<PathBuf>,
+    pub pillar: Value,
+    pub grains: Option<PathBuf>,
+    pub local: bool,
+    pub roster: Option<PathBuf>,
+    pub target: Option<String>,
+    #[serde(alias = "ssh-config")]
+    pub ssh_config: Option<PathBuf>,
+    pub concurrency: Option<std::num::NonZeroU16>,
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+    #[serde(alias = "kube-via")]
+    pub kube_via: Option<String>,
+    pub facts: Option<PathBuf>,
+    pub format: Option<String>,
+    /// Pillar paths whose values are masked.
+    pub secrets: Vec<String>,
+    /// Version ranges that loadable modules are pinned to.
+    pub modules: IndexMap<String, String>,
+    pub nodegroups: Value,
+}
+
+impl Settings {
+    pub(super) fn read(folder: &Path) -> Result<Self, Diagnostic> {
+        let file = folder.join(FILE);
+        let Some(text) = super::read_if_present(&file)? else { return Ok(Self::default()) };
+        let mut settings: Self = saltern_modules::read_versioned(&text, &file.to_string_lossy())?;
+        settings.paths().for_each(|path| *path = folder.join(&path));
+        Ok(settings)
+    }
+
+    pub(super) fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let Self { states, pillar_root, grains, roster, ssh_config, kubeconfig, facts, .. } = self;
+        let files = [grains, roster, ssh_config, kubeconfig, facts].into_iter().flatten();
+        states.iter_mut().chain(pillar_root).chain(files)
+    }
+
+    /// These settings, with `defaults` wherever they are silent.
+    pub(super) fn over(self, mut defaults: Self) -> Self {
+        let or = |own: Vec<PathBuf>, other| if own.is_empty() { other } else { own };
+        for (base, own) in [(&mut defaults.pillar, self.pillar), (&mut defaults.nodegroups, self.nodegroups)] {
+            if !own.is_null() {
+                base.merge(own);
+            }
+        }
+        defaults.secrets.extend(self.secrets);
+        defaults.modules.extend(self.modules);
+        // `--local` and `--roster` are one choice, made by whichever source speaks first.
+        let chosen = self.local || self.roster.is_some();
+        Self {
+            saltern: self.saltern.or(defaults.saltern),
+            states: or(self.states, defaults.states),
+            pillar_root: or(self.pillar_root, defaults.pillar_root),
+            grains: self.grains.or(defaults.grains),
+            local: if chosen { self.local } else { defaults.local },
+            roster: if chosen { self.roster } else { defaults.roster },
+            target: self.target.or(defaults.target),
+            ssh_config: self.ssh_config.or(defaults.ssh_config),
+            concurrency: self.concurrency.or(defaults.concurrency),
+            kubeconfig: self.kubeconfig.or(defaults.kubeconfig),
+            context: self.context.or(defaults.context),
+            kube_via: self.kube_via.or(defaults.kube_via),
+            facts: self.facts.or(defaults.facts),
+            format: self.format.or(defaults.format),
+            ..defaults
+        }
+    }
+}
+
+fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
+    let path = |item: &Value| item.scalar_text().map(PathBuf::from);
+    let paths = Value::deserialize(deserializer)?.items().iter().map(path).collect::<Option<_>>();
+    paths.ok_or_else(|| serde::de::Error::custom("expected a folder or a list of folders"))
+}
+
+/// The value of `--pillar`. It is read as YAML where that agrees with JSON, to keep `1.30` so.
+pub fn parse_pillar(text: &str) -> Result<Value, Diagnostic> {
+    let as_json = serde_json::from_str::<Value>(text);
+    match (saltern_playbook::load_yaml(text), as_json) {
+        (Ok(yaml), Ok(json)) if yaml == json && json.as_map().is_some() => Ok(yaml),
+        (_, Ok(map @ Value::Map(_))) | (Ok(map @ Value::Map(_)), Err(_)) => Ok(map),
+        // The text is not repeated, since it may hold a secret.
+        (_, other) => {
+            let cause = other.map_or_else(|error| error.to_string(), |value| format!("it is {}", value.kind()));
+            Err(Diagnostic::error("invalid-setting", format!("--pillar is not a JSON map: {cause}"))
+                .hint(r#"write it as --pillar '{"key": "value"}'"#))
+        }
+    }
+}

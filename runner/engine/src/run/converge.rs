@@ -1,0 +1,161 @@
+//! Observe, decide, change: the loop that brings one state about, or foresees doing so.
+
+use std::time::Duration;
+
+use saltern_contract::{Decision, Facts, Failure, FailureKind, Observed, Plan, Reader, Wait, Writer};
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::{Ending, reboot};
+use crate::fleet::Host;
+use crate::{Event, Fleet};
+
+/// How often a state decides again because someone else changed its subject meanwhile.
+const MOST_CONFLICTS: u32 = 20;
+
+/// However near a wait's deadline is, its last look gets this long.
+const LAST_LOOK: Duration = Duration::from_secs(10);
+
+pub(super) type Decide<'a> = &'a (dyn Fn(&Facts) -> Observed<Decision> + Sync);
+
+/// Where a state is brought about.
+#[derive(Clone, Copy)]
+pub(super) struct Site<'a> {
+    pub(super) fleet: &'a Fleet,
+    pub(super) host: &'a Host,
+    /// The host's, or the cluster's.
+    pub(super) facts: &'a Mutex<Facts>,
+}
+
+impl Site<'_> {
+    pub(super) async fn converge(self, decide: Decide<'_>) -> Ending {
+        match self.host.reader(self.fleet).await {
+            Ok(reader) if self.fleet.dry_run() => self.foresee(&reader, decide).await,
+            Ok(reader) => self.bring_about(Writer::new(reader), decide).await,
+            Err(failure) => failure.into(),
+        }
+    }
+
+    /// What the state would do now, with no effect even on the facts.
+    pub(super) async fn predict(self, reader: &Reader, decide: Decide<'_>) -> Ending {
+        let mut facts = self.facts.lock().await;
+        facts.take_doubt();
+        let ending = match facts.settle(reader, decide).await {
+            Ok(Decision::Done(comment)) => Ending::unchanged(comment),
+            Ok(Decision::Change(_) | Decision::Wait(_)) => Ending::default(),
+            Err(failure) => failure.into(),
+        };
+        doubted(ending, facts.take_doubt())
+    }
+
+    async fn foresee(self, reader: &Reader, decide: Decide<'_>) -> Ending {
+        let mut facts = self.facts.lock().await;
+        facts.take_doubt();
+        let blind_spots = facts.blind_spots();
+        let ending = match facts.settle(reader, decide).await {
+            Ok(Decision::Done(comment)) => Ending::unchanged(comment),
+            Ok(Decision::Change(plan)) => {
+                let outcome = plan.foresee(&mut facts);
+                Ending { may_fail: facts.blind_spots() > blind_spots, ..Ending::of(None, outcome) }
+            }
+            Ok(Decision::Wait(wait)) => {
+                Ending::unknown(format!("would wait for {}; now: {}", wait.what, wait.last_seen))
+            }
+            Err(failure) => failure.into(),
+        };
+        doubted(ending, facts.take_doubt())
+    }
+
+    async fn bring_about(self, writer: Writer, decide: Decide<'_>) -> Ending {
+        // Set once the change is made and only its confirmation is left.
+        let mut made: Option<Ending> = None;
+        let mut waiting: Option<(Instant, Wait)> = None;
+        let mut conflicts = 0;
+        loop {
+            let mut facts = self.facts.lock().await;
+            let looking = facts.settle(writer.reader(), decide);
+            let decision = match &waiting {
+                None => looking.await,
+                Some((deadline, wait)) => {
+                    let latest = (*deadline).max(Instant::now() + LAST_LOOK);
+                    timeout_at(latest, looking).await.unwrap_or_else(|_| Err(gave_up(wait)))
+                }
+            };
+            match decision {
+                Err(failure) => return made.unwrap_or_default().failing(failure),
+                Ok(Decision::Done(comment)) => return made.unwrap_or_else(|| Ending::unchanged(comment)),
+                Ok(Decision::Wait(wait)) => {
+                    facts.forget();
+                    drop(facts);
+                    if let Err(failure) = self.pause(wait, &mut waiting).await {
+                        return made.unwrap_or_default().failing(failure);
+                    }
+                }
+                Ok(Decision::Change(plan)) => {
+                    if let Some(made) = made {
+                        return made.failing(not_confirmed(plan));
+                    }
+                    let confirm = plan.wants_confirming();
+                    let (outcome, failure) = match plan.reboot_timeout() {
+                        Some(limit) => reboot::perform(self, plan, &writer, &mut facts, limit).await,
+                        None => plan.perform(&writer, &mut facts).await,
+                    };
+                    let ending = Ending::of(Some(true), outcome);
+                    match failure {
+                        Some(Failure { kind: FailureKind::Stale, .. }) if conflicts < MOST_CONFLICTS => {
+                            conflicts += 1;
+                            sleep(super::up_to(Duration::from_millis(20) * conflicts)).await;
+                        }
+                        Some(failure) => return ending.failing(outcome_unknown(failure)),
+                        None if confirm => (made, waiting) = (Some(ending), None),
+                        None => return ending,
+                    }
+                }
+            }
+        }
+    }
+
+    async fn pause(self, wait: Wait, waiting: &mut Option<(Instant, Wait)>) -> Result<(), Failure> {
+        let before = waiting.take().filter(|(_, before)| before.what == wait.what);
+        let deadline = before.as_ref().map_or_else(|| Instant::now() + wait.timeout, |(deadline, _)| *deadline);
+        if Instant::now() >= deadline {
+            return Err(gave_up(&wait));
+        }
+        if before.is_none_or(|(_, before)| before.last_seen != wait.last_seen) {
+            self.note(&format!("waiting for {}; now: {}", wait.what, wait.last_seen));
+        }
+        tokio::time::sleep_until(deadline.min(Instant::now() + wait.interval)).await;
+        *waiting = Some((deadline, wait));
+        Ok(())
+    }
+
+    pub(super) fn note(self, note: &str) {
+        self.fleet.emit(Event::Waiting { host: &self.host.id, note: &self.fleet.mask(note) });
+    }
+}
+
+/// A refusal that rests on doubtful facts is no failure yet: what was not run may mend it.
+pub(super) fn doubted(ending: Ending, doubt: bool) -> Ending {
+    if doubt && ending.failed() && !ending.host_lost {
+        Ending::unknown(format!("would fail as things stand, unless an earlier step mends this: {}", ending.comment))
+    } else {
+        Ending { uncertain: ending.uncertain || doubt, ..ending }
+    }
+}
+
+fn gave_up(wait: &Wait) -> Failure {
+    let seconds = wait.timeout.as_secs_f32();
+    Failure::new(format!("gave up after {seconds}s on {}; last seen: {}", wait.what, wait.last_seen))
+}
+
+fn not_confirmed(plan: Plan) -> Failure {
+    let still = plan.foresee(&mut Facts::default()).comment;
+    Failure::new(format!("the change was made but did not take: a new run {still}"))
+}
+
+fn outcome_unknown(mut failure: Failure) -> Failure {
+    if failure.kind == FailureKind::HostLost {
+        failure.message += "; the outcome is unknown: a dry run will show what is left to do";
+    }
+    failure
+}

@@ -1,0 +1,145 @@
+//! One state's turn: guards, the state, its watch action, `check_cmd` and `retry`.
+
+use saltern_contract::{Decision, Facts, Failure, Observed, Scope, State};
+
+use super::converge::{Site, doubted};
+use super::{Ending, SharedStates};
+use crate::Fleet;
+use crate::fleet::Host;
+use crate::prepare::{Retry, Step};
+
+/// What is asked of a state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Part {
+    Own,
+    /// Its own work or, if that changes nothing, its watch action.
+    OwnOrReaction,
+    Reaction,
+}
+
+pub(super) struct Turn<'a> {
+    pub(super) fleet: &'a Fleet,
+    pub(super) host: &'a Host,
+    pub(super) shared: &'a SharedStates,
+    pub(super) step: &'a Step,
+    pub(super) state: &'a dyn State,
+}
+
+impl Turn<'_> {
+    pub(super) async fn take(&self, part: Part) -> Ending {
+        let Some(key) = self.step.shared else { return self.with_retries(part).await };
+        // Guards are the host's own, so they are not part of what is shared.
+        let doubt = match self.guard().await {
+            Ok(doubt) => doubt,
+            Err(ending) => return ending,
+        };
+        let ending = self.shared.get((key, part), self.with_retries(part)).await;
+        let mut facts = self.host.facts.lock().await;
+        match ending.changed() {
+            true if self.fleet.dry_run() => facts.fall_behind(),
+            true => facts.forget(),
+            false => {}
+        }
+        doubted(ending, doubt || facts.blind_spots() > 0)
+    }
+
+    /// For `prereq`: whether the state would change something.
+    pub(super) async fn predict(&self) -> Ending {
+        match (self.guard().await, self.host.reader(self.fleet).await) {
+            (Err(ending), _) => ending,
+            (_, Err(failure)) => failure.into(),
+            (Ok(doubt), Ok(reader)) => doubted(self.site().predict(&reader, &|facts| self.state.decide(facts)).await, doubt),
+        }
+    }
+
+    fn site(&self) -> Site<'_> {
+        let on_cluster = self.step.scope == Scope::Cluster;
+        let facts = if on_cluster { &self.fleet.cluster_facts } else { &self.host.facts };
+        Site { fleet: self.fleet, host: self.host, facts }
+    }
+
+    async fn with_retries(&self, part: Part) -> Ending {
+        let mut ending = self.attempt(part).await;
+        let Some(retry) = self.step.controls.retry.filter(|_| !self.fleet.dry_run()) else { return ending };
+        let Retry { attempts, interval, splay, until } = retry;
+        for attempt in 2..=attempts {
+            if ending.result == Some(until) || ending.host_lost {
+                break;
+            }
+            let pause = interval + super::up_to(splay);
+            self.site().note(&format!("try {attempt} of {attempts} in {}s, after: {}", pause.as_secs(), ending.comment));
+            tokio::time::sleep(pause).await;
+            self.site().facts.lock().await.forget();
+            let earlier = std::mem::replace(&mut ending, self.attempt(part).await);
+            ending.comment += &format!(" (try {attempt} of {attempts})");
+            if ending.changes.is_empty() {
+                ending.changes = earlier.changes;
+            }
+        }
+        ending
+    }
+
+    async fn attempt(&self, part: Part) -> Ending {
+        let guarded = if self.step.shared.is_some() { Ok(false) } else { self.guard().await };
+        let doubt = match guarded {
+            Ok(doubt) => doubt,
+            Err(ending) => return ending,
+        };
+        let own = match part {
+            Part::Reaction => Ending::unchanged("it has no watch action"),
+            Part::Own | Part::OwnOrReaction => self.site().converge(&|facts| self.state.decide(facts)).await,
+        };
+        let ending = if part == Part::Own || own.changed() || own.failed() {
+            own
+        } else {
+            let react = |facts: &Facts| Ok(self.state.react(facts)?.unwrap_or_else(|| Decision::done(&own.comment)));
+            let reaction = self.site().converge(&react).await;
+            Ending { uncertain: reaction.uncertain || own.uncertain, ..reaction }
+        };
+        doubted(self.check(ending).await, doubt)
+    }
+
+    /// Whether a dry run doubts that the state runs, or else the ending of one that does not.
+    async fn guard(&self) -> Result<bool, Ending> {
+        let guards = &self.step.controls.guards;
+        if guards.is_empty() {
+            return Ok(false);
+        }
+        let (skip, doubt) = self.ask(|facts| guards.skip(facts)).await;
+        match skip {
+            Ok(None) => Ok(doubt),
+            Ok(Some(reason)) => Err(doubted(Ending::unchanged(format!("skipped: {reason}")), doubt)),
+            Err(failure) => Err(doubted(failure.into(), doubt)),
+        }
+    }
+
+    /// As in Salt, `check_cmd` has the last word on the result.
+    async fn check(&self, mut ending: Ending) -> Ending {
+        if ending.host_lost || self.step.controls.check_cmd.is_empty() {
+            return ending;
+        }
+        if self.fleet.dry_run() && (ending.changed() || ending.failed()) {
+            return Ending { may_fail: true, ..doubted(ending, true) };
+        }
+        for test in &self.step.controls.check_cmd {
+            let (passed, doubt) = self.ask(|facts| test.passes(facts)).await;
+            let failure = match passed {
+                Ok(true) => None,
+                Ok(false) => Some(Failure::new(format!("`check_cmd` failed: {}", test.shown))),
+                Err(failure) => Some(failure),
+            };
+            match failure {
+                Some(failure) => return doubted(ending.failing(failure), doubt),
+                None => ending.uncertain |= doubt,
+            }
+        }
+        Ending { result: Some(true), ..ending }
+    }
+
+    /// An answer from the host, and whether a dry run doubts it.
+    async fn ask<T>(&self, decide: impl Fn(&Facts) -> Observed<T>) -> (Result<T, Failure>, bool) {
+        self.host.facts.lock().await.take_doubt();
+        let answer = self.host.settle(self.fleet, decide).await;
+        (answer, self.host.facts.lock().await.take_doubt())
+    }
+}

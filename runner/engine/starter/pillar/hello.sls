@@ -1,0 +1,3 @@
+hello:
+  folder: /tmp/saltern-hello
+  greeting: Hello

@@ -25,6 +25,7 @@ pub trait HostQuestion: Clone + Debug + Send + Sync + 'static {
 
     fn request(&self) -> Request {
         Request { timeout: Some(QUESTION_TIMEOUT), ..Request::new(self.script()) }
+            .leaves_no_process()
     }
 }
 

@@ -30,7 +30,8 @@ fn check_runner(range: &str) -> Result<(), Diagnostic> {
 pub fn parse_range(text: &str) -> Result<VersionReq, Diagnostic> {
     let mut parts = vec![String::new()];
     for word in text.split([' ', ',']).filter(|word| !word.is_empty()) {
-        let (operator, version) = word.split_at(word.find(|c| !"<>=^~".contains(c)).unwrap_or(word.len()));
+        let (operator, version) =
+            word.split_at(word.find(|c| !"<>=^~".contains(c)).unwrap_or(word.len()));
         if let Some(part) = parts.last_mut() {
             *part += &operator.replace("==", "=");
             *part += version.trim_start_matches('v');
@@ -50,14 +51,15 @@ pub(crate) fn read_yaml<T: DeserializeOwned>(text: &str, file: &str) -> Result<T
         let line = error.location().and_then(|place| u32::try_from(place.line()).ok()).unwrap_or(1);
         let said = error.to_string();
         let said = said.split(" at line ").next().unwrap_or_default();
-        let (message, hint) = match said.split_once(", expected ").filter(|_| said.contains("unknown ")) {
-            Some((wrong, known)) => {
-                let typed = wrong.split('`').nth(1).unwrap_or_default();
-                let near = did_you_mean(typed, known.split('`').skip(1).step_by(2));
-                (wrong, near.unwrap_or_else(|| format!("expected {known}")))
-            }
-            None => (said, "correct this line".into()),
-        };
+        let (message, hint) =
+            match said.split_once(", expected ").filter(|_| said.contains("unknown ")) {
+                Some((wrong, known)) => {
+                    let typed = wrong.split('`').nth(1).unwrap_or_default();
+                    let near = did_you_mean(typed, known.split('`').skip(1).step_by(2));
+                    (wrong, near.unwrap_or_else(|| format!("expected {known}")))
+                }
+                None => (said, "correct this line".into()),
+            };
         Diagnostic::error("invalid-file", message).at(&Position::new(file, line)).hint(hint)
     })
 }
@@ -67,7 +69,9 @@ pub fn line_of_key(text: &str, file: &str, path: &[&str]) -> Position {
     let mut lines = text.lines().zip(1..);
     let mut found = 1;
     for key in path {
-        let names_key = |line: &str| line.trim_start().strip_prefix(key).is_some_and(|rest| rest.starts_with(':'));
+        let names_key = |line: &str| {
+            line.trim_start().strip_prefix(key).is_some_and(|rest| rest.starts_with(':'))
+        };
         let Some((_, number)) = lines.find(|(line, _)| names_key(line)) else { break };
         found = number;
     }

@@ -27,7 +27,10 @@ pub async fn dispatch(Arguments { command, common }: Arguments) -> Status {
         Command::Man => {
             let mut page = Vec::new();
             let status = clap_mangen::Man::new(Arguments::command()).render(&mut page);
-            Ok(output::print(&String::from_utf8_lossy(&page), status.map_or(Status::Failed, |()| Status::Fine)))
+            Ok(output::print(
+                &String::from_utf8_lossy(&page),
+                status.map_or(Status::Failed, |()| Status::Fine),
+            ))
         }
     };
     ended.unwrap_or_else(|status| status)
@@ -38,9 +41,13 @@ async fn apply(common: &Common, Apply { sls, dry_run, fail_on_change }: Apply) -
     // Salt's habit is `state.apply a,b`.
     let sls = sls.iter().flat_map(|list| list.split(',')).map(String::from).collect();
     let options = ApplyOptions { sls };
-    let report = session.with_fleet(dry_run, async |fleet| saltern_engine::apply(fleet, options).await).await?;
+    let report = session
+        .with_fleet(dry_run, async |fleet| saltern_engine::apply(fleet, options).await)
+        .await?;
     Ok(match session.printer.applied(&report, dry_run) {
-        Status::Fine if fail_on_change && report.states().any(|state| state.changed) => Status::Pending,
+        Status::Fine if fail_on_change && report.states().any(|state| state.changed) => {
+            Status::Pending
+        }
         status => status,
     })
 }
@@ -51,29 +58,37 @@ async fn show(common: &Common, subject: Subject, sls: Vec<String>) -> Ended {
         let warning = format!("warning: the {} is the same for every SLS", subject.key());
         output::tell(&warning);
     }
-    let report = session.with_fleet(true, async |fleet| saltern_engine::show(fleet, subject, sls).await).await?;
+    let report = session
+        .with_fleet(true, async |fleet| saltern_engine::show(fleet, subject, sls).await)
+        .await?;
     Ok(session.printer.answers(&report))
 }
 
 async fn exec(common: &Common, function: &str, arguments: &[String]) -> Ended {
     let session = Session::open(common)?;
     let call = saltern_engine::parse_call(function, arguments);
-    let report = session.with_fleet(false, async |fleet| saltern_engine::exec(fleet, call).await).await?;
+    let report =
+        session.with_fleet(false, async |fleet| saltern_engine::exec(fleet, call).await).await?;
     Ok(session.printer.answers(&report))
 }
 
 fn init(common: &Common) -> Ended {
     let printer = Printer::bare(common.format.unwrap_or_default());
     let folder = common.folder.as_deref().unwrap_or(Path::new(""));
-    let files = saltern_engine::init(folder).map_err(|error: Diagnostic| printer.refuse(error.into()))?;
+    let files =
+        saltern_engine::init(folder).map_err(|error: Diagnostic| printer.refuse(error.into()))?;
     let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
     if printer.format == Format::Json {
-        return Ok(output::print_json(&serde_json::json!({"format": 1, "ok": true, "files": files}), Status::Fine));
+        return Ok(output::print_json(
+            &serde_json::json!({"format": 1, "ok": true, "files": files}),
+            Status::Fine,
+        ));
     }
     let place = match shlex::try_quote(&folder.to_string_lossy()) {
         Ok(quoted) if common.folder.is_some() => format!(" -C {quoted}"),
         _ => String::new(),
     };
-    let text = format!("Wrote:\n  {}\n\nNext: saltern apply{place} --dry-run\n", files.join("\n  "));
+    let text =
+        format!("Wrote:\n  {}\n\nNext: saltern apply{place} --dry-run\n", files.join("\n  "));
     Ok(output::print(&output::harmless(&text), Status::Fine))
 }

@@ -24,8 +24,10 @@ fn main() -> ExitCode {
         runtime.shutdown_background();
         Ok(status?)
     });
-    status.unwrap_or_else(|error| {
-        output::tell(&format!("error: saltern could not run: {error}"));
-        Status::Failed
-    }).into()
+    status
+        .unwrap_or_else(|error| {
+            output::tell(&format!("error: saltern could not run: {error}"));
+            Status::Failed
+        })
+        .into()
 }

@@ -29,26 +29,35 @@ impl Session {
         let bare = Printer::bare(common.format.unwrap_or_default());
         let folder = common.folder.as_deref().unwrap_or(Path::new(""));
         let settings = common.settings().map_err(|error| bare.refuse(error.into()))?;
-        let project = Arc::new(Project::open(folder, settings).map_err(|errors| bare.refuse(errors))?);
+        let project =
+            Arc::new(Project::open(folder, settings).map_err(|errors| bare.refuse(errors))?);
         let format = match (common.format, &project.settings.format) {
             (None, Some(name)) => Format::from_str(name, false).map_err(|_| {
-                let error = Diagnostic::error("invalid-setting", format!("there is no format `{name}`"));
+                let error =
+                    Diagnostic::error("invalid-setting", format!("there is no format `{name}`"));
                 bare.refuse(error.hint("set `format` in saltern.yaml to text or json").into())
             })?,
             (flag, _) => flag.unwrap_or_default(),
         };
         let progress = Arc::new(Progress::new(common.verbose > 0));
         output::start_logging(common.verbose, project.secrets.clone());
-        let printer = Printer { format, verbose: common.verbose > 0, project: Some(project.clone()) };
+        let printer =
+            Printer { format, verbose: common.verbose > 0, project: Some(project.clone()) };
         Ok(Self { project, printer, progress })
     }
 
     /// Does `work` with the fleet, and leaves no connection or progress line behind.
-    pub async fn with_fleet<T>(&self, dry_run: bool, work: impl AsyncFnOnce(&Arc<Fleet>) -> T) -> Result<T, Status> {
+    pub async fn with_fleet<T>(
+        &self,
+        dry_run: bool,
+        work: impl AsyncFnOnce(&Arc<Fleet>) -> T,
+    ) -> Result<T, Status> {
         let (progress, password) = (self.progress.clone(), OnceLock::new());
         let surroundings = Surroundings {
             observer: self.progress.clone(),
-            sudo_password: Some(Arc::new(move || password.get_or_init(|| ask_sudo_password(&progress)).clone())),
+            sudo_password: Some(Arc::new(move || {
+                password.get_or_init(|| ask_sudo_password(&progress)).clone()
+            })),
             stop: stop_on_signal(self.progress.clone()),
             dry_run,
         };
@@ -64,7 +73,8 @@ impl Session {
 fn ask_sudo_password(progress: &Progress) -> Option<SecretString> {
     let typed = || {
         let has_terminal = std::io::stdin().is_terminal() || std::io::stderr().is_terminal();
-        has_terminal.then(|| progress.suspend(|| rpassword::prompt_password("sudo password: ").ok()))?
+        has_terminal
+            .then(|| progress.suspend(|| rpassword::prompt_password("sudo password: ").ok()))?
     };
     std::env::var(SUDO_PASSWORD_VARIABLE).ok().or_else(typed).map(SecretString::from)
 }
@@ -81,7 +91,8 @@ fn stop_on_signal(progress: Arc<Progress>) -> CancellationToken {
                     std::process::exit(Status::Failed as i32);
                 }
                 stop.cancel();
-                progress.say("stopping: no further state will start; interrupt again to quit at once");
+                progress
+                    .say("stopping: no further state will start; interrupt again to quit at once");
             }
         });
     }

@@ -2,8 +2,8 @@
 
 use indexmap::IndexMap;
 use saltern_model::{Diagnostic, Map, Position, Secrets, Value};
-use serde::ser::{SerializeMap, Serializer};
 use serde::Serialize;
+use serde::ser::{SerializeMap, Serializer};
 
 const FORMAT: u32 = 1;
 
@@ -104,11 +104,17 @@ impl<T> Report<T> {
         findings
     }
 
-    pub(crate) fn note(&mut self, host: Option<&str>, diagnostics: Vec<Diagnostic>, secrets: &Secrets) {
+    pub(crate) fn note(
+        &mut self,
+        host: Option<&str>,
+        diagnostics: Vec<Diagnostic>,
+        secrets: &Secrets,
+    ) {
         for diagnostic in diagnostics {
             let message = secrets.mask(&diagnostic.message);
             let hint = diagnostic.hint.as_deref().map(|hint| secrets.mask(hint));
-            let hosts = self.findings.entry(Diagnostic { message, hint, ..diagnostic }).or_default();
+            let hosts =
+                self.findings.entry(Diagnostic { message, hint, ..diagnostic }).or_default();
             if hosts.last().map(String::as_str) != host {
                 hosts.extend(host.map(String::from));
             }

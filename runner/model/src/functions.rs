@@ -17,7 +17,8 @@ impl Call {
     pub fn add_argument(&mut self, argument: &Value) {
         match argument {
             Value::Map(named) => {
-                self.named.extend(named.iter().map(|(key, value)| (key.to_string(), value.clone())));
+                self.named
+                    .extend(named.iter().map(|(key, value)| (key.to_string(), value.clone())));
             }
             positional => self.positional.push(positional.clone()),
         }

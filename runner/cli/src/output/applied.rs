@@ -5,7 +5,9 @@ use indexmap::IndexMap;
 use saltern_engine::{Applied, HostReport, Report, StateReport};
 
 use super::data;
-use super::text::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, brief, count, harmless, indent, paint, some_hosts};
+use super::text::{
+    BOLD, CYAN, DIM, GREEN, RED, YELLOW, brief, count, harmless, indent, paint, some_hosts,
+};
 
 pub(super) fn describe(report: &Report<Applied>, dry_run: bool, verbose: bool) -> String {
     let mut text = String::new();
@@ -50,13 +52,18 @@ pub(super) fn mark(state: &StateReport) -> (Style, &'static str) {
 }
 
 pub(super) fn title(state: &StateReport) -> String {
-    let name = if state.name == state.id { String::new() } else { format!(" ({})", brief(&state.name, 80)) };
+    let name = if state.name == state.id {
+        String::new()
+    } else {
+        format!(" ({})", brief(&state.name, 80))
+    };
     format!("{} {}{name}", harmless(&state.function), brief(&state.id, 120))
 }
 
 fn details(applied: &Applied, verbose: bool) -> String {
     let mut text = String::new();
-    let notable = |state: &&StateReport| verbose || state.changed || state.failed() || state.uncertain;
+    let notable =
+        |state: &&StateReport| verbose || state.changed || state.failed() || state.uncertain;
     for state in applied.states.iter().filter(notable) {
         let (style, word) = mark(state);
         text += &format!("  {} {}\n", paint(style, &format!("{word:<9}")), title(state));
@@ -96,14 +103,19 @@ fn failures(host: &HostReport<Applied>) -> Vec<String> {
             format!("{} at {place}\n  {}", title(state), brief(&state.comment, 400))
         })
         .collect();
-    let is_told = |error: &&String| host.body.states.last().is_some_and(|last| last.comment == **error);
+    let is_told =
+        |error: &&String| host.body.states.last().is_some_and(|last| last.comment == **error);
     lines.extend(host.error.iter().filter(|error| !is_told(error)).map(|error| harmless(error)));
     lines
 }
 
 fn totals(report: &Report<Applied>, dry_run: bool) -> String {
     let states = |word: &str| report.states().filter(|state| mark(state).1 == word).count();
-    let troubled: Vec<_> = report.hosts.iter().filter(|(_, host)| host.error.is_some() || host.body.failed()).collect();
+    let troubled: Vec<_> = report
+        .hosts
+        .iter()
+        .filter(|(_, host)| host.error.is_some() || host.body.failed())
+        .collect();
     let tallies = [
         (RED, states("failed"), "failed"),
         (RED, states("blocked"), "blocked"),
@@ -114,7 +126,8 @@ fn totals(report: &Report<Applied>, dry_run: bool) -> String {
         (Style::new(), states("ok"), "unchanged"),
     ];
     let tallies = tallies.iter().filter(|(_, number, _)| *number > 0);
-    let tallies: Vec<_> = tallies.map(|(style, number, word)| paint(*style, &format!("{number} {word}"))).collect();
+    let tallies: Vec<_> =
+        tallies.map(|(style, number, word)| paint(*style, &format!("{number} {word}"))).collect();
     let tallies = if tallies.is_empty() { "no states ran".into() } else { tallies.join(", ") };
     let hosts = match troubled.len() {
         0 => count(report.hosts.len(), "host"),
@@ -127,9 +140,15 @@ fn totals(report: &Report<Applied>, dry_run: bool) -> String {
     if !troubled.is_empty() {
         let ids: Vec<_> = troubled.iter().map(|(id, _)| id.as_str()).collect();
         let list = format!("L@{}", ids.join(","));
-        let narrow = shlex::try_quote(&list).ok().filter(|_| ids.len() < report.hosts.len() && ids.len() <= 20);
-        let only = narrow.map(|list| format!("; add --target {list} for those hosts alone")).unwrap_or_default();
-        text += &harmless(&format!("Next: mend the failures above and run the same command again{only}.\n"));
+        let narrow = shlex::try_quote(&list)
+            .ok()
+            .filter(|_| ids.len() < report.hosts.len() && ids.len() <= 20);
+        let only = narrow
+            .map(|list| format!("; add --target {list} for those hosts alone"))
+            .unwrap_or_default();
+        text += &harmless(&format!(
+            "Next: mend the failures above and run the same command again{only}.\n"
+        ));
     } else if dry_run && report.states().any(|state| state.changed) {
         text += "Next: run it without --dry-run to make these changes.\n";
     }

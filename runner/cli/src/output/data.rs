@@ -13,7 +13,8 @@ pub(super) fn describe(report: &Report<Answers>) -> String {
             text += &indent(&format!("{} {}", paint(RED, "failed:"), harmless(error)), 2);
         }
         for value in host.body.values() {
-            text += &indent(&harmless(&value.as_str().map_or_else(|| outline(value), String::from)), 2);
+            text +=
+                &indent(&harmless(&value.as_str().map_or_else(|| outline(value), String::from)), 2);
         }
     }
     text
@@ -21,7 +22,9 @@ pub(super) fn describe(report: &Report<Answers>) -> String {
 
 pub(super) fn outline(value: &Value) -> String {
     match value {
-        Value::Map(map) if !map.is_empty() => map.iter().map(|(key, item)| entry(&scalar(key), item)).collect(),
+        Value::Map(map) if !map.is_empty() => {
+            map.iter().map(|(key, item)| entry(&scalar(key), item)).collect()
+        }
         Value::List(items) if !items.is_empty() => items.iter().map(list_item).collect(),
         Value::Text(text) if text.contains('\n') => format!("|\n{}", indent(text, 2)),
         other => scalar(other) + "\n",
@@ -30,7 +33,11 @@ pub(super) fn outline(value: &Value) -> String {
 
 pub(super) fn entry(key: &str, value: &Value) -> String {
     let is_nested = matches!(value, Value::Map(_) | Value::List(_)) && value.is_truthy();
-    if is_nested { format!("{key}:\n{}", indent(&outline(value), 2)) } else { format!("{key}: {}", outline(value)) }
+    if is_nested {
+        format!("{key}:\n{}", indent(&outline(value), 2))
+    } else {
+        format!("{key}: {}", outline(value))
+    }
 }
 
 fn list_item(item: &Value) -> String {
@@ -45,7 +52,8 @@ fn scalar(value: &Value) -> String {
             || text.contains(" #")
             || text.starts_with(['*', '&', '[', '{', '#', '"', '\''])
             || text.parse::<f64>().is_ok()
-            || ["true", "false", "yes", "no", "on", "off", "null"].contains(&text.to_lowercase().as_str())
+            || ["true", "false", "yes", "no", "on", "off", "null"]
+                .contains(&text.to_lowercase().as_str())
     };
     match value {
         Value::Text(text) if !misleads(text) => text.clone(),
@@ -60,7 +68,8 @@ mod tests {
 
     #[test]
     fn nested_data_reads_as_yaml() {
-        let data: Value = serde_json::from_str(r#"{"a": [{"b": "1.30", "c": []}], "d": "x\ny"}"#).unwrap();
+        let data: Value =
+            serde_json::from_str(r#"{"a": [{"b": "1.30", "c": []}], "d": "x\ny"}"#).unwrap();
         assert_eq!(outline(&data), "a:\n  - b: \"1.30\"\n    c: []\nd: |\n  x\n  y\n");
     }
 }

@@ -6,7 +6,8 @@ use super::text::{BOLD, CYAN, DIM, RED, YELLOW, brief, count, harmless, paint, s
 
 pub(super) fn describe<T>(report: &Report<T>, project: Option<&Project>) -> String {
     let findings = report.findings();
-    let mut parts: Vec<_> = findings.iter().map(|found| one(found, report.hosts.len(), project)).collect();
+    let mut parts: Vec<_> =
+        findings.iter().map(|found| one(found, report.hosts.len(), project)).collect();
     if report.verdict() == Verdict::Invalid {
         let errors = findings.iter().filter(|found| found.diagnostic.is_error()).count();
         parts.push(paint(BOLD, &format!("{}. Nothing was changed.", count(errors, "error"))));
@@ -14,14 +15,22 @@ pub(super) fn describe<T>(report: &Report<T>, project: Option<&Project>) -> Stri
     parts.join("\n")
 }
 
-fn one(Finding { diagnostic, hosts }: &Finding, all_hosts: usize, project: Option<&Project>) -> String {
+fn one(
+    Finding { diagnostic, hosts }: &Finding,
+    all_hosts: usize,
+    project: Option<&Project>,
+) -> String {
     let (colour, word) = if diagnostic.is_error() { (RED, "error") } else { (YELLOW, "warning") };
     let heading = paint(colour.bold(), &format!("{word}[{}]", diagnostic.code));
     let mut text = format!("{heading}: {}\n", paint(BOLD, &diagnostic.message));
     if let Some(position) = &diagnostic.position {
         text += &format!("  {} {}\n", paint(DIM, "-->"), harmless(&position.to_string()));
         if let Some(line) = project.and_then(|project| project.quote(position)) {
-            text += &format!("{} {}\n", paint(DIM, &format!("{:>4} |", position.line)), brief(&line, 200));
+            text += &format!(
+                "{} {}\n",
+                paint(DIM, &format!("{:>4} |", position.line)),
+                brief(&line, 200)
+            );
         }
     }
     if !hosts.is_empty() && hosts.len() < all_hosts {

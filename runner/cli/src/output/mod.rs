@@ -68,7 +68,11 @@ impl Printer {
         self.report(report, || data::describe(report))
     }
 
-    fn report<T: Serialize>(&self, report: &Report<T>, describe: impl FnOnce() -> String) -> Status {
+    fn report<T: Serialize>(
+        &self,
+        report: &Report<T>,
+        describe: impl FnOnce() -> String,
+    ) -> Status {
         let status = report.verdict().into();
         if self.format == Format::Json {
             return print_json(report, status);
@@ -77,7 +81,11 @@ impl Printer {
         if !findings.is_empty() {
             tell(&findings);
         }
-        if status == Status::Invalid || report.hosts.is_empty() { status } else { print(&describe(), status) }
+        if status == Status::Invalid || report.hosts.is_empty() {
+            status
+        } else {
+            print(&describe(), status)
+        }
     }
 }
 
@@ -120,7 +128,8 @@ pub fn usage(error: &clap::Error) -> Status {
     if wants_json {
         let said = error.to_string();
         let message = said.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-        Printer::bare(Format::Json).refuse(Diagnostic::error("usage", message).hint("see `saltern --help`").into());
+        Printer::bare(Format::Json)
+            .refuse(Diagnostic::error("usage", message).hint("see `saltern --help`").into());
     }
     Status::Invalid
 }

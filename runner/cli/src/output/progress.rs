@@ -68,9 +68,13 @@ impl Observer for Progress {
 
 fn plain_line(event: Event) -> Option<String> {
     let (host, news) = match event {
-        Event::HostStarted { host, states } => (host, format!("started, {}", count(states, "state"))),
+        Event::HostStarted { host, states } => {
+            (host, format!("started, {}", count(states, "state")))
+        }
         Event::Waiting { host, note } => (host, brief(note, 300)),
-        Event::StateFinished { host, state } if state.failed() || (state.changed && state.result.is_some()) => {
+        Event::StateFinished { host, state }
+            if state.failed() || (state.changed && state.result.is_some()) =>
+        {
             (host, format!("{} {}", mark(state).1, title(state)))
         }
         Event::HostFinished { host, error: Some(error) } => (host, brief(error, 300)),
@@ -123,6 +127,7 @@ impl Live {
 }
 
 fn bar(template: &str) -> ProgressBar {
-    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let style =
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
     ProgressBar::hidden().with_style(style)
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use saltern_model::Diagnostic;
+
 use crate::fleet::{Host, Setback};
 use crate::prepare::{self, Contradictions, Playbook};
 use crate::run::{self, SharedStates};
@@ -20,10 +22,15 @@ pub async fn apply(fleet: &Arc<Fleet>, options: ApplyOptions) -> Report<Applied>
     }
 }
 
-pub(crate) async fn apply_to(fleet: &Arc<Fleet>, hosts: &[Arc<Host>], options: ApplyOptions) -> Report<Applied> {
+pub(crate) async fn apply_to(
+    fleet: &Arc<Fleet>,
+    hosts: &[Arc<Host>],
+    options: ApplyOptions,
+) -> Report<Applied> {
     let options = Arc::new(options);
-    let mut report = Report::default();
+    let mut report = Report::starting(fleet);
     let ready = check_all(fleet, hosts, &options, &mut report).await;
+    refuse_if_top_matches_nothing(fleet, &mut report);
     if report.verdict() == Verdict::Invalid {
         return report;
     }
@@ -42,6 +49,22 @@ pub(crate) async fn apply_to(fleet: &Arc<Fleet>, hosts: &[Arc<Host>], options: A
     report
 }
 
+/// Some hosts may well be left out of the top file, but a run for none of them is a mistake.
+fn refuse_if_top_matches_nothing(fleet: &Fleet, report: &mut Report<Applied>) {
+    let findings = report.findings();
+    let left_out: Vec<_> =
+        findings.iter().filter(|found| found.diagnostic.code == "no-top-match").collect();
+    if let Some(first) = left_out.first()
+        && left_out.iter().map(|found| found.hosts.len()).sum::<usize>() == report.hosts.len()
+    {
+        let error =
+            Diagnostic::error("nothing-to-run", "the top file gives no state to any targeted host")
+                .hint("add the hosts to it, or name the states: saltern apply SLS");
+        let error = Diagnostic { position: first.diagnostic.position.clone(), ..error };
+        report.note(None, error.into(), &fleet.project.secrets);
+    }
+}
+
 /// The hosts that may run. One that could not keep its connection gives up its playbook too, and
 /// renders it again at its turn, so that memory stays bounded on a large fleet.
 async fn check_all(
@@ -57,7 +80,8 @@ async fn check_all(
             let checked = fleet.unless_stopped(prepare::check(&fleet, &host, &options.sls)).await;
             let kept = host.link.rest().await;
             fleet.emit(Event::Checked { host: &host.id });
-            checked.map(|checked| (kept.then_some(checked.playbook), checked.warnings, checked.claims))
+            checked
+                .map(|checked| (kept.then_some(checked.playbook), checked.warnings, checked.claims))
         }
     });
     let (mut ready, mut contradictions) = (Vec::new(), Contradictions::default());
@@ -71,7 +95,10 @@ async fn check_all(
             }
             Err(setback) => {
                 if let Setback::Failed(cause) = &setback {
-                    fleet.emit(Event::HostFinished { host: &host.id, error: Some(&fleet.mask(cause)) });
+                    fleet.emit(Event::HostFinished {
+                        host: &host.id,
+                        error: Some(&fleet.mask(cause)),
+                    });
                 }
                 report.set_back(fleet, &host.id, setback);
             }
@@ -89,7 +116,10 @@ async fn run_one(
 ) -> HostReport<Applied> {
     let playbook = match playbook {
         Some(playbook) => Ok(playbook),
-        None => fleet.unless_stopped(prepare::check(fleet, host, &options.sls)).await.map(|checked| checked.playbook),
+        None => fleet
+            .unless_stopped(prepare::check(fleet, host, &options.sls))
+            .await
+            .map(|checked| checked.playbook),
     };
     let finished = match playbook {
         Ok(playbook) => run::run(fleet, host, &playbook, shared).await,

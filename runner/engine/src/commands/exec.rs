@@ -15,16 +15,24 @@ use crate::{Answers, Fleet, Report};
 /// are YAML; any other argument is text as it stands.
 pub fn parse_call(function: &str, arguments: &[String]) -> Call {
     let is_key = |key: &str| {
-        key.starts_with(|first: char| first.is_ascii_lowercase()) && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        key.starts_with(|first: char| first.is_ascii_lowercase())
+            && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
     };
     let typed = |text: &str| match saltern_playbook::load_yaml(text) {
-        Ok(value @ (Value::List(_) | Value::Map(_))) if text.starts_with(['[', '{']) && !text.starts_with("[ ") => value,
-        Ok(value @ (Value::Int(_) | Value::Float(_) | Value::Bool(_))) if !text.contains(' ') => value,
+        Ok(value @ (Value::List(_) | Value::Map(_)))
+            if text.starts_with(['[', '{']) && !text.starts_with("[ ") =>
+        {
+            value
+        }
+        Ok(value @ (Value::Int(_) | Value::Float(_) | Value::Bool(_))) if !text.contains(' ') => {
+            value
+        }
         _ => text.into(),
     };
     let mut call = Call { function: function.into(), ..Call::default() };
     for argument in arguments {
-        match argument.split_once('=').filter(|(key, value)| is_key(key) && !value.starts_with('=')) {
+        match argument.split_once('=').filter(|(key, value)| is_key(key) && !value.starts_with('='))
+        {
             Some((key, value)) => drop(call.named.insert(key.into(), typed(value))),
             None => call.positional.push(typed(argument)),
         }
@@ -47,24 +55,33 @@ pub async fn exec(fleet: &Arc<Fleet>, call: Call) -> Report<Answers> {
     });
     let checks = checks.await;
     let is_invalid = checks.iter().any(|checked| matches!(checked, Err(Setback::Invalid(_))));
-    let answers = fleet.each(hosts.iter().cloned().zip(checks), |fleet, (host, checked)| async move {
-        let (callable, warnings) = checked?;
-        if is_invalid {
-            return Ok((Value::Null, warnings));
-        }
-        let answer = fleet.unless_stopped(make(&fleet, &host, callable, warnings)).await;
-        host.link.close().await;
-        answer
-    });
+    let answers =
+        fleet.each(hosts.iter().cloned().zip(checks), |fleet, (host, checked)| async move {
+            let (callable, warnings) = checked?;
+            if is_invalid {
+                return Ok((Value::Null, warnings));
+            }
+            let answer = fleet.unless_stopped(make(&fleet, &host, callable, warnings)).await;
+            host.link.close().await;
+            answer
+        });
     report_answers(fleet, "return", &hosts, answers.await)
 }
 
-async fn check(fleet: &Arc<Fleet>, host: &Arc<Host>, call: &Call) -> Result<(Callable, Vec<Diagnostic>), Setback> {
+async fn check(
+    fleet: &Arc<Fleet>,
+    host: &Arc<Host>,
+    call: &Call,
+) -> Result<(Callable, Vec<Diagnostic>), Setback> {
     let preparer = Preparer::new(fleet, host).await?;
     let nowhere = Position::new("", 0);
     let unplaced = |findings: Vec<Diagnostic>| -> Vec<_> {
         let each = findings.into_iter();
-        each.map(|found| Diagnostic { position: found.position.filter(|at| *at != nowhere), ..found }).collect()
+        each.map(|found| Diagnostic {
+            position: found.position.filter(|at| *at != nowhere),
+            ..found
+        })
+        .collect()
     };
     let callable = block_in_place(|| preparer.lone_callable(call, &nowhere)).map_err(unplaced)?;
     Ok((callable, unplaced(preparer.take_warnings())))

@@ -19,13 +19,19 @@ const FILES: [(&str, &str); 6] = [
 pub fn init(folder: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
     let paths: Vec<_> = FILES.iter().map(|(name, _)| folder.join(name)).collect();
     if let Some(taken) = paths.iter().find(|path| path.symlink_metadata().is_ok()) {
-        return Err(Diagnostic::error("project-exists", format!("`{}` exists already", taken.display()))
-            .hint("start in a new folder, with `saltern init -C DIR`"));
+        return Err(Diagnostic::error(
+            "project-exists",
+            format!("`{}` exists already", taken.display()),
+        )
+        .hint("start in a new folder, with `saltern init -C DIR`"));
     }
     for (path, (_, text)) in paths.iter().zip(FILES) {
         create(path, text).map_err(|error| {
-            Diagnostic::error("unwritable-file", format!("cannot write `{}`: {error}", path.display()))
-                .hint("choose a folder that you may write to, with -C DIR")
+            Diagnostic::error(
+                "unwritable-file",
+                format!("cannot write `{}`: {error}", path.display()),
+            )
+            .hint("choose a folder that you may write to, with -C DIR")
         })?;
     }
     Ok(paths)

@@ -17,6 +17,12 @@ pub use init::init;
 pub use show::{Subject, show};
 
 impl<T: Default> Report<T> {
+    fn starting(fleet: &Fleet) -> Self {
+        let mut report = Self::default();
+        report.note(None, fleet.warnings.clone(), &fleet.project.secrets);
+        report
+    }
+
     fn set_back(&mut self, fleet: &Fleet, host: &str, setback: Setback) {
         let error = match setback {
             Setback::Failed(cause) => fleet.mask(&cause),
@@ -33,8 +39,13 @@ impl<T: Default> Report<T> {
 type Answer = Result<(Value, Vec<Diagnostic>), Setback>;
 
 /// A report that has each host's answer under `key`.
-fn report_answers(fleet: &Fleet, key: &'static str, hosts: &[Arc<Host>], answers: Vec<Answer>) -> Report<Answers> {
-    let mut report = Report::default();
+fn report_answers(
+    fleet: &Fleet,
+    key: &'static str,
+    hosts: &[Arc<Host>],
+    answers: Vec<Answer>,
+) -> Report<Answers> {
+    let mut report = Report::starting(fleet);
     let secrets = &fleet.project.secrets;
     for (host, answer) in hosts.iter().zip(answers) {
         match answer {

@@ -32,7 +32,14 @@ pub(crate) struct HostFunctions {
 impl HostFunctions {
     pub(super) fn new(fleet: Arc<Fleet>, host: Arc<Host>, stage: Stage) -> Self {
         let runtime = Handle::current();
-        Self { fleet, host, stage, runtime, lookups: AtomicUsize::new(0), warnings: Mutex::default() }
+        Self {
+            fleet,
+            host,
+            stage,
+            runtime,
+            lookups: AtomicUsize::new(0),
+            warnings: Mutex::default(),
+        }
     }
 
     /// Counts the answers that a change to the host could make stale.
@@ -51,11 +58,16 @@ impl HostFunctions {
         let findings = findings.into_iter().map(|found| Diagnostic { position: None, ..found });
         let (errors, warnings): (Vec<_>, Vec<_>) = findings.partition(Diagnostic::is_error);
         warnings.into_iter().for_each(|warning| self.warn(warning));
-        let unexplained = || Diagnostic::error("invalid-argument", format!("`{}` was called wrongly", call.function));
+        let unexplained = || {
+            Diagnostic::error("invalid-argument", format!("`{}` was called wrongly", call.function))
+        };
         args.ok_or_else(|| errors.into_iter().next().unwrap_or_else(unexplained))
     }
 
-    fn wait_for<T>(&self, work: impl Future<Output = Result<T, Diagnostic>>) -> Result<T, Diagnostic> {
+    fn wait_for<T>(
+        &self,
+        work: impl Future<Output = Result<T, Diagnostic>>,
+    ) -> Result<T, Diagnostic> {
         let done = self.runtime.block_on(self.fleet.stop().run_until_cancelled(work));
         done.unwrap_or_else(|| Err(Diagnostic::error("host-unreachable", super::INTERRUPTED)))
     }
@@ -63,7 +75,8 @@ impl HostFunctions {
 
 impl Functions for HostFunctions {
     fn call(&self, call: &Call) -> Result<Value, CallError> {
-        let spec = self.fleet.project.registry.function(&call.function).ok_or(CallError::Unknown)?;
+        let spec =
+            self.fleet.project.registry.function(&call.function).ok_or(CallError::Unknown)?;
         let args = self.bind(&spec.signature, call).map_err(CallError::Failed)?;
         let answer = match &spec.body {
             FunctionBody::Lookup(_) if call.function == mine::GET => {
@@ -77,8 +90,10 @@ impl Functions for HostFunctions {
                 })
             }
             FunctionBody::Change(_) => {
-                let message = format!("`{}` changes things, so a template may not call it", call.function);
-                Err(Diagnostic::error("write-in-template", message).hint("call it from a `module.run` state"))
+                let message =
+                    format!("`{}` changes things, so a template may not call it", call.function);
+                Err(Diagnostic::error("write-in-template", message)
+                    .hint("call it from a `module.run` state"))
             }
         };
         answer.map_err(CallError::Failed)
@@ -94,6 +109,7 @@ impl Functions for HostFunctions {
 }
 
 fn lookup_failed(function: &str, failure: &Failure) -> Diagnostic {
-    let code = if failure.kind == FailureKind::HostLost { "host-unreachable" } else { LOOKUP_FAILED };
+    let code =
+        if failure.kind == FailureKind::HostLost { "host-unreachable" } else { LOOKUP_FAILED };
     Diagnostic::error(code, format!("`{function}` failed: {failure}"))
 }

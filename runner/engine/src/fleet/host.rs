@@ -9,9 +9,10 @@ use saltern_playbook::HostView;
 use tokio::sync::{Mutex, OnceCell};
 use tokio::task::block_in_place;
 
+use super::Fleet;
 use super::functions::{HostFunctions, Stage};
 use super::link::{Link, Route};
-use super::Fleet;
+use crate::project::load_yaml;
 
 /// Why a host cannot go on.
 #[derive(Clone, Debug)]
@@ -86,7 +87,7 @@ impl Host {
         let probe = || async {
             let mut grains = Map::new();
             if self.has_machine() {
-                let probed = self.settle(fleet, |facts| facts.host(&Grains)).await?;
+                let probed = self.settle(fleet, |facts| facts.host(&Grains { load_yaml })).await?;
                 grains.extend(probed.as_map().cloned().unwrap_or_default());
             }
             if let Route::Ssh(entry) = &self.link.route {
@@ -99,7 +100,10 @@ impl Host {
         self.grains.get_or_init(probe).await.clone()
     }
 
-    pub(crate) async fn pillar(self: &Arc<Self>, fleet: &Arc<Fleet>) -> Result<Arc<Value>, Setback> {
+    pub(crate) async fn pillar(
+        self: &Arc<Self>,
+        fleet: &Arc<Fleet>,
+    ) -> Result<Arc<Value>, Setback> {
         let render = || async {
             let project = &fleet.project;
             let (view, _) = self.view(fleet, Stage::Pillar).await?;

@@ -10,17 +10,25 @@ use tokio::task::block_in_place;
 use super::link::Route;
 use super::{Fleet, Host, Once, Setback, Stage};
 
-pub(super) const GET: &str = "mine.get";
+pub(crate) const GET: &str = "mine.get";
 
 pub(crate) fn module() -> Module {
-    let target_type = Parameter::new("tgt_type", Kind::Text, "How `tgt` is read; `glob` by default.");
-    let signature = Signature::new("A function's answer from each matching host of the whole roster.")
-        .required("tgt", Kind::list_of(Kind::Text), "The hosts to ask.")
-        .required("fun", Kind::Text, "A key of `mine_functions`, or any function that only reads.")
-        .with(target_type.alias("expr_form"))
-        .flag("exclude_minion", false, "Leaves out the host that asks.");
+    let target_type =
+        Parameter::new("tgt_type", Kind::Text, "How `tgt` is read; `glob` by default.");
+    let signature =
+        Signature::new("A function's answer from each matching host of the whole roster.")
+            .required("tgt", Kind::list_of(Kind::Text), "The hosts to ask.")
+            .required(
+                "fun",
+                Kind::Text,
+                "A key of `mine_functions`, or any function that only reads.",
+            )
+            .with(target_type.alias("expr_form"))
+            .flag("exclude_minion", false, "Leaves out the host that asks.");
     // The fleet answers this one itself; a single host's facts cannot.
-    let get = FunctionSpec::lookup(signature, |_, _| Err(Halt::refuse("only a template can ask the mine")));
+    let get = FunctionSpec::lookup(signature, |_, _| {
+        Err(Halt::refuse("only a template can ask the mine"))
+    });
     Module::built_in("mine", "What other hosts know.").function("get", get)
 }
 
@@ -117,8 +125,12 @@ fn declared_call(name: &str, declaration: &Value) -> Call {
 }
 
 fn without(host: &str, setback: Setback) -> Diagnostic {
-    match setback {
-        Setback::Invalid(found) if let Some(error) = found.iter().find(|found| found.is_error()) => error.clone(),
+    match &setback {
+        Setback::Invalid(found)
+            if let Some(error) = found.iter().find(|found| found.is_error()) =>
+        {
+            error.clone()
+        }
         other => {
             let message = format!("`mine.get` has no answer from {host}: {}", other.describe());
             Diagnostic::error("peer-unreachable", message).hint(format!(

@@ -48,21 +48,26 @@ pub struct Fleet {
     pub(crate) cluster: ClusterReader,
     /// One for all hosts, so that a dry run on each sees what the others would have made.
     pub(crate) cluster_facts: Mutex<Facts>,
+    /// About the project as a whole.
+    pub(crate) warnings: Vec<Diagnostic>,
     surroundings: Surroundings,
     mine: mine::Mine,
 }
 
 impl Fleet {
     /// Reads the roster. No host is contacted until it is needed, except that of `--kube-via`.
-    pub async fn new(project: Arc<Project>, surroundings: Surroundings) -> Result<Arc<Self>, Vec<Diagnostic>> {
+    pub async fn new(
+        project: Arc<Project>,
+        surroundings: Surroundings,
+    ) -> Result<Arc<Self>, Vec<Diagnostic>> {
         let settings = &project.settings;
         let options = ConnectOptions {
             ssh_config: settings.ssh_config.clone(),
             sudo_password: surroundings.sudo_password.clone(),
         };
         let places = Arc::new(Semaphore::new(MOST_WAITING_CONNECTIONS));
-        let mut hosts = IndexMap::new();
-        for (id, route) in roster::routes(&project)? {
+        let (mut hosts, mut warnings) = (IndexMap::new(), Vec::new());
+        for (id, route) in roster::routes(&project, &mut warnings)? {
             let link = Link::new(route, options.clone(), places.clone());
             hosts.insert(id.clone(), Arc::new(Host::new(id, link)));
         }
@@ -73,7 +78,7 @@ impl Fleet {
         let (kubeconfig, context) = (settings.kubeconfig.clone(), settings.context.clone());
         let cluster = ClusterReader::new(ClusterOptions { kubeconfig, context, via });
         let (cluster_facts, mine) = Default::default();
-        Ok(Arc::new(Self { project, hosts, cluster, cluster_facts, surroundings, mine }))
+        Ok(Arc::new(Self { project, hosts, cluster, cluster_facts, warnings, surroundings, mine }))
     }
 
     /// Ends every connection that is still open.
@@ -107,7 +112,8 @@ impl Fleet {
         T: Send + 'static,
         F: Future<Output = Result<T, Setback>> + Send + 'static,
     {
-        let limit = self.project.settings.concurrency.map_or(DEFAULT_CONCURRENCY, |n| n.get().into());
+        let limit =
+            self.project.settings.concurrency.map_or(DEFAULT_CONCURRENCY, |n| n.get().into());
         let (mut running, mut results) = (futures::stream::FuturesUnordered::new(), Vec::new());
         let items: Vec<_> = items.into_iter().collect();
         for (index, item) in items.into_iter().enumerate() {
@@ -115,7 +121,9 @@ impl Fleet {
                 results.extend(running.next().await);
             }
             let task = tokio::spawn(work(self.clone(), item));
-            let crashed = |error| Err(Setback::Failed(format!("saltern failed: {error}; please report this")));
+            let crashed = |error| {
+                Err(Setback::Failed(format!("saltern failed: {error}; please report this")))
+            };
             running.push(async move { (index, task.await.unwrap_or_else(crashed)) });
         }
         results.extend(running.collect::<Vec<_>>().await);
@@ -124,7 +132,10 @@ impl Fleet {
     }
 
     /// Gives `work` up when the run is stopped.
-    pub(crate) async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T, Setback>>) -> Result<T, Setback> {
+    pub(crate) async fn unless_stopped<T>(
+        &self,
+        work: impl Future<Output = Result<T, Setback>>,
+    ) -> Result<T, Setback> {
         let done = self.stop().run_until_cancelled(work).await;
         done.unwrap_or_else(|| Err(Setback::Failed(INTERRUPTED.into())))
     }
@@ -137,11 +148,16 @@ impl Fleet {
 
     /// The hosts that `--target` names.
     pub(crate) async fn targeted(self: &Arc<Self>) -> Result<Vec<Arc<Host>>, Diagnostic> {
-        self.select(self.project.settings.target.as_deref().unwrap_or("*"), TargetKind::Compound).await
+        self.select(self.project.settings.target.as_deref().unwrap_or("*"), TargetKind::Compound)
+            .await
     }
 
     /// A host that might match but cannot be asked is selected, so that its failure is reported.
-    pub(crate) async fn select(self: &Arc<Self>, text: &str, kind: TargetKind) -> Result<Vec<Arc<Host>>, Diagnostic> {
+    pub(crate) async fn select(
+        self: &Arc<Self>,
+        text: &str,
+        kind: TargetKind,
+    ) -> Result<Vec<Arc<Host>>, Diagnostic> {
         let target = Arc::new(Target::parse(text, kind, &self.project.settings.nodegroups)?);
         let candidates = self.candidates(&target);
         let matched = self.each(candidates.iter().cloned(), |fleet, host| {
@@ -149,10 +165,15 @@ impl Fleet {
             async move { fleet.unless_stopped(fleet.matches(&host, &target)).await }
         });
         let answers = candidates.iter().zip(matched.await);
-        let chosen: Vec<_> = answers.filter(|(_, answer)| !matches!(answer, Ok(false))).map(|(host, _)| host.clone()).collect();
+        let chosen: Vec<_> = answers
+            .filter(|(_, answer)| !matches!(answer, Ok(false)))
+            .map(|(host, _)| host.clone())
+            .collect();
         if chosen.is_empty() {
             let message = format!("the target `{text}` matches no host");
-            return Err(Diagnostic::error("no-host-matches", message).hint(which_hosts(&self.hosts, text)));
+            return Err(
+                Diagnostic::error("no-host-matches", message).hint(which_hosts(&self.hosts, text))
+            );
         }
         Ok(chosen)
     }
@@ -164,7 +185,10 @@ impl Fleet {
         let grains = host.grains(self).await?;
         let answer = match target.matches(&host.id, Some(&grains), None) {
             Some(by_grains) => by_grains,
-            None => target.matches(&host.id, Some(&grains), Some(&*host.pillar(self).await?)) == Some(true),
+            None => {
+                target.matches(&host.id, Some(&grains), Some(&*host.pillar(self).await?))
+                    == Some(true)
+            }
         };
         host.link.rest().await;
         Ok(answer)
@@ -176,12 +200,18 @@ async fn way_to_the_api(
     id: &str,
 ) -> Result<Option<Arc<saltern_transport::Shell>>, Diagnostic> {
     let host = hosts.get(id).ok_or_else(|| {
-        Diagnostic::error("no-host-matches", format!("--kube-via names `{id}`, which is not in the roster"))
-            .hint(which_hosts(hosts, id))
+        Diagnostic::error(
+            "no-host-matches",
+            format!("--kube-via names `{id}`, which is not in the roster"),
+        )
+        .hint(which_hosts(hosts, id))
     })?;
     host.link.shell().await.map_err(|failure| {
-        Diagnostic::error("host-unreachable", format!("cannot reach the API through {id}: {failure}"))
-            .hint("name another control-plane host with --kube-via")
+        Diagnostic::error(
+            "host-unreachable",
+            format!("cannot reach the API through {id}: {failure}"),
+        )
+        .hint("name another control-plane host with --kube-via")
     })
 }
 
@@ -193,6 +223,9 @@ fn which_hosts(hosts: &IndexMap<String, Arc<Host>>, typed: &str) -> String {
     did_you_mean(typed, hosts.keys()).unwrap_or_else(|| {
         let names: Vec<_> = hosts.keys().take(SHOWN).map(String::as_str).collect();
         let more = if hosts.len() > SHOWN { " and more" } else { "" };
-        format!("the hosts are {}{more}; `saltern show grains` shows what else can be matched", names.join(", "))
+        format!(
+            "the hosts are {}{more}; `saltern show grains` shows what else can be matched",
+            names.join(", ")
+        )
     })
 }

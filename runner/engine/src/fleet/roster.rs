@@ -14,27 +14,37 @@ use crate::project::read_if_present;
 /// The one host of a run that has no machine.
 const CLUSTER_ID: &str = "cluster";
 
-pub(super) fn routes(project: &Project) -> Result<Vec<(String, Route)>, Vec<Diagnostic>> {
+pub(super) fn routes(
+    project: &Project,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Vec<(String, Route)>, Vec<Diagnostic>> {
     if project.settings.local {
         return Ok(vec![(local_id(project), Route::Local)]);
     }
     let Some(file) = &project.settings.roster else {
         return Ok(vec![(CLUSTER_ID.into(), Route::Nowhere)]);
     };
-    let hosts = read_roster(file)?.hosts.into_iter();
+    let roster = read_roster(file)?;
+    warnings.extend(roster.warnings);
+    let hosts = roster.hosts.into_iter();
     Ok(hosts.map(|(id, entry)| (id, Route::Ssh(Box::new(entry)))).collect())
 }
 
 fn local_id(project: &Project) -> String {
     let given = project.grains.get("id").and_then(Value::scalar_text);
-    given.unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into_owned())
+    let host_name = || {
+        let output = std::process::Command::new("uname").arg("-n").output().ok()?;
+        Some(String::from_utf8(output.stdout).ok()?.trim().to_owned())
+    };
+    given.or_else(host_name).unwrap_or_else(|| "localhost".into())
 }
 
 /// A roster is a template too, as in salt-ssh, though one that sees no host.
 fn read_roster(file: &Path) -> Result<Roster, Vec<Diagnostic>> {
     let shown = file.to_string_lossy();
     let (folder, name) = shown.split_at(shown.rfind('/').map_or(0, |slash| slash + 1));
-    let tree = Arc::new(MemoryTree::new(folder, [(name, read_if_present(file)?.unwrap_or_default())]));
+    let tree =
+        Arc::new(MemoryTree::new(folder, [(name, read_if_present(file)?.unwrap_or_default())]));
     let nothing = Arc::new(Value::from(Map::new()));
     let nobody = HostView {
         id: String::new(),

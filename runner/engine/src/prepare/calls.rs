@@ -16,7 +16,9 @@ impl Preparer {
         playbook: &[CompiledState],
     ) -> Result<Callable, Vec<Diagnostic>> {
         let project = &self.fleet.project;
-        let Some(spec) = project.registry.function(&call.function).filter(|_| call.function != mine::GET) else {
+        let Some(spec) =
+            project.registry.function(&call.function).filter(|_| call.function != mine::GET)
+        else {
             let answer = project.states.renderer().call(&self.view, call);
             return answer.map(Callable::Known).map_err(|error| error.at(position).into());
         };
@@ -27,14 +29,18 @@ impl Preparer {
         findings.into_iter().for_each(|warning| self.view.functions.warn(warning));
         match &spec.body {
             FunctionBody::Lookup(body) => Ok(Callable::Lookup(body.clone(), args)),
-            FunctionBody::Change(prepare) => {
-                self.with_context(state, playbook, |context| prepare(&args, context)).map(Callable::Change)
-            }
+            FunctionBody::Change(prepare) => self
+                .with_context(state, playbook, |context| prepare(&args, context))
+                .map(Callable::Change),
         }
     }
 
     /// For a call that no state makes. `position` is where it was asked for.
-    pub(crate) fn lone_callable(&self, call: &Call, position: &Position) -> Result<Callable, Vec<Diagnostic>> {
+    pub(crate) fn lone_callable(
+        &self,
+        call: &Call,
+        position: &Position,
+    ) -> Result<Callable, Vec<Diagnostic>> {
         let stand_in = CompiledState {
             id: call.function.clone(),
             sls: String::new(),

@@ -33,7 +33,9 @@ pub(super) async fn check(
     let (mut earlier, mut asked) = (Vec::new(), ClusterClaims::default());
     let mut repeats: HashMap<[u8; 32], usize> = HashMap::new();
     for (state, step) in states.iter().zip(steps) {
-        let Some(step) = step.as_mut().filter(|step| step.scope == Scope::Cluster) else { continue };
+        let Some(step) = step.as_mut().filter(|step| step.scope == Scope::Cluster) else {
+            continue;
+        };
         let Some(prepared) = &step.state else { continue };
         // One outage is enough: each further question would wait for its own deadline.
         if !findings.iter().any(Diagnostic::is_outage)
@@ -43,7 +45,9 @@ pub(super) async fn check(
         }
         let claims = prepared.claims();
         let is_conditional = !state.requisites.is_empty() || !step.controls.guards.is_empty();
-        findings.extend(claims.iter().filter_map(|claim| asked.add(claim, state, is_conditional)).take(1));
+        findings.extend(
+            claims.iter().filter_map(|claim| asked.add(claim, state, is_conditional)).take(1),
+        );
         let digest = digest_of(state, &claims);
         let count = repeats.entry(digest).or_default();
         *count += 1;
@@ -61,7 +65,12 @@ fn digest_of(state: &CompiledState, claims: &[Claim]) -> [u8; 32] {
 
 impl ClusterClaims {
     /// A state with a requisite or a guard may undo an earlier one on purpose.
-    fn add(&mut self, claim: &Claim, state: &CompiledState, is_conditional: bool) -> Option<Diagnostic> {
+    fn add(
+        &mut self,
+        claim: &Claim,
+        state: &CompiledState,
+        is_conditional: bool,
+    ) -> Option<Diagnostic> {
         let mut json = claim.value.to_json();
         json.sort_all_objects();
         let value = Sha256::digest(json.to_string()).into();
@@ -71,9 +80,15 @@ impl ClusterClaims {
             return None;
         }
         asked.values.push(value);
-        let message = format!("`{}` contradicts the state at {} about {}", state.id, asked.position, claim.thing);
-        let hint = "merge the two, or order them with `require` if one is meant to follow the other";
-        (!is_conditional).then(|| Diagnostic::error("contradictory-states", message).at(&state.position).hint(hint))
+        let message = format!(
+            "`{}` contradicts the state at {} about {}",
+            state.id, asked.position, claim.thing
+        );
+        let hint =
+            "merge the two, or order them with `require` if one is meant to follow the other";
+        (!is_conditional).then(|| {
+            Diagnostic::error("contradictory-states", message).at(&state.position).hint(hint)
+        })
     }
 }
 
@@ -88,9 +103,16 @@ impl Contradictions {
             let first = || (host.to_owned(), asked.clone());
             let (other_host, other) = self.0.entry((thing.clone(), aspect)).or_insert_with(first);
             if other.values != asked.values {
-                let message = format!("{thing} is asked to be something else for {other_host}, at {}", other.position);
+                let message = format!(
+                    "{thing} is asked to be something else for {other_host}, at {}",
+                    other.position
+                );
                 let hint = "there is one cluster: render it alike for every host, or target one host with it";
-                found.entry(thing).or_insert(Diagnostic::error("contradictory-states", message).at(&asked.position).hint(hint));
+                found.entry(thing).or_insert(
+                    Diagnostic::error("contradictory-states", message)
+                        .at(&asked.position)
+                        .hint(hint),
+                );
             }
         }
         found.into_values().collect()

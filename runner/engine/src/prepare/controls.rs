@@ -13,11 +13,19 @@ static COMMON: LazyLock<Signature> = LazyLock::new(|| {
         .optional("unless", Kind::Any, "Skips the state if all of these commands succeed.")
         .optional("onlyif", Kind::Any, "Skips the state if any of these commands fails.")
         .optional("creates", Kind::list_of(Kind::Path), "Skips the state if all of these exist.")
-        .optional("check_cmd", Kind::list_of(Kind::Command), "Run afterwards; they decide the result.")
+        .optional(
+            "check_cmd",
+            Kind::list_of(Kind::Command),
+            "Run afterwards; they decide the result.",
+        )
         .optional("retry", Kind::Any, "`true`, or a map of attempts, interval, splay and until.")
         .flag("failhard", false, "A failure ends the host's run.")
         .optional("saltenv", Kind::one_of(&["base"]), "There is one environment.")
-        .optional("reload_modules", Kind::Bool, "Always so: modules are chosen again after a change.")
+        .optional(
+            "reload_modules",
+            Kind::Bool,
+            "Always so: modules are chosen again after a change.",
+        )
         .optional("parallel", Kind::Bool, "Has no effect, and warns.")
         .optional("aggregate", Kind::Bool, "Has no effect, and warns.")
         .optional("fire_event", Kind::Any, "Has no effect, and warns.")
@@ -43,7 +51,8 @@ const WITHOUT_EFFECT: [(&str, &str); 3] = [
 const ALWAYS_COMMON: [&str; 5] = ["unless", "onlyif", "creates", "retry", "failhard"];
 
 pub(super) fn is_control(key: &str, own: &Signature) -> bool {
-    let is_common = COMMON.parameter(key).is_some() || COMMON.unsupported.iter().any(|name| name == key);
+    let is_common =
+        COMMON.parameter(key).is_some() || COMMON.unsupported.iter().any(|name| name == key);
     is_common && (ALWAYS_COMMON.contains(&key) || own.parameter(key).is_none())
 }
 
@@ -78,7 +87,8 @@ impl Controls {
         }
         let args = COMMON.bind(&state.function, &state.function_position, given, findings)?;
         for (key, why) in WITHOUT_EFFECT.into_iter().filter(|(key, _)| args.flag(key)) {
-            let warning = Diagnostic::warning("no-effect", format!("`{key}` has no effect in saltern"));
+            let warning =
+                Diagnostic::warning("no-effect", format!("`{key}` has no effect in saltern"));
             findings.push(warning.at(args.position(key)).hint(why));
         }
         let mut tests = |key| {
@@ -86,9 +96,18 @@ impl Controls {
             let each = args.list(key).iter().map(read);
             each.filter_map(|test| test.map_err(|errors| findings.extend(errors)).ok()).collect()
         };
-        let guards = Guards { creates: args.texts("creates"), onlyif: tests("onlyif"), unless: tests("unless") };
+        let guards = Guards {
+            creates: args.texts("creates"),
+            onlyif: tests("onlyif"),
+            unless: tests("unless"),
+        };
         let check_cmd = tests("check_cmd");
-        Some(Self { guards, check_cmd, retry: read_retry(&args, findings), failhard: args.flag("failhard") })
+        Some(Self {
+            guards,
+            check_cmd,
+            retry: read_retry(&args, findings),
+            failhard: args.flag("failhard"),
+        })
     }
 }
 
@@ -99,7 +118,8 @@ fn read_retry(args: &Args, findings: &mut Vec<Diagnostic>) -> Option<Retry> {
         Value::Bool(true) => {}
         settings @ Value::Map(_) => call.add_argument(settings),
         other => {
-            let error = args.invalid("retry", format!("`retry` must be true or a map, not {}", other.kind()));
+            let error = args
+                .invalid("retry", format!("`retry` must be true or a map, not {}", other.kind()));
             findings.push(error.hint("write `retry: {attempts: 5, interval: 10}`"));
             return None;
         }

@@ -1,12 +1,14 @@
 //! `creates`, `onlyif` and `unless`: whether a state is skipped.
 
-use saltern_contract::{Callable, Facts, Observed};
+use saltern_contract::files::FileQuery;
+use saltern_contract::{Callable, Facts, Observed, Query};
 use saltern_model::{Call, CompiledState, Diagnostic, Position, Value};
 
 use super::Preparer;
 
 /// The arguments of a `cmd` state that its guards run under too.
-const SHARED_WITH_COMMANDS: [&str; 7] = ["cwd", "env", "runas", "shell", "umask", "timeout", "prepend_path"];
+const SHARED_WITH_COMMANDS: [&str; 7] =
+    ["cwd", "env", "runas", "shell", "umask", "timeout", "prepend_path"];
 
 #[derive(Default)]
 pub(crate) struct Guards {
@@ -28,16 +30,17 @@ impl Guards {
         if !all_pass(&self.onlyif, facts)? {
             return Ok(Some("`onlyif` is false".into()));
         }
-        Ok((!self.unless.is_empty() && all_pass(&self.unless, facts)?).then(|| "`unless` is true".into()))
+        Ok((!self.unless.is_empty() && all_pass(&self.unless, facts)?)
+            .then(|| "`unless` is true".into()))
     }
 
-    pub(crate) fn needs(&self) -> impl Iterator<Item = saltern_contract::Query> {
-        self.creates.iter().map(|path| saltern_contract::files::FileQuery::Entry(path.clone()).into())
+    pub(crate) fn needs(&self) -> impl Iterator<Item = Query> {
+        self.creates.iter().map(|path| FileQuery::Target(path.clone()).into())
     }
 
     fn is_created(&self, facts: &Facts) -> Observed<bool> {
         for path in &self.creates {
-            if !EXISTS {
+            if facts.files().target(path)?.is_none() {
                 return Ok(false);
             }
         }
@@ -84,13 +87,20 @@ impl Test {
             })?,
             constant => {
                 let callable = Callable::Known(constant.clone());
-                return Ok(Self { shown: constant.to_string(), callable, reading: Reading::Truth(None) });
+                return Ok(Self {
+                    shown: constant.to_string(),
+                    callable,
+                    reading: Reading::Truth(None),
+                });
             }
         };
         let callable = preparer.callable(&call, position, state, playbook)?;
         if callable.writes() {
-            let error = invalid(format!("`{}` changes things, so it cannot be a guard", call.function));
-            return Err(error.hint("guards run in a dry run too; use a function that only reads").into());
+            let error =
+                invalid(format!("`{}` changes things, so it cannot be a guard", call.function));
+            return Err(error
+                .hint("guards run in a dry run too; use a function that only reads")
+                .into());
         }
         Ok(Self { shown: written.to_string(), callable, reading })
     }
@@ -106,7 +116,10 @@ impl Test {
 }
 
 fn command_call(command: &str, state: &CompiledState) -> Call {
-    let shared = state.args.iter().filter(|(key, _)| state.module() == "cmd" && SHARED_WITH_COMMANDS.contains(&key.as_str()));
+    let shared = state
+        .args
+        .iter()
+        .filter(|(key, _)| state.module() == "cmd" && SHARED_WITH_COMMANDS.contains(&key.as_str()));
     Call {
         function: "cmd.retcode".into(),
         positional: vec![command.into()],

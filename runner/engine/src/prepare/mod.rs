@@ -45,7 +45,11 @@ pub(crate) struct Checked {
 }
 
 /// Renders and checks everything that can be checked before a write.
-pub(crate) async fn check(fleet: &Arc<Fleet>, host: &Arc<Host>, sls: &[String]) -> Result<Checked, Setback> {
+pub(crate) async fn check(
+    fleet: &Arc<Fleet>,
+    host: &Arc<Host>,
+    sls: &[String],
+) -> Result<Checked, Setback> {
     let preparer = Preparer::new(fleet, host).await?;
     let (states, mut steps, mut findings) = block_in_place(|| {
         let compiled = fleet.project.states.compile(&preparer.view, sls, &Map::new());
@@ -55,9 +59,11 @@ pub(crate) async fn check(fleet: &Arc<Fleet>, host: &Arc<Host>, sls: &[String]) 
     });
     let claims = cluster::check(fleet, &states, &mut steps, &mut findings).await;
     match steps.into_iter().collect::<Option<Vec<_>>>() {
-        Some(steps) if !has_errors(&findings) => {
-            Ok(Checked { playbook: Playbook { states, steps, preparer }, warnings: findings, claims })
-        }
+        Some(steps) if !has_errors(&findings) => Ok(Checked {
+            playbook: Playbook { states, steps, preparer },
+            warnings: findings,
+            claims,
+        }),
         _ => Err(findings.into()),
     }
 }

@@ -10,6 +10,7 @@ use super::Step;
 use super::controls::{self, Controls};
 use crate::Fleet;
 use crate::fleet::{Host, HostFunctions, LOOKUP_FAILED, Setback, Stage};
+use crate::project::load_yaml;
 
 /// Its methods block: they render templates, which may ask the host.
 pub(crate) struct Preparer {
@@ -30,7 +31,11 @@ impl Preparer {
     }
 
     /// A step is None where `findings` has the reason.
-    pub(super) fn steps(&self, states: &[CompiledState], findings: &mut Vec<Diagnostic>) -> Vec<Option<Step>> {
+    pub(super) fn steps(
+        &self,
+        states: &[CompiledState],
+        findings: &mut Vec<Diagnostic>,
+    ) -> Vec<Option<Step>> {
         findings.extend(self.functions.take_warnings());
         let each = states.iter().enumerate();
         each.map(|(index, state)| self.step(state, states, index > 0, findings)).collect()
@@ -57,7 +62,9 @@ impl Preparer {
         findings.extend(warnings.map(|warning| warning.at(&state.function_position)));
         let prepared = match prepared {
             Ok(prepared) => Some(prepared),
-            Err(errors) if may_wait && errors.iter().all(|error| error.code == LOOKUP_FAILED) => None,
+            Err(errors) if may_wait && errors.iter().all(|error| error.code == LOOKUP_FAILED) => {
+                None
+            }
             Err(errors) => {
                 findings.extend(errors.into_iter().map(|error| error.at(&state.function_position)));
                 return None;
@@ -83,7 +90,10 @@ impl Preparer {
             !RequisiteKind::is_compiler_key(key) && !controls::is_control(key, &spec.signature)
         });
         let given = [("name", &state.name)].into_iter().chain(own);
-        Some((spec, spec.signature.bind(&state.function, &state.function_position, given, findings)))
+        Some((
+            spec,
+            spec.signature.bind(&state.function, &state.function_position, given, findings),
+        ))
     }
 
     pub(super) fn with_context<T>(
@@ -102,10 +112,7 @@ impl Preparer {
             templates: &templates,
             functions: self.functions.as_ref(),
             callable: &|call: &Call| self.callable(call, &state.function_position, state, playbook),
-            load_yaml: |text| saltern_playbook::load_yaml(text).map_err(|error| {
-                let breaks = text.bytes().take(error.offset).filter(|byte| *byte == b'\n').count();
-                format!("line {}: {}", breaks + 1, error.message)
-            }),
+            load_yaml,
             state,
             playbook,
         })
@@ -113,14 +120,18 @@ impl Preparer {
 }
 
 fn needs_a_host(state: &CompiledState) -> Diagnostic {
-    Diagnostic::error("no-hosts", format!("`{}` acts on a host, and no host is given", state.function))
-        .at(&state.function_position)
-        .hint("give --roster FILE, or --local for this machine")
+    Diagnostic::error(
+        "no-hosts",
+        format!("`{}` acts on a host, and no host is given", state.function),
+    )
+    .at(&state.function_position)
+    .hint("give --roster FILE, or --local for this machine")
 }
 
 fn unknown_state(state: &CompiledState, known: &[String]) -> Diagnostic {
     let module = state.module();
-    let siblings: Vec<_> = known.iter().filter_map(|name| name.strip_prefix(module)?.strip_prefix('.')).collect();
+    let siblings: Vec<_> =
+        known.iter().filter_map(|name| name.strip_prefix(module)?.strip_prefix('.')).collect();
     let hint = did_you_mean(&state.function, known).unwrap_or_else(|| match siblings.as_slice() {
         [] => format!(
             "`saltern modules` lists the modules; Python ones are not run, so write `{module}` as \
@@ -128,7 +139,10 @@ fn unknown_state(state: &CompiledState, known: &[String]) -> Diagnostic {
         ),
         some => format!("`{module}` has {}", some.join(", ")),
     });
-    Diagnostic::error("unknown-state-function", format!("there is no state function `{}`", state.function))
-        .at(&state.function_position)
-        .hint(hint)
+    Diagnostic::error(
+        "unknown-state-function",
+        format!("there is no state function `{}`", state.function),
+    )
+    .at(&state.function_position)
+    .hint(hint)
 }

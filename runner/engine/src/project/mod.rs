@@ -83,7 +83,8 @@ impl Project {
             return None;
         }
         let path = self.settings.states.iter().find_map(inside)?.to_str()?;
-        let bytes = self.tree.read(path).ok().filter(|_| self.settings.roster.as_deref() != Some(file))?;
+        let bytes =
+            self.tree.read(path).ok().filter(|_| self.settings.roster.as_deref() != Some(file))?;
         let text = String::from_utf8_lossy(&bytes);
         let line = text.lines().nth(usize::try_from(position.line).ok()?.checked_sub(1)?)?;
         Some(self.secrets.mask(line.trim_start_matches('\u{feff}')))
@@ -95,21 +96,25 @@ fn resolve(folder: &Path, mut flags: Settings) -> Result<Settings, Vec<Diagnosti
         return Err(missing(folder).into());
     }
     // A flag's path is the shell's, unless only the project has it.
-    for path in flags.paths().filter(|path| !path.exists() && folder.join(path.as_path()).exists()) {
+    for path in flags.paths().filter(|path| !path.exists() && folder.join(path.as_path()).exists())
+    {
         *path = folder.join(&path);
     }
     let mut settings = flags.over(Settings::read(folder)?).over(salt_config::read(folder)?);
     let facts = settings.facts.take();
     let pillar_root = std::mem::take(&mut settings.pillar_root);
-    let mut errors: Vec<_> = settings.paths().filter(|path| !path.exists()).map(|path| missing(path)).collect();
+    let mut errors: Vec<_> =
+        settings.paths().filter(|path| !path.exists()).map(|path| missing(path)).collect();
     if !matches!(settings.pillar, Value::Null | Value::Map(_)) {
-        let error = Diagnostic::error("invalid-setting", format!("`pillar` is {}", settings.pillar.kind()));
+        let error =
+            Diagnostic::error("invalid-setting", format!("`pillar` is {}", settings.pillar.kind()));
         errors.push(error.hint(r#"give a map, such as --pillar '{"key": "value"}'"#));
     }
     if !errors.is_empty() {
         return Err(errors);
     }
-    let first_present = |names: &[&str]| names.iter().map(|name| folder.join(name)).find(|path| path.exists());
+    let first_present =
+        |names: &[&str]| names.iter().map(|name| folder.join(name)).find(|path| path.exists());
     let defaults = Settings {
         states: vec![first_present(&["states", "salt"]).unwrap_or_else(|| folder.join("states"))],
         pillar_root: vec![folder.join("pillar")],
@@ -129,9 +134,11 @@ fn read_grains(file: &Path) -> Result<Value, Diagnostic> {
     match read_data_if_present(file)?.ok_or_else(|| missing(file))? {
         Value::Null => Ok(Map::new().into()),
         grains @ Value::Map(_) => Ok(grains),
-        other => Err(Diagnostic::error("invalid-setting", format!("the grains are {}", other.kind()))
-            .at(&Position::new(file.to_string_lossy(), 1))
-            .hint("write a map of grain names to values")),
+        other => {
+            Err(Diagnostic::error("invalid-setting", format!("the grains are {}", other.kind()))
+                .at(&Position::new(file.to_string_lossy(), 1))
+                .hint("write a map of grain names to values"))
+        }
     }
 }
 
@@ -142,7 +149,8 @@ pub(crate) fn read_if_present(file: &Path) -> Result<Option<String>, Diagnostic>
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => {
             let message = format!("cannot read `{}`: {error}", file.display());
-            Err(Diagnostic::error("unreadable-file", message).hint("it must be a readable UTF-8 file"))
+            Err(Diagnostic::error("unreadable-file", message)
+                .hint("it must be a readable UTF-8 file"))
         }
     }
 }
@@ -153,8 +161,20 @@ fn read_data_if_present(file: &Path) -> Result<Option<Value>, Diagnostic> {
         return Ok(Some(json));
     }
     saltern_playbook::load_yaml(&text).map(Some).map_err(|error| {
-        let breaks = text.bytes().take(error.offset).filter(|byte| *byte == b'\n').count();
-        let position = Position::new(file.to_string_lossy(), u32::try_from(breaks + 1).unwrap_or(1));
-        Diagnostic { hint: error.hint, ..Diagnostic::error("yaml-syntax", error.message).at(&position) }
+        let position = Position::new(file.to_string_lossy(), line_at(&text, error.offset));
+        Diagnostic {
+            hint: error.hint,
+            ..Diagnostic::error("yaml-syntax", error.message).at(&position)
+        }
     })
+}
+
+/// Salt's YAML loader, as modules are given it.
+pub(crate) fn load_yaml(text: &str) -> Result<Value, String> {
+    saltern_playbook::load_yaml(text)
+        .map_err(|error| format!("line {}: {}", line_at(text, error.offset), error.message))
+}
+
+fn line_at(text: &str, offset: usize) -> u32 {
+    text.bytes().take(offset).filter(|byte| *byte == b'\n').fold(1, |line, _| line + 1)
 }

@@ -11,10 +11,16 @@ const CONFIG_FOLDERS: [&str; 3] = ["", "etc/salt", "config"];
 
 pub(super) fn read(folder: &Path) -> Result<Settings, Diagnostic> {
     let saltfile = read_data_if_present(&folder.join("Saltfile"))?.unwrap_or_default();
-    let option = |key| ["salt-ssh", "salt-call", "salt"].iter().find_map(|tool| saltfile.get(tool)?.get(key));
-    let path = |value: &Value| value.as_str().map(|path| folder.join(path.trim_start_matches("./")));
+    let option = |key| {
+        ["salt-ssh", "salt-call", "salt"].iter().find_map(|tool| saltfile.get(tool)?.get(key))
+    };
+    let path =
+        |value: &Value| value.as_str().map(|path| folder.join(path.trim_start_matches("./")));
     let config_folder = option("config_dir").and_then(path).or_else(|| {
-        CONFIG_FOLDERS.iter().map(|name| folder.join(name)).find(|place| place.join("master").is_file())
+        CONFIG_FOLDERS
+            .iter()
+            .map(|name| folder.join(name))
+            .find(|place| place.join("master").is_file())
     });
     let master = config_folder.as_deref().map(read_master).transpose()?.unwrap_or_default();
     let roots = |key| {
@@ -22,7 +28,8 @@ pub(super) fn read(folder: &Path) -> Result<Settings, Diagnostic> {
         listed.iter().filter_map(path).flat_map(expand_last_part).collect()
     };
     let named_roster = option("roster_file").or(master.get("roster_file")).and_then(path);
-    let usual_roster = config_folder.map(|place| place.join("roster")).filter(|file| file.is_file());
+    let usual_roster =
+        config_folder.map(|place| place.join("roster")).filter(|file| file.is_file());
     Ok(Settings {
         states: roots("file_roots:base"),
         pillar_root: roots("pillar_roots:base"),

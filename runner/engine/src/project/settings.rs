@@ -57,7 +57,9 @@ impl Settings {
     /// These settings, with `defaults` wherever they are silent.
     pub(super) fn over(self, mut defaults: Self) -> Self {
         let or = |own: Vec<PathBuf>, other| if own.is_empty() { other } else { own };
-        for (base, own) in [(&mut defaults.pillar, self.pillar), (&mut defaults.nodegroups, self.nodegroups)] {
+        for (base, own) in
+            [(&mut defaults.pillar, self.pillar), (&mut defaults.nodegroups, self.nodegroups)]
+        {
             if !own.is_null() {
                 base.merge(own);
             }
@@ -100,9 +102,13 @@ pub fn parse_pillar(text: &str) -> Result<Value, Diagnostic> {
         (_, Ok(map @ Value::Map(_))) | (Ok(map @ Value::Map(_)), Err(_)) => Ok(map),
         // The text is not repeated, since it may hold a secret.
         (_, other) => {
-            let cause = other.map_or_else(|error| error.to_string(), |value| format!("it is {}", value.kind()));
-            Err(Diagnostic::error("invalid-setting", format!("--pillar is not a JSON map: {cause}"))
-                .hint(r#"write it as --pillar '{"key": "value"}'"#))
+            let cause = other
+                .map_or_else(|error| error.to_string(), |value| format!("it is {}", value.kind()));
+            Err(Diagnostic::error(
+                "invalid-setting",
+                format!("--pillar is not a JSON map: {cause}"),
+            )
+            .hint(r#"write it as --pillar '{"key": "value"}'"#))
         }
     }
 }

@@ -11,7 +11,9 @@ pub(crate) fn shipped() -> MemoryTree {
         for entry in folder.entries() {
             match entry {
                 DirEntry::Dir(inner) => folders.push(inner),
-                DirEntry::File(file) => files.push((file.path().to_string_lossy(), file.contents())),
+                DirEntry::File(file) => {
+                    files.push((file.path().to_string_lossy(), file.contents()))
+                }
             }
         }
     }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use saltern_contract::{Decision, Facts, Failure, FailureKind, Observed, Plan, Reader, Wait, Writer};
+use saltern_contract::{
+    Decision, Facts, Failure, FailureKind, Observed, Plan, Reader, Wait, Writer,
+};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -83,7 +85,9 @@ impl Site<'_> {
             };
             match decision {
                 Err(failure) => return made.unwrap_or_default().failing(failure),
-                Ok(Decision::Done(comment)) => return made.unwrap_or_else(|| Ending::unchanged(comment)),
+                Ok(Decision::Done(comment)) => {
+                    return made.unwrap_or_else(|| Ending::unchanged(comment));
+                }
                 Ok(Decision::Wait(wait)) => {
                     facts.forget();
                     drop(facts);
@@ -97,12 +101,16 @@ impl Site<'_> {
                     }
                     let confirm = plan.wants_confirming();
                     let (outcome, failure) = match plan.reboot_timeout() {
-                        Some(limit) => reboot::perform(self, plan, &writer, &mut facts, limit).await,
+                        Some(limit) => {
+                            reboot::perform(self, plan, &writer, &mut facts, limit).await
+                        }
                         None => plan.perform(&writer, &mut facts).await,
                     };
                     let ending = Ending::of(Some(true), outcome);
                     match failure {
-                        Some(Failure { kind: FailureKind::Stale, .. }) if conflicts < MOST_CONFLICTS => {
+                        Some(Failure { kind: FailureKind::Stale, .. })
+                            if conflicts < MOST_CONFLICTS =>
+                        {
                             conflicts += 1;
                             sleep(super::up_to(Duration::from_millis(20) * conflicts)).await;
                         }
@@ -117,7 +125,9 @@ impl Site<'_> {
 
     async fn pause(self, wait: Wait, waiting: &mut Option<(Instant, Wait)>) -> Result<(), Failure> {
         let before = waiting.take().filter(|(_, before)| before.what == wait.what);
-        let deadline = before.as_ref().map_or_else(|| Instant::now() + wait.timeout, |(deadline, _)| *deadline);
+        let deadline = before
+            .as_ref()
+            .map_or_else(|| Instant::now() + wait.timeout, |(deadline, _)| *deadline);
         if Instant::now() >= deadline {
             return Err(gave_up(&wait));
         }
@@ -137,7 +147,10 @@ impl Site<'_> {
 /// A refusal that rests on doubtful facts is no failure yet: what was not run may mend it.
 pub(super) fn doubted(ending: Ending, doubt: bool) -> Ending {
     if doubt && ending.failed() && !ending.host_lost {
-        Ending::unknown(format!("would fail as things stand, unless an earlier step mends this: {}", ending.comment))
+        Ending::unknown(format!(
+            "would fail as things stand, unless an earlier step mends this: {}",
+            ending.comment
+        ))
     } else {
         Ending { uncertain: ending.uncertain || doubt, ..ending }
     }
@@ -145,7 +158,10 @@ pub(super) fn doubted(ending: Ending, doubt: bool) -> Ending {
 
 fn gave_up(wait: &Wait) -> Failure {
     let seconds = wait.timeout.as_secs_f32();
-    Failure::new(format!("gave up after {seconds}s on {}; last seen: {}", wait.what, wait.last_seen))
+    Failure::new(format!(
+        "gave up after {seconds}s on {}; last seen: {}",
+        wait.what, wait.last_seen
+    ))
 }
 
 fn not_confirmed(plan: Plan) -> Failure {

@@ -54,7 +54,8 @@ pub(crate) async fn run(
         Err(Stop::Interrupted) => Some(INTERRUPTED.into()),
     };
     let facts = host.facts.lock().await;
-    let probes = facts.probes_run().filter(|_| fleet.dry_run()).map(|probe| fleet.mask(probe)).collect();
+    let probes =
+        facts.probes_run().filter(|_| fleet.dry_run()).map(|probe| fleet.mask(probe)).collect();
     let not_run = playbook.states.len().saturating_sub(run.ended.len());
     HostReport { error, body: Applied { states: run.reports, not_run, probes } }
 }
@@ -93,7 +94,8 @@ impl HostRun<'_> {
         for (index, gate) in requisites::listeners(states, &self.ended) {
             let Some((state, step)) = states.get(index).zip(steps.get(index)) else { continue };
             self.announce(state)?;
-            let ending = interruptible(self.fleet, self.take_turn(state, step, Some(Part::Reaction))).await;
+            let ending =
+                interruptible(self.fleet, self.take_turn(state, step, Some(Part::Reaction))).await;
             let ending = Ending { uncertain: ending.uncertain || gate.uncertain, ..ending };
             self.record(format!("listener_{}", state.id), state, step, ending).await?;
         }
@@ -120,10 +122,13 @@ impl HostRun<'_> {
         }
         let Gate { passage, uncertain } = requisites::gate(state, states, &self.ended, &foreseen);
         let ending = match passage {
-            Passage::Blocked(ids) => {
-                Ending { held_back: true, ..Ending::failure(format!("not run: it needs {}, which failed", ids.join(", "))) }
+            Passage::Blocked(ids) => Ending {
+                held_back: true,
+                ..Ending::failure(format!("not run: it needs {}, which failed", ids.join(", ")))
+            },
+            Passage::Skip(reason) => {
+                Ending { held_back: true, ..Ending::unchanged(format!("skipped: {reason}")) }
             }
-            Passage::Skip(reason) => Ending { held_back: true, ..Ending::unchanged(format!("skipped: {reason}")) },
             Passage::Run { watched_change } => match self.fetch_ahead(index).await {
                 Ok(()) => {
                     let part = if watched_change { Part::OwnOrReaction } else { Part::Own };
@@ -157,7 +162,8 @@ impl HostRun<'_> {
         let Some(prepared) = fresh.as_ref().unwrap_or(step).state.as_deref() else {
             return Ending::failure("it could not be prepared");
         };
-        let turn = Turn { fleet: self.fleet, host: self.host, shared: self.shared, step, state: prepared };
+        let turn =
+            Turn { fleet: self.fleet, host: self.host, shared: self.shared, step, state: prepared };
         let ending = match part {
             Some(part) => turn.take(part).await,
             None => turn.predict().await,
@@ -165,7 +171,13 @@ impl HostRun<'_> {
         doubted(ending, doubt)
     }
 
-    async fn record(&mut self, id: String, state: &CompiledState, step: &Step, ending: Ending) -> Result<(), Stop> {
+    async fn record(
+        &mut self,
+        id: String,
+        state: &CompiledState,
+        step: &Step,
+        ending: Ending,
+    ) -> Result<(), Stop> {
         self.has_changed |= ending.changed() || ending.failed();
         self.may_have_stopped |= step.controls.failhard && (ending.may_fail || ending.uncertain);
         // What may or may not be done leaves the facts that follow in doubt.
@@ -173,7 +185,10 @@ impl HostRun<'_> {
             self.host.facts.lock().await.lose_sight();
         }
         let secrets = &self.fleet.project.secrets;
-        let masked = ending.changes.iter().map(|(key, value)| (secrets.mask_value(key), secrets.mask_value(value)));
+        let masked = ending
+            .changes
+            .iter()
+            .map(|(key, value)| (secrets.mask_value(key), secrets.mask_value(value)));
         let report = StateReport {
             id: secrets.mask(&id),
             sls: state.sls.clone(),

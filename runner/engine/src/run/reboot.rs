@@ -25,7 +25,11 @@ impl HostQuestion for BootId {
     }
 
     fn parse(&self, output: Output) -> Result<String, Failure> {
-        if output.succeeded() { Ok(output.text()) } else { Err(Failure::of_command("read the boot id", &output)) }
+        if output.succeeded() {
+            Ok(output.text())
+        } else {
+            Err(Failure::of_command("read the boot id", &output))
+        }
     }
 }
 
@@ -53,7 +57,9 @@ pub(super) async fn perform(
         );
         return (outcome, Some(Failure { kind: FailureKind::HostLost, message }));
     };
-    outcome.changes.insert("boot_id".into(), saltern_model::Value::map([("old", old), ("new", new)]));
+    outcome
+        .changes
+        .insert("boot_id".into(), saltern_model::Value::map([("old", old), ("new", new)]));
     (outcome, None)
 }
 

@@ -11,7 +11,9 @@ pub(super) struct Gate {
 }
 
 pub(super) enum Passage {
-    Run { watched_change: bool },
+    Run {
+        watched_change: bool,
+    },
     Skip(&'static str),
     /// With the ids of the failed states.
     Blocked(Vec<String>),
@@ -38,12 +40,19 @@ pub(super) fn gate(
     needed.extend(&prereq);
     for kind in [Kind::RequireAny, Kind::WatchAny, Kind::OnchangesAny] {
         let any = named(&[kind]);
-        let enough = |each: &(usize, &Ending)| if kind == Kind::OnchangesAny { changed(each) } else { !failed(each) };
+        let enough = |each: &(usize, &Ending)| {
+            if kind == Kind::OnchangesAny { changed(each) } else { !failed(each) }
+        };
         if !any.iter().any(enough) {
             needed.extend(any);
         }
     }
-    let mut failures: Vec<_> = needed.iter().filter(|each| failed(each)).filter_map(|(target, _)| playbook.get(*target)).map(|state| state.id.clone()).collect();
+    let mut failures: Vec<_> = needed
+        .iter()
+        .filter(|each| failed(each))
+        .filter_map(|(target, _)| playbook.get(*target))
+        .map(|state| state.id.clone())
+        .collect();
     failures.dedup();
     if !failures.is_empty() {
         return Gate { passage: Passage::Blocked(failures), uncertain: false };
@@ -64,8 +73,12 @@ pub(super) fn gate(
     } else {
         Passage::Run { watched_change: named(&[Kind::Watch, Kind::WatchAny]).iter().any(changed) }
     };
-    let gating = state.requisites.iter().filter(|requisite| !matches!(requisite.kind, Kind::Listen | Kind::Prereq));
-    let mut consulted = gating.flat_map(|requisite| &requisite.targets).filter_map(|target| ended.get(*target));
+    let gating = state
+        .requisites
+        .iter()
+        .filter(|requisite| !matches!(requisite.kind, Kind::Listen | Kind::Prereq));
+    let mut consulted =
+        gating.flat_map(|requisite| &requisite.targets).filter_map(|target| ended.get(*target));
     let uncertain = consulted.any(|ending| ending.uncertain || ending.may_fail)
         || foreseen.iter().any(|(_, ending)| ending.uncertain);
     Gate { passage, uncertain }
@@ -74,8 +87,10 @@ pub(super) fn gate(
 /// The states whose `listen` has heard a change, in the order that they react.
 pub(super) fn listeners(playbook: &[CompiledState], ended: &[Ending]) -> Vec<(usize, Gate)> {
     let hear = |(index, state): (usize, &CompiledState)| {
-        let heard: Vec<_> = state.targets(Kind::Listen).filter_map(|target| ended.get(target)).collect();
-        let mut changes = heard.iter().filter(|ending| ending.changed() && !ending.failed()).peekable();
+        let heard: Vec<_> =
+            state.targets(Kind::Listen).filter_map(|target| ended.get(target)).collect();
+        let mut changes =
+            heard.iter().filter(|ending| ending.changed() && !ending.failed()).peekable();
         changes.peek()?;
         let uncertain = changes.all(|ending| ending.uncertain || ending.may_fail);
         Some((index, Gate { passage: Passage::Run { watched_change: true }, uncertain }))

@@ -48,7 +48,10 @@ impl Turn<'_> {
         match (self.guard().await, self.host.reader(self.fleet).await) {
             (Err(ending), _) => ending,
             (_, Err(failure)) => failure.into(),
-            (Ok(doubt), Ok(reader)) => doubted(self.site().predict(&reader, &|facts| self.state.decide(facts)).await, doubt),
+            (Ok(doubt), Ok(reader)) => doubted(
+                self.site().predict(&reader, &|facts| self.state.decide(facts)).await,
+                doubt,
+            ),
         }
     }
 
@@ -60,14 +63,20 @@ impl Turn<'_> {
 
     async fn with_retries(&self, part: Part) -> Ending {
         let mut ending = self.attempt(part).await;
-        let Some(retry) = self.step.controls.retry.filter(|_| !self.fleet.dry_run()) else { return ending };
+        let Some(retry) = self.step.controls.retry.filter(|_| !self.fleet.dry_run()) else {
+            return ending;
+        };
         let Retry { attempts, interval, splay, until } = retry;
         for attempt in 2..=attempts {
             if ending.result == Some(until) || ending.host_lost {
                 break;
             }
             let pause = interval + super::up_to(splay);
-            self.site().note(&format!("try {attempt} of {attempts} in {}s, after: {}", pause.as_secs(), ending.comment));
+            self.site().note(&format!(
+                "try {attempt} of {attempts} in {}s, after: {}",
+                pause.as_secs(),
+                ending.comment
+            ));
             tokio::time::sleep(pause).await;
             self.site().facts.lock().await.forget();
             let earlier = std::mem::replace(&mut ending, self.attempt(part).await);
@@ -87,12 +96,16 @@ impl Turn<'_> {
         };
         let own = match part {
             Part::Reaction => Ending::unchanged("it has no watch action"),
-            Part::Own | Part::OwnOrReaction => self.site().converge(&|facts| self.state.decide(facts)).await,
+            Part::Own | Part::OwnOrReaction => {
+                self.site().converge(&|facts| self.state.decide(facts)).await
+            }
         };
         let ending = if part == Part::Own || own.changed() || own.failed() {
             own
         } else {
-            let react = |facts: &Facts| Ok(self.state.react(facts)?.unwrap_or_else(|| Decision::done(&own.comment)));
+            let react = |facts: &Facts| {
+                Ok(self.state.react(facts)?.unwrap_or_else(|| Decision::done(&own.comment)))
+            };
             let reaction = self.site().converge(&react).await;
             Ending { uncertain: reaction.uncertain || own.uncertain, ..reaction }
         };
@@ -108,7 +121,9 @@ impl Turn<'_> {
         let (skip, doubt) = self.ask(|facts| guards.skip(facts)).await;
         match skip {
             Ok(None) => Ok(doubt),
-            Ok(Some(reason)) => Err(doubted(Ending::unchanged(format!("skipped: {reason}")), doubt)),
+            Ok(Some(reason)) => {
+                Err(doubted(Ending::unchanged(format!("skipped: {reason}")), doubt))
+            }
             Err(failure) => Err(doubted(failure.into(), doubt)),
         }
     }

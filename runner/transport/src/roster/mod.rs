@@ -1,6 +1,8 @@
 //! A salt-ssh roster: the hosts and how to log in to each.
 
 mod entry;
+#[cfg(test)]
+mod tests;
 
 use indexmap::IndexMap;
 use saltern_model::{Diagnostic, Map, Position, Value, has_errors};

@@ -85,3 +85,68 @@ fn signal(line: &[u8]) -> Option<Frame> {
         _ => return None,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::shell::batch::Limits;
+    use crate::shell::link::Side;
+    use crate::shell::progress::Progress;
+
+    fn decode(mark: &Mark, bytes: &[u8], step: usize) -> Vec<Frame> {
+        let (mut decoder, mut frames) = (Decoder::new(mark), Vec::new());
+        for piece in bytes.chunks(step) {
+            decoder.push(piece);
+            frames.extend(std::iter::from_fn(|| decoder.pop()));
+            assert!(decoder.pending.len() < decoder.prefix.len() + LONGEST_SIGNAL);
+        }
+        frames
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn output_survives_however_it_is_split(
+            pieces in prop::collection::vec((any::<Vec<u8>>(), 0..33_usize), 0..5),
+            step in 1..80_usize,
+        ) {
+            let mark = Mark::random();
+            let prefix = mark.prefix().into_bytes();
+            let near_misses = pieces.iter().flat_map(|(bytes, cut)| [&prefix[..*cut], b"!", bytes].concat());
+            let output: Vec<u8> = near_misses.chain([ESCAPE]).collect();
+            let mut frames = decode(&mark, &[&output, &prefix, b"exited 7\n".as_slice()].concat(), step);
+            prop_assert_eq!(frames.pop(), Some(Frame::Exited(7)));
+            let data = frames.into_iter().flat_map(|frame| match frame {
+                Frame::Data(bytes) => bytes,
+                signal => panic!("{signal:?} came from output"),
+            });
+            prop_assert_eq!(data.collect::<Vec<_>>(), output);
+        }
+
+        #[test]
+        fn a_host_that_knows_the_mark_cannot_pass_the_limits(
+            lines in prop::collection::vec(
+                (any::<bool>(), "(started [0-9]{1,12}|exited [0-9]{1,3}|ended|relay 9|.{0,30})\n[a-z]{0,9}"),
+                0..30,
+            ),
+            step in 1..80_usize,
+        ) {
+            let mark = Mark::random();
+            let mut progress = Progress::new(&[Limits { timeout: None, output: 4 }; 2]);
+            for (on_stdout, line) in lines {
+                let side = if on_stdout { Side::Stdout } else { Side::Stderr };
+                for frame in decode(&mark, (mark.prefix() + &line).as_bytes(), step) {
+                    let garbled = frame == Frame::Garbled;
+                    prop_assert!(progress.accept(side, frame).is_err() || !garbled);
+                }
+            }
+            for output in progress.into_outputs() {
+                prop_assert!(output.stdout.len() <= 4 && output.stderr.len() <= 4);
+            }
+        }
+    }
+}

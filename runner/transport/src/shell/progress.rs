@@ -14,6 +14,8 @@ use super::wire::Order;
 const LINGER: Duration = Duration::from_millis(200);
 /// How long a host may take to obey an order.
 pub const PATIENCE: Duration = Duration::from_secs(15);
+/// How long a request may take to reach the host and start, on the slowest link.
+const START: Duration = Duration::from_secs(120);
 /// Output kept of a whole batch, unless one request alone allows more.
 const BATCH_OUTPUT: usize = 256 << 20;
 
@@ -109,7 +111,7 @@ impl Progress {
     pub fn deadline(&self) -> Option<Instant> {
         let request = self.requests.get(self.current())?;
         let allowed = match request.stage() {
-            Stage::Waiting => request.limits.timeout?.max(PATIENCE),
+            Stage::Waiting => START,
             Stage::Running(_) => request.limits.timeout?,
             Stage::Lingering => LINGER,
             Stage::Ending => PATIENCE,

@@ -54,7 +54,8 @@ pub fn explain(failure: Failure, ssh: &Invocation) -> TransportError {
 }
 
 fn sudo_reason(said: &str) -> String {
-    let telling = line_with(said, "sudo");
+    // Warnings, such as about the host's own name, come before the reason.
+    let telling = said.lines().rfind(|line| line.contains("sudo")).and_then(last_line);
     telling.or_else(|| last_line(said)).unwrap_or_else(|| "it gave no reason".into())
 }
 
@@ -94,16 +95,23 @@ fn explain_ssh(said: &str, ssh: &Invocation) -> (String, String) {
     }
     let network = NETWORK.iter().find_map(|(sign, step)| Some((line_with(said, sign)?, step)));
     if let Some((line, next_step)) = network {
-        let line = line.trim_start_matches("ssh: ");
-        let named = line.contains(" port ") || line.contains("hostname");
-        let cause = if named { line.into() } else { format!("cannot reach {address}: {line}") };
-        return (cause, (*next_step).into());
+        return (network_cause(&line, &address), (*next_step).into());
     }
     let reason = last_line(said).unwrap_or_else(|| "it ended without a word".into());
     (
         format!("the login to {address} gave no shell: {reason}"),
         format!("run `{by_hand} /bin/sh -c true` to see why"),
     )
+}
+
+/// The address in ssh's own line wins: it may be a jump host's.
+fn network_cause(line: &str, address: &str) -> String {
+    let line = line.trim_start_matches("ssh: ");
+    match (line.strip_prefix("connect to host "), line.rsplit_once("failed: ")) {
+        (Some(place_and_reason), _) => format!("cannot reach {place_and_reason}"),
+        (_, Some((_, reason))) => format!("the jump host cannot reach {address}: {reason}"),
+        _ => format!("cannot reach {address}: {line}"),
+    }
 }
 
 fn line_with(said: &str, sign: &str) -> Option<String> {

@@ -57,19 +57,18 @@ impl Login<'_> {
         &mut self,
         mark: &Mark,
         master: &Master,
-        turn: Option<SemaphorePermit<'_>>,
+        mut turn: Option<SemaphorePermit<'_>>,
     ) -> Result<(), Failure> {
         let sudo = self.ssh.host.login.sudo.then(|| self.sudo_command(mark));
         // One line: the shell may read ahead, and what follows is for sudo or the shell after it.
         self.send(&format!("{}; {}\n", mark.greeting(), sudo.as_deref().unwrap_or(":"))).await;
         // The two outputs keep no order between them, so each counts its own greetings.
         let (mut greetings, wanted) = ([0_u8; 2], 1 + u8::from(sudo.is_some()));
-        let mut turn = turn;
         while greetings.iter().any(|&count| count < wanted) {
             match self.next_signal().await? {
-                Some((side, Frame::Ready)) => {
+                Some((side, Frame::Ready)) if greetings[side as usize] < wanted => {
                     turn.take();
-                    greetings[side as usize] = greetings[side as usize].saturating_add(1);
+                    greetings[side as usize] += 1;
                 }
                 Some((_, Frame::Password)) if sudo.is_some() => self.give_password().await?,
                 Some(_) => return Err(Failure::Ssh("the host's reply was garbled".into())),
@@ -90,7 +89,8 @@ impl Login<'_> {
         let prompt = quote(&format!("{}password\n", mark.prefix()));
         let user = self.ssh.host.login.sudo_user.as_deref();
         let user = user.map(|user| format!("-u {}", quote(user))).unwrap_or_default();
-        let shell = quote(&format!("{}; exec /bin/sh", mark.greeting()));
+        // The new user may not be able to read the folder that the login began in.
+        let shell = quote(&format!("cd || cd /; {}; exec /bin/sh", mark.greeting()));
         format!("exec sudo -S -H -p {prompt} {user} -- /bin/sh -c {shell}")
     }
 

@@ -1,0 +1,5 @@
+include:
+  - app
+app:
+  port: 1
+  sls: {{ sls }}

@@ -1,0 +1,1 @@
+{winner: a, from_a: true}

@@ -1,0 +1,4 @@
+include:
+  - early
+  - web
+  - empty

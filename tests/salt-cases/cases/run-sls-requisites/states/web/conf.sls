@@ -1,0 +1,1 @@
+conf: test.succeed_with_changes

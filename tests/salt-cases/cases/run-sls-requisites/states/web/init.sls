@@ -1,0 +1,3 @@
+include:
+  - .conf
+web: test.nop

@@ -1,7 +1,25 @@
-//! Built-in modules.
+//! The `etcd` module. etcd is asked from the host, through its JSON gateway.
+
+mod change;
+mod client;
+mod identity;
+mod member;
+mod states;
+mod survey;
+mod url;
 
 use saltern_contract::Module;
 
+use states::{checks, membership, snapshot};
+
 pub fn modules() -> Vec<Module> {
-    Vec::new()
+    let module = Module::built_in("etcd", "etcd's members, health and snapshots.")
+        .state("is_member", checks::is_member())
+        .state("healthy", checks::healthy())
+        .state("member_present", membership::present())
+        .state("member_promoted", membership::promoted())
+        .state("member_absent", membership::absent())
+        .state("snapshot", snapshot::snapshot())
+        .function("members", checks::members());
+    vec![module]
 }

@@ -1,7 +1,11 @@
 //! Built-in modules.
 
+mod host;
+
 use saltern_contract::Module;
 
+pub use host::HostsFile;
+
 pub fn modules() -> Vec<Module> {
-    Vec::new()
+    host::modules().into()
 }

@@ -1,1 +1,3 @@
 //! What is safe to do to a cluster, as pure functions and data.
+
+pub mod quorum;

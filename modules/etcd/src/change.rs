@@ -1,0 +1,249 @@
+//! A change of membership: whether it is safe, what a dry run makes of it, and making it.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use saltern_cluster::quorum::Refusal;
+use saltern_contract::{
+    Action, Facts, Failure, Halt, LiveQuestion, Observed, Outcome, Reader, Writer,
+};
+use serde_json::json;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep};
+
+use crate::client::{Access, CallError, Client};
+use crate::member::{Id, Member};
+use crate::survey::{Depth, Inquiry, Silence, Survey};
+use crate::url::Url;
+
+const RETRY_INTERVAL: Duration = Duration::from_millis(500);
+
+/// Hosts run side by side, and two changes that are each safe may not be safe together.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
+
+#[derive(Clone, Debug)]
+pub enum Change {
+    Add { url: Url, is_learner: bool },
+    Promote(Member),
+    Remove(Member),
+}
+
+impl Change {
+    pub fn check(&self, survey: &Survey) -> Result<(), Failure> {
+        let votes = survey.votes();
+        let learner = survey.members.iter().find(|member| member.is_learner);
+        let verdict = match (self, learner) {
+            (Self::Add { is_learner: true, .. }, Some(learner)) => {
+                return Err(Failure::new(format!(
+                    "will not {}: etcd takes one learner at a time, and {learner} is one; \
+                     promote or remove it first",
+                    self.doing()
+                )));
+            }
+            (Self::Add { is_learner: true, .. }, None) => votes.may_add_learner(),
+            (Self::Add { .. }, _) => votes.may_add_voter(),
+            (Self::Remove(member), _) if survey.voters().any(|voter| voter.id == member.id) => {
+                votes.may_remove_voter(survey.is_up(member.id))
+            }
+            (Self::Promote(_) | Self::Remove(_), _) => votes.may_decide(),
+        };
+        verdict.map_err(|refusal| {
+            let mut lines = vec![format!("will not {}: {refusal}", self.doing())];
+            lines.extend(survey.faults());
+            lines.push(self.next_step(refusal).into());
+            Failure::new(lines.join("\n"))
+        })
+    }
+
+    /// Follows "would".
+    pub fn doing(&self) -> String {
+        let (verb, _, object) = self.words();
+        format!("{verb} {object}")
+    }
+
+    /// A verb, its past tense and its object.
+    pub fn words(&self) -> (&'static str, &'static str, String) {
+        match self {
+            Self::Add { url, is_learner: true } => ("add", "added", format!("{url} as a learner")),
+            Self::Add { url, .. } => ("add", "added", format!("{url} as a voter")),
+            Self::Promote(member) => ("promote", "promoted", member.to_string()),
+            Self::Remove(member) => ("remove", "removed", member.to_string()),
+        }
+    }
+
+    fn next_step(&self, refusal: Refusal) -> &'static str {
+        match (refusal, self) {
+            (Refusal::NoQuorum(_), _) => "bring members back, or restore etcd from a snapshot",
+            (Refusal::LastVoter, _) => "add and promote another member first",
+            (Refusal::LosesQuorum(_), Self::Add { .. }) => {
+                "add it as a learner, which needs etcd 3.4 or later"
+            }
+            _ => "first bring back the member that is down, or remove it with etcd.member_absent",
+        }
+    }
+
+    fn is_made(&self, survey: &Survey) -> bool {
+        match self {
+            Self::Add { url, .. } => member_at(survey, url).is_some(),
+            Self::Promote(member) => survey.voters().any(|voter| voter.id == member.id),
+            Self::Remove(member) => survey.member(member.id).is_none(),
+        }
+    }
+
+    fn lay_over(&self, members: &mut Vec<Member>) {
+        match self {
+            Self::Add { url, is_learner } => members.push(Member {
+                peer_urls: vec![url.to_string()],
+                is_learner: *is_learner,
+                ..Member::default()
+            }),
+            Self::Promote(promoted) => {
+                members.iter_mut().for_each(|member| member.is_learner &= member.id != promoted.id);
+            }
+            Self::Remove(removed) => members.retain(|member| member.id != removed.id),
+        }
+    }
+
+    async fn send(&self, client: &Client<'_>, url: &Url) -> Result<(), CallError> {
+        let (call, body) = match self {
+            Self::Add { url, is_learner } => {
+                ("add", json!({"peerURLs": [url.to_string()], "isLearner": is_learner}))
+            }
+            Self::Promote(member) => ("promote", json!({"ID": member.id})),
+            Self::Remove(member) => ("remove", json!({"ID": member.id})),
+        };
+        client.write(url, &format!("cluster/member/{call}"), &body).await
+    }
+
+    /// The voters that are up and will still be there afterwards, with their URLs.
+    fn witnesses(&self, survey: &Survey) -> Vec<(Id, Url)> {
+        let leaves = |id| matches!(self, Self::Remove(member) if member.id == id);
+        let ids =
+            survey.voters().map(|voter| voter.id).filter(|id| survey.is_up(*id) && !leaves(*id));
+        ids.filter_map(|id| Some((id, survey.report(id)?.url.clone()))).collect()
+    }
+}
+
+fn member_at<'a>(survey: &'a Survey, url: &Url) -> Option<&'a Member> {
+    survey.members.iter().find(|member| member.peers().any(|peer| peer == *url))
+}
+
+/// The survey, with the changes that a dry run has passed over.
+pub fn survey(facts: &Facts, access: &Access, depth: Depth) -> Observed<Result<Survey, Silence>> {
+    let answer = facts.live(&Inquiry { access: access.clone(), depth });
+    let failed = matches!(answer, Err(Halt::Failed(_)));
+    if failed && facts.is_behind() {
+        // An earlier state may be the one that writes the certificates.
+        facts.doubt();
+    }
+    let mut answer = answer?.as_ref().clone();
+    if let Ok(survey) = &mut answer {
+        for change in facts.live(&PassedOver(survey.cluster))?.iter() {
+            change.lay_over(&mut survey.members);
+        }
+    }
+    Ok(answer)
+}
+
+/// The changes to one cluster that a dry run has foreseen, whichever endpoints they went through.
+#[derive(Clone, Debug)]
+struct PassedOver(#[expect(dead_code, reason = "questions are told apart by how they print")] Id);
+
+#[async_trait]
+impl LiveQuestion for PassedOver {
+    type Answer = Vec<Change>;
+
+    async fn ask(&self, _: &Reader) -> Result<Vec<Change>, Failure> {
+        Ok(Vec::new())
+    }
+}
+
+pub struct Reconfigure {
+    change: Change,
+    cluster: Id,
+    inquiry: Inquiry,
+    timeout: Duration,
+}
+
+impl Reconfigure {
+    pub fn new(change: Change, survey: &Survey, access: &Access, timeout: Duration) -> Self {
+        let urls = change.witnesses(survey).into_iter().map(|(_, url)| url).collect();
+        let inquiry = Inquiry { access: access.through(urls), depth: Depth::Members };
+        Self { change, cluster: survey.cluster, inquiry, timeout }
+    }
+
+    async fn attempt(&self, client: &Client<'_>, survey: &Survey) -> Result<(), CallError> {
+        let nobody = || CallError::Passing("no voter that stays is up".into());
+        let (id, url) = self.change.witnesses(survey).into_iter().next().ok_or_else(nobody)?;
+        if let (Change::Remove(member), Some(leader)) = (&self.change, survey.leader())
+            && leader.id() == member.id
+        {
+            // A handover spares the clients an election. The removal works without it.
+            let call = "maintenance/transfer-leadership";
+            let _ = client.write(&leader.url, call, &json!({"targetID": id})).await;
+        }
+        self.change.send(client, &url).await
+    }
+}
+
+#[async_trait]
+impl Action for Reconfigure {
+    /// Looks before every attempt, so a request whose answer was lost is not repeated blindly.
+    async fn perform(&self, writer: &Writer, outcome: &mut Outcome) -> Result<(), Failure> {
+        let _turn = ONE_AT_A_TIME.lock().await;
+        let client = Client::new(writer.reader(), &self.inquiry.access).await?;
+        let (deadline, doing) = (Instant::now() + self.timeout, self.change.doing());
+        let (mut has_tried, mut was_accepted) = (false, false);
+        loop {
+            let last_seen = match self.inquiry.ask_with(&client).await? {
+                Err(Silence(causes)) => causes,
+                Ok(survey) if has_tried && self.change.is_made(&survey) => {
+                    report(&self.change, &survey, outcome);
+                    return Ok(());
+                }
+                Ok(_) if was_accepted => "etcd accepted it, but does not show it yet".into(),
+                Ok(survey) => match self.change.check(&survey) {
+                    Err(refusal) if has_tried => refusal.message,
+                    verdict if verdict.is_err() || self.change.is_made(&survey) => {
+                        return Err(Failure::stale("etcd's members changed meanwhile"));
+                    }
+                    _ => {
+                        has_tried = true;
+                        match self.attempt(&client, &survey).await {
+                            Ok(()) => {
+                                was_accepted = true;
+                                continue;
+                            }
+                            Err(CallError::Passing(cause)) => cause,
+                            Err(error) => return Err(error.into_failure(&doing)),
+                        }
+                    }
+                },
+            };
+            if Instant::now() >= deadline {
+                return Err(Failure::new(format!(
+                    "gave up after {}s on trying to {doing}; last seen: {last_seen}; \
+                     apply again to see where it stands, with a longer `timeout` if need be",
+                    self.timeout.as_secs()
+                )));
+            }
+            sleep(RETRY_INTERVAL).await;
+        }
+    }
+
+    fn foresee(&self, facts: &mut Facts) {
+        let question = PassedOver(self.cluster);
+        let mut changes = facts.live(&question).map(|known| known.to_vec()).unwrap_or_default();
+        changes.push(self.change.clone());
+        facts.foresee_live(&question, changes);
+    }
+}
+
+/// A new member's id is known only now.
+fn report(change: &Change, survey: &Survey, outcome: &mut Outcome) {
+    if let Change::Add { url, .. } = change
+        && let Some(member) = member_at(survey, url)
+    {
+        outcome.comment += &format!(", with id {}", member.id);
+    }
+}

@@ -1,0 +1,163 @@
+//! `member_present`, `member_promoted` and `member_absent`.
+
+use saltern_contract::files::join;
+use saltern_contract::{Args, Decision, Facts, Halt, Kind, Observed, Plan, Signature, StateSpec};
+use saltern_model::Diagnostic;
+
+use super::selector::{Selector, at_most_one, own_member_missing};
+use super::{Setting, state};
+use crate::change::{Change, Reconfigure};
+use crate::member::Member;
+use crate::survey::{Depth, Report, Survey};
+use crate::url::Url;
+
+fn signature(about: &str, seconds: i32) -> Signature {
+    let patience = "Seconds to keep trying while etcd is not ready for the change.";
+    Signature::new(about).default("timeout", Kind::Number, seconds, patience)
+}
+
+fn plan(change: Change, survey: &Survey, setting: &Setting) -> Observed<Decision> {
+    change.check(survey)?;
+    let (verb, past, object) = change.words();
+    let plan = Plan::new(format!("would {verb} {object}"), format!("{past} {object}"));
+    let action = Reconfigure::new(change, survey, &setting.access, setting.timeout);
+    Ok(plan.change(past, object).action(action).into())
+}
+
+struct Newcomer {
+    url: Url,
+    as_learner: bool,
+    data_dir: String,
+}
+
+pub fn present() -> StateSpec {
+    let signature = signature("etcd has a member at this peer URL. It does not start it.", 60)
+        .required("peer_url", Kind::Text, "Such as https://192.0.2.1:2380.")
+        .flag("learner", true, "Add it without a vote, where etcd can (3.4 and later).")
+        .default(
+            "data_dir",
+            Kind::Path,
+            "/var/lib/etcd",
+            "Tells a stopped member from a wiped one.",
+        );
+    let read = |args: &Args| {
+        Ok(Newcomer {
+            url: Url::from_argument(args, "peer_url", args.required_text("peer_url"))?,
+            as_learner: args.flag("learner"),
+            data_dir: args.required_text("data_dir").to_owned(),
+        })
+    };
+    state(signature, read, decide_present)
+}
+
+fn decide_present(newcomer: &Newcomer, setting: &Setting, facts: &Facts) -> Observed<Decision> {
+    let Newcomer { url, as_learner, data_dir } = newcomer;
+    let resolver = setting.host.resolver(facts)?;
+    let survey = setting.survey(facts, Depth::Members)?;
+    let Some(member) = at_most_one(resolver.members_like(&survey, url)?)? else {
+        let is_learner = *as_learner && survey.reports.iter().all(Report::knows_learners);
+        return plan(Change::Add { url: url.clone(), is_learner }, &survey, setting);
+    };
+    let present = format!("{member} is already {}", member.role());
+    if !member.has_started() || survey.report(member.id).is_some() {
+        return Ok(Decision::done(present));
+    }
+    if !resolver.is_own(url)? {
+        let finding = "does not answer: if it is only stopped, start it. If its data is gone";
+        return Err(lost_member(member, finding, &survey));
+    }
+    match facts.files().target(&join(data_dir, "member"))? {
+        Some(_) => Ok(Decision::done(format!("{present}, but it does not answer"))),
+        None => {
+            let finding =
+                format!("{data_dir} holds no data (see `data_dir`). As this host was wiped");
+            Err(lost_member(member, &finding, &survey))
+        }
+    }
+}
+
+/// A member that lost its data has forgotten its votes, and must not come back under its old id.
+fn lost_member(member: &Member, finding: &str, survey: &Survey) -> Halt {
+    let next_step = match Change::Remove(member.clone()).check(survey) {
+        Ok(()) => format!(
+            "quorum holds without it: remove it with etcd.member_absent (member_id: {}), then \
+             apply this again",
+            member.id
+        ),
+        Err(_) => format!(
+            "it cannot be replaced without quorum ({}): bring the other members back, or restore \
+             etcd from a snapshot",
+            survey.votes()
+        ),
+    };
+    Halt::refuse(format!(
+        "{member} is still a member, but {finding}, it cannot rejoin under that id\n{next_step}"
+    ))
+}
+
+pub fn promoted() -> StateSpec {
+    let about = "A member is a voter; by default this host's. Waits for a learner to catch up.";
+    state(Selector::declare(signature(about, 120)), Selector::from_args, decide_promoted)
+}
+
+fn decide_promoted(
+    which: &Option<Selector>,
+    setting: &Setting,
+    facts: &Facts,
+) -> Observed<Decision> {
+    let resolver = setting.host.resolver(facts)?;
+    let survey = setting.survey(facts, Depth::Members)?;
+    let member = match which {
+        None => at_most_one(resolver.own_members(&survey, None)?)?
+            .ok_or_else(|| own_member_missing(&resolver, &survey))?,
+        Some(which) => which.find(&resolver, &survey)?.ok_or_else(|| {
+            Halt::refuse(format!(
+                "no member has {which}; add it with etcd.member_present\nthe members are {}",
+                survey.roll_call()
+            ))
+        })?,
+    };
+    if !member.is_learner {
+        return Ok(Decision::done(format!("{member} is already {}", member.role())));
+    }
+    let change = Change::Promote(member.clone());
+    change.check(&survey)?;
+    match survey.fault(member) {
+        Some(fault) => {
+            let what = format!("the learner at {} to come up", member.peer_urls.join(" "));
+            Ok(setting.wait(what, fault))
+        }
+        None => plan(change, &survey, setting),
+    }
+}
+
+pub fn absent() -> StateSpec {
+    let about = "etcd does not have this member. A removal that would lose quorum is refused.";
+    state(Selector::declare(signature(about, 60)), read_leaver, decide_absent)
+}
+
+/// There is no default: a state meant for another host must not remove the one that it runs on.
+fn read_leaver(args: &Args) -> Result<Selector, Diagnostic> {
+    Selector::from_args(args)?.ok_or_else(|| {
+        args.invalid("peer_url", "etcd.member_absent does not say which member to remove")
+            .hint("give `peer_url`, `member_id` or `member_name`")
+    })
+}
+
+fn decide_absent(which: &Selector, setting: &Setting, facts: &Facts) -> Observed<Decision> {
+    let resolver = setting.host.resolver(facts)?;
+    let survey = setting.survey(facts, Depth::Members)?;
+    let Some(member) = which.find(&resolver, &survey)? else {
+        return Ok(Decision::done(format!("no member has {which}")));
+    };
+    // A host may run two members on two addresses, so being on the same host is not enough here.
+    if let Selector::Peer(url) = which
+        && resolver.members_at(&survey, url)?.is_empty()
+    {
+        return Err(Halt::refuse(format!(
+            "no member has {which}, but {member} is on another address of this host; to remove \
+             it, give that URL"
+        )));
+    }
+    plan(Change::Remove(member.clone()), &survey, setting)
+}

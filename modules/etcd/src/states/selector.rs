@@ -1,0 +1,95 @@
+//! Which member a state means.
+
+use std::fmt;
+
+use saltern_contract::{Args, Halt, Kind, Observed, Signature};
+use saltern_model::Diagnostic;
+
+use crate::identity::Resolver;
+use crate::member::{Id, Member};
+use crate::survey::Survey;
+use crate::url::Url;
+
+pub enum Selector {
+    Peer(Url),
+    /// As it was written.
+    Id(String),
+    Name(String),
+}
+
+impl Selector {
+    pub fn declare(signature: Signature) -> Signature {
+        signature
+            .optional("peer_url", Kind::Text, "The member, by a peer URL or an alias of it.")
+            .optional("member_id", Kind::Text, "The member, by its id in hex or decimal.")
+            .optional("member_name", Kind::Text, "The member, by its name, once it has started.")
+    }
+
+    pub fn from_args(args: &Args) -> Result<Option<Self>, Diagnostic> {
+        let keys = ["peer_url", "member_id", "member_name"];
+        let mut given = keys.into_iter().filter_map(|key| Some((key, args.text(key)?)));
+        let Some((key, text)) = given.next() else { return Ok(None) };
+        if let Some((other, _)) = given.next() {
+            let message = format!("both `{key}` and `{other}` say which member is meant");
+            return Err(args.invalid(other, message).hint("keep one of them"));
+        }
+        let hint = "`saltern exec etcd.members` lists the members";
+        Ok(Some(match key {
+            "peer_url" => Self::Peer(Url::from_argument(args, key, text)?),
+            "member_id" if Id::readings(text).is_empty() => {
+                return Err(args.invalid(key, format!("{text:?} is not a member id")).hint(hint));
+            }
+            "member_id" => Self::Id(text.to_owned()),
+            _ if text.is_empty() => {
+                return Err(args.invalid(key, "`member_name` is empty").hint(hint));
+            }
+            _ => Self::Name(text.to_owned()),
+        }))
+    }
+
+    pub fn find<'s>(
+        &self,
+        resolver: &Resolver,
+        survey: &'s Survey,
+    ) -> Observed<Option<&'s Member>> {
+        let members = survey.members.iter();
+        at_most_one(match self {
+            Self::Peer(url) => resolver.members_like(survey, url)?,
+            Self::Id(text) => {
+                members.filter(|each| Id::readings(text).contains(&each.id)).collect()
+            }
+            Self::Name(name) => members.filter(|each| each.name == *name).collect(),
+        })
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Peer(url) => write!(out, "the peer URL {url}"),
+            Self::Id(text) => match Id::readings(text).as_slice() {
+                [id] => write!(out, "the id {id}"),
+                _ => write!(out, "the id {text}"),
+            },
+            Self::Name(name) => write!(out, "the name {name}"),
+        }
+    }
+}
+
+pub fn at_most_one(found: Vec<&Member>) -> Observed<Option<&Member>> {
+    match found.as_slice() {
+        [first, second, ..] => Err(Halt::refuse(format!(
+            "both {first} and {second} fit; say which is meant by its exact `peer_url`"
+        ))),
+        _ => Ok(found.first().copied()),
+    }
+}
+
+pub fn own_member_missing(resolver: &Resolver, survey: &Survey) -> Halt {
+    Halt::refuse(format!(
+        "this host is not an etcd member: no peer URL names {}\nthe members are {}\n\
+         add it with etcd.member_present, or its alias with host.present",
+        resolver.describe_host(),
+        survey.roll_call()
+    ))
+}

@@ -1,0 +1,110 @@
+//! Streams a snapshot to the runner. It gets its name only once it is verified.
+
+use std::fs::{DirBuilder, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::StatusCode;
+use http_body_util::BodyExt;
+use saltern_contract::{Action, Facts, Failure, LiveQuestion, Outcome, Writer};
+use serde_json::Value;
+use tempfile::NamedTempFile;
+use tokio::io::AsyncWriteExt;
+
+use super::stored::{Found, Stored};
+use crate::client::{Access, CallError, Client, within};
+use crate::url::Url;
+
+/// A large database may take long, but must keep coming.
+const STALL_TIMEOUT: Duration = Duration::from_secs(60);
+/// etcd sends 32 KiB a message.
+const LARGEST_MESSAGE: usize = 8 << 20;
+
+pub struct Download {
+    pub access: Access,
+    pub url: Url,
+    pub to: Stored,
+}
+
+#[async_trait]
+impl Action for Download {
+    async fn perform(&self, writer: &Writer, outcome: &mut Outcome) -> Result<(), Failure> {
+        let (path, folder) = (&self.to.0, self.to.0.parent().unwrap_or(Path::new("/")));
+        let doing = format!("save a snapshot of {} to {}", self.url, path.display());
+        let fail = |error: CallError| error.into_failure(&doing);
+
+        let client = Client::new(writer.reader(), &self.access).await?;
+        let part = private_file_in(folder).map_err(unwritable).map_err(fail)?;
+        let size = self.receive(&client, &part).await.map_err(fail)?;
+        if let Found::Other(flaw) = Stored(part.path().into()).ask(writer.reader()).await? {
+            let cause = format!("what arrived is damaged ({flaw}) and was not kept; apply again");
+            return Err(fail(CallError::Passing(cause)));
+        }
+        let named = part.persist(path).map_err(|refused| refused.error);
+        named.and_then(|_| File::open(folder)?.sync_all()).map_err(unwritable).map_err(fail)?;
+        outcome.changes.insert("bytes".into(), size.into());
+        Ok(())
+    }
+
+    fn foresee(&self, facts: &mut Facts) {
+        facts.foresee_live(&self.to, Found::Snapshot { age: Duration::ZERO });
+    }
+}
+
+impl Download {
+    /// One line of JSON after another, each with a piece of the file.
+    async fn receive(&self, client: &Client<'_>, part: &NamedTempFile) -> Result<usize, CallError> {
+        let mut file = tokio::fs::File::from_std(part.reopen().map_err(unwritable)?);
+        let mut body = client.stream(&self.url, "maintenance/snapshot").await?;
+        let (mut pending, mut size, mut has_ended) = (Vec::new(), 0, false);
+        while !has_ended {
+            match within(STALL_TIMEOUT, async { Ok(body.frame().await) }).await? {
+                Some(Ok(frame)) => pending.extend(frame.into_data().unwrap_or_default()),
+                Some(Err(error)) => return Err(CallError::of_link(&error)),
+                None => {
+                    has_ended = true;
+                    pending.push(b'\n');
+                }
+            }
+            while let Some(end) = pending.iter().position(|byte| *byte == b'\n') {
+                let rest = pending.split_off(end + 1);
+                let piece = piece_of(&std::mem::replace(&mut pending, rest))?;
+                file.write_all(&piece).await.map_err(unwritable)?;
+                size += piece.len();
+            }
+            if pending.len() > LARGEST_MESSAGE {
+                return Err(CallError::garbled("a message has no end"));
+            }
+        }
+        file.flush().await.map_err(unwritable)?;
+        file.sync_all().await.map_err(unwritable)?;
+        Ok(size)
+    }
+}
+
+/// An error can come at any point, long after the status 200.
+fn piece_of(line: &[u8]) -> Result<Vec<u8>, CallError> {
+    if line.trim_ascii().is_empty() {
+        return Ok(Vec::new());
+    }
+    let message: Value = serde_json::from_slice(line).map_err(CallError::garbled)?;
+    if let Some(error) = message.get("error") {
+        return Err(CallError::of_answer(StatusCode::OK, Some(error.clone()), line));
+    }
+    let blob = message.pointer("/result/blob").and_then(Value::as_str).unwrap_or_default();
+    BASE64_STANDARD.decode(blob).map_err(CallError::garbled)
+}
+
+/// A snapshot holds every Secret of the cluster. The file is removed unless it is given a name.
+fn private_file_in(folder: &Path) -> io::Result<NamedTempFile> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    tempfile::Builder::new().prefix(".snapshot-").suffix(".part").tempfile_in(folder)
+}
+
+fn unwritable(error: io::Error) -> CallError {
+    CallError::Lasting(format!("{error}, on this machine"))
+}

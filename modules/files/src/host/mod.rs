@@ -1,0 +1,65 @@
+//! The hosts file: `host.*` states and `hosts.*` functions.
+
+mod address;
+mod arguments;
+mod file;
+mod functions;
+mod line;
+mod state;
+mod wish;
+
+use saltern_contract::{Kind, Module, Signature, StateSpec};
+
+use arguments::with_file;
+pub use file::HostsFile;
+use state::editing;
+use wish::Wish;
+
+pub fn modules() -> [Module; 2] {
+    let states = Module::built_in("host", "Names and addresses in the hosts file.")
+        .state("managed", managed())
+        .state("present", present())
+        .state("absent", absent())
+        .state("only", only());
+    [states, functions::module()]
+}
+
+fn managed() -> StateSpec {
+    let signature = Signature::new("One marked block of the hosts file holds exactly `entries`.")
+        .required("name", Kind::Path, "The hosts file.")
+        .required("entries", Kind::Map, "Address to list of names. Empty removes the block.")
+        .with(arguments::backup_dir());
+    let wish = |args: &_| Ok(Wish::Block(arguments::entries(args)?));
+    StateSpec::new(signature, editing("name", wish))
+}
+
+fn present() -> StateSpec {
+    let signature = Signature::new("The hosts file maps a name to these addresses.")
+        .required("ip", Kind::list_of(Kind::Text), "One address or several, of either family.")
+        .optional("comment", Kind::Text, "For the end of the line.")
+        .flag("clean", false, "Take the name off other addresses of the same family as an `ip`.");
+    let wish = |args: &_| {
+        Ok(Wish::Present {
+            name: arguments::name(args, "name")?,
+            addresses: arguments::addresses(args, "ip")?,
+            comment: arguments::comment(args)?,
+            clean: args.flag("clean"),
+        })
+    };
+    StateSpec::new(with_file(signature), editing("path", wish))
+}
+
+fn absent() -> StateSpec {
+    let signature = Signature::new("The hosts file does not map a name to these addresses.")
+        .required("ip", Kind::list_of(Kind::Text), "One address or several, of either family.");
+    let wish = |args: &_| Wish::absent(args, "name");
+    StateSpec::new(with_file(signature), editing("path", wish))
+}
+
+fn only() -> StateSpec {
+    let signature = Signature::new("An address has exactly these names, in this order.")
+        .required("name", Kind::Text, "The address; the id, by default.")
+        .required("hostnames", Kind::list_of(Kind::Text), "Empty removes the address.");
+    let wish = |args: &_| Wish::only(args, "name", "hostnames");
+    StateSpec::new(with_file(signature), editing("path", wish))
+}

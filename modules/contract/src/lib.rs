@@ -26,4 +26,4 @@ pub use failure::{Failure, FailureKind};
 pub use plan::{Action, Outcome, Plan, Script};
 pub use prepare::{Context, Prepare, Prepared};
 pub use question::{HostQuestion, LiveQuestion, Probe, Query};
-pub use state::{Claim, Decision, State, Wait};
+pub use state::{Claim, Decision, Manifest, State, Wait};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use saltern_model::{Diagnostic, Value};
+use saltern_model::{Diagnostic, Position, Value};
 
 use crate::{Facts, Observed, Plan, Query, Reader};
 
@@ -24,6 +24,11 @@ pub trait State: Send + Sync {
 
     /// What this state asks of things that other states may ask about too.
     fn claims(&self) -> Vec<Claim> {
+        Vec::new()
+    }
+
+    /// The Kubernetes objects that it would send, for checks that have no cluster.
+    fn manifests(&self) -> Vec<Manifest> {
         Vec::new()
     }
 
@@ -72,4 +77,15 @@ pub struct Claim {
     /// "existence", "mode", "contents"
     pub aspect: String,
     pub value: Value,
+}
+
+/// One Kubernetes object as a state would send it.
+#[derive(Clone)]
+pub struct Manifest {
+    /// The first that the server serves is sent. `apiVersion` may be missing. A Secret's values
+    /// are in here.
+    pub alternatives: Vec<Value>,
+    /// As YAML, with a Secret's values hidden.
+    pub shown: String,
+    pub position: Position,
 }

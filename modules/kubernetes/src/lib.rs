@@ -1,7 +1,41 @@
-//! Built-in modules.
+//! The `kubernetes` and `kubeadm` modules.
+
+mod deadline;
+mod diff;
+mod foreseen;
+mod json;
+mod kinds;
+mod kubeadm;
+mod lookups;
+mod mutation;
+mod nodes;
+mod objects;
+mod wait;
+mod yaml;
 
 use saltern_contract::Module;
 
 pub fn modules() -> Vec<Module> {
-    Vec::new()
+    vec![kubernetes(), kubeadm::module()]
+}
+
+fn kubernetes() -> Module {
+    Module::built_in("kubernetes", "Objects and Nodes, through the API of any server version.")
+        .state("object_present", objects::object_present())
+        .state("object_updated", objects::object_updated())
+        .state("object_absent", objects::object_absent())
+        .state("node_label_present", nodes::label_present())
+        .state("node_label_absent", nodes::label_absent())
+        .state("node_taint_present", nodes::taint_present())
+        .state("node_taint_absent", nodes::taint_absent())
+        .state("node_cordoned", nodes::cordoned())
+        .state("node_drained", nodes::drained())
+        .state("node_uncordoned", nodes::uncordoned())
+        .state("wait", wait::state())
+        .function("get", lookups::get())
+        .function("list", lookups::list())
+        .function("nodes", lookups::nodes())
+        .function("version", lookups::version())
+        .function("api_versions", lookups::api_versions())
+        .function("drain_forecast", nodes::drain_forecast())
 }

@@ -1,3 +1,6 @@
 //! What is safe to do to a cluster, as pure functions and data.
 
 pub mod quorum;
+
+pub mod drain;
+pub mod removed_apis;

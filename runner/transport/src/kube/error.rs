@@ -6,6 +6,7 @@ use serde_json::Value as Json;
 
 /// Of a body that is not a Status, such as a proxy's error page.
 const MOST_QUOTED_CHARACTERS: usize = 300;
+const SCHEMA_MISFIT: &str = "failed to create typed patch object";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ApiErrorKind {
@@ -59,11 +60,14 @@ impl ApiError {
                 String::from_utf8_lossy(body).trim().chars().take(MOST_QUOTED_CHARACTERS).collect()
             }
         };
-        let message =
-            format!("could not {doing}: {server} answered {code}: {said}{}", next_step(code));
+        // Server-side apply reports a misspelled field or a wrong type as its own fault.
+        let misfit = status["message"].as_str().is_some_and(|text| text.contains(SCHEMA_MISFIT));
+        let meant = if misfit { 422 } else { code };
+        let advice = next_step(meant);
+        let message = format!("could not {doing}: {server} answered {code}: {said}{advice}");
         let causes = causes(&status).filter_map(|cause| cause["reason"].as_str());
         let causes = causes.map(String::from).collect();
-        Self { said, causes, ..Self::new(ApiErrorKind::Status(code), message) }
+        Self { said, causes, ..Self::new(ApiErrorKind::Status(meant), message) }
     }
 
     pub fn status(&self) -> Option<u16> {

@@ -12,7 +12,7 @@ use super::connection::Connection;
 use super::{ApiError, ApiErrorKind, ClusterOptions, Edit, ObjectId};
 
 /// With no version in it, so that a newer saltern still owns what an older one applied.
-const FIELD_MANAGER: &str = "saltern";
+pub const FIELD_MANAGER: &str = "saltern";
 const JSON: &str = "application/json";
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 /// For this long after the server was given up on, requests fail at once. Otherwise each state of
@@ -56,6 +56,9 @@ impl Call {
             Edit::Create(object) => ("create", Method::POST, JSON, object),
             Edit::Replace(object) => ("replace", Method::PUT, JSON, object),
             Edit::Patch(patch) => ("update", Method::PATCH, "application/merge-patch+json", patch),
+            Edit::StrategicPatch(patch) => {
+                ("update", Method::PATCH, "application/strategic-merge-patch+json", patch)
+            }
             Edit::Apply { manifest, .. } => {
                 ("apply", Method::PATCH, "application/apply-patch+yaml", manifest)
             }

@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 pub use discovery::Discovery;
 pub use error::{ApiError, ApiErrorKind};
+pub use exchange::FIELD_MANAGER;
 pub use object::{Edit, ObjectId, Resource, Selector};
 pub use reader::ClusterReader;
 pub use writer::ClusterWriter;

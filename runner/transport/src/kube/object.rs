@@ -108,6 +108,8 @@ pub enum Edit {
     Replace(Json),
     /// A JSON merge patch. With `metadata.resourceVersion` it is conditional too.
     Patch(Json),
+    /// Merges lists item by item, as `kubectl patch` does. A custom resource answers 415.
+    StrategicPatch(Json),
     /// Server-side apply. A server without it answers 415. `force` takes over others' fields.
     Apply {
         manifest: Json,

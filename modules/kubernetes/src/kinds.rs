@@ -1,0 +1,223 @@
+//! From a kind, with or without an `apiVersion`, to what the server serves.
+
+use saltern_cluster::removed_apis;
+use saltern_contract::{Args, Failure, Kind, Parameter, Signature};
+use saltern_model::{Diagnostic, did_you_mean};
+use saltern_transport::kube::{ApiError, ApiErrorKind, ClusterReader, Discovery, Resource};
+use serde_json::Value as Json;
+
+use crate::json::{items, text};
+
+pub const DEFINITION: &str = "CustomResourceDefinition";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Wanted {
+    pub kind: String,
+    pub api_version: Option<String>,
+}
+
+/// Why there is no resource to use.
+pub enum Miss {
+    Unserved {
+        problem: Diagnostic,
+        /// The name looks right and no version of the kind is served, so no such object exists.
+        cannot_exist: bool,
+    },
+    Api(ApiError),
+}
+
+impl Wanted {
+    /// Adds the arguments that go with `kind`.
+    pub fn declare(signature: Signature) -> Signature {
+        let about = "By default, the version that the server prefers for the kind.";
+        signature.with(Parameter::new("api_version", Kind::Text, about).alias("apiVersion"))
+    }
+
+    pub fn from_args(args: &Args) -> Self {
+        let api_version = args.text("api_version").map(String::from);
+        Self { kind: args.required_text("kind").into(), api_version }
+    }
+
+    pub fn of(manifest: &Json) -> Self {
+        let api_version = manifest["apiVersion"].as_str().map(String::from);
+        Self { kind: text(&manifest["kind"]).into(), api_version }
+    }
+
+    /// The group, if it is named and not one of Kubernetes' own.
+    pub fn custom_group(&self) -> Option<&str> {
+        let (group, _) = self.api_version.as_ref()?.split_once('/')?;
+        is_custom(group).then_some(group)
+    }
+
+    pub async fn resolve(
+        &self,
+        cluster: &ClusterReader,
+        defined: &[Resource],
+    ) -> Result<Resource, Miss> {
+        Ok(first_served(cluster, std::slice::from_ref(self), defined).await?.1)
+    }
+
+    fn accepts(&self, resource: &Resource) -> bool {
+        resource.kind == self.kind
+            && self.api_version.as_ref().is_none_or(|version| resource.api_version == *version)
+    }
+}
+
+fn is_custom(group: &str) -> bool {
+    group.contains('.') && !group.ends_with(".k8s.io")
+}
+
+/// The first of `choices` that is served, and its index. The kinds in `defined` count as served.
+pub async fn first_served(
+    cluster: &ClusterReader,
+    choices: &[Wanted],
+    defined: &[Resource],
+) -> Result<(usize, Resource), Miss> {
+    if let Some(found) = search(cluster, choices, defined).await? {
+        return Ok(found);
+    }
+    cluster.forget_discovery().await;
+    match search(cluster, choices, defined).await? {
+        Some(found) => Ok(found),
+        None => Err(explain(cluster, choices, defined).await?),
+    }
+}
+
+async fn search(
+    cluster: &ClusterReader,
+    choices: &[Wanted],
+    defined: &[Resource],
+) -> Result<Option<(usize, Resource)>, Miss> {
+    for (index, wanted) in choices.iter().enumerate() {
+        let served = match &wanted.api_version {
+            Some(version) => cluster.discover_version(version).await?,
+            None => preferred(&*cluster.discover().await?, &wanted.kind)?,
+        };
+        if let Some(resource) = served.iter().chain(defined).find(|it| wanted.accepts(it)) {
+            return Ok(Some((index, resource.clone())));
+        }
+    }
+    Ok(None)
+}
+
+/// The versions of a kind, best first. Kubernetes' own groups come before any that reuse the name.
+fn preferred(discovery: &Discovery, kind: &str) -> Result<Vec<Resource>, Miss> {
+    let mut served: Vec<_> =
+        discovery.resources.iter().filter(|it| it.kind == kind).cloned().collect();
+    served.sort_by_key(|resource| is_custom(resource.group()));
+    let Some(best) = served.first() else { return Ok(served) };
+    // Another group's kind of the same name, or a worse version, must not stand in for it.
+    let hides_better = |version: &str| {
+        let group = version.split_once('/').map_or("", |(group, _)| group);
+        group == best.group() || (group.is_empty() && is_custom(best.group()))
+    };
+    if let Some((_, error)) = discovery.broken.iter().find(|(version, _)| hides_better(version)) {
+        return Err(error.clone().into());
+    }
+    if is_custom(best.group()) && served.iter().any(|other| other.group() != best.group()) {
+        let message = format!("several groups serve a kind `{kind}`: {}", versions(&served));
+        let problem = Diagnostic::error("ambiguous-kind", message).hint("add its `apiVersion`");
+        return Err(Miss::Unserved { problem, cannot_exist: false });
+    }
+    Ok(served)
+}
+
+fn versions(resources: &[Resource]) -> String {
+    resources.iter().map(|resource| &*resource.api_version).collect::<Vec<_>>().join(", ")
+}
+
+async fn explain(
+    cluster: &ClusterReader,
+    choices: &[Wanted],
+    defined: &[Resource],
+) -> Result<Miss, ApiError> {
+    let discovery = cluster.discover().await?;
+    let server = format!("{} ({})", cluster.server().await?, cluster.version().await?);
+    let known = || discovery.resources.iter().chain(defined);
+    let kind = choices.first().map_or("", |wanted| &wanted.kind);
+    let asked: Vec<_> = choices.iter().filter_map(|it| it.api_version.as_deref()).collect();
+    let others: Vec<_> = known().filter(|resource| resource.kind == kind).cloned().collect();
+    let within =
+        if asked.is_empty() { String::new() } else { format!(" in {}", asked.join(" or ")) };
+    let mut message = format!("{server} does not serve {kind}{within}");
+    let was_removed = removed_apis::removed_by(u64::MAX, None, kind);
+    let slip = did_you_mean(kind, known().map(|resource| &resource.kind));
+    let silent: Vec<_> = discovery.broken.iter().map(|(version, _)| version.as_str()).collect();
+    let hint = if !others.is_empty() {
+        message += &format!("; it serves it in {}", versions(&others));
+        "use that `apiVersion` and its fields, leave `apiVersion` out, or list both in `first_served`".into()
+    } else if let Some(removal) = was_removed {
+        format!("{removal}, and nothing replaces it")
+    } else if asked.is_empty() && !silent.is_empty() {
+        format!(
+            "it may be in {}, which did not answer; see `kubectl get apiservices`",
+            silent.join(", ")
+        )
+    } else {
+        slip.clone()
+            .unwrap_or(format!("for a custom resource, put its {DEFINITION} in an earlier state"))
+    };
+    let group = choices.first().and_then(Wanted::custom_group);
+    let in_group = || known().filter(|resource| Some(resource.group()) == group);
+    let cannot_exist = match group {
+        Some(_) => did_you_mean(kind, in_group().map(|resource| &resource.kind)).is_none(),
+        None => {
+            others.is_empty() && (was_removed.is_some() || (!asked.is_empty() && slip.is_none()))
+        }
+    };
+    let problem = Diagnostic::error("kind-not-served", message).hint(hint);
+    Ok(Miss::Unserved { problem, cannot_exist })
+}
+
+/// What a CustomResourceDefinition would have the server serve; nothing for any other object.
+pub fn defined_by(object: &Json) -> Vec<Resource> {
+    if object["kind"] != DEFINITION {
+        return Vec::new();
+    }
+    let spec = &object["spec"];
+    let served = items(&spec["versions"]).filter(|version| version["served"] == true);
+    let names = served.map(|version| &version["name"]).chain([&spec["version"]]);
+    let resource = |version| Resource {
+        api_version: format!("{}/{version}", text(&spec["group"])).into(),
+        kind: text(&spec["names"]["kind"]).to_owned().into(),
+        plural: text(&spec["names"]["plural"]).to_owned().into(),
+        namespaced: spec["scope"] != "Cluster",
+    };
+    names.filter_map(Json::as_str).map(resource).collect()
+}
+
+impl Miss {
+    /// Before a run. A server that is down is left to the state itself: it is not the playbook's
+    /// fault, and an earlier state may be what starts it.
+    pub fn into_preflight(self) -> Result<(), Diagnostic> {
+        match self {
+            Self::Unserved { problem, .. } => Err(problem),
+            Self::Api(error)
+                if error.kind == ApiErrorKind::Invalid || error.status() == Some(401) =>
+            {
+                Err(Diagnostic::error("no-cluster", error.message))
+            }
+            Self::Api(_) => Ok(()),
+        }
+    }
+}
+
+impl From<ApiError> for Miss {
+    fn from(error: ApiError) -> Self {
+        Self::Api(error)
+    }
+}
+
+impl From<Miss> for Failure {
+    fn from(miss: Miss) -> Self {
+        match miss {
+            Miss::Unserved { problem, .. } => Self::new(problem.to_string()),
+            Miss::Api(error) => error.into(),
+        }
+    }
+}
+
+/// The preflight of a state whose kind every server has: is there a cluster to talk to at all?
+pub async fn require_cluster(cluster: &ClusterReader) -> Result<(), Diagnostic> {
+    cluster.server().await.map(drop).or_else(|error| Miss::from(error).into_preflight())
+}

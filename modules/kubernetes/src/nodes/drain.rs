@@ -1,0 +1,171 @@
+//! `node_drained`, and its forecast.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use saltern_cluster::drain::{self, Hindrance, Pod, Rules, Verdict};
+use saltern_contract::{
+    Args, Claim, Decision, Facts, FunctionSpec, Kind, Observed, Parameter, Plan, Reader, Scope,
+    Signature, State, StateSpec,
+};
+use saltern_model::{Diagnostic, Value};
+use saltern_transport::kube::Resource;
+
+use super::cordon::{Goal, node_signature};
+use super::eviction::Eviction;
+use super::find_node;
+use super::survey::{self, Findings, Survey};
+use crate::foreseen::Foreseen;
+use crate::kinds;
+
+fn with_rules(signature: Signature) -> Signature {
+    let empty_dir = Parameter::new(
+        "delete_emptydir_data",
+        Kind::Bool,
+        "Take pods whose emptyDir data is then lost.",
+    );
+    signature
+        .flag("ignore_daemonsets", true, "Leave the pods of DaemonSets in place. Otherwise they bar the drain.")
+        .flag("force", false, "Take pods that no controller would replace. Budgets still hold.")
+        .with(Parameter { default: Some(false.into()), ..empty_dir }.alias("delete_local_data"))
+        .optional("pod_selector", Kind::Text, "Take only the pods that match this label selector.")
+        .optional("skip_wait_for_delete_timeout", Kind::Number, "Pass over pods that should have been gone for this many seconds, as on a dead node.")
+        .optional("delete_pods", Kind::list_of(Kind::Text), "`namespace/name` of pods to delete directly, whatever their budgets and the rules above say.")
+        .flag("disable_eviction", false, "Delete every pod directly, whatever its budget says.")
+}
+
+fn survey(args: &Args) -> Survey {
+    let rules = Rules {
+        ignore_daemonsets: args.flag("ignore_daemonsets"),
+        force: args.flag("force"),
+        delete_emptydir_data: args.flag("delete_emptydir_data"),
+        skip_wait_for_delete: args
+            .seconds("skip_wait_for_delete_timeout")
+            .filter(|it| !it.is_zero()),
+        disable_eviction: args.flag("disable_eviction"),
+        delete_pods: args.texts("delete_pods"),
+    };
+    Survey {
+        node: args.name().into(),
+        pod_selector: args.text("pod_selector").map(String::from),
+        rules,
+    }
+}
+
+pub fn drained() -> StateSpec {
+    let signature = node_signature(
+        "A Node is cordoned and its pods are evicted, as by `kubectl drain`. A drain that fails leaves the cordon.",
+    );
+    let signature = with_rules(signature)
+        .optional(
+            "grace_period",
+            Kind::Int,
+            "Seconds that each pod has to stop. By default, or if negative, its own.",
+        )
+        .default(
+            "timeout",
+            Kind::Number,
+            300,
+            "Seconds to wait for budgets, and for the pods to go.",
+        );
+    StateSpec::new(signature, |args, _| Ok(Box::new(Drained(read(args)?)))).scope(Scope::Cluster)
+}
+
+fn read(args: &Args) -> Result<Eviction, Diagnostic> {
+    if let Some(name) = args.texts("delete_pods").iter().find(|name| !name.contains('/')) {
+        let problem = args.invalid("delete_pods", format!("`{name}` has no namespace"));
+        return Err(problem.hint(format!("write `NAMESPACE/{name}`")));
+    }
+    let timeout = args.seconds("timeout").filter(|it| *it > Duration::ZERO).ok_or_else(|| {
+        args.invalid("timeout", "a drain cannot wait for ever")
+            .hint("give a number of seconds above 0")
+    })?;
+    let grace = args.int("grace_period").and_then(|seconds| u64::try_from(seconds).ok());
+    Ok(Eviction { survey: survey(args), grace, timeout, expected: Vec::new() })
+}
+
+pub fn drain_forecast() -> FunctionSpec {
+    let signature = Signature::new(
+        "What would hold up a drain of a Node now: a list of `pod`, `owner`, `reason` and `lasting`, which is false if waiting may help.",
+    )
+    .required("name", Kind::Text, "The Node's name.");
+    FunctionSpec::lookup(with_rules(signature), |args, facts| {
+        find_node(facts, args.name())?;
+        let findings = facts.live(&survey(args))?;
+        let refusals = findings.pods.iter().filter_map(|(pod, verdict)| match verdict {
+            Verdict::Refuse(why) => {
+                Some((pod, Hindrance { is_lasting: true, reason: why.to_string() }))
+            }
+            _ => None,
+        });
+        Ok(Value::list(refusals.chain(hindrances(&findings)).map(|(pod, hindrance)| {
+            let owner = pod.owner.as_ref().map(|owner| format!("{} {}", owner.kind, owner.name));
+            Value::map([
+                ("pod", Value::from(pod.full_name())),
+                ("owner", owner.into()),
+                ("reason", hindrance.reason.into()),
+                ("lasting", hindrance.is_lasting.into()),
+            ])
+        })))
+    })
+}
+
+fn hindrances(findings: &Findings) -> Vec<(&Pod, Hindrance)> {
+    let evicted = findings.pods.iter().filter(|(_, verdict)| *verdict != Verdict::Delete);
+    drain::hindrances(evicted.map(|(pod, _)| pod), &findings.budgets)
+}
+
+struct Drained(Eviction);
+
+impl Drained {
+    /// Less the pods that an earlier state of a dry run would have removed.
+    fn findings(&self, facts: &Facts) -> Observed<Findings> {
+        let (found, foreseen) = (facts.live(&self.0.survey)?, Foreseen::of(facts));
+        let remains = |pod: &Pod| {
+            foreseen.get(&Resource::POD.object(&pod.namespace, &pod.name)) != Some(None)
+        };
+        let pods = found.pods.iter().filter(|(pod, _)| remains(pod)).cloned().collect();
+        Ok(Findings { pods, budgets: found.budgets.clone() })
+    }
+}
+
+#[async_trait]
+impl State for Drained {
+    fn decide(&self, facts: &Facts) -> Observed<Decision> {
+        let (id, node) = find_node(facts, &self.0.survey.node)?;
+        let findings = self.findings(facts)?;
+        survey::check_allowed(&id.name, &findings.pods)?;
+        let cordon = Goal::Cordoned.mutation(&id, &node)?;
+        if cordon.is_none() && findings.pods.is_empty() {
+            return Ok(Decision::done(format!("{id} is already drained")));
+        }
+        let warn = |(pod, Hindrance { is_lasting, reason }): (&Pod, Hindrance)| {
+            format!(
+                "\n  {pod} would {}: {reason}",
+                if is_lasting { "block it" } else { "have to wait" }
+            )
+        };
+        let warnings: String = hindrances(&findings).into_iter().map(warn).collect();
+        let mut plan = Plan::new(format!("would drain {id}{warnings}"), format!("drained {id}"));
+        // Pods that an earlier drain moves may land here, and spend the same budgets.
+        if !warnings.is_empty() || facts.is_behind() {
+            plan = plan.uncertain();
+        }
+        if let Some(cordon) = cordon {
+            plan = plan.change("cordoned", true).action(cordon);
+        }
+        for (key, wanted) in [("evicted", Verdict::Evict), ("deleted", Verdict::Delete)] {
+            let pods = findings.pods.iter().filter(|(_, verdict)| *verdict == wanted);
+            let names: Vec<Value> = pods.map(|(pod, _)| pod.full_name().into()).collect();
+            if !names.is_empty() {
+                plan = plan.change(key, names);
+            }
+        }
+        let expected = findings.pods.into_iter().map(|(pod, _)| pod).collect();
+        Ok(plan.action(Eviction { expected, ..self.0.clone() }).into())
+    }
+
+    async fn preflight(&self, reader: &Reader, _: &[Claim]) -> Result<(), Diagnostic> {
+        kinds::require_cluster(reader.cluster()).await
+    }
+}

@@ -1,0 +1,25 @@
+//! States of a Node: labels, taints, cordon and drain.
+
+mod cordon;
+mod drain;
+mod eviction;
+mod marks;
+mod survey;
+
+pub use cordon::{cordoned, uncordoned};
+pub use drain::{drain_forecast, drained};
+pub use marks::{label_absent, label_present, taint_absent, taint_present};
+
+use saltern_contract::{Facts, Halt, Observed};
+use saltern_transport::kube::{ObjectId, Resource};
+use serde_json::Value as Json;
+
+use crate::foreseen;
+
+fn find_node(facts: &Facts, name: &str) -> Observed<(ObjectId, Json)> {
+    let id = Resource::NODE.object("", name);
+    let advice = "`saltern exec kubernetes.nodes` lists the names";
+    let missing = || Halt::refuse(format!("there is no Node `{name}`; {advice}"));
+    let node = foreseen::current(facts, &id)?.ok_or_else(missing)?;
+    Ok((id, node))
+}

@@ -1,0 +1,221 @@
+//! What writing a state's objects would do, by the server's own dry run wherever that can tell.
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use saltern_contract::{Failure, LiveQuestion, Reader};
+use saltern_transport::kube::{ApiError, ClusterReader, Edit, ObjectId, Resource};
+use serde_json::{Value as Json, json};
+
+use super::batch::Batch;
+use super::without_apply;
+use crate::foreseen::Foreseen;
+use crate::{diff, json};
+
+const UNSUPPORTED_MEDIA_TYPE: u16 = 415;
+/// How often an object that others keep writing is read again to match the dry run's answer.
+const MOST_LOOKS: usize = 5;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Goal {
+    /// The object has the manifest's fields, and no longer those that the manifest once had.
+    Present { force: bool },
+    /// The object exists already, and the manifest is a patch.
+    Updated,
+}
+
+/// One object's change, if it has any.
+#[derive(Clone)]
+pub struct Step {
+    pub id: ObjectId,
+    pub before: Option<Arc<Json>>,
+    pub after: Arc<Json>,
+    /// None if the object is as it should be.
+    pub edit: Option<Arc<Edit>>,
+    /// Why the server has not vouched for this.
+    pub doubt: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Preview {
+    pub batch: Batch,
+    pub goal: Goal,
+    pub earlier: Arc<Foreseen>,
+}
+
+impl fmt::Debug for Preview {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{:?} {:?}", self.goal, self.batch)
+    }
+}
+
+#[async_trait]
+impl LiveQuestion for Preview {
+    type Answer = Vec<Step>;
+
+    async fn ask(&self, reader: &Reader) -> Result<Vec<Step>, Failure> {
+        let cluster = reader.cluster();
+        let (mut foreseen, mut steps) = (Foreseen::clone(&self.earlier), Vec::new());
+        for document in self.batch.documents.iter() {
+            let defined = foreseen.kinds();
+            let (id, manifest) = document.locate(cluster, &defined).await?;
+            let trial = Trial { cluster, goal: self.goal, id, manifest };
+            let step = trial.run(&foreseen, &defined).await?;
+            if step.edit.is_some() {
+                foreseen.insert(&step.id, Some(step.after.clone()));
+            }
+            steps.push(step);
+        }
+        Ok(steps)
+    }
+}
+
+struct Trial<'a> {
+    cluster: &'a ClusterReader,
+    goal: Goal,
+    id: ObjectId,
+    manifest: Json,
+}
+
+impl Trial<'_> {
+    async fn run(&self, foreseen: &Foreseen, defined: &[Resource]) -> Result<Step, Failure> {
+        if let Some(before) = foreseen.get(&self.id) {
+            self.check_exists(before)?;
+            return Ok(self.guess(before.cloned(), "an earlier state changes it first"));
+        }
+        let stored = self.cluster.get(&self.id).await?;
+        self.check_exists(stored.as_ref())?;
+        if defined.contains(&self.id.resource) {
+            return Ok(self.guess(stored, "its definition is not applied yet"));
+        }
+        match self.ask_server(stored.clone()).await {
+            Ok(step) => Ok(step),
+            Err(error) if error.is_not_found() && foreseen.namespace_of(&self.id).is_some() => {
+                self.ask_in_another_namespace().await
+            }
+            Err(error) if cannot_tell(&error, foreseen) => {
+                Ok(self.guess(stored, &format!("the server's dry run said: {}", error.said)))
+            }
+            Err(error) => Err(explain(&error)),
+        }
+    }
+
+    fn check_exists(&self, object: Option<&Json>) -> Result<(), Failure> {
+        let problem = match (self.goal, object) {
+            (Goal::Updated, None) => {
+                "does not exist; check the name, or use kubernetes.object_present"
+            }
+            (Goal::Present { .. }, Some(object))
+                if object["metadata"]["deletionTimestamp"].is_string() =>
+            {
+                "is being deleted; run this again when it has gone"
+            }
+            _ => return Ok(()),
+        };
+        Err(Failure::new(format!("{} {problem}", self.id)))
+    }
+
+    fn best_edit(&self) -> Edit {
+        match self.goal {
+            Goal::Present { force } => Edit::Apply { manifest: self.manifest.clone(), force },
+            Goal::Updated => Edit::StrategicPatch(self.manifest.clone()),
+        }
+    }
+
+    async fn ask_server(&self, mut stored: Option<Json>) -> Result<Step, ApiError> {
+        let mut edit = self.best_edit();
+        let mut answer = self.cluster.dry_run(&self.id, &edit).await;
+        if answer.as_ref().is_err_and(is_unsupported) {
+            let Some(plainer) = plainer(&edit, stored.as_ref()) else {
+                return Ok(self.step(stored.clone(), stored.unwrap_or_default(), edit));
+            };
+            edit = plainer;
+            answer = self.cluster.dry_run(&self.id, &edit).await;
+        }
+        let mut after = answer?;
+        let version = |object: &Json| object["metadata"]["resourceVersion"].clone();
+        for _ in 0..MOST_LOOKS {
+            if stored.as_ref().is_none_or(|stored| version(stored) == version(&after)) {
+                break;
+            }
+            stored = self.cluster.get(&self.id).await?;
+            after = self.cluster.dry_run(&self.id, &edit).await?;
+        }
+        Ok(self.step(stored, after, edit))
+    }
+
+    /// The server checks nothing in a namespace that is yet to be made, but it can check the same
+    /// object in one that exists.
+    async fn ask_in_another_namespace(&self) -> Result<Step, Failure> {
+        let mut manifest = self.manifest.clone();
+        json::merge(&mut manifest, &json!({"metadata": {"namespace": "default"}}));
+        let id = self.id.resource.object("default", &self.id.name);
+        let guess = self.guess(None, "its namespace does not exist yet");
+        if !matches!(self.cluster.get(&id).await, Ok(None)) {
+            return Ok(guess);
+        }
+        match (Trial { id, manifest, ..*self }).ask_server(None).await {
+            Ok(_) => Ok(Step { doubt: None, ..guess }),
+            Err(error) if error.status() == Some(422) => {
+                Err(Failure::new(format!("{} is invalid: {}; correct it", self.id, error.said)))
+            }
+            Err(_) => Ok(guess),
+        }
+    }
+
+    fn guess(&self, before: Option<Json>, why: &str) -> Step {
+        let mut after = before.clone().unwrap_or_default();
+        if before.is_none() || !json::contains(&after, &self.manifest) {
+            json::merge(&mut after, &self.manifest);
+        }
+        Step { doubt: Some(why.into()), ..self.step(before, after, self.best_edit()) }
+    }
+
+    fn step(&self, before: Option<Json>, after: Json, edit: Edit) -> Step {
+        let differs = before.as_ref().is_none_or(|it| diff::essence(it) != diff::essence(&after));
+        // What the server fills into a new object is long, and some of it differs on each try.
+        let after = if before.is_some() { after } else { self.manifest.clone() };
+        let edit = differs.then(|| edit.into());
+        Step {
+            id: self.id.clone(),
+            before: before.map(Arc::new),
+            after: after.into(),
+            edit,
+            doubt: None,
+        }
+    }
+}
+
+fn explain(error: &ApiError) -> Failure {
+    let advice = match error.status() {
+        Some(404) => "; make it first, with kubernetes.object_present",
+        Some(409) => "; drop those fields from the manifest, or set `force_conflicts: true`",
+        _ => "",
+    };
+    Failure::new(format!("{error}{advice}"))
+}
+
+pub fn is_unsupported(error: &ApiError) -> bool {
+    error.status() == Some(UNSUPPORTED_MEDIA_TYPE)
+}
+
+/// What to send where `edit` is unsupported. None if nothing need be.
+pub fn plainer(edit: &Edit, stored: Option<&Json>) -> Option<Edit> {
+    match edit {
+        Edit::Apply { manifest, .. } => without_apply::edit(manifest, stored),
+        Edit::StrategicPatch(patch) => Some(Edit::Patch(patch.clone())),
+        plain => Some(plain.clone()),
+    }
+}
+
+/// Whether a refused dry run says nothing about the real write.
+fn cannot_tell(error: &ApiError, foreseen: &Foreseen) -> bool {
+    match error.status() {
+        Some(400) => error.said.contains("does not support dry run"),
+        // Admission may want an object that is still to come, such as a pod's service account.
+        // And a user who may only read can still see a diff.
+        Some(403) => !foreseen.is_empty() || error.said.contains("cannot patch resource"),
+        _ => false,
+    }
+}

@@ -46,6 +46,8 @@ pub struct Requisite {
     pub kind: RequisiteKind,
     /// Indexes into the ordered playbook. Only `Prereq` and `Listen` may point forwards.
     pub targets: Vec<usize>,
+    /// For `Listen`: of the entries that hear a change, the lowest reacts first.
+    pub rank: usize,
     pub position: Position,
 }
 

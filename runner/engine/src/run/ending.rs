@@ -12,7 +12,7 @@ pub(crate) struct Ending {
     pub(crate) uncertain: bool,
     /// A dry run passed over a command here, and cannot know whether it would succeed.
     pub(crate) may_fail: bool,
-    /// Its requisites kept it from running.
+    /// A failed requisite kept it from running, or the want of a trigger (`onchanges`, `onfail`).
     pub(crate) held_back: bool,
     pub(crate) host_lost: bool,
 }
@@ -39,6 +39,12 @@ impl Ending {
     pub(crate) fn failing(self, failure: Failure) -> Self {
         let host_lost = failure.kind == FailureKind::HostLost;
         Self { result: Some(false), comment: failure.message, host_lost, ..self }
+    }
+
+    /// All that the requisites of later states need: no text, and only whether there were changes.
+    pub(crate) fn summary(&self) -> Self {
+        let changes = Map::from_iter(self.changed().then(Default::default));
+        Self { comment: String::new(), changes, ..*self }
     }
 
     pub(crate) fn changed(&self) -> bool {

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use saltern_contract::Failure;
-use saltern_model::{CompiledState, Map, RequisiteKind};
+use saltern_model::CompiledState;
 use tokio::task::block_in_place;
 
 use crate::fleet::{Host, INTERRUPTED, Once, Setback};
@@ -21,7 +21,7 @@ use crate::{Applied, Event, Fleet, HostReport, StateReport};
 use converge::doubted;
 use ending::Ending;
 use prefetch::Prefetch;
-use requisites::{Gate, Passage};
+use requisites::{Gate, History, Passage};
 use turn::{Part, Turn};
 
 /// After Ctrl-C, the state in hand gets this long to finish.
@@ -43,7 +43,7 @@ pub(crate) async fn run(
         playbook,
         shared,
         prefetch: Prefetch::default(),
-        ended: Vec::new(),
+        history: History::default(),
         reports: Vec::new(),
         has_changed: false,
         may_have_stopped: false,
@@ -56,7 +56,7 @@ pub(crate) async fn run(
     let facts = host.facts.lock().await;
     let probes =
         facts.probes_run().filter(|_| fleet.dry_run()).map(|probe| fleet.mask(probe)).collect();
-    let not_run = playbook.states.len().saturating_sub(run.ended.len());
+    let not_run = playbook.states.len().saturating_sub(run.history.turns());
     HostReport { error, body: Applied { states: run.reports, not_run, probes } }
 }
 
@@ -67,36 +67,54 @@ enum Stop {
     Interrupted,
 }
 
+/// Whether a turn is taken, or only predicted for a `prereq`.
+enum Mode {
+    Run,
+    Predict,
+}
+
 struct HostRun<'a> {
     fleet: &'a Arc<Fleet>,
     host: &'a Arc<Host>,
     playbook: &'a Playbook,
     shared: &'a SharedStates,
     prefetch: Prefetch,
-    ended: Vec<Ending>,
+    history: History,
     reports: Vec<StateReport>,
     has_changed: bool,
-    /// A dry run has passed a `failhard` state that might fail.
+    /// A dry run has gone on past a `failhard` state that fails, or might.
     may_have_stopped: bool,
 }
 
 impl HostRun<'_> {
     async fn all(&mut self) -> Result<(), Stop> {
+        match self.states().await {
+            // What was changed before a `failhard` still gets its reaction, as in Salt.
+            Ok(()) | Err(Stop::FailedHard) => self.listeners().await,
+            stopped => stopped,
+        }
+    }
+
+    async fn states(&mut self) -> Result<(), Stop> {
         let Playbook { states, steps, .. } = self.playbook;
         for (index, (state, step)) in states.iter().zip(steps).enumerate() {
             self.announce(state)?;
             let ending = interruptible(self.fleet, self.pass_gate(index, state, step)).await;
-            // The gates of later states need no more than whether there were changes.
-            let changes = Map::from_iter(ending.changed().then(Default::default));
-            self.ended.push(Ending { comment: String::new(), changes, ..ending });
+            self.history.end(&ending);
             self.record(state.id.clone(), state, step, ending).await?;
         }
-        for (index, gate) in requisites::listeners(states, &self.ended) {
+        Ok(())
+    }
+
+    async fn listeners(&mut self) -> Result<(), Stop> {
+        let Playbook { states, steps, .. } = self.playbook;
+        for (index, uncertain) in self.history.listeners(states) {
             let Some((state, step)) = states.get(index).zip(steps.get(index)) else { continue };
             self.announce(state)?;
             let ending =
-                interruptible(self.fleet, self.take_turn(state, step, Some(Part::Reaction))).await;
-            let ending = Ending { uncertain: ending.uncertain || gate.uncertain, ..ending };
+                interruptible(self.fleet, self.take_turn(state, step, Part::Reaction, Mode::Run))
+                    .await;
+            let ending = Ending { uncertain: ending.uncertain || uncertain, ..ending };
             self.record(format!("listener_{}", state.id), state, step, ending).await?;
         }
         Ok(())
@@ -113,31 +131,35 @@ impl HostRun<'_> {
     }
 
     async fn pass_gate(&mut self, index: usize, state: &CompiledState, step: &Step) -> Ending {
-        let Playbook { states, steps, .. } = self.playbook;
-        let mut foreseen = Vec::new();
-        for target in state.targets(RequisiteKind::Prereq) {
-            if let Some((later, its_step)) = states.get(target).zip(steps.get(target)) {
-                foreseen.push((target, self.take_turn(later, its_step, None).await));
-            }
-        }
-        let Gate { passage, uncertain } = requisites::gate(state, states, &self.ended, &foreseen);
+        self.foresee_for(index).await;
+        let Gate { passage, uncertain } = self.history.gate(state, &self.playbook.states);
         let ending = match passage {
-            Passage::Blocked(ids) => Ending {
-                held_back: true,
-                ..Ending::failure(format!("not run: it needs {}, which failed", ids.join(", ")))
-            },
-            Passage::Skip(reason) => {
-                Ending { held_back: true, ..Ending::unchanged(format!("skipped: {reason}")) }
-            }
+            Passage::Held(ending) => ending,
             Passage::Run { watched_change } => match self.fetch_ahead(index).await {
-                Ok(()) => {
-                    let part = if watched_change { Part::OwnOrReaction } else { Part::Own };
-                    self.take_turn(state, step, Some(part)).await
-                }
+                Ok(()) => self.take_turn(state, step, Part::after(watched_change), Mode::Run).await,
                 Err(failure) => failure.into(),
             },
         };
-        Ending { uncertain: ending.uncertain || uncertain || self.may_have_stopped, ..ending }
+        // A real run has no doubts, whatever its predictions for a `prereq` had.
+        let doubt = self.fleet.dry_run() && (uncertain || self.may_have_stopped);
+        Ending { uncertain: ending.uncertain || doubt, ..ending }
+    }
+
+    /// Predicts the targets of a state's `prereq`, each behind its own requisites.
+    async fn foresee_for(&mut self, index: usize) {
+        let Playbook { states, steps, .. } = self.playbook;
+        for target in self.history.to_foresee(index, states) {
+            let Some((state, step)) = states.get(target).zip(steps.get(target)) else { continue };
+            let Gate { passage, uncertain } = self.history.gate(state, states);
+            let ending = match passage {
+                Passage::Held(ending) => ending,
+                Passage::Run { watched_change } => {
+                    self.take_turn(state, step, Part::after(watched_change), Mode::Predict).await
+                }
+            };
+            let uncertain = ending.uncertain || uncertain;
+            self.history.foresee(target, Ending { uncertain, ..ending });
+        }
     }
 
     async fn fetch_ahead(&mut self, index: usize) -> Result<(), Failure> {
@@ -146,8 +168,13 @@ impl HostRun<'_> {
         self.prefetch.reach(&self.playbook.steps, index, &mut facts, &reader).await
     }
 
-    /// With no `part`, only predicts.
-    async fn take_turn(&self, state: &CompiledState, step: &Step, part: Option<Part>) -> Ending {
+    async fn take_turn(
+        &self,
+        state: &CompiledState,
+        step: &Step,
+        part: Part,
+        mode: Mode,
+    ) -> Ending {
         let (mut fresh, mut doubt) = (None, false);
         if step.state.is_none() || (step.live && self.has_changed) {
             self.host.facts.lock().await.take_doubt();
@@ -164,9 +191,9 @@ impl HostRun<'_> {
         };
         let turn =
             Turn { fleet: self.fleet, host: self.host, shared: self.shared, step, state: prepared };
-        let ending = match part {
-            Some(part) => turn.take(part).await,
-            None => turn.predict().await,
+        let ending = match mode {
+            Mode::Run => turn.take(part).await,
+            Mode::Predict => turn.predict(part).await,
         };
         doubted(ending, doubt)
     }
@@ -179,7 +206,8 @@ impl HostRun<'_> {
         ending: Ending,
     ) -> Result<(), Stop> {
         self.has_changed |= ending.changed() || ending.failed();
-        self.may_have_stopped |= step.controls.failhard && (ending.may_fail || ending.uncertain);
+        self.may_have_stopped |=
+            step.controls.failhard && (ending.may_fail || ending.uncertain || ending.failed());
         // What may or may not be done leaves the facts that follow in doubt.
         if ending.uncertain {
             self.host.facts.lock().await.lose_sight();
@@ -208,7 +236,7 @@ impl HostRun<'_> {
             Err(Stop::Interrupted)
         } else if ending.host_lost {
             Err(Stop::HostLost(ending.comment))
-        } else if ending.failed() && step.controls.failhard {
+        } else if ending.failed() && step.controls.failhard && !self.fleet.dry_run() {
             Err(Stop::FailedHard)
         } else {
             Ok(())

@@ -1,5 +1,8 @@
 //! Whether a state runs, given how the states that it names have ended.
 
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexSet;
 use saltern_model::{CompiledState, RequisiteKind as Kind};
 
 use super::Ending;
@@ -14,86 +17,174 @@ pub(super) enum Passage {
     Run {
         watched_change: bool,
     },
-    Skip(&'static str),
-    /// With the ids of the failed states.
-    Blocked(Vec<String>),
+    /// The state does not run, and ends so.
+    Held(Ending),
 }
 
-/// `ended` has the endings so far. `foreseen` has a prediction for each target of a `prereq`.
-pub(super) fn gate(
-    state: &CompiledState,
-    playbook: &[CompiledState],
-    ended: &[Ending],
-    foreseen: &[(usize, Ending)],
-) -> Gate {
-    let named = |kinds: &[Kind]| -> Vec<(usize, &Ending)> {
-        let targets = kinds.iter().flat_map(|kind| state.targets(*kind));
-        targets.filter_map(|target| Some((target, ended.get(target)?))).collect()
-    };
-    let changed = |(_, ending): &(usize, &Ending)| ending.changed() && !ending.failed();
-    let failed = |(_, ending): &(usize, &Ending)| ending.failed();
-    // What a dry run cannot foresee is shown as running, so that its effects are reviewed.
-    let might_fail = |(_, ending): &(usize, &Ending)| ending.failed() || ending.may_fail;
-    let prereq: Vec<_> = foreseen.iter().map(|(target, ending)| (*target, ending)).collect();
+/// How a playbook's states have ended so far, or are expected to.
+#[derive(Default)]
+pub(super) struct History {
+    ended: Vec<Ending>,
+    /// Predictions for `prereq`. Each is made once, so that all who precede a state agree.
+    foreseen: HashMap<usize, Ending>,
+}
 
-    let mut needed = named(&[Kind::Require, Kind::Watch, Kind::Onchanges, Kind::Prerequired]);
-    needed.extend(&prereq);
-    for kind in [Kind::RequireAny, Kind::WatchAny, Kind::OnchangesAny] {
-        let any = named(&[kind]);
-        let enough = |each: &(usize, &Ending)| {
-            if kind == Kind::OnchangesAny { changed(each) } else { !failed(each) }
-        };
-        if !any.iter().any(enough) {
-            needed.extend(any);
+impl History {
+    /// How many states have had their turn.
+    pub(super) fn turns(&self) -> usize {
+        self.ended.len()
+    }
+
+    pub(super) fn end(&mut self, ending: &Ending) {
+        self.ended.push(ending.summary());
+    }
+
+    pub(super) fn foresee(&mut self, state: usize, ending: Ending) {
+        self.foreseen.insert(state, ending);
+    }
+
+    /// The states to predict before `state` can be judged, each after those that it precedes.
+    pub(super) fn to_foresee(&self, state: usize, playbook: &[CompiledState]) -> Vec<usize> {
+        let (mut order, mut seen) = (Vec::new(), HashSet::new());
+        let mut stack = vec![(state, false)];
+        while let Some((index, expanded)) = stack.pop() {
+            if expanded {
+                order.extend((index != state).then_some(index));
+            } else if seen.insert(index) {
+                let targets =
+                    playbook.get(index).into_iter().flat_map(|it| it.targets(Kind::Prereq));
+                let mut new: Vec<_> =
+                    targets.filter(|it| !self.foreseen.contains_key(it)).collect();
+                new.sort_unstable();
+                stack.push((index, true));
+                stack.extend(new.into_iter().rev().map(|target| (target, false)));
+            }
+        }
+        order
+    }
+
+    pub(super) fn gate(&self, state: &CompiledState, playbook: &[CompiledState]) -> Gate {
+        if state.requisites.is_empty() {
+            return Gate { passage: Passage::Run { watched_change: false }, uncertain: false };
+        }
+        let view = View { history: self, state };
+        match view.obstacle(playbook) {
+            Some(reason) => {
+                let ending = Ending { held_back: true, ..Ending::failure(reason) };
+                Gate { passage: Passage::Held(ending), uncertain: false }
+            }
+            None => Gate { passage: view.passage(), uncertain: view.is_uncertain() },
         }
     }
-    let mut failures: Vec<_> = needed
-        .iter()
-        .filter(|each| failed(each))
-        .filter_map(|(target, _)| playbook.get(*target))
-        .map(|state| state.id.clone())
-        .collect();
-    failures.dedup();
-    if !failures.is_empty() {
-        return Gate { passage: Passage::Blocked(failures), uncertain: false };
-    }
 
-    let none_is = |named: &[(usize, &Ending)], test: &dyn Fn(&(usize, &Ending)) -> bool| {
-        !named.is_empty() && !named.iter().any(test)
-    };
-    let passage = if none_is(&prereq, &changed) {
-        Passage::Skip("no state that it precedes will change")
-    } else if none_is(&named(&[Kind::Onfail]), &might_fail)
-        || none_is(&named(&[Kind::OnfailAny]), &might_fail)
-        || !named(&[Kind::OnfailAll]).iter().all(might_fail)
-    {
-        Passage::Skip("`onfail` is not met")
-    } else if none_is(&named(&[Kind::Onchanges, Kind::OnchangesAny]), &changed) {
-        Passage::Skip("no state in `onchanges` has changed")
-    } else {
-        Passage::Run { watched_change: named(&[Kind::Watch, Kind::WatchAny]).iter().any(changed) }
-    };
-    let gating = state
-        .requisites
-        .iter()
-        .filter(|requisite| !matches!(requisite.kind, Kind::Listen | Kind::Prereq));
-    let mut consulted =
-        gating.flat_map(|requisite| &requisite.targets).filter_map(|target| ended.get(*target));
-    let uncertain = consulted.any(|ending| ending.uncertain || ending.may_fail)
-        || foreseen.iter().any(|(_, ending)| ending.uncertain);
-    Gate { passage, uncertain }
+    /// The states whose `listen` has heard a change, in the order that they react, and whether
+    /// a dry run doubts that. As in Salt, the changes of a state that then failed count too.
+    pub(super) fn listeners(&self, playbook: &[CompiledState]) -> Vec<(usize, bool)> {
+        let hear = |(index, state): (usize, &CompiledState)| {
+            let entries = state.requisites.iter().filter(|entry| entry.kind == Kind::Listen);
+            let heard = entries.flat_map(|entry| {
+                let endings = entry.targets.iter().filter_map(|target| self.ended.get(*target));
+                endings
+                    .filter(|ending| ending.changed())
+                    .map(|ending| (entry.rank, ending.uncertain))
+            });
+            let (rank, uncertain) = heard.reduce(|a, b| (a.0.min(b.0), a.1 && b.1))?;
+            Some((rank, index, uncertain))
+        };
+        let mut listeners: Vec<_> = playbook.iter().enumerate().filter_map(hear).collect();
+        listeners.sort_unstable();
+        listeners.into_iter().map(|(_, index, uncertain)| (index, uncertain)).collect()
+    }
 }
 
-/// The states whose `listen` has heard a change, in the order that they react.
-pub(super) fn listeners(playbook: &[CompiledState], ended: &[Ending]) -> Vec<(usize, Gate)> {
-    let hear = |(index, state): (usize, &CompiledState)| {
-        let heard: Vec<_> =
-            state.targets(Kind::Listen).filter_map(|target| ended.get(target)).collect();
-        let mut changes =
-            heard.iter().filter(|ending| ending.changed() && !ending.failed()).peekable();
-        changes.peek()?;
-        let uncertain = changes.all(|ending| ending.uncertain || ending.may_fail);
-        Some((index, Gate { passage: Passage::Run { watched_change: true }, uncertain }))
-    };
-    playbook.iter().enumerate().filter_map(hear).collect()
+/// The history as one state's requisites see it.
+struct View<'a> {
+    history: &'a History,
+    state: &'a CompiledState,
+}
+
+impl View<'_> {
+    /// While a state is being predicted, a target that has not run counts by its own prediction.
+    fn targets(&self, kind: Kind) -> impl Iterator<Item = (usize, &Ending)> {
+        let History { ended, foreseen } = self.history;
+        self.state.targets(kind).filter_map(move |target| {
+            let predicted = || foreseen.get(&target).filter(|_| kind != Kind::Prerequired);
+            Some((target, ended.get(target).or_else(predicted)?))
+        })
+    }
+
+    fn endings(&self, kinds: &[Kind]) -> impl Iterator<Item = &Ending> {
+        kinds.iter().flat_map(|kind| self.targets(*kind)).map(|(_, ending)| ending)
+    }
+
+    fn any(&self, kinds: &[Kind], test: impl Fn(&Ending) -> bool) -> bool {
+        self.endings(kinds).any(test)
+    }
+
+    /// There are such requisites, and no target passes the test.
+    fn unmet(&self, kinds: &[Kind], test: impl Fn(&Ending) -> bool) -> bool {
+        self.any(kinds, |_| true) && !self.any(kinds, test)
+    }
+
+    /// The failure that makes this state fail too.
+    fn obstacle(&self, playbook: &[CompiledState]) -> Option<String> {
+        let id = |target: usize| playbook.get(target).map_or("", |state| state.id.as_str());
+        // A target that was skipped for want of a trigger is not the one success that `_any` needs.
+        let succeeded = |ending: &Ending| !ending.failed() && !ending.held_back;
+        let any_forms = [Kind::RequireAny, Kind::WatchAny].into_iter();
+        let needed = [Kind::Require, Kind::Watch, Kind::Prerequired]
+            .into_iter()
+            .chain(any_forms.filter(|kind| self.unmet(&[*kind], succeeded)));
+        let failed = needed.flat_map(|kind| self.targets(kind)).filter(|(_, it)| it.failed());
+        let ids: Vec<_> =
+            IndexSet::<_>::from_iter(failed.map(|(at, _)| id(at))).into_iter().collect();
+        if !ids.is_empty() {
+            return Some(format!("not run: it needs {}, which failed", ids.join(", ")));
+        }
+        let (doomed, ending) = self.targets(Kind::Prereq).find(|(_, it)| it.failed())?;
+        let cause = if ending.held_back { "a requisite of its own fails" } else { &ending.comment };
+        Some(format!("not run: it precedes {}, which would fail: {cause}", id(doomed)))
+    }
+
+    fn passage(&self) -> Passage {
+        let changed = |ending: &Ending| ending.changed() && !ending.failed();
+        let skip = |reason: &str, held_back| {
+            Passage::Held(Ending { held_back, ..Ending::unchanged(format!("skipped: {reason}")) })
+        };
+        let onchanges = [Kind::Onchanges, Kind::OnchangesAny];
+        let watched_change = self.any(&[Kind::Watch, Kind::WatchAny], changed);
+        if self.unmet(&[Kind::Prereq], changed) {
+            skip("no state that it precedes will change", false)
+        } else if self.any(&[Kind::Prereq], |ending| !changed(ending)) {
+            // When only some targets of a `prereq` will change, Salt looks no further.
+            Passage::Run { watched_change: false }
+        } else if self.onfail_is_unmet() && !(watched_change && self.any(&onchanges, changed)) {
+            // Salt lets `watch` and `onchanges` together outvote `onfail`.
+            skip("`onfail` is not met", true)
+        } else if self.unmet(&onchanges, changed) {
+            skip("no state in `onchanges` has changed", true)
+        } else {
+            Passage::Run { watched_change }
+        }
+    }
+
+    /// Any change that a dry run predicts might fail, so the rescue is shown, as in Salt.
+    fn onfail_is_unmet(&self) -> bool {
+        let might_fail = |ending: &Ending| ending.result != Some(true) || ending.may_fail;
+        self.unmet(&[Kind::Onfail], might_fail)
+            || self.unmet(&[Kind::OnfailAny], might_fail)
+            || self.any(&[Kind::OnfailAll], |ending| !might_fail(ending))
+    }
+
+    fn is_uncertain(&self) -> bool {
+        let kinds = Kind::KEYS.map(|(_, kind)| kind).into_iter().chain([Kind::Prerequired]);
+        kinds.into_iter().any(|kind| {
+            self.any(&[kind], |ending| match kind {
+                Kind::Listen => false,
+                Kind::Prereq => ending.uncertain,
+                Kind::Onfail | Kind::OnfailAny | Kind::OnfailAll if ending.result.is_none() => true,
+                _ => ending.uncertain || ending.may_fail,
+            })
+        })
+    }
 }

@@ -17,6 +17,12 @@ pub(crate) enum Part {
     Reaction,
 }
 
+impl Part {
+    pub(super) fn after(watched_change: bool) -> Self {
+        if watched_change { Self::OwnOrReaction } else { Self::Own }
+    }
+}
+
 pub(super) struct Turn<'a> {
     pub(super) fleet: &'a Fleet,
     pub(super) host: &'a Host,
@@ -44,14 +50,17 @@ impl Turn<'_> {
     }
 
     /// For `prereq`: whether the state would change something.
-    pub(super) async fn predict(&self) -> Ending {
+    pub(super) async fn predict(&self, part: Part) -> Ending {
+        let decide = |facts: &Facts| match self.state.decide(facts)? {
+            done @ Decision::Done(_) if part != Part::Own => {
+                Ok(self.state.react(facts)?.unwrap_or(done))
+            }
+            decision => Ok(decision),
+        };
         match (self.guard().await, self.host.reader(self.fleet).await) {
             (Err(ending), _) => ending,
             (_, Err(failure)) => failure.into(),
-            (Ok(doubt), Ok(reader)) => doubted(
-                self.site().predict(&reader, &|facts| self.state.decide(facts)).await,
-                doubt,
-            ),
+            (Ok(doubt), Ok(reader)) => doubted(self.site().predict(&reader, &decide).await, doubt),
         }
     }
 

@@ -18,6 +18,8 @@ const MAX_LINKS: usize = 10_000_000;
 /// A requisite for the entry at `owner`.
 struct Link {
     owner: usize,
+    /// The entry that it is written in: the owner or, for an `_in` form, the target.
+    writer: usize,
     requisite: Requisite,
     /// For one that was turned round: the key and the entry to show among the owner's arguments.
     shown: Option<(&'static str, Value)>,
@@ -39,20 +41,31 @@ pub(super) fn resolve(
     if let Err(error) = linked {
         return findings.push(error);
     }
+    rank_listeners(&mut links);
     // A state's own entries come before those that others add to it.
     links.sort_by_key(|link| link.shown.is_some());
-    for Link { owner, requisite, shown } in links {
+    for Link { owner, requisite, shown, .. } in links {
         if let Some((key, entry)) = shown {
             show(&mut entries[owner], key, entry, &requisite.position);
         }
         if requisite.kind == RequisiteKind::Prereq {
             for target in &requisite.targets {
                 let (kind, position) = (RequisiteKind::Prerequired, requisite.position.clone());
-                let other_end = Requisite { kind, targets: vec![owner], position };
+                let other_end = Requisite { kind, targets: vec![owner], rank: 0, position };
                 entries[*target].state.requisites.push(other_end);
             }
         }
         entries[owner].state.requisites.push(requisite);
+    }
+}
+
+/// Salt goes down the sorted states, and takes each one's `listen` before its `listen_in`.
+fn rank_listeners(links: &mut [Link]) {
+    let listens = links.iter_mut().filter(|link| link.requisite.kind == RequisiteKind::Listen);
+    let mut listens: Vec<_> = listens.collect();
+    listens.sort_by_key(|link| (link.writer, link.shown.is_some()));
+    for (rank, link) in listens.into_iter().enumerate() {
+        link.requisite.rank = rank;
     }
 }
 
@@ -111,8 +124,8 @@ impl Linker<'_> {
             return self.findings.push(error.hint("exclude this state too, or neither"));
         }
         self.targets += targets.len();
-        let requisite = Requisite { kind, targets, position: reference.position.clone() };
-        self.links.push(Link { owner, requisite, shown: None });
+        let requisite = Requisite { kind, targets, rank: 0, position: reference.position.clone() };
+        self.links.push(Link { owner, writer: owner, requisite, shown: None });
     }
 
     fn turned(&mut self, at: usize, key: &'static str, kind: RequisiteKind, reference: &Reference) {
@@ -122,9 +135,9 @@ impl Linker<'_> {
         let state = &self.entries[at].state;
         for owner in owners.into_iter().filter(|owner| !self.entries[*owner].excluded) {
             let position = reference.position.clone();
-            let requisite = Requisite { kind, targets: vec![at], position };
+            let requisite = Requisite { kind, targets: vec![at], rank: 0, position };
             let shown = Some((key, Value::map([(state.module(), &state.id)])));
-            self.links.push(Link { owner, requisite, shown });
+            self.links.push(Link { owner, writer: at, requisite, shown });
         }
     }
 

@@ -74,6 +74,13 @@ impl<'a> Etcd<'a> {
         self.wait_for(host, &["endpoint", "status"]);
     }
 
+    /// Starts a one-member cluster under the same CA. No member can join either one afterwards.
+    pub fn found_another_cluster(&mut self, host: &str) {
+        self.peers = [(host.to_owned(), Fleet::ipv4(host))].into();
+        self.launch(host, "new");
+        self.wait_for(host, &["endpoint", "health"]);
+    }
+
     /// Kills the member's process. Its data stays.
     pub fn stop(&mut self, host: &str) {
         self.running.remove(host);

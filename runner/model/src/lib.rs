@@ -4,6 +4,7 @@ mod diagnostic;
 mod files;
 mod functions;
 mod glob;
+mod pattern;
 mod python;
 mod secrets;
 mod state;
@@ -13,6 +14,7 @@ pub use diagnostic::{Diagnostic, Position, Severity, closest, did_you_mean, has_
 pub use files::{FileTree, Layers, MemoryTree, SourceError, SourceFile, clean_path};
 pub use functions::{Call, CallError, Functions, NoFunctions, Template, Templates};
 pub use glob::glob_matches;
+pub use pattern::{Pattern, PatternFlags, Replacement};
 pub use secrets::Secrets;
 pub use state::{Argument, CompiledState, Requisite, RequisiteKind};
 pub use value::{Map, Number, Value};

@@ -14,6 +14,9 @@ const FIRST_STAND_IN: u32 = u32::MAX - 16;
 pub struct Account {
     pub name: String,
     pub id: u32,
+    /// A user's own group and home, unless the user is only foreseen.
+    pub gid: Option<u32>,
+    pub home: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -41,6 +44,7 @@ pub struct Identity {
     pub gid: u32,
     pub groups: Vec<u32>,
     pub umask: u32,
+    pub home: String,
     pub(super) mount_points: HashSet<String>,
 }
 
@@ -76,6 +80,21 @@ impl<'a> Files<'a> {
 
     pub fn gid(&self, group: &str) -> Observed<u32> {
         self.id(Database::Groups, group, "group")
+    }
+
+    /// Puts a home folder in place of a leading `~` or `~user`.
+    pub fn expand_home(&self, path: &str) -> Observed<String> {
+        let Some(rest) = path.strip_prefix('~') else { return Ok(path.into()) };
+        let (user, rest) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        if user.is_empty() {
+            return Ok(format!("{}{rest}", self.identity()?.home));
+        }
+        self.uid(user)?;
+        let home = self.user(user)?.and_then(|account| account.home).unwrap_or_else(|| {
+            self.doubt();
+            format!("/home/{user}")
+        });
+        Ok(home + rest)
     }
 
     fn id(&self, database: Database, key: &str, noun: &str) -> Observed<u32> {
@@ -122,9 +141,11 @@ impl Facts {
         let accounts = &mut self.files.accounts;
         let known = accounts.get(&(database, name.into())).cloned().and_then(Result::ok).flatten();
         let stand_in = FIRST_STAND_IN.saturating_sub(accounts.len() as u32);
-        let id = id.or(known.map(|account| account.id)).unwrap_or(stand_in);
+        let id = id.or(known.as_ref().map(|account| account.id)).unwrap_or(stand_in);
+        let (gid, home) = known.map_or((None, None), |account| (account.gid, account.home));
+        let account = Account { name: name.into(), id, gid, home };
         for key in [name.to_owned(), id.to_string()] {
-            accounts.insert((database, key), Ok(Some(Account { name: name.into(), id })));
+            accounts.insert((database, key), Ok(Some(account.clone())));
         }
     }
 }

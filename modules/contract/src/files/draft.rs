@@ -234,6 +234,11 @@ impl Files<'_> {
         if !(to_now || identity.is_root() || entry.uid == identity.uid) {
             return Err(identity.denied(&format!("touch {path}")));
         }
+        if let Some((slot, mut node)) = place.slot().zip(place.node) {
+            node.entry.times.read = read.unwrap_or_default();
+            node.entry.times.written = written.unwrap_or_default();
+            self.drafted.insert(slot, Some(node));
+        }
         let operation = Operation::Touch { read, written };
         self.steps.push(Step { path: place.path, operation, is_plain: false });
         Ok(())

@@ -29,11 +29,22 @@ pub struct Entry {
     pub uid: u32,
     pub gid: u32,
     pub size: u64,
-    /// Seconds since 1970. Unknown for what this run has written.
-    pub modified: Option<i64>,
+    /// Zero for what this run has made, as are the times that it has not set.
+    pub inode: u64,
+    pub times: Times,
+    /// False once this run has made or altered it.
+    pub(super) is_as_observed: bool,
     /// What we may do to it, as the bits of one mode digit. The host's own answer where there is
     /// one, which takes in ACLs and read-only mounts.
     pub(super) access: u32,
+}
+
+/// In seconds since 1970.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Times {
+    pub read: i64,
+    pub written: i64,
+    pub altered: i64,
 }
 
 impl Entry {

@@ -24,7 +24,7 @@ pub use accounts::{Account, Identity};
 pub use diff::{LARGEST_DIFF, unified_diff};
 pub use draft::Write;
 pub use edit::Edit;
-pub use entry::{Attributes, Entry, EntryKind};
+pub use entry::{Attributes, Entry, EntryKind, Times};
 pub use known::FileQuery;
 pub use names::{decode, encode, join, parent_of, quote_path};
 pub use read::Files;

@@ -6,6 +6,7 @@ is_plain() { [ -f "$1" ] && [ ! -L "$1" ]; }
 
 identity() {
   section id; id
+  section home; printf %s "${HOME-}"
   section umask; umask
   section mounts; cut -d' ' -f5 /proc/self/mountinfo 2>/dev/null
 }
@@ -13,7 +14,7 @@ identity() {
 # No path has two slashes in a row, so they end a name whatever else it holds.
 entries() {
   section entries
-  { errors=$(stat -c '%f %u %g %s %Y %n//' -- "$@" 2>&1 >&3); } 3>&1
+  { errors=$(stat -c '%f %u %g %s %i %X %Y %Z %n//' -- "$@" 2>&1 >&3); } 3>&1
   section errors; printf %s "$errors"
   section access
   all=$#

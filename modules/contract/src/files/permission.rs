@@ -1,7 +1,7 @@
 //! What the host would refuse, so that a dry run predicts it.
 
 use super::accounts::Identity;
-use super::entry::{Attributes, Entry, EntryKind};
+use super::entry::{Attributes, Entry, EntryKind, Times};
 use super::known::Slot;
 use super::names::parent_of;
 use super::read::Files;
@@ -24,7 +24,8 @@ impl Identity {
             _ => 0o666 & !self.umask,
         };
         let gid = if inherited == 0 { self.gid } else { parent.gid };
-        Entry { kind, mode, uid: self.uid, gid, size: 0, modified: None, access: 0 }
+        let (uid, times) = (self.uid, Times::default());
+        Entry { kind, mode, uid, gid, size: 0, inode: 0, times, is_as_observed: false, access: 0 }
     }
 
     /// `entry` once it has these attributes.
@@ -37,7 +38,7 @@ impl Identity {
             () if self.is_in(gid) => mode >> 3 & 7,
             () => mode & 7,
         };
-        Entry { mode, uid, gid, access, modified: None, ..entry.clone() }
+        Entry { mode, uid, gid, access, is_as_observed: false, ..entry.clone() }
     }
 
     /// Whether we may make these changes to the mode and owner of `entry`.

@@ -117,7 +117,7 @@ impl<'a> Files<'a> {
             Some(Node { entry, .. }) if !entry.is_file() => {
                 Err(Halt::refuse(format!("{path} is {}, not a file", entry.kind.describe())))
             }
-            Some(Node { entry, .. }) if entry.access & READ == 0 && entry.modified.is_none() => {
+            Some(Node { entry, .. }) if entry.access & READ == 0 && !entry.is_as_observed => {
                 Err(unreadable(path, "Permission denied"))
             }
             node => Ok(node),

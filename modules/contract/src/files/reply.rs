@@ -6,7 +6,7 @@ use saltern_transport::Output;
 
 use super::accounts::{Account, Database, Identity};
 use super::diff::LARGEST_DIFF;
-use super::entry::{Entry, EntryKind};
+use super::entry::{Entry, EntryKind, Times};
 use super::fetch::{Batch, prints_plainly};
 use super::known::{Detail, FileFacts};
 use super::names::{decode, encode};
@@ -95,6 +95,7 @@ impl<'a> Reply<'a> {
         Some(Identity {
             uid: effective("uid=")?,
             gid: effective("gid=")?,
+            home: self.section("home").into(),
             groups: ids("groups="),
             umask: u32::from_str_radix(self.section("umask").trim(), 8).ok()?,
             mount_points: self.section("mounts").lines().map(unescape_mount_point).collect(),
@@ -168,7 +169,10 @@ impl<'a> Reply<'a> {
         let table = self.unless_unread(database.file(), database.file()).unwrap_or(Ok(""))?;
         let accounts = table.lines().filter_map(|line| {
             let mut fields = line.split(':');
-            Some(Account { name: fields.next()?.into(), id: fields.nth(1)?.parse().ok()? })
+            let (name, id) = (fields.next()?.into(), fields.nth(1)?.parse().ok()?);
+            let gid = fields.next().filter(|_| database == Database::Users);
+            let (gid, home) = (gid.and_then(|gid| gid.parse().ok()), fields.nth(1).map(Into::into));
+            Some(Account { name, id, gid, home })
         });
         // A directory service may answer with the name in another case.
         let exact = |account: &Account| account.name == key || key.parse() == Ok(account.id);
@@ -189,7 +193,7 @@ fn cause_in(complaint: &str) -> &str {
 }
 
 fn parse_entry(record: &str) -> Option<(&str, Entry)> {
-    let mut fields = record.splitn(6, ' ');
+    let mut fields = record.splitn(9, ' ');
     let raw_mode = u32::from_str_radix(fields.next()?, 16).ok()?;
     let kind = match raw_mode & 0o170_000 {
         0o100_000 => EntryKind::File,
@@ -203,7 +207,13 @@ fn parse_entry(record: &str) -> Option<(&str, Entry)> {
         uid: fields.next()?.parse().ok()?,
         gid: fields.next()?.parse().ok()?,
         size: fields.next()?.parse().ok()?,
-        modified: Some(fields.next()?.parse().unwrap_or_default()),
+        inode: fields.next()?.parse().unwrap_or_default(),
+        times: Times {
+            read: fields.next()?.parse().unwrap_or_default(),
+            written: fields.next()?.parse().unwrap_or_default(),
+            altered: fields.next()?.parse().unwrap_or_default(),
+        },
+        is_as_observed: true,
         access: 0,
     };
     Some((fields.next()?, entry))

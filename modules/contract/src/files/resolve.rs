@@ -43,6 +43,7 @@ impl Files<'_> {
     /// If the host must be asked, it is asked for `detail` in the same breath.
     pub(super) fn locate(&self, path: &str, last: LastLink, detail: &Detail) -> Observed<Place> {
         self.note_read();
+        let path = &self.expand_home(path)?;
         if !path.starts_with('/') || path.contains('\0') {
             return Err(Halt::refuse(format!("`{path}` is not an absolute path")));
         }
@@ -95,7 +96,7 @@ impl Files<'_> {
     ) -> Observed<Option<Node>> {
         let Some(folder) = parent.folder_id() else { return Ok(None) };
         // For a folder that is as it was observed, the host has the last word.
-        if parent.entry.access & SEARCH == 0 && parent.entry.modified.is_none() {
+        if parent.entry.access & SEARCH == 0 && !parent.entry.is_as_observed {
             return Err(unreadable(whole, "Permission denied"));
         }
         let slot = (folder, name.to_owned());

@@ -1,0 +1,126 @@
+//! Regular expressions as Python's `re` reads them, which is how Salt's users write them.
+
+mod replacement;
+mod syntax;
+
+use std::ops::Range;
+
+use fancy_regex::{Captures, Regex};
+
+pub use replacement::Replacement;
+
+/// Python's `re.I`, `re.M`, `re.S` and `re.X`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PatternFlags {
+    pub ignore_case: bool,
+    pub multiline: bool,
+    pub dot_all: bool,
+    pub verbose: bool,
+}
+
+/// Every error is a sentence for the author. Matching fails only by backtracking too much.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    written: String,
+    regex: Regex,
+}
+
+impl Pattern {
+    pub fn new(written: &str, flags: PatternFlags) -> Result<Self, String> {
+        let regex = Regex::new(&syntax::translate(written, flags))
+            .map_err(|error| format!("`{written}` is not a regular expression: {error}"))?;
+        Ok(Self { written: written.into(), regex })
+    }
+
+    /// A pattern that matches exactly `text`.
+    pub fn escape(text: &str) -> String {
+        text.chars().map(syntax::literal).collect()
+    }
+
+    /// Splits leading flags such as `(?i)` from the rest of a pattern.
+    pub fn split_flags(written: &str) -> (&str, &str) {
+        let letters = written.strip_prefix("(?").and_then(|rest| rest.split_once(')'));
+        let letters = letters.filter(|(letters, _)| letters.chars().all(|c| "aiLmsux".contains(c)));
+        written.split_at(letters.map_or(0, |(letters, _)| letters.len() + "(?)".len()))
+    }
+
+    /// Where it first matches, as `re.search`.
+    pub fn find(&self, text: &str) -> Result<Option<Range<usize>>, String> {
+        Ok(self.captures(text, 0)?.and_then(|groups| groups.get(0)).map(|whole| whole.range()))
+    }
+
+    pub fn is_in(&self, text: &str) -> Result<bool, String> {
+        Ok(self.find(text)?.is_some())
+    }
+
+    /// As `re.match`.
+    pub fn starts(&self, text: &str) -> Result<bool, String> {
+        Ok(self.find(text)?.is_some_and(|found| found.start == 0))
+    }
+
+    /// As `re.subn`: the new text and the number of matches. A `most` of 0 means all.
+    pub fn replace(
+        &self,
+        text: &str,
+        with: &Replacement,
+        most: usize,
+    ) -> Result<(String, usize), String> {
+        let (mut result, mut count, mut copied, mut from) = (String::new(), 0, 0, 0);
+        while from <= text.len() && (most == 0 || count < most) {
+            let Some(groups) = self.captures(text, from)? else { break };
+            let Some(whole) = groups.get(0).map(|whole| whole.range()) else { break };
+            result += text.get(copied..whole.start).unwrap_or_default();
+            with.expand(&groups, &mut result);
+            (count, copied, from) = (count + 1, whole.end, whole.end);
+            if whole.is_empty() {
+                from += text[from..].chars().next().map_or(1, char::len_utf8);
+            }
+        }
+        Ok((result + &text[copied..], count))
+    }
+
+    fn captures<'t>(
+        &self,
+        text: &'t str,
+        from: usize,
+    ) -> Result<Option<Captures<'t, str>>, String> {
+        self.regex.captures_from_pos(text, from).map_err(|error| {
+            format!("gave up on matching `{}` ({error}); make it simpler", self.written)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn substitute(pattern: &str, with: &str, text: &str) -> Result<String, String> {
+        let pattern = Pattern::new(pattern, PatternFlags::default())?;
+        Ok(pattern.replace(text, &Replacement::new(with, &pattern)?, 0)?.0)
+    }
+
+    #[test]
+    fn substitutions_are_those_of_python() {
+        for (pattern, with, text, result) in [
+            (r"(?P<k>\w+)=(\d)", r"\2\t\g<k>\g<0>$1", "a=1", "1\taa=1$1"),
+            (r".*", "X", "ab", "XX"),
+            (r"b$", "X", "b\nb\n", "b\nX\n"),
+            (r"(?m)b$", "X", "b\nb\n", "X\nX\n"),
+            (r"b\Z", "X", "b\n", "b\n"),
+            (r"\<a\ \#{x}{", "X", "<a #{x}{", "X"),
+            (r"[[&&]]a{,2}", "X", "&]aaa", "Xa"),
+            (r"[]\-]", r"\.\\", "]-", r"\.\\.\"),
+            (r"(a)|(?<=a)(b)", r"[\2]", "ab", "[][b]"),
+            (r"(?x) a [ ] b # it's [", "X", "a b", "X"),
+        ] {
+            assert_eq!(substitute(pattern, with, text).unwrap(), result, "{pattern}");
+        }
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        assert!(substitute("(", "", "").unwrap_err().contains("not a regular expression"));
+        assert!(substitute("a", r"\1", "").unwrap_err().contains("no group `1`"));
+        assert!(substitute("a", r"\d", "").unwrap_err().contains(r"`\d`"));
+    }
+}

@@ -1,11 +1,41 @@
-//! Built-in modules.
+//! The built-in modules that work on files: `file`, `archive` and `host`.
 
+mod arguments;
+mod claims;
+mod draft;
+mod edit;
+mod file;
 mod host;
+mod owner;
+mod source;
 
 use saltern_contract::Module;
 
 pub use host::HostsFile;
 
 pub fn modules() -> Vec<Module> {
-    host::modules().into()
+    [file_module()].into_iter().chain(host::modules()).collect()
+}
+
+fn file_module() -> Module {
+    Module::built_in("file", "Files, folders and links on the host.")
+        .state("managed", file::managed::spec())
+        .state("directory", file::directory::spec())
+        .state("recurse", file::recurse::spec())
+        .state("symlink", file::symlink::spec())
+        .state("absent", file::presence::absent())
+        .state("copy", file::copy::copy())
+        .state("rename", file::copy::rename())
+        .state("touch", file::touch::spec())
+        .state("exists", file::presence::assertion(true))
+        .state("missing", file::presence::assertion(false))
+        .state("accumulated", file::accumulated::spec())
+        .state("append", edit::append::append())
+        .state("prepend", edit::append::prepend())
+        .state("line", edit::line::spec())
+        .state("replace", edit::replace::spec())
+        .state("blockreplace", edit::block::spec())
+        .state("keyvalue", edit::keyvalue::spec())
+        .state("comment", edit::comment::comment())
+        .state("uncomment", edit::comment::uncomment())
 }

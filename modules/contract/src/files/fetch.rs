@@ -45,7 +45,7 @@ impl Fetch {
         let request = |batch: &Batch| Request {
             timeout: Some(PATIENCE),
             output_limit: LARGEST_REPLY,
-            ..Request::new(batch.script())
+            ..Request::new(batch.script()).leaves_no_process()
         };
         self.batches.iter().map(request).collect()
     }

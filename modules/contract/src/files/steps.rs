@@ -74,6 +74,13 @@ impl Step {
     }
 }
 
+fn request(steps: &[Step]) -> Request {
+    let input = steps.last().and_then(Step::input).unwrap_or(Input::None);
+    let request = Request::new(scripts::script(steps)).input(input);
+    let runs_a_check = |step: &Step| matches!(&step.operation, Operation::Write { write, .. } if write.check.is_some());
+    if steps.iter().any(runs_a_check) { request } else { request.leaves_no_process() }
+}
+
 pub(super) struct Steps {
     pub(super) steps: Vec<Step>,
     pub(super) effect: Laid,
@@ -87,8 +94,7 @@ impl Action for Steps {
         let groups: Vec<_> = groups.flat_map(|group| group.chunks(MOST_STEPS_A_REQUEST)).collect();
         let mut done = 0;
         for group in groups {
-            let input = group.last().and_then(Step::input).unwrap_or(Input::None);
-            let output = writer.run(Request::new(scripts::script(group)).input(input)).await?;
+            let output = writer.run(request(group)).await?;
             if output.succeeded() {
                 done += group.len();
                 continue;

@@ -1,0 +1,15 @@
+//! States that own a whole file, link or folder.
+
+pub mod accumulated;
+mod clean;
+pub mod copy;
+pub mod directory;
+mod filter;
+pub mod managed;
+mod obstacle;
+mod placement;
+pub mod presence;
+pub mod recurse;
+pub mod symlink;
+pub mod touch;
+mod tree_extras;

@@ -1,0 +1,101 @@
+//! URLs, which the host fetches with curl or wget.
+
+use std::fmt;
+
+use saltern_contract::files::sha256;
+use saltern_contract::{Args, Facts, Failure, Halt, HostQuestion, Observed};
+use saltern_transport::{Output, quote};
+
+use super::Checksum;
+
+#[derive(Clone)]
+pub struct Download {
+    url: String,
+    verify_ssl: bool,
+}
+
+/// With no password and no query, where tokens live.
+impl fmt::Display for Download {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let (scheme, rest) = self.url.split_once("://").unwrap_or_default();
+        let rest = rest.split('?').next().unwrap_or_default();
+        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        write!(out, "{scheme}://{}{path}", authority.rsplit('@').next().unwrap_or_default())
+    }
+}
+
+/// Questions are told apart by this text, and messages may show it.
+impl fmt::Debug for Download {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{self} {:.16} {}", sha256(self.url.as_bytes()), self.verify_ssl)
+    }
+}
+
+impl Download {
+    pub fn new(url: &str, args: &Args) -> Option<Self> {
+        let is_url = ["http://", "https://", "ftp://"].iter().any(|start| url.starts_with(start));
+        let verify_ssl = args.get("verify_ssl").is_none_or(|verify| verify.is_truthy());
+        (is_url && !url.contains(char::is_control))
+            .then(|| Self { url: url.replace(' ', "%20"), verify_ssl })
+    }
+
+    /// Defines the shell function `download`.
+    pub fn definition(&self) -> String {
+        let escaped = self.url.replace('\\', "\\\\").replace('"', "\\\"");
+        format!(
+            "url={} shown={} curl_settings={} insecure={}\n{}",
+            quote(&self.url),
+            quote(&self.to_string()),
+            quote(&format!("url = \"{escaped}\"")),
+            if self.verify_ssl { "" } else { "1" },
+            include_str!("download.sh"),
+        )
+    }
+
+    /// Fills the file `"$new"`, and fails unless it then has this checksum.
+    pub fn save_script(&self, expected: &Checksum) -> String {
+        format!(
+            r#"{definition}
+download >"$new" && sum=$({algorithm}sum <"$new") || exit 1
+[ "${{sum%% *}}" = {hex} ] || {{
+  printf 'the checksum of %s is %s, not {expected}\n' "$shown" "${{sum%% *}}" >&2; exit 1
+}}"#,
+            definition = self.definition(),
+            algorithm = expected.algorithm.name(),
+            hex = expected.hex,
+        )
+    }
+
+    pub fn text(&self, facts: &Facts) -> Observed<String> {
+        Ok(facts.host(&Piped { download: self.clone(), into: "cat".into() })?.to_string())
+    }
+
+    pub fn checksum(&self, facts: &Facts) -> Observed<Checksum> {
+        let said = facts.host(&Piped { download: self.clone(), into: "sha256sum".into() })?;
+        Checksum::first_in(&said).ok_or_else(|| Halt::refuse("sha256sum gave no checksum"))
+    }
+}
+
+/// What a command prints when it is given the download.
+#[derive(Clone, Debug)]
+struct Piped {
+    download: Download,
+    into: String,
+}
+
+impl HostQuestion for Piped {
+    type Answer = String;
+
+    fn script(&self) -> String {
+        // A pipe hides its first command's status, so that leaves by another way.
+        let pipe = format!("{{ download || echo failed >&3; }} | {} >&4", self.into);
+        format!(
+            "{}{{ failed=$({{ {pipe}; }} 3>&1); }} 4>&1 && [ -z \"$failed\" ]",
+            self.download.definition()
+        )
+    }
+
+    fn parse(&self, output: Output) -> Result<String, Failure> {
+        if output.succeeded() { Ok(output.text()) } else { Err(Failure::new(output.error_text())) }
+    }
+}

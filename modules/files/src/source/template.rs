@@ -1,0 +1,130 @@
+//! `template`, `context` and `defaults`: sources and text through Jinja.
+
+use saltern_contract::{Args, Context, Kind, Signature};
+use saltern_model::{Call, CallError, Diagnostic, Map, Position, Template, Value};
+
+use super::{Origin, Origins, TreeFile};
+use crate::file::accumulated;
+
+pub struct Rendering<'a> {
+    context: &'a Context<'a>,
+    /// Of `source`, or else of the function.
+    position: &'a Position,
+    /// `None` if the text is to be taken as it is.
+    variables: Option<Value>,
+}
+
+impl<'a> Rendering<'a> {
+    pub fn declare(signature: Signature, by_default: bool) -> Signature {
+        let about = "`jinja` to render the source or text as a template.";
+        match by_default {
+            true => signature.default("template", Kind::Any, "jinja", about),
+            false => signature.optional("template", Kind::Any, about),
+        }
+        .optional("context", Kind::Map, "Variables for the template.")
+        .optional("defaults", Kind::Map, "Variables that `context` may override.")
+    }
+
+    pub fn read(args: &'a Args, context: &'a Context) -> Result<Self, Diagnostic> {
+        let variables = match args.get("template").filter(|engine| engine.is_truthy()) {
+            None => None,
+            Some(engine) if engine.as_str() == Some("jinja") => Some(variables(args, context)),
+            Some(other) => {
+                let message = format!("saltern does not implement `template: {other}`");
+                let error = Diagnostic::error("unsupported-argument", message);
+                return Err(error.at(args.position("template")).hint("use `template: jinja`"));
+            }
+        };
+        Ok(Self { context, position: args.position("source"), variables })
+    }
+
+    fn render(&self, template: Template, name: &str, source: Value) -> Result<Vec<u8>, Diagnostic> {
+        let mut variables =
+            Map::from_iter([("name".into(), name.into()), ("source".into(), source)]);
+        variables.extend(
+            self.variables
+                .iter()
+                .filter_map(Value::as_map)
+                .flatten()
+                .map(|(key, value)| (key.clone(), value.clone())),
+        );
+        Ok(self
+            .context
+            .templates
+            .render(template, &variables)
+            .map_err(|it| it.at(self.position))?
+            .into())
+    }
+
+    /// Text from the argument at `position`, for the file `name`.
+    pub fn text(
+        &self,
+        text: String,
+        position: &Position,
+        name: &str,
+    ) -> Result<Vec<u8>, Diagnostic> {
+        match self.variables {
+            Some(_) => self.render(Template::Inline(&text, position), name, Value::Null),
+            None => Ok(text.into()),
+        }
+    }
+
+    /// The source of the file `name`, rendered if it is a template.
+    pub fn source(&self, origins: Origins, name: &str) -> Result<Origins, Diagnostic> {
+        if self.variables.is_none() {
+            return Ok(origins);
+        }
+        Ok(self.contents(&origins, name)?.map_or(origins, Origins::from))
+    }
+
+    /// `None` if the source is a path that is not on the host, at least not yet.
+    pub fn contents(&self, origins: &Origins, name: &str) -> Result<Option<TreeFile>, Diagnostic> {
+        for origin in origins.iter() {
+            let (bytes, mode) = match origin {
+                Origin::Tree(file) if self.variables.is_some() => (
+                    self.render(Template::File(&file.path), name, origin.shown().into())?,
+                    file.mode,
+                ),
+                Origin::Tree(file) => (self.context.files.read(&file.path)?.to_vec(), file.mode),
+                Origin::Host { path, .. } if self.ask("file.file_exists", path)?.is_truthy() => {
+                    let text = self.ask("file.read", path)?.to_string();
+                    (self.text(text, self.position, name)?, 0o644)
+                }
+                Origin::Host { .. } => continue,
+                Origin::Url { download, .. } => {
+                    let message = format!("{download} can only be copied as it is");
+                    let error =
+                        Diagnostic::error("unsupported-argument", message).at(self.position);
+                    return Err(
+                        error.hint("fetch it with a file.managed of its own, and name that path")
+                    );
+                }
+            };
+            return Ok(Some(TreeFile { mode, ..TreeFile::of_text(bytes) }));
+        }
+        Ok(None)
+    }
+
+    fn ask(&self, function: &str, path: &str) -> Result<Value, Diagnostic> {
+        let call =
+            Call { function: function.into(), positional: vec![path.into()], ..Call::default() };
+        self.context.functions.call(&call).or_else(|error| match error {
+            CallError::Failed(error) => Err(error.at(self.position)),
+            CallError::Unknown => Ok(Value::Null),
+        })
+    }
+}
+
+/// What Salt gives every file template, under `defaults` and `context`.
+fn variables(args: &Args, context: &Context) -> Value {
+    let own = ["user", "group", "mode"].map(|key| (key, args.get(key).cloned()));
+    let mut variables = Value::map(own.into_iter().chain([("saltenv", Some("base".into()))]));
+    for layer in ["defaults", "context"].into_iter().filter_map(|key| args.get(key)) {
+        variables.merge(layer.clone());
+    }
+    let accumulators = accumulated::gathered(args.name(), context);
+    if !accumulators.is_empty() {
+        variables.merge(Value::map([("accumulator", accumulators)]));
+    }
+    variables
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltern_model::Value;
+use saltern_model::{Diagnostic, Templates, Value};
 use semver::Version;
 
 use crate::{Args, Context, Facts, Kind, Observed, Parameter, Prepare, Prepared, Signature};
@@ -58,21 +58,37 @@ pub enum Scope {
 pub struct StateSpec {
     pub signature: Signature,
     pub scope: Scope,
-    pub prepare: Prepare,
+    pub body: StateBody,
+}
+
+#[derive(Clone)]
+pub enum StateBody {
+    Own(Prepare),
+    /// Other states: the SLS file at this path in the state tree, rendered with `name` and `args`.
+    Playbook(String),
 }
 
 impl StateSpec {
-    /// A host state. It gets `name` as text unless the signature declares that otherwise.
+    /// A host state.
     pub fn new(
-        mut signature: Signature,
+        signature: Signature,
         prepare: impl Fn(&Args, &Context) -> Prepared + Send + Sync + 'static,
     ) -> Self {
+        Self::named(signature, Scope::Host, StateBody::Own(Arc::new(prepare)))
+    }
+
+    /// A state that acts on whatever the states in `sls` act on.
+    pub fn made_of(signature: Signature, sls: String) -> Self {
+        Self::named(signature, Scope::Nothing, StateBody::Playbook(sls))
+    }
+
+    /// Every state gets `name`, as text unless the signature declares that otherwise.
+    fn named(mut signature: Signature, scope: Scope, body: StateBody) -> Self {
         if signature.parameter("name").is_none() {
-            signature
-                .parameters
-                .insert(0, Parameter::new("name", Kind::Text, "The id, by default."));
+            let name = Parameter::new("name", Kind::Text, "The id, by default.");
+            signature.parameters.insert(0, name);
         }
-        Self { signature, scope: Scope::Host, prepare: Arc::new(prepare) }
+        Self { signature, scope, body }
     }
 
     pub fn scope(self, scope: Scope) -> Self {
@@ -90,10 +106,14 @@ pub struct FunctionSpec {
 
 pub(crate) type Lookup = Arc<dyn Fn(&Args, &Facts) -> Observed<Value> + Send + Sync>;
 
+type Macro = Arc<dyn Fn(&Args, &dyn Templates) -> Result<Value, Diagnostic> + Send + Sync>;
+
 #[derive(Clone)]
 pub enum FunctionBody {
     /// Only reads, or runs the author's own [`crate::Probe`].
     Lookup(Lookup),
+    /// Computed by a template, which may call other functions.
+    Template(Macro),
     /// Writes, so it is a state underneath and no template may call it. It returns its outcome's
     /// value, or true if that is null.
     Change(Prepare),

@@ -20,7 +20,9 @@ mod state;
 pub use access::{Reader, Writer};
 pub use arguments::{Args, Kind, Parameter, Signature};
 pub use callable::Callable;
-pub use declaration::{FunctionBody, FunctionSpec, MODULE_API, Module, Scope, StateSpec};
+pub use declaration::{
+    FunctionBody, FunctionSpec, MODULE_API, Module, Scope, StateBody, StateSpec,
+};
 pub use facts::{Facts, Halt, Observed};
 pub use failure::{Failure, FailureKind};
 pub use plan::{Action, Outcome, Plan, Script};

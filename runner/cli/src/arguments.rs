@@ -49,6 +49,14 @@ pub enum Command {
         #[arg(value_name = "ARG")]
         arguments: Vec<String>,
     },
+    /// List the modules, and show which version each host gets and why
+    Modules {
+        /// A module, state or function to show in full
+        name: Option<String>,
+        /// Print the reference, as Markdown
+        #[arg(long)]
+        reference: bool,
+    },
     /// Write a small project to start from
     Init,
     /// Print a shell's completion script

@@ -18,6 +18,7 @@ pub async fn dispatch(Arguments { command, common }: Arguments) -> Status {
         Command::Apply(arguments) => apply(&common, arguments).await,
         Command::Show { subject, sls } => show(&common, subject.into(), sls).await,
         Command::Exec { function, arguments } => exec(&common, &function, &arguments).await,
+        Command::Modules { name, reference } => modules(&common, name.as_deref(), reference).await,
         Command::Init => init(&common),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -70,6 +71,18 @@ async fn exec(common: &Common, function: &str, arguments: &[String]) -> Ended {
     let report =
         session.with_fleet(false, async |fleet| saltern_engine::exec(fleet, call).await).await?;
     Ok(session.printer.answers(&report))
+}
+
+async fn modules(common: &Common, name: Option<&str>, reference: bool) -> Ended {
+    let session = Session::open(common)?;
+    let declared = saltern_engine::declarations(&session.project, name);
+    let declared = declared.map_err(|error| session.printer.refuse(error.into()))?;
+    if reference {
+        return Ok(output::print(&output::harmless(&output::reference(&declared)), Status::Fine));
+    }
+    let report =
+        session.with_fleet(true, async |fleet| saltern_engine::modules(fleet, name).await).await?;
+    Ok(session.printer.modules(&declared, name.is_some(), &report))
 }
 
 fn init(common: &Common) -> Ended {

@@ -12,7 +12,10 @@ mod project;
 mod report;
 mod run;
 
-pub use commands::{ApplyOptions, Subject, apply, exec, init, parse_call, show};
+pub use commands::{
+    ApplyOptions, Argument, Declaration, Member, Subject, apply, declarations, exec, init, modules,
+    parse_call, show,
+};
 pub use events::{Event, Observer};
 pub use fleet::{Fleet, Surroundings};
 pub use project::{Project, Settings, parse_pillar};

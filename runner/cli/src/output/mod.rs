@@ -4,6 +4,7 @@ mod applied;
 mod data;
 mod findings;
 mod logging;
+mod modules;
 mod progress;
 mod text;
 
@@ -11,12 +12,13 @@ use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use saltern_engine::{Answers, Applied, Project, Report, Verdict};
+use saltern_engine::{Answers, Applied, Declaration, Project, Report, Verdict};
 use saltern_model::Diagnostic;
 use serde::Serialize;
 
 use crate::arguments::Format;
 pub use logging::start_logging;
+pub use modules::reference;
 pub use progress::Progress;
 pub use text::harmless;
 
@@ -66,6 +68,31 @@ impl Printer {
 
     pub fn answers(&self, report: &Report<Answers>) -> Status {
         self.report(report, || data::describe(report))
+    }
+
+    pub fn modules(
+        &self,
+        modules: &[Declaration],
+        in_full: bool,
+        report: &Report<Answers>,
+    ) -> Status {
+        #[derive(Serialize)]
+        struct Document<'a> {
+            #[serde(flatten)]
+            report: &'a Report<Answers>,
+            modules: &'a [Declaration],
+        }
+        if self.format == Format::Json {
+            return print_json(&Document { report, modules }, report.verdict().into());
+        }
+        self.report(report, || {
+            let declared = if in_full {
+                modules.iter().map(modules::in_full).collect()
+            } else {
+                modules::list(modules)
+            };
+            declared + &modules::choices(report)
+        })
     }
 
     fn report<T: Serialize>(

@@ -3,6 +3,7 @@
 mod apply;
 mod exec;
 mod init;
+mod modules;
 mod show;
 
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use crate::{Answers, Fleet, HostReport, Report};
 pub use apply::{ApplyOptions, apply};
 pub use exec::{exec, parse_call};
 pub use init::init;
+pub use modules::{Argument, Declaration, Member, declarations, modules};
 pub use show::{Subject, show};
 
 impl<T: Default> Report<T> {
@@ -33,6 +35,30 @@ impl<T: Default> Report<T> {
         };
         self.record(host, HostReport::failure(error), true);
     }
+}
+
+/// Asks each targeted host something that changes nothing.
+async fn survey<F>(
+    fleet: &Arc<Fleet>,
+    key: &'static str,
+    ask: impl Fn(Arc<Fleet>, Arc<Host>) -> F,
+) -> Report<Answers>
+where
+    F: Future<Output = Answer> + Send + 'static,
+{
+    let hosts = match fleet.targeted().await {
+        Ok(hosts) => hosts,
+        Err(error) => return Report::invalid(error.into()),
+    };
+    let answers = fleet.each(hosts.iter().cloned(), |fleet, host| {
+        let asking = ask(fleet.clone(), host.clone());
+        async move {
+            let answer = fleet.unless_stopped(asking).await;
+            host.link.rest().await;
+            answer
+        }
+    });
+    report_answers(fleet, key, &hosts, answers.await)
 }
 
 /// A host's answer to `show` or `exec`, and any warnings.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use saltern_model::{CompiledState, Diagnostic, Map, Severity, Value, has_errors};
 use tokio::task::block_in_place;
 
-use super::{Answer, report_answers};
+use super::{Answer, survey};
 use crate::fleet::Host;
 use crate::prepare::Preparer;
 use crate::{Answers, Fleet, Report};
@@ -31,19 +31,11 @@ impl Subject {
 }
 
 pub async fn show(fleet: &Arc<Fleet>, subject: Subject, sls: Vec<String>) -> Report<Answers> {
-    let hosts = match fleet.targeted().await {
-        Ok(hosts) => hosts,
-        Err(error) => return Report::invalid(error.into()),
-    };
-    let answers = fleet.each(hosts.iter().cloned(), |fleet, host| {
+    survey(fleet, subject.key(), |fleet, host| {
         let sls = sls.clone();
-        async move {
-            let answer = fleet.unless_stopped(look(&fleet, &host, subject, &sls)).await;
-            host.link.rest().await;
-            answer
-        }
-    });
-    report_answers(fleet, subject.key(), &hosts, answers.await)
+        async move { look(&fleet, &host, subject, &sls).await }
+    })
+    .await
 }
 
 async fn look(fleet: &Arc<Fleet>, host: &Arc<Host>, subject: Subject, sls: &[String]) -> Answer {
@@ -59,7 +51,7 @@ async fn look(fleet: &Arc<Fleet>, host: &Arc<Host>, subject: Subject, sls: &[Str
             let preparer = Preparer::new(fleet, host).await?;
             let compiled = block_in_place(|| library.compile(&preparer.view, sls, &Map::new()));
             let mut findings = compiled.diagnostics;
-            findings.extend(lacking(&preparer, &compiled.states));
+            findings.extend(block_in_place(|| lacking(&preparer, &compiled.states)));
             if has_errors(&findings) {
                 return Err(findings.into());
             }

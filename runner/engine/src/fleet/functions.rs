@@ -1,16 +1,22 @@
 //! The `salt[...]` functions that reach a host, the cluster or the rest of the fleet.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use saltern_contract::{Args, Failure, FailureKind, FunctionBody, Signature};
-use saltern_model::{Call, CallError, Diagnostic, Functions, Position, Value};
+use saltern_contract::{Args, Failure, FailureKind, FunctionBody, FunctionSpec, Signature};
+use saltern_model::{Call, CallError, Diagnostic, Functions, Position, Templates, Value};
+use saltern_modules::program::{VERSION_FUNCTION, version_in};
+use saltern_modules::{Choice, Requirement};
+use saltern_playbook::{HostTemplates, HostView};
+use semver::Version;
 use tokio::runtime::Handle;
 
 use super::{Fleet, Host, mine};
 
 /// The code of a lookup that the host or the cluster answered with an error.
 pub(crate) const LOOKUP_FAILED: &str = "lookup-failed";
+
+const MOST_NESTED_MACROS: usize = 16;
 
 /// What is being rendered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,25 +27,103 @@ pub(crate) enum Stage {
 }
 
 pub(crate) struct HostFunctions {
+    me: Weak<Self>,
     fleet: Arc<Fleet>,
     host: Arc<Host>,
     stage: Stage,
+    grains: Arc<Value>,
+    pillar: Arc<Value>,
     runtime: Handle,
     lookups: AtomicUsize,
+    macro_depth: AtomicUsize,
     warnings: Mutex<Vec<Diagnostic>>,
 }
 
 impl HostFunctions {
-    pub(super) fn new(fleet: Arc<Fleet>, host: Arc<Host>, stage: Stage) -> Self {
-        let runtime = Handle::current();
-        Self {
+    pub(super) fn new(
+        fleet: Arc<Fleet>,
+        host: Arc<Host>,
+        stage: Stage,
+        grains: Arc<Value>,
+        pillar: Arc<Value>,
+    ) -> Arc<Self> {
+        Arc::new_cyclic(|me| Self {
+            me: me.clone(),
             fleet,
             host,
             stage,
-            runtime,
+            grains,
+            pillar,
+            runtime: Handle::current(),
             lookups: AtomicUsize::new(0),
+            macro_depth: AtomicUsize::new(0),
             warnings: Mutex::default(),
+        })
+    }
+
+    pub(super) fn view(self: &Arc<Self>) -> HostView {
+        let project = &self.fleet.project;
+        let config = Value::map([
+            ("id", self.host.id.as_str().into()),
+            ("test", self.fleet.dry_run().into()),
+            ("nodegroups", project.settings.nodegroups.clone()),
+        ]);
+        HostView {
+            id: self.host.id.clone(),
+            grains: self.grains.clone(),
+            pillar: self.pillar.clone(),
+            config: Arc::new(config),
+            states: project.tree.clone(),
+            functions: self.clone(),
         }
+    }
+
+    /// The version of a module that this host gets, as things stand.
+    pub(crate) fn choose(&self, module: &str) -> Result<Choice<'_>, Diagnostic> {
+        self.fleet.project.registry.choose(module, &|wanted| self.version_of(wanted))
+    }
+
+    pub(crate) fn spec(&self, function: &str) -> Result<Option<&FunctionSpec>, Diagnostic> {
+        self.fleet.project.registry.choose_function(function, &|wanted| self.version_of(wanted))
+    }
+
+    pub(crate) fn version_of(&self, wanted: &Requirement) -> Result<Option<Version>, Diagnostic> {
+        if let Some(declared) = self.host.declared.get(&wanted.program) {
+            self.lookups.fetch_add(1, Ordering::Relaxed);
+            return Ok(Some(declared));
+        }
+        if !self.host.has_machine() {
+            return Ok(None);
+        }
+        let positional = vec![wanted.program.as_str().into(), wanted.command.clone().into()];
+        match self.call(&Call { function: VERSION_FUNCTION.into(), positional, ..Call::default() })
+        {
+            Ok(found) => Ok(found.as_str().and_then(version_in)),
+            Err(CallError::Failed(error)) => Err(error),
+            Err(CallError::Unknown) => Ok(None),
+        }
+    }
+
+    /// Each render has a budget of its own, so a macro that calls itself is stopped here.
+    fn in_macro(
+        &self,
+        function: &str,
+        render: impl FnOnce(&dyn Templates) -> Result<Value, Diagnostic>,
+    ) -> Result<Value, Diagnostic> {
+        let depth = self.macro_depth.fetch_add(1, Ordering::Relaxed);
+        let answer = match self.me.upgrade().filter(|_| depth < MOST_NESTED_MACROS) {
+            Some(me) => {
+                let renderer = self.fleet.project.states.renderer().clone();
+                render(&HostTemplates { renderer, host: me.view(), sls: String::new() })
+            }
+            None => Err(Diagnostic::error(
+                "module-recursion",
+                format!("`{function}` is nested too deeply"),
+            )
+            .hint("look for functions that call each other without end")),
+        };
+        self.macro_depth.fetch_sub(1, Ordering::Relaxed);
+        answer
     }
 
     /// Counts the answers that a change to the host could make stale.
@@ -76,7 +160,7 @@ impl HostFunctions {
 impl Functions for HostFunctions {
     fn call(&self, call: &Call) -> Result<Value, CallError> {
         let spec =
-            self.fleet.project.registry.function(&call.function).ok_or(CallError::Unknown)?;
+            self.spec(&call.function).map_err(CallError::Failed)?.ok_or(CallError::Unknown)?;
         let args = self.bind(&spec.signature, call).map_err(CallError::Failed)?;
         let answer = match &spec.body {
             FunctionBody::Lookup(_) if call.function == mine::GET => {
@@ -88,6 +172,9 @@ impl Functions for HostFunctions {
                     let answer = self.host.settle(&self.fleet, |facts| body(&args, facts)).await;
                     answer.map_err(|failure| lookup_failed(&call.function, &failure))
                 })
+            }
+            FunctionBody::Template(body) => {
+                self.in_macro(&call.function, |templates| body(&args, templates))
             }
             FunctionBody::Change(_) => {
                 let message =

@@ -10,6 +10,7 @@ use tokio::sync::{Mutex, OnceCell};
 use tokio::task::block_in_place;
 
 use super::Fleet;
+use super::declared::Declared;
 use super::functions::{HostFunctions, Stage};
 use super::link::{Link, Route};
 use crate::project::load_yaml;
@@ -55,13 +56,21 @@ pub(crate) struct Host {
     pub(crate) id: String,
     pub(crate) link: Link,
     pub(crate) facts: Mutex<Facts>,
+    pub(crate) declared: Declared,
     grains: OnceCell<Result<Arc<Value>, Failure>>,
     pillar: OnceCell<Result<Arc<Value>, Setback>>,
 }
 
 impl Host {
     pub(super) fn new(id: String, link: Link) -> Self {
-        Self { id, link, facts: Mutex::default(), grains: OnceCell::new(), pillar: OnceCell::new() }
+        Self {
+            id,
+            link,
+            facts: Mutex::default(),
+            declared: Declared::default(),
+            grains: OnceCell::new(),
+            pillar: OnceCell::new(),
+        }
     }
 
     pub(crate) fn has_machine(&self) -> bool {
@@ -126,21 +135,8 @@ impl Host {
             Stage::Pillar => Arc::new(project.settings.pillar.clone()),
             Stage::States => self.boxed_pillar(fleet).await?,
         };
-        let functions = Arc::new(HostFunctions::new(fleet.clone(), self.clone(), stage));
-        let config = Value::map([
-            ("id", self.id.as_str().into()),
-            ("test", fleet.dry_run().into()),
-            ("nodegroups", project.settings.nodegroups.clone()),
-        ]);
-        let view = HostView {
-            id: self.id.clone(),
-            grains,
-            pillar,
-            config: Arc::new(config),
-            states: project.tree.clone(),
-            functions: functions.clone(),
-        };
-        Ok((view, functions))
+        let functions = HostFunctions::new(fleet.clone(), self.clone(), stage, grains, pillar);
+        Ok((functions.view(), functions))
     }
 
     // `view` and `pillar` call each other, so one of the futures needs a named type.

@@ -1,5 +1,6 @@
 //! The hosts of a run and the cluster: reaching them, choosing among them, working on many at once.
 
+mod declared;
 mod functions;
 mod host;
 mod link;
@@ -66,7 +67,7 @@ impl Fleet {
             sudo_password: surroundings.sudo_password.clone(),
         };
         let places = Arc::new(Semaphore::new(MOST_WAITING_CONNECTIONS));
-        let (mut hosts, mut warnings) = (IndexMap::new(), Vec::new());
+        let (mut hosts, mut warnings) = (IndexMap::new(), project.module_warnings());
         for (id, route) in roster::routes(&project, &mut warnings)? {
             let link = Link::new(route, options.clone(), places.clone());
             hosts.insert(id.clone(), Arc::new(Host::new(id, link)));

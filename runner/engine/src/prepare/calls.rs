@@ -16,11 +16,13 @@ impl Preparer {
         playbook: &[CompiledState],
     ) -> Result<Callable, Vec<Diagnostic>> {
         let project = &self.fleet.project;
-        let Some(spec) =
-            project.registry.function(&call.function).filter(|_| call.function != mine::GET)
-        else {
+        let as_a_template_would = || {
             let answer = project.states.renderer().call(&self.view, call);
-            return answer.map(Callable::Known).map_err(|error| error.at(position).into());
+            answer.map(Callable::Known).map_err(|error| error.at(position).into())
+        };
+        let spec = self.functions.spec(&call.function).map_err(|error| error.at(position))?;
+        let Some(spec) = spec.filter(|_| call.function != mine::GET) else {
+            return as_a_template_would();
         };
         let mut findings = Vec::new();
         let Some(args) = spec.signature.bind_call(call, position, &mut findings) else {
@@ -29,6 +31,7 @@ impl Preparer {
         findings.into_iter().for_each(|warning| self.view.functions.warn(warning));
         match &spec.body {
             FunctionBody::Lookup(body) => Ok(Callable::Lookup(body.clone(), args)),
+            FunctionBody::Template(_) => as_a_template_would(),
             FunctionBody::Change(prepare) => self
                 .with_context(state, playbook, |context| prepare(&args, context))
                 .map(Callable::Change),

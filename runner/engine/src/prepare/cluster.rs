@@ -7,7 +7,7 @@ use saltern_contract::{Claim, Reader, Scope};
 use saltern_model::{CompiledState, Diagnostic, Position, RequisiteKind};
 use sha2::{Digest, Sha256};
 
-use super::Step;
+use super::{Step, Work};
 use crate::Fleet;
 
 /// A digest of what the state asks, and how often the playbook has asked the same before.
@@ -25,18 +25,23 @@ struct Asked {
 
 pub(super) async fn check(
     fleet: &Fleet,
-    states: &[CompiledState],
-    steps: &mut [Option<Step>],
+    mut steps: Vec<(&CompiledState, &mut Step)>,
     findings: &mut Vec<Diagnostic>,
 ) -> ClusterClaims {
     let reader = Reader::new(None, fleet.cluster.clone());
     let (mut earlier, mut asked) = (Vec::new(), ClusterClaims::default());
     let mut repeats: HashMap<[u8; 32], usize> = HashMap::new();
-    for (state, step) in states.iter().zip(steps) {
-        let Some(step) = step.as_mut().filter(|step| step.scope == Scope::Cluster) else {
-            continue;
+    steps.reverse();
+    while let Some((state, step)) = steps.pop() {
+        let Step { work, scope, controls, shared, .. } = step;
+        let prepared = match work {
+            Some(Work::State(prepared)) if *scope == Scope::Cluster => prepared,
+            Some(Work::Composite(inner)) => {
+                steps.extend(inner.states.iter().zip(&mut inner.steps).rev());
+                continue;
+            }
+            _ => continue,
         };
-        let Some(prepared) = &step.state else { continue };
         // One outage is enough: each further question would wait for its own deadline.
         if !findings.iter().any(Diagnostic::is_outage)
             && let Err(error) = prepared.preflight(&reader, &earlier).await
@@ -44,14 +49,14 @@ pub(super) async fn check(
             findings.push(error.at(&state.function_position));
         }
         let claims = prepared.claims();
-        let is_conditional = !state.requisites.is_empty() || !step.controls.guards.is_empty();
+        let is_conditional = !state.requisites.is_empty() || !controls.guards.is_empty();
         findings.extend(
             claims.iter().filter_map(|claim| asked.add(claim, state, is_conditional)).take(1),
         );
         let digest = digest_of(state, &claims);
         let count = repeats.entry(digest).or_default();
         *count += 1;
-        step.shared = Some((digest, *count));
+        *shared = Some((digest, *count));
         earlier.extend(claims);
     }
     asked

@@ -6,9 +6,11 @@ use std::time::Duration;
 use saltern_contract::{Args, Kind, Signature};
 use saltern_model::{Call, CompiledState, Diagnostic, Value};
 
-use super::{Guards, Preparer, Test};
+use semver::Version;
 
-static COMMON: LazyLock<Signature> = LazyLock::new(|| {
+use super::{Guards, Preparer, Test, provides};
+
+pub(crate) static COMMON: LazyLock<Signature> = LazyLock::new(|| {
     Signature::new("Arguments of every state.")
         .optional("unless", Kind::Any, "Skips the state if all of these commands succeed.")
         .optional("onlyif", Kind::Any, "Skips the state if any of these commands fails.")
@@ -20,6 +22,7 @@ static COMMON: LazyLock<Signature> = LazyLock::new(|| {
         )
         .optional("retry", Kind::Any, "`true`, or a map of attempts, interval, splay and until.")
         .flag("failhard", false, "A failure ends the host's run.")
+        .optional("provides", Kind::Map, "Programs and the versions that they have afterwards.")
         .optional("saltenv", Kind::one_of(&["base"]), "There is one environment.")
         .optional(
             "reload_modules",
@@ -62,6 +65,7 @@ pub(crate) struct Controls {
     pub(crate) check_cmd: Vec<Test>,
     pub(crate) retry: Option<Retry>,
     pub(crate) failhard: bool,
+    pub(crate) provides: Vec<(String, Version)>,
 }
 
 #[derive(Clone, Copy)]
@@ -83,7 +87,7 @@ impl Controls {
         let written = state.args.iter().map(|(key, argument)| (key.as_str(), argument));
         let mut given = written.filter(|(key, _)| is_control(key, own)).peekable();
         if given.peek().is_none() {
-            return Some(Self::default());
+            return Some(Self { provides: provides::of_packages(state), ..Self::default() });
         }
         let args = COMMON.bind(&state.function, &state.function_position, given, findings)?;
         for (key, why) in WITHOUT_EFFECT.into_iter().filter(|(key, _)| args.flag(key)) {
@@ -107,6 +111,7 @@ impl Controls {
             check_cmd,
             retry: read_retry(&args, findings),
             failhard: args.flag("failhard"),
+            provides: [provides::of_packages(state), provides::declared(&args, findings)].concat(),
         })
     }
 }

@@ -2,9 +2,11 @@
 
 mod calls;
 mod cluster;
+mod composite;
 mod controls;
 mod guards;
 mod preparer;
+mod provides;
 
 use std::sync::Arc;
 
@@ -15,7 +17,7 @@ use tokio::task::block_in_place;
 use crate::Fleet;
 use crate::fleet::{Host, Setback};
 pub(crate) use cluster::{ClusterClaims, Contradictions, SharedKey};
-pub(crate) use controls::Retry;
+pub(crate) use controls::{COMMON, Retry};
 pub(crate) use guards::{Guards, Test};
 pub(crate) use preparer::Preparer;
 
@@ -28,13 +30,19 @@ pub(crate) struct Playbook {
 
 pub(crate) struct Step {
     /// None until its turn, if it could not be prepared from what the host says today.
-    pub(crate) state: Option<Box<dyn State>>,
+    pub(crate) work: Option<Work>,
     pub(crate) scope: Scope,
     pub(crate) controls: controls::Controls,
     /// Preparing it asked the host something, so it is prepared again after a change.
     pub(crate) live: bool,
     /// Set for a cluster state: hosts whose steps have the same key share one run.
     pub(crate) shared: Option<SharedKey>,
+}
+
+pub(crate) enum Work {
+    State(Box<dyn State>),
+    /// A loadable module's state that is made of other states.
+    Composite(Playbook),
 }
 
 /// A playbook that may run, and what else the check found.
@@ -51,13 +59,21 @@ pub(crate) async fn check(
     sls: &[String],
 ) -> Result<Checked, Setback> {
     let preparer = Preparer::new(fleet, host).await?;
-    let (states, mut steps, mut findings) = block_in_place(|| {
-        let compiled = fleet.project.states.compile(&preparer.view, sls, &Map::new());
-        let mut findings = compiled.diagnostics;
-        let steps = preparer.steps(&compiled.states, &mut findings);
-        (compiled.states, steps, findings)
+    let declared_before = host.declared.snapshot();
+    let mut findings = Vec::new();
+    let (states, mut steps) = block_in_place(|| {
+        let mut unsatisfied = preparer.unsatisfied_modules();
+        let compiled = preparer.compile(sls, &Map::new(), &mut findings);
+        // A module that the playbook itself satisfies is not worth a warning.
+        let still = preparer.unsatisfied_modules();
+        unsatisfied.retain(|warning| still.iter().any(|other| other.position == warning.position));
+        findings.extend(unsatisfied);
+        compiled
     });
-    let claims = cluster::check(fleet, &states, &mut steps, &mut findings).await;
+    host.declared.restore(declared_before);
+    let prepared =
+        states.iter().zip(&mut steps).filter_map(|(state, step)| Some((state, step.as_mut()?)));
+    let claims = cluster::check(fleet, prepared.collect(), &mut findings).await;
     match steps.into_iter().collect::<Option<Vec<_>>>() {
         Some(steps) if !has_errors(&findings) => Ok(Checked {
             playbook: Playbook { states, steps, preparer },

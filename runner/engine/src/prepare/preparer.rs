@@ -2,43 +2,62 @@
 
 use std::sync::Arc;
 
-use saltern_contract::{Args, Context, Scope, StateSpec};
-use saltern_model::{Call, CompiledState, Diagnostic, RequisiteKind, did_you_mean};
-use saltern_playbook::{HostTemplates, HostView};
+use saltern_contract::{Args, Context, Scope, StateBody, StateSpec};
+use saltern_model::{Call, CompiledState, Diagnostic, Map, RequisiteKind, did_you_mean};
+use saltern_playbook::{Compiled, HostTemplates, HostView};
 
-use super::Step;
 use super::controls::{self, Controls};
+use super::{Step, Work};
 use crate::Fleet;
 use crate::fleet::{Host, HostFunctions, LOOKUP_FAILED, Setback, Stage};
 use crate::project::load_yaml;
 
 /// Its methods block: they render templates, which may ask the host.
+#[derive(Clone)]
 pub(crate) struct Preparer {
     pub(super) fleet: Arc<Fleet>,
     pub(crate) view: HostView,
-    functions: Arc<HostFunctions>,
-    has_machine: bool,
+    pub(crate) functions: Arc<HostFunctions>,
+    host: Arc<Host>,
+    /// The composite states that are being prepared, the outermost first.
+    pub(super) within: Vec<String>,
 }
 
 impl Preparer {
     pub(crate) async fn new(fleet: &Arc<Fleet>, host: &Arc<Host>) -> Result<Self, Setback> {
         let (view, functions) = host.view(fleet, Stage::States).await?;
-        Ok(Self { fleet: fleet.clone(), view, functions, has_machine: host.has_machine() })
+        Ok(Self { fleet: fleet.clone(), view, functions, host: host.clone(), within: Vec::new() })
     }
 
     pub(crate) fn take_warnings(&self) -> Vec<Diagnostic> {
         self.functions.take_warnings()
     }
 
-    /// A step is None where `findings` has the reason.
-    pub(super) fn steps(
+    /// A step is None where `findings` has the reason. What the steps provide is left declared.
+    pub(super) fn compile(
         &self,
-        states: &[CompiledState],
+        sls: &[String],
+        context: &Map,
         findings: &mut Vec<Diagnostic>,
-    ) -> Vec<Option<Step>> {
+    ) -> (Vec<CompiledState>, Vec<Option<Step>>) {
+        let Compiled { states, diagnostics } =
+            self.fleet.project.states.compile(&self.view, sls, context);
+        findings.extend(diagnostics);
         findings.extend(self.functions.take_warnings());
-        let each = states.iter().enumerate();
-        each.map(|(index, state)| self.step(state, states, index > 0, findings)).collect()
+        let prepare = |(index, state)| {
+            let step = self.step(state, &states, index > 0 || !self.within.is_empty(), findings)?;
+            self.host.declared.add(&step.controls.provides);
+            Some(step)
+        };
+        let steps = states.iter().enumerate().map(prepare).collect();
+        (states, steps)
+    }
+
+    /// A warning for each module that no version of fits this host.
+    pub(super) fn unsatisfied_modules(&self) -> Vec<Diagnostic> {
+        let registry = &self.fleet.project.registry;
+        let choices = registry.names().filter_map(|name| self.functions.choose(name).ok());
+        choices.filter_map(|choice| choice.unsatisfied()).collect()
     }
 
     /// With `may_wait`, a failed lookup is left for the state's turn: an earlier state may be
@@ -53,11 +72,18 @@ impl Preparer {
         let lookups = self.functions.lookups();
         let (spec, args) = self.bind(state, findings)?;
         let controls = Controls::read(self, state, playbook, &spec.signature, findings);
-        if !self.has_machine && spec.scope == Scope::Host {
+        if !self.host.has_machine() && spec.scope == Scope::Host {
             findings.push(needs_a_host(state));
         }
         let args = args?;
-        let prepared = self.with_context(state, playbook, |context| (spec.prepare)(&args, context));
+        let prepared = match &spec.body {
+            StateBody::Own(prepare) => self
+                .with_context(state, playbook, |context| prepare(&args, context))
+                .map(Work::State),
+            StateBody::Playbook(sls) => {
+                self.composite(state, sls, &spec.signature, &args, findings)
+            }
+        };
         let warnings = self.functions.take_warnings().into_iter();
         findings.extend(warnings.map(|warning| warning.at(&state.function_position)));
         let prepared = match prepared {
@@ -71,7 +97,7 @@ impl Preparer {
             }
         };
         let live = self.functions.lookups() > lookups || prepared.is_none();
-        Some(Step { state: prepared, scope: spec.scope, controls: controls?, live, shared: None })
+        Some(Step { work: prepared, scope: spec.scope, controls: controls?, live, shared: None })
     }
 
     /// Finds the state's function and checks its arguments.
@@ -81,10 +107,11 @@ impl Preparer {
         findings: &mut Vec<Diagnostic>,
     ) -> Option<(&StateSpec, Option<Args>)> {
         let registry = &self.fleet.project.registry;
-        let Some(spec) = registry.state(&state.function) else {
-            findings.push(unknown_state(state, &registry.state_names()));
-            return None;
-        };
+        let spec = registry
+            .choose_state(&state.function, &|wanted| self.functions.version_of(wanted))
+            .and_then(|spec| spec.ok_or_else(|| unknown_state(state, &registry.state_names())))
+            .map_err(|error| findings.push(error.at(&state.function_position)))
+            .ok()?;
         let written = state.args.iter().map(|(key, argument)| (key.as_str(), argument));
         let own = written.filter(|(key, _)| {
             !RequisiteKind::is_compiler_key(key) && !controls::is_control(key, &spec.signature)

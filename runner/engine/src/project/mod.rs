@@ -1,5 +1,6 @@
 //! A project folder: its settings, its state and pillar trees, and its modules.
 
+mod modules;
 mod salt_config;
 mod settings;
 mod shipped;
@@ -47,10 +48,10 @@ impl Project {
         states.0.push(Arc::new(shipped::shipped()));
         let tree: Arc<dyn FileTree> = Arc::new(states);
         let grains = settings.grains.as_deref().map(read_grains).transpose()?;
-        let mut registry = Registry::built_in();
-        registry.add(crate::fleet::mine::module());
+        let states = Library::new(tree.clone());
+        let registry = modules::registry(&settings, tree.as_ref(), &states)?;
         Ok(Self {
-            states: Library::new(tree.clone()),
+            states,
             pillar: Library::new(Arc::new(pillar)),
             registry,
             grains: grains.unwrap_or_else(|| Map::new().into()),

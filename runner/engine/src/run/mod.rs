@@ -1,5 +1,6 @@
 //! Running one host's playbook, state by state.
 
+mod composite;
 mod converge;
 mod ending;
 mod prefetch;
@@ -37,17 +38,7 @@ pub(crate) async fn run(
     shared: &SharedStates,
 ) -> HostReport<Applied> {
     fleet.emit(Event::HostStarted { host: &host.id, states: playbook.states.len() });
-    let mut run = HostRun {
-        fleet,
-        host,
-        playbook,
-        shared,
-        prefetch: Prefetch::default(),
-        history: History::default(),
-        reports: Vec::new(),
-        has_changed: false,
-        may_have_stopped: false,
-    };
+    let mut run = HostRun::new(fleet, host, playbook, shared);
     let error = match run.all().await {
         Ok(()) | Err(Stop::FailedHard) => None,
         Err(Stop::HostLost(cause)) => Some(fleet.mask(&cause)),
@@ -81,12 +72,35 @@ struct HostRun<'a> {
     prefetch: Prefetch,
     history: History,
     reports: Vec<StateReport>,
+    /// What the host told a template or a module's choice may no longer hold.
     has_changed: bool,
+    /// Inside a composite state, which reports for its parts and passes on what is asked of it.
+    within: Option<Part>,
     /// A dry run has gone on past a `failhard` state that fails, or might.
     may_have_stopped: bool,
 }
 
-impl HostRun<'_> {
+impl<'a> HostRun<'a> {
+    fn new(
+        fleet: &'a Arc<Fleet>,
+        host: &'a Arc<Host>,
+        playbook: &'a Playbook,
+        shared: &'a SharedStates,
+    ) -> Self {
+        Self {
+            fleet,
+            host,
+            playbook,
+            shared,
+            prefetch: Prefetch::default(),
+            history: History::default(),
+            reports: Vec::new(),
+            has_changed: false,
+            within: None,
+            may_have_stopped: false,
+        }
+    }
+
     async fn all(&mut self) -> Result<(), Stop> {
         match self.states().await {
             // What was changed before a `failhard` still gets its reaction, as in Salt.
@@ -136,7 +150,12 @@ impl HostRun<'_> {
         let ending = match passage {
             Passage::Held(ending) => ending,
             Passage::Run { watched_change } => match self.fetch_ahead(index).await {
-                Ok(()) => self.take_turn(state, step, Part::after(watched_change), Mode::Run).await,
+                Ok(()) => {
+                    let passed_on =
+                        self.within.filter(|part| *part != Part::Own && !watched_change);
+                    let part = passed_on.unwrap_or(Part::after(watched_change));
+                    self.take_turn(state, step, part, Mode::Run).await
+                }
                 Err(failure) => failure.into(),
             },
         };
@@ -176,21 +195,22 @@ impl HostRun<'_> {
         mode: Mode,
     ) -> Ending {
         let (mut fresh, mut doubt) = (None, false);
-        if step.state.is_none() || (step.live && self.has_changed) {
+        if step.work.is_none() || (step.live && self.has_changed) {
             self.host.facts.lock().await.take_doubt();
             let Playbook { states, preparer, .. } = self.playbook;
             let mut findings = Vec::new();
+            let declared = self.host.declared.snapshot();
             fresh = block_in_place(|| preparer.step(state, states, false, &mut findings));
+            self.host.declared.restore(declared);
             doubt = self.host.facts.lock().await.take_doubt();
             if fresh.is_none() {
                 return doubted(Ending::failure(Setback::Invalid(findings).describe()), doubt);
             }
         }
-        let Some(prepared) = fresh.as_ref().unwrap_or(step).state.as_deref() else {
+        let Some(work) = &fresh.as_ref().unwrap_or(step).work else {
             return Ending::failure("it could not be prepared");
         };
-        let turn =
-            Turn { fleet: self.fleet, host: self.host, shared: self.shared, step, state: prepared };
+        let turn = Turn { fleet: self.fleet, host: self.host, shared: self.shared, step, work };
         let ending = match mode {
             Mode::Run => turn.take(part).await,
             Mode::Predict => turn.predict(part).await,
@@ -205,7 +225,11 @@ impl HostRun<'_> {
         step: &Step,
         ending: Ending,
     ) -> Result<(), Stop> {
-        self.has_changed |= ending.changed() || ending.failed();
+        let provides = &step.controls.provides;
+        self.has_changed |= ending.changed() || ending.failed() || !provides.is_empty();
+        if ending.result.is_none() {
+            self.host.declared.add(provides);
+        }
         self.may_have_stopped |=
             step.controls.failhard && (ending.may_fail || ending.uncertain || ending.failed());
         // What may or may not be done leaves the facts that follow in doubt.
@@ -230,7 +254,9 @@ impl HostRun<'_> {
             position: state.position.clone(),
             blocked: ending.held_back && ending.failed(),
         };
-        self.fleet.emit(Event::StateFinished { host: &self.host.id, state: &report });
+        if self.within.is_none() {
+            self.fleet.emit(Event::StateFinished { host: &self.host.id, state: &report });
+        }
         self.reports.push(report);
         if ending.failed() && self.fleet.stop().is_cancelled() {
             Err(Stop::Interrupted)

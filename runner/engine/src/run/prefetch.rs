@@ -2,7 +2,7 @@
 
 use saltern_contract::{Facts, Failure, Query, Reader};
 
-use crate::prepare::Step;
+use crate::prepare::{Step, Work};
 
 const FIRST_REACH: usize = 256;
 const LEAST_REACH: usize = 8;
@@ -33,7 +33,11 @@ impl Prefetch {
     }
 }
 
-fn needs(step: &Step) -> impl Iterator<Item = Query> {
-    let own = step.state.iter().flat_map(|state| state.needs());
-    step.controls.guards.needs().chain(own).filter(Query::can_fetch_ahead)
+fn needs(step: &Step) -> Vec<Query> {
+    let own = match &step.work {
+        Some(Work::State(state)) => state.needs(),
+        Some(Work::Composite(inner)) => inner.steps.iter().flat_map(needs).collect(),
+        None => Vec::new(),
+    };
+    step.controls.guards.needs().chain(own).filter(Query::can_fetch_ahead).collect()
 }

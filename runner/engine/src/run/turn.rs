@@ -1,12 +1,14 @@
 //! One state's turn: guards, the state, its watch action, `check_cmd` and `retry`.
 
+use std::sync::Arc;
+
 use saltern_contract::{Decision, Facts, Failure, Observed, Scope, State};
 
 use super::converge::{Site, doubted};
-use super::{Ending, SharedStates};
+use super::{Ending, SharedStates, composite};
 use crate::Fleet;
 use crate::fleet::Host;
-use crate::prepare::{Retry, Step};
+use crate::prepare::{Retry, Step, Work};
 
 /// What is asked of a state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,11 +26,11 @@ impl Part {
 }
 
 pub(super) struct Turn<'a> {
-    pub(super) fleet: &'a Fleet,
-    pub(super) host: &'a Host,
+    pub(super) fleet: &'a Arc<Fleet>,
+    pub(super) host: &'a Arc<Host>,
     pub(super) shared: &'a SharedStates,
     pub(super) step: &'a Step,
-    pub(super) state: &'a dyn State,
+    pub(super) work: &'a Work,
 }
 
 impl Turn<'_> {
@@ -51,16 +53,25 @@ impl Turn<'_> {
 
     /// For `prereq`: whether the state would change something.
     pub(super) async fn predict(&self, part: Part) -> Ending {
-        let decide = |facts: &Facts| match self.state.decide(facts)? {
+        let doubt = match self.guard().await {
+            Ok(doubt) => doubt,
+            Err(ending) => return ending,
+        };
+        let state = match self.work {
+            Work::State(state) => state,
+            Work::Composite(inner) => {
+                return doubted(composite::predict(self, inner, part).await, doubt);
+            }
+        };
+        let decide = |facts: &Facts| match state.decide(facts)? {
             done @ Decision::Done(_) if part != Part::Own => {
-                Ok(self.state.react(facts)?.unwrap_or(done))
+                Ok(state.react(facts)?.unwrap_or(done))
             }
             decision => Ok(decision),
         };
-        match (self.guard().await, self.host.reader(self.fleet).await) {
-            (Err(ending), _) => ending,
-            (_, Err(failure)) => failure.into(),
-            (Ok(doubt), Ok(reader)) => doubted(self.site().predict(&reader, &decide).await, doubt),
+        match self.host.reader(self.fleet).await {
+            Ok(reader) => doubted(self.site().predict(&reader, &decide).await, doubt),
+            Err(failure) => failure.into(),
         }
     }
 
@@ -103,22 +114,27 @@ impl Turn<'_> {
             Ok(doubt) => doubt,
             Err(ending) => return ending,
         };
+        let ending = match self.work {
+            Work::State(state) => self.converge(state.as_ref(), part).await,
+            Work::Composite(inner) => composite::run(self, inner, part).await,
+        };
+        doubted(self.check(ending).await, doubt)
+    }
+
+    async fn converge(&self, state: &dyn State, part: Part) -> Ending {
         let own = match part {
             Part::Reaction => Ending::unchanged("it has no watch action"),
             Part::Own | Part::OwnOrReaction => {
-                self.site().converge(&|facts| self.state.decide(facts)).await
+                self.site().converge(&|facts| state.decide(facts)).await
             }
         };
-        let ending = if part == Part::Own || own.changed() || own.failed() {
-            own
-        } else {
-            let react = |facts: &Facts| {
-                Ok(self.state.react(facts)?.unwrap_or_else(|| Decision::done(&own.comment)))
-            };
-            let reaction = self.site().converge(&react).await;
-            Ending { uncertain: reaction.uncertain || own.uncertain, ..reaction }
-        };
-        doubted(self.check(ending).await, doubt)
+        if part == Part::Own || own.changed() || own.failed() {
+            return own;
+        }
+        let react =
+            |facts: &Facts| Ok(state.react(facts)?.unwrap_or_else(|| Decision::done(&own.comment)));
+        let reaction = self.site().converge(&react).await;
+        Ending { uncertain: reaction.uncertain || own.uncertain, ..reaction }
     }
 
     /// Whether a dry run doubts that the state runs, or else the ending of one that does not.

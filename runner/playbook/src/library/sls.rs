@@ -100,6 +100,13 @@ impl Library {
     }
 
     fn try_locate(&self, name: &str) -> Result<Option<Sls>, SourceError> {
+        // An exact path, for a file that no dotted name leads to.
+        if let Some(path) = name.strip_prefix("salt://") {
+            return self
+                .tree
+                .find(path)
+                .map(|_| Some(Sls { name: name.into(), path: path.into() }));
+        }
         let parts: Vec<_> = name.split(['.', '/']).filter(|part| !part.is_empty()).collect();
         for ending in [".sls", "/init.sls"] {
             let path = parts.join("/") + ending;

@@ -1,0 +1,35 @@
+//! Versions that programs will have once the states checked, or foreseen, so far have run.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use semver::Version;
+
+pub(crate) type Versions = HashMap<String, Version>;
+
+/// Empty during a real run, which asks the host.
+#[derive(Default)]
+pub(crate) struct Declared(Mutex<Versions>);
+
+impl Declared {
+    fn lock(&self) -> MutexGuard<'_, Versions> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn get(&self, program: &str) -> Option<Version> {
+        self.lock().get(program).cloned()
+    }
+
+    pub(crate) fn add(&self, provided: &[(String, Version)]) {
+        self.lock().extend(provided.iter().cloned());
+    }
+
+    pub(crate) fn snapshot(&self) -> Versions {
+        self.lock().clone()
+    }
+
+    /// Returns what it replaces.
+    pub(crate) fn restore(&self, versions: Versions) -> Versions {
+        std::mem::replace(&mut self.lock(), versions)
+    }
+}

@@ -1,0 +1,49 @@
+//! Preparing a loadable module's state that is made of other states.
+
+use saltern_contract::{Args, Signature};
+use saltern_model::{CompiledState, Diagnostic, Map, Value};
+
+use super::{Playbook, Preparer, Work};
+
+impl Preparer {
+    pub(super) fn composite(
+        &self,
+        state: &CompiledState,
+        sls: &str,
+        signature: &Signature,
+        args: &Args,
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Result<Work, Vec<Diagnostic>> {
+        let mut preparer = self.clone();
+        preparer.within.push(state.function.clone());
+        if self.within.contains(&state.function) {
+            let message = format!("a state is made of itself: {}", preparer.within.join(" → "));
+            return Err(Diagnostic::error("module-recursion", message)
+                .hint("use a Jinja loop instead")
+                .into());
+        }
+        let declared = signature.parameters.iter().map(|parameter| &parameter.name);
+        let values = Value::map(declared.map(|key| (key, args.get(key).cloned())));
+        let context =
+            Map::from([("name".into(), args.get("name").cloned().into()), ("args".into(), values)]);
+        let mut findings = Vec::new();
+        let (states, steps) = preparer.compile(&[format!("salt://{sls}")], &context, &mut findings);
+        let (mut errors, others): (Vec<_>, Vec<_>) =
+            findings.into_iter().partition(Diagnostic::is_error);
+        warnings.extend(others);
+        match steps.into_iter().collect() {
+            Some(steps) if errors.is_empty() => {
+                Ok(Work::Composite(Playbook { states, steps, preparer }))
+            }
+            _ => {
+                for error in &mut errors {
+                    error.message += &format!(
+                        ", in `{}` as used at {}",
+                        state.function, state.function_position
+                    );
+                }
+                Err(errors)
+            }
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! A project's registry: the built-in modules, the engine's own, and those under `_modules/`.
+
+use saltern_model::{Diagnostic, FileTree, did_you_mean};
+use saltern_modules::{Language, Registry, parse_range};
+use saltern_playbook::Library;
+
+use super::{Settings, load_yaml};
+
+pub(super) fn registry(
+    settings: &Settings,
+    tree: &dyn FileTree,
+    _states: &Library,
+) -> Result<Registry, Diagnostic> {
+    let mut registry = Registry::built_in();
+    registry.add(crate::fleet::mine::module());
+    registry.load(tree, Language { parse: &|_path| Ok(()), load_yaml });
+    for (module, range) in &settings.modules {
+        let range = parse_range(range).map_err(|error| {
+            let message = format!("the pin of `{module}` in saltern.yaml: {}", error.message);
+            Diagnostic { message, ..error }
+        })?;
+        registry.pin(module, range);
+    }
+    Ok(registry)
+}
+
+impl super::Project {
+    /// About modules that no host can use, and pins that hold nothing.
+    pub(crate) fn module_warnings(&self) -> Vec<Diagnostic> {
+        let idle =
+            self.settings.modules.keys().filter(|name| self.registry.versions_of(name).is_empty());
+        let idle = idle.map(|name| {
+            let hint = did_you_mean(name, self.registry.names()).unwrap_or("remove the pin".into());
+            Diagnostic::warning(
+                "unknown-module",
+                format!("saltern.yaml pins `{name}`, and no module has that name"),
+            )
+            .hint(hint)
+        });
+        self.registry.set_aside().into_iter().chain(idle).collect()
+    }
+}

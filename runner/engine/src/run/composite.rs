@@ -1,0 +1,91 @@
+//! Running a state that is made of other states, and reporting it as one.
+
+use futures::future::BoxFuture;
+use saltern_model::{RequisiteKind as Kind, Value};
+
+use super::turn::{Part, Turn};
+use super::{Ending, HostRun, Mode, Stop};
+use crate::StateReport;
+use crate::prepare::Playbook;
+
+fn inner_run<'a>(turn: &Turn<'a>, inner: &'a Playbook, part: Part) -> HostRun<'a> {
+    let run = HostRun::new(turn.fleet, turn.host, inner, turn.shared);
+    HostRun { within: Some(part), has_changed: true, ..run }
+}
+
+pub(super) fn run<'a>(
+    turn: &'a Turn<'a>,
+    inner: &'a Playbook,
+    part: Part,
+) -> BoxFuture<'a, Ending> {
+    Box::pin(async move {
+        let blind_spots = turn.host.facts.lock().await.blind_spots();
+        let mut run = inner_run(turn, inner, part);
+        let stopped = run.all().await;
+        let ending = Ending {
+            host_lost: matches!(stopped, Err(Stop::HostLost(_))),
+            may_fail: turn.host.facts.lock().await.blind_spots() > blind_spots,
+            ..as_one(&run.reports)
+        };
+        match stopped {
+            Err(Stop::Interrupted) if !ending.failed() => Ending {
+                result: Some(false),
+                comment: "interrupted part of the way".into(),
+                ..ending
+            },
+            _ => ending,
+        }
+    })
+}
+
+/// It would change if a part would that waits for no other part's change or failure.
+pub(super) fn predict<'a>(
+    turn: &'a Turn<'a>,
+    inner: &'a Playbook,
+    part: Part,
+) -> BoxFuture<'a, Ending> {
+    const FOLLOWERS: [Kind; 6] = [
+        Kind::Onchanges,
+        Kind::OnchangesAny,
+        Kind::Onfail,
+        Kind::OnfailAny,
+        Kind::OnfailAll,
+        Kind::Prereq,
+    ];
+    Box::pin(async move {
+        let run = inner_run(turn, inner, part);
+        let mut uncertain = false;
+        for (state, step) in inner.states.iter().zip(&inner.steps) {
+            if state.requisites.iter().any(|requisite| FOLLOWERS.contains(&requisite.kind)) {
+                continue;
+            }
+            let ending = run.take_turn(state, step, part, Mode::Predict).await;
+            if ending.changed() || ending.failed() {
+                return ending;
+            }
+            uncertain |= ending.uncertain;
+        }
+        Ending { uncertain, ..Ending::unchanged("") }
+    })
+}
+
+fn as_one(parts: &[StateReport]) -> Ending {
+    let changed: Vec<_> = parts.iter().filter(|part| part.changed).collect();
+    let failed: Vec<_> = parts.iter().filter(|part| part.failed() && !part.blocked).collect();
+    let told = if failed.is_empty() { &changed } else { &failed };
+    let comments: Vec<_> = told
+        .iter()
+        .map(|part| format!("{} {}: {}", part.function, part.id, part.comment))
+        .collect();
+    let changes = changed.iter().map(|part| {
+        (format!("{} {}", part.function, part.name).into(), Value::from(part.changes.clone()))
+    });
+    let is_predicted = parts.iter().any(|part| part.result.is_none());
+    Ending {
+        result: if failed.is_empty() { (!is_predicted).then_some(true) } else { Some(false) },
+        comment: if comments.is_empty() { "already as asked".into() } else { comments.join("\n") },
+        changes: changes.collect(),
+        uncertain: parts.iter().any(|part| part.uncertain),
+        ..Ending::default()
+    }
+}

@@ -1,10 +1,12 @@
 //! The built-in modules that work on files: `file`, `archive` and `host`.
 
+mod archive;
 mod arguments;
 mod claims;
 mod draft;
 mod edit;
 mod file;
+mod functions;
 mod host;
 mod owner;
 mod source;
@@ -14,7 +16,7 @@ use saltern_contract::Module;
 pub use host::HostsFile;
 
 pub fn modules() -> Vec<Module> {
-    [file_module()].into_iter().chain(host::modules()).collect()
+    [functions::add_to(file_module()), archive::module()].into_iter().chain(host::modules()).collect()
 }
 
 fn file_module() -> Module {

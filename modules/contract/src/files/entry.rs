@@ -96,6 +96,12 @@ impl Attributes {
         self == Self::default()
     }
 
+    /// The owner as `chown` takes it: `1000`, `:50` or `1000:50`.
+    pub fn chown_word(self) -> String {
+        let group = self.gid.map(|gid| format!(":{gid}"));
+        self.uid.map(|uid| uid.to_string()).into_iter().chain(group).collect()
+    }
+
     pub(super) fn sets_owner(self) -> bool {
         self.uid.is_some() || self.gid.is_some()
     }

@@ -138,9 +138,8 @@ fn link(target: &str, word: &str, owner: Attributes, replaces: bool) -> Vec<Stri
 }
 
 fn alter(attributes: Attributes, words: &str) -> Vec<String> {
-    let user = attributes.uid.map(|uid| uid.to_string()).unwrap_or_default();
-    let group = attributes.gid.map(|gid| format!(":{gid}")).unwrap_or_default();
-    let chown = attributes.sets_owner().then(|| format!("chown -h {user}{group} -- {words}"));
+    let owner = attributes.chown_word();
+    let chown = attributes.sets_owner().then(|| format!("chown -h {owner} -- {words}"));
     // With fewer than five digits, GNU chmod keeps a folder's set-id bits.
     let chmod = attributes.mode.map(|mode| format!("chmod {mode:05o} -- {words}"));
     chown.into_iter().chain(chmod).collect()

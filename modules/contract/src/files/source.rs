@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use saltern_transport::Input;
 use sha2::{Digest, Sha256};
 
 #[derive(Clone, Debug)]
@@ -21,6 +22,17 @@ pub enum Source {
         script: String,
         sha256: Option<String>,
     },
+}
+
+impl Source {
+    /// The standard input of the script that takes these bytes, if they come from the runner.
+    pub fn input(&self) -> Option<Input> {
+        match self {
+            Self::Bytes(bytes) => Some(Input::Bytes(bytes.clone())),
+            Self::Disk { path, .. } => Some(Input::File(path.clone())),
+            Self::Copy(_) | Self::Script { .. } => None,
+        }
+    }
 }
 
 impl From<Vec<u8>> for Source {

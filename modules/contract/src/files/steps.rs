@@ -7,7 +7,6 @@ use super::draft::Write;
 use super::entry::Attributes;
 use super::known::Laid;
 use super::scripts::{self, Placing, STALE};
-use super::source::Source;
 use crate::{Action, Facts, Failure, Outcome, Writer};
 
 /// Keeps command lines short.
@@ -50,11 +49,7 @@ pub(super) enum Operation {
 impl Step {
     fn input(&self) -> Option<Input> {
         let Operation::Write { write, .. } = &self.operation else { return None };
-        match &write.source {
-            Source::Bytes(bytes) => Some(Input::Bytes(bytes.clone())),
-            Source::Disk { path, .. } => Some(Input::File(path.clone())),
-            Source::Copy(_) | Source::Script { .. } => None,
-        }
+        write.source.input()
     }
 
     fn failure(&self, output: &Output) -> Failure {

@@ -1,7 +1,8 @@
 //! `file.absent`, `file.exists` and `file.missing`
 
 use saltern_contract::files::FileQuery;
-use saltern_contract::{Claim, Decision, Facts, Halt, Observed, Query, State, StateSpec};
+use saltern_contract::{Args, Claim, Decision, Facts, Halt, Observed, Query, State, StateSpec};
+use saltern_model::Diagnostic;
 
 use crate::arguments;
 use crate::claims::Claims;
@@ -9,18 +10,22 @@ use crate::draft::{Draft, REMOVE};
 
 pub fn absent() -> StateSpec {
     let about = "Removes a file, a link, or a folder with all that is in it.";
-    StateSpec::new(arguments::on_path(about), |args, _| {
-        let path = arguments::path(args, "name")?;
-        if path.split('/').all(|part| matches!(part, "" | "." | ".." | "~")) {
-            let error = args.invalid("name", format!("saltern will not remove `{path}`"));
-            return Err(error.hint("check the variables in `name`").into());
-        }
-        Ok(Box::new(Absent { path }))
-    })
+    StateSpec::new(arguments::on_path(about), |args, _| Ok(Box::new(Absent::read(args, "name")?)))
 }
 
 pub struct Absent {
-    pub path: String,
+    path: String,
+}
+
+impl Absent {
+    pub fn read(args: &Args, key: &str) -> Result<Self, Diagnostic> {
+        let path = arguments::path(args, key)?;
+        if path.split('/').all(|part| matches!(part, "" | "." | ".." | "~")) {
+            let error = args.invalid(key, format!("saltern will not remove `{path}`"));
+            return Err(error.hint(format!("check the variables in `{key}`")));
+        }
+        Ok(Self { path })
+    }
 }
 
 impl State for Absent {

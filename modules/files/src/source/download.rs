@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use saltern_contract::files::sha256;
+use saltern_contract::files::{decode, sha256};
 use saltern_contract::{Args, Facts, Failure, Halt, HostQuestion, Observed};
-use saltern_transport::{Output, quote};
+use saltern_transport::{Output, Request, quote};
 
 use super::Checksum;
 
@@ -66,17 +66,17 @@ download >"$new" && sum=$({algorithm}sum <"$new") || exit 1
         )
     }
 
-    pub fn text(&self, facts: &Facts) -> Observed<String> {
-        Ok(facts.host(&Piped { download: self.clone(), into: "cat".into() })?.to_string())
+    /// What a shell command prints when it is given the download.
+    pub fn piped(&self, facts: &Facts, into: &str) -> Observed<String> {
+        Ok(facts.host(&Piped { download: self.clone(), into: into.into() })?.to_string())
     }
 
     pub fn checksum(&self, facts: &Facts) -> Observed<Checksum> {
-        let said = facts.host(&Piped { download: self.clone(), into: "sha256sum".into() })?;
+        let said = self.piped(facts, "sha256sum")?;
         Checksum::first_in(&said).ok_or_else(|| Halt::refuse("sha256sum gave no checksum"))
     }
 }
 
-/// What a command prints when it is given the download.
 #[derive(Clone, Debug)]
 struct Piped {
     download: Download,
@@ -88,14 +88,19 @@ impl HostQuestion for Piped {
 
     fn script(&self) -> String {
         // A pipe hides its first command's status, so that leaves by another way.
-        let pipe = format!("{{ download || echo failed >&3; }} | {} >&4", self.into);
+        let pipe = format!("{{ download || echo failed >&3; }} | (\n{}\n) >&4", self.into);
         format!(
             "{}{{ failed=$({{ {pipe}; }} 3>&1); }} 4>&1 && [ -z \"$failed\" ]",
             self.download.definition()
         )
     }
 
+    /// With no deadline: a download may be long, and ends by itself if it stalls.
+    fn request(&self) -> Request {
+        Request::new(self.script())
+    }
+
     fn parse(&self, output: Output) -> Result<String, Failure> {
-        if output.succeeded() { Ok(output.text()) } else { Err(Failure::new(output.error_text())) }
+        if output.succeeded() { Ok(decode(&output.stdout)) } else { Err(Failure::new(output.error_text())) }
     }
 }

@@ -16,7 +16,10 @@ use saltern_contract::Module;
 pub use host::HostsFile;
 
 pub fn modules() -> Vec<Module> {
-    [functions::add_to(file_module()), archive::module()].into_iter().chain(host::modules()).collect()
+    [functions::add_to(file_module()), archive::module()]
+        .into_iter()
+        .chain(host::modules())
+        .collect()
 }
 
 fn file_module() -> Module {

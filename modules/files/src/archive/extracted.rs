@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use saltern_contract::files::{Attributes, FileQuery, Files, Source, join};
-use saltern_contract::{Args, Context, Decision, Facts, Halt, Observed, Plan, Prepared, Query, State};
+use saltern_contract::{
+    Args, Context, Decision, Facts, Halt, Observed, Plan, Prepared, Query, State,
+};
 use saltern_model::Value;
 
 use super::format::Format;
@@ -30,7 +32,10 @@ pub fn prepare(args: &Args, context: &Context) -> Prepared {
     let record = Record::path(&[&folder, &source, args.required_text("options")]);
     Ok(Box::new(Extracted {
         format: Format::read(args, &source)?,
-        unfinished: join(&folder, &format!(".saltern-unfinished-{}", source.rsplit('/').next().unwrap_or_default())),
+        unfinished: join(
+            &folder,
+            &format!(".saltern-unfinished-{}", source.rsplit('/').next().unwrap_or_default()),
+        ),
         record: is_remembered.then_some(record),
         if_missing: optional_path("if_missing")?,
         owned_path: optional_path("enforce_ownership_on")?,
@@ -56,7 +61,8 @@ struct Extracted {
 
 impl State for Extracted {
     fn needs(&self) -> Vec<Query> {
-        let paths = self.if_missing.iter().chain([&self.unfinished]).cloned().map(FileQuery::Target);
+        let paths =
+            self.if_missing.iter().chain([&self.unfinished]).cloned().map(FileQuery::Target);
         let own = paths.chain(self.record.clone().map(FileQuery::Contents));
         own.map(Query::from).chain(self.owner.needs()).collect()
     }
@@ -66,7 +72,8 @@ impl State for Extracted {
         let mut draft = Draft::new(facts);
         let exists = |path: &String| Ok(draft.files.target(path)?.is_some());
         let is_forced = self.args.flag("overwrite") || exists(&self.unfinished)?;
-        let is_skipped = !is_forced && self.if_missing.as_ref().map_or(Observed::Ok(false), exists)?;
+        let is_skipped =
+            !is_forced && self.if_missing.as_ref().map_or(Observed::Ok(false), exists)?;
         let is_tracked = self.args.flag("source_hash_update");
         if is_skipped && !is_tracked && self.owner.with_mode(&draft.files, None)?.is_empty() {
             return Ok(Decision::done("the path of `if_missing` exists"));
@@ -108,7 +115,8 @@ impl Extracted {
     }
 
     fn check_top_level(&self, members: &[String]) -> Observed<()> {
-        let is_one_folder = top_level(members).len() == 1 && members.iter().all(|it| it.contains('/'));
+        let is_one_folder =
+            top_level(members).len() == 1 && members.iter().all(|it| it.contains('/'));
         if self.args.flag("enforce_toplevel") && !is_one_folder {
             return Err(Halt::refuse(format!(
                 "the archive is not one folder, so its members would be strewn over {}; if that \
@@ -129,10 +137,14 @@ impl Extracted {
         let found = Files::together(paths.iter().map(look))?;
         let mut is_whole = found.iter().all(Option::is_some);
         for (path, entry) in paths.iter().zip(found) {
-            let Some(entry) = entry.filter(|it| it.is_folder() != path.ends_with('/')) else { continue };
+            let Some(entry) = entry.filter(|it| it.is_folder() != path.ends_with('/')) else {
+                continue;
+            };
             if !["force", "clean", "clean_parent"].iter().any(|key| self.args.flag(key)) {
                 let kind = entry.kind.describe();
-                return Err(Halt::refuse(format!("{path} is {kind}, and is not in the archive; add `force: true` to replace it")));
+                return Err(Halt::refuse(format!(
+                    "{path} is {kind}, and is not in the archive; add `force: true` to replace it"
+                )));
             }
             remove(draft, path)?;
             is_whole = false;
@@ -152,11 +164,20 @@ impl Extracted {
         let Some(entry) = draft.files.entry(path)? else { return Ok(()) };
         draft.under(path, |draft| {
             draft.enforce(path, &self.owner, None)?;
-            if entry.is_folder() { Inside::owned_by(self.owner.clone()).draft(draft, path) } else { Ok(()) }
+            if entry.is_folder() {
+                Inside::owned_by(self.owner.clone()).draft(draft, path)
+            } else {
+                Ok(())
+            }
         })
     }
 
-    fn unpack(&self, mut draft: Draft, origin: &Origin, members: Vec<String>) -> Observed<Decision> {
+    fn unpack(
+        &self,
+        mut draft: Draft,
+        origin: &Origin,
+        members: Vec<String>,
+    ) -> Observed<Decision> {
         let checksum = origin.checksum(draft.facts, &draft.files)?;
         if self.args.flag("clean_parent") {
             remove(&mut draft, &self.folder)?;
@@ -191,7 +212,9 @@ impl Extracted {
         let most = self.args.int("trim_output").and_then(|most| most.try_into().ok());
         let most = most.filter(|most| *most > 0).unwrap_or(100);
         let more = members.len().checked_sub(most).filter(|more| *more > 0);
-        Value::list(members.iter().take(most).cloned().chain(more.map(|more| format!("and {more} more"))))
+        Value::list(
+            members.iter().take(most).cloned().chain(more.map(|more| format!("and {more} more"))),
+        )
     }
 }
 

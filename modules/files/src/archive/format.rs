@@ -32,15 +32,19 @@ impl Format {
             None if compression.is_some() => false,
             None if name.ends_with(".zip") => true,
             None => {
-                let error = args.invalid("source", format!("cannot tell what kind of archive {source} is"));
+                let error =
+                    args.invalid("source", format!("cannot tell what kind of archive {source} is"));
                 return Err(error.hint("add `archive_format: tar` or `archive_format: zip`"));
             }
         };
-        let invalid = |why: &str| args.invalid("options", why).hint("write them as for tar or unzip");
-        let mut words = shlex::split(args.required_text("options")).ok_or_else(|| invalid("a quote is not closed"))?;
+        let invalid =
+            |why: &str| args.invalid("options", why).hint("write them as for tar or unzip");
+        let mut words = shlex::split(args.required_text("options"))
+            .ok_or_else(|| invalid("a quote is not closed"))?;
         let mut strip = 0;
         if !is_zip {
-            strip = take_strip(&mut words).ok_or_else(|| invalid("`--strip-components` needs a number"))?;
+            strip = take_strip(&mut words)
+                .ok_or_else(|| invalid("`--strip-components` needs a number"))?;
             normalize_tar_words(&mut words);
             words.splice(..0, compression.filter(|flag| !flag.is_empty()).map(str::to_owned));
         }
@@ -78,7 +82,9 @@ tar -t -f - "$@" {} && cat >/dev/null"#,
 
     /// Where the members will land, relative to the folder. Folders end in `/`.
     pub fn members(&self, listing: &str) -> Result<Vec<String>, String> {
-        let names = listing.lines().filter_map(|line| if self.is_zip { zip_name(line) } else { Some(line) });
+        let names = listing
+            .lines()
+            .filter_map(|line| if self.is_zip { zip_name(line) } else { Some(line) });
         let mut members = Vec::new();
         for name in names {
             if name.starts_with('/') || name.split('/').any(|part| part == "..") {
@@ -90,13 +96,19 @@ tar -t -f - "$@" {} && cat >/dev/null"#,
                 members.push(path + if name.ends_with('/') { "/" } else { "" });
             }
         }
-        if members.is_empty() { Err("there is nothing in it to extract".into()) } else { Ok(members) }
+        if members.is_empty() {
+            Err("there is nothing in it to extract".into())
+        } else {
+            Ok(members)
+        }
     }
 }
 
 /// Takes `--strip-components` out of the words. `None` if it has no number.
 fn take_strip(words: &mut Vec<String>) -> Option<usize> {
-    let Some(index) = words.iter().position(|word| word.starts_with("--strip")) else { return Some(0) };
+    let Some(index) = words.iter().position(|word| word.starts_with("--strip")) else {
+        return Some(0);
+    };
     match words.remove(index).split_once('=') {
         Some((_, number)) => number.parse().ok(),
         None => (index < words.len()).then(|| words.remove(index))?.parse().ok(),

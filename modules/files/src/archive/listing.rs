@@ -53,7 +53,8 @@ impl HostQuestion for Listing {
     }
 
     fn request(&self) -> Request {
-        Request::new(self.script()).input(self.sent.as_ref().and_then(Source::input).unwrap_or(Input::None))
+        Request::new(self.script())
+            .input(self.sent.as_ref().and_then(Source::input).unwrap_or(Input::None))
     }
 
     fn parse(&self, output: Output) -> Result<String, Failure> {

@@ -30,9 +30,18 @@ impl Unpack {
             Source::Bytes(_) | Source::Disk { .. } => format!(r#"{stage} && cat >"$new""#),
         };
         let (folder, unfinished) = (quote_path(&self.folder), quote_path(&self.unfinished));
-        let mut steps = vec![format!("cd {folder}"), obtain, format!("true >{unfinished}"), self.command.clone()];
+        let mut steps = vec![
+            format!("cd {folder}"),
+            obtain,
+            format!("true >{unfinished}"),
+            self.command.clone(),
+        ];
         let owner = self.owner.chown_word();
-        steps.extend(self.owned_paths.iter().map(|path| format!("chown -hR {owner} -- {}", quote_path(path))));
+        steps.extend(
+            self.owned_paths
+                .iter()
+                .map(|path| format!("chown -hR {owner} -- {}", quote_path(path))),
+        );
         steps.extend(self.record_path.iter().map(|path| self.record.save_script(path)));
         steps.push(format!("rm -f -- {unfinished}"));
         steps.join(" &&\n")

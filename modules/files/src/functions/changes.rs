@@ -1,7 +1,9 @@
 //! Functions that write. They are states underneath, so a dry run predicts them too.
 
 use saltern_contract::files::parent_of;
-use saltern_contract::{Args, Decision, Facts, FunctionSpec, Halt, Kind, Observed, Signature, State};
+use saltern_contract::{
+    Args, Decision, Facts, FunctionSpec, Halt, Kind, Observed, Signature, State,
+};
 use saltern_model::Diagnostic;
 
 use super::{Named, not_there, on_path};
@@ -15,20 +17,41 @@ use crate::file::touch::Touch;
 use crate::owner::Owner;
 
 pub fn all() -> Vec<Named> {
-    let touch = Signature::new("Creates a file, or sets its times.").required("name", Kind::Text, "The path.");
+    let touch = Signature::new("Creates a file, or sets its times.").required(
+        "name",
+        Kind::Text,
+        "The path.",
+    );
     let symlink = Signature::new("Makes a link.")
         .required("src", Kind::Text, "What it points to.")
         .required("path", Kind::Text, "The link.")
         .flag("force", false, "Remove what is in the way.");
     let mode = |signature: Signature| signature.optional("mode", Kind::Mode, "The mode.");
-    let folder = |about, key| mode(Owner::declare(Signature::new(about).required(key, Kind::Text, "The path.")));
-    let group = on_path("Sets the group of a path.").required("group", Kind::Text, "By name or id.");
+    let folder = |about, key| {
+        mode(Owner::declare(Signature::new(about).required(key, Kind::Text, "The path.")))
+    };
+    let group =
+        on_path("Sets the group of a path.").required("group", Kind::Text, "By name or id.");
     vec![
         ("touch", change(Touch::declare(touch), |args| Touch::read(args, "name", true))),
-        ("remove", change(on_path("Removes a file, link or folder."), |args| Absent::read(args, "path"))),
+        (
+            "remove",
+            change(on_path("Removes a file, link or folder."), |args| Absent::read(args, "path")),
+        ),
         ("symlink", change(symlink, |args| Symlink::read(args, "path", "src"))),
-        ("mkdir", change(folder("Makes a folder and those above it.", "dir_path"), |args| Folders::read(args, "dir_path"))),
-        ("makedirs", change(folder("Makes the folders up to the last slash of a path.", "path"), Folders::above)),
+        (
+            "mkdir",
+            change(folder("Makes a folder and those above it.", "dir_path"), |args| {
+                Folders::read(args, "dir_path")
+            }),
+        ),
+        (
+            "makedirs",
+            change(
+                folder("Makes the folders up to the last slash of a path.", "path"),
+                Folders::above,
+            ),
+        ),
         ("chown", change(Owner::declare(on_path("Sets the owner of a path.")), Alter::read)),
         ("chgrp", change(group, Alter::read)),
         ("set_mode", change(mode(on_path("Sets the mode of a path.")), Alter::read)),
@@ -38,16 +61,23 @@ pub fn all() -> Vec<Named> {
         ("write", lines("Makes these lines the whole of a file.", |_, new| new.into())),
         ("append", lines("Adds lines at the end of a file.", appended)),
         ("prepend", lines("Adds lines at the start of a file.", |old, new| format!("{new}{old}"))),
-        ("replace", FunctionSpec::change(replace::declare(on_path(replace::ABOUT)), replace::prepare)),
+        (
+            "replace",
+            FunctionSpec::change(replace::declare(on_path(replace::ABOUT)), replace::prepare),
+        ),
     ]
 }
 
-fn change<S: State + 'static>(signature: Signature, read: fn(&Args) -> Result<S, Diagnostic>) -> FunctionSpec {
+fn change<S: State + 'static>(
+    signature: Signature,
+    read: fn(&Args) -> Result<S, Diagnostic>,
+) -> FunctionSpec {
     FunctionSpec::change(signature, move |args, _| Ok(Box::new(read(args)?)))
 }
 
 fn lines(about: &str, combine: fn(&str, &str) -> String) -> FunctionSpec {
-    let signature = on_path(about).required("args", Kind::list_of(Kind::Text), "A line, or a list of them.");
+    let signature =
+        on_path(about).required("args", Kind::list_of(Kind::Text), "A line, or a list of them.");
     FunctionSpec::change(signature, move |args, _| {
         let new: String = args.texts("args").into_iter().map(|line| line + "\n").collect();
         Ok(Box::new(TextEdit::new(args, move |old| Ok(combine(old, &new)))?.creating(true)))
@@ -71,7 +101,11 @@ impl Alter {
     }
 
     fn at(args: &Args, key: &str) -> Result<Self, Diagnostic> {
-        Ok(Self { path: arguments::path(args, key)?, owner: Owner::read(args), mode: args.mode("mode") })
+        Ok(Self {
+            path: arguments::path(args, key)?,
+            owner: Owner::read(args),
+            mode: args.mode("mode"),
+        })
     }
 }
 
@@ -140,6 +174,7 @@ impl State for Transfer {
             return Rename(ends).decide(facts);
         }
         let owner = Owner::default();
-        Copy { ends, owner, mode: None, dir_mode: None, preserve: false, subdir: false }.decide(facts)
+        Copy { ends, owner, mode: None, dir_mode: None, preserve: false, subdir: false }
+            .decide(facts)
     }
 }

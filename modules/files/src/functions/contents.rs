@@ -19,13 +19,24 @@ pub fn all() -> Vec<Named> {
     let contains_regex = on_path("Whether a regular expression matches in any line of a file.")
         .required("regex", Kind::Text, "In Python's syntax.")
         .default("lchar", Kind::Text, "", "Characters to ignore at the start of each line.");
-    let check_hash = on_path("Whether a file has this checksum.")
-        .required("file_hash", Kind::Text, "Such as `sha256=HEX`.");
+    let check_hash = on_path("Whether a file has this checksum.").required(
+        "file_hash",
+        Kind::Text,
+        "Such as `sha256=HEX`.",
+    );
     let get_diff = Signature::new("The unified diff of two files on the host.")
-        .with(Parameter { required: true, ..Parameter::new("path", Kind::Text, "The old one.").alias("file1") })
+        .with(Parameter {
+            required: true,
+            ..Parameter::new("path", Kind::Text, "The old one.").alias("file1")
+        })
         .required("file2", Kind::Text, "The new one.");
     vec![
-        ("read", lookup(on_path("A file's text.").unsupported(&["binary"]), |path, _, facts| read(path, facts))),
+        (
+            "read",
+            lookup(on_path("A file's text.").unsupported(&["binary"]), |path, _, facts| {
+                read(path, facts)
+            }),
+        ),
         ("contains", lookup(text("Whether a file exists and has this text."), contains)),
         ("search", lookup(search, search_in)),
         ("contains_regex", lookup(contains_regex, matches_a_line)),
@@ -60,7 +71,8 @@ fn search_in(path: &str, args: &Args, facts: &Facts) -> Observed<bool> {
 }
 
 fn matches_a_line(path: &str, args: &Args, facts: &Facts) -> Observed<bool> {
-    let pattern = Pattern::new(args.required_text("regex"), PatternFlags::default()).map_err(Halt::refuse)?;
+    let pattern =
+        Pattern::new(args.required_text("regex"), PatternFlags::default()).map_err(Halt::refuse)?;
     let (text, ignored) = (text_of(path, facts)?.unwrap_or_default(), args.required_text("lchar"));
     let mut lines = text.lines().map(|line| line.trim_start_matches(|it| ignored.contains(it)));
     lines.try_fold(false, |found, line| Ok(found || pattern.is_in(line).map_err(Halt::refuse)?))
@@ -68,7 +80,8 @@ fn matches_a_line(path: &str, args: &Args, facts: &Facts) -> Observed<bool> {
 
 fn hash() -> FunctionSpec {
     let forms = Kind::one_of(&Algorithm::ALL.map(Algorithm::name));
-    let signature = on_path("A file's checksum, in hex.").default("form", forms, "sha256", "Which.");
+    let signature =
+        on_path("A file's checksum, in hex.").default("form", forms, "sha256", "Which.");
     lookup(signature, |path, args, facts| {
         let algorithm = Algorithm::named(args.required_text("form"));
         let sum = algorithm.map(|it| it.of_file(facts, &facts.files(), path)).transpose()?;
@@ -78,7 +91,8 @@ fn hash() -> FunctionSpec {
 
 fn has_hash(path: &str, args: &Args, facts: &Facts) -> Observed<bool> {
     let given = args.required_text("file_hash");
-    let checksum = Checksum::parse(given).ok_or_else(|| Halt::refuse(format!("`{given}` is not a checksum")))?;
+    let checksum = Checksum::parse(given)
+        .ok_or_else(|| Halt::refuse(format!("`{given}` is not a checksum")))?;
     checksum.is_of(facts, &facts.files(), path)
 }
 

@@ -7,7 +7,8 @@ use saltern_model::Value;
 use super::{Named, lookup, not_there, on_path};
 
 pub fn all() -> Vec<Named> {
-    let readlink = on_path("What a link points to.").flag("canonicalize", false, "Resolve every link.");
+    let readlink =
+        on_path("What a link points to.").flag("canonicalize", false, "Resolve every link.");
     vec![
         ("file_exists", test("Whether the path leads to a file.", true, Entry::is_file)),
         ("directory_exists", test("Whether the path leads to a folder.", true, Entry::is_folder)),
@@ -20,10 +21,26 @@ pub fn all() -> Vec<Named> {
         ("get_group", field("The group's name.", "group")),
         ("get_uid", field("The owner's id.", "uid")),
         ("get_gid", field("The group's id.", "gid")),
-        ("user_to_uid", account("user", "A user's id, or ''.", |files, key| id_of(files.user(key)))),
-        ("group_to_gid", account("group", "A group's id, or ''.", |files, key| id_of(files.group(key)))),
-        ("uid_to_user", account("uid", "A user's name, or else the id.", |files, key| name_of(files.user(key), key))),
-        ("gid_to_group", account("gid", "A group's name, or else the id.", |files, key| name_of(files.group(key), key))),
+        (
+            "user_to_uid",
+            account("user", "A user's id, or ''.", |files, key| id_of(files.user(key))),
+        ),
+        (
+            "group_to_gid",
+            account("group", "A group's id, or ''.", |files, key| id_of(files.group(key))),
+        ),
+        (
+            "uid_to_user",
+            account("uid", "A user's name, or else the id.", |files, key| {
+                name_of(files.user(key), key)
+            }),
+        ),
+        (
+            "gid_to_group",
+            account("gid", "A group's name, or else the id.", |files, key| {
+                name_of(files.group(key), key)
+            }),
+        ),
     ]
 }
 
@@ -49,7 +66,9 @@ fn read_link(path: &str, args: &Args, facts: &Facts) -> Observed<String> {
 fn read_folder(path: &str, _: &Args, facts: &Facts) -> Observed<Value> {
     let names = facts.files().list(path)?;
     match facts.files().target(path)? {
-        Some(entry) if entry.is_folder() => Ok(Value::list([".".into(), "..".into()].into_iter().chain(names))),
+        Some(entry) if entry.is_folder() => {
+            Ok(Value::list([".".into(), "..".into()].into_iter().chain(names)))
+        }
         _ => Err(Halt::refuse(format!("{path} is not a folder"))),
     }
 }
@@ -59,7 +78,9 @@ fn following(about: &str) -> Signature {
 }
 
 fn field(about: &str, key: &'static str) -> FunctionSpec {
-    lookup(following(about), move |path, args, facts| Ok(stats(path, args, facts)?.get(key).cloned()))
+    lookup(following(about), move |path, args, facts| {
+        Ok(stats(path, args, facts)?.get(key).cloned())
+    })
 }
 
 fn stats(path: &str, args: &Args, facts: &Facts) -> Observed<Value> {
@@ -70,7 +91,8 @@ fn stats(path: &str, args: &Args, facts: &Facts) -> Observed<Value> {
 /// With the keys of Salt's `file.stats`.
 pub fn describe(files: &Files, path: &str, entry: &Entry) -> Observed<Value> {
     let (uid, gid) = (entry.uid.to_string(), entry.gid.to_string());
-    let names = Files::together([name_of(files.user(&uid), &uid), name_of(files.group(&gid), &gid)])?;
+    let names =
+        Files::together([name_of(files.user(&uid), &uid), name_of(files.group(&gid), &gid)])?;
     let kind = match entry.kind {
         EntryKind::File => "file",
         EntryKind::Folder => "dir",
@@ -92,9 +114,15 @@ pub fn describe(files: &Files, path: &str, entry: &Entry) -> Observed<Value> {
     Ok(Value::map(fields.into_iter().chain(["user", "group"].into_iter().zip(names))))
 }
 
-fn account(key: &'static str, about: &str, answer: fn(&Files, &str) -> Observed<Value>) -> FunctionSpec {
+fn account(
+    key: &'static str,
+    about: &str,
+    answer: fn(&Files, &str) -> Observed<Value>,
+) -> FunctionSpec {
     let signature = Signature::new(about).required(key, Kind::Text, "The account.");
-    FunctionSpec::lookup(signature, move |args, facts| answer(&facts.files(), args.required_text(key)))
+    FunctionSpec::lookup(signature, move |args, facts| {
+        answer(&facts.files(), args.required_text(key))
+    })
 }
 
 fn id_of(account: Observed<Option<Account>>) -> Observed<Value> {

@@ -49,7 +49,9 @@ fn expand(files: &Files, path: &str) -> Observed<Vec<String>> {
             if !part.contains(['*', '?', '[']) {
                 return Ok(vec![join(folder, part)]);
             }
-            let is_meant = |name: &&String| glob_matches(part, name) && (part.starts_with('.') || !name.starts_with('.'));
+            let is_meant = |name: &&String| {
+                glob_matches(part, name) && (part.starts_with('.') || !name.starts_with('.'))
+            };
             Ok(files.list(folder)?.iter().filter(is_meant).map(|name| join(folder, name)).collect())
         };
         paths = Files::together(paths.iter().map(within))?.concat();
@@ -69,7 +71,8 @@ impl<'a> Tests<'a> {
             let flags = PatternFlags { ignore_case, multiline: true, ..PatternFlags::default() };
             args.text(key).map(|written| Pattern::new(written, flags)).transpose()
         };
-        let on_name = pattern("regex", false)?.into_iter().chain(pattern("iregex", true)?).collect();
+        let on_name =
+            pattern("regex", false)?.into_iter().chain(pattern("iregex", true)?).collect();
         Ok(Self { args, on_name, on_text: pattern("grep", false)? })
     }
 
@@ -81,9 +84,11 @@ impl<'a> Tests<'a> {
             EntryKind::Special => "bcps",
         };
         let (name, given) = (last_part(path), |key| self.args.text(key));
-        let mut passes = given("type").is_none_or(|letters| letters.contains(|it| letter.contains(it)))
+        let mut passes = given("type")
+            .is_none_or(|letters| letters.contains(|it| letter.contains(it)))
             && given("name").is_none_or(|glob| glob_matches(glob, name))
-            && given("iname").is_none_or(|glob| glob_matches(&glob.to_lowercase(), &name.to_lowercase()));
+            && given("iname")
+                .is_none_or(|glob| glob_matches(&glob.to_lowercase(), &name.to_lowercase()));
         for pattern in &self.on_name {
             passes = passes && pattern.starts(name).map_err(Halt::refuse)?;
         }

@@ -10,7 +10,13 @@ use saltern_contract::{Args, Facts, FunctionSpec, Halt, Kind, Module, Observed, 
 use saltern_model::Value;
 
 pub fn add_to(module: Module) -> Module {
-    let groups = [entries::all(), contents::all(), paths::all(), vec![("find", find::spec())], changes::all()];
+    let groups = [
+        entries::all(),
+        contents::all(),
+        paths::all(),
+        vec![("find", find::spec())],
+        changes::all(),
+    ];
     groups.into_iter().flatten().fold(module, |module, (name, spec)| module.function(name, spec))
 }
 

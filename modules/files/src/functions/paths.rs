@@ -7,7 +7,8 @@ use super::{Named, lookup, on_path};
 const MOST_PARTS: usize = 8;
 
 pub fn all() -> Vec<Named> {
-    let of_text = |about, body: fn(&str) -> String| lookup(on_path(about), move |path, _, _| Ok(body(path)));
+    let of_text =
+        |about, body: fn(&str) -> String| lookup(on_path(about), move |path, _, _| Ok(body(path)));
     vec![
         ("basename", of_text("What follows the last slash.", |path| split(path).1.into())),
         ("dirname", of_text("What precedes the last slash.", |path| split(path).0.into())),
@@ -36,9 +37,14 @@ fn normalize(path: &str) -> String {
 
 fn join() -> FunctionSpec {
     let signature = (2..=MOST_PARTS).fold(
-        Signature::new("The parts as one path. An absolute part starts it afresh.")
-            .required("part1", Kind::Text, "The first part."),
-        |signature, number| signature.optional(&format!("part{number}"), Kind::Text, "The next part."),
+        Signature::new("The parts as one path. An absolute part starts it afresh.").required(
+            "part1",
+            Kind::Text,
+            "The first part.",
+        ),
+        |signature, number| {
+            signature.optional(&format!("part{number}"), Kind::Text, "The next part.")
+        },
     );
     FunctionSpec::lookup(signature, |args, _| {
         let parts = args.iter().filter_map(|(_, part)| part.as_str());

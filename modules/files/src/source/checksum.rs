@@ -188,7 +188,9 @@ impl Expected {
             Self::OnHost { path, names } => {
                 (decode(&facts.files().read(path)?.unwrap_or_default()), path.clone(), names)
             }
-            Self::AtUrl { download, names } => (download.piped(facts, "cat")?, download.to_string(), names),
+            Self::AtUrl { download, names } => {
+                (download.piped(facts, "cat")?, download.to_string(), names)
+            }
         };
         let refusal = || Halt::refuse(format!("{}; {NAME_IT}", not_listed(&place, names)));
         Checksum::listed_in(&listing, names).ok_or_else(refusal)

@@ -101,6 +101,10 @@ impl HostQuestion for Piped {
     }
 
     fn parse(&self, output: Output) -> Result<String, Failure> {
-        if output.succeeded() { Ok(decode(&output.stdout)) } else { Err(Failure::new(output.error_text())) }
+        if output.succeeded() {
+            Ok(decode(&output.stdout))
+        } else {
+            Err(Failure::new(output.error_text()))
+        }
     }
 }

@@ -1,2 +1,4 @@
 //! The real binary on scratch folders. Nothing here needs root or a server.
 #![cfg(test)]
+mod command_line;
+mod modules;

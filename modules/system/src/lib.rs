@@ -1,15 +1,47 @@
 //! The built-in modules for a host's own machinery: commands, packages, services, accounts and
 //! the kernel, and the grains that describe it.
 
+mod accounts;
+mod alternatives;
 mod cmd;
+mod cron;
+mod curl;
+mod environ;
+mod git_config;
 mod grains;
+mod http;
+mod kernel;
+mod mount;
 mod network;
+mod pkg;
+mod pkgrepo;
+mod rule;
 mod script;
+mod service;
+mod ssh;
 mod test_states;
 
 pub use grains::Grains;
 use saltern_contract::Module;
 
 pub fn modules() -> Vec<Module> {
-    vec![cmd::module(), network::module(), test_states::module()]
+    let mut modules = vec![
+        alternatives::module(),
+        cmd::module(),
+        cron::module(),
+        environ::module(),
+        git_config::module(),
+        grains::module(),
+        http::module(),
+        mount::module(),
+        network::module(),
+        pkg::module(),
+        pkgrepo::module(),
+        service::module(),
+        test_states::module(),
+    ];
+    modules.extend(accounts::modules());
+    modules.extend(kernel::modules());
+    modules.extend(ssh::modules());
+    modules
 }

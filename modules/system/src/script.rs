@@ -1,6 +1,7 @@
 //! What our host scripts have in common.
 
-use saltern_transport::quote;
+use saltern_contract::{Facts, Failure, Halt, HostQuestion, Observed, Script};
+use saltern_transport::{Output, Request, quote};
 
 /// Finds the administrator's tools for any login, and has them speak plain English.
 pub const PRELUDE: &str = "PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin; export PATH LC_ALL=C\n";
@@ -8,6 +9,54 @@ pub const PRELUDE: &str = "PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin; export PA
 /// Each item as one shell word.
 pub fn words<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
     items.into_iter().map(|item| quote(item.as_ref())).collect::<Vec<_>>().join(" ")
+}
+
+/// A script of ours that stops at its first error.
+pub fn request(script: &str) -> Request {
+    Request::new(format!("{PRELUDE}set -e\n{script}"))
+}
+
+/// `doing` follows "could not".
+pub fn action(doing: impl Into<String>, script: &str) -> Script {
+    Script::new(doing, request(script))
+}
+
+/// The output of a question's script, which must have succeeded.
+pub fn answer(doing: &str, output: &Output) -> Result<String, Failure> {
+    if output.succeeded() { Ok(output.text()) } else { Err(Failure::of_command(doing, output)) }
+}
+
+/// Refuses a change that the host would refuse, so that a dry run does not promise it.
+pub fn require_root(facts: &Facts, doing: &str) -> Observed<()> {
+    if facts.files().identity()?.is_root() {
+        return Ok(());
+    }
+    Err(Halt::refuse(format!("only root can {doing}; set `sudo: true` in the roster")))
+}
+
+/// Refuses for lack of something, unless a dry run has passed over a change that may bring it.
+pub fn unless_yet_to_come(facts: &Facts, lack: impl Into<String>) -> Observed<()> {
+    if facts.blind_spots() == 0 {
+        return Err(Halt::refuse(lack));
+    }
+    facts.doubt();
+    Ok(())
+}
+
+/// A question whose answer is what a short script of ours prints, if it succeeds.
+#[derive(Clone, Debug)]
+pub struct Printed(pub String);
+
+impl HostQuestion for Printed {
+    type Answer = Option<String>;
+
+    fn script(&self) -> String {
+        format!("{PRELUDE}{}", self.0)
+    }
+
+    fn parse(&self, output: Output) -> Result<Self::Answer, Failure> {
+        Ok(output.succeeded().then(|| output.text()))
+    }
 }
 
 /// The output of a script that prints `@@ NAME` before each of its parts.

@@ -7,8 +7,8 @@ mod stateful;
 mod states;
 mod verdict;
 
-pub use invocation::default_shell;
-use saltern_contract::{Kind, Module, Signature};
+pub use invocation::{Invocation, default_shell};
+use saltern_contract::{Kind, Module, Parameter, Signature};
 
 pub fn module() -> Module {
     lookups::declare(states::declare(Module::built_in("cmd", "Runs commands and scripts.")))
@@ -21,7 +21,7 @@ fn with_options(signature: Signature) -> Signature {
         .optional("cwd", Kind::Text, "The working folder. By default, the user's home.")
         .optional("stdin", Kind::Text, "Text for standard input, in which `\\n` is a newline.")
         .with(
-            saltern_contract::Parameter::new(
+            Parameter::new(
                 "runas",
                 Kind::Text,
                 "Run as this user, with the environment of their login.",

@@ -4,12 +4,14 @@ mod hardware;
 mod names;
 mod os;
 mod report;
+mod states;
 
 use saltern_contract::{Failure, HostQuestion};
 use saltern_model::{Map, Value};
 use saltern_transport::Output;
 
 use self::report::Report;
+pub use self::states::module;
 use crate::cmd::default_shell;
 use crate::script::PRELUDE;
 

@@ -1,0 +1,112 @@
+//! `git.config_set` and `git.config_unset`: a user's or a repository's git settings.
+
+use fancy_regex::Regex;
+use saltern_contract::{Args, Decision, Facts, Failure, Halt, HostQuestion, Kind, Module, Observed, Parameter, Plan, Script, Signature};
+use saltern_model::{Diagnostic, Value};
+use saltern_transport::{Output, Request};
+
+use crate::accounts::existing_user;
+use crate::cmd::Invocation;
+use crate::rule::{Rule, old_and_new};
+use crate::script::{answer, words};
+
+pub fn module() -> Module {
+    let rule = |decide| Rule { check, needs: |_| Vec::new(), decide };
+    let signature = |about, name| {
+        Signature::new(about)
+            .optional("name", Kind::Text, name)
+            .optional("repo", Kind::Path, "The repository.")
+            .flag("global", false, "The user's own settings, in place of a repository's.")
+            .with(Parameter::new("runas", Kind::Text, "Run git as this user.").alias("user"))
+    };
+    let set = signature("Sets one of git's settings.", "The setting, such as `user.email`.")
+        .with(Parameter::new("value", Kind::list_of(Kind::Text), "Its value, or all of its values.").alias("multivar"));
+    let unset = signature("Removes git's settings.", "A regular expression for their whole names.")
+        .flag("all", false, "Also those that have several values.")
+        .unsupported(&["value_regex"]);
+    Module::built_in("git", "git's settings.")
+        .state("config_set", rule(set_one).state(set))
+        .state("config_unset", rule(unset_matching).state(unset))
+}
+
+fn check(args: &Args) -> Result<(), Diagnostic> {
+    match args.flag("global") || args.get("repo").is_some() {
+        true => Ok(()),
+        false => Err(args.invalid("name", "nothing says whose setting this is").hint("add `repo`, or `global: true`")),
+    }
+}
+
+/// Runs `git config` once for each list of arguments.
+fn git_config(args: &Args, calls: &[Vec<&str>], after: &str) -> Observed<Request> {
+    let scope = match args.flag("global") {
+        true => vec!["git", "config", "--global"],
+        false => vec!["git", "-C", args.required_text("repo"), "config", "--local"],
+    };
+    let commands: Vec<_> = calls.iter().map(|call| words(scope.iter().chain(call))).collect();
+    let request = Invocation::new(args).and_then(|how| how.request(&(commands.join(" && ") + after)));
+    request.map_err(|error| Halt::refuse(error.message))
+}
+
+#[derive(Clone, Debug)]
+struct Settings(Request);
+
+impl HostQuestion for Settings {
+    /// Names and values, in order.
+    type Answer = Vec<(String, String)>;
+
+    fn script(&self) -> String {
+        self.0.script.clone()
+    }
+
+    fn parse(&self, output: Output) -> Result<Self::Answer, Failure> {
+        let pair = |entry: &str| entry.split_once('\n').map(|(name, value)| (name.into(), value.into()));
+        Ok(answer("read git's settings", &output)?.split('\0').filter_map(pair).collect())
+    }
+}
+
+fn settings(args: &Args, facts: &Facts) -> Observed<Vec<(String, String)>> {
+    args.text("runas").map(|user| existing_user(facts, user)).transpose()?;
+    // Status 1 means that there are none.
+    let question = Settings(git_config(args, &[vec!["-z", "--get-regexp", "."]], " || [ $? = 1 ]")?);
+    match facts.host(&question) {
+        // The user or the repository may be yet to come.
+        Err(Halt::Failed(_)) if facts.is_behind() => {
+            facts.doubt();
+            Ok(Vec::new())
+        }
+        found => Ok(found?.to_vec()),
+    }
+}
+
+fn set_one(args: &Args, facts: &Facts) -> Observed<Decision> {
+    let (name, new) = (args.name(), args.texts("value"));
+    let ours = settings(args, facts)?.into_iter().filter(|(key, _)| key.eq_ignore_ascii_case(name));
+    let old: Vec<_> = ours.map(|(_, value)| value).collect();
+    if new.is_empty() {
+        return Err(Halt::refuse("`value` is missing; add it, or use git.config_unset"));
+    }
+    if old == new {
+        return Ok(Decision::done("already set"));
+    }
+    let verbs = std::iter::once("--replace-all").chain(std::iter::repeat("--add"));
+    let calls: Vec<_> = verbs.zip(&new).map(|(verb, value)| vec![verb, "--", name, value]).collect();
+    let script = Script::new(format!("set {name}"), git_config(args, &calls, "")?);
+    let plan = Plan::new("would set it", "set it").change(name, old_and_new(Value::list(old), Value::list(&new)));
+    Ok(plan.action(script).then_confirm().into())
+}
+
+fn unset_matching(args: &Args, facts: &Facts) -> Observed<Decision> {
+    let pattern = Regex::new(&format!("^(?i:{})$", args.name()));
+    let pattern = pattern.map_err(|error| Halt::refuse(format!("`name` is a bad regular expression: {error}")))?;
+    let all = settings(args, facts)?;
+    let mut names: Vec<_> = all.iter().map(|(name, _)| name.as_str()).filter(|name| pattern.is_match(*name).unwrap_or(false)).collect();
+    names.sort_unstable();
+    names.dedup();
+    if names.is_empty() {
+        return Ok(Decision::done("already unset"));
+    }
+    let verb = if args.flag("all") { "--unset-all" } else { "--unset" };
+    let calls: Vec<_> = names.iter().map(|name| vec![verb, "--", name]).collect();
+    let script = Script::new(format!("unset {}", names.join(", ")), git_config(args, &calls, "")?);
+    Ok(Plan::new("would unset it", "unset it").change("unset", Value::list(names)).action(script).then_confirm().into())
+}

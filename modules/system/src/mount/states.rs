@@ -1,0 +1,119 @@
+//! Mounting and unmounting, and keeping fstab in step.
+
+use saltern_contract::files::{Attributes, Edit, Files};
+use saltern_contract::{Args, Decision, Facts, Halt, Observed, Plan, Script};
+use saltern_transport::quote;
+
+use super::active::{MountAt, Mounted};
+use super::fstab::Entry;
+use crate::rule::{draft_lines, read_lines};
+use crate::script::{action, require_root, words};
+
+/// `keys` name the arguments for the device, the place, the type, the options, dump and pass.
+fn entry(args: &Args, keys: [&str; 6]) -> Entry {
+    let [device, place, kind, options, dump, pass] = keys;
+    Entry {
+        device: args.required_text(device).into(),
+        place: args.required_text(place).into(),
+        kind: args.required_text(kind).into(),
+        options: args.texts(options).join(",").split(',').map(|option| option.trim().into()).collect(),
+        dump: args.int(dump).unwrap_or_default(),
+        pass: args.int(pass).unwrap_or_default(),
+    }
+}
+
+fn by_place(args: &Args) -> Entry {
+    entry(args, ["device", "name", "fstype", "opts", "dump", "pass_num"])
+}
+
+fn by_device(args: &Args) -> Entry {
+    entry(args, ["name", "fs_file", "fs_vfstype", "fs_mntops", "fs_freq", "fs_passno"])
+}
+
+pub fn mounted(args: &Args, facts: &Facts) -> Observed<Decision> {
+    let entry = by_place(args);
+    let step = if args.flag("mount") { mount(args, facts, &entry)? } else { None };
+    finish(args, facts, step, args.flag("persist").then_some(&|lines| entry.put_in(lines)))
+}
+
+pub fn unmounted(args: &Args, facts: &Facts) -> Observed<Decision> {
+    let entry = by_place(args);
+    let question = MountAt { place: entry.place.clone(), device: entry.device.clone() };
+    let is_meant = |now: &Mounted| entry.device.is_empty() || now.is_device;
+    let step = Option::as_ref(&*facts.host(&question)?).is_some_and(is_meant).then(|| {
+        ("unmount", run("unmount", &entry, &format!("umount {}", quote(&entry.place)), None))
+    });
+    finish(args, facts, step, args.flag("persist").then_some(&|lines| entry.take_from(lines)))
+}
+
+pub fn fstab_present(args: &Args, facts: &Facts) -> Observed<Decision> {
+    let entry = by_device(args);
+    let wanted = args.flag("mount") && args.flag("fs_mount") && entry.place.starts_with('/');
+    let step = if wanted { mount(args, facts, &entry)? } else { None };
+    finish(args, facts, step, Some(&|lines| entry.put_in(lines)))
+}
+
+pub fn fstab_absent(args: &Args, facts: &Facts) -> Observed<Decision> {
+    let entry = by_device(args);
+    finish(args, facts, None, Some(&|lines| entry.take_from(lines)))
+}
+
+/// What is to be done to the live mount: a verb, and its script.
+type Step = (&'static str, Script);
+type Rewrite<'a> = &'a dyn Fn(&[String]) -> Vec<String>;
+
+fn mount(args: &Args, facts: &Facts, entry: &Entry) -> Observed<Option<Step>> {
+    let Entry { device, place, kind, options, .. } = entry;
+    let after = Mounted { source: device.clone(), kind: kind.clone(), is_device: true, options: options.clone() };
+    let is_bind = options.iter().any(|option| option.ends_with("bind"));
+    let (verb, script) = match &*facts.host(&MountAt { place: place.clone(), device: device.clone() })? {
+        // The source of a file system that has no device is only a label.
+        Some(now) if !now.is_device && (is_bind || now.kind != *kind || device.contains(['/', '='])) => {
+            let source = &now.source;
+            return Err(Halt::refuse(format!("{source} is mounted at {place}; unmount it first with mount.unmounted")));
+        }
+        Some(now) if !now.lacks_any(options) => return Ok(None),
+        Some(_) => ("remount", format!("mount {}", words(["-o", &format!("remount,{}", options.join(",")), place]))),
+        None => {
+            let mut files = facts.files();
+            if !args.flag("mkmnt") && files.target(place)?.is_none() {
+                return Err(Halt::refuse(format!("{place} does not exist; make it, or set `mkmnt: true`")));
+            }
+            files.make_folders(place, Attributes::default())?;
+            let make = if files.has_writes() { format!("mkdir -p {}\n", quote(place)) } else { String::new() };
+            ("mount", format!("{make}mount {}", words(["-t", kind, "-o", &options.join(","), device, place])))
+        }
+    };
+    Ok(Some((verb, run(verb, entry, &script, Some(after)))))
+}
+
+fn run(verb: &str, entry: &Entry, script: &str, after: Option<Mounted>) -> Script {
+    let question = MountAt { place: entry.place.clone(), device: entry.device.clone() };
+    action(format!("{verb} {}", entry.place), script).with_effect(move |facts| {
+        facts.lose_sight();
+        facts.foresee_host(&question, after.clone());
+    })
+}
+
+/// fstab comes last, so that a mount that fails is not tried at boot.
+fn finish(args: &Args, facts: &Facts, step: Option<Step>, rewrite: Option<Rewrite>) -> Observed<Decision> {
+    let mut files = facts.files();
+    let diff = rewrite.map(|rewrite| draft(&mut files, args.required_text("config"), rewrite)).transpose()?.flatten();
+    let mut plan = match step {
+        None if diff.is_none() => return Ok(Decision::done("already so")),
+        None => Plan::new("would edit fstab", "edited fstab"),
+        Some((verb, script)) => {
+            require_root(facts, verb)?;
+            Plan::new(format!("would {verb}"), format!("{verb}ed")).change(verb, true).action(script)
+        }
+    };
+    if let Some(diff) = diff {
+        plan = plan.change("diff", diff);
+    }
+    Ok(files.add_to(plan).then_confirm().into())
+}
+
+fn draft(files: &mut Files, path: &str, rewrite: Rewrite) -> Observed<Option<String>> {
+    let lines = rewrite(&read_lines(files, path)?);
+    draft_lines(files, &Edit::new(path), &lines)
+}

@@ -1,0 +1,15 @@
+# shellcheck shell=sh disable=SC2154
+# Leaves in the positional parameters the options with which apt writes only under $scratch.
+set -- -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=
+if is_due; then
+    chmod 755 "$scratch"
+    mkdir -p "$scratch/lists/partial"
+    find /var/lib/apt/lists -maxdepth 1 -type f ! -name lock -exec cp -p -t "$scratch/lists" {} +
+    printf '#clear APT::Update::%s;\n' Pre-Invoke Post-Invoke Post-Invoke-Success Post-Invoke-Stats \
+        >"$scratch/no-hooks"
+    set -- "$@" -c "$scratch/no-hooks" -o Dir::State::Lists="$scratch/lists"
+    apt-get -q "$@" -o APT::Update::Error-Mode="$error_mode" update >/dev/null || {
+        echo 'Mend the source above, or set "refresh: false" to go by the old index.' >&2
+        exit 1
+    }
+fi

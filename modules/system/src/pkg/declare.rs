@@ -1,0 +1,194 @@
+//! The states and functions of `pkg`, with their arguments.
+
+use saltern_contract::{
+    Args, Decision, Facts, FunctionSpec, Kind, Module, Observed, Plan, Query, Signature, StateSpec,
+};
+
+use super::inventory::Installed;
+use super::manager::{APT_REFRESH, Manager};
+use super::target::Target;
+use super::{downloaded, holds, install, lookups, remove};
+use crate::rule::Rule;
+use crate::script::{action, require_root};
+
+pub fn module() -> Module {
+    let removed = rule(|args, facts| remove::decide(args, facts, false));
+    let purged = rule(|args, facts| remove::decide(args, facts, true));
+    let (held, unheld) = (rule(holds::held), rule(holds::unheld));
+    let whole_host = |decide| Rule { check: |_| Ok(()), ..rule(decide) };
+    let module = Module::built_in("pkg", "Packages, with apt or dnf.")
+        .state("installed", StateSpec::new(installed(), install::installed))
+        .state("latest", StateSpec::new(latest(), install::latest))
+        .state("uptodate", whole_host(install::uptodate).state(uptodate()))
+        .state(
+            "downloaded",
+            rule(downloaded::decide)
+                .state(fetching(packages("Fetches packages into the host's cache."))),
+        )
+        .state(
+            "removed",
+            removed.state(packages("Removes packages, and whatever depends on them.")),
+        )
+        .state("purged", purged.state(packages("Removes packages, with their settings.")))
+        .state(
+            "held",
+            held.state(packages("Keeps installed packages at their versions.").flag(
+                "replace",
+                false,
+                "Release all others.",
+            )),
+        )
+        .state(
+            "unheld",
+            Rule {
+                check: |args| if args.flag("all") { Ok(()) } else { Target::all(args).map(drop) },
+                ..unheld
+            }
+            .state(packages("Releases held packages.").flag(
+                "all",
+                false,
+                "Release every package.",
+            )),
+        )
+        .function("install", FunctionSpec::change(installed(), install::installed))
+        .function("upgrade", whole_host(install::uptodate).function(uptodate()))
+        .function("remove", removed.function(packages("Removes packages.")))
+        .function("purge", purged.function(packages("Removes packages, with their settings.")))
+        .function("hold", held.function(packages("Holds packages.")))
+        .function("unhold", unheld.function(packages("Releases packages.")))
+        .function(
+            "refresh_db",
+            whole_host(refresh).function(Signature::new("Refreshes the package index.")),
+        );
+    lookups::declare(module)
+}
+
+fn rule(decide: fn(&Args, &Facts) -> Observed<Decision>) -> Rule {
+    Rule {
+        check: |args| Target::all(args).map(drop),
+        needs: |_| vec![Query::host(Installed)],
+        decide,
+    }
+}
+
+fn packages(about: &str) -> Signature {
+    Signature::new(about)
+        .optional("name", Kind::Text, "The package, unless `pkgs` is given. The id, by default.")
+        .optional("version", Kind::Text, "Such as `1.2-1`, `1.31.1-*`, `>=1.2, <2` or `latest`.")
+        .optional(
+            "pkgs",
+            Kind::list_of(Kind::Any),
+            "Several, as `NAME` or `NAME: VERSION`, in one transaction.",
+        )
+        .optional(
+            "ignore_epoch",
+            Kind::Bool,
+            "Compare without epochs; the default if the version has none.",
+        )
+        .flag("normalize", true, "The host's own architecture is always left out of names.")
+}
+
+pub fn with_repositories(signature: Signature) -> Signature {
+    let texts = || Kind::list_of(Kind::Text);
+    signature
+        .optional(
+            "refresh",
+            Kind::Bool,
+            "Refresh the package index first. By default, once a run, when it is needed.",
+        )
+        .optional(
+            "cache_valid_time",
+            Kind::Number,
+            "Refresh only an index that is older than this many seconds.",
+        )
+        .optional(
+            "fromrepo",
+            Kind::Text,
+            "apt's target release, or the only dnf repository to use.",
+        )
+        .optional("enablerepo", texts(), "dnf repositories to switch on.")
+        .optional("disablerepo", texts(), "dnf repositories to switch off.")
+        .optional(
+            "disableexcludes",
+            Kind::Text,
+            "The dnf repository whose `exclude` is to be overlooked.",
+        )
+        .optional("setopt", texts(), "dnf settings, as `NAME=VALUE`.")
+}
+
+fn fetching(signature: Signature) -> Signature {
+    with_repositories(signature)
+        .flag("skip_verify", false, "Do not check signatures.")
+        .optional("install_recommends", Kind::Bool, "If false, leave recommended packages out.")
+        .flag("force_conf_new", false, "With apt, replace settings files that were edited.")
+        .unsupported(&[
+            "resolve_capabilities",
+            "debconf",
+            "env",
+            "force_yes",
+            "downloadonly",
+            "diff_attr",
+        ])
+}
+
+fn installing(about: &str) -> Signature {
+    fetching(packages(about))
+        .optional("hold", Kind::Bool, "Hold the packages afterwards, or release them.")
+        .flag(
+            "update_holds",
+            false,
+            "Change held packages too. Their holds are put back, also after a failure.",
+        )
+}
+
+fn installed() -> Signature {
+    installing("Installs packages, or moves them to a version.")
+        .optional(
+            "sources",
+            Kind::list_of(Kind::Map),
+            "Package files, as `NAME: SOURCE`, for names that are not installed.",
+        )
+        .flag("allow_updates", false, "A newer version than `version` will do.")
+        .flag("reinstall", false, "Install again on every run.")
+        .flag(
+            "skip_suggestions",
+            false,
+            "Salt's switch for speed. saltern never searches for other names.",
+        )
+        .unsupported(&[
+            "pkg_verify",
+            "report_reboot_exit_codes",
+            "bypass_file",
+            "bypass_file_contains",
+        ])
+}
+
+fn latest() -> Signature {
+    installing("Installs the newest version on offer.")
+        .flag("only_upgrade", false, "Leave out packages that are not installed.")
+        .unsupported(&["watch_flags"])
+}
+
+fn uptodate() -> Signature {
+    let mut signature = fetching(Signature::new("Upgrades every package that is not held."))
+        .optional("pkgs", Kind::list_of(Kind::Text), "Only these.")
+        .flag("dist_upgrade", false, "With apt, add and remove packages as upgrades require.");
+    for refresh in signature.parameters.iter_mut().filter(|each| each.name == "refresh") {
+        refresh.about = "Refresh the package index first.".into();
+        refresh.default = Some(false.into());
+    }
+    signature
+}
+
+fn refresh(_: &Args, facts: &Facts) -> Observed<Decision> {
+    require_root(facts, "refresh the package index")?;
+    let script = match facts.host(&Installed)?.manager {
+        Manager::Apt => format!("{APT_REFRESH}refresh_index -o APT::Update::Error-Mode=any"),
+        Manager::Dnf | Manager::Dnf5 => "dnf -y --refresh makecache".into(),
+    };
+    let plan = Plan::new("would refresh the package index", "refreshed the package index");
+    Ok(plan
+        .change("index", "refreshed")
+        .action(action("refresh the package index", &script))
+        .into())
+}

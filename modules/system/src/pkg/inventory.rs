@@ -1,0 +1,123 @@
+//! What is installed and what is held: one question that serves every package state of a run.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use saltern_contract::{Failure, HostQuestion};
+use saltern_transport::Output;
+
+use super::manager::Manager;
+use crate::script::{PRELUDE, Sections, answer};
+
+#[derive(Clone, Debug)]
+pub struct Installed;
+
+#[derive(Clone, Debug)]
+pub struct Inventory {
+    pub manager: Manager,
+    /// What may follow the name of a native package: `:amd64` or `.x86_64`.
+    native_suffix: String,
+    /// rpm can hold several versions of one package.
+    pub versions: BTreeMap<String, Vec<String>>,
+    /// Known to dpkg but not installed: only its settings are left, or it is half unpacked.
+    pub remains: BTreeSet<String>,
+    /// Those of the remains whose files are still there.
+    pub broken: BTreeSet<String>,
+    pub held: BTreeSet<String>,
+}
+
+impl HostQuestion for Installed {
+    type Answer = Inventory;
+
+    fn script(&self) -> String {
+        format!("{PRELUDE}{}", include_str!("inventory.sh"))
+    }
+
+    fn parse(&self, output: Output) -> Result<Inventory, Failure> {
+        let text = answer("list the installed packages", &output)?;
+        let sections = Sections::new(&text);
+        let [manager, architecture] = sections.lines("manager") else {
+            return Err(Failure::new(
+                "this host has neither apt nor dnf; use cmd.run for its packages",
+            ));
+        };
+        let (manager, separator) = match *manager {
+            "apt" => (Manager::Apt, ':'),
+            "dnf5" => (Manager::Dnf5, '.'),
+            _ => (Manager::Dnf, '.'),
+        };
+        let mut inventory = Inventory {
+            manager,
+            native_suffix: format!("{separator}{architecture}"),
+            versions: BTreeMap::new(),
+            remains: BTreeSet::new(),
+            broken: BTreeSet::new(),
+            held: sections.lines("locks").iter().filter_map(|line| locked_name(line)).collect(),
+        };
+        sections.lines("packages").iter().for_each(|line| inventory.add(line));
+        Ok(inventory)
+    }
+}
+
+impl Inventory {
+    /// The name less any architecture that goes without saying.
+    pub fn key<'a>(&self, name: &'a str) -> &'a str {
+        let suffixes = [self.native_suffix.as_str(), ":all", ".noarch"];
+        suffixes.iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name)
+    }
+
+    pub fn versions_of(&self, name: &str) -> &[String] {
+        self.versions.get(self.key(name)).map_or(&[], Vec::as_slice)
+    }
+
+    /// As Salt shows it: empty if not installed.
+    pub fn shown_version(&self, name: &str) -> String {
+        self.versions_of(name).join(",")
+    }
+
+    pub fn is_held(&self, name: &str) -> bool {
+        self.held.contains(self.key(name))
+    }
+
+    fn add(&mut self, line: &str) {
+        let [name, version, selection, _, status] = line.split(' ').collect::<Vec<_>>()[..] else {
+            return;
+        };
+        let name = self.key(name).to_owned();
+        if selection == "hold" {
+            self.held.insert(name.clone());
+        }
+        match status {
+            "not-installed" => {}
+            "installed" | "triggers-pending" | "triggers-awaited" => {
+                let version = version.strip_prefix("0:").unwrap_or(version);
+                self.versions.entry(name).or_default().push(version.into());
+            }
+            _ => {
+                self.broken.extend((status != "config-files").then(|| name.clone()));
+                self.remains.insert(name);
+            }
+        }
+    }
+}
+
+/// From dnf's `NAME-EPOCH:VERSION-RELEASE.*`, yum's `EPOCH:NAME-...` or dnf5's `name = "NAME"`.
+fn locked_name(line: &str) -> Option<String> {
+    if let Some((key, value)) = line.split_once('=') {
+        return (key.trim() == "name").then(|| value.trim().trim_matches('"').into());
+    }
+    let name = line.rsplitn(3, '-').nth(2).filter(|_| !line.starts_with(['#', '!']))?;
+    name.rsplit(':').next().map(String::from)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_of_version_lock_gives_its_name() {
+        for line in ["cri-tools-0:1.3-1.*", "0:cri-tools-1.3-1.*", "name = \"cri-tools\""] {
+            assert_eq!(locked_name(line).as_deref(), Some("cri-tools"));
+        }
+        assert_eq!(locked_name("# Added lock on 2026-01-01"), None);
+    }
+}

@@ -1,0 +1,18 @@
+//! `pkg.*`: packages, with apt or dnf.
+
+mod choice;
+mod declare;
+mod downloaded;
+mod holds;
+mod install;
+mod inventory;
+mod lookups;
+mod manager;
+mod offers;
+mod remove;
+mod target;
+mod transaction;
+mod version;
+
+pub use declare::module;
+pub use manager::APT_REFRESH;

@@ -1,0 +1,109 @@
+//! One run of the package manager, reported by what it really changed.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use saltern_contract::{Action, Facts, Failure, Outcome, Plan, Writer};
+use saltern_model::{Map, Value};
+use saltern_transport::{Input, quote};
+
+use super::inventory::{Installed, Inventory};
+use crate::rule::old_and_new;
+use crate::script::{answer, request};
+
+/// A package file that has to be on the host first. The script finds it under `$packages`.
+#[derive(Clone)]
+pub struct Delivery {
+    pub file_name: String,
+    /// A command that prints the file.
+    pub command: String,
+    pub input: Input,
+}
+
+pub struct Transaction {
+    pub doing: String,
+    pub script: String,
+    pub deliveries: Vec<Delivery>,
+    pub before: Arc<Inventory>,
+    pub after: Inventory,
+}
+
+impl Transaction {
+    pub fn plan(self, did: String) -> Plan {
+        let plan = Plan::new(format!("would {}", self.doing), did);
+        let changes = differences(&self.before, &self.after);
+        changes
+            .into_iter()
+            .fold(plan, |plan, (name, change)| plan.change(name, change))
+            .action(self)
+    }
+
+    async fn run(&self, writer: &Writer) -> Result<(), Failure> {
+        if self.deliveries.is_empty() {
+            return writer.must(&self.doing, request(&self.script)).await.map(drop);
+        }
+        let made = writer.run(request("mktemp -d -p /var/tmp")).await?;
+        let folder = format!("packages={}", quote(&answer("make a temporary folder", &made)?));
+        let result = async {
+            for Delivery { file_name, command, input } in &self.deliveries {
+                let save = format!("{folder}\n{command} >\"$packages\"/{}", quote(file_name));
+                writer
+                    .must(&format!("fetch {file_name}"), request(&save).input(input.clone()))
+                    .await?;
+            }
+            writer.must(&self.doing, request(&format!("{folder}\n{}", self.script))).await
+        };
+        let result = result.await;
+        writer.run(request(&format!("{folder}; rm -rf \"$packages\""))).await?;
+        result.map(drop)
+    }
+}
+
+#[async_trait]
+impl Action for Transaction {
+    async fn perform(&self, writer: &Writer, outcome: &mut Outcome) -> Result<(), Failure> {
+        let result = self.run(writer).await;
+        match writer.reader().ask(&Installed).await {
+            Ok(now) => {
+                let planned = differences(&self.before, &self.after);
+                outcome.changes.retain(|name, _| !planned.contains_key(name));
+                outcome.changes.extend(differences(&self.before, &now));
+                outcome.value = outcome.changes.clone().into();
+                result
+            }
+            Err(failure) => result.and(Err(failure)),
+        }
+    }
+
+    fn foresee(&self, facts: &mut Facts) {
+        // A package brings files, users and scripts of its own. A hold does not.
+        if self.before.versions != self.after.versions || self.before.remains != self.after.remains
+        {
+            facts.lose_sight();
+        }
+        facts.foresee_host(&Installed, self.after.clone());
+    }
+}
+
+fn differences(before: &Inventory, after: &Inventory) -> Map {
+    let names: BTreeSet<_> = [before, after]
+        .into_iter()
+        .flat_map(|side| side.versions.keys().chain(&side.held).chain(&side.remains))
+        .collect();
+    let change = |name: &String| {
+        let [old, new] = [before, after].map(|side| side.shown_version(name));
+        let [was_held, held] = [before, after].map(|side| side.is_held(name));
+        let purged = before.remains.contains(name) && !after.remains.contains(name);
+        let mut change = match (old == new, purged) {
+            (false, _) => old_and_new(old, new),
+            (true, true) => old_and_new("remains", ""),
+            (true, false) => Value::Map(Map::new()),
+        };
+        if was_held != held {
+            change.merge(Value::map([("held", held)]));
+        }
+        change.is_truthy().then(|| (name.into(), change))
+    };
+    names.into_iter().filter_map(change).collect()
+}

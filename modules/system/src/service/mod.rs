@@ -1,0 +1,149 @@
+//! `service.*`: systemd's units.
+
+mod states;
+mod steps;
+mod unit;
+
+use saltern_contract::{
+    Args, Decision, Facts, FunctionSpec, Kind, Module, Observed, Plan, Signature,
+};
+
+use self::states::Goal;
+use self::steps::{Step, at_once};
+use self::unit::{Status, Unit};
+use crate::rule::{Rule, check_words};
+use crate::script::action;
+
+pub fn module() -> Module {
+    let running = unmasking(activity("Keeps a unit running. A watched change restarts it."))
+        .flag("reload", false, "On a watched change, reload it and do not restart it.")
+        .flag("force", false, "With `reload`, restart a unit that cannot reload.")
+        .flag("full_restart", false, "On systemd, every restart is a full one.");
+    let module = Module::built_in("service", "systemd's units. Changed unit files are read first.")
+        .state("running", Goal::Running.state(running))
+        .state("dead", Goal::Dead.state(activity("Keeps a unit stopped. It need not exist.")))
+        .state(
+            "enabled",
+            Goal::Enabled.state(unmasking(Signature::new("Has a unit start at boot."))),
+        )
+        .state(
+            "disabled",
+            Goal::Disabled.state(Signature::new("Keeps a unit from starting at boot.")),
+        )
+        .state(
+            "masked",
+            Goal::Masked.state(masking(Signature::new("Keeps a unit from being started at all."))),
+        )
+        .state("unmasked", Goal::Unmasked.state(masking(Signature::new("Lifts a unit's mask."))))
+        .function("status", lookup("Whether a unit is running.", Status::is_running))
+        .function("available", lookup("Whether a unit exists.", |unit| unit.exists))
+        .function("missing", lookup("Whether a unit does not exist.", |unit| !unit.exists))
+        .function("enabled", lookup("Whether a unit starts at boot.", Status::is_enabled))
+        .function(
+            "disabled",
+            lookup("Whether a unit does not start at boot.", |unit| !unit.is_enabled()),
+        )
+        .function("masked", lookup("Whether a unit is masked.", Status::is_masked));
+    with_commands(module)
+}
+
+fn with_commands(module: Module) -> Module {
+    let command = |signature, decide| {
+        Rule { check: |args| check_words(args, &["name"]), needs: |_| Vec::new(), decide }
+            .function(signature)
+    };
+    let job = |about| no_block(named(about));
+    module
+        .function(
+            "start",
+            command(job("Starts a unit."), |args, facts| at_once(args, facts, Step::Start)),
+        )
+        .function(
+            "stop",
+            command(job("Stops a unit."), |args, facts| at_once(args, facts, Step::Stop)),
+        )
+        .function(
+            "restart",
+            command(job("Restarts a unit."), |args, facts| at_once(args, facts, Step::Restart)),
+        )
+        .function(
+            "reload",
+            command(job("Reloads a unit."), |args, facts| at_once(args, facts, Step::Reload)),
+        )
+        .function(
+            "force_reload",
+            command(job("Reloads a unit, or else restarts it."), |args, facts| {
+                at_once(args, facts, Step::ForceReload)
+            }),
+        )
+        .function(
+            "enable",
+            command(named("Enables a unit."), |args, facts| at_once(args, facts, Step::Enable)),
+        )
+        .function(
+            "disable",
+            command(named("Disables a unit."), |args, facts| at_once(args, facts, Step::Disable)),
+        )
+        .function(
+            "mask",
+            command(masking(named("Masks a unit.")), |args, facts| {
+                at_once(args, facts, Step::Mask { runtime: args.flag("runtime") })
+            }),
+        )
+        .function(
+            "unmask",
+            command(masking(named("Unmasks a unit.")), |args, facts| {
+                at_once(args, facts, Step::Unmask { runtime: args.flag("runtime") })
+            }),
+        )
+        .function(
+            "systemctl_reload",
+            command(Signature::new("Has systemd read its unit files again."), reload_systemd),
+        )
+}
+
+fn named(about: &str) -> Signature {
+    Signature::new(about).required("name", Kind::Text, "The unit.")
+}
+
+fn no_block(signature: Signature) -> Signature {
+    signature.flag("no_block", false, "Do not wait for systemd, or check the result.")
+}
+
+fn activity(about: &str) -> Signature {
+    no_block(Signature::new(about))
+        .optional(
+            "enable",
+            Kind::Bool,
+            "Whether it starts at boot. By default, that is left alone.",
+        )
+        .optional("init_delay", Kind::Number, "Seconds to wait after a change, before checking it.")
+        .optional("sig", Kind::Text, "As in Salt, this has no effect with systemd.")
+        .unsupported(&["timeout"])
+}
+
+fn unmasking(signature: Signature) -> Signature {
+    signature.flag("unmask", false, "Lift a mask first.").flag(
+        "unmask_runtime",
+        false,
+        "Lift a mask that lasts until the next boot.",
+    )
+}
+
+fn masking(signature: Signature) -> Signature {
+    signature.flag("runtime", false, "The mask lasts until the next boot.")
+}
+
+fn lookup(about: &str, read: fn(&Status) -> bool) -> FunctionSpec {
+    FunctionSpec::lookup(named(about), move |args, facts| {
+        Ok(read(&*facts.host(&Unit::named(args.name()))?).into())
+    })
+}
+
+fn reload_systemd(_: &Args, _: &Facts) -> Observed<Decision> {
+    let reload = action("reload systemd", "systemctl daemon-reload").with_effect(|_| ());
+    Ok(Plan::new("would reload systemd", "reloaded systemd")
+        .change("systemd", "reloaded")
+        .action(reload)
+        .into())
+}

@@ -1,0 +1,140 @@
+//! What each state of `service` asks of a unit.
+
+use saltern_contract::files::Files;
+use saltern_contract::{Args, Decision, Facts, Halt, Observed, Query, Signature, State, StateSpec};
+use saltern_model::Value;
+
+use super::steps::{Step, plan};
+use super::unit::{Status, Unit};
+use crate::rule::check_words;
+use crate::script::unless_yet_to_come;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Goal {
+    Running,
+    Dead,
+    Enabled,
+    Disabled,
+    Masked,
+    Unmasked,
+}
+
+impl Goal {
+    pub fn state(self, signature: Signature) -> StateSpec {
+        StateSpec::new(signature, move |args, _| {
+            check_words(args, &["name"])?;
+            Ok(Box::new(Service { goal: self, unit: Unit::named(args.name()), args: args.clone() }))
+        })
+    }
+
+    fn reached(self) -> &'static str {
+        match self {
+            Self::Running => "already running",
+            Self::Dead => "already stopped",
+            Self::Enabled => "already enabled",
+            Self::Disabled => "already disabled",
+            Self::Masked => "already masked",
+            Self::Unmasked => "not masked",
+        }
+    }
+}
+
+struct Service {
+    goal: Goal,
+    unit: Unit,
+    args: Args,
+}
+
+impl State for Service {
+    fn needs(&self) -> Vec<Query> {
+        vec![Query::host(self.unit.clone())]
+    }
+
+    fn decide(&self, facts: &Facts) -> Observed<Decision> {
+        let status = facts.host(&self.unit)?;
+        if !status.exists {
+            match self.goal {
+                Goal::Running | Goal::Enabled => self.expect_unit(facts)?,
+                Goal::Masked => {}
+                _ => return Ok(Decision::done("there is no such unit")),
+            }
+        }
+        let steps = self.steps(&status)?;
+        if steps.is_empty() && !status.stale {
+            return Ok(Decision::done(self.goal.reached()));
+        }
+        let plan = plan(&self.args, facts, &status, &steps)?;
+        Ok(if self.args.flag("no_block") { plan } else { plan.then_confirm() }.into())
+    }
+
+    fn react(&self, facts: &Facts) -> Observed<Option<Decision>> {
+        if self.goal != Goal::Running {
+            return Ok(None);
+        }
+        let step = match (self.args.flag("reload"), self.args.flag("force")) {
+            (true, true) => Step::ForceReload,
+            (true, false) => Step::Reload,
+            (false, _) => Step::Restart,
+        };
+        Ok(Some(plan(&self.args, facts, &*facts.host(&self.unit)?, &[step])?.into()))
+    }
+}
+
+impl Service {
+    /// Refuses, unless a dry run has passed over something that may bring the unit.
+    fn expect_unit(&self, facts: &Facts) -> Observed<()> {
+        let files = facts.files();
+        let entries = Files::together(self.unit.files().iter().map(|path| files.target(path)))?;
+        if facts.is_behind() && entries.iter().any(Option::is_some) {
+            facts.doubt();
+            return Ok(());
+        }
+        let name = &self.unit.0;
+        unless_yet_to_come(
+            facts,
+            format!("there is no unit {name}; install it first, or check the name"),
+        )
+    }
+
+    fn enable(&self) -> Option<bool> {
+        match self.goal {
+            Goal::Enabled => Some(true),
+            Goal::Disabled => Some(false),
+            _ => self.args.get("enable").map(Value::is_truthy),
+        }
+    }
+
+    fn steps(&self, status: &Status) -> Observed<Vec<Step>> {
+        let runtime = self.args.flag("runtime");
+        let masked_so = status.install == if runtime { "masked-runtime" } else { "masked" };
+        let mut steps = Vec::new();
+        match self.goal {
+            Goal::Masked if !masked_so && status.install != "masked" => {
+                steps.push(Step::Mask { runtime })
+            }
+            Goal::Unmasked if masked_so => steps.push(Step::Unmask { runtime }),
+            Goal::Running | Goal::Enabled if status.is_masked() => steps.push(self.unmask(status)?),
+            _ => {}
+        }
+        match self.enable() {
+            Some(true) if !status.is_enabled() => steps.push(Step::Enable),
+            Some(false) if status.install == "enabled" => steps.push(Step::Disable),
+            _ => {}
+        }
+        match self.goal {
+            Goal::Running if !status.is_running() => steps.push(Step::Start),
+            Goal::Dead if !status.is_stopped() => steps.push(Step::Stop),
+            _ => {}
+        }
+        Ok(steps)
+    }
+
+    fn unmask(&self, status: &Status) -> Observed<Step> {
+        let runtime = status.install == "masked-runtime";
+        let key = if runtime { "unmask_runtime" } else { "unmask" };
+        match self.args.flag(key) {
+            true => Ok(Step::Unmask { runtime }),
+            false => Err(Halt::refuse(format!("{} is masked; set `{key}: true`", self.unit.0))),
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! From a unit's status and the things to do to it, to a plan.
+
+use saltern_contract::{Args, Decision, Facts, Observed, Plan};
+use saltern_transport::quote;
+
+use super::unit::{Status, Unit};
+use crate::script::{action, require_root};
+
+/// systemd calls a simple service started once it is forked. One that cannot read its settings
+/// has died by this many seconds later.
+const SETTLING: f64 = 0.3;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Step {
+    Unmask { runtime: bool },
+    Mask { runtime: bool },
+    Enable,
+    Disable,
+    Start,
+    Stop,
+    Restart,
+    Reload,
+    ForceReload,
+}
+
+impl Step {
+    /// The words for systemctl, for what would be done, and for what was.
+    fn words(self) -> [&'static str; 3] {
+        match self {
+            Self::Unmask { runtime: false } => ["unmask", "unmask", "unmasked"],
+            Self::Unmask { runtime: true } => ["unmask --runtime", "unmask", "unmasked"],
+            Self::Mask { runtime: false } => ["mask", "mask", "masked"],
+            Self::Mask { runtime: true } => ["mask --runtime", "mask", "masked"],
+            Self::Enable => ["enable", "enable", "enabled"],
+            Self::Disable => ["disable", "disable", "disabled"],
+            Self::Start => ["start", "start", "started"],
+            Self::Stop => ["stop", "stop", "stopped"],
+            Self::Restart => ["restart", "restart", "restarted"],
+            Self::Reload => ["reload", "reload", "reloaded"],
+            Self::ForceReload => ["reload-or-restart", "reload", "reloaded"],
+        }
+    }
+
+    fn leaves_running(self) -> bool {
+        matches!(self, Self::Start | Self::Restart | Self::Reload | Self::ForceReload)
+    }
+
+    /// Whether the unit's own programs run, which may do anything.
+    pub fn runs_programs(self) -> bool {
+        self.leaves_running() || self == Self::Stop
+    }
+
+    fn apply(self, status: &mut Status) {
+        match self {
+            Self::Unmask { .. } | Self::Disable => status.install = "disabled".into(),
+            Self::Mask { runtime: false } => status.install = "masked".into(),
+            Self::Mask { runtime: true } => status.install = "masked-runtime".into(),
+            Self::Enable => status.install = "enabled".into(),
+            Self::Stop => status.activity = "inactive".into(),
+            _ => status.activity = "active".into(),
+        }
+    }
+
+    fn script(self, args: &Args) -> String {
+        let command = self.words()[0];
+        if !self.runs_programs() {
+            let target =
+                if matches!(self, Self::Enable | Self::Disable) { "$(real_name)" } else { "$unit" };
+            return format!("systemctl -q {command} -- \"{target}\"\n");
+        }
+        if args.flag("no_block") {
+            return format!("systemctl --no-block {command} -- \"$unit\"\n");
+        }
+        let mut script = format!("systemctl {command} -- \"$unit\" || explain\n");
+        let delay = args.seconds("init_delay").map(|delay| delay.as_secs_f64());
+        if self.leaves_running() {
+            script += &format!("sleep {} 2>/dev/null || sleep 1\n", delay.unwrap_or(SETTLING));
+            script += "systemctl -q is-active -- \"$unit\" || explain 'It did not stay running.'\n";
+        } else if let Some(delay) = delay {
+            script += &format!("sleep {delay}\n");
+        }
+        script
+    }
+}
+
+const HELPERS: &str = r#"real_name() { systemctl show -p Id -- "$unit" | sed 's/^Id=//'; }
+explain() { echo "$@" >&2; systemctl status --no-pager --full -n 15 -- "$unit" >&2 || :; exit 1; }
+"#;
+
+/// systemd reads changed unit files first. That alone is no change to the host.
+pub fn plan(args: &Args, facts: &Facts, status: &Status, steps: &[Step]) -> Observed<Plan> {
+    require_root(facts, "control services")?;
+    let unit = Unit::named(args.name());
+    let mut script = format!("unit={}\n{HELPERS}", quote(&unit.0));
+    if status.stale {
+        script += "systemctl daemon-reload\n";
+    }
+    let mut after = Status { stale: false, ..status.clone() };
+    for step in steps {
+        script += &step.script(args);
+        step.apply(&mut after);
+    }
+    let [would, did] = [1, 2]
+        .map(|form| steps.iter().map(|step| step.words()[form]).collect::<Vec<_>>().join(" and "));
+    let (plan, doing) = match steps {
+        [] => (
+            Plan::new("systemd would read the changed unit", "systemd read the changed unit"),
+            "reload systemd".into(),
+        ),
+        _ => (
+            Plan::new(format!("would {would}"), &did).change(args.name(), did),
+            format!("{would} {}", unit.0),
+        ),
+    };
+    let runs_programs = steps.iter().any(|step| step.runs_programs());
+    Ok(plan.action(action(doing, &script).with_effect(move |facts| {
+        if runs_programs {
+            facts.lose_sight();
+        }
+        facts.foresee_host(&unit, after.clone());
+    })))
+}
+
+/// For the functions, which do as they are told.
+pub fn at_once(args: &Args, facts: &Facts, step: Step) -> Observed<Decision> {
+    Ok(plan(args, facts, &*facts.host(&Unit::named(args.name()))?, &[step])?.into())
+}

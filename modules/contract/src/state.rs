@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use saltern_model::{Diagnostic, Position, Value};
+use saltern_model::{Diagnostic, Map, Position, Value};
 
 use crate::{Facts, Observed, Plan, Query, Reader};
 
@@ -20,6 +20,11 @@ pub trait State: Send + Sync {
     /// What to do when a watched state has changed and this one has not: Salt's `mod_watch`.
     fn react(&self, _facts: &Facts) -> Observed<Option<Decision>> {
         Ok(None)
+    }
+
+    /// Whether it reacts even though it has just made these changes of its own.
+    fn reacts_after(&self, _changes: &Map) -> bool {
+        false
     }
 
     /// What this state asks of things that other states may ask about too.

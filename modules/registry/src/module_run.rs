@@ -67,25 +67,31 @@ struct Calls {
 }
 
 impl Calls {
-    fn plan(&self) -> Decision {
+    fn plan(&self, facts: &Facts) -> Observed<Decision> {
+        // Only the engine can wait for a host to return, so it must see this plan itself.
+        if let [call] = &self.calls[..]
+            && let ("system.reboot", Callable::Change(reboot)) = (&*call.function, &*call.callable)
+        {
+            return reboot.decide(facts);
+        }
         let names: Vec<_> = self.calls.iter().map(|call| call.function.as_str()).collect();
         let names = names.join(", ");
         let plan = Plan::new(format!("would call {names}"), format!("called {names}"));
-        self.calls.iter().cloned().fold(plan, Plan::action).into()
+        Ok(self.calls.iter().cloned().fold(plan, Plan::action).into())
     }
 }
 
 impl State for Calls {
-    fn decide(&self, _: &Facts) -> Observed<Decision> {
+    fn decide(&self, facts: &Facts) -> Observed<Decision> {
         Ok(if self.waits {
             Decision::done("nothing that it watches has changed")
         } else {
-            self.plan()
+            self.plan(facts)?
         })
     }
 
-    fn react(&self, _: &Facts) -> Observed<Option<Decision>> {
-        Ok(self.waits.then(|| self.plan()))
+    fn react(&self, facts: &Facts) -> Observed<Option<Decision>> {
+        self.waits.then(|| self.plan(facts)).transpose()
     }
 }
 

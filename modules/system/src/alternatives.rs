@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use saltern_contract::{
-    Args, Decision, Facts, Failure, FunctionSpec, Halt, HostQuestion, Kind, Module, Observed, Plan, Query,
-    Signature,
+    Args, Decision, Facts, Failure, FunctionSpec, Halt, HostQuestion, Kind, Module, Observed, Plan,
+    Query, Signature,
 };
 use saltern_model::Value;
 use saltern_transport::{Output, quote};
@@ -18,22 +18,41 @@ pub fn module() -> Module {
         needs: |args| vec![Query::host(Named(args.name().into()))],
         decide,
     };
-    let named = |about| Signature::new(about).required("name", Kind::Text, "The common name, such as `editor`.");
+    let named = |about| {
+        Signature::new(about).required("name", Kind::Text, "The common name, such as `editor`.")
+    };
     let with_path = |about| named(about).required("path", Kind::Path, "The program.");
     let installed = with_path("Offers a program under a common name.")
         .required("link", Kind::Path, "The link that users run.")
         .required("priority", Kind::Int, "The highest wins, unless one is set.");
     let lookup = |signature, read: fn(&Choices, &str) -> Value| {
-        FunctionSpec::lookup(signature, move |args, facts| Ok(read(&choices(args, facts)?, args.required_text("path"))))
+        FunctionSpec::lookup(signature, move |args, facts| {
+            Ok(read(&choices(args, facts)?, args.required_text("path")))
+        })
     };
     Module::built_in("alternatives", "Which of several programs a common name stands for.")
         .state("install", rule(install).state(installed))
         .state("remove", rule(remove).state(with_path("Withdraws a program.")))
         .state("set", rule(set).state(with_path("Chooses a program.")))
         .state("auto", rule(auto).state(named("Lets the priorities choose.")))
-        .function("show_current", lookup(named("The chosen program, or false."), |now, _| now.current.as_ref().map_or(false.into(), Value::from)))
-        .function("check_installed", lookup(with_path("Whether a program is the chosen one."), |now, path| (now.current.as_deref() == Some(path)).into()))
-        .function("check_exists", lookup(with_path("Whether a program is on offer."), |now, path| now.priorities.contains_key(path).into()))
+        .function(
+            "show_current",
+            lookup(named("The chosen program, or false."), |now, _| {
+                now.current.as_ref().map_or(false.into(), Value::from)
+            }),
+        )
+        .function(
+            "check_installed",
+            lookup(with_path("Whether a program is the chosen one."), |now, path| {
+                (now.current.as_deref() == Some(path)).into()
+            }),
+        )
+        .function(
+            "check_exists",
+            lookup(with_path("Whether a program is on offer."), |now, path| {
+                now.priorities.contains_key(path).into()
+            }),
+        )
 }
 
 #[derive(Clone, Debug)]
@@ -60,13 +79,19 @@ impl HostQuestion for Named {
             return Err(Failure::of_command("run update-alternatives", &output));
         }
         let text = output.text();
-        let after = |start: &str| text.lines().find_map(|line| line.trim().strip_prefix(start)).map(String::from);
+        let after = |start: &str| {
+            text.lines().find_map(|line| line.trim().strip_prefix(start)).map(String::from)
+        };
         let offer = |line: &str| {
             let (path, rest) = line.split_once(" - ").filter(|_| line.starts_with('/'))?;
             Some((path.into(), rest.rsplit(' ').next()?.parse().ok()?))
         };
         Ok(Choices {
-            is_manual: text.lines().next().and_then(|line| line.split_once(" - ")).is_some_and(|(_, mode)| mode.contains("manual")),
+            is_manual: text
+                .lines()
+                .next()
+                .and_then(|line| line.split_once(" - "))
+                .is_some_and(|(_, mode)| mode.contains("manual")),
             current: after("link currently points to "),
             link: after(&format!("link {} is ", self.0)),
             priorities: text.lines().filter_map(offer).collect(),
@@ -79,9 +104,12 @@ fn choices(args: &Args, facts: &Facts) -> Observed<Choices> {
 }
 
 fn install(args: &Args, facts: &Facts) -> Observed<Decision> {
-    let (mut now, [link, path]) = (choices(args, facts)?, ["link", "path"].map(|key| args.required_text(key)));
+    let (mut now, [link, path]) =
+        (choices(args, facts)?, ["link", "path"].map(|key| args.required_text(key)));
     let priority = args.int("priority").unwrap_or_default();
-    if now.priorities.get(path) == Some(&priority) && now.link.as_deref().is_none_or(|old| old == link) {
+    if now.priorities.get(path) == Some(&priority)
+        && now.link.as_deref().is_none_or(|old| old == link)
+    {
         return Ok(Decision::done("already on offer"));
     }
     if facts.files().target(path)?.is_none() {
@@ -109,13 +137,20 @@ fn set(args: &Args, facts: &Facts) -> Observed<Decision> {
     if !now.priorities.contains_key(path) {
         return Err(not_on_offer(path));
     }
-    change(args, facts, Choices { is_manual: true, current: Some(path.into()), ..now }, &["--set", args.name(), path])
+    change(
+        args,
+        facts,
+        Choices { is_manual: true, current: Some(path.into()), ..now },
+        &["--set", args.name(), path],
+    )
 }
 
 fn auto(args: &Args, facts: &Facts) -> Observed<Decision> {
     match choices(args, facts)? {
         now if now.priorities.is_empty() => Err(not_on_offer(args.name())),
-        now if now.is_manual => change(args, facts, Choices { is_manual: false, ..now }, &["--auto", args.name()]),
+        now if now.is_manual => {
+            change(args, facts, Choices { is_manual: false, ..now }, &["--auto", args.name()])
+        }
         _ => Ok(Decision::done("already automatic")),
     }
 }
@@ -127,12 +162,19 @@ fn not_on_offer(name: &str) -> Halt {
 fn change(args: &Args, facts: &Facts, mut after: Choices, command: &[&str]) -> Observed<Decision> {
     require_root(facts, "change alternatives")?;
     if !after.is_manual {
-        after.current = after.priorities.iter().max_by_key(|(_, priority)| **priority).map(|(path, _)| path.clone());
+        after.current = after
+            .priorities
+            .iter()
+            .max_by_key(|(_, priority)| **priority)
+            .map(|(path, _)| path.clone());
     }
     let plan = Plan::new("would change the alternatives", "changed the alternatives")
         .change(args.name(), command.join(" ").trim_start_matches('-'));
     let question = Named(args.name().into());
-    let script = action(format!("change the alternatives for {}", args.name()), &format!("update-alternatives {}", words(command)));
+    let script = action(
+        format!("change the alternatives for {}", args.name()),
+        &format!("update-alternatives {}", words(command)),
+    );
     // Links to manual pages and the like move along with the program's.
     let script = script.with_effect(move |facts| {
         facts.lose_sight();

@@ -8,13 +8,24 @@ use crate::script::answer;
 
 pub fn module() -> Module {
     let named = |about| Signature::new(about).required("key", Kind::Text, "The variable.");
-    let get = named("A variable's value.").default("default", Kind::Any, "", "The answer if it is not set.");
-    let has = named("Whether a variable is set.").optional("value", Kind::Text, "And has this value.");
+    let get = named("A variable's value.").default(
+        "default",
+        Kind::Any,
+        "",
+        "The answer if it is not set.",
+    );
+    let has =
+        named("Whether a variable is set.").optional("value", Kind::Text, "And has this value.");
     Module::built_in("environ", "The variables that commands on the host start with.")
         .function(
             "get",
             FunctionSpec::lookup(get, |args, facts| {
-                Ok(facts.host(&Environment)?.get(args.required_text("key")).or(args.get("default")).cloned().into())
+                Ok(facts
+                    .host(&Environment)?
+                    .get(args.required_text("key"))
+                    .or(args.get("default"))
+                    .cloned()
+                    .into())
             }),
         )
         .function(
@@ -22,12 +33,16 @@ pub fn module() -> Module {
             FunctionSpec::lookup(has, |args, facts| {
                 let all = facts.host(&Environment)?;
                 let found = all.get(args.required_text("key"));
-                Ok(found.is_some_and(|found| args.get("value").is_none_or(|value| value == found)).into())
+                Ok(found
+                    .is_some_and(|found| args.get("value").is_none_or(|value| value == found))
+                    .into())
             }),
         )
         .function(
             "items",
-            FunctionSpec::lookup(Signature::new("Every variable."), |_, facts| Ok(Value::clone(&*facts.host(&Environment)?))),
+            FunctionSpec::lookup(Signature::new("Every variable."), |_, facts| {
+                Ok(Value::clone(&*facts.host(&Environment)?))
+            }),
         )
 }
 
@@ -42,6 +57,10 @@ impl HostQuestion for Environment {
     }
 
     fn parse(&self, output: Output) -> Result<Value, Failure> {
-        Ok(Value::map(answer("read the environment", &output)?.split('\0').filter_map(|pair| pair.split_once('='))))
+        Ok(Value::map(
+            answer("read the environment", &output)?
+                .split('\0')
+                .filter_map(|pair| pair.split_once('=')),
+        ))
     }
 }

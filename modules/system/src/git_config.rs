@@ -1,8 +1,10 @@
 //! `git.config_set` and `git.config_unset`: a user's or a repository's git settings.
 
-use fancy_regex::Regex;
-use saltern_contract::{Args, Decision, Facts, Failure, Halt, HostQuestion, Kind, Module, Observed, Parameter, Plan, Script, Signature};
-use saltern_model::{Diagnostic, Value};
+use saltern_contract::{
+    Args, Decision, Facts, Failure, Halt, HostQuestion, Kind, Module, Observed, Parameter, Plan,
+    Script, Signature,
+};
+use saltern_model::{Diagnostic, Pattern, PatternFlags, Value};
 use saltern_transport::{Output, Request};
 
 use crate::accounts::existing_user;
@@ -19,8 +21,10 @@ pub fn module() -> Module {
             .flag("global", false, "The user's own settings, in place of a repository's.")
             .with(Parameter::new("runas", Kind::Text, "Run git as this user.").alias("user"))
     };
-    let set = signature("Sets one of git's settings.", "The setting, such as `user.email`.")
-        .with(Parameter::new("value", Kind::list_of(Kind::Text), "Its value, or all of its values.").alias("multivar"));
+    let set = signature("Sets one of git's settings.", "The setting, such as `user.email`.").with(
+        Parameter::new("value", Kind::list_of(Kind::Text), "Its value, or all of its values.")
+            .alias("multivar"),
+    );
     let unset = signature("Removes git's settings.", "A regular expression for their whole names.")
         .flag("all", false, "Also those that have several values.")
         .unsupported(&["value_regex"]);
@@ -32,7 +36,9 @@ pub fn module() -> Module {
 fn check(args: &Args) -> Result<(), Diagnostic> {
     match args.flag("global") || args.get("repo").is_some() {
         true => Ok(()),
-        false => Err(args.invalid("name", "nothing says whose setting this is").hint("add `repo`, or `global: true`")),
+        false => Err(args
+            .invalid("name", "nothing says whose setting this is")
+            .hint("add `repo`, or `global: true`")),
     }
 }
 
@@ -43,7 +49,8 @@ fn git_config(args: &Args, calls: &[Vec<&str>], after: &str) -> Observed<Request
         false => vec!["git", "-C", args.required_text("repo"), "config", "--local"],
     };
     let commands: Vec<_> = calls.iter().map(|call| words(scope.iter().chain(call))).collect();
-    let request = Invocation::new(args).and_then(|how| how.request(&(commands.join(" && ") + after)));
+    let request =
+        Invocation::new(args).and_then(|how| how.request(&(commands.join(" && ") + after)));
     request.map_err(|error| Halt::refuse(error.message))
 }
 
@@ -59,7 +66,8 @@ impl HostQuestion for Settings {
     }
 
     fn parse(&self, output: Output) -> Result<Self::Answer, Failure> {
-        let pair = |entry: &str| entry.split_once('\n').map(|(name, value)| (name.into(), value.into()));
+        let pair =
+            |entry: &str| entry.split_once('\n').map(|(name, value)| (name.into(), value.into()));
         Ok(answer("read git's settings", &output)?.split('\0').filter_map(pair).collect())
     }
 }
@@ -67,7 +75,8 @@ impl HostQuestion for Settings {
 fn settings(args: &Args, facts: &Facts) -> Observed<Vec<(String, String)>> {
     args.text("runas").map(|user| existing_user(facts, user)).transpose()?;
     // Status 1 means that there are none.
-    let question = Settings(git_config(args, &[vec!["-z", "--get-regexp", "."]], " || [ $? = 1 ]")?);
+    let question =
+        Settings(git_config(args, &[vec!["-z", "--get-regexp", "."]], " || [ $? = 1 ]")?);
     match facts.host(&question) {
         // The user or the repository may be yet to come.
         Err(Halt::Failed(_)) if facts.is_behind() => {
@@ -89,17 +98,24 @@ fn set_one(args: &Args, facts: &Facts) -> Observed<Decision> {
         return Ok(Decision::done("already set"));
     }
     let verbs = std::iter::once("--replace-all").chain(std::iter::repeat("--add"));
-    let calls: Vec<_> = verbs.zip(&new).map(|(verb, value)| vec![verb, "--", name, value]).collect();
+    let calls: Vec<_> =
+        verbs.zip(&new).map(|(verb, value)| vec![verb, "--", name, value]).collect();
     let script = Script::new(format!("set {name}"), git_config(args, &calls, "")?);
-    let plan = Plan::new("would set it", "set it").change(name, old_and_new(Value::list(old), Value::list(&new)));
+    let plan = Plan::new("would set it", "set it")
+        .change(name, old_and_new(Value::list(old), Value::list(&new)));
     Ok(plan.action(script).then_confirm().into())
 }
 
 fn unset_matching(args: &Args, facts: &Facts) -> Observed<Decision> {
-    let pattern = Regex::new(&format!("^(?i:{})$", args.name()));
-    let pattern = pattern.map_err(|error| Halt::refuse(format!("`name` is a bad regular expression: {error}")))?;
+    let pattern = Pattern::new(&format!("^(?i:{})$", args.name()), PatternFlags::default());
+    let pattern = pattern
+        .map_err(|error| Halt::refuse(format!("`name` is a bad regular expression: {error}")))?;
     let all = settings(args, facts)?;
-    let mut names: Vec<_> = all.iter().map(|(name, _)| name.as_str()).filter(|name| pattern.is_match(*name).unwrap_or(false)).collect();
+    let mut names: Vec<_> = all
+        .iter()
+        .map(|(name, _)| name.as_str())
+        .filter(|name| pattern.is_in(name).unwrap_or(false))
+        .collect();
     names.sort_unstable();
     names.dedup();
     if names.is_empty() {
@@ -108,5 +124,9 @@ fn unset_matching(args: &Args, facts: &Facts) -> Observed<Decision> {
     let verb = if args.flag("all") { "--unset-all" } else { "--unset" };
     let calls: Vec<_> = names.iter().map(|name| vec![verb, "--", name]).collect();
     let script = Script::new(format!("unset {}", names.join(", ")), git_config(args, &calls, "")?);
-    Ok(Plan::new("would unset it", "unset it").change("unset", Value::list(names)).action(script).then_confirm().into())
+    Ok(Plan::new("would unset it", "unset it")
+        .change("unset", Value::list(names))
+        .action(script)
+        .then_confirm()
+        .into())
 }

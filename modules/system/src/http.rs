@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use fancy_regex::Regex;
 use saltern_contract::{
-    Action, Args, Decision, Facts, Failure, FunctionSpec, Halt, Kind, Module, Observed, Outcome, Plan,
-    Probe, Signature, Wait, Writer,
+    Action, Args, Decision, Facts, Failure, FunctionSpec, Halt, Kind, Module, Observed, Outcome,
+    Plan, Probe, Signature, Wait, Writer,
 };
-use saltern_model::{Diagnostic, Value};
+use saltern_model::{Diagnostic, Pattern, PatternFlags, Value};
 use saltern_transport::{Output, Request};
 
 use crate::curl;
@@ -17,14 +16,30 @@ use crate::script::request;
 
 pub fn module() -> Module {
     let rule = |decide| Rule { check, needs: |_| Vec::new(), decide };
-    let query = expecting("Makes a request, and fails unless the reply is as expected. A dry run makes none.")
-        .optional("wait_for", Kind::Number, "Seconds to keep trying, as `wait_for_successful_query` does.");
-    let wait = expecting("Repeats a GET or HEAD until the reply is as expected.")
-        .default("wait_for", Kind::Number, 300, "Seconds to keep trying.");
-    let fetch = requesting(Signature::new("A reply's `body`, `text` and `status`, or an `error`.").required("url", Kind::Text, "The URL."))
-        .flag("status", true, "Always given.")
-        .flag("text", true, "Always given.")
-        .flag("decode", false, "Also give the body's JSON, as `dict`.");
+    let query = expecting(
+        "Makes a request, and fails unless the reply is as expected. A dry run makes none.",
+    )
+    .optional(
+        "wait_for",
+        Kind::Number,
+        "Seconds to keep trying, as `wait_for_successful_query` does.",
+    );
+    let wait = expecting("Repeats a GET or HEAD until the reply is as expected.").default(
+        "wait_for",
+        Kind::Number,
+        300,
+        "Seconds to keep trying.",
+    );
+    let fetch = requesting(
+        Signature::new("A reply's `body`, `text` and `status`, or an `error`.").required(
+            "url",
+            Kind::Text,
+            "The URL.",
+        ),
+    )
+    .flag("status", true, "Always given.")
+    .flag("text", true, "Always given.")
+    .flag("decode", false, "Also give the body's JSON, as `dict`.");
     Module::built_in("http", "Requests that the host makes, with curl.")
         .state("query", rule(decide).state(query))
         .state("wait_for_successful_query", rule(decide).state(wait))
@@ -42,18 +57,42 @@ fn requesting(signature: Signature) -> Signature {
         .optional("password", Kind::Text, "For basic authentication.")
         .flag("verify_ssl", true, "Check the server's certificate.")
         .optional("ca_bundle", Kind::Path, "The authorities to trust, on the host.")
-        .optional("cert", Kind::list_of(Kind::Path), "A client certificate, and then its key, on the host.")
+        .optional(
+            "cert",
+            Kind::list_of(Kind::Path),
+            "A client certificate, and then its key, on the host.",
+        )
         .default("timeout", Kind::Number, 30, "Seconds for one request.")
         .flag("raise_error", true, "Not needed: every status is a reply.")
-        .unsupported(&["backend", "data_file", "data_render", "header_file", "cookies", "port", "test_url", "text_out", "headers"])
+        .unsupported(&[
+            "backend",
+            "data_file",
+            "data_render",
+            "header_file",
+            "cookies",
+            "port",
+            "test_url",
+            "text_out",
+            "headers",
+        ])
 }
 
 fn expecting(about: &str) -> Signature {
     requesting(Signature::new(about).optional("name", Kind::Text, "The URL. The id, by default."))
         .optional("status", Kind::list_of(Kind::Text), "The status, or several that will do.")
-        .default("status_type", Kind::one_of(&["string", "list", "pcre"]), "string", "With `pcre`, `status` is a regular expression.")
+        .default(
+            "status_type",
+            Kind::one_of(&["string", "list", "pcre"]),
+            "string",
+            "With `pcre`, `status` is a regular expression.",
+        )
         .optional("match", Kind::Text, "Text that the body must hold.")
-        .default("match_type", Kind::one_of(&["string", "pcre"]), "string", "With `pcre`, `match` is a regular expression.")
+        .default(
+            "match_type",
+            Kind::one_of(&["string", "pcre"]),
+            "string",
+            "With `pcre`, `match` is a regular expression.",
+        )
         .default("request_interval", Kind::Number, 1, "Seconds between tries.")
 }
 
@@ -67,13 +106,25 @@ fn check(args: &Args) -> Result<(), Diagnostic> {
         return invalid("name", "this is not a URL", "start it with http:// or https://");
     }
     if args.get("status").is_none() && args.get("match").is_none() {
-        return invalid("name", "nothing says what a good reply is", "add `status: 200`, or `match`");
+        return invalid(
+            "name",
+            "nothing says what a good reply is",
+            "add `status: 200`, or `match`",
+        );
     }
     if args.get("wait_for").is_some() && !matches!(method(args).as_str(), "GET" | "HEAD") {
-        return invalid("method", "only a GET or HEAD is safe to repeat", "use http.query with `retry`");
+        return invalid(
+            "method",
+            "only a GET or HEAD is safe to repeat",
+            "use http.query with `retry`",
+        );
     }
     for key in ["status", "match"].into_iter().filter(|key| is_pattern(args, key)) {
-        if let Some(error) = args.texts(key).iter().find_map(|pattern| Regex::new(pattern).err()) {
+        if let Some(error) = args
+            .texts(key)
+            .iter()
+            .find_map(|pattern| Pattern::new(pattern, PatternFlags::default()).err())
+        {
             return invalid(key, &format!("bad regular expression: {error}"), "mend it");
         }
     }
@@ -95,12 +146,20 @@ fn encoded(value: &Value) -> String {
 fn curl_request(args: &Args, url: &str) -> Request {
     let pairs = |key| args.map(key).into_iter().flatten();
     let url = pairs("params").fold(url.to_owned(), |url, (name, value)| {
-        format!("{url}{}{}={}", if url.contains('?') { '&' } else { '?' }, encoded(name), encoded(value))
+        format!(
+            "{url}{}{}={}",
+            if url.contains('?') { '&' } else { '?' },
+            encoded(name),
+            encoded(value)
+        )
     });
     let mut settings = vec![("url", url), ("request", method(args))];
     let headers = pairs("header_dict").map(|(name, value)| format!("{name}: {value}"));
     settings.extend(headers.chain(args.texts("header_list")).map(|header| ("header", header)));
-    settings.extend(args.text("username").map(|name| ("user", format!("{name}:{}", args.required_text("password")))));
+    settings.extend(
+        args.text("username")
+            .map(|name| ("user", format!("{name}:{}", args.required_text("password")))),
+    );
     settings.extend(["cert", "key"].into_iter().zip(args.texts("cert")));
     for (key, setting) in [("data", "data-raw"), ("ca_bundle", "cacert"), ("timeout", "max-time")] {
         settings.extend(args.texts(key).into_iter().map(|value| (setting, value)));
@@ -125,12 +184,16 @@ fn judge(args: &Args, output: &Output) -> Result<String, String> {
     let (status, body) = reply(output)?;
     let is_met = |key, text: &str, plain: fn(&str, &str) -> bool| {
         let fits = |wanted: &String| match is_pattern(args, key) {
-            true => Regex::new(wanted).is_ok_and(|pattern| pattern.is_match(text).unwrap_or(false)),
+            true => Pattern::new(wanted, PatternFlags::default())
+                .is_ok_and(|pattern| pattern.is_in(text).unwrap_or(false)),
             false => plain(text, wanted),
         };
         args.get(key).is_none() || args.texts(key).iter().any(fits)
     };
-    match (is_met("status", &status, |text, wanted| text == wanted), is_met("match", &body, |text, wanted| text.contains(wanted))) {
+    match (
+        is_met("status", &status, |text, wanted| text == wanted),
+        is_met("match", &body, |text, wanted| text.contains(wanted)),
+    ) {
         (true, true) => Ok(format!("status {status}")),
         (true, false) => Err(format!("status {status}, with no match in the body")),
         (false, _) => Err(format!("status {status}")),
@@ -139,7 +202,8 @@ fn judge(args: &Args, output: &Output) -> Result<String, String> {
 
 /// The URL less its query and any password.
 fn shown(url: &str) -> String {
-    let (scheme, rest) = url.split('?').next().and_then(|url| url.split_once("://")).unwrap_or(("", url));
+    let (scheme, rest) =
+        url.split('?').next().and_then(|url| url.split_once("://")).unwrap_or(("", url));
     format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or(rest))
 }
 
@@ -149,15 +213,22 @@ fn probe(args: &Args, url: &str) -> Probe {
 
 fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     let Some(timeout) = args.seconds("wait_for") else {
-        return Ok(Plan::new("would make the request", "").action(Query(args.clone())).uncertain().into());
+        return Ok(Plan::new("would make the request", "")
+            .action(Query(args.clone()))
+            .uncertain()
+            .into());
     };
     let output = facts.probe(&probe(args, args.name()))?;
     if output.status == 127 {
         return Err(Halt::refuse("the host has no curl; install it first"));
     }
-    let interval = args.seconds("request_interval").unwrap_or_default().max(Duration::from_millis(100));
+    let interval =
+        args.seconds("request_interval").unwrap_or_default().max(Duration::from_millis(100));
     let what = format!("a good reply from {}", shown(args.name()));
-    Ok(judge(args, &output).map_or_else(|last_seen| Decision::Wait(Wait { what, last_seen, timeout, interval }), Decision::Done))
+    Ok(judge(args, &output).map_or_else(
+        |last_seen| Decision::Wait(Wait { what, last_seen, timeout, interval }),
+        Decision::Done,
+    ))
 }
 
 struct Query(Args);
@@ -166,7 +237,8 @@ struct Query(Args);
 impl Action for Query {
     async fn perform(&self, writer: &Writer, outcome: &mut Outcome) -> Result<(), Failure> {
         let output = writer.run(curl_request(&self.0, self.0.name())).await?;
-        let failed = |seen| Failure::new(format!("no good reply from {}: {seen}", shown(self.0.name())));
+        let failed =
+            |seen| Failure::new(format!("no good reply from {}: {seen}", shown(self.0.name())));
         outcome.comment = judge(&self.0, &output).map_err(failed)?;
         Ok(())
     }
@@ -179,7 +251,11 @@ fn look_up(args: &Args, facts: &Facts) -> Observed<Value> {
         Ok(reply) => reply,
         Err(error) => return Ok(Value::map([("error", error)])),
     };
-    let mut fields = vec![("status", status.parse::<u16>().ok().into()), ("body", Value::from(&body)), ("text", (&body).into())];
+    let mut fields = vec![
+        ("status", status.parse::<u16>().ok().into()),
+        ("body", Value::from(&body)),
+        ("text", (&body).into()),
+    ];
     if args.flag("decode") {
         let not_json = |error| Halt::refuse(format!("the reply is not JSON: {error}"));
         fields.push(("dict", serde_json::from_str(&body).map_err(not_json)?));

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use saltern_contract::files::{Edit, Files, decode, encode};
 use saltern_contract::{
-    Args, Context, Decision, Facts, FunctionSpec, Observed, Prepared, Query, Signature, State, StateSpec,
+    Args, Context, Decision, Facts, FunctionSpec, Observed, Prepared, Query, Signature, State,
+    StateSpec,
 };
 use saltern_model::{Diagnostic, Map, Template, Value};
 
@@ -73,12 +74,18 @@ pub fn check_one_line(args: &Args, keys: &[&str]) -> Result<(), Diagnostic> {
 }
 
 /// The `salt://` file that the argument `key` names, rendered if the state has a `template`.
-pub fn salt_file(args: &Args, key: &str, url: &str, context: &Context) -> Result<Arc<[u8]>, Diagnostic> {
+pub fn salt_file(
+    args: &Args,
+    key: &str,
+    url: &str,
+    context: &Context,
+) -> Result<Arc<[u8]>, Diagnostic> {
     let Some(path) = url.strip_prefix("salt://") else {
         let error = args.invalid(key, format!("`{url}` is not a `salt://` path"));
         return Err(error.hint("move the file into the state tree"));
     };
-    let raw = context.files.read(path).map_err(|error| Diagnostic::from(error).at(args.position(key)))?;
+    let raw =
+        context.files.read(path).map_err(|error| Diagnostic::from(error).at(args.position(key)))?;
     if args.text("template").is_none() {
         return Ok(raw);
     }

@@ -26,8 +26,19 @@ pub struct Fleet {
 impl Fleet {
     #[track_caller]
     pub fn start(size: usize) -> Self {
+        Self::up("up", size)
+    }
+
+    /// Hosts that run systemd, and can reboot.
+    #[track_caller]
+    pub fn with_systemd(size: usize) -> Self {
+        Self::up("up-systemd", size)
+    }
+
+    #[track_caller]
+    fn up(verb: &str, size: usize) -> Self {
         let folder = TempDir::with_prefix("saltern-fleet-").unwrap();
-        let up = run(Command::new(SCRIPT).args(["up", &size.to_string()]).arg(folder.path()));
+        let up = run(Command::new(SCRIPT).args([verb, &size.to_string()]).arg(folder.path()));
         assert_eq!(up.status, Some(0), "{}lab tests need root and tests/lab/install", up.output());
         let keeper = Command::new("sh")
             .args(["-c", r#"read -r _; exec "$0" down "$1""#, SCRIPT])

@@ -10,11 +10,15 @@ const MOST_ROUNDS: usize = 1_000_000;
 pub fn matches(password: &str, stored: &str) -> bool {
     let (rounds, salt, hash) = match stored.split('$').collect::<Vec<_>>()[..] {
         ["", "6", salt, hash] => (Some(DEFAULT_ROUNDS), salt, hash),
-        ["", "6", rounds, salt, hash] => (rounds.trim_start_matches("rounds=").parse().ok(), salt, hash),
+        ["", "6", rounds, salt, hash] => {
+            (rounds.trim_start_matches("rounds=").parse().ok(), salt, hash)
+        }
         _ => return false,
     };
     let rounds = rounds.filter(|rounds| *rounds <= MOST_ROUNDS);
-    rounds.is_some_and(|rounds| encode(&stretch(password.as_bytes(), salt.as_bytes(), rounds)) == hash)
+    rounds.is_some_and(|rounds| {
+        encode(&stretch(password.as_bytes(), salt.as_bytes(), rounds)) == hash
+    })
 }
 
 pub fn hash(password: &str, salt: &str) -> String {
@@ -59,7 +63,9 @@ fn encode(digest: &[u8]) -> String {
         places.rotate_left(first % 3);
         (places.iter().fold(0, |bits, place| bits << 8 | byte(*place)), 4)
     });
-    let letters = |(bits, count): (usize, usize)| (0..count).map(move |n| char::from(ALPHABET[(bits >> (6 * n)) & 63]));
+    let letters = |(bits, count): (usize, usize)| {
+        (0..count).map(move |n| char::from(ALPHABET[(bits >> (6 * n)) & 63]))
+    };
     triples.chain([(byte(63), 2)]).flat_map(letters).collect()
 }
 

@@ -32,7 +32,8 @@ pub struct Group {
 
 impl User {
     fn parse(line: &str) -> Option<Self> {
-        let [name, _, uid, gid, details, home, shell] = line.split(':').collect::<Vec<_>>()[..] else {
+        let [name, _, uid, gid, details, home, shell] = line.split(':').collect::<Vec<_>>()[..]
+        else {
             return None;
         };
         let mut details = details.splitn(5, ',');
@@ -60,7 +61,8 @@ impl User {
 impl Group {
     fn parse(line: &str) -> Option<Self> {
         let [name, _, gid, members] = line.split(':').collect::<Vec<_>>()[..] else { return None };
-        let members = members.split(',').filter(|name| !name.is_empty()).map(String::from).collect();
+        let members =
+            members.split(',').filter(|name| !name.is_empty()).map(String::from).collect();
         Some(Self { name: name.into(), gid: Some(gid.parse().ok()?), members })
     }
 }
@@ -83,7 +85,8 @@ impl HostQuestion for Local {
     type Answer = Database;
 
     fn script(&self) -> String {
-        let script = "set -e; echo '@@ users'; grep '' /etc/passwd; echo '@@ groups'; grep '' /etc/group
+        let script =
+            "set -e; echo '@@ users'; grep '' /etc/passwd; echo '@@ groups'; grep '' /etc/group
             echo '@@ settings'; grep -hs '^[A-Z]' /etc/login.defs /etc/default/useradd || :
             echo '@@ tools'; command -v useradd || :";
         format!("{PRELUDE}{script}")
@@ -92,7 +95,8 @@ impl HostQuestion for Local {
     fn parse(&self, output: Output) -> Result<Database, Failure> {
         let text = answer("read the users and groups", &output)?;
         let sections = Sections::new(&text);
-        let settings = sections.lines("settings").iter().filter_map(|line| line.split_once([' ', '\t', '=']));
+        let settings =
+            sections.lines("settings").iter().filter_map(|line| line.split_once([' ', '\t', '=']));
         Ok(Database {
             users: sections.lines("users").iter().filter_map(|line| User::parse(line)).collect(),
             groups: sections.lines("groups").iter().filter_map(|line| Group::parse(line)).collect(),
@@ -115,7 +119,8 @@ impl Database {
 
     /// The local groups that list the user, sorted.
     pub fn memberships(&self, user: &str) -> BTreeSet<String> {
-        let listing = self.groups.iter().filter(|group| group.members.iter().any(|name| name == user));
+        let listing =
+            self.groups.iter().filter(|group| group.members.iter().any(|name| name == user));
         listing.map(|group| group.name.clone()).collect()
     }
 
@@ -130,7 +135,9 @@ impl Database {
         require_root(facts, "change accounts")?;
         match self.has_tools {
             true => Ok(()),
-            false => Err(Halt::refuse("the host has no useradd; install its `shadow` or `passwd` package")),
+            false => Err(Halt::refuse(
+                "the host has no useradd; install its `shadow` or `passwd` package",
+            )),
         }
     }
 }
@@ -151,13 +158,16 @@ pub fn user_named(facts: &Facts, name: &str) -> Observed<Option<User>> {
 }
 
 pub fn existing_user(facts: &Facts, name: &str) -> Observed<User> {
-    let missing = || Halt::refuse(format!("there is no user `{name}`; make it first with user.present"));
+    let missing =
+        || Halt::refuse(format!("there is no user `{name}`; make it first with user.present"));
     user_named(facts, name)?.ok_or_else(missing)
 }
 
 /// By name, or by id in digits.
 pub fn find_group(facts: &Facts, key: &str) -> Observed<Option<Group>> {
-    let is_meant = |group: &&Group| group.name == key || (group.gid.is_some() && group.gid == key.parse().ok());
+    let is_meant = |group: &&Group| {
+        group.name == key || (group.gid.is_some() && group.gid == key.parse().ok())
+    };
     match facts.host(&Local)?.groups.iter().find(is_meant) {
         Some(group) => Ok(Some(group.clone())),
         None => Ok(look_up(facts, "group", key)?.as_deref().and_then(Group::parse)),

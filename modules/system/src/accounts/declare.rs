@@ -23,17 +23,41 @@ pub fn modules() -> [Module; 3] {
         .state("present", rule(user::present).state(ageing(password(user_present()))))
         .state("absent", rule(removal::user_absent).state(absent))
         .function("info", FunctionSpec::lookup(named("A user's details."), lookups::user_info))
-        .function("list_groups", FunctionSpec::lookup(named("A user's groups."), lookups::user_groups))
-        .function("primary_group", FunctionSpec::lookup(named("A user's primary group."), lookups::primary_group))
-        .function("list_users", FunctionSpec::lookup(Signature::new("The local users' names."), lookups::user_names))
-        .function("getent", FunctionSpec::lookup(Signature::new("Every local user's details."), lookups::all_users));
+        .function(
+            "list_groups",
+            FunctionSpec::lookup(named("A user's groups."), lookups::user_groups),
+        )
+        .function(
+            "primary_group",
+            FunctionSpec::lookup(named("A user's primary group."), lookups::primary_group),
+        )
+        .function(
+            "list_users",
+            FunctionSpec::lookup(Signature::new("The local users' names."), lookups::user_names),
+        )
+        .function(
+            "getent",
+            FunctionSpec::lookup(Signature::new("Every local user's details."), lookups::all_users),
+        );
     let groups = Module::built_in("group", "Local groups.")
         .state("present", rule(group::present).state(group_present()))
-        .state("absent", rule(group::absent).state(Signature::new("Removes a group.").unsupported(&["local"])))
+        .state(
+            "absent",
+            rule(group::absent).state(Signature::new("Removes a group.").unsupported(&["local"])),
+        )
         .function("info", FunctionSpec::lookup(named("A group's details."), lookups::group_info))
-        .function("getent", FunctionSpec::lookup(Signature::new("Every local group's details."), lookups::all_groups));
+        .function(
+            "getent",
+            FunctionSpec::lookup(
+                Signature::new("Every local group's details."),
+                lookups::all_groups,
+            ),
+        );
     let shadow = Module::built_in("shadow", "Passwords and their ageing.")
-        .function("info", FunctionSpec::lookup(named("A user's hash and ageing."), lookups::shadow_info))
+        .function(
+            "info",
+            FunctionSpec::lookup(named("A user's hash and ageing."), lookups::shadow_info),
+        )
         .function("gen_password", FunctionSpec::lookup(hashing, lookups::hash_password));
     [users, groups, shadow]
 }
@@ -43,7 +67,11 @@ fn user_present() -> Signature {
     Signature::new("Makes a user, or brings one up to date. What is not given is left alone.")
         .optional("uid", Kind::Int, "The user id.")
         .optional("gid", Kind::Text, "The primary group, by name or id. It must exist.")
-        .optional("usergroup", Kind::Bool, "Whether the primary group is one of the user's own name.")
+        .optional(
+            "usergroup",
+            Kind::Bool,
+            "Whether the primary group is one of the user's own name.",
+        )
         .flag("allow_uid_change", false, "Let an existing user's id change.")
         .flag("allow_gid_change", false, "Let an existing user's primary group change.")
         .flag("unique", true, "If false, the id may be another user's too.")
@@ -61,7 +89,14 @@ fn user_present() -> Signature {
         .optional("homephone", Kind::Text, "The telephone at home.")
         .optional("other", Kind::Text, "The rest of the comment field.")
         .flag("nologinit", false, "Leave a new user out of lastlog and faillog.")
-        .unsupported(&["local", "loginclass", "win_homedrive", "win_profile", "win_logonscript", "win_description"])
+        .unsupported(&[
+            "local",
+            "loginclass",
+            "win_homedrive",
+            "win_profile",
+            "win_logonscript",
+            "win_description",
+        ])
 }
 
 fn password(signature: Signature) -> Signature {
@@ -80,7 +115,11 @@ fn ageing(signature: Signature) -> Signature {
         .optional("maxdays", Kind::Int, "The most days between changes of password.")
         .optional("warndays", Kind::Int, "Days of warning before the password expires.")
         .optional("inactdays", Kind::Int, "Days after that until the account is locked.")
-        .optional("expire", Kind::Int, "When the account expires, in days since 1970; -1 for never.")
+        .optional(
+            "expire",
+            Kind::Int,
+            "When the account expires, in days since 1970; -1 for never.",
+        )
 }
 
 fn group_present() -> Signature {
@@ -101,21 +140,38 @@ fn check(args: &Args) -> Result<(), Diagnostic> {
     check_words(args, &names)?;
     check_one_line(args, &[&DETAILS[..], &["password", "home", "shell"]].concat())?;
     let holds = |key: &&str, sign| args.texts(key).iter().any(|text| text.contains(sign));
-    if let Some(key) = [&names[..], &DETAILS, &["home", "shell"]].concat().into_iter().find(|key| holds(key, ':')) {
+    if let Some(key) =
+        [&names[..], &DETAILS, &["home", "shell"]].concat().into_iter().find(|key| holds(key, ':'))
+    {
         return invalid(key, format!("`{key}` cannot hold a colon"), "remove it");
     }
-    if let Some(key) = names.into_iter().chain(DETAILS).find(|key| *key != "other" && holds(key, ',')) {
+    if let Some(key) =
+        names.into_iter().chain(DETAILS).find(|key| *key != "other" && holds(key, ','))
+    {
         return invalid(key, format!("`{key}` cannot hold a comma"), "remove it, or write a list");
     }
-    if let Some(key) = ["uid", "gid"].into_iter().find(|key| args.int(key).is_some_and(|id| u32::try_from(id).is_err())) {
-        return invalid(key, format!("`{key}` is out of range"), "give a number from 0 to 4294967294");
+    if let Some(key) = ["uid", "gid"]
+        .into_iter()
+        .find(|key| args.int(key).is_some_and(|id| u32::try_from(id).is_err()))
+    {
+        return invalid(
+            key,
+            format!("`{key}` is out of range"),
+            "give a number from 0 to 4294967294",
+        );
     }
     let (added, removed) = (args.texts("addusers"), args.texts("delusers"));
-    if !args.list("members").is_empty() && !(added.is_empty() && removed.is_empty()) {
-        return invalid("members", "`members` excludes `addusers` and `delusers`".into(), "keep one way");
+    if !args.list("members").is_empty() && added.len() + removed.len() > 0 {
+        return invalid(
+            "members",
+            "`members` excludes `addusers` and `delusers`".into(),
+            "keep one way",
+        );
     }
     match added.iter().find(|name| removed.contains(name)) {
-        Some(name) => invalid("delusers", format!("`{name}` is both added and removed"), "keep one"),
+        Some(name) => {
+            invalid("delusers", format!("`{name}` is both added and removed"), "keep one")
+        }
         None => Ok(()),
     }
 }

@@ -18,7 +18,11 @@ pub fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
     let (name, database) = (args.name(), facts.host(&Local)?);
     let old = find_group(facts, name)?;
     let base = old.clone().unwrap_or_else(|| Group { name: name.into(), ..Group::default() });
-    let new = Group { name: name.into(), gid: id_argument(args, "gid").or(base.gid), members: members(args, &base) };
+    let new = Group {
+        name: name.into(),
+        gid: id_argument(args, "gid").or(base.gid),
+        members: members(args, &base),
+    };
     let new_members = BTreeSet::from_iter(&new.members) != BTreeSet::from_iter(&base.members);
     if old.is_some() && new.gid == base.gid && !new_members {
         return Ok(Decision::done("already present"));
@@ -35,12 +39,17 @@ pub fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
         options = format!("-g {gid}{}", if args.flag("non_unique") { " -o" } else { "" });
     }
     let mut script = match old {
-        None => format!("groupadd {options}{} {}\n", if args.flag("system") { " -r" } else { "" }, quote(name)),
+        None => format!(
+            "groupadd {options}{} {}\n",
+            if args.flag("system") { " -r" } else { "" },
+            quote(name)
+        ),
         Some(_) if options.is_empty() => String::new(),
         Some(_) => format!("groupmod {options} {}\n", quote(name)),
     };
     if new_members {
-        plan = plan.change("members", old_and_new(Value::list(&base.members), Value::list(&new.members)));
+        plan = plan
+            .change("members", old_and_new(Value::list(&base.members), Value::list(&new.members)));
         script += &format!("gpasswd -M {} {}", quote(&new.members.join(",")), quote(name));
     }
     let after = with_group(&database, &base, &new);
@@ -54,14 +63,20 @@ pub fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
 fn members(args: &Args, old: &Group) -> Vec<String> {
     let listed = args.get("members").map_or_else(|| old.members.clone(), |_| args.texts("members"));
     let mut seen = BTreeSet::from_iter(args.texts("delusers"));
-    listed.into_iter().chain(args.texts("addusers")).filter(|name| seen.insert(name.clone())).collect()
+    listed
+        .into_iter()
+        .chain(args.texts("addusers"))
+        .filter(|name| seen.insert(name.clone()))
+        .collect()
 }
 
 fn check(args: &Args, facts: &Facts, old: &Group, new: &Group) -> Observed<()> {
     if let Some(gid) = new.gid.filter(|_| new.gid != old.gid && !args.flag("non_unique"))
         && let Some(Group { name, .. }) = find_group(facts, &gid.to_string())?
     {
-        return Err(Halt::refuse(format!("gid {gid} belongs to {name}; choose another, or set `non_unique`")));
+        return Err(Halt::refuse(format!(
+            "gid {gid} belongs to {name}; choose another, or set `non_unique`"
+        )));
     }
     let mut joining = new.members.iter().filter(|member| !old.members.contains(member));
     joining.try_for_each(|member| existing_user(facts, member).map(drop))
@@ -84,7 +99,10 @@ pub fn absent(args: &Args, facts: &Facts) -> Observed<Decision> {
     after.check_changeable(facts)?;
     let name = group.name.clone();
     if let Some(user) = after.users.iter().find(|user| user.has_primary(&group)) {
-        return Err(Halt::refuse(format!("{name} is the primary group of {}; change or remove that user first", user.name)));
+        return Err(Halt::refuse(format!(
+            "{name} is the primary group of {}; change or remove that user first",
+            user.name
+        )));
     }
     after.remove_group(&group);
     let plan = Plan::new("would remove the group", "removed the group").change(&name, "removed");

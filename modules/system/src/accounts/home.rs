@@ -10,7 +10,10 @@ const SKELETON_DEPTH: usize = 16;
 #[derive(Clone)]
 pub enum HomeChange {
     /// By useradd, from the skeleton.
-    Furnish { skeleton: String, mode: u32 },
+    Furnish {
+        skeleton: String,
+        mode: u32,
+    },
     /// An empty folder, for a user who has lost theirs.
     Make,
     MoveFrom(String),
@@ -48,14 +51,20 @@ impl HomeChange {
             Self::Make => (None, 0o755),
             Self::Furnish { skeleton, mode } => (Some(skeleton), *mode),
         };
-        files.make_folders(parent_of(home), Attributes { mode: Some(0o755), ..Attributes::default() })?;
+        files.make_folders(
+            parent_of(home),
+            Attributes { mode: Some(0o755), ..Attributes::default() },
+        )?;
         files.make_folder(home, with_mode(mode))?;
         let Some(skeleton) = skeleton else { return Ok(()) };
         for (path, entry) in files.walk(skeleton, SKELETON_DEPTH)? {
-            let copy = join(home, path.strip_prefix(skeleton).unwrap_or(&path).trim_start_matches('/'));
+            let copy =
+                join(home, path.strip_prefix(skeleton).unwrap_or(&path).trim_start_matches('/'));
             match &entry.kind {
                 EntryKind::Folder => files.make_folder(&copy, with_mode(entry.mode))?,
-                EntryKind::File => files.write(&copy, Write::new(Source::Copy(path), with_mode(entry.mode)))?,
+                EntryKind::File => {
+                    files.write(&copy, Write::new(Source::Copy(path), with_mode(entry.mode)))?
+                }
                 EntryKind::Link(target) => files.link(&copy, target, owner)?,
                 EntryKind::Special => {}
             }

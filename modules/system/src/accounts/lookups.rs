@@ -33,7 +33,9 @@ fn describe_user(facts: &Facts, user: &User) -> Observed<Value> {
         ("shell", (&user.shell).into()),
         ("passwd", "x".into()),
     ];
-    Ok(Value::map(fields.into_iter().chain(DETAILS.into_iter().zip(user.details.iter().map(Value::from)))))
+    Ok(Value::map(
+        fields.into_iter().chain(DETAILS.into_iter().zip(user.details.iter().map(Value::from))),
+    ))
 }
 
 fn describe_group(group: &Group) -> Value {
@@ -46,12 +48,18 @@ fn describe_group(group: &Group) -> Value {
 }
 
 pub fn user_info(args: &Args, facts: &Facts) -> Observed<Value> {
-    user_named(facts, args.name())?.map_or(Ok(Map::new().into()), |user| describe_user(facts, &user))
+    user_named(facts, args.name())?
+        .map_or(Ok(Map::new().into()), |user| describe_user(facts, &user))
 }
 
 pub fn all_users(_: &Args, facts: &Facts) -> Observed<Value> {
     let database = facts.host(&Local)?;
-    database.users.iter().map(|user| describe_user(facts, user)).collect::<Observed<_>>().map(Value::List)
+    database
+        .users
+        .iter()
+        .map(|user| describe_user(facts, user))
+        .collect::<Observed<_>>()
+        .map(Value::List)
 }
 
 pub fn user_names(_: &Args, facts: &Facts) -> Observed<Value> {
@@ -79,7 +87,9 @@ pub fn all_groups(_: &Args, facts: &Facts) -> Observed<Value> {
 pub fn shadow_info(args: &Args, facts: &Facts) -> Observed<Value> {
     let keys = ["name", "passwd"].into_iter().chain(AGEING.map(|(_, key, _)| key));
     let values: Vec<Value> = match &*facts.host(&ShadowOf(args.name().into()))? {
-        Some(Shadow { hash, days }) => [args.name().into(), hash.into()].into_iter().chain(days.map(Value::from)).collect(),
+        Some(Shadow { hash, days }) => {
+            [args.name().into(), hash.into()].into_iter().chain(days.map(Value::from)).collect()
+        }
         None => vec!["".into(); 2 + AGEING.len()],
     };
     Ok(Value::map(keys.zip(values)))

@@ -66,7 +66,8 @@ impl Update {
     /// `old` is `None` for a user who is about to be made.
     pub fn new(args: &Args, old: Option<&Shadow>) -> Self {
         let after = old.cloned().unwrap_or(Shadow { hash: "!".into(), days: [i128::MIN; 6] });
-        let mut update = Self { after, changes: Map::new(), script: String::new(), input: String::new() };
+        let mut update =
+            Self { after, changes: Map::new(), script: String::new(), input: String::new() };
         update.set_password(args);
         update.set_lock(args);
         for ((key, _, option), days) in AGEING.iter().zip(&mut update.after.days) {
@@ -83,7 +84,8 @@ impl Update {
     fn set_password(&mut self, args: &Args) {
         let stored = self.after.hash.as_str();
         if args.flag("empty_password") {
-            if !stored.is_empty() && !(args.flag("password_lock") && stored == "!") {
+            let is_empty = stored.is_empty() || (args.flag("password_lock") && stored == "!");
+            if !is_empty {
                 self.record("password", "emptied", "usermod -p '' \"$user\"", String::new());
             }
             return;
@@ -91,9 +93,14 @@ impl Update {
         let Some(password) = args.text("password").filter(|text| !text.is_empty()) else { return };
         let is_unset = stored.trim_matches(['!', '*']).is_empty() && !stored.is_empty();
         // With `password_lock`, the mark of the lock is not part of the password.
-        let unlocked = args.get("password_lock").and_then(|_| stored.strip_prefix('!')).unwrap_or(stored);
+        let unlocked =
+            args.get("password_lock").and_then(|_| stored.strip_prefix('!')).unwrap_or(stored);
         let (is_right, command, hash) = match args.flag("hash_password") {
-            true => (crypt::matches(password, unlocked), "chpasswd -c SHA512", crypt::hash(password, "foreseen")),
+            true => (
+                crypt::matches(password, unlocked),
+                "chpasswd -c SHA512",
+                crypt::hash(password, "foreseen"),
+            ),
             false => (password == unlocked || password == stored, "chpasswd -e", password.into()),
         };
         if !is_right && (is_unset || args.flag("enforce_password")) {
@@ -105,7 +112,12 @@ impl Update {
     fn set_lock(&mut self, args: &Args) {
         match (args.get("password_lock").map(Value::is_truthy), self.after.hash.strip_prefix('!')) {
             (Some(true), None) => {
-                self.record("password_lock", "locked", "usermod -L \"$user\"", format!("!{}", self.after.hash));
+                self.record(
+                    "password_lock",
+                    "locked",
+                    "usermod -L \"$user\"",
+                    format!("!{}", self.after.hash),
+                );
             }
             // With no password behind it, lifting the lock would let anyone in.
             (Some(false), Some(hash)) if !hash.trim_matches('!').is_empty() => {

@@ -24,7 +24,8 @@ pub fn user_absent(args: &Args, facts: &Facts) -> Observed<Decision> {
         HomeChange::Remove.observe(facts, &user)?;
     }
     let switches = [(purge, "-r"), (args.flag("force"), "-f")].into_iter().filter(|(on, _)| *on);
-    let script = format!("userdel {}", words(switches.map(|(_, switch)| switch).chain([args.name()])));
+    let script =
+        format!("userdel {}", words(switches.map(|(_, switch)| switch).chain([args.name()])));
     let plan = Plan::new("would remove the user", "removed the user").change(&user.name, "removed");
     let removal = action(format!("remove user {}", user.name), &script).with_effect(move |facts| {
         if purge {
@@ -40,6 +41,7 @@ pub fn user_absent(args: &Args, facts: &Facts) -> Observed<Decision> {
 /// The group that userdel takes along: the user's namesake, if nobody else is in it.
 fn own_group(others: &Database, user: &User) -> Option<Group> {
     let group = others.groups.iter().find(|group| group.name == user.name)?;
-    let is_shared = !group.members.is_empty() || others.users.iter().any(|other| other.has_primary(group));
+    let is_shared =
+        !group.members.is_empty() || others.users.iter().any(|other| other.has_primary(group));
     (others.has_user_groups() && user.has_primary(group) && !is_shared).then(|| group.clone())
 }

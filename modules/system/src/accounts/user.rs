@@ -36,7 +36,16 @@ pub fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
         false => None,
     };
     let (is_new, user) = (old.is_none(), old.unwrap_or_else(|| newborn(name, &database)));
-    let mut draft = Draft { args, facts, is_new, user, database, home: None, options: Vec::new(), changes: Map::new() };
+    let mut draft = Draft {
+        args,
+        facts,
+        is_new,
+        user,
+        database,
+        home: None,
+        options: Vec::new(),
+        changes: Map::new(),
+    };
     draft.set_uid()?;
     draft.set_primary_group()?;
     draft.set_groups()?;
@@ -53,7 +62,12 @@ pub fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
 
 fn newborn(name: &str, database: &Database) -> User {
     let home = format!("{}/{name}", database.setting("HOME").unwrap_or("/home"));
-    User { name: name.into(), home, shell: database.setting("SHELL").unwrap_or_default().into(), ..User::default() }
+    User {
+        name: name.into(),
+        home,
+        shell: database.setting("SHELL").unwrap_or_default().into(),
+        ..User::default()
+    }
 }
 
 impl Draft<'_> {
@@ -79,14 +93,17 @@ impl Draft<'_> {
     }
 
     fn set_uid(&mut self) -> Observed<()> {
-        let Some(uid) = id_argument(self.args, "uid").filter(|uid| Some(*uid) != self.user.uid) else {
+        let Some(uid) = id_argument(self.args, "uid").filter(|uid| Some(*uid) != self.user.uid)
+        else {
             return Ok(());
         };
         self.check_id_change("uid")?;
         match self.database.users.iter().find(|other| other.uid == Some(uid)) {
             _ if !self.args.flag("unique") => self.pass(&["-o"]),
             Some(User { name, .. }) => {
-                return Err(Halt::refuse(format!("uid {uid} belongs to {name}; choose another, or set `unique: false`")));
+                return Err(Halt::refuse(format!(
+                    "uid {uid} belongs to {name}; choose another, or set `unique: false`"
+                )));
             }
             None => {}
         }
@@ -120,7 +137,11 @@ impl Draft<'_> {
         if !self.user.has_primary(&group) {
             self.check_id_change("gid")?;
             self.pass(&["-g", &group.name]);
-            self.record("gid", self.user.gid, group.gid.map_or_else(|| (&group.name).into(), Value::from));
+            self.record(
+                "gid",
+                self.user.gid,
+                group.gid.map_or_else(|| (&group.name).into(), Value::from),
+            );
             (self.user.gid, self.user.group) = (group.gid, Some(group.name));
         }
         Ok(())
@@ -132,14 +153,20 @@ impl Draft<'_> {
         for (key, required) in [("groups", true), ("optional_groups", false)] {
             for listed in args.texts(key) {
                 match find_group(self.facts, &listed)? {
-                    Some(group) if self.is_new || !self.user.has_primary(&group) => drop(wanted.insert(group.name)),
-                    None if required && self.user.group.as_ref() != Some(&listed) => return Err(no_group(&listed)),
+                    Some(group) if self.is_new || !self.user.has_primary(&group) => {
+                        wanted.insert(group.name);
+                    }
+                    None if required && self.user.group.as_ref() != Some(&listed) => {
+                        return Err(no_group(&listed));
+                    }
                     _ => {}
                 }
             }
         }
         let listed = self.database.memberships(name);
-        let is_primary = |name: &String| self.database.groups.iter().any(|g| g.name == *name && self.user.has_primary(g));
+        let is_primary = |name: &String| {
+            self.database.groups.iter().any(|g| g.name == *name && self.user.has_primary(g))
+        };
         let (primary, old): (BTreeSet<_>, BTreeSet<_>) = listed.into_iter().partition(is_primary);
         if !args.flag("remove_groups") || (args.get("groups").is_none() && wanted.is_empty()) {
             wanted.extend(old.iter().cloned());
@@ -165,7 +192,11 @@ impl Draft<'_> {
         if self.is_new {
             self.pass(&[if create { "-m" } else { "-M" }]);
             self.home = (create && is_missing()?).then(|| HomeChange::furnish(&self.database));
-        } else if home != old && self.args.flag("persist_home") && is_missing()? && files.target(&old)?.is_some() {
+        } else if home != old
+            && self.args.flag("persist_home")
+            && is_missing()?
+            && files.target(&old)?.is_some()
+        {
             self.pass(&["-m"]);
             self.home = Some(HomeChange::MoveFrom(old));
         } else if create && is_missing()? {
@@ -200,42 +231,56 @@ impl Draft<'_> {
         let mut script = format!("user={}\n", quote(&self.user.name));
         let options = words(&self.options);
         if self.is_new {
-            let switches = [("system", "-r"), ("nologinit", "-l")].into_iter().filter(|(key, _)| self.args.flag(key));
-            script += &format!("useradd {options} {} \"$user\"\n", words(switches.map(|(_, switch)| switch)));
+            let switches = [("system", "-r"), ("nologinit", "-l")]
+                .into_iter()
+                .filter(|(key, _)| self.args.flag(key));
+            script += &format!(
+                "useradd {options} {} \"$user\"\n",
+                words(switches.map(|(_, switch)| switch))
+            );
         } else if !options.is_empty() {
             script += &format!("usermod {options} \"$user\"\n");
         }
         if let Some(HomeChange::Make) = self.home {
-            script += &format!("umask 022; mkdir -p {0}; chown \"$user\": {0}\n", quote(&self.user.home));
+            script +=
+                &format!("umask 022; mkdir -p {0}; chown \"$user\": {0}\n", quote(&self.user.home));
         }
         script
     }
 
     fn plan(self, update: Update) -> Plan {
-        let script = request(&(self.script() + &update.script)).input(Input::Bytes(update.input.as_bytes().into()));
+        let script = request(&(self.script() + &update.script))
+            .input(Input::Bytes(update.input.as_bytes().into()));
         let knows_shadow = self.is_new || Update::is_asked_for(self.args);
         let Self { is_new, user, mut database, home, changes, .. } = self;
         let plan = match is_new {
-            true => Plan::new("would create the user", "created the user").change("name", &user.name),
+            true => {
+                Plan::new("would create the user", "created the user").change("name", &user.name)
+            }
             false => Plan::new("would change the user", "changed the user"),
         };
         // usermod hands the files at home over to the new ids.
         let changes_owner = !is_new && ["uid", "gid"].iter().any(|key| changes.contains_key(*key));
-        let plan = changes.into_iter().chain(update.changes).fold(plan, |plan, (key, value)| plan.change(key, value));
+        let plan = changes
+            .into_iter()
+            .chain(update.changes)
+            .fold(plan, |plan, (key, value)| plan.change(key, value));
         database.users.retain(|other| other.name != user.name);
         database.users.push(user.clone());
-        plan.action(Script::new(format!("set up user {}", user.name), script).with_effect(move |facts| {
-            facts.foresee_host(&Local, database.clone());
-            facts.foresee_user(&user.name, user.uid);
-            user.group.iter().for_each(|group| facts.foresee_group(group, user.gid));
-            home.iter().for_each(|home| home.foresee(facts, &user));
-            if knows_shadow {
-                facts.foresee_host(&ShadowOf(user.name.clone()), Some(update.after.clone()));
-            }
-            if changes_owner {
-                facts.lose_sight();
-            }
-        }))
+        plan.action(Script::new(format!("set up user {}", user.name), script).with_effect(
+            move |facts| {
+                facts.foresee_host(&Local, database.clone());
+                facts.foresee_user(&user.name, user.uid);
+                user.group.iter().for_each(|group| facts.foresee_group(group, user.gid));
+                home.iter().for_each(|home| home.foresee(facts, &user));
+                if knows_shadow {
+                    facts.foresee_host(&ShadowOf(user.name.clone()), Some(update.after.clone()));
+                }
+                if changes_owner {
+                    facts.lose_sight();
+                }
+            },
+        ))
     }
 }
 

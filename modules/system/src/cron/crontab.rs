@@ -34,7 +34,8 @@ impl Crontab {
         }
         let old = encode(&self.read(facts)?);
         let diff = unified_diff(&format!("crontab of {}", self.0), Some(&old), &encode(&new));
-        let plan = Plan::new("would change the crontab", "changed the crontab").change("diff", diff);
+        let plan =
+            Plan::new("would change the crontab", "changed the crontab").change("diff", diff);
         Ok(plan.action(Replace { crontab: self, old: sha256(&old), new }).then_confirm().into())
     }
 }
@@ -67,8 +68,11 @@ struct Replace {
 impl Action for Replace {
     async fn perform(&self, writer: &Writer, _: &mut Outcome) -> Result<(), Failure> {
         let (functions, old) = (self.crontab.functions(), &self.old);
-        let script = format!("{functions}[ \"$(list </dev/null | sha256sum)\" = '{old}  -' ] || exit {MOVED}\ntab -");
-        let output = writer.run(request(&script).input(Input::Bytes(encode(&self.new).into()))).await?;
+        let script = format!(
+            "{functions}[ \"$(list </dev/null | sha256sum)\" = '{old}  -' ] || exit {MOVED}\ntab -"
+        );
+        let output =
+            writer.run(request(&script).input(Input::Bytes(encode(&self.new).into()))).await?;
         match output.status {
             MOVED => Err(Failure::stale("the crontab keeps changing; find what else writes it")),
             _ => answer("install the crontab", &output).map(drop),

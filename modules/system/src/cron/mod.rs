@@ -22,21 +22,44 @@ pub fn module() -> Module {
         .optional("comment", Kind::Text, "A comment above the job.")
         .flag("commented", false, "Keep the job, but switched off.");
     let absent = schedule::declare(job("Removes a job, whatever its schedule."));
-    let variable = for_user("Sets a variable in a user's crontab.").optional("value", Kind::Text, "Its value.");
+    let variable = for_user("Sets a variable in a user's crontab.").optional(
+        "value",
+        Kind::Text,
+        "Its value.",
+    );
     let file = for_user("Replaces a user's whole crontab.")
         .optional("name", Kind::Text, "A `salt://` file.")
         .optional("template", Kind::one_of(&["jinja"]), "Render it first.")
         .optional("defaults", Kind::Map, "Variables for the template.")
         .optional("context", Kind::Map, "Variables that override `defaults`.")
         .unsupported(&["source_hash", "source_hash_name", "replace", "backup"]);
-    let raw = Signature::new("A user's crontab, as text.").required("user", Kind::Text, "The user.");
+    let raw =
+        Signature::new("A user's crontab, as text.").required("user", Kind::Text, "The user.");
     Module::built_in("cron", "Users' crontabs, in the same layout as Salt's.")
         .state("present", edit(present, set_job))
-        .state("absent", edit(absent, |table, args, _| table.remove_job(identifier(args).as_deref(), args.name().trim())))
-        .state("env_present", edit(variable, |table, args, _| table.set_variable(args.name(), args.required_text("value").trim())))
-        .state("env_absent", edit(for_user("Removes a variable from a user's crontab."), |table, args, _| table.remove_variable(args.name())))
+        .state(
+            "absent",
+            edit(absent, |table, args, _| {
+                table.remove_job(identifier(args).as_deref(), args.name().trim())
+            }),
+        )
+        .state(
+            "env_present",
+            edit(variable, |table, args, _| {
+                table.set_variable(args.name(), args.required_text("value").trim())
+            }),
+        )
+        .state(
+            "env_absent",
+            edit(for_user("Removes a variable from a user's crontab."), |table, args, _| {
+                table.remove_variable(args.name())
+            }),
+        )
         .state("file", StateSpec::new(file, whole_file))
-        .function("raw_cron", FunctionSpec::lookup(raw, |args, facts| Ok(crontab(args).read(facts)?.into())))
+        .function(
+            "raw_cron",
+            FunctionSpec::lookup(raw, |args, facts| Ok(crontab(args).read(facts)?.into())),
+        )
 }
 
 fn for_user(about: &str) -> Signature {
@@ -44,9 +67,11 @@ fn for_user(about: &str) -> Signature {
 }
 
 fn job(about: &str) -> Signature {
-    for_user(about)
-        .optional("name", Kind::Command, "The command. The id, by default.")
-        .optional("identifier", Kind::Any, "What the job is known by, so that its command can change. By default, the command.")
+    for_user(about).optional("name", Kind::Command, "The command. The id, by default.").optional(
+        "identifier",
+        Kind::Any,
+        "What the job is known by, so that its command can change. By default, the command.",
+    )
 }
 
 fn crontab(args: &Args) -> Crontab {
@@ -65,7 +90,11 @@ fn set_job(table: &mut Table, args: &Args, host: &str) {
     let old = table.job(identifier.as_deref(), command);
     let comment = args.text("comment").map(|text| text.trim().to_owned());
     let job = Job {
-        schedule: schedule::fields(args, old.map(|old| &old.schedule[..]), &format!("{host} {command}")),
+        schedule: schedule::fields(
+            args,
+            old.map(|old| &old.schedule[..]),
+            &format!("{host} {command}"),
+        ),
         command: command.into(),
         identifier,
         comment: comment.or_else(|| old?.comment.clone()).filter(|text| !text.is_empty()),

@@ -9,23 +9,36 @@ use sha2::{Digest, Sha256};
 use crate::rule::check_words;
 
 /// Each field, with the values that it may hold.
-const FIELDS: [(&str, RangeInclusive<u8>); 5] =
-    [("minute", 0..=59), ("hour", 0..=23), ("daymonth", 1..=31), ("month", 1..=12), ("dayweek", 0..=7)];
+const FIELDS: [(&str, RangeInclusive<u8>); 5] = [
+    ("minute", 0..=59),
+    ("hour", 0..=23),
+    ("daymonth", 1..=31),
+    ("month", 1..=12),
+    ("dayweek", 0..=7),
+];
 
 const SPECIALS: [&str; 8] =
     ["@reboot", "@yearly", "@annually", "@monthly", "@weekly", "@daily", "@midnight", "@hourly"];
 
 pub fn declare(signature: Signature) -> Signature {
     let about = "As in a crontab; or `random`, or `LOW:HIGH` for a value chosen once.";
-    let with_field = |signature: Signature, (key, _): &(&str, _)| signature.default(key, Kind::Text, "*", about);
-    FIELDS.iter().fold(signature, with_field).optional("special", Kind::one_of(&SPECIALS), "In place of the five fields.")
+    let with_field =
+        |signature: Signature, (key, _): &(&str, _)| signature.default(key, Kind::Text, "*", about);
+    FIELDS.iter().fold(signature, with_field).optional(
+        "special",
+        Kind::one_of(&SPECIALS),
+        "In place of the five fields.",
+    )
 }
 
 pub fn check(args: &Args) -> Result<(), Diagnostic> {
     for (key, range) in FIELDS {
         check_words(args, &[key])?;
         let text = args.required_text(key);
-        let values = text.split(',').filter_map(|part| part.split('/').next()).flat_map(|part| part.split(['-', ':']));
+        let values = text
+            .split(',')
+            .filter_map(|part| part.split('/').next())
+            .flat_map(|part| part.split(['-', ':']));
         let fits = |value: u64| u8::try_from(value).is_ok_and(|value| range.contains(&value));
         if !values.filter_map(|value| value.parse().ok()).all(fits) {
             let error = args.invalid(key, format!("`{key}` cannot be {text}"));
@@ -44,7 +57,8 @@ pub fn fields(args: &Args, old: Option<&[String]>, seed: &str) -> Vec<String> {
     let field = |(index, ((key, whole), chance)): (usize, ((&str, RangeInclusive<u8>), u8))| {
         let text = args.required_text(key).to_lowercase();
         let Some(range) = open_range(&text, &whole) else { return text };
-        let kept = old.and_then(|old| old.get(index)?.parse().ok()).filter(|value| range.contains(value));
+        let kept =
+            old.and_then(|old| old.get(index)?.parse().ok()).filter(|value| range.contains(value));
         let drawn = || range.clone().cycle().nth(chance.into());
         kept.or_else(drawn).map_or(text, |value| value.to_string())
     };
@@ -57,6 +71,8 @@ fn open_range(text: &str, whole: &RangeInclusive<u8>) -> Option<RangeInclusive<u
         ("random", 31) => Some(1..=28),
         ("random", 7) => Some(0..=6),
         ("random", _) => Some(whole.clone()),
-        _ => text.split_once(':').and_then(|(low, high)| Some(low.parse().ok()?..=high.parse().ok()?)),
+        _ => text
+            .split_once(':')
+            .and_then(|(low, high)| Some(low.parse().ok()?..=high.parse().ok()?)),
     }
 }

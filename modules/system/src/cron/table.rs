@@ -17,7 +17,8 @@ pub struct Job {
 
 impl Job {
     fn parse(line: &str, comments: &[&str]) -> Option<Self> {
-        let (disabled, mut rest) = line.strip_prefix(DISABLED).map_or((false, line), |rest| (true, rest));
+        let (disabled, mut rest) =
+            line.strip_prefix(DISABLED).map_or((false, line), |rest| (true, rest));
         let fields = match rest.trim_start().chars().next()? {
             '@' => 1,
             '*' | '0'..='9' => 5,
@@ -29,16 +30,30 @@ impl Job {
             schedule.push(field.into());
             rest = more;
         }
-        let notes = comments.iter().map(|line| line.trim_start_matches(['#', ' '])).collect::<Vec<_>>().join("\n");
-        let (comment, identifier) = notes.split_once(IDENTIFIER).map_or((&*notes, None), |(text, id)| (text, Some(id)));
+        let notes = comments
+            .iter()
+            .map(|line| line.trim_start_matches(['#', ' ']))
+            .collect::<Vec<_>>()
+            .join("\n");
+        let (comment, identifier) =
+            notes.split_once(IDENTIFIER).map_or((&*notes, None), |(text, id)| (text, Some(id)));
         let comment = Some(comment.trim_end().to_owned()).filter(|text| !text.is_empty());
-        Some(Self { schedule, command: rest.trim().into(), identifier: identifier.map(String::from), comment, disabled })
+        Some(Self {
+            schedule,
+            command: rest.trim().into(),
+            identifier: identifier.map(String::from),
+            comment,
+            disabled,
+        })
     }
 
     fn render(&self) -> String {
-        let identifier = self.identifier.iter().map(|identifier| format!("{IDENTIFIER}{identifier}"));
-        let notes: Vec<_> = self.comment.iter().map(|text| text.replace('\n', "\n# ")).chain(identifier).collect();
-        let heading = if notes.is_empty() { String::new() } else { format!("# {}\n", notes.join(" ")) };
+        let identifier =
+            self.identifier.iter().map(|identifier| format!("{IDENTIFIER}{identifier}"));
+        let notes: Vec<_> =
+            self.comment.iter().map(|text| text.replace('\n', "\n# ")).chain(identifier).collect();
+        let heading =
+            if notes.is_empty() { String::new() } else { format!("# {}\n", notes.join(" ")) };
         let mark = if self.disabled { DISABLED } else { "" };
         format!("{heading}{mark}{} {}", self.schedule.join(" "), self.command)
     }
@@ -78,7 +93,8 @@ impl Table {
             if job.is_some() {
                 entries.push(Entry { text: std::mem::take(&mut pending).join("\n"), job });
             } else if !line.starts_with('#') {
-                entries.extend(pending.drain(..).map(|line| Entry { text: line.into(), job: None }));
+                entries
+                    .extend(pending.drain(..).map(|line| Entry { text: line.into(), job: None }));
             }
         }
         entries.extend(pending.into_iter().map(|line| Entry { text: line.into(), job: None }));
@@ -92,11 +108,16 @@ impl Table {
     }
 
     pub fn job(&self, identifier: Option<&str>, command: &str) -> Option<&Job> {
-        self.entries.iter().filter_map(|entry| entry.job.as_ref()).find(|job| job.is(identifier, command))
+        self.entries
+            .iter()
+            .filter_map(|entry| entry.job.as_ref())
+            .find(|job| job.is(identifier, command))
     }
 
     pub fn set_job(&mut self, job: Job) {
-        let is_same = |entry: &&mut Entry| entry.job.as_ref().is_some_and(|old| old.is(job.identifier.as_deref(), &job.command));
+        let is_same = |entry: &&mut Entry| {
+            entry.job.as_ref().is_some_and(|old| old.is(job.identifier.as_deref(), &job.command))
+        };
         let text = job.render();
         match self.entries.iter_mut().find(is_same) {
             Some(entry) if entry.job.as_ref() == Some(&job) => {}
@@ -106,7 +127,8 @@ impl Table {
     }
 
     pub fn remove_job(&mut self, identifier: Option<&str>, command: &str) {
-        self.entries.retain(|entry| !entry.job.as_ref().is_some_and(|job| job.is(identifier, command)));
+        self.entries
+            .retain(|entry| !entry.job.as_ref().is_some_and(|job| job.is(identifier, command)));
     }
 
     /// A new variable goes above the jobs, since it holds only for the lines below it.
@@ -138,7 +160,10 @@ mod tests {
         let table = Table::parse(&text);
         assert_eq!(table.render(), text);
         let job = table.job(Some("backup"), "").unwrap();
-        assert_eq!((job.comment.as_deref(), &*job.command, job.disabled), (Some("two\nlines"), "X=1 run  it", true));
+        assert_eq!(
+            (job.comment.as_deref(), &*job.command, job.disabled),
+            (Some("two\nlines"), "X=1 run  it", true)
+        );
         assert!(table.job(Some("other"), "other").is_some() && table.job(None, "mine").is_none());
     }
 }

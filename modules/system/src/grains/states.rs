@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use saltern_contract::files::{Edit, decode};
 use saltern_contract::{
-    Args, Context, Decision, Facts, FunctionSpec, Halt, Kind, Module, Observed, Parameter, Prepared, Query,
-    Signature, State, StateSpec,
+    Args, Context, Decision, Facts, FunctionSpec, Halt, Kind, Module, Observed, Parameter,
+    Prepared, Query, Signature, State, StateSpec,
 };
 use saltern_model::{Map, Value};
 
@@ -16,32 +16,65 @@ type Change = fn(&Args, Option<Value>) -> Result<Option<Value>, &'static str>;
 
 pub fn module() -> Module {
     let grain = |about| {
-        Signature::new(about)
-            .with(Parameter::new("name", Kind::Text, "The grain, such as `site:rack`.").alias("key"))
+        Signature::new(about).with(
+            Parameter::new("name", Kind::Text, "The grain, such as `site:rack`.").alias("key"),
+        )
     };
     let valued = |about| {
-        grain(about).with(Parameter { required: true, ..Parameter::new("value", Kind::Any, "The value.").alias("val") })
+        grain(about).with(Parameter {
+            required: true,
+            ..Parameter::new("value", Kind::Any, "The value.").alias("val")
+        })
     };
-    let forced = |signature: Signature| signature.flag("force", false, "Even if it is a list or a map now.");
-    let delimited = |signature: Signature| signature.default("delimiter", Kind::Text, ":", "What parts the name.");
-    let state = |signature, change: Change| StateSpec::new(delimited(signature), move |args, context| prepare(args, context, change));
-    let function = |signature, change: Change| FunctionSpec::change(delimited(signature), move |args, context| prepare(args, context, change));
-    let absent = forced(grain("Empties a grain.")).flag("destructive", false, "Remove its name too.");
-    let append = valued("Adds a value to a list that exists.").flag("convert", false, "Make a list of a single value.");
-    Module::built_in("grains", "A host's own grains, in /etc/salt/grains. Templates see a change in the next run.")
-        .state("present", state(forced(valued("Sets a grain.")), |args, old| replace(args, old, args.get("value").cloned())))
-        .state("absent", state(absent, empty))
-        .state("exists", state(grain("Fails unless a grain is set."), |_, old| old.map(Some).ok_or("is not set")))
-        .state("list_present", state(valued("Adds values to a list, making it if need be."), add))
-        .state("list_absent", state(valued("Takes values out of a list."), take_out))
-        .state("append", state(append, append_one))
-        .function("setval", function(valued("Sets a grain."), |args, _| Ok(args.get("value").cloned())))
-        .function("append", function(valued("Adds values to a list."), add))
-        .function("remove", function(valued("Takes values out of a list."), take_out))
-        .function("delkey", function(grain("Removes a grain."), |_, _| Ok(None)))
+    let forced =
+        |signature: Signature| signature.flag("force", false, "Even if it is a list or a map now.");
+    let delimited = |signature: Signature| {
+        signature.default("delimiter", Kind::Text, ":", "What parts the name.")
+    };
+    let state = |signature, change: Change| {
+        StateSpec::new(delimited(signature), move |args, context| prepare(args, context, change))
+    };
+    let function = |signature, change: Change| {
+        FunctionSpec::change(delimited(signature), move |args, context| {
+            prepare(args, context, change)
+        })
+    };
+    let absent =
+        forced(grain("Empties a grain.")).flag("destructive", false, "Remove its name too.");
+    let append = valued("Adds a value to a list that exists.").flag(
+        "convert",
+        false,
+        "Make a list of a single value.",
+    );
+    Module::built_in(
+        "grains",
+        "A host's own grains, in /etc/salt/grains. Templates see a change in the next run.",
+    )
+    .state(
+        "present",
+        state(forced(valued("Sets a grain.")), |args, old| {
+            replace(args, old, args.get("value").cloned())
+        }),
+    )
+    .state("absent", state(absent, empty))
+    .state(
+        "exists",
+        state(grain("Fails unless a grain is set."), |_, old| old.map(Some).ok_or("is not set")),
+    )
+    .state("list_present", state(valued("Adds values to a list, making it if need be."), add))
+    .state("list_absent", state(valued("Takes values out of a list."), take_out))
+    .state("append", state(append, append_one))
+    .function("setval", function(valued("Sets a grain."), |args, _| Ok(args.get("value").cloned())))
+    .function("append", function(valued("Adds values to a list."), add))
+    .function("remove", function(valued("Takes values out of a list."), take_out))
+    .function("delkey", function(grain("Removes a grain."), |_, _| Ok(None)))
 }
 
-fn replace(args: &Args, old: Option<Value>, new: Option<Value>) -> Result<Option<Value>, &'static str> {
+fn replace(
+    args: &Args,
+    old: Option<Value>,
+    new: Option<Value>,
+) -> Result<Option<Value>, &'static str> {
     match old {
         Some(Value::List(_) | Value::Map(_)) if old != new && !args.flag("force") => {
             Err("is a list or a map; set `force: true` to replace it")
@@ -84,9 +117,16 @@ fn append_one(args: &Args, old: Option<Value>) -> Result<Option<Value>, &'static
 }
 
 fn prepare(args: &Args, context: &Context, change: Change) -> Prepared {
-    let path: Vec<_> = args.name().split(args.required_text("delimiter")).map(String::from).collect();
+    let path: Vec<_> =
+        args.name().split(args.required_text("delimiter")).map(String::from).collect();
     let grains = Grains { load_yaml: context.load_yaml };
-    Ok(Box::new(Grain { args: args.clone(), path, grains, at_start: context.grains.clone(), change }))
+    Ok(Box::new(Grain {
+        args: args.clone(),
+        path,
+        grains,
+        at_start: context.grains.clone(),
+        change,
+    }))
 }
 
 struct Grain {
@@ -106,11 +146,13 @@ impl State for Grain {
     fn decide(&self, facts: &Facts) -> Observed<Decision> {
         let text = decode(&facts.files().read(STATIC_FILE)?.unwrap_or_default());
         let stored = Value::Map(self.grains.read_static(&text)?);
-        let find = |root| self.path.iter().try_fold(root, |value: &Value, key| value.traverse(key, "\0"));
+        let find =
+            |root| self.path.iter().try_fold(root, |value: &Value, key| value.traverse(key, "\0"));
         let old = find(&stored).cloned();
         // What was probed or given on the command line is in no file, and needs no writing.
         if let (None, Some(known)) = (&old, find(&self.at_start))
-            && (self.change)(&self.args, Some(known.clone())).is_ok_and(|new| new.as_ref() == Some(known))
+            && (self.change)(&self.args, Some(known.clone()))
+                .is_ok_and(|new| new.as_ref() == Some(known))
         {
             return Ok(Decision::done("already so"));
         }
@@ -119,9 +161,15 @@ impl State for Grain {
         if new == old {
             return Ok(Decision::done("already so"));
         }
-        let updated = with_value(stored, &self.path, new).ok_or_else(|| refuse("lies under something that is not a map"))?;
-        let lines = updated.as_map().into_iter().flatten().map(|(key, value)| format!("{}: {}\n", flow(key), flow(value)));
-        let plan = Edit { makedirs: true, ..Edit::new(STATIC_FILE) }.plan(facts, lines.collect::<String>().into_bytes())?;
+        let updated = with_value(stored, &self.path, new)
+            .ok_or_else(|| refuse("lies under something that is not a map"))?;
+        let lines = updated
+            .as_map()
+            .into_iter()
+            .flatten()
+            .map(|(key, value)| format!("{}: {}\n", flow(key), flow(value)));
+        let plan = Edit { makedirs: true, ..Edit::new(STATIC_FILE) }
+            .plan(facts, lines.collect::<String>().into_bytes())?;
         Ok(plan.map_or_else(|| Decision::done("already so"), Decision::from))
     }
 }
@@ -150,7 +198,12 @@ fn flow(value: &Value) -> String {
     let joined = |items: Vec<String>| items.join(", ");
     match value {
         Value::List(items) => format!("[{}]", joined(items.iter().map(flow).collect())),
-        Value::Map(map) => format!("{{{}}}", joined(map.iter().map(|(key, item)| format!("{}: {}", flow(key), flow(item))).collect())),
+        Value::Map(map) => format!(
+            "{{{}}}",
+            joined(
+                map.iter().map(|(key, item)| format!("{}: {}", flow(key), flow(item))).collect()
+            )
+        ),
         Value::Int(_) | Value::Float(_) => value.to_string(),
         _ => value.to_json().to_string(),
     }

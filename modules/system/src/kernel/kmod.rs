@@ -2,7 +2,8 @@
 
 use saltern_contract::files::{Edit, Files};
 use saltern_contract::{
-    Args, Decision, Facts, Failure, FunctionSpec, Halt, HostQuestion, Kind, Module, Observed, Plan, Query, Signature,
+    Args, Decision, Facts, Failure, FunctionSpec, Halt, HostQuestion, Kind, Module, Observed, Plan,
+    Query, Signature,
 };
 use saltern_transport::{Output, quote};
 
@@ -24,15 +25,30 @@ pub fn module() -> Module {
     let unload = signature("Unloads kernel modules.", "Also take them off the list for boot.")
         .flag("comment", true, "Comment their lines out, and do not remove them.");
     let lookup = |about, test: fn(Standing) -> bool| {
-        FunctionSpec::lookup(Signature::new(about).required("mod", Kind::Text, "The module."), move |args, facts| {
-            Ok(test(*facts.host(&Lookup(args.required_text("mod").into()))?).into())
-        })
+        FunctionSpec::lookup(
+            Signature::new(about).required("mod", Kind::Text, "The module."),
+            move |args, facts| {
+                Ok(test(*facts.host(&Lookup(args.required_text("mod").into()))?).into())
+            },
+        )
     };
     Module::built_in("kmod", "Kernel modules.")
-        .state("present", rule(present).state(signature("Loads kernel modules. One that is built in counts.", "Also load them at boot.")))
+        .state(
+            "present",
+            rule(present).state(signature(
+                "Loads kernel modules. One that is built in counts.",
+                "Also load them at boot.",
+            )),
+        )
         .state("absent", rule(absent).state(unload))
-        .function("is_loaded", lookup("Whether a module is loaded.", |standing| standing == Standing::Loaded))
-        .function("check_available", lookup("Whether the kernel has a module.", |standing| standing != Standing::Unknown))
+        .function(
+            "is_loaded",
+            lookup("Whether a module is loaded.", |standing| standing == Standing::Loaded),
+        )
+        .function(
+            "check_available",
+            lookup("Whether the kernel has a module.", |standing| standing != Standing::Unknown),
+        )
 }
 
 fn names(args: &Args) -> Vec<String> {
@@ -60,7 +76,9 @@ impl HostQuestion for Lookup {
 
     fn script(&self) -> String {
         let name = quote(&self.0);
-        format!("{PRELUDE}echo '@@ loaded'; cat /proc/modules; echo '@@ file'; modprobe -D -- {name}")
+        format!(
+            "{PRELUDE}echo '@@ loaded'; cat /proc/modules; echo '@@ file'; modprobe -D -- {name}"
+        )
     }
 
     fn parse(&self, output: Output) -> Result<Standing, Failure> {
@@ -68,10 +86,16 @@ impl HostQuestion for Lookup {
         let sections = Sections::new(&text);
         let last_step = sections.lines("file").last().copied().unwrap_or_default();
         // An alias is loaded under the name of its file.
-        let file = last_step.split(".ko").next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+        let file = last_step
+            .split(".ko")
+            .next()
+            .and_then(|path| path.rsplit('/').next())
+            .unwrap_or_default();
         let mut loaded = sections.lines("loaded").iter().filter_map(|line| line.split(' ').next());
         Ok(match last_step.split(' ').next() {
-            _ if loaded.any(|name| is_same(name, &self.0) || is_same(name, file)) => Standing::Loaded,
+            _ if loaded.any(|name| is_same(name, &self.0) || is_same(name, file)) => {
+                Standing::Loaded
+            }
             Some("builtin") => Standing::BuiltIn,
             Some("insmod" | "install") => Standing::Available,
             _ => Standing::Unknown,
@@ -85,25 +109,44 @@ fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
         match *facts.host(&Lookup(name.clone()))? {
             Standing::Loaded | Standing::BuiltIn => continue,
             Standing::Available => {}
-            Standing::Unknown => unless_yet_to_come(facts, format!("modprobe finds no module {name}; install the package that has it"))?,
+            Standing::Unknown => unless_yet_to_come(
+                facts,
+                format!("modprobe finds no module {name}; install the package that has it"),
+            )?,
         }
         missing.push(name);
     }
-    let list = |lines: Vec<String>, name: &String| set_line(&lines, name, |line| is_same(line, name), |_| true);
+    let list = |lines: Vec<String>, name: &String| {
+        set_line(&lines, name, |line| is_same(line, name), |_| true)
+    };
     decide(args, facts, &missing, Standing::Loaded, list)
 }
 
 fn absent(args: &Args, facts: &Facts) -> Observed<Decision> {
-    let standings = Files::together(names(args).into_iter().map(|name| Ok((facts.host(&Lookup(name.clone()))?, name))))?;
-    if let Some((_, name)) = standings.iter().find(|(standing, _)| **standing == Standing::BuiltIn) {
-        return Err(Halt::refuse(format!("{name} is built into the kernel, and cannot be unloaded")));
+    let standings = Files::together(
+        names(args).into_iter().map(|name| Ok((facts.host(&Lookup(name.clone()))?, name))),
+    )?;
+    if let Some((_, name)) = standings.iter().find(|(standing, _)| **standing == Standing::BuiltIn)
+    {
+        return Err(Halt::refuse(format!(
+            "{name} is built into the kernel, and cannot be unloaded"
+        )));
     }
     let loaded = standings.into_iter().filter(|(standing, _)| **standing == Standing::Loaded);
     let unlist = |lines: Vec<String>, name: &String| match args.flag("comment") {
-        true => lines.into_iter().map(|line| if is_same(&line, name) { format!("#{line}") } else { line }).collect(),
+        true => lines
+            .into_iter()
+            .map(|line| if is_same(&line, name) { format!("#{line}") } else { line })
+            .collect(),
         false => without_lines(&lines, |line| is_same(line, name)),
     };
-    decide(args, facts, &loaded.map(|(_, name)| name).collect::<Vec<_>>(), Standing::Available, unlist)
+    decide(
+        args,
+        facts,
+        &loaded.map(|(_, name)| name).collect::<Vec<_>>(),
+        Standing::Available,
+        unlist,
+    )
 }
 
 /// Brings `modules` to `goal`. `relist` changes the list for boot, for one name.
@@ -114,10 +157,14 @@ fn decide(
     goal: Standing,
     relist: impl Fn(Vec<String>, &String) -> Vec<String>,
 ) -> Observed<Decision> {
-    let (verb, command) = if goal == Standing::Loaded { ("load", "modprobe") } else { ("unload", "modprobe -r") };
+    let (verb, command) =
+        if goal == Standing::Loaded { ("load", "modprobe") } else { ("unload", "modprobe -r") };
     let mut plan = match modules {
         [] => Plan::new("would change the list for boot", "changed the list for boot"),
-        _ => Plan::new(format!("would {verb} {}", modules.join(", ")), format!("{verb}ed {}", modules.join(", "))),
+        _ => Plan::new(
+            format!("would {verb} {}", modules.join(", ")),
+            format!("{verb}ed {}", modules.join(", ")),
+        ),
     };
     for name in modules {
         require_root(facts, "change kernel modules")?;
@@ -131,9 +178,15 @@ fn decide(
     }
     let mut files = facts.files();
     if args.flag("persist") {
-        let path = if runs_systemd(&files)? { "/etc/modules-load.d/salt_managed.conf" } else { "/etc/modules" };
+        let path = if runs_systemd(&files)? {
+            "/etc/modules-load.d/salt_managed.conf"
+        } else {
+            "/etc/modules"
+        };
         let lines = names(args).iter().fold(read_lines(&files, path)?, relist);
-        if let Some(diff) = draft_lines(&mut files, &Edit { makedirs: true, ..Edit::new(path) }, &lines)? {
+        if let Some(diff) =
+            draft_lines(&mut files, &Edit { makedirs: true, ..Edit::new(path) }, &lines)?
+        {
             plan = plan.change("diff", diff);
         }
     }

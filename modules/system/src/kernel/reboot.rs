@@ -30,6 +30,8 @@ fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
         return Ok(Decision::done("no reboot is due"));
     }
     require_root(facts, "reboot")?;
-    let plan = Plan::new("would reboot", "rebooted").change("reboot", true).action(action("reboot", REBOOT));
+    let plan = Plan::new("would reboot", "rebooted")
+        .change("reboot", true)
+        .action(action("reboot", REBOOT));
     Ok(plan.reboots(args.seconds("timeout").unwrap_or_default()).into())
 }

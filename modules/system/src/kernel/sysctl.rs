@@ -8,11 +8,15 @@ use saltern_model::{Diagnostic, Value};
 use saltern_transport::quote;
 
 use super::runs_systemd;
-use crate::rule::{Rule, check_one_line, check_words, draft_lines, old_and_new, read_lines, set_line};
+use crate::rule::{
+    Rule, check_one_line, check_words, draft_lines, old_and_new, read_lines, set_line,
+};
 use crate::script::{Printed, action, require_root};
 
 pub fn module() -> Module {
-    let named = |about| Signature::new(about).required("name", Kind::Text, "Such as `net.ipv4.ip_forward`.");
+    let named = |about| {
+        Signature::new(about).required("name", Kind::Text, "Such as `net.ipv4.ip_forward`.")
+    };
     let valued = |about| named(about).required("value", Kind::Any, "Its value.");
     let lasting = valued("Sets a kernel parameter, now and at boot.").optional(
         "config",
@@ -24,14 +28,25 @@ pub fn module() -> Module {
     Module::built_in("sysctl", "Kernel parameters.")
         .state("present", persist.state(lasting.clone()))
         .function("persist", persist.function(lasting))
-        .function("assign", rule(|args, facts| decide(args, facts, false)).function(valued("Sets a kernel parameter until the next boot.")))
-        .function("get", FunctionSpec::lookup(named("A kernel parameter's value."), |args, facts| Ok(read(args, facts)?.into())))
+        .function(
+            "assign",
+            rule(|args, facts| decide(args, facts, false))
+                .function(valued("Sets a kernel parameter until the next boot.")),
+        )
+        .function(
+            "get",
+            FunctionSpec::lookup(named("A kernel parameter's value."), |args, facts| {
+                Ok(read(args, facts)?.into())
+            }),
+        )
 }
 
 fn check(args: &Args) -> Result<(), Diagnostic> {
     check_words(args, &["name"])?;
     check_one_line(args, &["value"])?;
-    if path(args.name()).split('/').any(|part| part == "..") || args.get("value").is_none_or(|value| value.scalar_text().is_none()) {
+    if path(args.name()).split('/').any(|part| part == "..")
+        || args.get("value").is_none_or(|value| value.scalar_text().is_none())
+    {
         let error = args.invalid("value", "this is not a kernel parameter with one value");
         return Err(error.hint("write several numbers as one text: `value: 32768 60999`"));
     }
@@ -56,7 +71,9 @@ fn current(args: &Args) -> Printed {
 fn read(args: &Args, facts: &Facts) -> Observed<String> {
     Option::clone(&*facts.host(&current(args))?).ok_or_else(|| {
         let path = path(args.name());
-        Halt::refuse(format!("cannot read {path}; check the name, or load its module first with kmod.present"))
+        Halt::refuse(format!(
+            "cannot read {path}; check the name, or load its module first with kmod.present"
+        ))
     })
 }
 
@@ -83,7 +100,8 @@ fn decide(args: &Args, facts: &Facts, persist: bool) -> Observed<Decision> {
         plan = plan.change(name, old_and_new(old, &value)).action(assign);
     }
     if persist {
-        let usual = if runs_systemd(&files)? { "/etc/sysctl.d/99-salt.conf" } else { "/etc/sysctl.conf" };
+        let usual =
+            if runs_systemd(&files)? { "/etc/sysctl.d/99-salt.conf" } else { "/etc/sysctl.conf" };
         let edit = Edit { makedirs: true, ..Edit::new(args.text("config").unwrap_or(usual)) };
         let lines = set_line(
             &read_lines(&files, &edit.path)?,

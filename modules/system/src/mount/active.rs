@@ -45,13 +45,17 @@ impl HostQuestion for MountAt {
         let place = sections.first("place").unwrap_or(&self.place);
         let read = |line: &&str| {
             let (mount, filesystem) = line.split_once(" - ")?;
-            let ([_, _, number, _, at, own, ..], [kind, source, shared]) =
-                (&mount.split(' ').collect::<Vec<_>>()[..], &filesystem.split(' ').collect::<Vec<_>>()[..])
-            else {
+            let ([_, _, number, _, at, own, ..], [kind, source, shared]) = (
+                &mount.split(' ').collect::<Vec<_>>()[..],
+                &filesystem.split(' ').collect::<Vec<_>>()[..],
+            ) else {
                 return None;
             };
             let source = unescape(source);
-            let is_named = |name: &&str| [number, "bound"].contains(name) || name.trim_end_matches('/') == source.trim_end_matches('/');
+            let is_named = |name: &&str| {
+                [number, "bound"].contains(name)
+                    || name.trim_end_matches('/') == source.trim_end_matches('/')
+            };
             let shared = shared.split(',').filter(|option| *option != "rw");
             (unescape(at) == place).then(|| Mounted {
                 is_device: sections.lines("names").iter().any(is_named),
@@ -74,7 +78,8 @@ impl Mounted {
             false => has(wanted, set),
         };
         let sizes = size(wanted).zip(size(&self.options));
-        SWITCHES.iter().any(differs) || sizes.is_some_and(|(wanted, now)| wanted.abs_diff(now) >= 1 << 16)
+        SWITCHES.iter().any(differs)
+            || sizes.is_some_and(|(wanted, now)| wanted.abs_diff(now) >= 1 << 16)
     }
 }
 
@@ -82,6 +87,7 @@ impl Mounted {
 fn size(options: &[String]) -> Option<u64> {
     let text = options.iter().find_map(|option| option.strip_prefix("size="))?.to_lowercase();
     let digits = text.trim_end_matches(['k', 'm', 'g', 't']);
-    let power = ["", "k", "m", "g", "t"].iter().position(|unit| text.strip_prefix(digits) == Some(unit))?;
+    let power =
+        ["", "k", "m", "g", "t"].iter().position(|unit| text.strip_prefix(digits) == Some(unit))?;
     digits.parse::<u64>().ok()?.checked_mul(1 << (10 * power))
 }

@@ -40,11 +40,17 @@ pub fn module() -> Module {
         .state("mounted", rule(states::mounted).state(mounted))
         .state("unmounted", rule(states::unmounted).state(unmounted))
         .state("fstab_present", rule(states::fstab_present).state(listed))
-        .state("fstab_absent", rule(states::fstab_absent).state(fstab_line("Removes a line from fstab.")))
+        .state(
+            "fstab_absent",
+            rule(states::fstab_absent).state(fstab_line("Removes a line from fstab.")),
+        )
         .function(
             "is_mounted",
             FunctionSpec::lookup(place("Whether something is mounted there."), |args, facts| {
-                Ok(facts.host(&MountAt { place: args.name().into(), device: String::new() })?.is_some().into())
+                Ok(facts
+                    .host(&MountAt { place: args.name().into(), device: String::new() })?
+                    .is_some()
+                    .into())
             }),
         )
 }
@@ -61,8 +67,13 @@ fn fstab_line(about: &str) -> Signature {
 
 fn check(args: &Args) -> Result<(), Diagnostic> {
     check_words(args, &["fstype", "fs_vfstype"])?;
-    match ["device", "name"].into_iter().find(|key| args.text(key).is_some_and(|text| text.is_empty() || text.starts_with('-'))) {
-        Some(key) => Err(args.invalid(key, "this is not a device").hint("give a path, or a name such as `tmpfs`")),
+    match ["device", "name"]
+        .into_iter()
+        .find(|key| args.text(key).is_some_and(|text| text.is_empty() || text.starts_with('-')))
+    {
+        Some(key) => Err(args
+            .invalid(key, "this is not a device")
+            .hint("give a path, or a name such as `tmpfs`")),
         None => Ok(()),
     }
 }

@@ -16,7 +16,12 @@ fn entry(args: &Args, keys: [&str; 6]) -> Entry {
         device: args.required_text(device).into(),
         place: args.required_text(place).into(),
         kind: args.required_text(kind).into(),
-        options: args.texts(options).join(",").split(',').map(|option| option.trim().into()).collect(),
+        options: args
+            .texts(options)
+            .join(",")
+            .split(',')
+            .map(|option| option.trim().into())
+            .collect(),
         dump: args.int(dump).unwrap_or_default(),
         pass: args.int(pass).unwrap_or_default(),
     }
@@ -64,24 +69,50 @@ type Rewrite<'a> = &'a dyn Fn(&[String]) -> Vec<String>;
 
 fn mount(args: &Args, facts: &Facts, entry: &Entry) -> Observed<Option<Step>> {
     let Entry { device, place, kind, options, .. } = entry;
-    let after = Mounted { source: device.clone(), kind: kind.clone(), is_device: true, options: options.clone() };
+    let after = Mounted {
+        source: device.clone(),
+        kind: kind.clone(),
+        is_device: true,
+        options: options.clone(),
+    };
     let is_bind = options.iter().any(|option| option.ends_with("bind"));
-    let (verb, script) = match &*facts.host(&MountAt { place: place.clone(), device: device.clone() })? {
+    let (verb, script) = match &*facts
+        .host(&MountAt { place: place.clone(), device: device.clone() })?
+    {
         // The source of a file system that has no device is only a label.
-        Some(now) if !now.is_device && (is_bind || now.kind != *kind || device.contains(['/', '='])) => {
+        Some(now)
+            if !now.is_device && (is_bind || now.kind != *kind || device.contains(['/', '='])) =>
+        {
             let source = &now.source;
-            return Err(Halt::refuse(format!("{source} is mounted at {place}; unmount it first with mount.unmounted")));
+            return Err(Halt::refuse(format!(
+                "{source} is mounted at {place}; unmount it first with mount.unmounted"
+            )));
         }
         Some(now) if !now.lacks_any(options) => return Ok(None),
-        Some(_) => ("remount", format!("mount {}", words(["-o", &format!("remount,{}", options.join(",")), place]))),
+        Some(_) => (
+            "remount",
+            format!("mount {}", words(["-o", &format!("remount,{}", options.join(",")), place])),
+        ),
         None => {
             let mut files = facts.files();
             if !args.flag("mkmnt") && files.target(place)?.is_none() {
-                return Err(Halt::refuse(format!("{place} does not exist; make it, or set `mkmnt: true`")));
+                return Err(Halt::refuse(format!(
+                    "{place} does not exist; make it, or set `mkmnt: true`"
+                )));
             }
             files.make_folders(place, Attributes::default())?;
-            let make = if files.has_writes() { format!("mkdir -p {}\n", quote(place)) } else { String::new() };
-            ("mount", format!("{make}mount {}", words(["-t", kind, "-o", &options.join(","), device, place])))
+            let make = if files.has_writes() {
+                format!("mkdir -p {}\n", quote(place))
+            } else {
+                String::new()
+            };
+            (
+                "mount",
+                format!(
+                    "{make}mount {}",
+                    words(["-t", kind, "-o", &options.join(","), device, place])
+                ),
+            )
         }
     };
     Ok(Some((verb, run(verb, entry, &script, Some(after)))))
@@ -96,15 +127,25 @@ fn run(verb: &str, entry: &Entry, script: &str, after: Option<Mounted>) -> Scrip
 }
 
 /// fstab comes last, so that a mount that fails is not tried at boot.
-fn finish(args: &Args, facts: &Facts, step: Option<Step>, rewrite: Option<Rewrite>) -> Observed<Decision> {
+fn finish(
+    args: &Args,
+    facts: &Facts,
+    step: Option<Step>,
+    rewrite: Option<Rewrite>,
+) -> Observed<Decision> {
     let mut files = facts.files();
-    let diff = rewrite.map(|rewrite| draft(&mut files, args.required_text("config"), rewrite)).transpose()?.flatten();
+    let diff = rewrite
+        .map(|rewrite| draft(&mut files, args.required_text("config"), rewrite))
+        .transpose()?
+        .flatten();
     let mut plan = match step {
         None if diff.is_none() => return Ok(Decision::done("already so")),
         None => Plan::new("would edit fstab", "edited fstab"),
         Some((verb, script)) => {
             require_root(facts, verb)?;
-            Plan::new(format!("would {verb}"), format!("{verb}ed")).change(verb, true).action(script)
+            Plan::new(format!("would {verb}"), format!("{verb}ed"))
+                .change(verb, true)
+                .action(script)
         }
     };
     if let Some(diff) = diff {

@@ -60,7 +60,8 @@ pub fn held(args: &Args, facts: &Facts) -> Observed<Decision> {
     for target in &targets {
         let (installed, scheme) = (inventory.versions_of(&target.name), inventory.manager.scheme());
         let fits = installed.iter().any(|version| target.wanted.accepts(scheme, version, false));
-        if !fits && !(installed.is_empty() && inventory.is_held(&target.name)) {
+        let is_kept_out = installed.is_empty() && inventory.is_held(&target.name);
+        if !fits && !is_kept_out {
             let lack = format!("{target} is not installed; use pkg.installed with `hold: true`");
             unless_yet_to_come(facts, lack)?;
         }

@@ -2,7 +2,7 @@
 
 use saltern_contract::files::Files;
 use saltern_contract::{Args, Decision, Facts, Halt, Observed, Query, Signature, State, StateSpec};
-use saltern_model::Value;
+use saltern_model::{Map, Value};
 
 use super::steps::{Step, plan};
 use super::unit::{Status, Unit};
@@ -65,6 +65,11 @@ impl State for Service {
         }
         let plan = plan(&self.args, facts, &status, &steps)?;
         Ok(if self.args.flag("no_block") { plan } else { plan.then_confirm() }.into())
+    }
+
+    /// Being enabled does not make a service read its settings again.
+    fn reacts_after(&self, changes: &Map) -> bool {
+        !changes.keys().any(|done| done.to_string().contains("started"))
     }
 
     fn react(&self, facts: &Facts) -> Observed<Option<Decision>> {

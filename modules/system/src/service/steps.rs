@@ -104,11 +104,12 @@ pub fn plan(args: &Args, facts: &Facts, status: &Status, steps: &[Step]) -> Obse
         .map(|form| steps.iter().map(|step| step.words()[form]).collect::<Vec<_>>().join(" and "));
     let (plan, doing) = match steps {
         [] => (
-            Plan::new("systemd would read the changed unit", "systemd read the changed unit"),
+            Plan::new("systemd would read the changed unit", "systemd read the changed unit")
+                .uncertain(),
             "reload systemd".into(),
         ),
         _ => (
-            Plan::new(format!("would {would}"), &did).change(args.name(), did),
+            Plan::new(format!("would {would}"), &did).change(&did, args.name()),
             format!("{would} {}", unit.0),
         ),
     };

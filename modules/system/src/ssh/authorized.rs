@@ -18,11 +18,17 @@ enum Goal {
 }
 
 pub fn module() -> Module {
-    let manage = signature("Lets a user log in with these keys and no others.")
-        .required("ssh_keys", Kind::list_of(Kind::Text), "The keys, each as `name` would be.");
+    let manage = signature("Lets a user log in with these keys and no others.").required(
+        "ssh_keys",
+        Kind::list_of(Kind::Text),
+        "The keys, each as `name` would be.",
+    );
     Module::built_in("ssh_auth", "The keys with which a user may log in.")
         .state("present", spec(signature("Lets a user log in with a key."), Goal::Present))
-        .state("absent", spec(signature("Takes a key away, whatever its options and comment."), Goal::Absent))
+        .state(
+            "absent",
+            spec(signature("Takes a key away, whatever its options and comment."), Goal::Absent),
+        )
         .state("manage", spec(manage, Goal::Only))
 }
 
@@ -33,8 +39,17 @@ fn signature(about: &str) -> Signature {
         .optional("source", Kind::Text, "A `salt://` file of keys, in place of `name`.")
         .optional("enc", Kind::Text, "Not needed: a key names its own type.")
         .optional("comment", Kind::Text, "The comment, unless the line has one.")
-        .optional("options", Kind::list_of(Kind::Text), "sshd's options for the key, unless the line has some.")
-        .default("config", Kind::Text, ".ssh/authorized_keys", "The file, from the home folder; `%h` and `%u` work.")
+        .optional(
+            "options",
+            Kind::list_of(Kind::Text),
+            "sshd's options for the key, unless the line has some.",
+        )
+        .default(
+            "config",
+            Kind::Text,
+            ".ssh/authorized_keys",
+            "The file, from the home folder; `%h` and `%u` work.",
+        )
         .optional("fingerprint_hash_type", Kind::Text, "Not needed: keys are compared whole.")
 }
 
@@ -56,7 +71,8 @@ fn written_lines(args: &Args, context: &Context, goal: Goal) -> Result<Vec<Strin
             text = format!("{text}\n{}", String::from_utf8_lossy(&bytes));
         }
     }
-    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let lines =
+        text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
     Ok(lines.map(String::from).collect())
 }
 
@@ -74,18 +90,35 @@ impl State for Keys {
         }
         let (user, keys) = (existing_user(facts, name)?, self.keys()?);
         let file = KeyFile::of_user(facts, &user, self.args.required_text("config"))?;
-        let is_ours = |line: &str| PublicKey::parse(line).map(|old| keys.iter().any(|key| key.data == old.data));
+        let is_ours = |line: &str| {
+            PublicKey::parse(line).map(|old| keys.iter().any(|key| key.data == old.data))
+        };
         if self.goal == Goal::Absent {
             let lines = without_lines(&file.lines, |line| is_ours(line) == Some(true));
-            return file.decide(&lines, "already absent", ["would remove the key", "removed the key"]);
+            return file.decide(
+                &lines,
+                "already absent",
+                ["would remove the key", "removed the key"],
+            );
         }
-        if user.home.starts_with('/') && self.is_at_home() && facts.files().target(&user.home)?.is_none() {
-            return Err(Halt::refuse(format!("{}, the home of {name}, does not exist; make it first", user.home)));
+        if user.home.starts_with('/')
+            && self.is_at_home()
+            && facts.files().target(&user.home)?.is_none()
+        {
+            return Err(Halt::refuse(format!(
+                "{}, the home of {name}, does not exist; make it first",
+                user.home
+            )));
         }
-        let mut lines = without_lines(&file.lines, |line| self.goal == Goal::Only && is_ours(line) == Some(false));
+        let mut lines = without_lines(&file.lines, |line| {
+            self.goal == Goal::Only && is_ours(line) == Some(false)
+        });
         for key in &keys {
-            let is_same_key = |line: &str| PublicKey::parse(line).is_some_and(|old| old.data == key.data);
-            lines = set_line(&lines, &key.to_string(), is_same_key, |line| PublicKey::parse(line).as_ref() == Some(key));
+            let is_same_key =
+                |line: &str| PublicKey::parse(line).is_some_and(|old| old.data == key.data);
+            lines = set_line(&lines, &key.to_string(), is_same_key, |line| {
+                PublicKey::parse(line).as_ref() == Some(key)
+            });
         }
         file.decide(&lines, "already present", ["would set the keys", "set the keys"])
     }
@@ -99,7 +132,11 @@ impl Keys {
     fn keys(&self) -> Observed<Vec<PublicKey>> {
         let read = |line: &String| {
             let start: String = line.chars().take(40).collect();
-            let invalid = || Halt::refuse(format!("`{start}` is not a public key; copy the line from its .pub file"));
+            let invalid = || {
+                Halt::refuse(format!(
+                    "`{start}` is not a public key; copy the line from its .pub file"
+                ))
+            };
             let mut key = PublicKey::parse(line).ok_or_else(invalid)?;
             if key.prefix.is_empty() {
                 key.prefix = self.args.texts("options").join(",");

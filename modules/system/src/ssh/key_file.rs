@@ -19,12 +19,19 @@ impl<'a> KeyFile<'a> {
     pub fn of_host(facts: &'a Facts, path: &str) -> Observed<Self> {
         let files = facts.files();
         let lines = read_lines(&files, path)?;
-        Ok(Self { files, path: path.into(), owner: Attributes::default(), is_private: false, lines })
+        Ok(Self {
+            files,
+            path: path.into(),
+            owner: Attributes::default(),
+            is_private: false,
+            lines,
+        })
     }
 
     /// `config` is relative to the home folder, and may hold sshd's `%h` and `%u`.
     pub fn of_user(facts: &'a Facts, user: &User, config: &str) -> Observed<Self> {
-        let parts = config.split("%%").map(|part| part.replace("%h", &user.home).replace("%u", &user.name));
+        let parts =
+            config.split("%%").map(|part| part.replace("%h", &user.home).replace("%u", &user.name));
         let path = parts.collect::<Vec<_>>().join("%");
         let path = if path.starts_with('/') { path } else { join(&user.home, &path) };
         let files = facts.files();
@@ -38,7 +45,12 @@ impl<'a> KeyFile<'a> {
     }
 
     /// `did` is how a real run ends: "added the key".
-    pub fn decide(mut self, lines: &[String], done: &str, [would, did]: [&str; 2]) -> Observed<Decision> {
+    pub fn decide(
+        mut self,
+        lines: &[String],
+        done: &str,
+        [would, did]: [&str; 2],
+    ) -> Observed<Decision> {
         if lines == self.lines {
             return Ok(Decision::done(done));
         }
@@ -46,7 +58,10 @@ impl<'a> KeyFile<'a> {
         if self.files.target(&self.path)?.is_none() {
             let (folder, file) = if self.is_private { (0o700, 0o600) } else { (0o755, 0o644) };
             self.files.make_folders(parent_of(parent_of(&self.path)), Attributes::default())?;
-            self.files.make_folders(parent_of(&self.path), Attributes { mode: Some(folder), ..self.owner })?;
+            self.files.make_folders(
+                parent_of(&self.path),
+                Attributes { mode: Some(folder), ..self.owner },
+            )?;
             edit.attributes = Attributes { mode: Some(file), ..self.owner };
         }
         let diff = draft_lines(&mut self.files, &edit, lines)?;
@@ -63,6 +78,9 @@ fn check_no_detour(files: &Files, user: &User, uid: u32, inside: &str) -> Observ
     }
     match files.target(&real)?.or(files.target(parent_of(&real))?) {
         Some(entry) if entry.uid == uid => Ok(()),
-        _ => Err(Halt::refuse(format!("{direct} leads to {real}, which {} does not own; remove the link", user.name))),
+        _ => Err(Halt::refuse(format!(
+            "{direct} leads to {real}, which {} does not own; remove the link",
+            user.name
+        ))),
     }
 }

@@ -12,11 +12,23 @@ use crate::rule::{Rule, check_words, join_lines, without_lines};
 use crate::script::{Printed, words};
 
 pub fn module() -> Module {
-    let rule = |decide| Rule { check: |args| check_words(args, &["name", "enc"]), needs: |_| Vec::new(), decide };
+    let rule = |decide| Rule {
+        check: |args| check_words(args, &["name", "enc"]),
+        needs: |_| Vec::new(),
+        decide,
+    };
     let trusted = signature("Trusts a host's key. With no `key`, the host is asked for it.")
         .optional("key", Kind::Text, "The key, in base 64.")
-        .optional("fingerprint", Kind::Text, "What the key must be: `SHA256:...`, or hex digits with colons.")
-        .optional("fingerprint_hash_type", Kind::Text, "Not needed: the fingerprint's length tells.")
+        .optional(
+            "fingerprint",
+            Kind::Text,
+            "What the key must be: `SHA256:...`, or hex digits with colons.",
+        )
+        .optional(
+            "fingerprint_hash_type",
+            Kind::Text,
+            "Not needed: the fingerprint's length tells.",
+        )
         .optional("enc", Kind::Text, "The type of key to ask for.")
         .flag("hash_known_hosts", true, "Store the host's name as a hash.")
         .default("timeout", Kind::Int, 5, "Seconds to wait for the host.");
@@ -34,8 +46,14 @@ fn signature(about: &str) -> Signature {
 
 fn open<'a>(args: &Args, facts: &'a Facts) -> Observed<KeyFile<'a>> {
     match (args.text("user"), args.text("config")) {
-        (Some(user), config) => KeyFile::of_user(facts, &existing_user(facts, user)?, config.unwrap_or(".ssh/known_hosts")),
-        (None, Some(path)) if !path.starts_with('/') => Err(Halt::refuse("with no `user`, `config` must be an absolute path")),
+        (Some(user), config) => KeyFile::of_user(
+            facts,
+            &existing_user(facts, user)?,
+            config.unwrap_or(".ssh/known_hosts"),
+        ),
+        (None, Some(path)) if !path.starts_with('/') => {
+            Err(Halt::refuse("with no `user`, `config` must be an absolute path"))
+        }
         (None, config) => KeyFile::of_host(facts, config.unwrap_or("/etc/ssh/ssh_known_hosts")),
     }
 }
@@ -49,7 +67,9 @@ fn listed_name(args: &Args) -> String {
 
 /// HMAC-SHA1, in OpenSSH's form.
 fn hashed(name: &str, salt: &[u8]) -> String {
-    let padded = |mask: u8| -> Vec<u8> { salt.iter().chain(&[0; 64]).take(64).map(|byte| byte ^ mask).collect() };
+    let padded = |mask: u8| -> Vec<u8> {
+        salt.iter().chain(&[0; 64]).take(64).map(|byte| byte ^ mask).collect()
+    };
     let inner = Sha1::digest([&padded(0x36), name.as_bytes()].concat());
     let outer = Sha1::digest([padded(0x5c), inner.to_vec()].concat());
     format!("|1|{}|{}", BASE64_STANDARD.encode(salt), BASE64_STANDARD.encode(outer))
@@ -58,7 +78,9 @@ fn hashed(name: &str, salt: &[u8]) -> String {
 /// The line's key, if the line is for this host.
 fn key_for(line: &str, name: &str) -> Option<PublicKey> {
     PublicKey::parse(line).filter(|key| match key.prefix.split('|').nth(2) {
-        Some(salt) => BASE64_STANDARD.decode(salt).is_ok_and(|salt| hashed(name, &salt) == key.prefix),
+        Some(salt) => {
+            BASE64_STANDARD.decode(salt).is_ok_and(|salt| hashed(name, &salt) == key.prefix)
+        }
         None => !key.prefix.starts_with('@') && key.prefix.split(',').any(|listed| listed == name),
     })
 }
@@ -66,10 +88,13 @@ fn key_for(line: &str, name: &str) -> Option<PublicKey> {
 fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
     let (file, name) = (open(args, facts)?, listed_name(args));
     let invalid = || Halt::refuse("`key` is not a public key; give its base 64");
-    let given = args.text("key").map(|text| PublicKey::parse(text).ok_or_else(invalid)).transpose()?;
+    let given =
+        args.text("key").map(|text| PublicKey::parse(text).ok_or_else(invalid)).transpose()?;
     let fits = |key: &PublicKey| {
-        given.as_ref().map_or_else(|| args.text("enc").is_none_or(|kind| key.kind.contains(kind)), |given| given.data == key.data)
-            && args.text("fingerprint").is_none_or(|print| key.has_fingerprint(print))
+        given.as_ref().map_or_else(
+            || args.text("enc").is_none_or(|kind| key.kind.contains(kind)),
+            |given| given.data == key.data,
+        ) && args.text("fingerprint").is_none_or(|print| key.has_fingerprint(print))
     };
     if file.lines.iter().filter_map(|line| key_for(line, &name)).any(|key| fits(&key)) {
         return Ok(Decision::done("already present"));
@@ -77,27 +102,36 @@ fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
     let mut keys = given.clone().map_or_else(|| scan(args, facts), |key| Ok(vec![key]))?;
     keys.retain(fits);
     if keys.is_empty() {
-        return Err(Halt::refuse(format!("no key of {name} has that fingerprint and type; check them with its owner")));
+        return Err(Halt::refuse(format!(
+            "no key of {name} has that fingerprint and type; check them with its owner"
+        )));
     }
     let is_replaced = |old: PublicKey| keys.iter().any(|key| key.kind == old.kind);
-    let mut lines = without_lines(&file.lines, |line| key_for(line, &name).is_some_and(is_replaced));
+    let mut lines =
+        without_lines(&file.lines, |line| key_for(line, &name).is_some_and(is_replaced));
     for key in keys {
         // The salt only has to differ from line to line.
         let salt = Sha1::digest([join_lines(&lines), key.data.clone().into_bytes()].concat());
-        let prefix = if args.flag("hash_known_hosts") { hashed(&name, &salt) } else { name.clone() };
+        let prefix =
+            if args.flag("hash_known_hosts") { hashed(&name, &salt) } else { name.clone() };
         lines.push(PublicKey { prefix, ..key }.to_string());
     }
     file.decide(&lines, "already present", ["would trust the key", "trusted the key"])
 }
 
 fn scan(args: &Args, facts: &Facts) -> Observed<Vec<PublicKey>> {
-    let [port, timeout] = ["port", "timeout"].map(|key| args.int(key).unwrap_or_default().to_string());
+    let [port, timeout] =
+        ["port", "timeout"].map(|key| args.int(key).unwrap_or_default().to_string());
     let command = format!("ssh-keyscan {}", words(["-p", &port, "-T", &timeout, args.name()]));
     let printed = facts.host(&Printed(command))?;
-    let mut keys: Vec<_> = printed.iter().flat_map(|text| text.lines()).filter_map(PublicKey::parse).collect();
+    let mut keys: Vec<_> =
+        printed.iter().flat_map(|text| text.lines()).filter_map(PublicKey::parse).collect();
     keys.sort_by(|left, right| left.kind.cmp(&right.kind));
     match keys.is_empty() {
-        true => Err(Halt::refuse(format!("ssh-keyscan got no key from {}; check the name, or give `key`", args.name()))),
+        true => Err(Halt::refuse(format!(
+            "ssh-keyscan got no key from {}; check the name, or give `key`",
+            args.name()
+        ))),
         false => Ok(keys),
     }
 }

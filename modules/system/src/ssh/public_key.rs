@@ -25,18 +25,30 @@ impl PublicKey {
         let (before, comment) = line.split_once(data)?;
         let before = before.trim_end();
         let prefix = if before.is_empty() { before } else { before.strip_suffix(&kind)? };
-        Some(Self { prefix: prefix.trim_end().into(), kind, data: data.into(), comment: comment.trim().into() })
+        Some(Self {
+            prefix: prefix.trim_end().into(),
+            kind,
+            data: data.into(),
+            comment: comment.trim().into(),
+        })
     }
 
     /// Takes OpenSSH's `SHA256:...`, or Salt's hex digits with colons.
     pub fn has_fingerprint(&self, fingerprint: &str) -> bool {
         let blob = BASE64_STANDARD.decode(&self.data).unwrap_or_default();
         if let Some(encoded) = fingerprint.strip_prefix("SHA256:") {
-            return BASE64_STANDARD_NO_PAD.encode(Sha256::digest(&blob)) == encoded.trim_end_matches('=');
+            return BASE64_STANDARD_NO_PAD.encode(Sha256::digest(&blob))
+                == encoded.trim_end_matches('=');
         }
         let digits = fingerprint.trim_start_matches("MD5:").replace(':', "").to_lowercase();
-        let digests = [Md5::digest(&blob).to_vec(), Sha1::digest(&blob).to_vec(), Sha256::digest(&blob).to_vec()];
-        digests.iter().any(|digest| digest.iter().map(|byte| format!("{byte:02x}")).collect::<String>() == digits)
+        let digests = [
+            Md5::digest(&blob).to_vec(),
+            Sha1::digest(&blob).to_vec(),
+            Sha256::digest(&blob).to_vec(),
+        ];
+        digests.iter().any(|digest| {
+            digest.iter().map(|byte| format!("{byte:02x}")).collect::<String>() == digits
+        })
     }
 }
 
@@ -44,9 +56,11 @@ impl PublicKey {
 fn kind_of(data: &str) -> Option<String> {
     let blob = BASE64_STANDARD.decode(data).ok()?;
     let (length, rest) = blob.split_first_chunk()?;
-    let kind = str::from_utf8(rest.get(..usize::try_from(u32::from_be_bytes(*length)).ok()?)?).ok()?;
+    let kind =
+        str::from_utf8(rest.get(..usize::try_from(u32::from_be_bytes(*length)).ok()?)?).ok()?;
     let is_plain = kind.chars().all(|letter| letter.is_ascii_graphic());
-    (is_plain && ["ssh-", "ecdsa-", "sk-"].iter().any(|start| kind.starts_with(start))).then(|| kind.into())
+    (is_plain && ["ssh-", "ecdsa-", "sk-"].iter().any(|start| kind.starts_with(start)))
+        .then(|| kind.into())
 }
 
 impl fmt::Display for PublicKey {
@@ -65,7 +79,10 @@ mod tests {
         let data = "AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA";
         let line = format!("command=\"echo ssh-rsa a,b\",no-pty ssh-ed25519 {data} my key");
         let key = PublicKey::parse(&line).unwrap();
-        assert_eq!((key.prefix.as_str(), key.to_string()), ("command=\"echo ssh-rsa a,b\",no-pty", line));
+        assert_eq!(
+            (key.prefix.as_str(), key.to_string()),
+            ("command=\"echo ssh-rsa a,b\",no-pty", line)
+        );
         assert_eq!(PublicKey::parse(data).unwrap().kind, "ssh-ed25519");
         assert_eq!(PublicKey::parse(&format!("# ssh-ed25519 {data}")), None);
     }

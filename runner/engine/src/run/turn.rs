@@ -128,13 +128,15 @@ impl Turn<'_> {
                 self.site().converge(&|facts| state.decide(facts)).await
             }
         };
-        if part == Part::Own || own.changed() || own.failed() {
+        let has_acted = own.changed() && !state.reacts_after(&own.changes);
+        if part == Part::Own || has_acted || own.failed() {
             return own;
         }
         let react =
             |facts: &Facts| Ok(state.react(facts)?.unwrap_or_else(|| Decision::done(&own.comment)));
         let reaction = self.site().converge(&react).await;
-        Ending { uncertain: reaction.uncertain || own.uncertain, ..reaction }
+        let changes = own.changes.into_iter().chain(reaction.changes).collect();
+        Ending { changes, uncertain: reaction.uncertain || own.uncertain, ..reaction }
     }
 
     /// Whether a dry run doubts that the state runs, or else the ending of one that does not.

@@ -27,6 +27,7 @@ fn file_module() -> Module {
         .state("managed", file::managed::spec())
         .state("directory", file::directory::spec())
         .state("recurse", file::recurse::spec())
+        .state("serialize", file::serialize::spec())
         .state("symlink", file::symlink::spec())
         .state("absent", file::presence::absent())
         .state("copy", file::copy::copy())

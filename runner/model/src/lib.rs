@@ -1,6 +1,7 @@
 //! The words that every part of saltern shares. This crate imports none of the others.
 
 mod diagnostic;
+mod dump;
 mod files;
 mod functions;
 mod glob;
@@ -11,6 +12,7 @@ mod state;
 mod value;
 
 pub use diagnostic::{Diagnostic, Position, Severity, closest, did_you_mean, has_errors};
+pub use dump::{JsonStyle, YamlStyle};
 pub use files::{FileTree, Layers, MemoryTree, SourceError, SourceFile, clean_path};
 pub use functions::{Call, CallError, Functions, NoFunctions, Template, Templates};
 pub use glob::glob_matches;

@@ -251,7 +251,7 @@ impl Serialize for Value {
 }
 
 /// JSON has only text keys; these are the ones that Python's `json` writes.
-fn json_key(key: &Value) -> String {
+pub(crate) fn json_key(key: &Value) -> String {
     match key {
         Value::Null => "null".into(),
         Value::Bool(flag) => flag.to_string(),

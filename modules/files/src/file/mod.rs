@@ -10,6 +10,7 @@ mod obstacle;
 mod placement;
 pub mod presence;
 pub mod recurse;
+pub mod serialize;
 pub mod symlink;
 pub mod touch;
 mod tree_extras;

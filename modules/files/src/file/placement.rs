@@ -28,6 +28,8 @@ pub struct Placement {
     show_changes: bool,
     /// Whether even the contents of a new file stay out of the report.
     pub is_private: bool,
+    /// Whether the new contents were made from the old ones.
+    is_edit: bool,
     check: Option<String>,
 }
 
@@ -67,6 +69,7 @@ impl Placement {
             backup_stamp: args.flag("backup").then(stamp),
             show_changes: args.flag("show_changes"),
             is_private: false,
+            is_edit: args.flag("merge_if_exists"),
             check: args.text("check_cmd").map(|command| check_script(command, args)),
         })
     }
@@ -146,8 +149,9 @@ impl Placement {
             back_up(draft, path, stamp)?;
         }
         draft.is_uncertain |= self.check.is_some() || matches!(source, Source::Script { .. });
-        let (follow_link, check) = (self.follow_symlinks, self.check.clone());
-        draft.files.write(path, Write { follow_link, check, ..Write::new(source, attributes) })
+        let (follow_link, is_edit, check) =
+            (self.follow_symlinks, self.is_edit, self.check.clone());
+        draft.files.write(path, Write { source, attributes, is_edit, follow_link, check })
     }
 }
 

@@ -87,11 +87,11 @@ fn localhost_gets_both_families_in_either_order_and_each_change_a_backup() {
 
 #[test]
 fn every_other_byte_the_mode_and_a_link_stay() {
-    let states =
-        [("present", "name: new, ip: 192.0.2.1"), ("absent", "name: old, ip: 192.0.2.2")];
+    let states = [("present", "name: new, ip: 192.0.2.1"), ("absent", "name: old, ip: 192.0.2.2")];
     let project = with_states("", &states);
     let real = project.path("root/real");
-    fs::write(&real, b"# caf\xe9\r\n\r\n 192.0.2.1\ta  # x\r\n192.0.2.2 b old\r\nnonsense").unwrap();
+    fs::write(&real, b"# caf\xe9\r\n\r\n 192.0.2.1\ta  # x\r\n192.0.2.2 b old\r\nnonsense")
+        .unwrap();
     fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
     fs::remove_file(project.path("root/hosts")).unwrap();
     symlink("real", project.path("root/hosts")).unwrap();

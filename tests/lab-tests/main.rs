@@ -1,4 +1,6 @@
 //! The real binary against real sshd, etcd and kube-apiserver. Needs root: see `tests/run`.
 #![cfg(test)]
 
+mod etcd;
 mod kit;
+mod node;

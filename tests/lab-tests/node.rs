@@ -9,9 +9,8 @@ fn block(fleet: &Fleet, host: &str) -> String {
 }
 
 fn entries_of_all(fleet: &Fleet) -> String {
-    let lines = |host: &String| {
-        format!("{} {host}\n{} {host}\n", Fleet::ipv4(host), Fleet::ipv6(host))
-    };
+    let lines =
+        |host: &String| format!("{} {host}\n{} {host}\n", Fleet::ipv4(host), Fleet::ipv6(host));
     fleet.hosts().iter().map(lines).collect()
 }
 

@@ -32,7 +32,8 @@ fn two_cluster_ids_are_refused_outright() {
 fn each_way_of_not_getting_in_names_its_remedy() {
     let lab = Lab::start(1);
     let mut etcd = Etcd::start(&lab.fleet, "3.5", &["node1"]);
-    let stranger = "openssl req -x509 -noenc -newkey ed25519 -subj /CN=x -keyout /run/k -out /run/c";
+    let stranger =
+        "openssl req -x509 -noenc -newkey ed25519 -subj /CN=x -keyout /run/k -out /run/c";
     lab.fleet.sh("node1", stranger);
     let refused = |args: &str| lab.apply("node1", &format!("is_member: [{args}]")).exits(1);
     refused("key: /run/none").says("could not read etcd's certificates").says("/run/none");

@@ -9,7 +9,7 @@ node-hosts-file:
     - name: {{ node.hosts_file | json }}
     - backup_dir: {{ (node.backup_dir ~ '/hosts') | json }}
     - entries:
-{%- for address, names in entries.items() %}
+{%- for address, names in entries %}
         {{ address | json }}: {{ names | json }}
 {%- endfor %}
     - require:

@@ -12,7 +12,7 @@ node-inventory:
           name: {{ path[-1] | json }}
         data:
           hosts: |
-{%- for address, names in entries.items() %}
+{%- for address, names in entries %}
             {{ address }} {{ names | join(' ') }}
 {%- endfor %}
 {% endif %}

@@ -43,7 +43,10 @@ fine: test.succeed_with_changes
     let run = project.local(&["apply", "main"]).exits(1);
     let summary = run.stdout.split("Failures\n").nth(1).unwrap();
     assert!(summary.contains("states/main.sls:2") && !summary.contains("needy"), "{summary}");
-    assert!(summary.contains("1 failed, 1 blocked, 1 changed") && summary.contains("Next:"), "{summary}");
+    assert!(
+        summary.contains("1 failed, 1 blocked, 1 changed") && summary.contains("Next:"),
+        "{summary}"
+    );
     assert!(run.stderr.contains("failed cmd.run broken"));
     assert!(!run.output().contains('\u{1b}'));
 }
@@ -51,9 +54,13 @@ fine: test.succeed_with_changes
 #[test]
 fn json_is_one_document_even_for_a_wrong_flag_or_setting() {
     let project = project!();
-    assert_eq!(project.run(&["apply", "--format", "json", "--lcoal"]).exits(2).findings(), ["-:null usage"]);
+    assert_eq!(
+        project.run(&["apply", "--format", "json", "--lcoal"]).exits(2).findings(),
+        ["-:null usage"]
+    );
     project.write("saltern.yaml", "local: true\nconcurency: 3\n");
-    let run = project.run(&["apply", "--format", "json"]).exits(2).says("did you mean `concurrency`?");
+    let run =
+        project.run(&["apply", "--format", "json"]).exits(2).says("did you mean `concurrency`?");
     assert_eq!(run.findings(), ["saltern.yaml:2 invalid-file"]);
     project.write("saltern.yaml", "later: 1\nsaltern: '>=99'\n");
     project.run(&["apply"]).exits(2).says("upgrade saltern first");
@@ -61,7 +68,11 @@ fn json_is_one_document_even_for_a_wrong_flag_or_setting() {
 
 #[test]
 fn host_states_need_a_host_and_say_how_to_give_one() {
-    project!().main("/x: file.absent\n").run(&["apply", "main"]).exits(2).says("--roster FILE, or --local");
+    project!()
+        .main("/x: file.absent\n")
+        .run(&["apply", "main"])
+        .exits(2)
+        .says("--roster FILE, or --local");
 }
 
 #[test]
@@ -69,7 +80,10 @@ fn salts_own_configuration_gives_roots_and_nodegroups() {
     let project = project!();
     project
         .write("Saltfile", "salt-ssh:\n  config_dir: conf\n")
-        .write("conf/master", "file_roots: {base: [srv, 'formulas/*']}\npillar_roots: {base: [data]}\n")
+        .write(
+            "conf/master",
+            "file_roots: {base: [srv, 'formulas/*']}\npillar_roots: {base: [data]}\n",
+        )
         .write("conf/master.d/groups.conf", "nodegroups: {all: 'G@kernel:*'}\n")
         .write("srv/top.sls", "base:\n  all:\n    - match: nodegroup\n    - app\n")
         .write("formulas/app-formula/app/init.sls", "{{ pillar.word }}: test.nop\n")

@@ -19,7 +19,8 @@ fn program(project: &Project, name: &str, script: &str) {
 /// As `Project::local`, with the project's own programs on the `PATH`.
 fn run(project: &Project, args: &[&str]) -> Run {
     let pillar = json!({"root": project.path("root")}).to_string();
-    let mut command = project.command(&[args, &["--local", "--pillar", &pillar, "--format", "json"]].concat());
+    let mut command =
+        project.command(&[args, &["--local", "--pillar", &pillar, "--format", "json"]].concat());
     let path = format!("{}:{}", project.path("root/bin").display(), std::env::var("PATH").unwrap());
     command.env("PATH", path).output().unwrap().into()
 }
@@ -53,8 +54,13 @@ fn the_tutorial_works_as_written() {
         let file = pair[0].rsplit('`').nth(1).unwrap();
         project.write(file, pair[1].split_once('\n').unwrap().1);
     }
-    let path = format!("{}:{}", project.binary().parent().unwrap().display(), std::env::var("PATH").unwrap());
-    let output = Command::new("sh").arg("test.sh").current_dir(project.folder()).env("PATH", path).output();
+    let path = format!(
+        "{}:{}",
+        project.binary().parent().unwrap().display(),
+        std::env::var("PATH").unwrap()
+    );
+    let output =
+        Command::new("sh").arg("test.sh").current_dir(project.folder()).env("PATH", path).output();
     Run::from(output.unwrap()).exits(0).says("+Welcome to this Linux host");
 }
 
@@ -98,7 +104,10 @@ fn old_names_work_with_a_warning_and_wrong_arguments_do_not() {
     );
     let done = run(&project, &["apply", "main"]).exits(0).says("it is now `counter.size`");
     let at = |finding: &str| format!("states/main.sls:{finding}");
-    assert_eq!(done.findings(), ["2 deprecated", "3 deprecated", "3 renamed", "4 deprecated"].map(at));
+    assert_eq!(
+        done.findings(),
+        ["2 deprecated", "3 deprecated", "3 renamed", "4 deprecated"].map(at)
+    );
     assert_eq!(project.read("root/note"), "4 (calm, v1.30)\n");
 
     project.main("/x:\n  note.managed:\n    - tone: shrill\n");
@@ -117,7 +126,9 @@ states:
   fixed: {observe: "echo '{\"changes\": {\"a\": 1}}'", change: "exit 0"}
   babbling: {observe: "echo hello"}
 "#;
-    project.write("states/_modules/idle/module.yaml", manifest).main("a: idle.fixed\nb: idle.babbling\n");
+    project
+        .write("states/_modules/idle/module.yaml", manifest)
+        .main("a: idle.fixed\nb: idle.babbling\n");
     project.apply().exits(1).says("did not take").says("must print one JSON answer");
 }
 
@@ -128,7 +139,9 @@ fn the_newest_version_that_fits_the_pin_and_the_host_is_chosen() {
     tool(&project, "2.0.0", "api: 1\nrequires: {kubeadm: '>=1.31'}");
     tool(&project, "3.0.0", "api: 2\nsomething: new");
     project.main("out: tool.used\n");
-    for (kubeadm, pin, chosen) in [("1.30.9", "*", "1.0.0"), ("1.31.0", "*", "2.0.0"), ("1.31.0", "^1", "1.0.0")] {
+    for (kubeadm, pin, chosen) in
+        [("1.30.9", "*", "1.0.0"), ("1.31.0", "*", "2.0.0"), ("1.31.0", "^1", "1.0.0")]
+    {
         program(&project, "kubeadm", &format!("echo v{kubeadm}"));
         project.write("saltern.yaml", format!("modules: {{tool: '{pin}'}}"));
         run(&project, &["apply", "main"]).exits(0).says("tool 3.0.0 is set aside");
@@ -161,7 +174,10 @@ fn later_states_choose_again_after_a_client_upgrade() {
         assert_eq!(after["changes"].to_string().contains("+v2.0.0"), !provides.is_empty());
         assert_eq!(after["uncertain"], true);
         run(&project, &["apply", "main"]).exits(0);
-        assert_eq!([project.read("root/before"), project.read("root/after")], ["v1.0.0\n", "v2.0.0\n"]);
+        assert_eq!(
+            [project.read("root/before"), project.read("root/after")],
+            ["v1.0.0\n", "v2.0.0\n"]
+        );
     }
 }
 
@@ -197,7 +213,9 @@ fn an_unusable_module_fails_only_its_users_and_before_any_write() {
         }
         program(&project, "kubeadm", "echo v1.30.2");
         let first = "{{ pillar.root }}/first: file.managed\n";
-        let refused = run(project.main(&format!("{first}out: tool.used\n")), &["apply", "main"]).exits(2).says(told);
+        let refused = run(project.main(&format!("{first}out: tool.used\n")), &["apply", "main"])
+            .exits(2)
+            .says(told);
         assert_eq!(refused.findings()[0], "states/main.sls:2 unusable-module");
         assert!(!project.exists("root/first"));
         run(project.main(first), &["apply", "main"]).exits(0).says("is set aside");
@@ -210,7 +228,10 @@ fn modules_that_call_themselves_are_stopped() {
     let project = project!();
     tool(&project, "1.0.0", "api: 1\nfunctions: {f: {macro: f.jinja}}");
     project.write("states/_modules/tool-1.0.0/used.sls", "again: tool.used\n");
-    project.write("states/_modules/tool-1.0.0/f.jinja", "{% macro f() %}{{ salt['tool.f']() }}{% endmacro %}");
+    project.write(
+        "states/_modules/tool-1.0.0/f.jinja",
+        "{% macro f() %}{{ salt['tool.f']() }}{% endmacro %}",
+    );
     project.main("a: tool.used\n").apply().exits(2).says("made of itself");
     project.main("{{ salt['tool.f']() }}").apply().exits(2).says("nested too deeply");
 }

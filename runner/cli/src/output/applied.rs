@@ -62,8 +62,10 @@ pub(super) fn title(state: &StateReport) -> String {
 
 fn details(applied: &Applied, verbose: bool) -> String {
     let mut text = String::new();
-    let notable =
-        |state: &&StateReport| verbose || state.changed || state.failed() || state.uncertain;
+    let notable = |state: &&StateReport| {
+        let warns = state.comment.lines().any(|line| line.starts_with("warning: "));
+        verbose || state.changed || state.failed() || state.uncertain || warns
+    };
     for state in applied.states.iter().filter(notable) {
         let (style, word) = mark(state);
         text += &format!("  {} {}\n", paint(style, &format!("{word:<9}")), title(state));

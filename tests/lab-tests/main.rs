@@ -4,3 +4,7 @@
 mod etcd;
 mod kit;
 mod node;
+mod drain;
+mod kit;
+mod kubeadm;
+mod kubernetes;

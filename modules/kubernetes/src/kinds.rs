@@ -187,17 +187,13 @@ pub fn defined_by(object: &Json) -> Vec<Resource> {
 }
 
 impl Miss {
-    /// Before a run. A server that is down is left to the state itself: it is not the playbook's
-    /// fault, and an earlier state may be what starts it.
-    pub fn into_preflight(self) -> Result<(), Diagnostic> {
+    pub fn into_diagnostic(self) -> Diagnostic {
         match self {
-            Self::Unserved { problem, .. } => Err(problem),
-            Self::Api(error)
-                if error.kind == ApiErrorKind::Invalid || error.status() == Some(401) =>
-            {
-                Err(Diagnostic::error("no-cluster", error.message))
+            Self::Unserved { problem, .. } => problem,
+            Self::Api(error) if error.kind == ApiErrorKind::Invalid => {
+                Diagnostic::error("no-cluster", error.message)
             }
-            Self::Api(_) => Ok(()),
+            Self::Api(error) => Diagnostic::error("cluster-unreachable", error.message),
         }
     }
 }
@@ -219,5 +215,5 @@ impl From<Miss> for Failure {
 
 /// The preflight of a state whose kind every server has: is there a cluster to talk to at all?
 pub async fn require_cluster(cluster: &ClusterReader) -> Result<(), Diagnostic> {
-    cluster.server().await.map(drop).or_else(|error| Miss::from(error).into_preflight())
+    cluster.server().await.map(drop).map_err(|error| Miss::from(error).into_diagnostic())
 }

@@ -115,10 +115,9 @@ impl State for Updated {
     }
 
     async fn preflight(&self, reader: &Reader, _: &[Claim]) -> Result<(), Diagnostic> {
-        let stored = match reader.cluster().get(&id()).await {
-            Ok(stored) => stored.and_then(|stored| parse(&stored, self.load_yaml).ok()),
-            Err(error) => return Miss::from(error).into_preflight(),
-        };
+        let stored = reader.cluster().get(&id()).await;
+        let stored = stored.map_err(|error| Miss::from(error).into_diagnostic())?;
+        let stored = stored.and_then(|stored| parse(&stored, self.load_yaml).ok());
         // Anything but a version that is too new may be mended by an earlier state.
         stored.as_ref().map(settings::takes_list).transpose().map(drop).map_err(|problem| {
             Diagnostic::error("unknown-kubeadm-version", unusable(problem).message)

@@ -98,7 +98,9 @@ struct Handshake {
 impl Handshake {
     async fn certificate(&self, reader: &Reader) -> Result<Vec<u8>, Failure> {
         let onlooker = Arc::new(Onlooker::default());
-        let config = ClientConfig::builder()
+        let config = ClientConfig::builder_with_provider(Arc::new(provider()))
+            .with_safe_default_protocol_versions()
+            .map_err(|error| Failure::new(error.to_string()))?
             .dangerous()
             .with_custom_certificate_verifier(onlooker.clone())
             .with_no_client_auth();
@@ -122,6 +124,11 @@ impl LiveQuestion for Handshake {
             Err(_) => Ok(Err("no answer in time".into())),
         }
     }
+}
+
+#[expect(deprecated, reason = "the Kubernetes client uses ring, and nothing is sent here")]
+fn provider() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }
 
 /// Keeps the certificate and trusts nothing: every handshake ends there.
@@ -166,8 +173,6 @@ impl ServerCertVerifier for Onlooker {
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        let algorithms =
-            CryptoProvider::get_default().map(|it| it.signature_verification_algorithms);
-        algorithms.map(|it| it.supported_schemes()).unwrap_or_default()
+        provider().signature_verification_algorithms.supported_schemes()
     }
 }

@@ -35,7 +35,7 @@ impl Batch {
             .default("template", Kind::Any, "jinja", "How `source` is rendered: `jinja` or `none`.")
             .optional("context", Kind::Map, "Variables for the template.")
             .optional("defaults", Kind::Map, "Variables for the template, under those of `context`.")
-            .flag("check_served", true, "Refuse a kind that is not served before the run starts. Turn it off if an earlier command installs the kind.")
+            .flag("check_served", true, "Check before the run starts that the API answers and serves the kind. Turn it off if an earlier command starts the one or installs the other.")
     }
 
     /// For the states that need no more of an object than its kind and name.
@@ -111,7 +111,7 @@ impl Batch {
             match document.locate(cluster, &defined).await {
                 Ok(_) => {}
                 Err(Miss::Unserved { cannot_exist: true, .. }) if !must_be_served => {}
-                Err(miss) => return miss.into_preflight().map_err(|it| it.at(&document.position)),
+                Err(miss) => return Err(miss.into_diagnostic().at(&document.position)),
             }
         }
         Ok(())

@@ -83,8 +83,12 @@ impl State for Write {
                 // Two patches to one list may well be for different items of it.
                 Goal::Updated => json::leaves(&fields)
                     .into_iter()
-                    .filter(|(_, value)| !value.is_array())
-                    .map(|(path, value)| claim(path, fingerprint(value)))
+                    .map(|(path, value)| match value {
+                        Json::Array(_) => {
+                            claim(format!("{path} {}", fingerprint(value)), true.into())
+                        }
+                        _ => claim(path, fingerprint(value)),
+                    })
                     .collect(),
             }
         };

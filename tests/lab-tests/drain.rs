@@ -15,9 +15,11 @@ on_each_version!(check_all);
 fn check_all(version: &str) {
     let mut cluster = Cluster::start(version, &[]);
     cluster.server.start_controllers("disruption");
-    budgets_are_waited_for_and_never_bypassed_unasked(&cluster);
-    pods_that_would_be_lost_bar_the_drain_until_allowed(&cluster);
-    an_eviction_that_fails_twice_is_tried_again(&cluster);
+    cluster.check(&[
+        budgets_are_waited_for_and_never_bypassed_unasked,
+        pods_that_would_be_lost_bar_the_drain_until_allowed,
+        an_eviction_that_fails_twice_is_tried_again,
+    ]);
 }
 
 fn budgets_are_waited_for_and_never_bypassed_unasked(cluster: &Cluster) {

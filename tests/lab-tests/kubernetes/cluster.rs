@@ -1,11 +1,16 @@
 //! A real API server, a project to run against it, and the server's own record of what was asked.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
 
 use saltern_testkit::{ApiServer, Project, Run, project};
 use serde_json::{Value, json};
 
-const AUDIT_POLICY: &str = "{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived], rules: [{level: Metadata}]}";
+const AUDIT_POLICY: &str = "
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules: [{level: Metadata}]";
 
 /// One test for each server version. `tests/compatibility` runs the ignored ones too.
 macro_rules! on_each_version {
@@ -50,6 +55,12 @@ impl Cluster {
             server: ApiServer::with_flags(version, &[&[&*policy, &*log], flags].concat()),
             project,
         }
+    }
+
+    /// Goes on after a failed check, so that one start of the server shows every failure.
+    pub fn check(&self, checks: &[fn(&Self)]) {
+        let fails = |check: &&fn(&Self)| catch_unwind(AssertUnwindSafe(|| check(self))).is_err();
+        assert_eq!(checks.iter().filter(fails).count(), 0, "checks failed");
     }
 
     pub fn command(&self, args: &[&str]) -> Command {

@@ -15,27 +15,31 @@ on_each_version!(check_all);
 fn check_all(version: &str) {
     let mut cluster = Cluster::start(version, &[]);
     add_a_broken_aggregated_api(&cluster);
-    one_playbook_suits_every_server(&cluster);
-    a_kind_that_is_not_served_stops_the_run_before_any_write(&cluster, version);
-    objects::only_our_own_fields_are_touched(&cluster);
-    objects::secret_values_are_never_shown(&cluster);
-    objects::a_custom_resource_follows_its_definition(&cluster);
-    objects::a_patch_merges_containers_by_name(&cluster);
-    objects::mistakes_are_found_before_any_write(&cluster);
-    objects::a_reader_can_see_a_diff_and_change_nothing(&cluster);
-    nodes::labels_and_taints_leave_the_others_alone(&cluster);
-    nodes::only_our_own_cordon_is_undone(&cluster);
-    nodes::templates_look_things_up(&cluster);
+    cluster.check(&[
+        one_playbook_suits_every_server,
+        a_kind_that_is_not_served_stops_the_run_before_any_write,
+        objects::only_our_own_fields_are_touched,
+        objects::secret_values_are_never_shown,
+        objects::a_custom_resource_follows_its_definition,
+        objects::a_patch_merges_containers_by_name,
+        objects::mistakes_are_found_before_any_write,
+        objects::a_reader_can_see_a_diff_and_change_nothing,
+        nodes::labels_and_taints_leave_the_others_alone,
+        nodes::only_our_own_cordon_is_undone,
+        nodes::templates_look_things_up,
+    ]);
     nodes::a_wait_lasts_through_an_outage(&mut cluster);
 }
 
 #[test]
 fn without_server_side_apply() {
     let cluster = Cluster::start(ApiServer::OLDEST, &["--feature-gates=ServerSideApply=false"]);
-    one_playbook_suits_every_server(&cluster);
-    objects::only_our_own_fields_are_touched(&cluster);
-    objects::secret_values_are_never_shown(&cluster);
-    objects::a_custom_resource_follows_its_definition(&cluster);
+    cluster.check(&[
+        one_playbook_suits_every_server,
+        objects::only_our_own_fields_are_touched,
+        objects::secret_values_are_never_shown,
+        objects::a_custom_resource_follows_its_definition,
+    ]);
     assert!(cluster.get("/api/v1/namespaces/shop")["metadata"]["managedFields"].is_null());
 }
 
@@ -56,9 +60,9 @@ fn one_playbook_suits_every_server(cluster: &Cluster) {
     dry_run.says("would create CronJob shop/nightly-report").says("defaultMode: 288");
 }
 
-fn a_kind_that_is_not_served_stops_the_run_before_any_write(cluster: &Cluster, version: &str) {
-    let (asked, served) = match version {
-        ApiServer::OLDEST => ("batch/v1", "batch/v1beta1"),
+fn a_kind_that_is_not_served_stops_the_run_before_any_write(cluster: &Cluster) {
+    let (asked, served) = match cluster.server.get("/apis/batch/v1/cronjobs").status {
+        404 => ("batch/v1", "batch/v1beta1"),
         _ => ("batch/v2alpha1", "batch/v1"),
     };
     let sls = format!(

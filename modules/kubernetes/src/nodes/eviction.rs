@@ -98,8 +98,9 @@ impl Eviction {
         let unwatched = unwatched.map(|error| format!("\n  {error}")).unwrap_or_default();
         let Self { survey: Survey { node, .. }, timeout, .. } = self;
         Failure::new(format!(
-            "could not drain Node {node} within {timeout:?}; it stays cordoned:{lines}{unwatched}\n\
-             Mend that and run this again, raise `timeout`, or name a pod in `delete_pods` to go past its budget."
+            "could not drain Node {node}, which stays cordoned:{lines}{unwatched}\n\
+             Mend that and run this again, or raise `timeout` from {timeout:?}. \
+             A pod named in `delete_pods` is deleted whatever its budget says."
         ))
     }
 }

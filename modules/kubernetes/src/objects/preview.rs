@@ -25,14 +25,14 @@ pub enum Goal {
     Updated,
 }
 
-/// One object's change, if it has any.
+/// What would become of one object.
 #[derive(Clone)]
 pub struct Step {
     pub id: ObjectId,
     pub before: Option<Arc<Json>>,
     pub after: Arc<Json>,
-    /// None if the object is as it should be.
-    pub edit: Option<Arc<Edit>>,
+    pub differs: bool,
+    pub edit: Arc<Edit>,
     /// Why the server has not vouched for this.
     pub doubt: Option<String>,
 }
@@ -62,7 +62,7 @@ impl LiveQuestion for Preview {
             let (id, manifest) = document.locate(cluster, &defined).await?;
             let trial = Trial { cluster, goal: self.goal, id, manifest };
             let step = trial.run(&foreseen, &defined).await?;
-            if step.edit.is_some() {
+            if step.differs {
                 foreseen.insert(&step.id, Some(step.after.clone()));
             }
             steps.push(step);
@@ -176,14 +176,8 @@ impl Trial<'_> {
         let differs = before.as_ref().is_none_or(|it| diff::essence(it) != diff::essence(&after));
         // What the server fills into a new object is long, and some of it differs on each try.
         let after = if before.is_some() { after } else { self.manifest.clone() };
-        let edit = differs.then(|| edit.into());
-        Step {
-            id: self.id.clone(),
-            before: before.map(Arc::new),
-            after: after.into(),
-            edit,
-            doubt: None,
-        }
+        let (id, before) = (self.id.clone(), before.map(Arc::new));
+        Step { id, before, after: after.into(), differs, edit: edit.into(), doubt: None }
     }
 }
 

@@ -64,12 +64,14 @@ impl State for Write {
         if steps.iter().any(|step| step.doubt.is_some()) {
             facts.doubt();
         }
-        let changing: Vec<_> = steps.iter().filter(|step| step.edit.is_some()).collect();
+        let changing: Vec<_> = steps.iter().filter(|step| step.differs).collect();
         if changing.is_empty() {
             let names: Vec<_> = steps.iter().map(|step| step.id.to_string()).collect();
             return Ok(Decision::done(format!("up to date: {}", summary(&names))));
         }
-        Ok(plan(&changing).into())
+        // A guess cannot see a field that has left the manifest, and writing again does no harm.
+        let to_write = steps.iter().filter(|step| step.differs || step.doubt.is_some());
+        Ok(to_write.cloned().fold(plan(&changing), Plan::action).into())
     }
 
     fn claims(&self) -> Vec<Claim> {
@@ -124,18 +126,14 @@ fn plan(steps: &[&Step]) -> Plan {
     let caveat = steps.iter().find_map(unchecked).unwrap_or_default();
     let diff =
         |step: &&Step| diff::of_objects(&step.id.to_string(), step.before.as_deref(), &step.after);
-    let plan = Plan::new(
-        describe("would create", "would update") + &caveat,
-        describe("created", "updated"),
-    )
-    .change("diff", steps.iter().map(diff).collect::<String>());
-    steps.iter().fold(plan, |plan, step| plan.action(Step::clone(step)))
+    Plan::new(describe("would create", "would update") + &caveat, describe("created", "updated"))
+        .change("diff", steps.iter().map(diff).collect::<String>())
 }
 
 #[async_trait]
 impl Action for Step {
     async fn perform(&self, writer: &Writer, _: &mut Outcome) -> Result<(), Failure> {
-        let (cluster, Some(edit)) = (writer.cluster(), &self.edit) else { return Ok(()) };
+        let (cluster, edit) = (writer.cluster(), &self.edit);
         let stored = match cluster.edit(&self.id, edit).await {
             // Only where the server could not be asked beforehand.
             Err(error) if preview::is_unsupported(&error) => {

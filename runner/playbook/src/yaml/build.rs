@@ -67,12 +67,29 @@ impl<'a> Builder<'a> {
 
     fn next(&mut self) -> Result<(Event<'a>, usize), Stop> {
         match self.parser.next_event() {
-            Some(Ok((event, span))) => Ok((event, self.offset(span.start))),
+            Some(Ok((mut event, span))) => {
+                if let Event::Scalar(text, ScalarStyle::Literal | ScalarStyle::Folded, ..) =
+                    &mut event
+                    && text.ends_with('\n')
+                    && self.ends_unfinished_last_line(span.end)
+                {
+                    // YAML 1.2 supplies the missing newline here. PyYAML does not.
+                    text.to_mut().pop();
+                }
+                Ok((event, self.offset(span.start)))
+            }
             Some(Err(error)) => {
                 Err(Stop::Syntax(self.offset(*error.marker()), error.info().into()))
             }
             None => Ok((Event::StreamEnd, self.original.len())),
         }
+    }
+
+    fn ends_unfinished_last_line(&self, end: Marker) -> bool {
+        let last = &self.original[self.line_starts.last().copied().unwrap_or(0)..];
+        end.line() >= self.line_starts.len()
+            && !last.trim().is_empty()
+            && (end.line() > self.line_starts.len() || end.col() >= last.chars().count())
     }
 
     /// Always on the right line, which is all that a position keeps. The column counts
@@ -182,7 +199,11 @@ fn typed(text: &str, style: ScalarStyle, tag: Option<&Tag>, offset: usize) -> Re
     if let Some(value) = known.then(|| scalar::tagged(name, text)).flatten() {
         return Ok(value);
     }
-    let message = format!("cannot read this value as `{}{name}`", if known { "!!" } else { "!" });
+    let message = format!(
+        "YAML takes `{}{}` as a type, and this value does not fit it",
+        if known { "!!" } else { "!" },
+        name.trim_start_matches('!')
+    );
     refuse(offset, message, "text that starts with `!` needs quotes; `!!binary` must hold UTF-8")
 }
 

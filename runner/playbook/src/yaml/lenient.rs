@@ -1,7 +1,10 @@
 //! Rewrites what PyYAML accepts and YAML 1.2 refuses, keeping the meaning and the lines.
 //!
 //! PyYAML lets the later lines of a `[...]`, a `{...}` or a quoted text start in any column, takes
-//! a tab after a colon, and needs no space before a comment that follows a closing mark.
+//! a tab after a colon and a lone `-` in brackets, and needs no space between a mark and a comment.
+
+/// Keeps the rewritten text within a fixed multiple of the original's size.
+const MAX_PADDING: usize = 64;
 
 pub(super) fn conform(text: &str) -> String {
     let out = String::with_capacity(text.len());
@@ -76,7 +79,11 @@ impl Rewriter<'_> {
                 Some('&' | '!' | '*') => self.take_while(|next| !next.is_ascii_whitespace()),
                 Some('"' | '\'') => self.quoted(),
                 Some('[' | '{') => self.flow(),
-                Some('|' | '>') => return self.scalar_body(),
+                Some('|' | '>') => {
+                    self.take_while(|next| matches!(next, '|' | '>' | '+' | '-' | '1'..='9'));
+                    self.part_from_comment();
+                    return self.scalar_body();
+                }
                 Some(_) => {
                     self.plain("");
                     if !self.at_indicator(':') {
@@ -139,7 +146,14 @@ impl Rewriter<'_> {
         while let Some(next) = self.peek() {
             match next {
                 '"' | '\'' => self.quoted(),
-                '#' => self.take_while(|next| next != '\n'),
+                '#' => {
+                    self.part_from_comment();
+                    self.take_while(|next| next != '\n');
+                }
+                '-' if self.rest[1..].starts_with([',', ']', '}']) => {
+                    self.rest = &self.rest[1..];
+                    self.out.push_str("'-'");
+                }
                 ':' => self.take_colon(),
                 '[' | '{' | ']' | '}' | ',' | ' ' | '\t' | '\r' | '\n' => {
                     self.take();
@@ -156,6 +170,3 @@ impl Rewriter<'_> {
         }
     }
 }
-
-/// Keeps the rewritten text within a fixed multiple of the original's size.
-const MAX_PADDING: usize = 64;

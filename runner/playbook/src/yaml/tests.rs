@@ -51,6 +51,19 @@ fn what_pyyaml_tolerates_is_read() {
 }
 
 #[test]
+fn marks_may_touch_a_dash_or_a_comment() {
+    assert_eq!(data("a: [-f, -,#c\n -]\nb: |#c\n x\n"), json!({"a": ["-f", "-", "-"], "b": "x\n"}));
+}
+
+#[test]
+fn a_block_gains_no_newline_at_the_end_of_the_text() {
+    let cases = [("a: |\n é", "é"), ("a: |\n  x\n  ", "x\n"), ("a: >\n  x\n #", "x\n")];
+    for (text, expected) in cases {
+        assert_eq!(data(text)["a"], expected, "{text:?}");
+    }
+}
+
+#[test]
 fn a_bom_and_crlf_change_nothing() {
     assert_eq!(data("\u{feff}é: |\r\n  x\r\nb: 1\r\n"), json!({"é": "x\n", "b": 1}));
     assert_eq!(data("# nothing\n"), json!(null));

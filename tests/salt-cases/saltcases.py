@@ -173,7 +173,7 @@ class Product:
             output = brief(done.stdout or done.stderr)
             raise Failure(f"{action}: exit {done.returncode}, no report: {output}") from None
         if error is not None:
-            raise Failure(f"{action}: exit {done.returncode}: {brief(error)}")
+            raise Failure(f"{action}: exit {done.returncode}: {brief(report.get('diagnostics', error))}")
         if version != 1:
             raise Failure(f"{action}: format is {brief(version)}, not 1")
         if missing:

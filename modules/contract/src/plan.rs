@@ -42,6 +42,7 @@ pub struct Plan {
     actions: Vec<Box<dyn Action>>,
     uncertain: bool,
     confirmed: bool,
+    notice: bool,
     reboot: Option<Duration>,
 }
 
@@ -55,6 +56,7 @@ impl Plan {
             actions: Vec::new(),
             uncertain: false,
             confirmed: false,
+            notice: false,
             reboot: None,
         }
     }
@@ -73,6 +75,15 @@ impl Plan {
     /// The real run may find that nothing changes, or be refused.
     pub fn uncertain(self) -> Self {
         Self { uncertain: true, ..self }
+    }
+
+    /// Reporting the change is all there is to do, so even a dry run gives a result.
+    pub fn notice(self) -> Self {
+        Self { notice: true, ..self }
+    }
+
+    pub fn is_notice(&self) -> bool {
+        self.notice
     }
 
     /// Afterwards the state decides again, and fails unless it is then done.

@@ -150,7 +150,7 @@ impl State for Pretence {
 
     fn react(&self, _: &Facts) -> Observed<Option<Decision>> {
         let plan = Plan::new("a watched state would change", "a watched state changed");
-        Ok(Some(plan.change("watch", "fired").into()))
+        Ok(Some(plan.change("watch", "fired").notice().into()))
     }
 }
 

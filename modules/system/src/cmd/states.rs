@@ -94,7 +94,7 @@ impl State for Command {
     }
 
     fn react(&self, _: &Facts) -> Observed<Option<Decision>> {
-        Ok((self.when == When::Watched).then(|| self.plan()))
+        Ok(Some(self.plan()))
     }
 }
 

@@ -57,8 +57,12 @@ impl Site<'_> {
         let ending = match facts.settle(reader, decide).await {
             Ok(Decision::Done(comment)) => Ending::unchanged(comment),
             Ok(Decision::Change(plan)) => {
+                let result = plan.is_notice().then_some(true);
                 let outcome = plan.foresee(&mut facts);
-                Ending { may_fail: facts.blind_spots() > blind_spots, ..Ending::of(None, outcome) }
+                Ending {
+                    may_fail: facts.blind_spots() > blind_spots,
+                    ..Ending::of(result, outcome)
+                }
             }
             Ok(Decision::Wait(wait)) => {
                 Ending::unknown(format!("would wait for {}; now: {}", wait.what, wait.last_seen))

@@ -3,4 +3,9 @@
 mod command_line;
 mod etcd_gateway;
 mod hosts_file;
+mod dry_run_property;
+mod file_edits;
+mod file_sources;
+mod files;
 mod modules;
+mod scratch;

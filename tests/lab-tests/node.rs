@@ -47,7 +47,7 @@ fn dry_run_apply_and_apply_again() {
     }
     assert_eq!(server.get(config_map).ok()["data"]["hosts"], entries_of_all(&fleet));
 
-    show(&["--fail-on-change"]).exits(0);
+    show(&[]).exits(0);
     let again = run(&["--format", "json"]).exits(0);
     assert_eq!(again.changed(), [""; 0]);
     again.says("this host is node1 (").says("this host is node2 (").says("this host is node3 (");

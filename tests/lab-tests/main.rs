@@ -1,10 +1,10 @@
 //! The real binary against real sshd, etcd and kube-apiserver. Needs root: see `tests/run`.
 #![cfg(test)]
 
+mod drain;
 mod etcd;
 mod kit;
-mod node;
-mod drain;
 mod kit;
 mod kubeadm;
 mod kubernetes;
+mod node;

@@ -46,6 +46,7 @@ pub fn secret_values_are_never_shown(cluster: &Cluster) {
         cluster.apply(&login("type: other, stringData: {key: plantedNew}")).exits(1).says("type"),
         cluster.apply(&login("type: {key: plantedNew}")).exits(1),
         cluster.apply(&login("data: {key: planted!}")).exits(2).says("not base64"),
+        cluster.run(&["show", "states", "main"]).exits(0).says("(hidden)"),
         cluster.run(&["exec", "kubernetes.get", "Secret", "login"]).exits(0).says("(hidden)"),
     ];
     for output in runs.map(|run| run.output()) {

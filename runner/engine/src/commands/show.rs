@@ -72,13 +72,34 @@ fn lacking(preparer: &Preparer, states: &[CompiledState]) -> impl Iterator<Item 
 
 fn listed(state: &CompiledState) -> Value {
     let args = state.args.iter().map(|(key, argument)| (key, argument.value.clone()));
+    let mut args = Value::map(args);
+    if state.module() == "kubernetes" {
+        hide_secret_data(&mut args, false);
+    }
     Value::map([
         ("id", state.id.as_str().into()),
         ("sls", state.sls.as_str().into()),
         ("function", state.function.as_str().into()),
         ("name", state.name.value.clone()),
-        ("args", Value::map(args)),
+        ("args", args),
         ("file", Value::from(&*state.position.file)),
         ("line", state.position.line.into()),
     ])
+}
+
+/// A Secret's values are never shown, wherever they came from.
+fn hide_secret_data(value: &mut Value, in_secret: bool) {
+    let in_secret = in_secret || value.get("kind").and_then(Value::as_str) == Some("Secret");
+    match value {
+        Value::List(items) => items.iter_mut().for_each(|item| hide_secret_data(item, in_secret)),
+        Value::Map(map) => {
+            for (key, item) in map {
+                match key.as_str() {
+                    Some("data" | "stringData") if in_secret => *item = "(hidden)".into(),
+                    _ => hide_secret_data(item, in_secret),
+                }
+            }
+        }
+        _ => {}
+    }
 }

@@ -4,7 +4,6 @@
 mod drain;
 mod etcd;
 mod kit;
-mod kit;
 mod kubeadm;
 mod kubernetes;
 mod node;

@@ -1,6 +1,5 @@
 # A first run, which needs no root and no server. It writes only under one scratch folder.
-{% set scratch = salt['environ.get']('TMPDIR') or '/tmp' %}
-{% set root = pillar.get('root') or scratch ~ '/saltern-quickstart-' ~ grains.get('uid', 'user') %}
+{% set root = pillar.get('root') or '/tmp/saltern-quickstart-' ~ grains.get('uid', 'user') %}
 {% set services = salt['pillar.get']('quickstart:services', {'web': 8080, 'metrics': 9100}) %}
 
 scratch-folder:

@@ -1,18 +1,15 @@
 //! The binary as a new user meets it: the quickstart, `init`, settings, output and exit statuses.
 
-use saltern_testkit::{Run, project};
+use saltern_testkit::project;
 use serde_json::json;
 
 #[test]
 fn the_quickstart_converges_in_a_scratch_folder() {
     let project = project!();
-    let apply = |more: &[&str]| {
-        let mut command = project.command(&[&["apply", "quickstart", "--local"], more].concat());
-        Run::from(command.env("TMPDIR", project.path("root")).output().unwrap())
-    };
+    let apply = |more: &[&str]| project.local(&[&["apply", "quickstart"], more].concat());
     apply(&["--dry-run", "--fail-on-change"]).exits(3).says("+listen = 8080");
     assert_eq!(project.path("root").read_dir().unwrap().count(), 0);
-    apply(&[]).exits(0).says("5 changed");
+    apply(&[]).exits(0).says("4 changed");
     apply(&["--dry-run", "--fail-on-change"]).exits(0).says("5 unchanged");
 }
 

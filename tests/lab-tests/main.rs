@@ -4,6 +4,7 @@
 mod drain;
 mod etcd;
 mod kit;
+mod kit;
 mod kubeadm;
 mod kubernetes;
 mod node;

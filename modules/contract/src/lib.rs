@@ -8,6 +8,7 @@
 mod access;
 mod arguments;
 mod callable;
+mod content;
 mod declaration;
 mod facts;
 mod failure;
@@ -18,8 +19,9 @@ mod question;
 mod state;
 
 pub use access::{Reader, Writer};
-pub use arguments::{Args, Kind, Parameter, Signature};
+pub use arguments::{Args, FIRST_RELEASE, Kind, Parameter, Signature};
 pub use callable::Callable;
+pub use content::Content;
 pub use declaration::{
     FunctionBody, FunctionSpec, MODULE_API, Module, Scope, StateBody, StateSpec,
 };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use saltern_model::{Diagnostic, Map, Position, Value};
 
-use crate::{Facts, Observed, Plan, Query, Reader};
+use crate::{Content, Facts, Observed, Plan, Query, Reader};
 
 #[async_trait]
 pub trait State: Send + Sync {
@@ -29,6 +29,12 @@ pub trait State: Send + Sync {
 
     /// What this state asks of things that other states may ask about too.
     fn claims(&self) -> Vec<Claim> {
+        Vec::new()
+    }
+
+    /// The bytes that it would put in place, for `diff`. A state that says nothing here is
+    /// compared by its arguments and the sources that it read.
+    fn contents(&self) -> Vec<Content> {
         Vec::new()
     }
 

@@ -13,6 +13,8 @@ Examples:
   saltern init -C site                      Start a project
   saltern apply --dry-run                   What the top file would change, on every host
   saltern apply web --target 'G@roles:web'  Run states/web.sls on some hosts
+  saltern check                             Find mistakes, with no host and no network
+  saltern diff origin/main --facts facts    What a branch changes on each host
   saltern exec cmd.run uptime               Run one function on every host
 
 Exit status:
@@ -57,6 +59,13 @@ pub enum Command {
         #[arg(long)]
         reference: bool,
     },
+    /// Find mistakes in the playbooks, with no host and no network
+    Check(Check),
+    /// Show what differs on each host since a git revision, with no host and no network
+    Diff(Diff),
+    /// Record what `check` and `diff` need to know of the hosts
+    #[command(subcommand)]
+    Facts(Facts),
     /// Write a small project to start from
     Init,
     /// Print a shell's completion script
@@ -75,6 +84,39 @@ pub struct Apply {
     /// Exit with 3 if the dry run finds changes
     #[arg(long, requires = "dry_run")]
     pub fail_on_change: bool,
+    /// Refuse any work but that with this digest, which `saltern diff` prints
+    #[arg(long, value_name = "DIGEST")]
+    pub expect: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// The SLS files [default: each host's top file, and then every other one]
+    pub sls: Vec<String>,
+    /// Exit with 2 on warnings too, and on anything that was not checked
+    #[arg(long)]
+    pub strict: bool,
+}
+
+#[derive(Args)]
+pub struct Diff {
+    /// A branch, tag or commit
+    #[arg(value_name = "REV")]
+    pub revision: String,
+    /// The SLS files [default: the top file's]
+    pub sls: Vec<String>,
+    /// Exit with 3 unless there is no change on any host
+    #[arg(long)]
+    pub fail_on_change: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Facts {
+    /// Ask the hosts and the cluster, and write their answers, less any secret, into a folder
+    Save {
+        #[arg(value_name = "DIR")]
+        into: PathBuf,
+    },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -101,6 +143,19 @@ pub enum Format {
     #[default]
     Text,
     Json,
+    Sarif,
+    Junit,
+    Github,
+    Markdown,
+}
+
+impl Format {
+    /// `check` and `diff` have these, and a dry run has Markdown.
+    pub const FOR_REVIEW: [Self; 4] = [Self::Sarif, Self::Junit, Self::Github, Self::Markdown];
+
+    pub fn is_for_review(self) -> bool {
+        Self::FOR_REVIEW.contains(&self)
+    }
 }
 
 #[derive(Args)]
@@ -148,7 +203,7 @@ pub struct Common {
     /// Facts that `facts save` recorded
     #[arg(long, global = true, value_name = "DIR")]
     facts: Option<PathBuf>,
-    /// The form of the results [default: text]
+    /// The form of the results. The last four are for `check` and `diff`; `apply` has markdown too
     #[arg(long, global = true)]
     pub format: Option<Format>,
     /// List unchanged states too, and log to standard error; twice for more

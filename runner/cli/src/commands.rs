@@ -3,15 +3,16 @@
 use std::path::Path;
 
 use clap::CommandFactory;
-use saltern_engine::{ApplyOptions, Subject};
+use saltern_engine::{ApplyOptions, Project, Subject, Surroundings};
 use saltern_model::Diagnostic;
 
-use crate::arguments::{Apply, Arguments, Command, Common, Format};
+use crate::arguments::{Apply, Arguments, Command, Common, Facts, Format};
 use crate::output::{self, Printer, Status};
+use crate::review;
 use crate::session::Session;
 
 /// Either way the output has been written: an error is only an early way out.
-type Ended = Result<Status, Status>;
+pub type Ended = Result<Status, Status>;
 
 pub async fn dispatch(Arguments { command, common }: Arguments) -> Status {
     let ended = match command {
@@ -19,6 +20,9 @@ pub async fn dispatch(Arguments { command, common }: Arguments) -> Status {
         Command::Show { subject, sls } => show(&common, subject.into(), sls).await,
         Command::Exec { function, arguments } => exec(&common, &function, &arguments).await,
         Command::Modules { name, reference } => modules(&common, name.as_deref(), reference).await,
+        Command::Check(arguments) => review::check(&common, arguments).await,
+        Command::Diff(arguments) => review::diff(&common, arguments).await,
+        Command::Facts(Facts::Save { into }) => review::save_facts(&common, &into).await,
         Command::Init => init(&common),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -37,13 +41,13 @@ pub async fn dispatch(Arguments { command, common }: Arguments) -> Status {
     ended.unwrap_or_else(|status| status)
 }
 
-async fn apply(common: &Common, Apply { sls, dry_run, fail_on_change }: Apply) -> Ended {
-    let session = Session::open(common)?;
-    // Salt's habit is `state.apply a,b`.
-    let sls = sls.iter().flat_map(|list| list.split(',')).map(String::from).collect();
-    let options = ApplyOptions { sls };
+async fn apply(common: &Common, Apply { sls, dry_run, fail_on_change, expect }: Apply) -> Ended {
+    let session = Session::open_with(common, &[Format::Markdown], Project::open)?;
+    let surroundings =
+        Surroundings { keeps_inputs: expect.is_some(), ..session.surroundings(dry_run) };
+    let options = ApplyOptions { sls, expect };
     let report = session
-        .with_fleet(dry_run, async |fleet| saltern_engine::apply(fleet, options).await)
+        .with_fleet_in(surroundings, async |fleet| saltern_engine::apply(fleet, options).await)
         .await?;
     Ok(match session.printer.applied(&report, dry_run) {
         Status::Fine if fail_on_change && report.states().any(|state| state.changed) => {

@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod output;
+mod review;
 mod session;
 
 use std::process::ExitCode;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use clap::ValueEnum;
-use saltern_engine::{Fleet, Project, Surroundings};
+use saltern_engine::{Fleet, Project, Settings, Surroundings};
 use saltern_model::Diagnostic;
 use secrecy::SecretString;
 use tokio::signal::unix::{SignalKind, signal};
@@ -26,17 +26,36 @@ pub struct Session {
 impl Session {
     /// An error has been printed already.
     pub fn open(common: &Common) -> Result<Self, Status> {
+        Self::open_with(common, &[], Project::open)
+    }
+
+    /// `formats` are those that the command has beside text and JSON.
+    pub fn open_with(
+        common: &Common,
+        formats: &[Format],
+        open: fn(&Path, Settings) -> Result<Project, Vec<Diagnostic>>,
+    ) -> Result<Self, Status> {
+        let is_offered = |format: &Format| !format.is_for_review() || formats.contains(format);
+        if !common.format.iter().all(is_offered) {
+            let error = Diagnostic::error("usage", "this command does not have that format");
+            return Err(
+                Printer::bare(Format::Text).refuse(error.hint("use --format text or json").into())
+            );
+        }
         let bare = Printer::bare(common.format.unwrap_or_default());
         let folder = common.folder.as_deref().unwrap_or(Path::new(""));
         let settings = common.settings().map_err(|error| bare.refuse(error.into()))?;
-        let project =
-            Arc::new(Project::open(folder, settings).map_err(|errors| bare.refuse(errors))?);
+        let project = Arc::new(open(folder, settings).map_err(|errors| bare.refuse(errors))?);
         let format = match (common.format, &project.settings.format) {
-            (None, Some(name)) => Format::from_str(name, false).map_err(|_| {
-                let error =
-                    Diagnostic::error("invalid-setting", format!("there is no format `{name}`"));
-                bare.refuse(error.hint("set `format` in saltern.yaml to text or json").into())
-            })?,
+            (None, Some(name)) => Format::from_str(name, false)
+                .map_err(|_| {
+                    let error = Diagnostic::error(
+                        "invalid-setting",
+                        format!("there is no format `{name}`"),
+                    );
+                    bare.refuse(error.hint("set `format` in saltern.yaml to text or json").into())
+                })
+                .map(|format| Some(format).filter(is_offered).unwrap_or_default())?,
             (flag, _) => flag.unwrap_or_default(),
         };
         let progress = Arc::new(Progress::new(common.verbose > 0));
@@ -46,21 +65,34 @@ impl Session {
         Ok(Self { project, printer, progress })
     }
 
-    /// Does `work` with the fleet, and leaves no connection or progress line behind.
-    pub async fn with_fleet<T>(
-        &self,
-        dry_run: bool,
-        work: impl AsyncFnOnce(&Arc<Fleet>) -> T,
-    ) -> Result<T, Status> {
+    pub fn surroundings(&self, dry_run: bool) -> Surroundings {
         let (progress, password) = (self.progress.clone(), OnceLock::new());
-        let surroundings = Surroundings {
+        Surroundings {
             observer: self.progress.clone(),
             sudo_password: Some(Arc::new(move || {
                 password.get_or_init(|| ask_sudo_password(&progress)).clone()
             })),
             stop: stop_on_signal(self.progress.clone()),
             dry_run,
-        };
+            keeps_inputs: false,
+            notebook: None,
+        }
+    }
+
+    /// Does `work` with the fleet, and leaves no connection or progress line behind.
+    pub async fn with_fleet<T>(
+        &self,
+        dry_run: bool,
+        work: impl AsyncFnOnce(&Arc<Fleet>) -> T,
+    ) -> Result<T, Status> {
+        self.with_fleet_in(self.surroundings(dry_run), work).await
+    }
+
+    pub async fn with_fleet_in<T>(
+        &self,
+        surroundings: Surroundings,
+        work: impl AsyncFnOnce(&Arc<Fleet>) -> T,
+    ) -> Result<T, Status> {
         let fleet = Fleet::new(self.project.clone(), surroundings).await;
         let fleet = fleet.map_err(|errors| self.printer.refuse(errors))?;
         let done = work(&fleet).await;

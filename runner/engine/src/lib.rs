@@ -10,7 +10,9 @@ mod fleet;
 mod prepare;
 mod project;
 mod report;
+mod review;
 mod run;
+mod saved;
 
 pub use commands::{
     ApplyOptions, Argument, Declaration, Member, Subject, apply, declarations, exec, init, modules,
@@ -20,3 +22,8 @@ pub use events::{Event, Observer};
 pub use fleet::{Fleet, Surroundings};
 pub use project::{Project, Settings, parse_pillar};
 pub use report::{Answers, Applied, Finding, HostReport, Report, StateReport, Verdict};
+pub use review::{
+    Basis, CheckReport, CheckedHost, DiffReport, DiffedHost, Difference, DifferenceKind, Group,
+    SavedReport, check, diff, save_facts,
+};
+pub use saved::Notebook;

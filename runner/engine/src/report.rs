@@ -1,7 +1,7 @@
 //! What a command found or did, host by host. This is the JSON document, format 1.
 
 use indexmap::IndexMap;
-use saltern_model::{Diagnostic, Map, Position, Secrets, Value};
+use saltern_model::{Diagnostic, Map, Position, Secrets, Severity, Value};
 use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
 
@@ -94,6 +94,12 @@ impl<T> Report<T> {
         } else {
             Verdict::Fine
         }
+    }
+
+    pub fn make_warnings_errors(&mut self) {
+        let findings = std::mem::take(&mut self.findings).into_iter();
+        let as_error = |(found, hosts)| (Diagnostic { severity: Severity::Error, ..found }, hosts);
+        self.findings = findings.map(as_error).collect();
     }
 
     /// Errors first, each kind in the order of files and lines.

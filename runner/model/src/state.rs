@@ -23,6 +23,20 @@ pub struct CompiledState {
 }
 
 impl CompiledState {
+    /// A state that no playbook holds, named after its function.
+    pub fn lone(function: &str, position: &Position) -> Self {
+        Self {
+            id: function.into(),
+            sls: String::new(),
+            function: function.into(),
+            name: Argument { value: function.into(), position: position.clone() },
+            args: IndexMap::new(),
+            requisites: Vec::new(),
+            position: position.clone(),
+            function_position: position.clone(),
+        }
+    }
+
     pub fn module(&self) -> &str {
         self.function.split_once('.').map_or(&self.function, |(module, _)| module)
     }
@@ -51,7 +65,7 @@ pub struct Requisite {
     pub position: Position,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RequisiteKind {
     Require,
@@ -85,6 +99,23 @@ impl RequisiteKind {
         ("prereq", Self::Prereq),
         ("listen", Self::Listen),
     ];
+
+    pub fn key(self) -> &'static str {
+        Self::KEYS.iter().find(|(_, kind)| *kind == self).map_or("prerequired", |(key, _)| key)
+    }
+
+    /// Whether a state with it runs only after another's change or failure.
+    pub fn is_a_condition(self) -> bool {
+        matches!(
+            self,
+            Self::Onchanges
+                | Self::OnchangesAny
+                | Self::Onfail
+                | Self::OnfailAny
+                | Self::OnfailAll
+                | Self::Prereq
+        )
+    }
 
     /// Whether the compiler has dealt with this argument, so that no state function sees it.
     pub fn is_compiler_key(key: &str) -> bool {

@@ -14,6 +14,6 @@ pub use compile::Compiled;
 pub use disk::DiskTree;
 pub use host::HostView;
 pub use jinja::{HostTemplates, Renderer};
-pub use library::{Document, Library};
+pub use library::{ASSUME_MATCH, Document, Library};
 pub use target::{Target, TargetKind};
 pub use yaml::load as load_yaml;

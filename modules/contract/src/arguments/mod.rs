@@ -6,4 +6,4 @@ mod signature;
 
 pub use args::Args;
 pub use kind::Kind;
-pub use signature::{Parameter, Signature};
+pub use signature::{FIRST_RELEASE, Parameter, Signature};

@@ -6,7 +6,7 @@ use semver::Version;
 
 use super::{Args, Kind};
 
-const FIRST_RELEASE: Version = Version::new(0, 1, 0);
+pub const FIRST_RELEASE: Version = Version::new(0, 1, 0);
 
 #[derive(Clone, Debug)]
 pub struct Parameter {
@@ -108,6 +108,10 @@ impl Signature {
 
     pub fn parameter(&self, key: &str) -> Option<&Parameter> {
         self.parameters.iter().find(|parameter| parameter.answers_to(key))
+    }
+
+    pub fn is_default(&self, key: &str, value: &Value) -> bool {
+        self.parameter(key).and_then(|parameter| parameter.default.as_ref()) == Some(value)
     }
 
     /// Checks named arguments. Every finding goes to `findings`; with an error there are no args.

@@ -1,8 +1,8 @@
 //! `file.managed`
 
 use saltern_contract::{
-    Args, Claim, Context, Decision, Facts, Kind, Observed, Prepared, Query, Signature, State,
-    StateSpec,
+    Args, Claim, Content, Context, Decision, Facts, Kind, Observed, Prepared, Query, Signature,
+    State, StateSpec,
 };
 use saltern_model::{Diagnostic, Value};
 
@@ -114,6 +114,10 @@ impl Managed {
 }
 
 impl State for Managed {
+    fn contents(&self) -> Vec<Content> {
+        self.origins.iter().flat_map(|origins| origins.contents("", &self.placement.mode)).collect()
+    }
+
     fn needs(&self) -> Vec<Query> {
         let own = self.placement.needs(&self.path, self.origins.as_ref());
         [own, self.placement.owner.needs()].concat()

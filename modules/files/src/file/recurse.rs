@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use saltern_contract::files::{FileQuery, Files, join, parent_of};
 use saltern_contract::{
-    Args, Claim, Context, Decision, Facts, Halt, Kind, Observed, Prepared, Query, State, StateSpec,
+    Args, Claim, Content, Context, Decision, Facts, Halt, Kind, Observed, Prepared, Query, State,
+    StateSpec,
 };
 use saltern_model::{Diagnostic, clean_path};
 
@@ -180,6 +181,18 @@ impl Recurse {
 }
 
 impl State for Recurse {
+    fn contents(&self) -> Vec<Content> {
+        let within = |path: &String| path.strip_prefix(&self.path).unwrap_or(path).to_owned();
+        let files = self
+            .files
+            .iter()
+            .flat_map(|(path, origins)| origins.contents(&within(path), &self.placement.mode));
+        let links = self.links.iter().map(|(path, target)| {
+            Content::of_bytes(within(path) + " (link)", target.as_bytes().into())
+        });
+        files.chain(links).collect()
+    }
+
     fn needs(&self) -> Vec<Query> {
         let folders = self.folders.iter().cloned().map(match self.cleaning {
             Some(_) => FileQuery::Listing,

@@ -6,9 +6,10 @@ mod template;
 mod tree;
 
 use saltern_contract::files::{FileQuery, Files, Source};
-use saltern_contract::{Args, Context, Facts, Halt, Kind, Observed, Signature};
+use saltern_contract::{Args, Content, Context, Facts, Halt, Kind, Observed, Signature};
 use saltern_model::{Diagnostic, SourceError, Value};
 
+use crate::arguments::Mode;
 pub use checksum::{Algorithm, Checksum, Expected};
 pub use download::Download;
 pub use template::Rendering;
@@ -31,6 +32,19 @@ pub enum Origin {
 pub struct Origins(Vec<Origin>);
 
 impl Origins {
+    /// The candidate that the runner has, if any, and its mode where that is kept.
+    pub fn contents(&self, name: &str, mode: &Mode) -> Vec<Content> {
+        let Some(Origin::Tree(file)) = self.0.last() else { return Vec::new() };
+        let text = match &file.source {
+            Source::Bytes(bytes) => Some(bytes.clone()),
+            _ => None,
+        };
+        // Git keeps no more of a mode than this.
+        let is_executable = *mode == Mode::OfSource && file.mode & 0o100 != 0;
+        let name = if is_executable { format!("{name} (executable)") } else { name.into() };
+        vec![Content { name, sha256: file.sha256.clone(), text }]
+    }
+
     pub fn declare(signature: Signature) -> Signature {
         signature
             .optional(

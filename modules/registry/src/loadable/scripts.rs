@@ -5,8 +5,8 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use saltern_contract::{
-    Args, Decision, Facts, Failure, FunctionSpec, Halt, Observed, Plan, Probe, Script, Signature,
-    State, StateSpec,
+    Args, Content, Decision, Facts, Failure, FunctionSpec, Halt, Observed, Plan, Probe, Script,
+    Signature, State, StateSpec,
 };
 use saltern_model::{Diagnostic, Position, Value};
 use saltern_transport::{Request, quote};
@@ -94,6 +94,15 @@ struct Scripted {
 }
 
 impl State for Scripted {
+    fn contents(&self) -> Vec<Content> {
+        let scripts =
+            [(" (observe)", Some(&self.observe.request)), (" (change)", self.change.as_ref())];
+        let content = |(name, request): (&str, Option<&Request>)| {
+            Some(Content::of_bytes(name.into(), request?.script.as_bytes().into()))
+        };
+        scripts.into_iter().filter_map(content).collect()
+    }
+
     fn decide(&self, facts: &Facts) -> Observed<Decision> {
         let Observation { changes, comment } = answer(facts, &self.observe)?;
         if changes.is_empty() {

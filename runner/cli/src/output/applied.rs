@@ -3,8 +3,10 @@
 use anstyle::Style;
 use indexmap::IndexMap;
 use saltern_engine::{Applied, HostReport, Report, StateReport};
+use saltern_model::{Map, Value};
 
 use super::data;
+use super::sheet::{Entry, Section, Sheet};
 use super::text::{
     BOLD, CYAN, DIM, GREEN, RED, YELLOW, brief, count, harmless, indent, paint, some_hosts,
 };
@@ -14,7 +16,11 @@ pub(super) fn describe(report: &Report<Applied>, dry_run: bool, verbose: bool) -
     for (details, hosts) in alike(report, |host| vec![details(&host.body, verbose)]) {
         text += &format!("{}\n{details}\n", paint(BOLD, &hosts.join(", ")));
     }
-    let failures = alike(report, failures);
+    text + &failure_list(report) + &totals(report, dry_run)
+}
+
+fn failure_list(report: &Report<Applied>) -> String {
+    let (mut text, failures) = (String::new(), alike(report, failures));
     if !failures.is_empty() {
         text += &format!("{}\n", paint(RED.bold(), "Failures"));
         for (failure, hosts) in failures {
@@ -22,7 +28,7 @@ pub(super) fn describe(report: &Report<Applied>, dry_run: bool, verbose: bool) -
         }
         text += "\n";
     }
-    text + &totals(report, dry_run)
+    text
 }
 
 /// Each distinct text once, with the hosts that have it.
@@ -51,49 +57,77 @@ pub(super) fn mark(state: &StateReport) -> (Style, &'static str) {
     }
 }
 
-pub(super) fn title(state: &StateReport) -> String {
-    let name = if state.name == state.id {
-        String::new()
-    } else {
-        format!(" ({})", brief(&state.name, 80))
-    };
-    format!("{} {}{name}", harmless(&state.function), brief(&state.id, 120))
+pub(super) fn title(function: &str, id: &str, name: &str) -> String {
+    let name = if name == id { String::new() } else { format!(" ({})", brief(name, 80)) };
+    format!("{} {}{name}", harmless(function), brief(id, 120))
 }
 
-fn details(applied: &Applied, verbose: bool) -> String {
-    let mut text = String::new();
+pub(super) fn title_of(state: &StateReport) -> String {
+    title(&state.function, &state.id, &state.name)
+}
+
+/// The states worth a look.
+fn entries(applied: &Applied, verbose: bool) -> Vec<Entry> {
     let notable = |state: &&StateReport| {
         let warns = state.comment.lines().any(|line| line.starts_with("warning: "));
         verbose || state.changed || state.failed() || state.uncertain || warns
     };
-    for state in applied.states.iter().filter(notable) {
+    let entry = |state: &StateReport| {
         let (style, word) = mark(state);
-        text += &format!("  {} {}\n", paint(style, &format!("{word:<9}")), title(state));
-        text += &indent(&harmless(&state.comment), 12);
-        for (key, value) in &state.changes {
-            let change = match (key.as_str(), value.as_str()) {
-                (Some("diff"), Some(diff)) => diff.split_terminator('\n').map(diff_line).collect(),
-                (_, Some("")) => continue,
-                _ => harmless(&data::entry(&key.to_string(), value)),
-            };
-            text += &indent(&change, 12);
-        }
-    }
-    if !applied.probes.is_empty() {
-        text += &format!("  {}\n", paint(DIM, "The playbook's own probes did run:"));
-        text.extend(applied.probes.iter().map(|probe| indent(&harmless(probe), 12)));
-    }
-    text
+        let (position, notes) = (Some(state.position.clone()), vec![state.comment.clone()]);
+        let mut entry =
+            Entry { style, word, title: title_of(state), position, notes, diffs: Vec::new() };
+        let rest = take_diffs(&state.changes, &mut entry.diffs);
+        entry.notes.extend(rest.iter().map(|(key, value)| data::entry(&key.to_string(), value)));
+        entry
+    };
+    let probes = (!applied.probes.is_empty()).then(|| Entry {
+        style: DIM,
+        word: "probes",
+        title: "the playbook's own commands, which run in a dry run too".into(),
+        position: None,
+        notes: applied.probes.clone(),
+        diffs: Vec::new(),
+    });
+    applied.states.iter().filter(notable).map(entry).chain(probes).collect()
 }
 
-fn diff_line(line: &str) -> String {
-    let style = match line.chars().next() {
-        Some('+') => GREEN,
-        Some('-') => RED,
-        Some('@') => CYAN,
-        _ => Style::new(),
-    };
-    paint(style, line) + "\n"
+/// Moves the diffs out of some changes, however deep, and returns what else there is to show.
+fn take_diffs(changes: &Map, diffs: &mut Vec<String>) -> Map {
+    let mut rest = Map::new();
+    for (key, value) in changes {
+        match value {
+            Value::Text(diff) if key.as_str() == Some("diff") => diffs.push(diff.clone()),
+            Value::Text(text) if text.is_empty() => {}
+            Value::Map(inner) if !inner.is_empty() => {
+                let inner = take_diffs(inner, diffs);
+                rest.extend((!inner.is_empty()).then(|| (key.clone(), inner.into())));
+            }
+            other => drop(rest.insert(key.clone(), other.clone())),
+        }
+    }
+    rest
+}
+
+fn details(applied: &Applied, verbose: bool) -> String {
+    entries(applied, verbose).iter().map(Entry::as_text).collect()
+}
+
+pub(super) fn sheet(report: &Report<Applied>, dry_run: bool) -> Sheet<'_> {
+    let sections =
+        alike(report, |host| vec![details(&host.body, false)]).into_values().filter_map(|hosts| {
+            let entries = entries(&report.hosts.get(*hosts.first()?)?.body, false);
+            Some(Section { hosts: hosts.into_iter().map(String::from).collect(), entries })
+        });
+    let summary = anstream::adapter::strip_str(&(failure_list(report) + &totals(report, dry_run)))
+        .to_string();
+    Sheet {
+        title: if dry_run { "saltern apply --dry-run" } else { "saltern apply" }.into(),
+        findings: report.findings(),
+        sections: sections.collect(),
+        summary: vec![summary],
+        passed: Vec::new(),
+    }
 }
 
 /// The causes only: a state that was merely blocked is counted, not listed.
@@ -102,7 +136,7 @@ fn failures(host: &HostReport<Applied>) -> Vec<String> {
     let mut lines: Vec<_> = causes
         .map(|state| {
             let place = harmless(&state.position.to_string());
-            format!("{} at {place}\n  {}", title(state), brief(&state.comment, 400))
+            format!("{} at {place}\n  {}", title_of(state), brief(&state.comment, 400))
         })
         .collect();
     let is_told =

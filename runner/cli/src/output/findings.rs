@@ -4,12 +4,14 @@ use saltern_engine::{Finding, Project, Report, Verdict};
 
 use super::text::{BOLD, CYAN, DIM, RED, YELLOW, brief, count, harmless, paint, some_hosts};
 
+pub(super) fn each<T>(report: &Report<T>, project: Option<&Project>) -> Vec<String> {
+    report.findings().iter().map(|found| one(found, report.hosts.len(), project)).collect()
+}
+
 pub(super) fn describe<T>(report: &Report<T>, project: Option<&Project>) -> String {
-    let findings = report.findings();
-    let mut parts: Vec<_> =
-        findings.iter().map(|found| one(found, report.hosts.len(), project)).collect();
+    let mut parts = each(report, project);
     if report.verdict() == Verdict::Invalid {
-        let errors = findings.iter().filter(|found| found.diagnostic.is_error()).count();
+        let errors = report.findings().iter().filter(|found| found.diagnostic.is_error()).count();
         parts.push(paint(BOLD, &format!("{}. Nothing was changed.", count(errors, "error"))));
     }
     parts.join("\n")

@@ -6,13 +6,17 @@ mod findings;
 mod logging;
 mod modules;
 mod progress;
+mod review;
+mod sheet;
 mod text;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use saltern_engine::{Answers, Applied, Declaration, Project, Report, Verdict};
+use saltern_engine::{
+    Answers, Applied, CheckReport, Declaration, DiffReport, Project, Report, SavedReport, Verdict,
+};
 use saltern_model::Diagnostic;
 use serde::Serialize;
 
@@ -20,6 +24,7 @@ use crate::arguments::Format;
 pub use logging::start_logging;
 pub use modules::reference;
 pub use progress::Progress;
+use sheet::Sheet;
 pub use text::harmless;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,11 +64,51 @@ impl Printer {
     }
 
     pub fn refuse(&self, diagnostics: Vec<Diagnostic>) -> Status {
-        self.answers(&Report::invalid(diagnostics))
+        let report = Report::invalid(diagnostics);
+        if !self.format.is_for_review() {
+            return self.answers(&report);
+        }
+        let summary = vec!["The input was refused before anything could be looked at.".into()];
+        let (findings, sections, passed) = (report.findings(), Vec::new(), Vec::new());
+        self.sheet(
+            &report,
+            &report,
+            Sheet { title: "saltern".into(), findings, sections, summary, passed },
+        )
     }
 
     pub fn applied(&self, report: &Report<Applied>, dry_run: bool) -> Status {
+        if self.format.is_for_review() {
+            return self.sheet(report, report, applied::sheet(report, dry_run));
+        }
         self.report(report, || applied::describe(report, dry_run, self.verbose))
+    }
+
+    pub fn checked(&self, checked: &CheckReport) -> Status {
+        self.sheet(&checked.report, checked, review::checked(checked, self.verbose))
+    }
+
+    pub fn diffed(&self, diffed: &DiffReport) -> Status {
+        self.sheet(&diffed.report, diffed, review::diffed(diffed))
+    }
+
+    pub fn saved(&self, report: &Report<SavedReport>, folder: &str) -> Status {
+        self.report(report, || review::saved(report, folder))
+    }
+
+    /// In a review the findings are the results, so they go to standard output.
+    fn sheet<T>(&self, report: &Report<T>, document: &impl Serialize, sheet: Sheet) -> Status {
+        let status = report.verdict().into();
+        match self.format {
+            Format::Json => print_json(document, status),
+            Format::Text => {
+                let findings = findings::each(report, self.project.as_deref())
+                    .into_iter()
+                    .map(|one| one + "\n");
+                print(&(findings.collect::<String>() + &sheet.write(Format::Text)), status)
+            }
+            other => print(&sheet.write(other), status),
+        }
     }
 
     pub fn answers(&self, report: &Report<Answers>) -> Status {

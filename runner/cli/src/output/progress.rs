@@ -8,7 +8,7 @@ use std::time::Duration;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use saltern_engine::{Event, Observer};
 
-use super::applied::{mark, title};
+use super::applied::{mark, title_of};
 use super::tell;
 use super::text::{brief, count, harmless};
 
@@ -75,7 +75,7 @@ fn plain_line(event: Event) -> Option<String> {
         Event::StateFinished { host, state }
             if state.failed() || (state.changed && state.result.is_some()) =>
         {
-            (host, format!("{} {}", mark(state).1, title(state)))
+            (host, format!("{} {}", mark(state).1, title_of(state)))
         }
         Event::HostFinished { host, error: Some(error) } => (host, brief(error, 300)),
         Event::HostFinished { host, error: None } => (host, "finished".into()),

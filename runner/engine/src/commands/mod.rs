@@ -19,13 +19,13 @@ pub use modules::{Argument, Declaration, Member, declarations, modules};
 pub use show::{Subject, show};
 
 impl<T: Default> Report<T> {
-    fn starting(fleet: &Fleet) -> Self {
+    pub(crate) fn starting(fleet: &Fleet) -> Self {
         let mut report = Self::default();
         report.note(None, fleet.warnings.clone(), &fleet.project.secrets);
         report
     }
 
-    fn set_back(&mut self, fleet: &Fleet, host: &str, setback: Setback) {
+    pub(crate) fn set_back(&mut self, fleet: &Fleet, host: &str, setback: Setback) {
         let error = match setback {
             Setback::Failed(cause) => fleet.mask(&cause),
             Setback::Invalid(diagnostics) => {

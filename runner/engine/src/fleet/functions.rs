@@ -3,15 +3,18 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use saltern_contract::{Args, Failure, FailureKind, FunctionBody, FunctionSpec, Signature};
+use saltern_contract::{
+    Args, Facts, Failure, FailureKind, FunctionBody, FunctionSpec, Halt, Observed, Signature,
+};
 use saltern_model::{Call, CallError, Diagnostic, Functions, Position, Templates, Value};
 use saltern_modules::program::{VERSION_FUNCTION, version_in};
 use saltern_modules::{Choice, Requirement};
-use saltern_playbook::{HostTemplates, HostView};
+use saltern_playbook::{ASSUME_MATCH, HostTemplates, HostView};
 use semver::Version;
 use tokio::runtime::Handle;
 
 use super::{Fleet, Host, mine};
+use crate::saved::spell;
 
 /// The code of a lookup that the host or the cluster answered with an error.
 pub(crate) const LOOKUP_FAILED: &str = "lookup-failed";
@@ -63,11 +66,14 @@ impl HostFunctions {
 
     pub(super) fn view(self: &Arc<Self>) -> HostView {
         let project = &self.fleet.project;
-        let config = Value::map([
+        let mut config = Value::map([
             ("id", self.host.id.as_str().into()),
             ("test", self.fleet.dry_run().into()),
             ("nodegroups", project.settings.nodegroups.clone()),
         ]);
+        if self.stage == Stage::Pillar && self.host.saved().is_some_and(|saved| saved.is_profile) {
+            config.merge(Value::map([(ASSUME_MATCH, true)]));
+        }
         HostView {
             id: self.host.id.clone(),
             grains: self.grains.clone(),
@@ -148,6 +154,38 @@ impl HostFunctions {
         args.ok_or_else(|| errors.into_iter().next().unwrap_or_else(unexplained))
     }
 
+    fn look_up(
+        &self,
+        call: &Call,
+        signature: &Signature,
+        args: &Args,
+        body: &(dyn Fn(&Args, &Facts) -> Observed<Value> + Sync),
+    ) -> Result<Value, Diagnostic> {
+        // Some functions, such as `file.basename`, ask the host nothing.
+        match body(args, &Facts::default()) {
+            Ok(value) => return Ok(value),
+            Err(Halt::Failed(failure)) => return Err(lookup_failed(&call.function, &failure)),
+            Err(Halt::Needs(_)) => self.lookups.fetch_add(1, Ordering::Relaxed),
+        };
+        let spelled = || {
+            spell(
+                &call.function,
+                args.iter().filter(|(key, value)| !signature.is_default(key, value)),
+            )
+        };
+        if let Some(saved) = self.host.saved() {
+            return saved.answer(call, &spelled());
+        }
+        let answer = self.wait_for(async {
+            let answer = self.host.settle(&self.fleet, |facts| body(args, facts)).await;
+            answer.map_err(|failure| lookup_failed(&call.function, &failure))
+        });
+        if let Some(notebook) = self.fleet.notebook() {
+            notebook.write(&self.host.id, spelled(), &answer);
+        }
+        answer
+    }
+
     fn wait_for<T>(
         &self,
         work: impl Future<Output = Result<T, Diagnostic>>,
@@ -163,16 +201,9 @@ impl Functions for HostFunctions {
             self.spec(&call.function).map_err(CallError::Failed)?.ok_or(CallError::Unknown)?;
         let args = self.bind(&spec.signature, call).map_err(CallError::Failed)?;
         let answer = match &spec.body {
-            FunctionBody::Lookup(_) if call.function == mine::GET => {
-                self.wait_for(self.fleet.mine.get(&self.fleet, &self.host.id, &args, self.stage))
-            }
-            FunctionBody::Lookup(body) => {
-                self.lookups.fetch_add(1, Ordering::Relaxed);
-                self.wait_for(async {
-                    let answer = self.host.settle(&self.fleet, |facts| body(&args, facts)).await;
-                    answer.map_err(|failure| lookup_failed(&call.function, &failure))
-                })
-            }
+            FunctionBody::Lookup(_) if call.function == mine::GET => self
+                .wait_for(self.fleet.mine.get(&self.fleet, self, &self.host.id, &args, self.stage)),
+            FunctionBody::Lookup(body) => self.look_up(call, &spec.signature, &args, body.as_ref()),
             FunctionBody::Template(body) => {
                 self.in_macro(&call.function, |templates| body(&args, templates))
             }

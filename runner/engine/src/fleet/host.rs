@@ -14,6 +14,7 @@ use super::declared::Declared;
 use super::functions::{HostFunctions, Stage};
 use super::link::{Link, Route};
 use crate::project::load_yaml;
+use crate::saved::SavedHost;
 
 /// Why a host cannot go on.
 #[derive(Clone, Debug)]
@@ -25,6 +26,13 @@ pub(crate) enum Setback {
 }
 
 impl Setback {
+    pub(crate) fn into_diagnostics(self) -> Vec<Diagnostic> {
+        match self {
+            Self::Failed(cause) => Diagnostic::error("host-unreachable", cause).into(),
+            Self::Invalid(diagnostics) => diagnostics,
+        }
+    }
+
     pub(crate) fn describe(&self) -> String {
         match self {
             Self::Failed(cause) => cause.clone(),
@@ -74,7 +82,31 @@ impl Host {
     }
 
     pub(crate) fn has_machine(&self) -> bool {
-        !matches!(self.link.route, Route::Nowhere)
+        self.saved().map_or(!matches!(self.link.route, Route::Nowhere), |saved| saved.machine)
+    }
+
+    pub(crate) fn saved(&self) -> Option<&SavedHost> {
+        if let Route::Saved(saved) = &self.link.route { Some(saved) } else { None }
+    }
+
+    /// Those of its roster entry.
+    pub(crate) fn mine_functions(&self) -> Option<&Map> {
+        match &self.link.route {
+            Route::Ssh(entry) => Some(&entry.mine_functions),
+            Route::Saved(saved) => saved.mine_functions.as_map(),
+            Route::Local | Route::Nowhere => None,
+        }
+    }
+
+    /// What a host that has answered would be saved as, less its lookups.
+    pub(crate) fn as_saved(&self) -> Option<SavedHost> {
+        Some(SavedHost {
+            id: self.id.clone(),
+            machine: self.has_machine(),
+            grains: Value::clone(self.grains.get()?.as_ref().ok()?),
+            mine_functions: self.mine_functions().cloned().into(),
+            ..SavedHost::default()
+        })
     }
 
     pub(crate) async fn reader(&self, fleet: &Fleet) -> Result<Reader, Failure> {
@@ -95,7 +127,9 @@ impl Host {
     pub(crate) async fn grains(&self, fleet: &Fleet) -> Result<Arc<Value>, Failure> {
         let probe = || async {
             let mut grains = Map::new();
-            if self.has_machine() {
+            if let Some(saved) = self.saved() {
+                grains.extend(saved.grains.as_map().cloned().unwrap_or_default());
+            } else if self.has_machine() {
                 let probed = self.settle(fleet, |facts| facts.host(&Grains { load_yaml })).await?;
                 grains.extend(probed.as_map().cloned().unwrap_or_default());
             }

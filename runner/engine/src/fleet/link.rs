@@ -6,10 +6,14 @@ use saltern_contract::{Failure, FailureKind};
 use saltern_transport::{ConnectOptions, RosterEntry, Shell};
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 
+use crate::saved::SavedHost;
+
 /// How a host is reached.
 pub(crate) enum Route {
     Local,
     Ssh(Box<RosterEntry>),
+    /// Only what was saved of it is known, and it is never contacted.
+    Saved(Arc<SavedHost>),
     /// There is no machine: the playbook acts on the cluster alone.
     Nowhere,
 }
@@ -38,7 +42,7 @@ impl Link {
             let shell = match &self.route {
                 Route::Local => Shell::local().await,
                 Route::Ssh(entry) => Shell::connect(entry, &self.options).await,
-                Route::Nowhere => return Ok(None),
+                Route::Saved(_) | Route::Nowhere => return Ok(None),
             };
             let lost = |error| Failure { kind: FailureKind::HostLost, ..Failure::from(error) };
             let place = self.places.clone().try_acquire_owned().ok();

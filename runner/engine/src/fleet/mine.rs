@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use saltern_contract::{Args, FunctionSpec, Halt, Kind, Module, Parameter, Signature};
-use saltern_model::{Call, Diagnostic, Map, Value};
+use saltern_model::{Call, Diagnostic, Functions, Map, Value};
 use saltern_playbook::{Target, TargetKind};
 use tokio::task::block_in_place;
 
-use super::link::Route;
 use super::{Fleet, Host, Once, Setback, Stage};
 
 pub(crate) const GET: &str = "mine.get";
@@ -42,12 +41,19 @@ struct Question {
 
 /// Answers are kept for the run, so that every host sees the same ones.
 #[derive(Default)]
-pub(super) struct Mine(Once<Question, Result<Map, Diagnostic>>);
+pub(super) struct Mine(Once<Question, Result<Gathered, Diagnostic>>);
+
+#[derive(Clone, Default)]
+struct Gathered {
+    answers: Map,
+    warnings: Vec<Diagnostic>,
+}
 
 impl Mine {
     pub(super) async fn get(
         &self,
         fleet: &Arc<Fleet>,
+        functions: &dyn Functions,
         asker: &str,
         args: &Args,
         stage: Stage,
@@ -58,7 +64,9 @@ impl Mine {
             function: args.required_text("fun").into(),
             stage,
         };
-        let mut answers = self.0.get(question.clone(), gather(fleet, question)).await?;
+        let Gathered { mut answers, warnings } =
+            self.0.get(question.clone(), gather(fleet, question)).await?;
+        warnings.into_iter().for_each(|warning| functions.warn(warning));
         if args.flag("exclude_minion") {
             answers.shift_remove(asker);
         }
@@ -66,7 +74,7 @@ impl Mine {
     }
 }
 
-async fn gather(fleet: &Arc<Fleet>, question: Question) -> Result<Map, Diagnostic> {
+async fn gather(fleet: &Arc<Fleet>, question: Question) -> Result<Gathered, Diagnostic> {
     let kind = TargetKind::named(&question.target_type)?;
     let target = Target::parse(&question.target, kind, &fleet.project.settings.nodegroups)?;
     let candidates = fleet.candidates(&target);
@@ -79,10 +87,16 @@ async fn gather(fleet: &Arc<Fleet>, question: Question) -> Result<Map, Diagnosti
             answer
         }
     });
-    let mut gathered = Map::new();
-    for (host, answer) in candidates.iter().zip(answers.await) {
+    let mut gathered = Gathered::default();
+    for (host, mut answer) in candidates.iter().zip(answers.await) {
+        if matches!(answer, Err(Setback::Failed(_)))
+            && let Some((stand_in, warning)) = fleet.stand_in_for(&host.id)?
+        {
+            answer = ask(fleet, &stand_in, &asking.0, &asking.1).await;
+            gathered.warnings.push(warning);
+        }
         let answer = answer.map_err(|setback| without(&host.id, setback))?;
-        gathered.extend(answer.map(|answer| (host.id.as_str().into(), answer)));
+        gathered.answers.extend(answer.map(|answer| (host.id.as_str().into(), answer)));
     }
     Ok(gathered)
 }
@@ -98,10 +112,7 @@ async fn ask(
         return Ok(None);
     }
     let name = question.function.as_str();
-    let in_roster = match &host.link.route {
-        Route::Ssh(entry) => entry.mine_functions.get(name),
-        Route::Local | Route::Nowhere => None,
-    };
+    let in_roster = host.mine_functions().and_then(|functions| functions.get(name));
     let declared = in_roster.or_else(|| view.pillar.get("mine_functions")?.get(name));
     let call = declared_call(name, declared.unwrap_or(&Value::Null));
     if !call.function.contains('.') || call.function == GET {

@@ -5,6 +5,7 @@ mod functions;
 mod host;
 mod link;
 pub(crate) mod mine;
+mod offline;
 mod once;
 mod roster;
 
@@ -20,7 +21,9 @@ use saltern_transport::{ConnectOptions, PasswordSource};
 use tokio::sync::{Mutex, Semaphore};
 use tokio_util::sync::CancellationToken;
 
+use crate::saved::Notebook;
 use crate::{Event, Observer, Project};
+pub(crate) use declared::Versions;
 pub(crate) use functions::{HostFunctions, LOOKUP_FAILED, Stage};
 pub(crate) use host::{Host, Setback};
 use link::Link;
@@ -41,6 +44,10 @@ pub struct Surroundings {
     /// Cancelled to stop the run cleanly.
     pub stop: CancellationToken,
     pub dry_run: bool,
+    /// Prepared states keep what went into them, for `diff` and `--expect`.
+    pub keeps_inputs: bool,
+    /// Given a place, lookups are written down in it, for `facts save`.
+    pub notebook: Option<Arc<Notebook>>,
 }
 
 pub struct Fleet {
@@ -78,8 +85,18 @@ impl Fleet {
         };
         let (kubeconfig, context) = (settings.kubeconfig.clone(), settings.context.clone());
         let cluster = ClusterReader::new(ClusterOptions { kubeconfig, context, via });
+        Ok(Self::assemble(project, surroundings, hosts, cluster, warnings))
+    }
+
+    fn assemble(
+        project: Arc<Project>,
+        surroundings: Surroundings,
+        hosts: IndexMap<String, Arc<Host>>,
+        cluster: ClusterReader,
+        warnings: Vec<Diagnostic>,
+    ) -> Arc<Self> {
         let (cluster_facts, mine) = Default::default();
-        Ok(Arc::new(Self { project, hosts, cluster, cluster_facts, warnings, surroundings, mine }))
+        Arc::new(Self { project, hosts, cluster, cluster_facts, warnings, surroundings, mine })
     }
 
     /// Ends every connection that is still open.
@@ -89,6 +106,14 @@ impl Fleet {
 
     pub(crate) fn dry_run(&self) -> bool {
         self.surroundings.dry_run
+    }
+
+    pub(crate) fn keeps_inputs(&self) -> bool {
+        self.surroundings.keeps_inputs
+    }
+
+    pub(crate) fn notebook(&self) -> Option<&Notebook> {
+        self.surroundings.notebook.as_deref()
     }
 
     pub(crate) fn stop(&self) -> &CancellationToken {

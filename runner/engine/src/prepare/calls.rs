@@ -1,8 +1,7 @@
 //! Checking a function call that will be made later: a guard, `module.run` or `exec`.
 
-use indexmap::IndexMap;
 use saltern_contract::{Callable, FunctionBody};
-use saltern_model::{Argument, Call, CompiledState, Diagnostic, Position};
+use saltern_model::{Call, CompiledState, Diagnostic, Position};
 
 use super::Preparer;
 use crate::fleet::mine;
@@ -44,16 +43,6 @@ impl Preparer {
         call: &Call,
         position: &Position,
     ) -> Result<Callable, Vec<Diagnostic>> {
-        let stand_in = CompiledState {
-            id: call.function.clone(),
-            sls: String::new(),
-            function: call.function.clone(),
-            name: Argument { value: call.function.as_str().into(), position: position.clone() },
-            args: IndexMap::new(),
-            requisites: Vec::new(),
-            position: position.clone(),
-            function_position: position.clone(),
-        };
-        self.callable(call, position, &stand_in, &[])
+        self.callable(call, position, &CompiledState::lone(&call.function, position), &[])
     }
 }

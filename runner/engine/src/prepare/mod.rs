@@ -1,6 +1,7 @@
 //! From a host's SLS names to steps that are ready to run. Nothing here writes.
 
 mod calls;
+mod claims;
 mod cluster;
 mod composite;
 mod controls;
@@ -16,7 +17,9 @@ use tokio::task::block_in_place;
 
 use crate::Fleet;
 use crate::fleet::{Host, Setback};
-pub(crate) use cluster::{ClusterClaims, Contradictions, SharedKey};
+use crate::review::Inputs;
+pub(crate) use claims::{ClusterClaims, Contradictions, cluster_claims, contradictions_within};
+pub(crate) use cluster::SharedKey;
 pub(crate) use controls::{COMMON, Retry};
 pub(crate) use guards::{Guards, Test};
 pub(crate) use preparer::Preparer;
@@ -37,6 +40,33 @@ pub(crate) struct Step {
     pub(crate) live: bool,
     /// Set for a cluster state: hosts whose steps have the same key share one run.
     pub(crate) shared: Option<SharedKey>,
+    /// Only if the preparer keeps them.
+    pub(crate) inputs: Option<Box<Inputs>>,
+}
+
+impl Step {
+    pub(crate) fn own_state(&self) -> Option<&dyn State> {
+        match self.work.as_ref()? {
+            Work::State(state) => Some(state.as_ref()),
+            Work::Composite(_) => None,
+        }
+    }
+}
+
+/// Every prepared state in run order, with a composite's parts after it.
+pub(crate) fn in_order<'a>(
+    states: &'a [CompiledState],
+    steps: &'a [Option<Step>],
+) -> Vec<(&'a CompiledState, &'a Step)> {
+    let own = states.iter().zip(steps).filter_map(|(state, step)| Some((state, step.as_ref()?)));
+    let (mut all, mut waiting) = (Vec::new(), own.rev().collect::<Vec<_>>());
+    while let Some((state, step)) = waiting.pop() {
+        all.push((state, step));
+        if let Some(Work::Composite(inner)) = &step.work {
+            waiting.extend(inner.states.iter().zip(&inner.steps).rev());
+        }
+    }
+    all
 }
 
 pub(crate) enum Work {
@@ -73,7 +103,11 @@ pub(crate) async fn check(
     host.declared.restore(declared_before);
     let prepared =
         states.iter().zip(&mut steps).filter_map(|(state, step)| Some((state, step.as_mut()?)));
-    let claims = cluster::check(fleet, prepared.collect(), &mut findings).await;
+    cluster::check(fleet, prepared.collect(), &mut findings).await;
+    let mut on_cluster = in_order(&states, &steps);
+    on_cluster.retain(|(_, step)| step.scope == Scope::Cluster);
+    findings.extend(contradictions_within(&on_cluster));
+    let claims = cluster_claims(&on_cluster);
     match steps.into_iter().collect::<Option<Vec<_>>>() {
         Some(steps) if !has_errors(&findings) => Ok(Checked {
             playbook: Playbook { states, steps, preparer },

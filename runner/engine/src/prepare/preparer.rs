@@ -11,6 +11,7 @@ use super::{Step, Work};
 use crate::Fleet;
 use crate::fleet::{Host, HostFunctions, LOOKUP_FAILED, Setback, Stage};
 use crate::project::load_yaml;
+use crate::review::{Inputs, Recorder};
 
 /// Its methods block: they render templates, which may ask the host.
 #[derive(Clone)]
@@ -18,7 +19,7 @@ pub(crate) struct Preparer {
     pub(super) fleet: Arc<Fleet>,
     pub(crate) view: HostView,
     pub(crate) functions: Arc<HostFunctions>,
-    host: Arc<Host>,
+    pub(crate) host: Arc<Host>,
     /// The composite states that are being prepared, the outermost first.
     pub(super) within: Vec<String>,
 }
@@ -40,7 +41,18 @@ impl Preparer {
         context: &Map,
         findings: &mut Vec<Diagnostic>,
     ) -> (Vec<CompiledState>, Vec<Option<Step>>) {
-        let Compiled { states, diagnostics } =
+        let (states, steps, _) = self.compile_listing(sls, context, findings);
+        (states, steps)
+    }
+
+    /// As [`Self::compile`], with the names of the SLS files that were rendered.
+    pub(crate) fn compile_listing(
+        &self,
+        sls: &[String],
+        context: &Map,
+        findings: &mut Vec<Diagnostic>,
+    ) -> (Vec<CompiledState>, Vec<Option<Step>>, Vec<String>) {
+        let Compiled { states, files, diagnostics } =
             self.fleet.project.states.compile(&self.view, sls, context);
         findings.extend(diagnostics);
         findings.extend(self.functions.take_warnings());
@@ -50,11 +62,11 @@ impl Preparer {
             Some(step)
         };
         let steps = states.iter().enumerate().map(prepare).collect();
-        (states, steps)
+        (states, steps, files)
     }
 
     /// A warning for each module that no version of fits this host.
-    pub(super) fn unsatisfied_modules(&self) -> Vec<Diagnostic> {
+    pub(crate) fn unsatisfied_modules(&self) -> Vec<Diagnostic> {
         let registry = &self.fleet.project.registry;
         let choices = registry.names().filter_map(|name| self.functions.choose(name).ok());
         choices.filter_map(|choice| choice.unsatisfied()).collect()
@@ -76,10 +88,15 @@ impl Preparer {
             findings.push(needs_a_host(state));
         }
         let args = args?;
+        let recorder = self.fleet.keeps_inputs().then(|| Recorder::new(self.view.states.clone()));
         let prepared = match &spec.body {
-            StateBody::Own(prepare) => self
-                .with_context(state, playbook, |context| prepare(&args, context))
-                .map(Work::State),
+            StateBody::Own(prepare) => {
+                let prepare = |context: &Context| match &recorder {
+                    Some(recorder) => recorder.watch(context, |watched| prepare(&args, watched)),
+                    None => prepare(&args, context),
+                };
+                self.with_context(state, playbook, prepare).map(Work::State)
+            }
             StateBody::Playbook(sls) => {
                 self.composite(state, sls, &spec.signature, &args, findings)
             }
@@ -97,7 +114,16 @@ impl Preparer {
             }
         };
         let live = self.functions.lookups() > lookups || prepared.is_none();
-        Some(Step { work: prepared, scope: spec.scope, controls: controls?, live, shared: None })
+        let inputs =
+            recorder.map(|recorder| Box::new(Inputs { args, sources: recorder.sources() }));
+        Some(Step {
+            inputs,
+            work: prepared,
+            scope: spec.scope,
+            controls: controls?,
+            live,
+            shared: None,
+        })
     }
 
     /// Finds the state's function and checks its arguments.

@@ -1,9 +1,11 @@
 //! A project folder: its settings, its state and pillar trees, and its modules.
 
+mod lines;
 mod modules;
 mod salt_config;
 mod settings;
 mod shipped;
+mod untrusted;
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -14,11 +16,13 @@ use saltern_modules::Registry;
 use saltern_playbook::{DiskTree, Library};
 
 pub use settings::{Settings, parse_pillar};
+use untrusted::Fence;
 
 pub struct Project {
     pub settings: Settings,
     pub secrets: Secrets,
     pub(crate) tree: Arc<dyn FileTree>,
+    pub(crate) pillar_tree: Arc<dyn FileTree>,
     pub(crate) states: Library,
     pub(crate) pillar: Library,
     pub(crate) registry: Registry,
@@ -30,7 +34,17 @@ impl Project {
     /// `flags` win over `saltern.yaml`, which wins over Salt's own files and then the defaults.
     /// An empty `folder` is the current one.
     pub fn open(folder: &Path, flags: Settings) -> Result<Self, Vec<Diagnostic>> {
-        let settings = resolve(folder, flags)?;
+        Self::from_settings(resolve(folder, flags, &Fence::none())?)
+    }
+
+    /// For a change under review: the project's own files cannot lead to any outside its folder.
+    /// What is needed only to reach hosts may be missing.
+    pub fn open_untrusted(folder: &Path, flags: Settings) -> Result<Self, Vec<Diagnostic>> {
+        let fence = Fence::around(folder, &flags);
+        Self::from_settings(resolve(folder, flags, &fence)?)
+    }
+
+    fn from_settings(settings: Settings) -> Result<Self, Vec<Diagnostic>> {
         let roots = [settings.states.as_slice(), &settings.pillar_root].concat();
         let on_disk = |folders: &[PathBuf]| {
             let tree = |root: &PathBuf| Arc::new(DiskTree::new(root, &roots)) as Arc<dyn FileTree>;
@@ -48,11 +62,13 @@ impl Project {
         states.0.push(Arc::new(shipped::shipped()));
         let tree: Arc<dyn FileTree> = Arc::new(states);
         let grains = settings.grains.as_deref().map(read_grains).transpose()?;
+        let pillar_tree: Arc<dyn FileTree> = Arc::new(pillar);
         let states = Library::new(tree.clone());
         let registry = modules::registry(&settings, tree.as_ref(), &states)?;
         Ok(Self {
             states,
-            pillar: Library::new(Arc::new(pillar)),
+            pillar: Library::new(pillar_tree.clone()),
+            pillar_tree,
             registry,
             grains: grains.unwrap_or_else(|| Map::new().into()),
             secrets: Secrets::default(),
@@ -75,33 +91,27 @@ impl Project {
         }
     }
 
-    /// The author's line, for showing beside a message. Only state files are quoted: a pillar
-    /// file or a roster that failed to load may hold secrets that are not known yet.
-    pub fn quote(&self, position: &Position) -> Option<String> {
-        let file = Path::new(&*position.file);
-        let inside = |root: &PathBuf| file.strip_prefix(root).ok();
-        if self.settings.pillar_root.iter().any(|root| inside(root).is_some()) {
-            return None;
-        }
-        let path = self.settings.states.iter().find_map(inside)?.to_str()?;
-        let bytes =
-            self.tree.read(path).ok().filter(|_| self.settings.roster.as_deref() != Some(file))?;
-        let text = String::from_utf8_lossy(&bytes);
-        let line = text.lines().nth(usize::try_from(position.line).ok()?.checked_sub(1)?)?;
-        Some(self.secrets.mask(line.trim_start_matches('\u{feff}')))
+    pub(crate) fn sharing_secrets_with(self, other: &Self) -> Self {
+        Self { secrets: other.secrets.clone(), ..self }
+    }
+
+    pub(crate) fn is_shipped(&self, sls: &str) -> bool {
+        let stem = sls.replace('.', "/");
+        let file = [".sls", "/init.sls"]
+            .iter()
+            .find_map(|ending| self.tree.find(&format!("{stem}{ending}")).ok());
+        file.is_some_and(|file| file.shown.starts_with(shipped::PREFIX))
     }
 }
 
-fn resolve(folder: &Path, mut flags: Settings) -> Result<Settings, Vec<Diagnostic>> {
+fn resolve(folder: &Path, mut flags: Settings, fence: &Fence) -> Result<Settings, Vec<Diagnostic>> {
     if !Path::new(".").join(folder).is_dir() {
         return Err(missing(folder).into());
     }
-    // A flag's path is the shell's, unless only the project has it.
-    for path in flags.paths().filter(|path| !path.exists() && folder.join(path.as_path()).exists())
-    {
-        *path = folder.join(&path);
-    }
-    let mut settings = flags.over(Settings::read(folder)?).over(salt_config::read(folder)?);
+    flags.find_in(folder);
+    let own = Settings::read(folder, fence)?;
+    let mut settings = flags.over(own).over(salt_config::read(folder, fence)?);
+    fence.admit_settings(&mut settings)?;
     let facts = settings.facts.take();
     let pillar_root = std::mem::take(&mut settings.pillar_root);
     let mut errors: Vec<_> =
@@ -123,7 +133,9 @@ fn resolve(folder: &Path, mut flags: Settings) -> Result<Settings, Vec<Diagnosti
         roster: first_present(&["roster", "roster.yaml"]),
         ..Settings::default()
     };
-    Ok(Settings { facts, pillar_root, ..settings }.over(defaults))
+    let mut settings = Settings { facts, pillar_root, ..settings }.over(defaults);
+    fence.admit_settings(&mut settings)?;
+    Ok(Settings { folder: folder.into(), ..settings })
 }
 
 fn missing(path: &Path) -> Diagnostic {

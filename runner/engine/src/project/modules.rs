@@ -9,11 +9,11 @@ use super::{Settings, load_yaml};
 pub(super) fn registry(
     settings: &Settings,
     tree: &dyn FileTree,
-    _states: &Library,
+    states: &Library,
 ) -> Result<Registry, Diagnostic> {
     let mut registry = Registry::built_in();
     registry.add(crate::fleet::mine::module());
-    registry.load(tree, Language { parse: &|_path| Ok(()), load_yaml });
+    registry.load(tree, Language { parse: &|path| states.renderer().parse(path), load_yaml });
     for (module, range) in &settings.modules {
         let range = parse_range(range).map_err(|error| {
             let message = format!("the pin of `{module}` in saltern.yaml: {}", error.message);

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use saltern_model::{Diagnostic, Value};
 
-use super::{Settings, read_data_if_present};
+use super::{Fence, Settings, read_data_if_present};
 
 /// Where a master's configuration is looked for when no `Saltfile` names its folder.
 const CONFIG_FOLDERS: [&str; 3] = ["", "etc/salt", "config"];
 
-pub(super) fn read(folder: &Path) -> Result<Settings, Diagnostic> {
-    let saltfile = read_data_if_present(&folder.join("Saltfile"))?.unwrap_or_default();
+pub(super) fn read(folder: &Path, fence: &Fence) -> Result<Settings, Diagnostic> {
+    let saltfile =
+        read_data_if_present(fence.admit(&folder.join("Saltfile"))?)?.unwrap_or_default();
     let option = |key| {
         ["salt-ssh", "salt-call", "salt"].iter().find_map(|tool| saltfile.get(tool)?.get(key))
     };
@@ -22,7 +23,11 @@ pub(super) fn read(folder: &Path) -> Result<Settings, Diagnostic> {
             .map(|name| folder.join(name))
             .find(|place| place.join("master").is_file())
     });
-    let master = config_folder.as_deref().map(read_master).transpose()?.unwrap_or_default();
+    let master = config_folder
+        .as_deref()
+        .map(|place| read_master(place, fence))
+        .transpose()?
+        .unwrap_or_default();
     let roots = |key| {
         let listed = master.traverse(key, ":").map_or(&[][..], Value::items);
         listed.iter().filter_map(path).flat_map(expand_last_part).collect()
@@ -39,11 +44,11 @@ pub(super) fn read(folder: &Path) -> Result<Settings, Diagnostic> {
     })
 }
 
-fn read_master(config_folder: &Path) -> Result<Value, Diagnostic> {
+fn read_master(config_folder: &Path, fence: &Fence) -> Result<Value, Diagnostic> {
     let mut master = Value::Null;
     let extras = expand_last_part(config_folder.join("master.d/*.conf"));
     for file in [config_folder.join("master")].into_iter().chain(extras) {
-        if let Some(data @ Value::Map(_)) = read_data_if_present(&file)? {
+        if let Some(data @ Value::Map(_)) = read_data_if_present(fence.admit(&file)?)? {
             master.merge(data);
         }
     }

@@ -6,6 +6,8 @@ use indexmap::IndexMap;
 use saltern_model::{Diagnostic, Value};
 use serde::{Deserialize, Deserializer};
 
+use super::Fence;
+
 pub(super) const FILE: &str = "saltern.yaml";
 
 /// An empty field means "not said", so that one source can be laid over another.
@@ -32,6 +34,13 @@ pub struct Settings {
     pub kube_via: Option<String>,
     pub facts: Option<PathBuf>,
     pub format: Option<String>,
+    /// The versions of Kubernetes that `check` holds objects to.
+    pub kubernetes: Value,
+    /// For each program, the versions or ranges that `check` tries modules with.
+    pub clients: IndexMap<String, Value>,
+    /// The project's own folder.
+    #[serde(skip)]
+    pub folder: PathBuf,
     /// Pillar paths whose values are masked.
     pub secrets: Vec<String>,
     /// Version ranges that loadable modules are pinned to.
@@ -40,15 +49,34 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub(super) fn read(folder: &Path) -> Result<Self, Diagnostic> {
+    pub(super) fn read(folder: &Path, fence: &Fence) -> Result<Self, Diagnostic> {
         let file = folder.join(FILE);
-        let Some(text) = super::read_if_present(&file)? else { return Ok(Self::default()) };
+        let Some(text) = super::read_if_present(fence.admit(&file)?)? else {
+            return Ok(Self::default());
+        };
         let mut settings: Self = saltern_modules::read_versioned(&text, &file.to_string_lossy())?;
+        // Salt's loader keeps the spelling of `1.30`.
+        let spelled = super::load_yaml(&text).unwrap_or_default();
+        let part = |key| spelled.get(key).cloned().unwrap_or_default();
+        settings.pillar = part("pillar");
+        settings.kubernetes = part("kubernetes");
+        for (program, versions) in &mut settings.clients {
+            *versions = part("clients").get(program).cloned().unwrap_or_default();
+        }
         settings.paths().for_each(|path| *path = folder.join(&path));
         Ok(settings)
     }
 
-    pub(super) fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+    /// A flag's path is the shell's, unless only the project has it.
+    pub(crate) fn find_in(&mut self, folder: &Path) {
+        for path in
+            self.paths().filter(|path| !path.exists() && folder.join(path.as_path()).exists())
+        {
+            *path = folder.join(&path);
+        }
+    }
+
+    pub(crate) fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let Self { states, pillar_root, grains, roster, ssh_config, kubeconfig, facts, .. } = self;
         let files = [grains, roster, ssh_config, kubeconfig, facts].into_iter().flatten();
         states.iter_mut().chain(pillar_root).chain(files)
@@ -64,12 +92,18 @@ impl Settings {
                 base.merge(own);
             }
         }
+        defaults.clients.extend(self.clients);
         defaults.secrets.extend(self.secrets);
         defaults.modules.extend(self.modules);
         // `--local` and `--roster` are one choice, made by whichever source speaks first.
         let chosen = self.local || self.roster.is_some();
         Self {
             saltern: self.saltern.or(defaults.saltern),
+            kubernetes: if self.kubernetes.is_null() {
+                defaults.kubernetes
+            } else {
+                self.kubernetes
+            },
             states: or(self.states, defaults.states),
             pillar_root: or(self.pillar_root, defaults.pillar_root),
             grains: self.grains.or(defaults.grains),

@@ -3,6 +3,9 @@
 use include_dir::{Dir, DirEntry, include_dir};
 use saltern_model::MemoryTree;
 
+/// Goes before a shipped file's path in messages.
+pub(super) const PREFIX: &str = "<shipped>/";
+
 static PLAYBOOKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../playbooks");
 
 pub(crate) fn shipped() -> MemoryTree {
@@ -17,5 +20,5 @@ pub(crate) fn shipped() -> MemoryTree {
             }
         }
     }
-    MemoryTree::new("<shipped>/", files)
+    MemoryTree::new(PREFIX, files)
 }

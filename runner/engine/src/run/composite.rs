@@ -1,7 +1,7 @@
 //! Running a state that is made of other states, and reporting it as one.
 
 use futures::future::BoxFuture;
-use saltern_model::{RequisiteKind as Kind, Value};
+use saltern_model::Value;
 
 use super::turn::{Part, Turn};
 use super::{Ending, HostRun, Mode, Stop};
@@ -44,19 +44,11 @@ pub(super) fn predict<'a>(
     inner: &'a Playbook,
     part: Part,
 ) -> BoxFuture<'a, Ending> {
-    const FOLLOWERS: [Kind; 6] = [
-        Kind::Onchanges,
-        Kind::OnchangesAny,
-        Kind::Onfail,
-        Kind::OnfailAny,
-        Kind::OnfailAll,
-        Kind::Prereq,
-    ];
     Box::pin(async move {
         let run = inner_run(turn, inner, part);
         let mut uncertain = false;
         for (state, step) in inner.states.iter().zip(&inner.steps) {
-            if state.requisites.iter().any(|requisite| FOLLOWERS.contains(&requisite.kind)) {
+            if state.requisites.iter().any(|requisite| requisite.kind.is_a_condition()) {
                 continue;
             }
             let ending = run.take_turn(state, step, part, Mode::Predict).await;

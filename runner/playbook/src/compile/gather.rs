@@ -18,6 +18,8 @@ const FIRST_AUTOMATIC_ORDER: u32 = 10_000;
 #[derive(Default)]
 pub(super) struct Playbook {
     pub files: Vec<File>,
+    /// The names of `files`, and of those that could not be rendered.
+    pub tried: Vec<String>,
     pub declarations: Vec<Declaration>,
     pub extensions: Vec<Declaration>,
 }
@@ -99,6 +101,7 @@ impl<'a> Gatherer<'a> {
         for name in self.library.expand(pattern) {
             match check_include_depth(depth).and_then(|()| self.library.locate(&name)) {
                 Ok(sls) if self.rendered_paths.insert(sls.path.clone()) => {
+                    self.book.tried.push(sls.name.clone());
                     let read = self.file(&sls, depth);
                     read.unwrap_or_else(|errors| self.findings.lose_file(errors));
                 }

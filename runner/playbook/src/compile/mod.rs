@@ -26,6 +26,8 @@ use gather::Gatherer;
 #[derive(Debug, Default)]
 pub struct Compiled {
     pub states: Vec<CompiledState>,
+    /// The names of the SLS files that it read, or tried to.
+    pub files: Vec<String>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -79,6 +81,6 @@ impl Library {
         let mut entries = order::sorted_entries(&mut book, &mut findings);
         link::resolve(&mut entries, &book.files, self, &mut findings);
         let states = schedule::run_order(entries, &mut findings);
-        Compiled { states, diagnostics: findings.distinct() }
+        Compiled { states, files: book.tried, diagnostics: findings.distinct() }
     }
 }

@@ -13,6 +13,7 @@ use crate::Renderer;
 pub use document::Document;
 pub(crate) use document::Source;
 pub(crate) use sls::{Sls, check_include_depth};
+pub use top::ASSUME_MATCH;
 pub(crate) use top::other_environment;
 
 /// One tree of SLS files, shared by every host of a run.

@@ -11,6 +11,15 @@ use crate::{HostView, Target, TargetKind};
 
 const TOP: &str = "top.sls";
 
+/// In the configuration of an invented host, whose name and roles nobody knows: it matches every
+/// target that is not about its operating system.
+pub const ASSUME_MATCH: &str = "saltern_assume_match";
+
+fn names_a_system(target: &str) -> bool {
+    let mut words = target.split([' ', '@', '(']);
+    words.any(|word| word.contains(':') && (word.starts_with("os") || word.starts_with("kernel")))
+}
+
 /// An SLS name or glob that the top file gives to a host.
 pub(crate) struct Assignment {
     pub pattern: String,
@@ -100,10 +109,11 @@ impl TopReader<'_> {
         let kind =
             option("match").map_or(Ok(TargetKind::Compound), |name| TargetKind::named(&name));
         let nodegroups = self.host.config.get("nodegroups").unwrap_or(&Value::Null);
+        let is_assumed = self.host.config.get(ASSUME_MATCH).is_some() && !names_a_system(&target);
         let target = kind.and_then(|kind| Target::parse(&target, kind, nodegroups));
         let HostView { id, grains, pillar, .. } = self.host;
         let target = target.map_err(|error| error.at(&position))?;
-        if target.matches(id, Some(grains), Some(pillar)) != Some(true) {
+        if !is_assumed && target.matches(id, Some(grains), Some(pillar)) != Some(true) {
             return Ok(Vec::new());
         }
         let order = option("order").and_then(|order| order.parse().ok()).unwrap_or(0);

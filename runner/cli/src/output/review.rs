@@ -1,0 +1,147 @@
+//! What `check`, `diff` and `facts save` have to say.
+
+use saltern_engine::{
+    Basis, CheckReport, DiffReport, Difference, DifferenceKind, Report, SavedReport,
+};
+
+use super::applied::title;
+use super::sheet::{Entry, Section, Sheet};
+use super::text::{CYAN, GREEN, RED, YELLOW, count, harmless, some_hosts};
+
+const MOST_BRANCHES_LISTED: usize = 10;
+
+pub(super) fn checked(checked: &CheckReport, verbose: bool) -> Sheet<'_> {
+    let findings = checked.report.findings();
+    let number = |wanted: fn(&saltern_model::Diagnostic) -> bool| {
+        findings.iter().filter(|found| wanted(found.diagnostic)).count()
+    };
+    let (errors, unchecked) = (
+        number(|found| found.is_error()),
+        number(|found| !found.is_error() && found.code == "not-checked"),
+    );
+    let tallies = [
+        (errors, "error", ""),
+        (findings.len() - errors - unchecked, "warning", ""),
+        (unchecked, "place", " not checked"),
+    ];
+    let tallies = tallies
+        .iter()
+        .filter(|(number, ..)| *number > 0)
+        .map(|(number, noun, more)| count(*number, noun) + more);
+    let mut tallies: Vec<_> = tallies.collect();
+    if tallies.is_empty() {
+        tallies.push("no findings".into());
+    }
+    tallies.extend((checked.silenced > 0).then(|| format!("{} silenced", checked.silenced)));
+    let scope = format!(
+        "{} for {}",
+        count(checked.sls.len(), "SLS file"),
+        count(checked.report.hosts.len(), "host")
+    );
+    let mut summary =
+        vec![format!("Checked {scope}: {}.", tallies.join(", ")), basis(&checked.facts)];
+    if !checked.never_rendered.is_empty() {
+        let most = if verbose { usize::MAX } else { MOST_BRANCHES_LISTED };
+        let listed: Vec<_> = checked.never_rendered.iter().take(most).map(String::as_str).collect();
+        let more = if listed.len() < checked.never_rendered.len() {
+            " and more, which -v lists"
+        } else {
+            ""
+        };
+        summary.push(format!("No host rendered the branches at {}{more}.", listed.join(", ")));
+    }
+    let passed =
+        if errors + unchecked == 0 { checked.sls.iter().cloned().collect() } else { Vec::new() };
+    Sheet { title: "saltern check".into(), findings, sections: Vec::new(), summary, passed }
+}
+
+pub(super) fn diffed(diffed: &DiffReport) -> Sheet<'_> {
+    let hosts_where = |wanted: fn(&saltern_engine::DiffedHost) -> bool| -> Vec<_> {
+        diffed
+            .report
+            .hosts
+            .iter()
+            .filter(|(_, host)| wanted(&host.body))
+            .map(|(id, _)| id.clone())
+            .collect()
+    };
+    let (changed, partial) =
+        (hosts_where(|host| host.changed == Some(true)), hosts_where(|host| !host.complete));
+    let all = count(diffed.report.hosts.len(), "host");
+    let mut summary = match (changed.len(), partial.len()) {
+        (0, 0) => vec![format!("Since {}: no change on any host, of {all}.", diffed.revision)],
+        (0, _) => Vec::new(),
+        (changed, _) => vec![format!("Since {}: changes on {changed} of {all}.", diffed.revision)],
+    };
+    if !partial.is_empty() {
+        summary.push(format!("Not checked in full, so more may differ: {}.", some_hosts(&partial)));
+    }
+    summary.push(basis(&diffed.facts));
+    summary.extend(
+        diffed
+            .digest
+            .iter()
+            .map(|digest| format!("To run exactly this: saltern apply --expect {digest}")),
+    );
+    let sections = diffed.groups.iter().map(|group| Section {
+        hosts: group.hosts.clone(),
+        entries: group.differences.iter().map(entry).collect(),
+    });
+    Sheet {
+        title: "saltern diff".into(),
+        findings: diffed.report.findings(),
+        sections: sections.collect(),
+        summary,
+        passed: hosts_where(|host| host.changed == Some(false)),
+    }
+}
+
+fn entry(difference: &Difference) -> Entry {
+    let (style, word) = match difference.kind {
+        DifferenceKind::Added => (GREEN, "added"),
+        DifferenceKind::Removed => (RED, "removed"),
+        DifferenceKind::Changed => (CYAN, "changed"),
+        DifferenceKind::Reordered => (CYAN, "reordered"),
+        DifferenceKind::Follows => (YELLOW, "follows"),
+    };
+    let Difference { function, id, name, position, notes, diffs, .. } = difference.clone();
+    Entry { style, word, title: title(&function, &id, &name), position, notes, diffs }
+}
+
+fn basis(basis: &Basis) -> String {
+    match basis {
+        Basis::Profiles => "The hosts are built-in profiles; `saltern facts save DIR` and --facts DIR put yours in their place.".into(),
+        Basis::Saved { folder, saved_on, age_days, edited } => {
+            let age = count(usize::try_from(*age_days).unwrap_or(0), "day");
+            let flag = if *edited == Some(true) { "\nThis change edits those facts: review them too." } else { "" };
+            format!("The facts in {folder} are {age} old, saved on {saved_on}.{flag}")
+        }
+    }
+}
+
+pub(super) fn saved(report: &Report<SavedReport>, folder: &str) -> String {
+    let failed = report.hosts.iter().filter_map(|(id, host)| {
+        Some(format!("{id} was not saved afresh: {}\n", host.error.as_ref()?))
+    });
+    let failed: Vec<_> = failed.collect();
+    let total =
+        |of: fn(&SavedReport) -> usize| report.hosts.values().map(|host| of(&host.body)).sum();
+    let hosts = count(report.hosts.len() - failed.len(), "host");
+    let mut text = failed.concat()
+        + &format!(
+            "Saved {hosts} and {} in {folder}.\n",
+            count(total(|host| host.lookups_saved), "lookup")
+        );
+    if let left_out @ 1.. = total(|host| host.lookups_left_out) {
+        text += &format!(
+            "Left out as secret: {}. What needs one will be reported as not checked.\n",
+            count(left_out, "lookup")
+        );
+    }
+    harmless(
+        &(text
+            + &format!(
+                "Next: read the files, commit them, and run `saltern check --facts {folder}`.\n"
+            )),
+    )
+}

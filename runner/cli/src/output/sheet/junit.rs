@@ -1,0 +1,38 @@
+//! JUnit XML: an error is a failed case, and what was not checked a skipped one.
+
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::{Sheet, told};
+use crate::output::text::some_hosts;
+
+pub(super) fn write(sheet: &Sheet) -> String {
+    let mut suite = TestSuite::new(sheet.title.as_str());
+    for found in &sheet.findings {
+        let diagnostic = found.diagnostic;
+        let mut status = match diagnostic.code.as_ref() {
+            _ if diagnostic.is_error() => TestCaseStatus::non_success(NonSuccessKind::Failure),
+            "not-checked" => TestCaseStatus::skipped(),
+            _ => TestCaseStatus::success(),
+        };
+        status
+            .set_message(diagnostic.message.as_str())
+            .set_type(diagnostic.code.as_ref())
+            .set_description(told(found));
+        let place = diagnostic.position.as_ref().map_or("the project".into(), ToString::to_string);
+        let mut case = TestCase::new(format!("{place}: {}", diagnostic.code), status);
+        case.set_classname(diagnostic.code.as_ref()).set_system_out(told(found));
+        suite.add_test_case(case);
+    }
+    for (section, entry) in sheet.entries() {
+        let mut case =
+            TestCase::new(format!("{} {}", entry.word, entry.title), TestCaseStatus::success());
+        case.set_classname(some_hosts(&section.hosts)).set_system_out(entry.body());
+        suite.add_test_case(case);
+    }
+    suite.add_test_cases(
+        sheet.passed.iter().map(|name| TestCase::new(name.as_str(), TestCaseStatus::success())),
+    );
+    suite.set_system_out(sheet.summary.join("\n"));
+    let mut report = Report::new(sheet.title.as_str());
+    report.add_test_suite(suite).to_string().unwrap_or_default()
+}

@@ -1,0 +1,74 @@
+//! SARIF 2.1.0, for code scanning.
+
+use std::collections::BTreeSet;
+
+use saltern_model::{Position, VERSION};
+use serde_json::{Value, json};
+
+use super::{Sheet, level, relative, told};
+use crate::output::text::{harmless_json, some_hosts};
+
+pub(super) fn write(sheet: &Sheet) -> String {
+    let findings = sheet.findings.iter().map(|found| {
+        result(
+            &found.diagnostic.code,
+            level(found),
+            &told(found),
+            found.diagnostic.position.as_ref(),
+            found.hosts,
+        )
+    });
+    let entries = sheet.entries().map(|(section, entry)| {
+        let text = format!(
+            "{} on {}: {}\n{}",
+            entry.word,
+            some_hosts(&section.hosts),
+            entry.title,
+            entry.body()
+        );
+        result(
+            &format!("state-{}", entry.word),
+            "note",
+            &text,
+            entry.position.as_ref(),
+            &section.hosts,
+        )
+    });
+    let results: Vec<_> = findings.chain(entries).collect();
+    let rules: BTreeSet<_> =
+        results.iter().filter_map(|result| result["ruleId"].as_str()).collect();
+    let rules: Vec<_> = rules.into_iter().map(|id| json!({"id": id})).collect();
+    let log = json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {"name": "saltern", "version": VERSION, "rules": rules}},
+            "results": results,
+            "properties": {"summary": sheet.summary},
+        }],
+    });
+    harmless_json(&format!("{log:#}\n"))
+}
+
+fn result(
+    rule: &str,
+    level: &str,
+    text: &str,
+    position: Option<&Position>,
+    hosts: &[String],
+) -> Value {
+    let location = |at: &Position| json!({"physicalLocation": {"artifactLocation": {"uri": uri(&relative(at))}, "region": {"startLine": at.line.max(1)}}});
+    let locations: Vec<_> = position.map(location).into_iter().collect();
+    json!({"ruleId": rule, "level": level, "message": {"text": text}, "locations": locations, "properties": {"hosts": hosts}})
+}
+
+fn uri(path: &str) -> String {
+    let escape = |byte: u8| match byte {
+        b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'_' | b'.' | b'~' | b'/' => {
+            char::from(byte).to_string()
+        }
+        other => format!("%{other:02X}"),
+    };
+    let escaped: String = path.bytes().map(escape).collect();
+    if path.starts_with('/') { format!("file://{escaped}") } else { escaped }
+}

@@ -1,0 +1,56 @@
+//! Hosts that are known only from saved facts.
+
+use std::sync::Arc;
+
+use saltern_model::Diagnostic;
+use saltern_transport::kube::{ClusterOptions, ClusterReader};
+use tokio::sync::Semaphore;
+
+use super::link::{Link, Route};
+use super::{Fleet, Host, Surroundings};
+use crate::Project;
+use crate::saved::{SavedFacts, SavedHost};
+
+impl Fleet {
+    /// Its hosts answer lookups from what was saved, so nothing ever asks the cluster either.
+    pub(crate) fn offline(
+        project: Arc<Project>,
+        surroundings: Surroundings,
+        saved: Vec<Arc<SavedHost>>,
+    ) -> Arc<Self> {
+        let hosts = saved.into_iter().map(|saved| (saved.id.clone(), stand_in(saved))).collect();
+        let warnings = project.module_warnings();
+        Self::assemble(
+            project,
+            surroundings,
+            hosts,
+            ClusterReader::new(ClusterOptions::default()),
+            warnings,
+        )
+    }
+
+    /// What `--facts` has of a host that cannot be reached, and the warning that goes with it.
+    pub(super) fn stand_in_for(
+        &self,
+        id: &str,
+    ) -> Result<Option<(Arc<Host>, Diagnostic)>, Diagnostic> {
+        let folder =
+            self.project.settings.facts.as_deref().filter(|folder| SavedFacts::exist_in(folder));
+        let Some(facts) = folder.map(SavedFacts::read).transpose()? else { return Ok(None) };
+        let message = format!(
+            "{id} cannot be reached, so its facts of {} stand in for it in `mine.get`",
+            facts.saved_on
+        );
+        let warning =
+            Diagnostic::warning("saved-peer", message).hint("apply again when it is back");
+        Ok(facts.host(id).map(|saved| (stand_in(saved.clone()), warning)))
+    }
+}
+
+fn stand_in(saved: Arc<SavedHost>) -> Arc<Host> {
+    let id = saved.id.clone();
+    Arc::new(Host::new(
+        id,
+        Link::new(Route::Saved(saved), Default::default(), Arc::new(Semaphore::new(1))),
+    ))
+}

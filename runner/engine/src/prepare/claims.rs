@@ -1,0 +1,109 @@
+//! States that ask contradictory things: within one playbook, or of the cluster across hosts.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use saltern_contract::{Claim, Scope};
+use saltern_model::{CompiledState, Diagnostic, Position, Value};
+use sha2::{Digest, Sha256};
+
+use super::Step;
+
+const CODE: &str = "contradictory-states";
+
+/// Making a thing, using it and removing it is no contradiction. Nor is anything that a state
+/// asks only on some condition.
+pub(crate) fn contradictions_within(prepared: &[(&CompiledState, &Step)]) -> Vec<Diagnostic> {
+    let mut asked: HashMap<String, Vec<(String, Value, usize)>> = HashMap::new();
+    let (mut findings, mut last_command) = (Vec::new(), None);
+    for (index, (state, step)) in prepared.iter().enumerate() {
+        if matches!(state.module(), "cmd" | "module") {
+            last_command = Some(index);
+        }
+        let is_conditional = !step.controls.guards.is_empty()
+            || state.requisites.iter().any(|each| each.kind.is_a_condition());
+        let mut clash = None;
+        for Claim { thing, aspect, value } in claims_of(step) {
+            let earlier = asked.entry(thing.clone()).or_default();
+            let other = earlier
+                .iter()
+                .find(|(other, was, at)| *other == aspect && *was != value && *at != index);
+            if let Some((_, _, at)) = other {
+                let is_a_sequence = aspect == "existence"
+                    && (!state.requisites.is_empty() || last_command > Some(*at));
+                if !is_conditional && !is_a_sequence {
+                    clash = clash
+                        .or(prepared.get(*at).map(|(other, _)| (thing, aspect.clone(), *other)));
+                }
+                earlier.clear();
+            }
+            if !is_conditional {
+                earlier.push((aspect, value, index));
+            }
+        }
+        findings.extend(clash.map(|(thing, aspect, other)| {
+            let message = format!(
+                "`{}` and `{}` at {} disagree on the {aspect} of {thing}",
+                state.id, other.id, other.position
+            );
+            Diagnostic::error(CODE, message)
+                .at(&state.position)
+                .hint("each run would undo the other: merge them, or use `extend`")
+        }));
+    }
+    findings
+}
+
+fn claims_of(step: &Step) -> Vec<Claim> {
+    step.own_state().map(|state| state.claims()).unwrap_or_default()
+}
+
+/// For each aspect of each thing in the cluster, a digest of all that one host's states ask of it.
+#[derive(Default)]
+pub(crate) struct ClusterClaims(IndexMap<(String, String), Asked>);
+
+#[derive(Clone)]
+struct Asked {
+    values: Vec<[u8; 32]>,
+    position: Position,
+}
+
+pub(crate) fn cluster_claims(prepared: &[(&CompiledState, &Step)]) -> ClusterClaims {
+    let mut claims = ClusterClaims::default();
+    for (state, step) in prepared.iter().filter(|(_, step)| step.scope == Scope::Cluster) {
+        for Claim { thing, aspect, value } in claims_of(step) {
+            let mut json = value.to_json();
+            json.sort_all_objects();
+            let first = || Asked { values: Vec::new(), position: state.position.clone() };
+            let values = &mut claims.0.entry((thing, aspect)).or_insert_with(first).values;
+            values.push(Sha256::digest(json.to_string()).into());
+            values.dedup();
+        }
+    }
+    claims
+}
+
+/// What the hosts checked so far ask of the cluster.
+#[derive(Default)]
+pub(crate) struct Contradictions(HashMap<(String, String), (String, Asked)>);
+
+impl Contradictions {
+    pub(crate) fn add(&mut self, host: &str, claims: ClusterClaims) -> Vec<Diagnostic> {
+        let mut found = IndexMap::new();
+        for ((thing, aspect), asked) in claims.0 {
+            let first = || (host.to_owned(), asked.clone());
+            let (other_host, other) = self.0.entry((thing.clone(), aspect)).or_insert_with(first);
+            if other.values != asked.values {
+                let message = format!(
+                    "{thing} is asked to be something else for {other_host}, at {}",
+                    other.position
+                );
+                let hint = "there is one cluster: render it alike for every host, or target one host with it";
+                found
+                    .entry(thing)
+                    .or_insert(Diagnostic::error(CODE, message).at(&asked.position).hint(hint));
+            }
+        }
+        found.into_values().collect()
+    }
+}

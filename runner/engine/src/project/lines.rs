@@ -1,0 +1,38 @@
+//! From a position back to the line that its author wrote.
+
+use std::path::{Path, PathBuf};
+
+use saltern_model::{FileTree, Position};
+
+use super::{Project, read_if_present, settings};
+
+impl Project {
+    /// The author's line, for showing beside a message. Only state files are quoted: a pillar
+    /// file or a roster that failed to load may hold secrets that are not known yet.
+    pub fn quote(&self, position: &Position) -> Option<String> {
+        let file = Path::new(&*position.file);
+        let is_private = self.settings.roster.as_deref() == Some(file)
+            || self.settings.pillar_root.iter().any(|root| file.starts_with(root));
+        self.line_at(position).filter(|_| !is_private).map(|line| self.secrets.mask(&line))
+    }
+
+    pub(crate) fn line_at(&self, position: &Position) -> Option<String> {
+        let read = |roots: &[PathBuf], tree: &dyn FileTree| {
+            let path =
+                roots.iter().find_map(|root| Path::new(&*position.file).strip_prefix(root).ok())?;
+            tree.read(path.to_str()?).ok()
+        };
+        let bytes = read(&self.settings.states, self.tree.as_ref())
+            .or_else(|| read(&self.settings.pillar_root, self.pillar_tree.as_ref()))?;
+        let text = String::from_utf8_lossy(&bytes);
+        let line = text.lines().nth(usize::try_from(position.line).ok()?.checked_sub(1)?)?;
+        Some(line.trim_start_matches('\u{feff}').into())
+    }
+
+    /// Where saltern.yaml has these nested keys.
+    pub(crate) fn setting(&self, keys: &[&str]) -> Position {
+        let file = self.settings.folder.join(settings::FILE);
+        let text = read_if_present(&file).ok().flatten().unwrap_or_default();
+        saltern_modules::line_of_key(&text, &file.to_string_lossy(), keys)
+    }
+}

@@ -1,0 +1,45 @@
+//! What `check` looks for in prepared states, beyond what stops an apply.
+
+mod manifests;
+mod since;
+
+use std::sync::Arc;
+
+use saltern_model::{CompiledState, Diagnostic};
+
+use crate::Project;
+use crate::prepare::{Step, contradictions_within};
+use crate::saved::SavedFacts;
+
+pub(super) struct Lints {
+    project: Arc<Project>,
+    clusters: manifests::Clusters,
+    oldest_runner: Option<semver::Version>,
+}
+
+impl Lints {
+    pub(super) fn new(
+        project: &Arc<Project>,
+        facts: Option<&SavedFacts>,
+    ) -> Result<Self, Diagnostic> {
+        Ok(Self {
+            clusters: manifests::Clusters::declared(project, facts)?,
+            oldest_runner: project.settings.saltern.as_deref().and_then(since::oldest_in),
+            project: project.clone(),
+        })
+    }
+
+    pub(super) fn apply(&self, prepared: &[(&CompiledState, &Step)]) -> Vec<Diagnostic> {
+        let mut findings = contradictions_within(prepared);
+        for (state, step) in prepared {
+            let manifests = step.own_state().map(|state| state.manifests()).unwrap_or_default();
+            findings.extend(manifests.iter().flat_map(|manifest| self.clusters.check(manifest)));
+            if let Some((oldest, spec)) =
+                self.oldest_runner.as_ref().zip(self.project.registry.state(&state.function))
+            {
+                findings.extend(since::check(state, &spec.signature, oldest));
+            }
+        }
+        findings
+    }
+}

@@ -1,0 +1,22 @@
+//! Judging a change with no host and no network: `check`, `diff`, and the facts that they rest on.
+
+mod basis;
+mod check;
+mod clients;
+mod compare;
+mod diff;
+mod inputs;
+mod lints;
+mod rendering;
+mod revision;
+mod save;
+mod silence;
+mod work;
+
+pub use basis::Basis;
+pub use check::{CheckReport, CheckedHost, check};
+pub use compare::{Difference, Kind as DifferenceKind};
+pub use diff::{DiffReport, DiffedHost, Group, diff};
+pub(crate) use inputs::{Inputs, Recorder};
+pub use save::{SavedReport, save_facts};
+pub(crate) use work::{HostWork, fleet_digest};

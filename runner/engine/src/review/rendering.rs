@@ -1,0 +1,77 @@
+//! Rendering a playbook for one host and keeping whatever came of it, errors or not.
+
+use std::collections::HashSet;
+
+use saltern_model::{CompiledState, Diagnostic, Map, Severity};
+
+use crate::Project;
+use crate::prepare::{Preparer, Step, in_order};
+use crate::saved::NOT_CHECKED;
+
+pub(super) struct Rendering {
+    pub(super) states: Vec<CompiledState>,
+    /// None where `findings` has the reason.
+    pub(super) steps: Vec<Option<Step>>,
+    /// The names of the SLS files that went into it.
+    pub(super) files: Vec<String>,
+    pub(super) findings: Vec<Diagnostic>,
+}
+
+impl Rendering {
+    /// With no `sls`, the top file's. Blocks.
+    pub(super) fn of(preparer: &Preparer, sls: &[String]) -> Self {
+        let declared = preparer.host.declared.snapshot();
+        let mut findings = Vec::new();
+        let (states, steps, files) = preparer.compile_listing(sls, &Map::new(), &mut findings);
+        preparer.host.declared.restore(declared);
+        let on_profile = preparer.host.saved().is_some_and(|host| host.is_profile);
+        let findings = findings.into_iter().map(|found| as_reviewed(found, on_profile)).collect();
+        Self { states, steps, files, findings }
+    }
+
+    pub(super) fn prepared(&self) -> Vec<(&CompiledState, &Step)> {
+        in_order(&self.states, &self.steps)
+    }
+
+    pub(super) fn is_complete(&self) -> bool {
+        !self.findings.iter().any(|found| found.is_error() || found.code == NOT_CHECKED)
+    }
+}
+
+/// What the stand-in for a host does not know is no mistake of the author's.
+pub(super) fn as_reviewed(found: Diagnostic, on_profile: bool) -> Diagnostic {
+    let unchecked = |cause: &str| format!("not checked from here on: {cause}");
+    if found.code == NOT_CHECKED {
+        Diagnostic { severity: Severity::Warning, message: unchecked(&found.message), ..found }
+    } else if on_profile && lacks_a_grain(&found) {
+        let cause = format!("{}, which a built-in profile cannot know", found.message);
+        let warning = Diagnostic::warning(NOT_CHECKED, unchecked(&cause));
+        Diagnostic {
+            position: found.position,
+            ..warning.hint("use `saltern facts save DIR`, or give --grains FILE")
+        }
+    } else {
+        found
+    }
+}
+
+fn lacks_a_grain(found: &Diagnostic) -> bool {
+    let is_a_slip = found.hint.as_deref().is_some_and(|hint| hint.starts_with("did you mean"));
+    found.code.starts_with("undefined")
+        && found.message.starts_with("`grains` has no")
+        && !is_a_slip
+}
+
+/// The project's own SLS files that are playbooks.
+pub(super) fn playbook_names(project: &Project) -> Vec<String> {
+    // Formulas keep pillar samples and test fixtures in their state root.
+    let is_data = |name: &str| {
+        let folders: HashSet<_> = name.split('.').rev().skip(1).collect();
+        let is_fixture = name.starts_with("test.")
+            && (folders.contains("salt") || folders.contains("integration"));
+        is_fixture
+            || ["pillar", "pillars", "_modules"].iter().any(|folder| folders.contains(folder))
+    };
+    let own = project.states.sls_names().iter().filter(|name| *name != "top" && !is_data(name));
+    own.filter(|name| !project.is_shipped(name)).cloned().collect()
+}

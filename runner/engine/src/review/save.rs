@@ -1,0 +1,182 @@
+//! `facts save`: recording what `check` and `diff` need of a fleet, and no secret.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use saltern_model::{Diagnostic, Secrets, Value};
+use serde::Serialize;
+use tokio::task::block_in_place;
+
+use super::basis::today;
+use super::rendering::{Rendering, playbook_names};
+use crate::fleet::{Host, Setback};
+use crate::prepare::Preparer;
+use crate::saved::{Lookup, SavedCluster, SavedFacts, SavedHost};
+use crate::{Fleet, HostReport, Report};
+
+#[derive(Default, Serialize)]
+pub struct SavedReport {
+    pub lookups_saved: usize,
+    /// Lookups that touch a secret. What needs them will be reported as not checked.
+    pub lookups_left_out: usize,
+}
+
+/// The fleet must have a notebook. A host that is not asked, or cannot be, keeps what the folder has of it.
+pub async fn save_facts(
+    fleet: &Arc<Fleet>,
+    folder: &Path,
+) -> Result<Report<SavedReport>, Vec<Diagnostic>> {
+    let earlier = SavedFacts::exist_in(folder).then(|| SavedFacts::read(folder)).transpose()?;
+    let mut report = Report::starting(fleet);
+    let targeted = fleet.targeted().await?;
+    let uses_cluster = render_everything(fleet, &targeted, &mut report).await;
+    let cluster = saved_cluster(fleet, uses_cluster, &mut report).await;
+    let (mut hosts, mut kept_some) = (Vec::new(), false);
+    for host in fleet.hosts.values() {
+        let is_whole = report.hosts.get(&host.id).is_some_and(|told| told.error.is_none());
+        let before = earlier.as_ref().and_then(|facts| facts.host(&host.id));
+        match (host.as_saved().filter(|_| is_whole || before.is_none()), before) {
+            (Some(mut recorded), _) => {
+                recorded.lookups =
+                    fleet.notebook().map(|notebook| notebook.take(&host.id)).unwrap_or_default();
+                let (saved, body) = without_secrets(recorded, &fleet.project.secrets);
+                let error = report.hosts.get(&host.id).and_then(|told| told.error.clone());
+                report.record(&host.id, HostReport { error, body }, false);
+                hosts.push(Arc::new(saved));
+            }
+            (None, Some(before)) => {
+                hosts.push(before.clone());
+                kept_some = true;
+            }
+            (None, None) => {}
+        }
+    }
+    if fleet.stop().is_cancelled() || hosts.is_empty() {
+        return Ok(report);
+    }
+    // The facts are as old as their oldest part.
+    let saved_on =
+        earlier.as_ref().filter(|_| kept_some).map_or_else(today, |facts| facts.saved_on);
+    let cluster = cluster.or_else(|| earlier.as_ref()?.cluster.clone());
+    SavedFacts { saved_on, cluster, hosts }.write(folder, earlier.as_ref())?;
+    Ok(report)
+}
+
+/// Renders each host's playbook so that its lookups are made, and then the SLS files that no host
+/// is given. Their mistakes are for `check` to report. Returns whether any state is the cluster's.
+async fn render_everything(
+    fleet: &Arc<Fleet>,
+    hosts: &[Arc<Host>],
+    report: &mut Report<SavedReport>,
+) -> bool {
+    let mut playbooks = vec![Vec::new()];
+    let (mut given, mut uses_cluster) = (HashSet::new(), false);
+    for is_top in [true, false] {
+        let renderings = fleet.each(hosts.iter().cloned(), |fleet, host| {
+            let playbooks = playbooks.clone();
+            async move { fleet.unless_stopped(render(&fleet, &host, playbooks)).await }
+        });
+        for (host, rendered) in hosts.iter().zip(renderings.await) {
+            match rendered {
+                Ok((files, has_cluster_state)) => {
+                    given.extend(files);
+                    uses_cluster |= has_cluster_state;
+                    if is_top {
+                        report.record(&host.id, HostReport::default(), false);
+                    }
+                }
+                Err(setback) => report.record(
+                    &host.id,
+                    HostReport::failure(fleet.mask(&setback.describe())),
+                    true,
+                ),
+            }
+        }
+        let others =
+            playbook_names(&fleet.project).into_iter().filter(|name| !given.contains(name));
+        playbooks = others.map(|name| vec![name]).collect();
+    }
+    uses_cluster
+}
+
+async fn render(
+    fleet: &Arc<Fleet>,
+    host: &Arc<Host>,
+    playbooks: Vec<Vec<String>>,
+) -> Result<(Vec<String>, bool), Setback> {
+    let preparer = Preparer::new(fleet, host).await?;
+    let (mut files, mut uses_cluster) = (Vec::new(), false);
+    for sls in playbooks {
+        let rendering = block_in_place(|| {
+            // Asks for the version of every program that some module requires.
+            preparer.unsatisfied_modules();
+            Rendering::of(&preparer, &sls)
+        });
+        if let Some(outage) =
+            rendering.findings.iter().find(|found| found.code == "host-unreachable")
+        {
+            return Err(Setback::Failed(outage.to_string()));
+        }
+        uses_cluster |= rendering
+            .prepared()
+            .iter()
+            .any(|(_, step)| step.scope == saltern_contract::Scope::Cluster);
+        files.extend(rendering.files);
+    }
+    host.link.rest().await;
+    Ok((files, uses_cluster))
+}
+
+/// A kubeconfig that merely exists may be another cluster's, so it is asked only with a reason.
+async fn saved_cluster(
+    fleet: &Fleet,
+    is_used: bool,
+    report: &mut Report<SavedReport>,
+) -> Option<SavedCluster> {
+    let settings = &fleet.project.settings;
+    let is_named =
+        settings.kubeconfig.is_some() || settings.context.is_some() || settings.kube_via.is_some();
+    if !is_used && !is_named {
+        return None;
+    }
+    match fleet.cluster.version().await {
+        Ok(version) => Some(SavedCluster { version }),
+        Err(error) => {
+            let error = Diagnostic::error(
+                "cluster-unreachable",
+                format!("the cluster's facts were not saved: {error}"),
+            );
+            report.note(None, error.into(), &fleet.project.secrets);
+            None
+        }
+    }
+}
+
+fn without_secrets(mut host: SavedHost, secrets: &Secrets) -> (SavedHost, SavedReport) {
+    let asked = host.lookups.len();
+    host.lookups.retain(|call, lookup| {
+        let answer = match lookup {
+            Lookup::Value(value) => value.clone(),
+            Lookup::Error(cause) => cause.as_str().into(),
+        };
+        let both = Value::list([call.into(), answer]);
+        secrets.mask_value(&both) == both && !is_secret_by_nature(call, &both.to_string())
+    });
+    host.grains = secrets.mask_value(&host.grains);
+    host.mine_functions = secrets.mask_value(&host.mine_functions);
+    let report = SavedReport {
+        lookups_saved: host.lookups.len(),
+        lookups_left_out: asked - host.lookups.len(),
+    };
+    (host, report)
+}
+
+/// What is a secret whether or not the project lists it.
+fn is_secret_by_nature(call: &str, call_and_answer: &str) -> bool {
+    const IN_THE_CALL: [&str; 5] = ["shadow", "secret", "password", "passwd", "token"];
+    const ANYWHERE: [&str; 3] = ["PRIVATE KEY", "client-key-data", "AGE-SECRET-KEY"];
+    let call = call.to_lowercase().replace("/etc/passwd", "");
+    IN_THE_CALL.iter().any(|word| call.contains(word))
+        || ANYWHERE.iter().any(|mark| call_and_answer.contains(mark))
+}

@@ -171,6 +171,16 @@ clean:
 }
 
 #[test]
+fn recursion_stops_at_its_depth_and_at_links() {
+    let scratch = Scratch::new(
+        "ROOT/d: {file.directory: [dir_mode: 700, file_mode: 600, recurse: [mode], max_depth: 1]}",
+    );
+    scratch.sh("umask 022; mkdir -p d/sub; touch outside d/f d/sub/f; ln -s ../outside d/link");
+    scratch.converge();
+    assert_eq!(scratch.sh("stat -c %a d d/f d/sub d/sub/f outside"), "700\n600\n700\n644\n644\n");
+}
+
+#[test]
 fn recurse_can_keep_links_and_empty_folders() {
     let scratch = Scratch::new(
         "ROOT/d: {file.recurse: [source: 'salt://tree/', keep_symlinks: true, include_empty: true, maxdepth: 1]}",
@@ -248,6 +258,6 @@ ROOT/c: {file.serialize: [dataset: {z: 1, a: é}, formatter: json, serializer_op
     );
     scratch.write("root/a", "log: {file: x}\n").write("root/b", "n: 1 # kept\n");
     scratch.converge();
-    let texts = "log:\n  file: x\n  level: 'off'\nn: 1 # kept\n{\"a\": \"\\u00e9\", \"z\": 1}\n";
+    let texts = "log:\n  file: x\n  level: 'off'\nn: 1 # kept\n{\"a\": \"é\", \"z\": 1}\n";
     assert_eq!(scratch.sh("cat a b c"), texts);
 }

@@ -4,6 +4,7 @@
 mod drain;
 mod etcd;
 mod kit;
+mod files;
 mod kit;
 mod kubeadm;
 mod kubernetes;

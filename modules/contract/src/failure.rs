@@ -10,6 +10,8 @@ pub struct Failure {
     pub kind: FailureKind,
     /// The cause and, where there is one, the next step.
     pub message: String,
+    /// A change that was due and was not made, where Salt reports one all the same.
+    pub not_done: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,11 +25,11 @@ pub enum FailureKind {
 
 impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { kind: FailureKind::Failed, message: message.into() }
+        Self { kind: FailureKind::Failed, message: message.into(), not_done: None }
     }
 
     pub fn stale(message: impl Into<String>) -> Self {
-        Self { kind: FailureKind::Stale, message: message.into() }
+        Self { kind: FailureKind::Stale, ..Self::new(message) }
     }
 
     /// `doing` follows "could not": "install nginx".
@@ -49,7 +51,7 @@ impl From<TransportError> for Failure {
             TransportError::Refused(_) => FailureKind::Failed,
             TransportError::Unreachable { .. } | TransportError::Lost(_) => FailureKind::HostLost,
         };
-        Self { kind, message: error.to_string() }
+        Self { kind, ..Self::new(error.to_string()) }
     }
 }
 

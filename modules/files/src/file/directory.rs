@@ -2,7 +2,8 @@
 
 use saltern_contract::files::{Entry, FileQuery, Files, parent_of};
 use saltern_contract::{
-    Args, Claim, Context, Decision, Facts, Kind, Observed, Prepared, Query, State, StateSpec,
+    Args, Claim, Context, Decision, Facts, Failure, Halt, Kind, Observed, Prepared, Query, State,
+    StateSpec,
 };
 use saltern_model::Diagnostic;
 
@@ -24,7 +25,11 @@ pub fn spec() -> StateSpec {
             Kind::list_of(Kind::one_of(&aspects)),
             "What to set on everything inside too. `silent` reports only a count.",
         )
-        .optional("max_depth", Kind::Int, "How many levels of folders `recurse` enters.")
+        .optional(
+            "max_depth",
+            Kind::Int,
+            "How many levels `recurse` reaches; 1 is what the folder itself holds.",
+        )
         .flag("children_only", false, "Leave the mode and owner of the folder itself alone.")
         .flag("follow_symlinks", false, "Have `recurse` change what links point to.")
         .flag("allow_symlink", true, "Accept a link to a folder.")
@@ -90,7 +95,7 @@ impl State for Directory {
         if self.makedirs {
             draft.make_folders(parent_of(&self.path), attributes)?;
         }
-        draft.files.make_folder(&self.path, attributes)?;
+        draft.files.make_folder(&self.path, attributes).map_err(|halt| self.not_made(halt))?;
         draft.note_among("new folders", &self.path);
         draft.note_attributes(&self.owner, attributes, None);
         Ok(draft.decide(CREATE, "the folder"))
@@ -108,6 +113,16 @@ impl Directory {
         let may_be_link = self.allow_symlink && !self.obstacle.force;
         Ok(found.is_folder()
             || may_be_link && files.target(&self.path)?.is_some_and(|it| it.is_folder()))
+    }
+
+    /// Salt counts a folder that it could not make among the changes, and scripts see that.
+    fn not_made(&self, halt: Halt) -> Halt {
+        match halt {
+            Halt::Failed(failure) => {
+                Failure { not_done: Some(self.path.clone()), ..failure }.into()
+            }
+            needs => needs,
+        }
     }
 
     fn update(&self, draft: &mut Draft) -> Observed<()> {
@@ -163,8 +178,7 @@ impl Inside {
     }
 
     pub fn draft(&self, draft: &mut Draft, folder: &str) -> Observed<()> {
-        let levels = self.max_depth.map_or(usize::MAX, |depth| depth.saturating_add(1));
-        let mut found = draft.files.walk(folder, levels)?;
+        let mut found = draft.files.walk(folder, self.max_depth.unwrap_or(usize::MAX))?;
         if self.follow_symlinks {
             let files = &draft.files;
             let follow = |(path, _): &(String, Entry)| {

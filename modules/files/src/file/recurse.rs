@@ -37,7 +37,11 @@ pub fn spec() -> StateSpec {
         .flag("include_empty", false, "Make the source's empty folders too.")
         .flag("keep_symlinks", false, "Copy links as links, rather than what they point to.")
         .flag("force_symlinks", false, "Remove what is in the way of such a link.")
-        .unsupported(&["sym_mode"]);
+        .optional(
+            "sym_mode",
+            Kind::Mode,
+            "Whatever it says, a link has no mode of its own on Linux.",
+        );
     StateSpec::new(Placement::declare(Rendering::declare(signature, false)), prepare)
 }
 

@@ -61,7 +61,7 @@ impl Format {
             true => Self::Json(JsonStyle {
                 indent: Some(2),
                 sort_keys: true,
-                ascii: !unicode,
+                ascii: false,
                 separators: None,
             }),
             false => Self::Yaml {

@@ -11,7 +11,7 @@ pub struct Rendering<'a> {
     /// Of `source`, or else of the function.
     position: &'a Position,
     /// `None` if the text is to be taken as it is.
-    variables: Option<Value>,
+    variables: Option<Map>,
 }
 
 impl<'a> Rendering<'a> {
@@ -41,13 +41,7 @@ impl<'a> Rendering<'a> {
     fn render(&self, template: Template, name: &str, source: Value) -> Result<Vec<u8>, Diagnostic> {
         let mut variables =
             Map::from_iter([("name".into(), name.into()), ("source".into(), source)]);
-        variables.extend(
-            self.variables
-                .iter()
-                .filter_map(Value::as_map)
-                .flatten()
-                .map(|(key, value)| (key.clone(), value.clone())),
-        );
+        variables.extend(self.variables.clone().unwrap_or_default());
         Ok(self
             .context
             .templates
@@ -116,15 +110,15 @@ impl<'a> Rendering<'a> {
 }
 
 /// What Salt gives every file template, under `defaults` and `context`.
-fn variables(args: &Args, context: &Context) -> Value {
-    let own = ["user", "group", "mode"].map(|key| (key, args.get(key).cloned()));
-    let mut variables = Value::map(own.into_iter().chain([("saltenv", Some("base".into()))]));
-    for layer in ["defaults", "context"].into_iter().filter_map(|key| args.get(key)) {
-        variables.merge(layer.clone());
-    }
+fn variables(args: &Args, context: &Context) -> Map {
+    let own = ["user", "group", "mode"].map(|key| (key.into(), args.get(key).cloned().into()));
+    let mut variables = Map::from_iter(own);
+    variables.insert("saltenv".into(), "base".into());
+    let layers = ["defaults", "context"].into_iter().filter_map(|key| args.map(key));
+    variables.extend(layers.flat_map(Map::clone));
     let accumulators = accumulated::gathered(args.name(), context);
     if !accumulators.is_empty() {
-        variables.merge(Value::map([("accumulator", accumulators)]));
+        variables.insert("accumulator".into(), accumulators.into());
     }
     variables
 }

@@ -36,7 +36,8 @@ impl Ending {
     }
 
     /// Fails, keeping the changes that were made on the way.
-    pub(crate) fn failing(self, failure: Failure) -> Self {
+    pub(crate) fn failing(mut self, failure: Failure) -> Self {
+        self.changes.extend(failure.not_done.map(|what| ("not done".into(), what.into())));
         let host_lost = failure.kind == FailureKind::HostLost;
         Self { result: Some(false), comment: failure.message, host_lost, ..self }
     }

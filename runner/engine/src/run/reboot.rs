@@ -55,7 +55,7 @@ pub(super) async fn perform(
             "gave up after {}s on the host to return from its reboot; last seen: {last_seen}; look at its console",
             limit.as_secs()
         );
-        return (outcome, Some(Failure { kind: FailureKind::HostLost, message }));
+        return (outcome, Some(Failure { kind: FailureKind::HostLost, ..Failure::new(message) }));
     };
     outcome
         .changes

@@ -152,6 +152,9 @@ impl Page<'_> {
             } else if let Some(key) = key {
                 self.word("?");
                 self.node(key, Some(indent), Within::Flow);
+                if self.column > self.style.width {
+                    self.start_line(indent);
+                }
                 self.word(":");
             }
             self.node(child, Some(indent), Within::Flow);

@@ -1,0 +1,81 @@
+//! File states on a real host: owners, mounts, and writes that go wrong.
+
+use saltern_testkit::{Fleet, Project, Run, project};
+
+const HOST: &str = "node1";
+
+fn apply(fleet: &Fleet, project: &Project, flags: &[&str]) -> Run {
+    fleet.run(project, &[&["apply", "main", "--format", "json"], flags].concat())
+}
+
+#[test]
+fn owners_are_set_kept_and_foreseen() {
+    let (fleet, project) = (Fleet::start(1), project!());
+    fleet.sh(HOST, "cd /srv; echo a >kept; chown 7:8 kept; chmod 4750 kept; mkdir -p tree/sub; ln -s ../kept tree/link");
+    project.main(
+        "app: {user.present: [createhome: false]}
+/srv/app: {file.directory: [user: app, group: daemon, mode: 2750]}
+/srv/app/conf: {file.managed: [contents: x, user: app, mode: 640]}
+/srv/app/link: {file.symlink: [target: conf, user: daemon]}
+/srv/kept: {file.append: [text: b]}
+/srv/tree: {file.directory: [user: daemon, recurse: [user]]}",
+    );
+    let predicted = apply(&fleet, &project, &["--dry-run"]).exits(0).changed();
+    assert_eq!(apply(&fleet, &project, &[]).exits(0).changed(), predicted);
+    assert!(apply(&fleet, &project, &[]).exits(0).changed().is_empty());
+    let found =
+        fleet.sh(HOST, "cd /srv; stat -c '%U:%G %a' app app/* tree/*; stat -c '%u:%g %a' kept");
+    let owners = "app:daemon 2750\napp:daemon 640\ndaemon:daemon 777\ndaemon:root 777\ndaemon:root 755\n7:8 4750\n";
+    assert_eq!(found, owners);
+}
+
+#[test]
+fn mounts_and_a_full_disk_lose_no_file() {
+    let (fleet, project) = (Fleet::start(1), project!());
+    fleet.sh(
+        HOST,
+        "cd /srv; mkdir small frozen data data/disk
+         mount -t tmpfs -o size=64k tmpfs small; echo old >small/f; echo old >small/bound
+         mount -t tmpfs tmpfs frozen; echo old >frozen/f; mount -o remount,ro frozen
+         mount -t tmpfs tmpfs data/disk; echo old >data/disk/f
+         echo old >real; touch bound tight; mount --bind real bound; mount --bind small/bound tight",
+    );
+    project.write("states/large", "x".repeat(2 << 20)).main(
+        "bound: {file.managed: [name: /srv/bound, contents: new]}
+full: {file.managed: [name: /srv/small/f, source: 'salt://large']}
+tight: {file.managed: [name: /srv/tight, source: 'salt://large']}
+frozen: {file.managed: [name: /srv/frozen/f, contents: new]}
+data: {file.absent: [name: /srv/data]}",
+    );
+    apply(&fleet, &project, &["--dry-run"])
+        .exits(1)
+        .says("read-only")
+        .says("unmount /srv/data/disk");
+    let run = apply(&fleet, &project, &[]).exits(1);
+    assert_eq!(run.changed(), ["bound"]);
+    for id in ["full", "tight"] {
+        assert!(run.state(id)["comment"].to_string().contains("No space left"), "{}", run.output());
+    }
+    let found = fleet
+        .sh(HOST, "cd /srv; cat real small/f tight frozen/f data/disk/f; find . -name '.saltern*'");
+    assert_eq!(found, "new\nold\nold\nold\nold\n");
+}
+
+#[test]
+fn a_link_that_is_cut_in_mid_write_leaves_the_old_file() {
+    let (fleet, project) = (Fleet::start(1), project!());
+    fleet.write(HOST, "/srv/f", "old\n");
+    project
+        .write("states/large", "x".repeat(8 << 20))
+        .main("/srv/f: {file.managed: [source: 'salt://large']}");
+    let relay = format!(
+        r#"bash -c 'exec 3<>/dev/tcp/{}/22; cat <&3 & stdbuf -o0 head -c 2000000 >&3; kill $!'"#,
+        Fleet::ipv4(HOST)
+    );
+    project
+        .write("cut", format!("ProxyCommand {relay}\nInclude {}\n", fleet.ssh_config().display()));
+    apply(&fleet, &project, &["--ssh-config", "cut"]).exits(1).says("lost");
+    let settled = "for _ in $(seq 100); do [ \"$(ls -A /srv)\" = f ] && break; sleep 0.1; done";
+    assert_eq!(fleet.sh(HOST, &format!("{settled}; ls -A /srv; cat /srv/f")), "f\nold\n");
+    assert_eq!(apply(&fleet, &project, &[]).exits(0).changed(), ["/srv/f"]);
+}

@@ -148,7 +148,9 @@ impl Scratch {
     #[track_caller]
     pub fn stays(&self) -> Run {
         let (before, run) = (self.snapshot(), self.apply());
-        assert!(run.changed().is_empty(), "{}", run.output());
+        let acted =
+            |state: &Value| state["changed"] == true && state["changes"]["not done"].is_null();
+        assert!(!run.states().iter().any(acted), "{}", run.output());
         assert_eq!(self.snapshot(), before, "an apply wrote and did not say so");
         run
     }

@@ -3,8 +3,8 @@
 
 mod drain;
 mod etcd;
-mod kit;
 mod files;
+mod kit;
 mod kit;
 mod kubeadm;
 mod kubernetes;

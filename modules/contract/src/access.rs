@@ -2,23 +2,33 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use saltern_transport::kube::{ClusterReader, ClusterWriter};
 use saltern_transport::{Output, Request, Shell, Stream};
 
 use crate::Failure;
 use crate::question::{self, HostQuestion};
 
+/// Takes a writer's requests to the host in place of the plain shell, so that a long run can
+/// refuse them once it has lost its lock, and keep its commands alive when the link drops.
+#[async_trait]
+pub trait Courier: Send + Sync {
+    async fn deliver(&self, request: Request) -> Result<Output, Failure>;
+}
+
 /// Asks named questions of one host and of the cluster. It gives out no shell.
 #[derive(Clone)]
 pub struct Reader {
     shell: Option<Arc<Shell>>,
     cluster: ClusterReader,
+    /// Set where the author's commands are run for their effect, as by `module.run`.
+    courier: Option<Arc<dyn Courier>>,
 }
 
 impl Reader {
     /// There is no shell for a playbook of cluster states that runs without a roster.
     pub fn new(shell: Option<Arc<Shell>>, cluster: ClusterReader) -> Self {
-        Self { shell, cluster }
+        Self { shell, cluster, courier: None }
     }
 
     pub fn cluster(&self) -> &ClusterReader {
@@ -33,6 +43,13 @@ impl Reader {
     /// A TCP connection as the host would make it.
     pub async fn dial(&self, address: &str, port: u16) -> Result<Box<dyn Stream>, Failure> {
         Ok(self.shell()?.dial(address, port).await?)
+    }
+
+    pub(crate) async fn run(&self, request: Request) -> Result<Output, Failure> {
+        match &self.courier {
+            Some(courier) => courier.deliver(request).await,
+            None => Ok(self.shell()?.run(request).await?),
+        }
     }
 
     pub(crate) fn shell(&self) -> Result<&Shell, Failure> {
@@ -52,6 +69,11 @@ impl Writer {
         Self { cluster: ClusterWriter::new(reader.cluster.clone()), reader }
     }
 
+    pub fn through(mut self, courier: Option<Arc<dyn Courier>>) -> Self {
+        self.reader.courier = courier;
+        self
+    }
+
     pub fn reader(&self) -> &Reader {
         &self.reader
     }
@@ -62,7 +84,7 @@ impl Writer {
 
     /// Any exit status is an answer.
     pub async fn run(&self, request: Request) -> Result<Output, Failure> {
-        Ok(self.reader.shell()?.run(request).await?)
+        self.reader.run(request).await
     }
 
     /// A status other than 0 is a failure. `doing` follows "could not".

@@ -185,7 +185,7 @@ impl Facts {
                 Wanted::Live(key, question) => (key, question.answer(reader).await),
                 Wanted::Probe(key, probe) => {
                     self.probes_run.insert(probe.shown);
-                    (key, Ok(Arc::new(reader.shell()?.run(probe.request).await?)))
+                    (key, Ok(Arc::new(reader.run(probe.request).await?)))
                 }
                 Wanted::File(_) | Wanted::Host(..) => continue,
             };

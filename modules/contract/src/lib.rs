@@ -18,7 +18,7 @@ mod prepare;
 mod question;
 mod state;
 
-pub use access::{Reader, Writer};
+pub use access::{Courier, Reader, Writer};
 pub use arguments::{Args, FIRST_RELEASE, Kind, Parameter, Signature};
 pub use callable::Callable;
 pub use content::Content;

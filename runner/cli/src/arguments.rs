@@ -66,6 +66,8 @@ pub enum Command {
     /// Record what `check` and `diff` need to know of the hosts
     #[command(subcommand)]
     Facts(Facts),
+    #[command(flatten)]
+    LongRun(crate::long_runs::LongRun),
     /// Write a small project to start from
     Init,
     /// Print a shell's completion script
@@ -212,6 +214,31 @@ pub struct Common {
 }
 
 impl Common {
+    /// The flags that lead another command to the same project, hosts and cluster. A pillar may
+    /// hold secrets, so it is only alluded to.
+    pub fn place(&self) -> Vec<String> {
+        let paths = [
+            ("-C", self.folder.as_slice()),
+            ("--states", &self.states),
+            ("--pillar-root", &self.pillar_root),
+            ("--grains", self.grains.as_slice()),
+            ("--roster", self.roster.as_slice()),
+            ("--ssh-config", self.ssh_config.as_slice()),
+            ("--kubeconfig", self.kubeconfig.as_slice()),
+        ];
+        let paths = paths
+            .into_iter()
+            .flat_map(|(flag, paths)| paths.iter().map(move |path| (flag, path.to_str())));
+        let pillar = self.pillar.first().map(|_| "AS_BEFORE");
+        let names = [
+            ("--context", self.context.as_deref()),
+            ("--kube-via", self.kube_via.as_deref()),
+            ("--pillar", pillar),
+        ];
+        let given = paths.chain(names).filter_map(|(flag, value)| Some([flag, value?])).flatten();
+        self.local.then_some("--local").into_iter().chain(given).map(String::from).collect()
+    }
+
     pub fn settings(&self) -> Result<Settings, saltern_model::Diagnostic> {
         let mut pillar = Value::Null;
         for text in &self.pillar {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod long_runs;
 mod output;
 mod review;
 mod session;

@@ -20,7 +20,7 @@ const SUDO_PASSWORD_VARIABLE: &str = "SALTERN_SUDO_PASSWORD";
 pub struct Session {
     pub project: Arc<Project>,
     pub printer: Printer,
-    progress: Arc<Progress>,
+    pub progress: Arc<Progress>,
 }
 
 impl Session {

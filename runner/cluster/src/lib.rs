@@ -2,5 +2,6 @@
 
 pub mod quorum;
 
+pub mod batch;
 pub mod drain;
 pub mod removed_apis;

@@ -15,6 +15,10 @@ pub enum Event<'a> {
     Running {
         hosts: usize,
     },
+    /// A step of an orchestration.
+    StepStarted {
+        step: &'a str,
+    },
     HostStarted {
         host: &'a str,
         states: usize,

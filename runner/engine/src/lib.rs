@@ -7,8 +7,12 @@
 mod commands;
 mod events;
 mod fleet;
+mod journal;
+mod orchestration;
 mod prepare;
 mod project;
+mod records;
+mod release;
 mod report;
 mod review;
 mod run;
@@ -19,8 +23,14 @@ pub use commands::{
     parse_call, show,
 };
 pub use events::{Event, Observer};
-pub use fleet::{Fleet, Surroundings};
+pub use fleet::{Fleet, RUNNER, Surroundings};
+pub use journal::{Choice, Liveness, Plan, PlannedRelease, PlannedStep, Standing};
+pub use orchestration::{
+    Access, Course, Orchestrated, Resumption, RunStatus, StepReport, StepStatus, abort, history,
+    orchestrate, resume, status,
+};
 pub use project::{Project, Settings, parse_pillar};
+pub use release::{Confirm, Upgrade, Wanted, upgrade};
 pub use report::{Answers, Applied, Finding, HostReport, Report, StateReport, Verdict};
 pub use review::{
     Basis, CheckReport, CheckedHost, DiffReport, DiffedHost, Difference, DifferenceKind, Group,

@@ -127,6 +127,10 @@ impl<T> Report<T> {
         }
     }
 
+    pub(crate) fn fail(&mut self) {
+        self.failed = true;
+    }
+
     /// `failed` is for what only the body can tell.
     pub(crate) fn record(&mut self, host: &str, report: HostReport<T>, failed: bool) {
         self.failed |= failed || report.error.is_some();

@@ -12,11 +12,16 @@ use super::text::{
 };
 
 pub(super) fn describe(report: &Report<Applied>, dry_run: bool, verbose: bool) -> String {
+    hosts(report, verbose) + &totals(report, dry_run)
+}
+
+/// What each host did, and then the failures.
+pub(super) fn hosts(report: &Report<Applied>, verbose: bool) -> String {
     let mut text = String::new();
     for (details, hosts) in alike(report, |host| vec![details(&host.body, verbose)]) {
         text += &format!("{}\n{details}\n", paint(BOLD, &hosts.join(", ")));
     }
-    text + &failure_list(report) + &totals(report, dry_run)
+    text + &failure_list(report)
 }
 
 fn failure_list(report: &Report<Applied>) -> String {

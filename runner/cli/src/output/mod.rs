@@ -7,6 +7,7 @@ mod logging;
 mod modules;
 mod progress;
 mod review;
+mod runs;
 mod sheet;
 mod text;
 
@@ -24,6 +25,7 @@ use crate::arguments::Format;
 pub use logging::start_logging;
 pub use modules::reference;
 pub use progress::Progress;
+pub use runs::{RunPrinter, outline};
 use sheet::Sheet;
 pub use text::harmless;
 
@@ -140,24 +142,36 @@ impl Printer {
         })
     }
 
-    fn report<T: Serialize>(
+    /// For a result that says more than its report does, and may have no hosts.
+    fn document<T>(
         &self,
+        document: &impl Serialize,
         report: &Report<T>,
         describe: impl FnOnce() -> String,
     ) -> Status {
         let status = report.verdict().into();
         if self.format == Format::Json {
-            return print_json(report, status);
+            return print_json(document, status);
         }
+        self.tell_findings(report);
+        if status == Status::Invalid { status } else { print(&describe(), status) }
+    }
+
+    fn tell_findings<T>(&self, report: &Report<T>) {
         let findings = findings::describe(report, self.project.as_deref());
         if !findings.is_empty() {
             tell(&findings);
         }
-        if status == Status::Invalid || report.hosts.is_empty() {
-            status
-        } else {
-            print(&describe(), status)
-        }
+    }
+
+    fn report<T: Serialize>(
+        &self,
+        report: &Report<T>,
+        describe: impl FnOnce() -> String,
+    ) -> Status {
+        self.document(report, report, || {
+            if report.hosts.is_empty() { String::new() } else { describe() }
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use saltern_engine::{Event, Observer};
+use saltern_engine::{Event, Observer, RUNNER};
 
 use super::applied::{mark, title_of};
 use super::tell;
@@ -68,6 +68,8 @@ impl Observer for Progress {
 
 fn plain_line(event: Event) -> Option<String> {
     let (host, news) = match event {
+        Event::StepStarted { step } => return Some(format!("step {}", brief(step, 200))),
+        Event::HostStarted { host: RUNNER, .. } => return None,
         Event::HostStarted { host, states } => {
             (host, format!("started, {}", count(states, "state")))
         }
@@ -101,6 +103,9 @@ impl Live {
         match event {
             Event::Checking { hosts } => self.start("connecting and checking", hosts),
             Event::Running { hosts } => self.start("running", hosts),
+            Event::StepStarted { .. } => {
+                self.screen.suspend(|| plain_line(event).iter().for_each(|line| tell(line)));
+            }
             Event::Checked { .. } => self.total.inc(1),
             Event::HostStarted { host, states } if self.hosts().len() < MOST_HOST_LINES => {
                 let line = self.screen.add(bar("  {prefix:.bold} {pos}/{len} {wide_msg}"));

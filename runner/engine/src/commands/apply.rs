@@ -177,7 +177,7 @@ async fn run_one(
             }),
     };
     let finished = match playbook {
-        Ok(playbook) => run::run(fleet, host, &playbook, shared).await,
+        Ok(playbook) => run::run(fleet, host, &playbook, shared, None).await,
         // Other hosts may have been changed by now, so this is a failure and not invalid input.
         Err(setback) => HostReport::failure(fleet.mask(&setback.describe())),
     };

@@ -62,9 +62,9 @@ impl From<Vec<Diagnostic>> for Setback {
 
 pub(crate) struct Host {
     pub(crate) id: String,
-    pub(crate) link: Link,
-    pub(crate) facts: Mutex<Facts>,
-    pub(crate) declared: Declared,
+    pub(crate) link: Arc<Link>,
+    pub(crate) facts: Arc<Mutex<Facts>>,
+    pub(crate) declared: Arc<Declared>,
     grains: OnceCell<Result<Arc<Value>, Failure>>,
     pillar: OnceCell<Result<Arc<Value>, Setback>>,
 }
@@ -73,12 +73,30 @@ impl Host {
     pub(super) fn new(id: String, link: Link) -> Self {
         Self {
             id,
-            link,
-            facts: Mutex::default(),
-            declared: Declared::default(),
+            link: Arc::new(link),
+            facts: Arc::default(),
+            declared: Arc::default(),
             grains: OnceCell::new(),
             pillar: OnceCell::new(),
         }
+    }
+
+    /// The same host and connection, with grains and pillar still to be learned.
+    pub(crate) fn renewed(&self) -> Arc<Self> {
+        Arc::new(Self {
+            id: self.id.clone(),
+            link: self.link.clone(),
+            facts: self.facts.clone(),
+            declared: self.declared.clone(),
+            grains: OnceCell::new(),
+            pillar: OnceCell::new(),
+        })
+    }
+
+    /// Drops what was observed, and what a check or a dry run has foreseen.
+    pub(crate) async fn forget(&self) {
+        *self.facts.lock().await = Facts::default();
+        self.declared.restore(Default::default());
     }
 
     pub(crate) fn has_machine(&self) -> bool {
@@ -163,10 +181,9 @@ impl Host {
         fleet: &Arc<Fleet>,
         stage: Stage,
     ) -> Result<(HostView, Arc<HostFunctions>), Setback> {
-        let project = &fleet.project;
         let grains = self.grains(fleet).await?;
         let pillar = match stage {
-            Stage::Pillar => Arc::new(project.settings.pillar.clone()),
+            Stage::Pillar => fleet.pillar.clone(),
             Stage::States => self.boxed_pillar(fleet).await?,
         };
         let functions = HostFunctions::new(fleet.clone(), self.clone(), stage, grains, pillar);

@@ -9,6 +9,7 @@ use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 use crate::saved::SavedHost;
 
 /// How a host is reached.
+#[derive(Clone)]
 pub(crate) enum Route {
     Local,
     Ssh(Box<RosterEntry>),
@@ -34,6 +35,15 @@ struct Open {
 impl Link {
     pub(super) fn new(route: Route, options: ConnectOptions, places: Arc<Semaphore>) -> Self {
         Self { route, options, places, open: Mutex::default() }
+    }
+
+    /// Another connection to the same host, which its long requests do not hold up.
+    pub(crate) fn twin(&self) -> Self {
+        Self::new(self.route.clone(), self.options.clone(), self.places.clone())
+    }
+
+    pub(super) fn local() -> Self {
+        Self::new(Route::Local, ConnectOptions::default(), Arc::new(Semaphore::new(1)))
     }
 
     pub(crate) async fn shell(&self) -> Result<Option<Arc<Shell>>, Failure> {

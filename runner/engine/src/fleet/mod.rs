@@ -14,7 +14,7 @@ use std::sync::Arc;
 use futures::StreamExt;
 use indexmap::IndexMap;
 use saltern_contract::Facts;
-use saltern_model::{Diagnostic, did_you_mean};
+use saltern_model::{Diagnostic, Value, did_you_mean};
 use saltern_playbook::{Target, TargetKind};
 use saltern_transport::kube::{ClusterOptions, ClusterReader};
 use saltern_transport::{ConnectOptions, PasswordSource};
@@ -26,13 +26,16 @@ use crate::{Event, Observer, Project};
 pub(crate) use declared::Versions;
 pub(crate) use functions::{HostFunctions, LOOKUP_FAILED, Stage};
 pub(crate) use host::{Host, Setback};
-use link::Link;
+pub(crate) use link::Link;
 pub(crate) use once::Once;
 
 const DEFAULT_CONCURRENCY: usize = 25;
 
 /// Hosts that may stay connected while they wait. Each costs a process and a few descriptors.
 const MOST_WAITING_CONNECTIONS: usize = 128;
+
+/// The id of this machine, where an orchestration's own states run.
+pub const RUNNER: &str = "_runner";
 
 pub(crate) const INTERRUPTED: &str = "interrupted";
 
@@ -55,7 +58,10 @@ pub struct Fleet {
     pub(crate) hosts: IndexMap<String, Arc<Host>>,
     pub(crate) cluster: ClusterReader,
     /// One for all hosts, so that a dry run on each sees what the others would have made.
-    pub(crate) cluster_facts: Mutex<Facts>,
+    pub(crate) cluster_facts: Arc<Mutex<Facts>>,
+    pub(crate) runner: Arc<Host>,
+    /// What is merged over every host's pillar.
+    pillar: Arc<Value>,
     /// About the project as a whole.
     pub(crate) warnings: Vec<Diagnostic>,
     surroundings: Surroundings,
@@ -85,7 +91,7 @@ impl Fleet {
         };
         let (kubeconfig, context) = (settings.kubeconfig.clone(), settings.context.clone());
         let cluster = ClusterReader::new(ClusterOptions { kubeconfig, context, via });
-        Ok(Self::assemble(project, surroundings, hosts, cluster, warnings))
+        Ok(Self::assemble(project, surroundings, hosts, cluster, warnings, Link::local()))
     }
 
     fn assemble(
@@ -94,14 +100,48 @@ impl Fleet {
         hosts: IndexMap<String, Arc<Host>>,
         cluster: ClusterReader,
         warnings: Vec<Diagnostic>,
+        runner: Link,
     ) -> Arc<Self> {
-        let (cluster_facts, mine) = Default::default();
-        Arc::new(Self { project, hosts, cluster, cluster_facts, warnings, surroundings, mine })
+        Arc::new(Self {
+            pillar: Arc::new(project.settings.pillar.clone()),
+            project,
+            hosts,
+            cluster,
+            cluster_facts: Arc::default(),
+            runner: Arc::new(Host::new(RUNNER.into(), runner)),
+            warnings,
+            surroundings,
+            mine: Default::default(),
+        })
+    }
+
+    /// The same hosts and connections, with more pillar, and with grains and the mine asked anew.
+    pub(crate) fn fork(&self, pillar: &Value) -> Arc<Self> {
+        self.fork_for(self.project.clone(), pillar)
+    }
+
+    pub(crate) fn fork_for(&self, project: Arc<Project>, more: &Value) -> Arc<Self> {
+        let mut pillar = Value::clone(&self.pillar);
+        if !more.is_null() {
+            pillar.merge(more.clone());
+        }
+        Arc::new(Self {
+            project,
+            hosts: self.hosts.iter().map(|(id, host)| (id.clone(), host.renewed())).collect(),
+            cluster: self.cluster.clone(),
+            cluster_facts: self.cluster_facts.clone(),
+            runner: self.runner.renewed(),
+            pillar: Arc::new(pillar),
+            warnings: self.warnings.clone(),
+            surroundings: self.surroundings.clone(),
+            mine: Default::default(),
+        })
     }
 
     /// Ends every connection that is still open.
     pub async fn close(&self) {
-        futures::future::join_all(self.hosts.values().map(|host| host.link.close())).await;
+        let hosts = self.hosts.values().chain([&self.runner]);
+        futures::future::join_all(hosts.map(|host| host.link.close())).await;
     }
 
     pub(crate) fn dry_run(&self) -> bool {
@@ -202,6 +242,18 @@ impl Fleet {
             );
         }
         Ok(chosen)
+    }
+
+    /// For a host that [`Self::select`] may have chosen only because it could not be asked.
+    pub(crate) async fn is_matched(
+        self: &Arc<Self>,
+        host: &Arc<Host>,
+        text: &str,
+        kind: TargetKind,
+    ) -> Result<bool, Setback> {
+        let target =
+            Target::parse(text, kind, &self.project.settings.nodegroups).map_err(Vec::from)?;
+        self.matches(host, &target).await
     }
 
     async fn matches(self: &Arc<Self>, host: &Arc<Host>, target: &Target) -> Result<bool, Setback> {

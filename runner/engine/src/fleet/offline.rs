@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use saltern_model::Diagnostic;
+use saltern_model::{Diagnostic, Value};
 use saltern_transport::kube::{ClusterOptions, ClusterReader};
 use tokio::sync::Semaphore;
 
@@ -18,6 +18,13 @@ impl Fleet {
         surroundings: Surroundings,
         saved: Vec<Arc<SavedHost>>,
     ) -> Arc<Self> {
+        // An orchestration's own templates must not reach this machine either.
+        let runner = saved_link(Arc::new(SavedHost {
+            id: super::RUNNER.into(),
+            machine: true,
+            grains: Value::map([("id", super::RUNNER)]),
+            ..SavedHost::default()
+        }));
         let hosts = saved.into_iter().map(|saved| (saved.id.clone(), stand_in(saved))).collect();
         let warnings = project.module_warnings();
         Self::assemble(
@@ -26,6 +33,7 @@ impl Fleet {
             hosts,
             ClusterReader::new(ClusterOptions::default()),
             warnings,
+            runner,
         )
     }
 
@@ -49,8 +57,9 @@ impl Fleet {
 
 fn stand_in(saved: Arc<SavedHost>) -> Arc<Host> {
     let id = saved.id.clone();
-    Arc::new(Host::new(
-        id,
-        Link::new(Route::Saved(saved), Default::default(), Arc::new(Semaphore::new(1))),
-    ))
+    Arc::new(Host::new(id, saved_link(saved)))
+}
+
+fn saved_link(saved: Arc<SavedHost>) -> Link {
+    Link::new(Route::Saved(saved), Default::default(), Arc::new(Semaphore::new(1)))
 }

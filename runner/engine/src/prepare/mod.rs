@@ -88,12 +88,32 @@ pub(crate) async fn check(
     host: &Arc<Host>,
     sls: &[String],
 ) -> Result<Checked, Setback> {
+    check_with(fleet, host, |preparer, findings| preparer.compile(sls, &Map::new(), findings)).await
+}
+
+/// As [`check`], for one state that no file of the host's holds.
+pub(crate) async fn check_lone(
+    fleet: &Arc<Fleet>,
+    host: &Arc<Host>,
+    state: &CompiledState,
+) -> Result<Checked, Setback> {
+    check_with(fleet, host, |preparer, findings| {
+        (vec![state.clone()], vec![preparer.step(state, &[], false, findings)])
+    })
+    .await
+}
+
+async fn check_with(
+    fleet: &Arc<Fleet>,
+    host: &Arc<Host>,
+    compile: impl FnOnce(&Preparer, &mut Vec<Diagnostic>) -> (Vec<CompiledState>, Vec<Option<Step>>),
+) -> Result<Checked, Setback> {
     let preparer = Preparer::new(fleet, host).await?;
     let declared_before = host.declared.snapshot();
     let mut findings = Vec::new();
     let (states, mut steps) = block_in_place(|| {
         let mut unsatisfied = preparer.unsatisfied_modules();
-        let compiled = preparer.compile(sls, &Map::new(), &mut findings);
+        let compiled = compile(&preparer, &mut findings);
         // A module that the playbook itself satisfies is not worth a warning.
         let still = preparer.unsatisfied_modules();
         unsatisfied.retain(|warning| still.iter().any(|other| other.position == warning.position));

@@ -30,6 +30,11 @@ impl Preparer {
         Ok(Self { fleet: fleet.clone(), view, functions, host: host.clone(), within: Vec::new() })
     }
 
+    /// Whether what it has rendered rests on answers that may change.
+    pub(crate) fn has_looked_up(&self) -> bool {
+        self.functions.lookups() > 0
+    }
+
     pub(crate) fn take_warnings(&self) -> Vec<Diagnostic> {
         self.functions.take_warnings()
     }

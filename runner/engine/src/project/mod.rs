@@ -77,6 +77,19 @@ impl Project {
         })
     }
 
+    /// This project with a release's files in front of its own. `roots` are their folders on disk.
+    pub(crate) fn under(
+        &self,
+        mut files: Layers,
+        roots: &[PathBuf],
+    ) -> Result<Self, Vec<Diagnostic>> {
+        files.0.push(self.tree.clone());
+        let states = [roots, &self.settings.states].concat();
+        let settings = Settings { states, ..self.settings.clone() };
+        let project = Self::from_trees(settings, files, Layers(vec![self.pillar_tree.clone()]))?;
+        Ok(Self { secrets: self.secrets.clone(), ..project })
+    }
+
     /// Masks from now on what `secrets` lists of this pillar.
     pub(crate) fn learn_secrets(&self, pillar: &Value) {
         let listed = self.settings.secrets.iter().filter_map(|path| pillar.traverse(path, ":"));

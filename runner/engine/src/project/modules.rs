@@ -13,6 +13,8 @@ pub(super) fn registry(
 ) -> Result<Registry, Diagnostic> {
     let mut registry = Registry::built_in();
     registry.add(crate::fleet::mine::module());
+    registry.add(crate::orchestration::module());
+    registry.add(crate::release::module(settings));
     registry.load(tree, Language { parse: &|path| states.renderer().parse(path), load_yaml });
     for (module, range) in &settings.modules {
         let range = parse_range(range).map_err(|error| {

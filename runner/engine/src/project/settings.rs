@@ -7,6 +7,9 @@ use saltern_model::{Diagnostic, Value};
 use serde::{Deserialize, Deserializer};
 
 use super::Fence;
+use crate::journal::JournalSettings;
+use crate::orchestration::Hooks;
+use crate::release::Wanted;
 
 pub(super) const FILE: &str = "saltern.yaml";
 
@@ -46,6 +49,10 @@ pub struct Settings {
     /// Version ranges that loadable modules are pinned to.
     pub modules: IndexMap<String, String>,
     pub nodegroups: Value,
+    pub journal: Option<JournalSettings>,
+    /// By orchestration or product, and then by stage.
+    pub hooks: IndexMap<String, IndexMap<String, Hooks>>,
+    pub upgrade: Option<Wanted>,
 }
 
 impl Settings {
@@ -95,6 +102,7 @@ impl Settings {
         defaults.clients.extend(self.clients);
         defaults.secrets.extend(self.secrets);
         defaults.modules.extend(self.modules);
+        defaults.hooks.extend(self.hooks);
         // `--local` and `--roster` are one choice, made by whichever source speaks first.
         let chosen = self.local || self.roster.is_some();
         Self {
@@ -117,6 +125,8 @@ impl Settings {
             kube_via: self.kube_via.or(defaults.kube_via),
             facts: self.facts.or(defaults.facts),
             format: self.format.or(defaults.format),
+            journal: self.journal.or(defaults.journal),
+            upgrade: self.upgrade.or(defaults.upgrade),
             ..defaults
         }
     }

@@ -10,7 +10,7 @@ use crate::prepare::Playbook;
 
 fn inner_run<'a>(turn: &Turn<'a>, inner: &'a Playbook, part: Part) -> HostRun<'a> {
     let run = HostRun::new(turn.fleet, turn.host, inner, turn.shared);
-    HostRun { within: Some(part), has_changed: true, ..run }
+    HostRun { within: Some(part), has_changed: true, overseer: turn.oversight.of_parts, ..run }
 }
 
 pub(super) fn run<'a>(

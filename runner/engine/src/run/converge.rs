@@ -8,7 +8,7 @@ use saltern_contract::{
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{Ending, reboot};
+use super::{Ending, Escort, reboot};
 use crate::fleet::Host;
 use crate::{Event, Fleet};
 
@@ -27,13 +27,14 @@ pub(super) struct Site<'a> {
     pub(super) host: &'a Host,
     /// The host's, or the cluster's.
     pub(super) facts: &'a Mutex<Facts>,
+    pub(super) escort: Option<&'a dyn Escort>,
 }
 
 impl Site<'_> {
     pub(super) async fn converge(self, decide: Decide<'_>) -> Ending {
         match self.host.reader(self.fleet).await {
             Ok(reader) if self.fleet.dry_run() => self.foresee(&reader, decide).await,
-            Ok(reader) => self.bring_about(Writer::new(reader), decide).await,
+            Ok(_) => self.bring_about(decide).await,
             Err(failure) => failure.into(),
         }
     }
@@ -72,14 +73,19 @@ impl Site<'_> {
         doubted(ending, facts.take_doubt())
     }
 
-    async fn bring_about(self, writer: Writer, decide: Decide<'_>) -> Ending {
+    async fn bring_about(self, decide: Decide<'_>) -> Ending {
         // Set once the change is made and only its confirmation is left.
         let mut made: Option<Ending> = None;
         let mut waiting: Option<(Instant, Wait)> = None;
         let mut conflicts = 0;
         loop {
+            // A long command may have outlived the connection that started it.
+            let reader = match self.host.reader(self.fleet).await {
+                Ok(reader) => reader,
+                Err(failure) => return made.unwrap_or_default().failing(failure),
+            };
             let mut facts = self.facts.lock().await;
-            let looking = facts.settle(writer.reader(), decide);
+            let looking = facts.settle(&reader, decide);
             let decision = match &waiting {
                 None => looking.await,
                 Some((deadline, wait)) => {
@@ -103,6 +109,10 @@ impl Site<'_> {
                     if let Some(made) = made {
                         return made.failing(not_confirmed(plan));
                     }
+                    let writer = match self.writer_for(&plan, reader).await {
+                        Ok(writer) => writer,
+                        Err(failure) => return failure.into(),
+                    };
                     let confirm = plan.wants_confirming();
                     let (outcome, failure) = match plan.reboot_timeout() {
                         Some(limit) => {
@@ -125,6 +135,14 @@ impl Site<'_> {
                 }
             }
         }
+    }
+
+    async fn writer_for(self, plan: &Plan, reader: Reader) -> Result<Writer, Failure> {
+        let courier = match self.escort {
+            Some(escort) => escort.intend(plan).await?,
+            None => None,
+        };
+        Ok(Writer::new(reader).through(courier))
     }
 
     async fn pause(self, wait: Wait, waiting: &mut Option<(Instant, Wait)>) -> Result<(), Failure> {

@@ -3,6 +3,7 @@
 mod composite;
 mod converge;
 mod ending;
+mod oversight;
 mod prefetch;
 mod reboot;
 mod requisites;
@@ -20,10 +21,11 @@ use crate::fleet::{Host, INTERRUPTED, Once, Setback};
 use crate::prepare::{Playbook, SharedKey, Step};
 use crate::{Applied, Event, Fleet, HostReport, StateReport};
 use converge::doubted;
-use ending::Ending;
+pub(crate) use ending::Ending;
+pub(crate) use oversight::{Admission, Escort, Overseer, Oversight, Place};
 use prefetch::Prefetch;
 use requisites::{Gate, History, Passage};
-use turn::{Part, Turn};
+pub(crate) use turn::{Part, Turn};
 
 /// After Ctrl-C, the state in hand gets this long to finish.
 const GRACE: Duration = Duration::from_secs(2);
@@ -36,11 +38,12 @@ pub(crate) async fn run(
     host: &Arc<Host>,
     playbook: &Playbook,
     shared: &SharedStates,
+    overseer: Option<&dyn Overseer>,
 ) -> HostReport<Applied> {
     fleet.emit(Event::HostStarted { host: &host.id, states: playbook.states.len() });
-    let mut run = HostRun::new(fleet, host, playbook, shared);
+    let mut run = HostRun { overseer, ..HostRun::new(fleet, host, playbook, shared) };
     let error = match run.all().await {
-        Ok(()) | Err(Stop::FailedHard) => None,
+        Ok(()) | Err(Stop::FailedHard | Stop::Halted) => None,
         Err(Stop::HostLost(cause)) => Some(fleet.mask(&cause)),
         Err(Stop::Interrupted) => Some(INTERRUPTED.into()),
     };
@@ -56,11 +59,12 @@ enum Stop {
     FailedHard,
     HostLost(String),
     Interrupted,
+    Halted,
 }
 
 /// Whether a turn is taken, or only predicted for a `prereq`.
-enum Mode {
-    Run,
+enum Mode<'a> {
+    Run(Place<'a>),
     Predict,
 }
 
@@ -69,6 +73,7 @@ struct HostRun<'a> {
     host: &'a Arc<Host>,
     playbook: &'a Playbook,
     shared: &'a SharedStates,
+    overseer: Option<&'a dyn Overseer>,
     prefetch: Prefetch,
     history: History,
     reports: Vec<StateReport>,
@@ -92,6 +97,7 @@ impl<'a> HostRun<'a> {
             host,
             playbook,
             shared,
+            overseer: None,
             prefetch: Prefetch::default(),
             history: History::default(),
             reports: Vec::new(),
@@ -112,10 +118,14 @@ impl<'a> HostRun<'a> {
     async fn states(&mut self) -> Result<(), Stop> {
         let Playbook { states, steps, .. } = self.playbook;
         for (index, (state, step)) in states.iter().zip(steps).enumerate() {
-            self.announce(state)?;
-            let ending = interruptible(self.fleet, self.pass_gate(index, state, step)).await;
+            let place = Place { index, state, playbook: self.playbook, listening: false };
+            if let Some(known) = self.admit(place)? {
+                self.history.end(&known);
+                continue;
+            }
+            let ending = interruptible(self.fleet, self.grace(), self.pass_gate(place, step)).await;
             self.history.end(&ending);
-            self.record(state.id.clone(), state, step, ending).await?;
+            self.record(place, step, ending).await?;
         }
         Ok(())
     }
@@ -124,27 +134,41 @@ impl<'a> HostRun<'a> {
         let Playbook { states, steps, .. } = self.playbook;
         for (index, uncertain) in self.history.listeners(states) {
             let Some((state, step)) = states.get(index).zip(steps.get(index)) else { continue };
-            self.announce(state)?;
-            let ending =
-                interruptible(self.fleet, self.take_turn(state, step, Part::Reaction, Mode::Run))
-                    .await;
+            let place = Place { index, state, playbook: self.playbook, listening: true };
+            if self.admit(place)?.is_some() {
+                continue;
+            }
+            let turn = self.take_turn(state, step, Part::Reaction, Mode::Run(place));
+            let ending = interruptible(self.fleet, self.grace(), turn).await;
             let ending = Ending { uncertain: ending.uncertain || uncertain, ..ending };
-            self.record(format!("listener_{}", state.id), state, step, ending).await?;
+            self.record(place, step, ending).await?;
         }
         Ok(())
     }
 
-    fn announce(&self, state: &CompiledState) -> Result<(), Stop> {
+    fn grace(&self) -> Duration {
+        GRACE + self.overseer.map_or(Duration::ZERO, Overseer::extra_grace)
+    }
+
+    /// Announces a state's turn, or gives the ending of one that takes none.
+    fn admit(&self, place: Place) -> Result<Option<Ending>, Stop> {
         if self.fleet.stop().is_cancelled() {
             return Err(Stop::Interrupted);
         }
+        match self.overseer.map_or(Admission::Open, |overseer| overseer.admit(place)) {
+            Admission::Open => {}
+            Admission::Known(ending) => return Ok(Some(ending)),
+            Admission::Halt => return Err(Stop::Halted),
+        }
+        let state = place.state;
         let label = self.fleet.mask(&format!("{} {}", state.function, state.id));
         tracing::debug!(host = self.host.id, "{label}");
         self.fleet.emit(Event::StateStarted { host: &self.host.id, label: &label });
-        Ok(())
+        Ok(None)
     }
 
-    async fn pass_gate(&mut self, index: usize, state: &CompiledState, step: &Step) -> Ending {
+    async fn pass_gate(&mut self, place: Place<'_>, step: &Step) -> Ending {
+        let Place { index, state, .. } = place;
         self.foresee_for(index).await;
         let Gate { passage, uncertain } = self.history.gate(state, &self.playbook.states);
         let ending = match passage {
@@ -154,7 +178,7 @@ impl<'a> HostRun<'a> {
                     let passed_on =
                         self.within.filter(|part| *part != Part::Own && !watched_change);
                     let part = passed_on.unwrap_or(Part::after(watched_change));
-                    self.take_turn(state, step, part, Mode::Run).await
+                    self.take_turn(state, step, part, Mode::Run(place)).await
                 }
                 Err(failure) => failure.into(),
             },
@@ -192,7 +216,7 @@ impl<'a> HostRun<'a> {
         state: &CompiledState,
         step: &Step,
         part: Part,
-        mode: Mode,
+        mode: Mode<'_>,
     ) -> Ending {
         let (mut fresh, mut doubt) = (None, false);
         if step.work.is_none() || (step.live && self.has_changed) {
@@ -210,21 +234,18 @@ impl<'a> HostRun<'a> {
         let Some(work) = &fresh.as_ref().unwrap_or(step).work else {
             return Ending::failure("it could not be prepared");
         };
-        let turn = Turn { fleet: self.fleet, host: self.host, shared: self.shared, step, work };
-        let ending = match mode {
-            Mode::Run => turn.take(part).await,
-            Mode::Predict => turn.predict(part).await,
+        let Self { fleet, host, shared, .. } = *self;
+        let turn = Turn { fleet, host, shared, step, work, oversight: Oversight::default() };
+        let ending = match (mode, self.overseer) {
+            (Mode::Run(place), Some(overseer)) => overseer.oversee(place, turn, part).await,
+            (Mode::Run(_), None) => turn.take(part).await,
+            (Mode::Predict, _) => turn.predict(part).await,
         };
         doubted(ending, doubt)
     }
 
-    async fn record(
-        &mut self,
-        id: String,
-        state: &CompiledState,
-        step: &Step,
-        ending: Ending,
-    ) -> Result<(), Stop> {
+    async fn record(&mut self, place: Place<'_>, step: &Step, ending: Ending) -> Result<(), Stop> {
+        let state = place.state;
         let provides = &step.controls.provides;
         self.has_changed |= ending.changed() || ending.failed() || !provides.is_empty();
         if ending.result.is_none() {
@@ -242,7 +263,7 @@ impl<'a> HostRun<'a> {
             .iter()
             .map(|(key, value)| (secrets.mask_value(key), secrets.mask_value(value)));
         let report = StateReport {
-            id: secrets.mask(&id),
+            id: secrets.mask(&place.id()),
             sls: state.sls.clone(),
             function: state.function.clone(),
             name: secrets.mask(&state.name.value.to_string()),
@@ -257,6 +278,9 @@ impl<'a> HostRun<'a> {
         if self.within.is_none() {
             self.fleet.emit(Event::StateFinished { host: &self.host.id, state: &report });
         }
+        if let Some(overseer) = self.overseer {
+            overseer.conclude(place, &ending, &report).await;
+        }
         self.reports.push(report);
         if ending.failed() && self.fleet.stop().is_cancelled() {
             Err(Stop::Interrupted)
@@ -270,10 +294,14 @@ impl<'a> HostRun<'a> {
     }
 }
 
-async fn interruptible(fleet: &Fleet, work: impl Future<Output = Ending>) -> Ending {
+async fn interruptible(
+    fleet: &Fleet,
+    grace: Duration,
+    work: impl Future<Output = Ending>,
+) -> Ending {
     let patience = async {
         fleet.stop().cancelled().await;
-        tokio::time::sleep(GRACE).await;
+        tokio::time::sleep(grace).await;
     };
     tokio::select! {
         ending = work => ending,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use saltern_contract::{Decision, Facts, Failure, Observed, Scope, State};
 
 use super::converge::{Site, doubted};
-use super::{Ending, SharedStates, composite};
+use super::{Ending, Oversight, SharedStates, composite};
 use crate::Fleet;
 use crate::fleet::Host;
 use crate::prepare::{Retry, Step, Work};
@@ -25,16 +25,21 @@ impl Part {
     }
 }
 
-pub(super) struct Turn<'a> {
+pub(crate) struct Turn<'a> {
     pub(super) fleet: &'a Arc<Fleet>,
     pub(super) host: &'a Arc<Host>,
     pub(super) shared: &'a SharedStates,
-    pub(super) step: &'a Step,
-    pub(super) work: &'a Work,
+    pub(crate) step: &'a Step,
+    pub(crate) work: &'a Work,
+    pub(super) oversight: Oversight<'a>,
 }
 
-impl Turn<'_> {
-    pub(super) async fn take(&self, part: Part) -> Ending {
+impl<'a> Turn<'a> {
+    pub(crate) fn under(self, oversight: Oversight<'a>) -> Self {
+        Self { oversight, ..self }
+    }
+
+    pub(crate) async fn take(&self, part: Part) -> Ending {
         let Some(key) = self.step.shared else { return self.with_retries(part).await };
         // Guards are the host's own, so they are not part of what is shared.
         let doubt = match self.guard().await {
@@ -78,7 +83,7 @@ impl Turn<'_> {
     fn site(&self) -> Site<'_> {
         let on_cluster = self.step.scope == Scope::Cluster;
         let facts = if on_cluster { &self.fleet.cluster_facts } else { &self.host.facts };
-        Site { fleet: self.fleet, host: self.host, facts }
+        Site { fleet: self.fleet, host: self.host, facts, escort: self.oversight.escort }
     }
 
     async fn with_retries(&self, part: Part) -> Ending {
@@ -122,6 +127,11 @@ impl Turn<'_> {
     }
 
     async fn converge(&self, state: &dyn State, part: Part) -> Ending {
+        if let Some(escort) = self.oversight.escort
+            && let Some(ending) = escort.instead().await
+        {
+            return ending;
+        }
         let own = match part {
             Part::Reaction => Ending::unchanged("it has no watch action"),
             Part::Own | Part::OwnOrReaction => {
@@ -142,7 +152,7 @@ impl Turn<'_> {
     /// Whether a dry run doubts that the state runs, or else the ending of one that does not.
     async fn guard(&self) -> Result<bool, Ending> {
         let guards = &self.step.controls.guards;
-        if guards.is_empty() {
+        if guards.is_empty() || self.oversight.unguarded {
             return Ok(false);
         }
         let (skip, doubt) = self.ask(|facts| guards.skip(facts)).await;

@@ -1,0 +1,262 @@
+//! Long runs as text: their steps, their standing and the next command.
+
+use anstyle::Style;
+use indexmap::IndexMap;
+use saltern_engine::{
+    Applied, Liveness, Orchestrated, Plan, PlannedRelease, Report, RunStatus, Standing, StepReport,
+    StepStatus,
+};
+use serde::Serialize;
+
+use super::text::{
+    BOLD, CYAN, DIM, GREEN, RED, YELLOW, brief, count, harmless, indent, paint, some_hosts,
+};
+use super::{Printer, Status, applied};
+
+const SHOWN_BATCHES: usize = 6;
+
+pub struct RunPrinter<'a> {
+    printer: &'a Printer,
+    /// The flags that a next command needs, to find the same project, hosts and cluster.
+    place: Vec<String>,
+}
+
+impl<'a> RunPrinter<'a> {
+    pub fn new(printer: &'a Printer, place: Vec<String>) -> Self {
+        Self { printer, place }
+    }
+
+    pub fn orchestrated(&self, done: &Orchestrated, dry_run: bool) -> Status {
+        self.printer.document(done, &done.report, || {
+            let mut text =
+                done.release.as_deref().filter(|_| dry_run).map(versions).unwrap_or_default();
+            text += &applied::hosts(&done.report, self.printer.verbose);
+            if !done.steps.is_empty() {
+                text += &format!(
+                    "{}\n{}\n",
+                    paint(BOLD, "Steps"),
+                    done.steps.iter().map(step_report).collect::<String>()
+                );
+            }
+            text += &note(done);
+            match &done.run {
+                Some(run) => text + &self.ending(run),
+                None if dry_run && !done.steps.is_empty() => text + &dry_ending(done),
+                None => text,
+            }
+        })
+    }
+
+    pub fn status(&self, found: &Orchestrated) -> Status {
+        self.printer.document(found, &found.report, || {
+            let Some(run) = &found.run else { return note(found) };
+            let mut text = run.release.as_deref().map(versions).unwrap_or_default();
+            text += &format!(
+                "{}\n{}\n",
+                paint(BOLD, "Steps"),
+                run.steps.iter().map(step_status).collect::<String>()
+            );
+            for command in &run.commands {
+                let fate = match command.fate.as_str() {
+                    "running" => "is still running",
+                    "ended" => "has ended, and its result waits on the host",
+                    _ => "has ended and left no status",
+                };
+                text += &harmless(&format!("On {}, {} {fate}.\n", command.host, command.label));
+            }
+            text + &note(found) + &lock(run) + &self.ending(run)
+        })
+    }
+
+    pub fn history(&self, report: &Report<Applied>, runs: &[RunStatus]) -> Status {
+        #[derive(Serialize)]
+        struct Document<'a> {
+            #[serde(flatten)]
+            report: &'a Report<Applied>,
+            runs: &'a [RunStatus],
+        }
+        let describe = |run: &RunStatus| {
+            let events: String = run
+                .events
+                .iter()
+                .map(|event| format!("  {}  {}\n", event.at, harmless(&event.what)))
+                .collect();
+            format!("{}\n{events}", headline(run))
+        };
+        self.printer.document(&Document { report, runs }, report, || match runs {
+            [] => "No run has been recorded.\n".into(),
+            _ => runs.iter().map(describe).collect::<Vec<_>>().join("\n"),
+        })
+    }
+
+    fn ending(&self, run: &RunStatus) -> String {
+        let mut text = headline(run) + "\n";
+        for (step, why) in run.irreversible.iter().filter(|_| run.state != "done") {
+            text += &harmless(&format!("Cannot be undone: {step}: {why}\n"));
+        }
+        if run.state == "aborted" {
+            text +=
+                "Nothing was undone: what the finished steps and hosts changed stays changed.\n";
+        }
+        for (index, words) in run.next.iter().enumerate() {
+            let quoted = words
+                .iter()
+                .chain(&self.place)
+                .map(|word| shlex::try_quote(word).unwrap_or_default());
+            let command = quoted.collect::<Vec<_>>().join(" ");
+            text += &harmless(&format!(
+                "{} saltern {command}\n",
+                if index == 0 { "Next:" } else { "  or:" }
+            ));
+        }
+        text
+    }
+}
+
+fn headline(run: &RunStatus) -> String {
+    let style = match run.state {
+        "done" => GREEN,
+        "running" | "paused" => CYAN,
+        _ => RED,
+    };
+    let state = match (run.state, run.note.as_str()) {
+        ("running", _) => "in progress, running".into(),
+        ("done" | "aborted" | "taken-over", note) => note.into(),
+        ("failed", note) if note != "failed" => format!("in progress, failed: {note}"),
+        ("paused", note) => format!("in progress, {note}"),
+        (state, _) => format!("in progress, {state}"),
+    };
+    format!("{} {}", paint(BOLD, &format!("Run {}, {}:", run.id, run.title)), paint(style, &state))
+}
+
+fn note(done: &Orchestrated) -> String {
+    let mut letters = done.note.as_deref().unwrap_or_default().chars();
+    letters
+        .next()
+        .map(|first| harmless(&format!("{}{}.\n", first.to_uppercase(), letters.as_str())))
+        .unwrap_or_default()
+}
+
+fn lock(run: &RunStatus) -> String {
+    let Some(lock) = &run.lock else { return "No one holds the lock.\n".into() };
+    let (holder, age) = (harmless(&lock.holder), lock.renewed_seconds_ago);
+    match lock.liveness {
+        Liveness::Live => format!("{holder} holds the lock, and renewed it {age}s ago.\n"),
+        Liveness::Expired => {
+            format!("{holder} holds the lock, which has expired: it was last renewed {age}s ago.\n")
+        }
+        Liveness::Dead => format!("{holder} held the lock, and that process has ended.\n"),
+    }
+}
+
+fn dry_ending(done: &Orchestrated) -> String {
+    let next = match (done.steps.iter().any(|step| step.result == Some(false)), &done.release) {
+        (true, _) => "Next: mend the failures above and run the same command again.\n",
+        (false, Some(_)) => "Next: run it with `upgrade apply` in place of `upgrade plan`.\n",
+        (false, None) if done.steps.iter().any(|step| step.changed) => {
+            "Next: run it without --dry-run to make these changes.\n"
+        }
+        (false, None) => "",
+    };
+    format!("This was a dry run: nothing was written.\n{next}")
+}
+
+fn versions(release: &PlannedRelease) -> String {
+    let mut by_version = IndexMap::<_, Vec<_>>::new();
+    release
+        .hosts
+        .iter()
+        .for_each(|(host, version)| by_version.entry(version).or_default().push(host));
+    let line = |(version, hosts): (_, Vec<_>)| {
+        format!(
+            "{} {version} -> {} on {}\n",
+            harmless(&release.product),
+            release.version,
+            some_hosts(&hosts)
+        )
+    };
+    by_version.into_iter().map(line).collect::<String>() + "\n"
+}
+
+/// What an admin is asked to confirm.
+pub fn outline(plan: &Plan) -> String {
+    let mut text = plan.release.as_deref().map(versions).unwrap_or_default();
+    for step in &plan.steps {
+        let hosts = if step.hosts.is_empty() {
+            String::new()
+        } else {
+            format!(" on {}", some_hosts(&step.hosts))
+        };
+        text += &format!("  {}{hosts}\n", harmless(&step.name));
+        text.extend(
+            step.irreversible
+                .iter()
+                .map(|why| indent(&paint(YELLOW, &format!("cannot be undone: {why}")), 4)),
+        );
+    }
+    text
+}
+
+fn row(style: Style, word: &str, step: &str, remark: &str) -> String {
+    let remark =
+        if remark.is_empty() { String::new() } else { format!(": {}", brief(remark, 300)) };
+    format!("  {} {}{remark}\n", paint(style, &format!("{word:<9}")), brief(step, 120))
+}
+
+fn step_report(step: &StepReport) -> String {
+    let (style, word) = match step.result {
+        Some(false) if step.blocked => (RED, "blocked"),
+        Some(false) => (RED.bold(), "failed"),
+        _ if step.paused => (CYAN, "paused"),
+        _ if step.uncertain => (YELLOW, "uncertain"),
+        None => (CYAN, "pending"),
+        Some(true) if step.changed => (GREEN, "changed"),
+        Some(true) => (DIM, "ok"),
+    };
+    let mut text = row(style, word, &step.step, &step.comment);
+    if step.result.is_none() {
+        let mut order: Vec<_> =
+            step.batches.iter().take(SHOWN_BATCHES).map(|hosts| some_hosts(hosts)).collect();
+        order.extend(
+            (step.batches.len() > SHOWN_BATCHES)
+                .then(|| format!("{} more", step.batches.len() - SHOWN_BATCHES)),
+        );
+        text += &indent(&order.join("; then "), 12);
+        text.extend(
+            step.irreversible
+                .iter()
+                .map(|why| indent(&paint(YELLOW, &format!("cannot be undone: {why}")), 12)),
+        );
+    }
+    text
+}
+
+fn standing(standing: Standing) -> (Style, &'static str) {
+    match standing {
+        Standing::Waiting => (DIM, "not run"),
+        Standing::Started => (CYAN, "started"),
+        Standing::Changed | Standing::Unchanged => (GREEN, "finished"),
+        Standing::Failed => (RED.bold(), "failed"),
+        Standing::Undecided => (YELLOW, "unknown"),
+        Standing::Skipped => (YELLOW, "skipped"),
+    }
+}
+
+fn step_status(step: &StepStatus) -> String {
+    let mut groups = IndexMap::<_, Vec<_>>::new();
+    step.hosts
+        .iter()
+        .for_each(|(host, its)| groups.entry(standing(*its).1).or_default().push(host));
+    let (style, word) = standing(step.state);
+    if groups.keys().all(|its| *its == word) && step.note.is_empty() {
+        return row(
+            style,
+            word,
+            &step.step,
+            &if groups.is_empty() { String::new() } else { count(step.hosts.len(), "host") },
+        );
+    }
+    let hosts =
+        groups.iter().map(|(word, hosts)| indent(&format!("{word}: {}", some_hosts(hosts)), 12));
+    row(style, word, &step.step, &step.note) + &hosts.collect::<String>()
+}

@@ -1,0 +1,169 @@
+//! The journal's stored format: one JSON object a line. Each runner of a run writes a segment of
+//! its own, which opens with the format's version.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use semver::Version;
+use serde::{Deserialize, Serialize};
+
+use super::Holder;
+
+pub(crate) const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Line {
+    pub(crate) at: Timestamp,
+    #[serde(flatten)]
+    pub(crate) entry: Entry,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "entry", rename_all = "kebab-case")]
+pub(crate) enum Entry {
+    Opened {
+        format: u32,
+        holder: Holder,
+        has_cluster: bool,
+        /// The runner whose lock this one took.
+        took_over: Option<Holder>,
+    },
+    /// Again whenever changed playbooks are accepted.
+    Planned {
+        plan: Plan,
+    },
+    /// A step that a nested orchestration turned out to have when its turn came.
+    Added {
+        step: PlannedStep,
+    },
+    /// An intent or an outcome, of a step or of one host in it.
+    Marked {
+        step: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        host: Option<String>,
+        standing: Standing,
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        note: String,
+    },
+    Chose {
+        step: String,
+        choice: Choice,
+    },
+    Closed {
+        closing: Closing,
+        note: String,
+    },
+}
+
+/// What a run is to do. `upgrade plan --out` saves the same.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Plan {
+    pub sls: Vec<String>,
+    /// The stages that the whole run is limited to.
+    pub only: Vec<String>,
+    /// What `--target` was, if it left hosts out.
+    pub target: Option<String>,
+    pub steps: Vec<PlannedStep>,
+    /// A digest of each input. `salt` keeps those of the pillar from being looked up.
+    pub inputs: BTreeMap<String, String>,
+    pub salt: String,
+    pub release: Option<Arc<PlannedRelease>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PlannedStep {
+    /// The ids from the top orchestration down, joined by `/`.
+    pub name: String,
+    pub function: String,
+    pub hosts: Vec<String>,
+    /// Hosts that could not be asked whether they match the target.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unsure: Vec<String>,
+    pub irreversible: Option<String>,
+    /// In a release: this is its hosts' turn to take the new version.
+    pub takes_version: bool,
+    /// In a release: what its hosts' states are named after.
+    pub upgrades: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlannedRelease {
+    pub product: String,
+    pub version: Version,
+    /// The oldest version that any host had.
+    pub source: Version,
+    /// The version that each of its hosts had.
+    pub hosts: IndexMap<String, Version>,
+    /// As it was given to `--release`.
+    pub folder: Option<PathBuf>,
+    /// The command that prints a host's version.
+    pub observe: Option<String>,
+}
+
+impl Plan {
+    pub fn title(&self) -> String {
+        match &self.release {
+            Some(release) => format!("upgrade of {} to {}", release.product, release.version),
+            None => format!("orchestration {}", self.sls.join(",")),
+        }
+    }
+
+    /// Each host once, in the order of the steps.
+    pub(crate) fn hosts(&self) -> indexmap::IndexSet<&str> {
+        self.steps.iter().flat_map(|step| &step.hosts).map(String::as_str).collect()
+    }
+}
+
+/// How far a step, or a host in it, has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Standing {
+    #[default]
+    Waiting,
+    Started,
+    Changed,
+    Unchanged,
+    Failed,
+    /// A command's outcome cannot be learned.
+    Undecided,
+    /// By `--skip`.
+    Skipped,
+}
+
+impl Standing {
+    pub(crate) fn done(changed: bool) -> Self {
+        if changed { Self::Changed } else { Self::Unchanged }
+    }
+
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Changed | Self::Unchanged | Self::Skipped)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Choice {
+    Retry,
+    Skip,
+}
+
+/// How a runner left the run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Closing {
+    Done,
+    Aborted,
+    Paused,
+    Failed,
+    Interrupted,
+}
+
+impl Closing {
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Done | Self::Aborted)
+    }
+}

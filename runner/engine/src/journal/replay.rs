@@ -1,0 +1,186 @@
+//! A run, as a replay of its journal tells it.
+
+use std::collections::{BTreeMap, HashMap};
+
+use jiff::Timestamp;
+use saltern_model::Diagnostic;
+use serde::Serialize;
+
+use super::entry::{FORMAT, Line};
+use super::{Choice, Closing, Entry, Plan, PlannedStep, Standing};
+
+/// One run's segments, by epoch.
+pub(crate) type Segments = BTreeMap<u64, String>;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Run {
+    pub(crate) id: String,
+    pub(crate) plan: Plan,
+    /// Of its latest runner.
+    pub(crate) epoch: u64,
+    pub(crate) has_cluster: bool,
+    /// None while a runner has it, or died with it.
+    pub(crate) closing: Option<Closing>,
+    pub(crate) events: Vec<Happening>,
+    steps: HashMap<String, Progress>,
+    hosts: HashMap<String, HashMap<String, Progress>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Progress {
+    pub(crate) standing: Standing,
+    pub(crate) note: String,
+    /// Of the runner that last started it.
+    pub(crate) started_by: Option<u64>,
+}
+
+/// What a person or a runner did to the run as a whole.
+#[derive(Clone, Debug, Serialize)]
+pub struct Happening {
+    pub at: Timestamp,
+    pub what: String,
+}
+
+impl Run {
+    pub(crate) fn new(id: String) -> Self {
+        Self { id, ..Self::default() }
+    }
+
+    pub(crate) fn replay(id: &str, segments: &Segments) -> Result<Self, Diagnostic> {
+        let mut run = Self::new(id.into());
+        for (epoch, text) in segments {
+            refuse_later_format(id, text)?;
+            for (number, line) in text.lines().enumerate() {
+                let line = serde_json::from_str(line).map_err(|error| {
+                    let message =
+                        format!("line {} of journal {id}.{epoch} is damaged: {error}", number + 1);
+                    Diagnostic::error("journal-unreadable", message).hint(
+                        "remove the damaged copy; docs/orchestration.md says where the copies are",
+                    )
+                })?;
+                run.apply(*epoch, line);
+            }
+        }
+        Ok(run)
+    }
+
+    pub(crate) fn apply(&mut self, epoch: u64, Line { at, entry }: Line) {
+        let what = match entry {
+            Entry::Opened { holder, has_cluster, took_over, .. } => {
+                let verb = if self.events.is_empty() { "started" } else { "opened again" };
+                (self.epoch, self.closing) = (epoch, None);
+                self.has_cluster |= has_cluster;
+                let from = took_over.map(|other| format!(", who took the lock over from {other}"));
+                format!("{verb} by {holder}{}", from.unwrap_or_default())
+            }
+            Entry::Planned { plan } if self.plan.sls.is_empty() => return self.plan = plan,
+            Entry::Planned { plan } => {
+                self.plan = plan;
+                "changed playbooks were accepted".into()
+            }
+            Entry::Added { step } => return self.add(step),
+            Entry::Marked { step, host, standing, note } => {
+                let progress = match host {
+                    Some(host) => self.hosts.entry(step).or_default().entry(host).or_default(),
+                    None => self.steps.entry(step).or_default(),
+                };
+                let started_by =
+                    if standing == Standing::Started { Some(epoch) } else { progress.started_by };
+                return *progress = Progress { standing, note, started_by };
+            }
+            Entry::Chose { step, choice: Choice::Retry } => format!("--retry {step}"),
+            Entry::Chose { step, choice: Choice::Skip } => format!("--skip {step}"),
+            Entry::Closed { closing, note } => {
+                self.closing = Some(closing);
+                note
+            }
+        };
+        self.events.push(Happening { at, what });
+    }
+
+    /// It goes after the last step that is known of its orchestration.
+    fn add(&mut self, step: PlannedStep) {
+        let parent = step.name.rsplit_once('/').map_or("", |(parent, _)| parent);
+        let steps = &mut self.plan.steps;
+        let last = steps.iter().rposition(|other| other.name.starts_with(parent));
+        steps.insert(last.map_or(steps.len(), |index| index + 1), step);
+    }
+
+    pub(crate) fn is_finished(&self) -> bool {
+        self.closing.is_some_and(Closing::is_final)
+    }
+
+    /// Whether any step has been started.
+    pub(crate) fn has_begun(&self) -> bool {
+        !self.steps.is_empty()
+    }
+
+    /// The first few hosts, which keep the journal, and those that were last at work.
+    pub(crate) fn hosts_with_news(&self) -> Vec<&str> {
+        let marked = self.hosts.values().flatten();
+        let at_work = marked
+            .filter(|(_, progress)| !progress.standing.is_finished())
+            .map(|(host, _)| host.as_str());
+        let hosts: indexmap::IndexSet<_> = self
+            .plan
+            .hosts()
+            .into_iter()
+            .take(super::opening::KEEPING_HOSTS)
+            .chain(at_work)
+            .collect();
+        hosts.into_iter().collect()
+    }
+
+    pub(crate) fn planned(&self, step: &str) -> Option<&PlannedStep> {
+        self.plan.steps.iter().find(|planned| planned.name == step)
+    }
+
+    pub(crate) fn step(&self, step: &str) -> Progress {
+        self.steps.get(step).cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn host(&self, step: &str, host: &str) -> Progress {
+        self.hosts.get(step).and_then(|hosts| hosts.get(host)).cloned().unwrap_or_default()
+    }
+}
+
+fn refuse_later_format(id: &str, segment: &str) -> Result<(), Diagnostic> {
+    let first: serde_json::Value =
+        serde_json::from_str(segment.lines().next().unwrap_or_default()).unwrap_or_default();
+    match first["format"].as_u64() {
+        Some(format) if format > FORMAT.into() => {
+            let message = format!(
+                "the journal of run {id} has format {format}, and this saltern reads up to {FORMAT}"
+            );
+            Err(Diagnostic::error("saltern-too-old", message).hint("upgrade saltern first"))
+        }
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn frozen() -> Segments {
+        let (first, second) = include_str!("format-1.jsonl").split_once("\n\n").unwrap();
+        [(1, first.into()), (2, second.into())].into()
+    }
+
+    #[test]
+    fn the_first_format_stays_readable() {
+        let run = Run::replay("r", &frozen()).unwrap();
+        assert_eq!(run.plan.title(), "upgrade of acme to 2.4.2");
+        assert_eq!(run.plan.steps.len(), 2);
+        assert_eq!(run.host("servers", "web1").standing, Standing::Changed);
+        assert_eq!(run.host("servers", "web2").standing, Standing::Undecided);
+        assert_eq!((run.epoch, run.closing), (2, Some(Closing::Failed)));
+        assert!(run.events[1].what.contains("took the lock over from admin@one"));
+    }
+
+    #[test]
+    fn a_later_format_asks_for_a_later_saltern() {
+        let segments = [(1, r#"{"format": 2, "entry": "unheard-of"}"#.into())].into();
+        assert_eq!(Run::replay("r", &segments).unwrap_err().code, "saltern-too-old");
+    }
+}

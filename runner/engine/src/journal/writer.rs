@@ -1,0 +1,280 @@
+//! An open journal: intents that must be stored before anything is done, outcomes, and renewal.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use saltern_contract::Failure;
+use saltern_transport::kube::ApiError;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use super::keeper::Keeper;
+use super::lease::{Lease, Refusal};
+use super::{Closing, Entry, JournalSettings, Line, Run, Segment, boundary, pages};
+use crate::fleet::{Host, INTERRUPTED, RUNNER};
+use crate::records::{Records, Tenure};
+use crate::{Event, Fleet};
+
+const LONGEST_HEARTBEAT: Duration = Duration::from_secs(10);
+const BETWEEN_TRIES: Duration = Duration::from_secs(1);
+
+/// A renewal this recent needs no other. No lease is short enough to have expired since.
+const FRESH: jiff::SignedDuration = jiff::SignedDuration::from_millis(500);
+
+pub(crate) struct Journal {
+    fleet: Arc<Fleet>,
+    pub(crate) tenure: Arc<Tenure>,
+    pub(super) lease: Option<Lease>,
+    pub(super) keepers: Vec<Keeper>,
+    run: Mutex<Run>,
+    text: Mutex<String>,
+    /// Bytes that the cluster has, and that the keepers were offered. Entries that arrive while
+    /// these are locked are written together.
+    in_cluster: tokio::sync::Mutex<usize>,
+    offered: tokio::sync::Mutex<usize>,
+    /// By the wall clock, which goes on while the machine sleeps.
+    renewed: tokio::sync::Mutex<Timestamp>,
+    closed: CancellationToken,
+}
+
+impl Line {
+    pub(crate) fn now(entry: Entry) -> Self {
+        Self { at: Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default(), entry }
+    }
+
+    pub(super) fn to_text(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default() + "\n"
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Journal {
+    pub(super) fn new(
+        fleet: Arc<Fleet>,
+        tenure: Arc<Tenure>,
+        lease: Option<Lease>,
+        keepers: Vec<Keeper>,
+        run: Run,
+    ) -> Self {
+        Self {
+            fleet,
+            tenure,
+            lease,
+            keepers,
+            run: Mutex::new(run),
+            text: Mutex::default(),
+            in_cluster: Default::default(),
+            offered: Default::default(),
+            renewed: Timestamp::now().into(),
+            closed: CancellationToken::new(),
+        }
+    }
+
+    pub(crate) fn run(&self) -> MutexGuard<'_, Run> {
+        lock(&self.run)
+    }
+
+    pub(crate) fn has_cluster(&self) -> bool {
+        self.lease.is_some()
+    }
+
+    pub(crate) fn records(&self, host: &Host) -> Records {
+        Records::of(&self.fleet, host).under(&self.tenure)
+    }
+
+    pub(crate) fn mask(&self, text: &str) -> String {
+        self.fleet.mask(text)
+    }
+
+    /// No record, no action: this returns once the lock is confirmed and the entry is stored.
+    pub(crate) async fn intend(&self, entry: Entry) -> Result<(), Failure> {
+        self.confirm_lease().await?;
+        self.append(entry);
+        self.store().await
+    }
+
+    /// An outcome does not wait for the API, which the step itself may have restarted. The copies
+    /// that can be reached get it, and the others with the next entry.
+    pub(crate) async fn note(&self, entry: Entry) {
+        if self.tenure.overtaken.is_cancelled() {
+            return;
+        }
+        self.append(entry);
+        boundary();
+        let _ = tokio::join!(self.update_cluster(), self.update_keepers(false));
+        boundary();
+    }
+
+    /// Waits for the API if it is away.
+    pub(crate) async fn confirm_lease(&self) -> Result<(), Failure> {
+        self.patiently(|| self.renew_lease()).await
+    }
+
+    /// Writes the last entry and gives up the locks. Says whether the cluster has it all.
+    pub(crate) async fn close(&self, closing: Closing, note: String) -> bool {
+        self.note(Entry::Closed { closing, note }).await;
+        if self.tenure.overtaken.is_cancelled() {
+            self.closed.cancel();
+            return true;
+        }
+        let is_whole = self.update_cluster().await.is_ok();
+        let ids: Vec<_> = self.run().plan.hosts().into_iter().map(String::from).collect();
+        let hosts = ids.iter().filter_map(|id| self.fleet.hosts.get(id)).cloned();
+        self.closed.cancel();
+        let releases = self.fleet.each(hosts.collect::<Vec<_>>(), |_, host| {
+            let records = self.records(&host);
+            async move {
+                let released =
+                    tokio::time::timeout(LONGEST_HEARTBEAT, records.release(closing.is_final()))
+                        .await;
+                host.link.close().await;
+                Ok(released.is_ok())
+            }
+        });
+        // The journal shows that a lock which stays behind is over.
+        releases.await;
+        self.release(Some(closing)).await;
+        is_whole
+    }
+
+    /// With no `closing`, the run never began.
+    pub(super) async fn release(&self, closing: Option<Closing>) {
+        let keepers =
+            self.keepers.iter().take(if self.closed.is_cancelled() { 1 } else { usize::MAX });
+        join_all(
+            keepers.map(|keeper| keeper.records.release(closing.is_none_or(Closing::is_final))),
+        )
+        .await;
+        join_all(self.keepers.iter().map(|keeper| keeper.records.disconnect())).await;
+        if let Some(lease) = &self.lease {
+            let _ = lease.release(&self.tenure).await;
+        }
+    }
+
+    pub(super) fn append(&self, entry: Entry) {
+        let line = Line::now(entry);
+        let mut text = lock(&self.text);
+        text.push_str(&line.to_text());
+        self.run().apply(self.tenure.epoch, line);
+    }
+
+    /// The cluster must have it, or without one, at least one keeper.
+    pub(super) async fn store(&self) -> Result<(), Failure> {
+        boundary();
+        self.patiently(|| async { Ok(self.update_cluster().await?) }).await?;
+        let kept = self.update_keepers(false).await;
+        boundary();
+        if self.tenure.overtaken.is_cancelled() {
+            return Err(self.tenure.lose());
+        }
+        if self.has_cluster() { Ok(()) } else { kept }
+    }
+
+    pub(super) async fn copy(&self, segment: &Segment) -> Result<(), Failure> {
+        if let Some(lease) = &self.lease {
+            pages::write(&lease.cluster, &lease.namespace, segment, 0).await?;
+        }
+        join_all(self.keepers.iter().map(|keeper| keeper.write(segment, 0)))
+            .await
+            .into_iter()
+            .collect()
+    }
+
+    /// The two renewals are apart, so that a host that hangs cannot cost the Lease, nor the reverse.
+    pub(super) fn start_heartbeat(self: &Arc<Self>, lease: Duration) {
+        for of_cluster in [true, false] {
+            let journal = self.clone();
+            tokio::spawn(self.closed.clone().run_until_cancelled_owned(async move {
+                while !journal.tenure.overtaken.is_cancelled() {
+                    sleep(LONGEST_HEARTBEAT.min(lease / 4)).await;
+                    if !of_cluster {
+                        let _ = journal.update_keepers(true).await;
+                    } else if let Err(Refusal::Taken) = journal.renew_lease().await {
+                        journal.tenure.lose();
+                    }
+                }
+            }));
+        }
+    }
+
+    fn segment(&self) -> Segment {
+        Segment {
+            run: self.tenure.run.clone(),
+            epoch: self.tenure.epoch,
+            text: lock(&self.text).clone(),
+        }
+    }
+
+    async fn renew_lease(&self) -> Result<(), Refusal> {
+        let Some(lease) = &self.lease else { return Ok(()) };
+        let mut renewed = self.renewed.lock().await;
+        let now = Timestamp::now();
+        if now.duration_since(*renewed).abs() > FRESH {
+            lease.renew(&self.tenure).await?;
+            *renewed = now;
+        }
+        Ok(())
+    }
+
+    async fn update_cluster(&self) -> Result<(), ApiError> {
+        let Some(lease) = &self.lease else { return Ok(()) };
+        let wanted = lock(&self.text).len();
+        let mut stored = self.in_cluster.lock().await;
+        if *stored < wanted {
+            let segment = self.segment();
+            pages::write(&lease.cluster, &lease.namespace, &segment, *stored).await?;
+            *stored = segment.text.len();
+        }
+        Ok(())
+    }
+
+    async fn update_keepers(&self, even_with_no_news: bool) -> Result<(), Failure> {
+        let wanted = lock(&self.text).len();
+        let mut offered = self.offered.lock().await;
+        if *offered < wanted || even_with_no_news {
+            let segment = self.segment();
+            let answers = join_all(self.keepers.iter().map(|keeper| keeper.update(&segment))).await;
+            answers.into_iter().reduce(Result::or).transpose()?;
+            *offered = segment.text.len();
+        }
+        Ok(())
+    }
+
+    async fn patiently<F>(&self, attempt: impl Fn() -> F) -> Result<(), Failure>
+    where
+        F: Future<Output = Result<(), Refusal>>,
+    {
+        let patience = JournalSettings::of(&self.fleet).patience;
+        let deadline = Instant::now() + Duration::from_secs(patience.into());
+        let mut has_told = false;
+        while !self.tenure.overtaken.is_cancelled() {
+            let error = match attempt().await {
+                Ok(()) => return Ok(()),
+                Err(Refusal::Taken) => break,
+                Err(Refusal::Api(error)) => error,
+            };
+            // A server that is starting refuses everyone until its roles are loaded.
+            let may_pass =
+                error.is_passing() || (has_told && matches!(error.status(), Some(401 | 403)));
+            if !may_pass || Instant::now() >= deadline {
+                return Err(Failure::new(format!(
+                    "no step starts without the Lease and the journal: {error}"
+                )));
+            }
+            if !std::mem::replace(&mut has_told, true) {
+                let note = format!(
+                    "waiting up to {patience}s for the API, which holds the Lease; now: {error}"
+                );
+                self.fleet.emit(Event::Waiting { host: RUNNER, note: &note });
+            }
+            let paused = self.fleet.stop().run_until_cancelled(sleep(BETWEEN_TRIES)).await;
+            paused.ok_or_else(|| Failure::new(INTERRUPTED))?;
+        }
+        Err(self.tenure.lose())
+    }
+}

@@ -1,0 +1,241 @@
+//! One runner's work on a run: what all of its steps share, and how it ends.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use saltern_contract::Failure;
+use saltern_model::Diagnostic;
+
+use super::script::Script;
+use super::{Course, Orchestrated, RunStatus, StepReport, conductor, covers};
+use crate::fleet::INTERRUPTED;
+use crate::journal::{Choice, Closing, Entry, Journal, Line, Run, Standing};
+use crate::records::OVERTAKEN;
+use crate::{Applied, Fleet, HostReport, Report, release};
+
+/// Of a note in the journal.
+const MOST_CHARACTERS: usize = 300;
+
+pub(crate) struct Campaign {
+    pub(crate) fleet: Arc<Fleet>,
+    pub(super) course: Course,
+    /// The run as this runner found it.
+    pub(super) earlier: Run,
+    pub(super) choices: Vec<(String, Choice)>,
+    /// The hosts that this runner may work on, if not all.
+    pub(super) narrowed: Option<HashSet<String>>,
+    pub(super) book: Book,
+    pub(super) tally: Mutex<Tally>,
+}
+
+pub(super) enum Book {
+    Journal(Arc<Journal>),
+    /// A dry run's progress, which is kept nowhere.
+    Scratch(Box<Mutex<Run>>),
+}
+
+#[derive(Default)]
+pub(super) struct Tally {
+    pub(super) steps: Vec<StepReport>,
+    pub(super) batches: HashMap<String, Vec<Vec<String>>>,
+    /// By step and host. A later try replaces an earlier one.
+    pub(super) visits: IndexMap<(String, String), HostReport<Applied>>,
+    pub(super) warnings: Vec<Diagnostic>,
+    /// Steps that have work left for a later runner.
+    pub(super) left: HashSet<String>,
+    pub(super) halt: Option<Halt>,
+}
+
+/// Why no further step starts.
+#[derive(Clone)]
+pub(super) enum Halt {
+    /// As the admin asked.
+    Pause(String),
+    Deadline,
+    Fault(String),
+}
+
+impl Campaign {
+    pub(crate) fn journal(&self) -> Option<&Arc<Journal>> {
+        if let Book::Journal(journal) = &self.book { Some(journal) } else { None }
+    }
+
+    pub(crate) fn run(&self) -> MutexGuard<'_, Run> {
+        match &self.book {
+            Book::Journal(journal) => journal.run(),
+            Book::Scratch(run) => run.lock().unwrap_or_else(PoisonError::into_inner),
+        }
+    }
+
+    pub(super) fn tally(&self) -> MutexGuard<'_, Tally> {
+        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn warn(&self, warning: Diagnostic) {
+        self.tally().warnings.push(warning);
+    }
+
+    pub(super) fn choice(&self, step: &str) -> Option<Choice> {
+        self.choices.iter().rfind(|(stage, _)| covers(stage, step)).map(|(_, choice)| *choice)
+    }
+
+    pub(super) fn halt(&self, halt: Halt) {
+        self.tally().halt.get_or_insert(halt);
+    }
+
+    /// Whether anything new may start.
+    pub(super) fn may_start(&self) -> bool {
+        if self.course.deadline.is_some_and(|deadline| Timestamp::now() >= deadline) {
+            self.halt(Halt::Deadline);
+        }
+        self.tally().halt.is_none() && !self.fleet.stop().is_cancelled()
+    }
+
+    pub(super) fn leave(&self, step: &str) {
+        self.tally().left.insert(step.into());
+    }
+
+    pub(super) fn has_work_left(&self, step: &str) -> bool {
+        self.tally().left.iter().any(|left| {
+            left.strip_prefix(step).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        })
+    }
+
+    /// Journals that a step, or a host in it, is about to start. If that fails, the run halts.
+    pub(super) async fn intend(&self, step: &str, host: Option<&str>) -> Result<(), Failure> {
+        let entry = self.marked(step, host, Standing::Started, "");
+        let Some(journal) = self.journal() else { return Ok(()) };
+        journal
+            .intend(entry)
+            .await
+            .inspect_err(|failure| self.halt(Halt::Fault(failure.message.clone())))
+    }
+
+    pub(crate) async fn mark(
+        &self,
+        step: &str,
+        host: Option<&str>,
+        standing: Standing,
+        note: &str,
+    ) {
+        self.note(self.marked(step, host, standing, note)).await;
+    }
+
+    pub(super) async fn note(&self, entry: Entry) {
+        match self.journal() {
+            Some(journal) => journal.note(entry).await,
+            None => self.run().apply(0, Line::now(entry)),
+        }
+    }
+
+    fn marked(&self, step: &str, host: Option<&str>, standing: Standing, note: &str) -> Entry {
+        Entry::Marked {
+            step: step.into(),
+            host: host.map(String::from),
+            standing,
+            note: self.brief(note),
+        }
+    }
+
+    fn brief(&self, note: &str) -> String {
+        self.fleet
+            .mask(note)
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .chars()
+            .take(MOST_CHARACTERS)
+            .collect()
+    }
+
+    pub(super) async fn conduct(
+        self: Arc<Self>,
+        script: &Script,
+        mut report: Report<Applied>,
+    ) -> Orchestrated {
+        for (step, choice) in self.choices.clone() {
+            self.note(Entry::Chose { step, choice }).await;
+        }
+        let has_failed = match release::begin(&self).await {
+            Ok(()) => conductor::perform(&self, script).await.failed(),
+            Err(failure) => {
+                self.halt(Halt::Fault(failure.message));
+                true
+            }
+        };
+        let (closing, note) = match self.closing(has_failed) {
+            (Closing::Done, note) => match release::complete(&self).await {
+                Ok(()) => (Closing::Done, note),
+                Err(failure) => (Closing::Failed, self.brief(&failure.message)),
+            },
+            other => other,
+        };
+        let is_as_asked =
+            closing == Closing::Paused && !matches!(self.tally().halt, Some(Halt::Deadline));
+        if closing != Closing::Done && !is_as_asked {
+            report.fail();
+        }
+        let run = self.close(closing, note).await;
+        self.sum_up(report, run)
+    }
+
+    fn closing(&self, has_failed: bool) -> (Closing, String) {
+        let (halt, has_left) = {
+            let tally = self.tally();
+            (tally.halt.clone(), !tally.left.is_empty())
+        };
+        let awaits_completion = self.earlier.plan.release.is_some();
+        match halt {
+            _ if self.fleet.stop().is_cancelled() => (Closing::Interrupted, INTERRUPTED.into()),
+            Some(Halt::Fault(cause)) => (Closing::Failed, self.brief(&cause)),
+            _ if has_failed => (Closing::Failed, "failed".into()),
+            Some(Halt::Deadline) => (Closing::Paused, "paused at the deadline".into()),
+            Some(Halt::Pause(note)) if has_left || awaits_completion => (Closing::Paused, note),
+            _ if has_left => (Closing::Paused, "paused, with steps left to do".into()),
+            _ => (Closing::Done, "finished".into()),
+        }
+    }
+
+    async fn close(&self, closing: Closing, note: String) -> Option<RunStatus> {
+        let journal = self.journal()?;
+        if !journal.close(closing, note).await {
+            let warning = Diagnostic::warning(
+                "journal-behind",
+                "the cluster did not get the end of the journal",
+            );
+            self.warn(warning.hint("the hosts have it, and `saltern status` reads it there"));
+        }
+        let status = RunStatus::of(&journal.run(), None);
+        Some(if journal.tenure.overtaken.is_cancelled() {
+            status.overtaken(OVERTAKEN)
+        } else {
+            status
+        })
+    }
+
+    fn sum_up(&self, mut report: Report<Applied>, run: Option<RunStatus>) -> Orchestrated {
+        let Tally { steps, visits, warnings, .. } = std::mem::take(&mut *self.tally());
+        for ((_, host), HostReport { error, body }) in visits {
+            report.hosts.entry(host).or_default().extend(HostReport { error, body });
+        }
+        let release = self.earlier.plan.release.clone();
+        Orchestrated { report, steps, run, release, note: None }.and(&self.fleet, warnings)
+    }
+}
+
+impl HostReport<Applied> {
+    pub(super) fn extend(&mut self, later: Self) {
+        self.error = later.error.or(self.error.take());
+        self.body.states.extend(later.body.states);
+        self.body.not_run += later.body.not_run;
+        let new: Vec<_> = later
+            .body
+            .probes
+            .into_iter()
+            .filter(|probe| !self.body.probes.contains(probe))
+            .collect();
+        self.body.probes.extend(new);
+    }
+}

@@ -1,0 +1,60 @@
+//! What a long run did, or would do: an apply's report, with the steps and the run's standing.
+
+use std::sync::Arc;
+
+use saltern_model::{Diagnostic, Position};
+use serde::Serialize;
+
+use super::RunStatus;
+use crate::journal::PlannedRelease;
+use crate::{Applied, Fleet, Report};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Orchestrated {
+    /// Each host's states of all steps, in run order.
+    #[serde(flatten)]
+    pub report: Report<Applied>,
+    pub steps: Vec<StepReport>,
+    /// None if nothing was journalled.
+    pub run: Option<RunStatus>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release: Option<Arc<PlannedRelease>>,
+    /// Why there was nothing to do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct StepReport {
+    pub step: String,
+    pub function: String,
+    /// None for a change that a dry run predicts.
+    pub result: Option<bool>,
+    pub changed: bool,
+    pub uncertain: bool,
+    /// It failed only because a step that it needs had failed.
+    pub blocked: bool,
+    /// It has hosts or steps left for a later runner.
+    pub paused: bool,
+    pub comment: String,
+    /// Its hosts, in the order that they are taken.
+    pub batches: Vec<Vec<String>>,
+    pub irreversible: Option<String>,
+    #[serde(flatten)]
+    pub position: Position,
+}
+
+impl Orchestrated {
+    pub(crate) fn of(report: Report<Applied>) -> Self {
+        Self { report, ..Self::default() }
+    }
+
+    pub(crate) fn refused(fleet: &Fleet, diagnostics: impl Into<Vec<Diagnostic>>) -> Self {
+        Self::of(Report::default()).and(fleet, diagnostics)
+    }
+
+    pub(crate) fn and(mut self, fleet: &Fleet, diagnostics: impl Into<Vec<Diagnostic>>) -> Self {
+        self.report.note(None, diagnostics.into(), &fleet.project.secrets);
+        self
+    }
+}

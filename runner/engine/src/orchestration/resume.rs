@@ -1,0 +1,223 @@
+//! `resume` and `abort`: taking up a run that another runner has left.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use saltern_model::Diagnostic;
+use tokio::task::block_in_place;
+
+use super::campaign::Book;
+use super::outline::narrowed;
+use super::rollout::some;
+use super::status::find_runs;
+use super::{
+    Access, Course, Launch, Orchestrated, Outline, RunStatus, changed_inputs, covers, digest_inputs,
+};
+use crate::journal::{Choice, Closing, Opening, Plan, Run, Standing, Survey};
+use crate::{Fleet, Report, Verdict, release};
+
+#[derive(Clone, Debug, Default)]
+pub struct Resumption {
+    pub course: Course,
+    pub accept_changes: bool,
+    pub choices: Vec<(String, Choice)>,
+    /// Where the release is on this machine.
+    pub release: Option<PathBuf>,
+}
+
+/// An unfinished run, and all that was read on the way to it.
+struct Found {
+    survey: Survey,
+    runs: Vec<Run>,
+    run: Run,
+    access: Access,
+}
+
+impl Found {
+    /// The error is the whole answer, which may be that there is nothing to do.
+    async fn unfinished(fleet: &Arc<Fleet>, access: Access) -> Result<Self, Orchestrated> {
+        let refuse = |error: Diagnostic| Orchestrated::refused(fleet, error);
+        let (survey, runs) = find_runs(fleet, access, true).await.map_err(refuse)?;
+        survey.may_lock(&runs, access.take_over).map_err(refuse)?;
+        let Some(run) = runs.last().filter(|run| !run.is_finished()).cloned() else {
+            return Err(Self::nothing(fleet, &survey, &runs));
+        };
+        let found = Self { survey, runs, run, access };
+        found.refuse_other_fleet(fleet).map_err(refuse)?;
+        Ok(found)
+    }
+
+    fn nothing(fleet: &Fleet, survey: &Survey, runs: &[Run]) -> Orchestrated {
+        match (survey.blind_spot(), runs.last()) {
+            (Some(error), _) => Orchestrated::refused(fleet, error),
+            (None, Some(last)) if last.closing == Some(Closing::Done) => {
+                let note = Some("nothing to do: the last run has finished".into());
+                Orchestrated {
+                    run: Some(RunStatus::of(last, None)),
+                    note,
+                    ..Orchestrated::default()
+                }
+            }
+            (None, _) => {
+                let error = Diagnostic::error("no-run", "there is no unfinished run");
+                Orchestrated::refused(fleet, error.hint("start one with `saltern orchestrate` or `saltern upgrade apply`, or give the roster and cluster that it had"))
+            }
+        }
+    }
+
+    fn has_cluster(&self) -> bool {
+        self.run.has_cluster && !self.access.no_cluster
+    }
+
+    fn refuse_other_fleet(&self, fleet: &Fleet) -> Result<(), Diagnostic> {
+        let run = &self.run;
+        if self.has_cluster() {
+            let without = "--no-cluster goes on by the hosts' locks alone";
+            if let Some(error) = self.survey.cluster_error() {
+                return Err(error.hint(format!("this run holds the cluster's Lease; {without}")));
+            }
+            if !matches!(&self.survey.cluster, Some(Ok(ids)) if ids.contains(&run.id)) {
+                let error = Diagnostic::error(
+                    "other-cluster",
+                    format!("this cluster has no journal of run {}", run.id),
+                );
+                return Err(
+                    error.hint(format!("give the kubeconfig and context that it had; {without}"))
+                );
+            }
+        }
+        let hosts = run.plan.hosts();
+        if !hosts.is_empty() && !hosts.iter().any(|id| fleet.hosts.contains_key(*id)) {
+            let ids: Vec<_> = hosts.into_iter().map(String::from).collect();
+            let message = format!("the run's hosts are not in the roster: {}", some(&ids));
+            return Err(Diagnostic::error("no-host-matches", message)
+                .hint("give the --roster, or the --local, that it had"));
+        }
+        Ok(())
+    }
+
+    fn opening(&self, is_replanned: bool) -> Opening<'_> {
+        let Self { survey, runs, run, access } = self;
+        Opening {
+            survey,
+            runs,
+            run: run.clone(),
+            is_replanned,
+            has_cluster: self.has_cluster(),
+            take_over: access.take_over,
+        }
+    }
+}
+
+pub async fn resume(fleet: &Arc<Fleet>, resumption: Resumption) -> Orchestrated {
+    take_up(fleet, resumption).await.unwrap_or_else(|answer| answer)
+}
+
+async fn take_up(fleet: &Arc<Fleet>, resumption: Resumption) -> Result<Orchestrated, Orchestrated> {
+    let Resumption { course, accept_changes, choices, release } = resumption;
+    let mut found = Found::unfinished(fleet, course.access).await?;
+    let fleet = &release::reopen(fleet, &found.run.plan, release.as_deref())
+        .map_err(|errors| Orchestrated::refused(fleet, errors))?;
+    let refuse = |error: Diagnostic| Orchestrated::refused(fleet, error);
+    let earlier = &found.run.plan;
+    let inputs = block_in_place(|| digest_inputs(&fleet.project, &earlier.salt));
+    let changes = changed_inputs(&earlier.inputs, &inputs);
+    if !changes.is_empty() && !accept_changes {
+        return Err(refuse(playbooks_changed(&changes)));
+    }
+    let mut report = Report::starting(fleet);
+    let Some(mut outline) =
+        Outline::list(fleet, Plan { inputs, ..earlier.clone() }, Some(&found.run), &mut report)
+            .await
+    else {
+        return Err(Orchestrated::of(report));
+    };
+    let is_replanned =
+        accept_changes && (!changes.is_empty() || outline.plan.steps != earlier.steps);
+    let mut errors = outline.unknown_in(&course);
+    if !is_replanned {
+        errors.extend(lost_step(&found.run, &outline.plan));
+        outline.plan = earlier.clone();
+    }
+    errors.extend(
+        choices.iter().flat_map(|(stage, choice)| misplaced(&outline, &found.run, stage, *choice)),
+    );
+    report.note(None, errors, &fleet.project.secrets);
+    outline.check(fleet, Some(&found.run), &mut report).await;
+    if report.verdict() != Verdict::Fine {
+        return Err(Orchestrated::of(report));
+    }
+    let target =
+        Plan::for_fleet(fleet).target.filter(|target| Some(target) != earlier.target.as_ref());
+    let narrowed = narrowed(fleet, target.as_deref()).await.map_err(refuse)?;
+    found.run.plan = outline.plan.clone();
+    let journal = found.opening(is_replanned).open(fleet).await.map_err(refuse)?;
+    let launch = Launch { choices, narrowed, ..Launch::new(outline, course, report) };
+    Ok(launch.conduct(fleet, found.run, Book::Journal(journal)).await)
+}
+
+fn playbooks_changed(changes: &[String]) -> Diagnostic {
+    let hint = match changes.iter().any(|change| change.starts_with("--")) {
+        true => {
+            "give the flags that the run had, as the journal keeps no pillar; or add --accept-changes"
+        }
+        false => {
+            "go back to the files that the run had, or add --accept-changes; what has finished stays finished"
+        }
+    };
+    Diagnostic::error(
+        "playbooks-changed",
+        format!("the playbooks are not those that the run started with: {}", some(changes)),
+    )
+    .hint(hint)
+}
+
+/// The same files may render other steps from other facts. The journal's list is what counts.
+fn lost_step(run: &Run, now: &Plan) -> Option<Diagnostic> {
+    let mut rendered = now.steps.iter();
+    let due = run.plan.steps.iter().filter(|step| {
+        !step.name.contains(['/', '#']) && !run.step(&step.name).standing.is_finished()
+    });
+    let lost = due.into_iter().find(|step| !rendered.any(|other| other.name == step.name))?;
+    let message = format!(
+        "the orchestration no longer renders its unfinished step `{}` in that place",
+        lost.name
+    );
+    Some(
+        Diagnostic::error("playbooks-changed", message)
+            .hint("add --accept-changes to go on with the steps that it renders now"),
+    )
+}
+
+fn misplaced(outline: &Outline, run: &Run, stage: &String, choice: Choice) -> Vec<Diagnostic> {
+    let flag = if choice == Choice::Retry { "--retry" } else { "--skip" };
+    let mut named = run
+        .plan
+        .steps
+        .iter()
+        .filter(|step| covers(stage, &step.name))
+        .map(|step| run.step(&step.name).standing)
+        .peekable();
+    if named.peek().is_none() || !named.all(Standing::is_finished) {
+        return outline.unknown_stages(flag, std::slice::from_ref(stage));
+    }
+    Diagnostic::error("step-finished", format!("{flag} names `{stage}`, which has finished"))
+        .hint("`saltern status` names the steps that wait")
+        .into()
+}
+
+/// Gives an unfinished run up. Nothing is undone, and a command that runs is left to end.
+pub async fn abort(fleet: &Arc<Fleet>, access: Access) -> Orchestrated {
+    let found = match Found::unfinished(fleet, access).await {
+        Ok(found) => found,
+        Err(answer) => return answer,
+    };
+    let journal = match found.opening(false).open(fleet).await {
+        Ok(journal) => journal,
+        Err(error) => return Orchestrated::refused(fleet, error),
+    };
+    let warning = release::abandon(fleet, &journal).await;
+    journal.close(Closing::Aborted, "aborted".into()).await;
+    let run = RunStatus::of(&journal.run(), None).with_commands(&found.survey);
+    Orchestrated { run: Some(run), ..Orchestrated::default() }.and(fleet, Vec::from_iter(warning))
+}

@@ -1,0 +1,193 @@
+//! An orchestration file, rendered for the runner, with the admin's hooks joined to its steps.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use saltern_model::{CompiledState, Diagnostic, Position, Value, glob_matches};
+use serde::{Deserialize, Deserializer, Serialize};
+use tokio::task::block_in_place;
+
+use super::stage::{Body, Phase, Role, Rollout, Task, placed};
+use crate::Fleet;
+use crate::fleet::Setback;
+use crate::prepare::{self, Checked, Playbook};
+
+const MOST_NESTING: usize = 12;
+
+/// What an admin adds around a stage, under `hooks` in `saltern.yaml`.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Hooks {
+    /// Orchestration files.
+    #[serde(deserialize_with = "one_or_many")]
+    before: Vec<String>,
+    #[serde(deserialize_with = "one_or_many")]
+    after: Vec<String>,
+    /// State files, for each of the stage's hosts.
+    #[serde(deserialize_with = "one_or_many")]
+    before_host: Vec<String>,
+    #[serde(deserialize_with = "one_or_many")]
+    after_host: Vec<String>,
+}
+
+fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let names = Value::deserialize(deserializer)?
+        .items()
+        .iter()
+        .map(Value::scalar_text)
+        .collect::<Option<_>>();
+    names.ok_or_else(|| serde::de::Error::custom("expected an SLS name or a list of them"))
+}
+
+impl Hooks {
+    pub(super) fn is_for_hosts(&self) -> bool {
+        !self.before_host.is_empty() || !self.after_host.is_empty()
+    }
+}
+
+/// Which files to render, and where their steps stand in the run.
+#[derive(Clone, Default)]
+pub(crate) struct Source {
+    pub(crate) sls: Vec<String>,
+    pillar: Value,
+    /// Goes before each step's id.
+    prefix: String,
+    /// By stage. A hook's own steps have none.
+    pub(super) hooks: Arc<IndexMap<String, Hooks>>,
+    /// The step that asked for it.
+    position: Option<Position>,
+    depth: usize,
+}
+
+impl Source {
+    /// `subject` is the key of its hooks: a product, or the orchestration's name.
+    pub(crate) fn top(fleet: &Fleet, sls: &[String], subject: &str) -> Self {
+        let hooks = fleet.project.settings.hooks.get(subject).cloned().unwrap_or_default();
+        Self { sls: sls.into(), hooks: Arc::new(hooks), ..Self::default() }
+    }
+
+    pub(super) fn is_top(&self) -> bool {
+        self.depth == 0
+    }
+
+    fn inner(&self, sls: Vec<String>, prefix: String, position: &Position) -> Self {
+        Self {
+            sls,
+            prefix,
+            position: Some(position.clone()),
+            depth: self.depth + 1,
+            ..Self::default()
+        }
+    }
+}
+
+pub(crate) struct Script {
+    pub(crate) source: Source,
+    pub(crate) fleet: Arc<Fleet>,
+    pub(crate) playbook: Playbook,
+    /// Parallel to the playbook's states.
+    pub(crate) stages: Vec<Stage>,
+    pub(crate) warnings: Vec<Diagnostic>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Stage {
+    pub(crate) name: String,
+    pub(crate) task: Task,
+    pub(crate) irreversible: Option<String>,
+    pub(crate) before: Option<Source>,
+    pub(crate) nested: Option<Source>,
+    pub(crate) after: Option<Source>,
+}
+
+impl Script {
+    pub(crate) async fn render(fleet: &Fleet, source: &Source) -> Result<Self, Setback> {
+        let rendered = Self::render_unplaced(fleet, source).await;
+        rendered.map_err(|setback| source.position.iter().fold(setback, placed))
+    }
+
+    async fn render_unplaced(fleet: &Fleet, source: &Source) -> Result<Self, Setback> {
+        if source.depth > MOST_NESTING {
+            let message = format!("orchestrations are nested more than {MOST_NESTING} deep");
+            let error = Diagnostic::error("orchestration-recursion", message)
+                .hint("look for one that runs itself");
+            return Err(Setback::Invalid(error.into()));
+        }
+        let fleet = fleet.fork(&source.pillar);
+        let Checked { playbook, warnings, .. } =
+            fleet.unless_stopped(prepare::check(&fleet, &fleet.runner, &source.sls)).await?;
+        let mut counts = HashMap::new();
+        let stage = |state: &CompiledState| {
+            let id = fleet.mask(&state.id).replace(char::is_control, " ");
+            let count = counts.entry(id.clone()).and_modify(|count| *count += 1).or_insert(1);
+            let suffix = if *count > 1 { format!("#{count}") } else { String::new() };
+            Stage::read(format!("{}{id}{suffix}", source.prefix), state, &playbook, source)
+        };
+        let mut stages =
+            block_in_place(|| playbook.states.iter().map(stage).collect::<Result<Vec<_>, _>>())?;
+        stages
+            .iter_mut()
+            .flat_map(|stage| &mut stage.irreversible)
+            .for_each(|why| *why = fleet.mask(why));
+        Ok(Self { source: source.clone(), fleet, playbook, stages, warnings })
+    }
+}
+
+impl Stage {
+    fn read(
+        name: String,
+        state: &CompiledState,
+        playbook: &Playbook,
+        source: &Source,
+    ) -> Result<Self, Vec<Diagnostic>> {
+        let (mut task, mut irreversible) = (Task::Own, None);
+        if state.module() == "salt" {
+            let mut findings = Vec::new();
+            let args = playbook
+                .preparer
+                .bind(state, &mut findings)
+                .and_then(|(_, args)| args)
+                .ok_or(findings)?;
+            (task, irreversible) =
+                (Task::read(state, &args)?, args.text("irreversible").map(String::from));
+        }
+        let hooks =
+            source.hooks.iter().filter(|(stage, _)| **stage == name || glob_matches(stage, &name));
+        let hooked = |pick: fn(&Hooks) -> &Vec<String>| {
+            Some(hooks.clone().flat_map(|(_, hooks)| pick(hooks).clone()).collect::<Vec<_>>())
+                .filter(|sls| !sls.is_empty())
+        };
+        let around = |sls, word| source.inner(sls, format!("{name}/{word}/"), &state.position);
+        let mut nested = None;
+        match &mut task {
+            Task::Own => {}
+            Task::Nested { sls, pillar } => {
+                let inner = source.inner(sls.clone(), format!("{name}/"), &state.position);
+                nested =
+                    Some(Source { pillar: pillar.clone(), hooks: source.hooks.clone(), ..inner });
+            }
+            Task::Hosts(rollout) => {
+                let phase = |role, sls| Phase {
+                    role,
+                    body: Body::Sls(sls),
+                    position: state.position.clone(),
+                };
+                let Rollout { phases, .. } = Arc::make_mut(rollout);
+                phases.splice(
+                    ..0,
+                    hooked(|hooks| &hooks.before_host).map(|sls| phase(Role::Before, sls)),
+                );
+                phases.extend(hooked(|hooks| &hooks.after_host).map(|sls| phase(Role::After, sls)));
+            }
+        }
+        Ok(Self {
+            before: hooked(|hooks| &hooks.before).map(|sls| around(sls, "before")),
+            after: hooked(|hooks| &hooks.after).map(|sls| around(sls, "after")),
+            name,
+            task,
+            irreversible,
+            nested,
+        })
+    }
+}

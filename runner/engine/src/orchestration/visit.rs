@@ -1,0 +1,232 @@
+//! One host's way through the phases of one step.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use saltern_contract::Failure;
+use saltern_model::Diagnostic;
+
+use super::stage::{Phase, Role, Rollout};
+use super::{Campaign, rollout};
+use crate::fleet::{Host, INTERRUPTED};
+use crate::journal::{PlannedStep, Standing};
+use crate::records::{Recovery, StepRecord, Tracker};
+use crate::run::{self, Overseer, SharedStates};
+use crate::{Applied, Event, Fleet, HostReport, release};
+
+/// What all the hosts of a step share.
+pub(super) struct Assignment {
+    pub(super) campaign: Arc<Campaign>,
+    /// With the step's pillar.
+    pub(super) fleet: Arc<Fleet>,
+    pub(super) step: PlannedStep,
+    pub(super) rollout: Arc<Rollout>,
+}
+
+pub(super) struct Visit {
+    assignment: Arc<Assignment>,
+    pub(super) host: String,
+    /// `Started` while it has phases to go, and `Waiting` if it was not allowed to start.
+    pub(super) standing: Standing,
+    pub(super) note: String,
+    pub(super) report: HostReport<Applied>,
+    /// A dry run has passed over a command.
+    pub(super) may_fail: bool,
+    /// None in a dry run.
+    record: Option<StepRecord>,
+    after_failure: bool,
+    has_changed: bool,
+}
+
+impl Visit {
+    pub(super) fn new(assignment: Arc<Assignment>, host: String) -> Self {
+        let after_failure = assignment.campaign.run().host(&assignment.step.name, &host).standing
+            == Standing::Failed;
+        let (standing, note, report) = Default::default();
+        Self {
+            assignment,
+            host,
+            standing,
+            note,
+            report,
+            may_fail: false,
+            record: None,
+            after_failure,
+            has_changed: false,
+        }
+    }
+
+    pub(super) fn crashed(assignment: Arc<Assignment>, host: String, cause: String) -> Self {
+        let report = HostReport::failure(cause.clone());
+        Self { standing: Standing::Failed, note: cause, report, ..Self::new(assignment, host) }
+    }
+
+    pub(super) async fn take(mut self, number: usize, shared: &SharedStates) -> Self {
+        let assignment = self.assignment.clone();
+        let Assignment { campaign, fleet, step, rollout } = assignment.as_ref();
+        if number == 0
+            && (!campaign.may_start()
+                || campaign.intend(&step.name, Some(&self.host)).await.is_err())
+        {
+            return self;
+        }
+        self.standing = Standing::Started;
+        let Some(host) = fleet.hosts.get(&self.host).map(|host| host.renewed()) else {
+            self.fail("it is not in the roster");
+            return self;
+        };
+        let work = self.work(&host, number, shared);
+        let done = match rollout.timeout.filter(|_| !fleet.dry_run()) {
+            None => work.await,
+            Some(limit) => tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
+                let seconds = limit.as_secs_f32();
+                Err(Failure::new(format!("timed out after {seconds}s; a command that was started runs on, and a resume waits for it")))
+            }),
+        };
+        if let Err(failure) = done {
+            self.fail(&failure.message);
+        }
+        if self.standing != Standing::Started {
+            self.end(&host).await;
+        }
+        if !fleet.dry_run() {
+            host.forget().await;
+        }
+        host.link.rest().await;
+        self
+    }
+
+    fn fail(&mut self, cause: &str) {
+        self.standing = Standing::Failed;
+        self.note = self.assignment.fleet.mask(cause);
+        self.report.error = Some(self.note.clone());
+    }
+
+    async fn work(
+        &mut self,
+        host: &Arc<Host>,
+        number: usize,
+        shared: &SharedStates,
+    ) -> Result<(), Failure> {
+        let assignment = self.assignment.clone();
+        let Assignment { campaign, fleet, step, rollout } = assignment.as_ref();
+        if number == 0 {
+            let arrived = fleet.stop().run_until_cancelled(self.arrive(host)).await;
+            arrived.unwrap_or_else(|| Err(Failure::new(INTERRUPTED)))?;
+        }
+        if let Some(phase) =
+            rollout.phases.get(number).filter(|_| self.standing == Standing::Started)
+        {
+            self.run_phase(host, phase, shared).await?;
+        }
+        if self.standing == Standing::Started && number + 1 >= rollout.phases.len() {
+            release::mark(campaign, step, host, Standing::Changed).await?;
+            if let Some(record) = &self.record {
+                record.finish(self.has_changed).await?;
+            }
+            self.standing = Standing::done(self.has_changed);
+        }
+        Ok(())
+    }
+
+    /// The host's own record wins over the journal, which may not have heard of its end.
+    async fn arrive(&mut self, host: &Arc<Host>) -> Result<(), Failure> {
+        let Assignment { campaign, fleet, step, rollout } = self.assignment.as_ref();
+        if step.unsure.contains(&host.id) {
+            let matched = fleet.is_matched(host, &rollout.target, rollout.target_kind).await;
+            if !matched.map_err(|setback| Failure::new(setback.describe()))? {
+                self.standing = Standing::Unchanged;
+                return Ok(());
+            }
+        }
+        if let Some(journal) = campaign.journal().filter(|_| host.has_machine()) {
+            let waiting = |note: &str| fleet.emit(Event::Waiting { host: &host.id, note });
+            let record =
+                StepRecord::open(journal.records(host), &step.name, &host.id, waiting).await?;
+            if let Some(changed) = record.finished().filter(|_| !self.after_failure) {
+                self.standing = Standing::done(changed);
+                return Ok(());
+            }
+            self.record = Some(record);
+            host.forget().await;
+        }
+        release::mark(campaign, step, host, Standing::Started).await
+    }
+
+    async fn run_phase(
+        &mut self,
+        host: &Arc<Host>,
+        phase: &Phase,
+        shared: &SharedStates,
+    ) -> Result<(), Failure> {
+        let Assignment { campaign, fleet, step, .. } = self.assignment.as_ref();
+        let playbook = match fleet.unless_stopped(phase.check(fleet, host)).await {
+            Ok(checked) => checked.playbook,
+            Err(setback) => {
+                let ending = rollout::unprepared(campaign, &setback);
+                if ending.failed() {
+                    return Err(Failure::new(ending.comment));
+                }
+                campaign.warn(Diagnostic::warning(
+                    "not-foreseen",
+                    format!("step `{}` {}", step.name, ending.comment),
+                ));
+                host.facts.lock().await.lose_sight();
+                (self.has_changed, self.may_fail) = (true, true);
+                return Ok(());
+            }
+        };
+        let undecided = AtomicBool::new(false);
+        let tracker =
+            campaign.journal().zip(self.record.as_ref()).map(|(journal, record)| Tracker {
+                journal,
+                record,
+                recovery: Recovery {
+                    choice: campaign.choice(&step.name),
+                    after_failure: self.after_failure,
+                    started_elsewhere: false,
+                },
+                scope: format!("{:?}", phase.role),
+                repeats: phase.role == Role::Health,
+                undecided: &undecided,
+            });
+        let blind_spots = host.facts.lock().await.blind_spots();
+        let report = run::run(
+            fleet,
+            host,
+            &playbook,
+            shared,
+            tracker.as_ref().map(|tracker| tracker as &dyn Overseer),
+        )
+        .await;
+        self.may_fail |= host.facts.lock().await.blind_spots() > blind_spots;
+        self.has_changed |=
+            phase.role != Role::Health && report.body.states.iter().any(|state| state.changed);
+        let cause = report.body.states.iter().find(|state| state.failed() && !state.blocked);
+        let cause =
+            cause.map(|state| format!("{} {}: {}", state.function, state.id, state.comment));
+        if let Some(cause) = cause.or(report.error.clone()) {
+            self.standing =
+                if undecided.into_inner() { Standing::Undecided } else { Standing::Failed };
+            self.note =
+                if phase.role == Role::Health { format!("not healthy: {cause}") } else { cause };
+        }
+        self.report.extend(report);
+        Ok(())
+    }
+
+    async fn end(&self, host: &Arc<Host>) {
+        let Assignment { campaign, fleet, step, .. } = self.assignment.as_ref();
+        let error = Some(self.note.as_str()).filter(|_| !self.standing.is_finished());
+        fleet.emit(Event::HostFinished { host: &self.host, error });
+        // A host that Ctrl-C cut short stays as started: its command may be running still.
+        if error.is_some() && fleet.stop().is_cancelled() {
+            return;
+        }
+        if error.is_some() && self.record.is_some() {
+            // The journal tells of the failure even if the host cannot be told.
+            let _ = release::mark(campaign, step, host, Standing::Failed).await;
+        }
+        campaign.mark(&step.name, Some(&self.host), self.standing, &self.note).await;
+    }
+}

@@ -1,0 +1,146 @@
+//! `release.yaml`, and the files that come with it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use saltern_model::{Diagnostic, FileTree, Layers, MemoryTree, Value};
+use saltern_modules::{line_of_key, parse_range, read_versioned};
+use saltern_playbook::DiskTree;
+use semver::{Version, VersionReq};
+use serde::Deserialize;
+
+use crate::Fleet;
+use crate::journal::PlannedRelease;
+use crate::project::read_if_present;
+
+pub(super) const FILE: &str = "release.yaml";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Manifest {
+    #[serde(rename = "saltern")]
+    _runner: Option<String>,
+    product: String,
+    version: String,
+    from: String,
+    #[serde(alias = "orchestrate")]
+    orchestration: Option<String>,
+    observe: Option<String>,
+    #[serde(rename = "about", alias = "description")]
+    _about: Option<String>,
+}
+
+#[derive(Clone)]
+pub(super) struct Release {
+    pub(super) product: String,
+    /// For a series, its first version.
+    pub(super) version: Version,
+    /// It was written as `1.34.x`, and serves every patch of that minor.
+    pub(super) is_series: bool,
+    pub(super) from: VersionReq,
+    pub(super) orchestration: String,
+    /// A command that prints the version that a host runs.
+    pub(super) observe: Option<String>,
+    files: Layers,
+    /// Empty for one that is shipped.
+    roots: Vec<PathBuf>,
+}
+
+pub(super) fn parse_version(text: &str) -> Result<Version, Diagnostic> {
+    Version::parse(text.trim().trim_start_matches('v')).map_err(|_| {
+        Diagnostic::error("invalid-version", format!("`{text}` is not a version"))
+            .hint("write all three numbers, as in 2.4.0")
+    })
+}
+
+pub(super) fn check_product(name: &str) -> Result<(), Diagnostic> {
+    let is_plain = name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter));
+    let error = || Diagnostic::error("invalid-product", format!("`{name}` cannot name a product"));
+    is_plain.then_some(()).ok_or_else(|| error().hint("use letters, digits, `.`, `_` and `-`"))
+}
+
+impl Release {
+    /// Its states may lie in `states/` or beside `release.yaml`.
+    pub(super) fn on_disk(folder: &Path) -> Result<Self, Diagnostic> {
+        let file = folder.join(FILE);
+        let text = read_if_present(&file)?.ok_or_else(|| {
+            Diagnostic::error("missing-file", format!("`{}` does not exist", file.display()))
+                .hint("--release takes the folder that holds it")
+        })?;
+        let roots = vec![folder.join("states"), folder.into()];
+        let tree = |root: &PathBuf| Arc::new(DiskTree::new(root, &roots)) as Arc<dyn FileTree>;
+        let files = Layers(roots.iter().map(tree).collect());
+        Ok(Self { roots, ..Self::read(&text, &file.to_string_lossy(), files)? })
+    }
+
+    /// One in a folder of the state tree, as the shipped ones are.
+    pub(super) fn in_tree(tree: &dyn FileTree, folder: &str) -> Result<Self, Diagnostic> {
+        let path = format!("{folder}/{FILE}");
+        let shown = tree.find(&path)?.shown;
+        let layer = |inner: &str| {
+            let start = format!("{folder}/{inner}");
+            let paths = tree.list(&start);
+            let files = paths
+                .iter()
+                .filter_map(|path| Some((path.strip_prefix(&start)?, tree.read(path).ok()?)));
+            Arc::new(MemoryTree::new(&format!("{}{inner}", shown.trim_end_matches(FILE)), files))
+                as Arc<dyn FileTree>
+        };
+        Self::read(
+            &String::from_utf8_lossy(&tree.read(&path)?),
+            &shown,
+            Layers(vec![layer("states/"), layer("")]),
+        )
+    }
+
+    fn read(text: &str, file: &str, files: Layers) -> Result<Self, Diagnostic> {
+        let Manifest { product, version, from, orchestration, observe, .. } =
+            read_versioned(text, file)?;
+        let at = |key| move |error: Diagnostic| error.at(&line_of_key(text, file, &[key]));
+        check_product(&product).map_err(at("product"))?;
+        let series = version.strip_suffix(".x").map(|minor| format!("{minor}.0"));
+        // A bare version means that version, although Cargo would take it for all that follow.
+        let from = if parse_version(&from).is_ok() { format!("={from}") } else { from };
+        let orchestration = orchestration.unwrap_or_else(|| "upgrade".into());
+        Ok(Self {
+            product,
+            version: parse_version(series.as_ref().unwrap_or(&version)).map_err(at("version"))?,
+            is_series: series.is_some(),
+            from: parse_range(&from).map_err(at("from"))?,
+            orchestration: orchestration.trim_end_matches(".sls").replace('/', "."),
+            observe,
+            files,
+            roots: Vec::new(),
+        })
+    }
+
+    pub(super) fn offers(&self, version: &Version) -> bool {
+        self.version == *version
+            || (self.is_series
+                && (self.version.major, self.version.minor) == (version.major, version.minor))
+    }
+
+    pub(super) fn shown_version(&self) -> String {
+        if self.is_series {
+            format!("{}.{}.x", self.version.major, self.version.minor)
+        } else {
+            self.version.to_string()
+        }
+    }
+
+    /// The same hosts, with this release's files before the project's, and `pillar.release` set.
+    pub(super) fn enter(
+        &self,
+        fleet: &Fleet,
+        planned: &PlannedRelease,
+    ) -> Result<Arc<Fleet>, Vec<Diagnostic>> {
+        let project = fleet.project.under(self.files.clone(), &self.roots)?;
+        let about = Value::map([
+            ("product", planned.product.clone()),
+            ("version", planned.version.to_string()),
+            ("source", planned.source.to_string()),
+        ]);
+        Ok(fleet.fork_for(Arc::new(project), &Value::map([("release", about)])))
+    }
+}

@@ -1,0 +1,15 @@
+//! Releases: a product's upgrade as a folder, and each host's version of that product.
+
+mod catalog;
+mod manifest;
+mod progress;
+mod record;
+mod saved;
+mod sources;
+mod upgrade;
+
+pub use catalog::Wanted;
+pub(crate) use catalog::reopen;
+pub(crate) use progress::{abandon, begin, complete, foresee_turn, mark};
+pub(crate) use record::module;
+pub use upgrade::{Confirm, Upgrade, upgrade};

@@ -1,0 +1,148 @@
+//! The version that each host has, and whether a release can take it from there.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use saltern_model::Diagnostic;
+use semver::Version;
+
+use super::catalog::Catalog;
+use super::manifest::Release;
+use super::record::{Inquiry, Record};
+use crate::Fleet;
+use crate::fleet::{Host, Setback};
+use crate::orchestration::some;
+
+pub(super) struct Source {
+    pub(super) version: Option<Version>,
+    /// An earlier run completed this very release here, and observation agrees.
+    pub(super) is_complete: bool,
+    /// An aborted run has left its state.
+    pub(super) is_unsettled: bool,
+}
+
+pub(super) struct Sources(pub(super) IndexMap<String, Result<Source, Setback>>);
+
+impl Sources {
+    /// `assumed` is for a host that tells nothing.
+    pub(super) async fn ask(
+        fleet: &Arc<Fleet>,
+        hosts: Vec<Arc<Host>>,
+        inquiry: &Inquiry,
+        target: &Version,
+        assumed: Option<&Version>,
+    ) -> Self {
+        let answers = fleet.each(hosts.clone(), |fleet, host| {
+            let inquiry = inquiry.clone();
+            async move {
+                let asking = host.settle(&fleet, |facts| {
+                    Ok((inquiry.installed(facts)?, facts.host(&inquiry.record)?))
+                });
+                let answer = fleet.unless_stopped(async { Ok(asking.await?) }).await;
+                host.link.rest().await;
+                answer
+            }
+        });
+        let source = |(version, record): (Option<Version>, Arc<Option<Record>>)| Source {
+            is_complete: version.as_ref() == Some(target)
+                && *record == Some(Record::settled(target.clone())),
+            is_unsettled: Option::as_ref(&record).is_some_and(|record| record.state.is_some()),
+            version: version.or(assumed.cloned()),
+        };
+        Self(
+            hosts
+                .iter()
+                .zip(answers.await)
+                .map(|(host, answer)| (host.id.clone(), answer.map(source)))
+                .collect(),
+        )
+    }
+
+    pub(super) fn version(&self, host: &str) -> Option<&Version> {
+        self.0.get(host)?.as_ref().ok()?.version.as_ref()
+    }
+
+    pub(super) fn oldest(&self) -> Option<&Version> {
+        self.0.keys().filter_map(|host| self.version(host)).min()
+    }
+
+    pub(super) fn is(&self, host: &str, test: impl Fn(&Source) -> bool) -> bool {
+        self.0.get(host).is_some_and(|source| source.as_ref().is_ok_and(test))
+    }
+
+    /// Every reason why `release` cannot take these hosts to `target`.
+    pub(super) fn objections(
+        &self,
+        hosts: &[String],
+        release: &Release,
+        target: &Version,
+        catalog: &Catalog,
+    ) -> Vec<Diagnostic> {
+        let (mut found, mut by_version) = (Vec::new(), IndexMap::<_, Vec<_>>::new());
+        for host in hosts {
+            match self.0.get(host) {
+                Some(Err(setback)) => found.push(
+                    Diagnostic::error("host-unreachable", format!("cannot learn the version on {host}: {}", setback.describe()))
+                        .hint("an upgrade starts only with every host's version; mend it, or leave it out with --target"),
+                ),
+                _ => by_version.entry(self.version(host)).or_default().push(host.clone()),
+            }
+        }
+        let objection = |(version, hosts): (_, Vec<_>)| {
+            objection(version, &some(&hosts), release, target, catalog)
+        };
+        found.extend(by_version.into_iter().filter_map(objection));
+        found
+    }
+}
+
+fn objection(
+    version: Option<&Version>,
+    hosts: &str,
+    release: &Release,
+    target: &Version,
+    catalog: &Catalog,
+) -> Option<Diagnostic> {
+    let product = &release.product;
+    let Some(version) = version else {
+        let error = Diagnostic::error(
+            "unknown-version",
+            format!("no version of {product} is recorded or observed on {hosts}"),
+        );
+        return Some(
+            error.hint(
+                "say which it is with --from VERSION, or leave those hosts out with --target",
+            ),
+        );
+    };
+    if version > target {
+        let message =
+            format!("{product} is at {version} on {hosts}, so {target} would be a downgrade");
+        return Some(
+            Diagnostic::error("downgrade", message)
+                .hint("saltern does not downgrade; choose a later release"),
+        );
+    }
+    if version == target || release.from.matches(version) {
+        return None;
+    }
+    let message = format!(
+        "{product} is at {version} on {hosts}, and release {target} upgrades only from {}",
+        release.from
+    );
+    let hint = match catalog.path(version, release).as_deref() {
+        Some(path @ [first, ..]) => {
+            let between: Vec<_> = path.iter().map(|release| release.shown_version()).collect();
+            format!(
+                "the path is {version} -> {} -> {target}; upgrade to {} first",
+                between.join(" -> "),
+                first.shown_version()
+            )
+        }
+        _ => {
+            "no release at hand leads there; get the ones in between, and put them under releases/"
+                .into()
+        }
+    };
+    Some(Diagnostic::error("unsupported-path", message).hint(hint))
+}

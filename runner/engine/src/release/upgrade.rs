@@ -1,0 +1,257 @@
+//! `upgrade plan` and `upgrade apply`. A plan is the dry run of the same steps.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use saltern_model::Diagnostic;
+use semver::Version;
+use tokio::task::block_in_place;
+
+use super::catalog::{Catalog, Wanted};
+use super::manifest::{Release, parse_version};
+use super::record::Inquiry;
+use super::saved;
+use super::sources::Sources;
+use crate::journal::{Plan, PlannedRelease, Run, Survey};
+use crate::orchestration::{Launch, Outline, digest_inputs, look_around, unfinished_run};
+use crate::{Course, Fleet, Orchestrated, Report, Resumption, RunStatus, Verdict};
+
+/// Asks the admin whether to go on with a plan. It may block.
+pub type Confirm = Arc<dyn Fn(&Plan) -> Result<(), Diagnostic> + Send + Sync>;
+
+#[derive(Clone, Default)]
+pub struct Upgrade {
+    pub wanted: Wanted,
+    /// The version of hosts that have no record and show none.
+    pub from: Option<String>,
+    pub course: Course,
+    /// Where a dry run saves its plan.
+    pub save: Option<PathBuf>,
+    /// A saved plan that must still hold.
+    pub expect: Option<PathBuf>,
+    pub confirm: Option<Confirm>,
+}
+
+pub async fn upgrade(fleet: &Arc<Fleet>, upgrade: Upgrade) -> Orchestrated {
+    upgrade.run(fleet).await.unwrap_or_else(|errors| Orchestrated::refused(fleet, errors))
+}
+
+/// A release, and what the hosts have to say to it.
+struct Goal {
+    release: Release,
+    version: Version,
+    folder: Option<PathBuf>,
+    sources: Sources,
+}
+
+impl Upgrade {
+    async fn run(&self, fleet: &Arc<Fleet>) -> Result<Orchestrated, Vec<Diagnostic>> {
+        let expected = self.expect.as_deref().map(saved::load).transpose()?;
+        let wanted = self.wanted(expected.as_ref()).or_setting(&fleet.project);
+        let (release, version) = wanted.choose(&fleet.project)?;
+        let assumed = self.from.as_deref().map(parse_version).transpose()?;
+        let mut hosts = fleet.targeted().await?;
+        hosts.retain(|host| host.has_machine());
+        let has_cluster = self.course.access.names_cluster(fleet) == Some(true);
+        let mut survey = Survey::default();
+        let runs = look_around(
+            fleet,
+            &mut survey,
+            &hosts.iter().map(|host| host.id.as_str()).collect::<Vec<_>>(),
+            has_cluster,
+        )
+        .await?;
+        if let Some(run) = unfinished_run(&runs) {
+            let is_same = run
+                .plan
+                .release
+                .as_ref()
+                .is_some_and(|its| its.product == release.product && its.version == version);
+            let status = RunStatus::of(run, survey.hold(&runs));
+            return if is_same && expected.is_none() {
+                self.go_on(fleet, run, status, wanted.release).await
+            } else {
+                Err(run.in_the_way().into())
+            };
+        }
+        let inquiry = Inquiry::new(
+            &fleet.project.settings,
+            &release.product,
+            release.observe.clone(),
+            has_cluster,
+        );
+        let sources = Sources::ask(fleet, hosts, &inquiry, &version, assumed.as_ref()).await;
+        self.start(
+            fleet,
+            Goal { release, version, folder: wanted.release, sources },
+            expected,
+            survey,
+        )
+        .await
+    }
+
+    /// A saved plan names its release.
+    fn wanted(&self, expected: Option<&Plan>) -> Wanted {
+        match expected.and_then(|plan| plan.release.as_ref()) {
+            Some(planned) if self.wanted.to.is_none() && self.wanted.release.is_none() => Wanted {
+                to: Some(planned.version.to_string()),
+                release: planned.folder.clone(),
+                product: Some(planned.product.clone()),
+            },
+            _ => self.wanted.clone(),
+        }
+    }
+
+    /// The same upgrade again takes up the unfinished one.
+    async fn go_on(
+        &self,
+        fleet: &Arc<Fleet>,
+        run: &Run,
+        status: RunStatus,
+        release: Option<PathBuf>,
+    ) -> Result<Orchestrated, Vec<Diagnostic>> {
+        if fleet.dry_run() && self.save.is_some() {
+            return Err(run.in_the_way().into());
+        }
+        if fleet.dry_run() {
+            return Ok(Orchestrated {
+                run: Some(status),
+                note: Some("this upgrade is in progress".into()),
+                ..Orchestrated::default()
+            });
+        }
+        self.ask(&run.plan)?;
+        Ok(crate::resume(
+            fleet,
+            Resumption { course: self.course.clone(), release, ..Resumption::default() },
+        )
+        .await)
+    }
+
+    fn ask(&self, plan: &Plan) -> Result<(), Diagnostic> {
+        self.confirm.as_ref().map_or(Ok(()), |confirm| block_in_place(|| confirm(plan)))
+    }
+
+    async fn start(
+        &self,
+        fleet: &Arc<Fleet>,
+        goal: Goal,
+        expected: Option<Plan>,
+        survey: Survey,
+    ) -> Result<Orchestrated, Vec<Diagnostic>> {
+        let catalog = Catalog::of(&fleet.project, goal.folder.as_deref());
+        let Some(source) = goal.sources.oldest() else { return Err(goal.why_no_source(&catalog)) };
+        let mut planned = goal.planned(source);
+        let fleet = &goal.release.enter(fleet, &planned)?;
+        let mut report = Report::starting(fleet);
+        let plan = Plan {
+            sls: vec![goal.release.orchestration.clone()],
+            release: Some(planned.clone().into()),
+            ..Plan::for_fleet(fleet)
+        };
+        let Some(mut outline) = Outline::list(fleet, plan, None, &mut report).await else {
+            return Ok(Orchestrated::of(report));
+        };
+        let hosts = choose_turns(&mut outline);
+        let mut errors = goal.sources.objections(&hosts, &goal.release, &goal.version, &catalog);
+        let is_there = |host: &String| {
+            goal.sources.is(host, |source| {
+                source.version.as_ref() == Some(&goal.version) && !source.is_unsettled
+            })
+        };
+        if report.verdict() == Verdict::Fine
+            && !hosts.is_empty()
+            && hosts.iter().all(is_there)
+            && expected.is_none()
+        {
+            let note = format!(
+                "nothing to do: {} is at {} on every host",
+                planned.product, planned.version
+            );
+            return Ok(Orchestrated { note: Some(note), ..Orchestrated::of(report) });
+        }
+        let is_due = |host: &String| !goal.sources.is(host, |source| source.is_complete);
+        let bearing = outline
+            .plan
+            .steps
+            .iter_mut()
+            .filter(|step| step.takes_version || step.upgrades.is_some());
+        bearing.for_each(|step| step.hosts.retain(is_due));
+        planned.hosts = hosts
+            .into_iter()
+            .filter(is_due)
+            .filter_map(|host| Some((host.clone(), goal.sources.version(&host)?.clone())))
+            .collect();
+        let plan = &mut outline.plan;
+        plan.release = Some(planned.into());
+        plan.salt = expected.as_ref().map_or(plan.salt.clone(), |expected| expected.salt.clone());
+        plan.inputs = block_in_place(|| digest_inputs(&fleet.project, &plan.salt));
+        errors.extend(expected.and_then(|expected| saved::moved(&expected, plan)));
+        errors.extend(outline.unknown_in(&self.course));
+        report.note(None, errors, &fleet.project.secrets);
+        outline.check(fleet, None, &mut report).await;
+        if report.verdict() != Verdict::Fine {
+            return Ok(Orchestrated::of(report));
+        }
+        self.launch(fleet, Launch::new(outline, self.course.clone(), report), survey).await
+    }
+
+    async fn launch(
+        &self,
+        fleet: &Arc<Fleet>,
+        launch: Launch,
+        survey: Survey,
+    ) -> Result<Orchestrated, Vec<Diagnostic>> {
+        let plan = launch.outline.plan.clone();
+        if !fleet.dry_run() {
+            self.ask(&plan)?;
+        }
+        let done = launch.start(fleet, survey).await;
+        // A plan with a problem in it is not one to approve.
+        let file = self.save.as_deref().filter(|_| done.report.verdict() == Verdict::Fine);
+        Ok(done.and(fleet, Vec::from_iter(file.and_then(|file| saved::save(&plan, file).err()))))
+    }
+}
+
+impl Goal {
+    fn planned(&self, source: &Version) -> PlannedRelease {
+        PlannedRelease {
+            product: self.release.product.clone(),
+            version: self.version.clone(),
+            source: source.clone(),
+            hosts: Default::default(),
+            folder: self.folder.clone(),
+            observe: self.release.observe.clone(),
+        }
+    }
+
+    fn why_no_source(&self, catalog: &Catalog) -> Vec<Diagnostic> {
+        let hosts: Vec<_> = self.sources.0.keys().cloned().collect();
+        if hosts.is_empty() {
+            return Diagnostic::error("no-hosts", "an upgrade acts on hosts, and no host is given")
+                .hint("give --roster FILE, or --local for this machine")
+                .into();
+        }
+        self.sources.objections(&hosts, &self.release, &self.version, catalog)
+    }
+}
+
+/// Settles which steps give hosts the new version, and returns those hosts. If the release does
+/// not say, they are the steps that go in batches, or failing those, all that apply states.
+fn choose_turns(outline: &mut Outline) -> Vec<String> {
+    let own = |name: &str| !name.contains("/before/") && !name.contains("/after/");
+    let steps = &outline.plan.steps;
+    let pick = |wanted: &dyn Fn(&crate::PlannedStep) -> bool| {
+        Some(steps.iter().map(wanted).collect::<Vec<_>>()).filter(|picks| picks.contains(&true))
+    };
+    let picks = pick(&|step| step.takes_version)
+        .or_else(|| pick(&|step| own(&step.name) && outline.goes_in_batches(&step.name)))
+        .or_else(|| pick(&|step| own(&step.name) && !step.hosts.is_empty()))
+        .unwrap_or_default();
+    let mut hosts = indexmap::IndexSet::new();
+    for (step, is_picked) in outline.plan.steps.iter_mut().zip(picks) {
+        step.takes_version = is_picked;
+        hosts.extend(step.hosts.iter().filter(|_| is_picked).cloned());
+    }
+    hosts.into_iter().collect()
+}

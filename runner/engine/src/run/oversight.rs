@@ -1,0 +1,79 @@
+//! Where a long run takes part in a playbook's run: before, around and after each state.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use saltern_contract::{Courier, Failure, Plan};
+use saltern_model::CompiledState;
+
+use super::{Ending, Part, Turn};
+use crate::StateReport;
+use crate::prepare::Playbook;
+
+/// A state, and where it stands in its playbook.
+#[derive(Clone, Copy)]
+pub(crate) struct Place<'a> {
+    pub(crate) index: usize,
+    pub(crate) state: &'a CompiledState,
+    pub(crate) playbook: &'a Playbook,
+    /// This is its second turn, at the end, for a change that it listens to.
+    pub(crate) listening: bool,
+}
+
+impl Place<'_> {
+    pub(crate) fn id(self) -> String {
+        let prefix = if self.listening { "listener_" } else { "" };
+        format!("{prefix}{}", self.state.id)
+    }
+}
+
+pub(crate) enum Admission {
+    Open,
+    /// It takes no turn and is not reported. Later requisites see this ending.
+    Known(Ending),
+    /// Neither it nor any later state runs.
+    Halt,
+}
+
+#[async_trait]
+pub(crate) trait Overseer: Sync {
+    /// Asked before the state's requisites are.
+    fn admit(&self, _place: Place) -> Admission {
+        Admission::Open
+    }
+
+    /// Takes a turn that the requisites have let through.
+    async fn oversee(&self, place: Place<'_>, turn: Turn<'_>, part: Part) -> Ending;
+
+    async fn conclude(&self, _place: Place<'_>, _ending: &Ending, _report: &StateReport) {}
+
+    /// How much longer than usual a turn may go on after Ctrl-C.
+    fn extra_grace(&self) -> Duration {
+        Duration::ZERO
+    }
+}
+
+/// What an overseer changes about one turn.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Oversight<'a> {
+    pub(crate) escort: Option<&'a dyn Escort>,
+    /// For the states that a composite state is made of.
+    pub(crate) of_parts: Option<&'a dyn Overseer>,
+    /// The guards were passed by an earlier runner.
+    pub(crate) unguarded: bool,
+}
+
+/// Goes with one state, inside its guards and its retries.
+#[async_trait]
+pub(crate) trait Escort: Sync {
+    /// Work that is done in place of the state's own.
+    async fn instead(&self) -> Option<Ending> {
+        None
+    }
+
+    /// Comes before each change, and may forbid it.
+    async fn intend(&self, _plan: &Plan) -> Result<Option<Arc<dyn Courier>>, Failure> {
+        Ok(None)
+    }
+}

@@ -10,13 +10,14 @@
 mod campaign;
 mod conductor;
 mod declaration;
+pub(crate) mod follow;
 mod inputs;
 mod outline;
 mod report;
 mod resume;
 mod rollout;
 mod script;
-mod stage;
+pub(crate) mod stage;
 mod start;
 mod status;
 mod visit;

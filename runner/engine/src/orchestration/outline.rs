@@ -21,7 +21,7 @@ pub(crate) struct Outline {
     pub(crate) plan: Plan,
     /// Some state acts on the cluster.
     pub(crate) uses_cluster: bool,
-    rollouts: IndexMap<String, Arc<Rollout>>,
+    pub(super) rollouts: IndexMap<String, Arc<Rollout>>,
     /// Every stage, also those that `--only` leaves out.
     names: Vec<String>,
 }

@@ -129,6 +129,23 @@ impl Release {
         }
     }
 
+    /// With no hosts yet.
+    pub(super) fn planned(
+        &self,
+        version: &Version,
+        source: &Version,
+        folder: Option<PathBuf>,
+    ) -> PlannedRelease {
+        PlannedRelease {
+            product: self.product.clone(),
+            version: version.clone(),
+            source: source.clone(),
+            hosts: Default::default(),
+            folder,
+            observe: self.observe.clone(),
+        }
+    }
+
     /// The same hosts, with this release's files before the project's, and `pillar.release` set.
     pub(super) fn enter(
         &self,

@@ -13,3 +13,4 @@ pub(crate) use catalog::reopen;
 pub(crate) use progress::{abandon, begin, complete, foresee_turn, mark};
 pub(crate) use record::module;
 pub use upgrade::{Confirm, Upgrade, upgrade};
+pub(crate) use upgrade::{choose_turns, for_review};

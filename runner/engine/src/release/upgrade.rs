@@ -12,7 +12,7 @@ use super::manifest::{Release, parse_version};
 use super::record::Inquiry;
 use super::saved;
 use super::sources::Sources;
-use crate::journal::{Plan, PlannedRelease, Run, Survey};
+use crate::journal::{Plan, Run, Survey};
 use crate::orchestration::{Launch, Outline, digest_inputs, look_around, unfinished_run};
 use crate::{Course, Fleet, Orchestrated, Report, Resumption, RunStatus, Verdict};
 
@@ -141,7 +141,7 @@ impl Upgrade {
     ) -> Result<Orchestrated, Vec<Diagnostic>> {
         let catalog = Catalog::of(&fleet.project, goal.folder.as_deref());
         let Some(source) = goal.sources.oldest() else { return Err(goal.why_no_source(&catalog)) };
-        let mut planned = goal.planned(source);
+        let mut planned = goal.release.planned(&goal.version, source, goal.folder.clone());
         let fleet = &goal.release.enter(fleet, &planned)?;
         let mut report = Report::starting(fleet);
         let plan = Plan {
@@ -214,17 +214,6 @@ impl Upgrade {
 }
 
 impl Goal {
-    fn planned(&self, source: &Version) -> PlannedRelease {
-        PlannedRelease {
-            product: self.release.product.clone(),
-            version: self.version.clone(),
-            source: source.clone(),
-            hosts: Default::default(),
-            folder: self.folder.clone(),
-            observe: self.release.observe.clone(),
-        }
-    }
-
     fn why_no_source(&self, catalog: &Catalog) -> Vec<Diagnostic> {
         let hosts: Vec<_> = self.sources.0.keys().cloned().collect();
         if hosts.is_empty() {
@@ -238,7 +227,7 @@ impl Goal {
 
 /// Settles which steps give hosts the new version, and returns those hosts. If the release does
 /// not say, they are the steps that go in batches, or failing those, all that apply states.
-fn choose_turns(outline: &mut Outline) -> Vec<String> {
+pub(crate) fn choose_turns(outline: &mut Outline) -> Vec<String> {
     let own = |name: &str| !name.contains("/before/") && !name.contains("/after/");
     let steps = &outline.plan.steps;
     let pick = |wanted: &dyn Fn(&crate::PlannedStep) -> bool| {
@@ -254,4 +243,22 @@ fn choose_turns(outline: &mut Outline) -> Vec<String> {
         hosts.extend(step.hosts.iter().filter(|_| is_picked).cloned());
     }
     hosts.into_iter().collect()
+}
+
+/// The fleet under a release, and a plan with no steps yet. No host is asked, so the source is
+/// taken to be the first version that `from` names.
+pub(crate) fn for_review(
+    fleet: &Fleet,
+    wanted: Wanted,
+) -> Result<(Arc<Fleet>, Plan), Vec<Diagnostic>> {
+    let (release, version) = wanted.or_setting(&fleet.project).choose(&fleet.project)?;
+    let source = release.from.comparators.first().map_or(version.clone(), |first| {
+        Version::new(first.major, first.minor.unwrap_or(0), first.patch.unwrap_or(0))
+    });
+    let planned = release.planned(&version, &source, None);
+    let fleet = release.enter(fleet, &planned)?;
+    Ok((
+        fleet,
+        Plan { sls: vec![release.orchestration], release: Some(planned.into()), ..Plan::default() },
+    ))
 }

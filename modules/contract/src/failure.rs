@@ -32,6 +32,10 @@ impl Failure {
         Self { kind: FailureKind::Stale, ..Self::new(message) }
     }
 
+    pub fn host_lost(message: impl Into<String>) -> Self {
+        Self { kind: FailureKind::HostLost, ..Self::new(message) }
+    }
+
     /// `doing` follows "could not": "install nginx".
     pub fn of_command(doing: &str, output: &Output) -> Self {
         let said = Some(output.error_text()).filter(|text| !text.is_empty());

@@ -112,8 +112,7 @@ impl Jobs {
             (Some("running"), _) => Ok(None),
             (Some("lost"), _) => {
                 self.lost_one.store(true, Ordering::Relaxed);
-                let message = "the command has ended and left no status".into();
-                Err(Failure { kind: FailureKind::HostLost, message })
+                Err(Failure::host_lost("the command has ended and left no status"))
             }
             (Some(fate), Some(status)) => {
                 Ok(Some(Output { status, timed_out: fate == "late", ..output }))

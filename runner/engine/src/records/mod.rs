@@ -94,7 +94,7 @@ impl Tenure {
     pub(crate) fn lose(&self) -> Failure {
         self.overtaken.cancel();
         self.stop.cancel();
-        Failure { kind: FailureKind::HostLost, message: OVERTAKEN.into() }
+        Failure::host_lost(OVERTAKEN)
     }
 }
 
@@ -203,6 +203,6 @@ impl Records {
             }
             (None, _) => return Ok(()),
         };
-        Err(Failure { kind: FailureKind::HostLost, message: message.into() })
+        Err(Failure::host_lost(message))
     }
 }

@@ -240,7 +240,7 @@ impl Escort for Intent<'_> {
         let is_lost = self.tracker.is_lost(self.line);
         if is_lost && recovery.choice != Some(Choice::Retry) {
             self.jobs.lost_one.store(true, Ordering::Relaxed);
-            return Err(Failure { kind: FailureKind::HostLost, message: String::new() });
+            return Err(Failure::host_lost(""));
         }
         // The API cannot refuse a runner that was taken over, as a host does.
         if self.on_cluster {

@@ -107,8 +107,10 @@ by-ipv4:
 fn a_snapshot_that_goes_wrong_leaves_no_file() {
     let piece = json!({"result": {"blob": "AAAA"}});
     let error = json!({"error": {"message": "the disk failed"}});
-    let streams =
-        [(format!("{piece}\n{error}\n"), "the disk failed"), (format!("{piece}\n"), "damaged")];
+    let streams = [
+        (format!("{piece}{piece}\n{error}\n"), "the disk failed"),
+        (format!("{piece}\n"), "damaged"),
+    ];
     for (snapshot, cause) in streams {
         let sls = "kept/etcd.db:\n  etcd.snapshot: [endpoints: 'ENDPOINT']";
         let (project, _) = start(Cluster { snapshot, ..Cluster::default() }, sls);

@@ -56,26 +56,17 @@ impl Action for Download {
 }
 
 impl Download {
-    /// One line of JSON after another, each with a piece of the file.
+    /// One JSON message after another, each with a piece of the file.
     async fn receive(&self, client: &Client<'_>, part: &NamedTempFile) -> Result<usize, CallError> {
         let mut file = tokio::fs::File::from_std(part.reopen().map_err(unwritable)?);
         let mut body = client.stream(&self.url, "maintenance/snapshot").await?;
-        let (mut pending, mut size, mut has_ended) = (Vec::new(), 0, false);
-        while !has_ended {
-            match within(STALL_TIMEOUT, async { Ok(body.frame().await) }).await? {
-                Some(Ok(frame)) => pending.extend(frame.into_data().unwrap_or_default()),
-                Some(Err(error)) => return Err(CallError::of_link(&error)),
-                None => {
-                    has_ended = true;
-                    pending.push(b'\n');
-                }
-            }
-            while let Some(end) = pending.iter().position(|byte| *byte == b'\n') {
-                let rest = pending.split_off(end + 1);
-                let piece = piece_of(&std::mem::replace(&mut pending, rest))?;
-                file.write_all(&piece).await.map_err(unwritable)?;
-                size += piece.len();
-            }
+        let (mut pending, mut size) = (Vec::new(), 0);
+        while let Some(frame) = within(STALL_TIMEOUT, async { Ok(body.frame().await) }).await? {
+            let frame = frame.map_err(|error| CallError::of_link(&error))?;
+            pending.extend_from_slice(&frame.into_data().unwrap_or_default());
+            let piece = take_messages(&mut pending)?;
+            file.write_all(&piece).await.map_err(unwritable)?;
+            size += piece.len();
             if pending.len() > LARGEST_MESSAGE {
                 return Err(CallError::garbled("a message has no end"));
             }
@@ -86,17 +77,26 @@ impl Download {
     }
 }
 
-/// An error can come at any point, long after the status 200.
-fn piece_of(line: &[u8]) -> Result<Vec<u8>, CallError> {
-    if line.trim_ascii().is_empty() {
-        return Ok(Vec::new());
+/// Decodes the whole messages and leaves the rest. Only some versions put line breaks between them.
+fn take_messages(pending: &mut Vec<u8>) -> Result<Vec<u8>, CallError> {
+    let mut piece = Vec::new();
+    let mut messages = serde_json::Deserializer::from_slice(pending).into_iter::<Value>();
+    for message in messages.by_ref() {
+        let message = match message {
+            Err(error) if error.is_eof() => break,
+            message => message.map_err(CallError::garbled)?,
+        };
+        // An error can come at any point, long after the status 200.
+        if let Some(error) = message.get("error") {
+            let text = error.to_string();
+            return Err(CallError::of_answer(StatusCode::OK, Some(error.clone()), text.as_bytes()));
+        }
+        let blob = message.pointer("/result/blob").and_then(Value::as_str).unwrap_or_default();
+        BASE64_STANDARD.decode_vec(blob, &mut piece).map_err(CallError::garbled)?;
     }
-    let message: Value = serde_json::from_slice(line).map_err(CallError::garbled)?;
-    if let Some(error) = message.get("error") {
-        return Err(CallError::of_answer(StatusCode::OK, Some(error.clone()), line));
-    }
-    let blob = message.pointer("/result/blob").and_then(Value::as_str).unwrap_or_default();
-    BASE64_STANDARD.decode(blob).map_err(CallError::garbled)
+    let used = messages.byte_offset();
+    pending.drain(..used);
+    Ok(piece)
 }
 
 /// A snapshot holds every Secret of the cluster. The file is removed unless it is given a name.

@@ -5,7 +5,6 @@ mod drain;
 mod etcd;
 mod files;
 mod kit;
-mod kit;
 mod kubeadm;
 mod kubernetes;
 mod node;

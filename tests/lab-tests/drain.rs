@@ -79,7 +79,7 @@ fn pods_that_would_be_lost_bar_the_drain_until_allowed(cluster: &Cluster) {
 fn an_eviction_that_fails_twice_is_tried_again(cluster: &Cluster) {
     cluster.add_node("w3");
     add_pod(cluster, "hooked", "w3", Some("ReplicaSet"), json!({}));
-    let hooks = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
+    let hooks = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
     let hook = json!({
         "name": "down.example.test", "sideEffects": "None", "admissionReviewVersions": ["v1"],
         "clientConfig": {"url": format!("https://127.0.0.1:{}", free_port())},

@@ -2,7 +2,7 @@
 
 use saltern_cluster::removed_apis;
 use saltern_contract::{Args, Failure, Kind, Parameter, Signature};
-use saltern_model::{Diagnostic, did_you_mean};
+use saltern_model::{Diagnostic, closest, did_you_mean};
 use saltern_transport::kube::{ApiError, ApiErrorKind, ClusterReader, Discovery, Resource};
 use serde_json::Value as Json;
 
@@ -55,6 +55,16 @@ impl Wanted {
         defined: &[Resource],
     ) -> Result<Resource, Miss> {
         Ok(first_served(cluster, std::slice::from_ref(self), defined).await?.1)
+    }
+
+    /// For a kind that is not served. Another version of it, or a kind that it may be a slip for,
+    /// could still hold the object that was meant.
+    fn cannot_exist(&self, known: &[&Resource]) -> bool {
+        let group = self.custom_group();
+        let rivals = known.iter().filter(|it| group.is_none_or(|group| it.group() == group));
+        let was_removed = removed_apis::removed_by(u64::MAX, None, &self.kind).is_some();
+        (self.api_version.is_some() || was_removed)
+            && closest(&self.kind, rivals.map(|it| &it.kind)).is_none()
     }
 
     fn accepts(&self, resource: &Resource) -> bool {
@@ -132,41 +142,35 @@ async fn explain(
     defined: &[Resource],
 ) -> Result<Miss, ApiError> {
     let discovery = cluster.discover().await?;
-    let server = format!("{} ({})", cluster.server().await?, cluster.version().await?);
-    let known = || discovery.resources.iter().chain(defined);
+    let known: Vec<_> = discovery.resources.iter().chain(defined).collect();
     let kind = choices.first().map_or("", |wanted| &wanted.kind);
+    let server = format!("{} ({})", cluster.server().await?, cluster.version().await?);
+    let mut message = format!("{server} does not serve {kind}");
     let asked: Vec<_> = choices.iter().filter_map(|it| it.api_version.as_deref()).collect();
-    let others: Vec<_> = known().filter(|resource| resource.kind == kind).cloned().collect();
-    let within =
-        if asked.is_empty() { String::new() } else { format!(" in {}", asked.join(" or ")) };
-    let mut message = format!("{server} does not serve {kind}{within}");
-    let was_removed = removed_apis::removed_by(u64::MAX, None, kind);
-    let slip = did_you_mean(kind, known().map(|resource| &resource.kind));
-    let silent: Vec<_> = discovery.broken.iter().map(|(version, _)| version.as_str()).collect();
-    let hint = if !others.is_empty() {
+    if !asked.is_empty() {
+        message += &format!(" in {}", asked.join(" or "));
+    }
+    let others: Vec<_> = known.iter().copied().filter(|it| it.kind == kind).cloned().collect();
+    let hint = if others.is_empty() {
+        advise_on_unknown(kind, &discovery)
+    } else {
         message += &format!("; it serves it in {}", versions(&others));
         "use that `apiVersion` and its fields, leave `apiVersion` out, or list both in `first_served`".into()
-    } else if let Some(removal) = was_removed {
-        format!("{removal}, and nothing replaces it")
-    } else if asked.is_empty() && !silent.is_empty() {
-        format!(
-            "it may be in {}, which did not answer; see `kubectl get apiservices`",
-            silent.join(", ")
-        )
-    } else {
-        slip.clone()
-            .unwrap_or(format!("for a custom resource, put its {DEFINITION} in an earlier state"))
-    };
-    let group = choices.first().and_then(Wanted::custom_group);
-    let in_group = || known().filter(|resource| Some(resource.group()) == group);
-    let cannot_exist = match group {
-        Some(_) => did_you_mean(kind, in_group().map(|resource| &resource.kind)).is_none(),
-        None => {
-            others.is_empty() && (was_removed.is_some() || (!asked.is_empty() && slip.is_none()))
-        }
     };
     let problem = Diagnostic::error("kind-not-served", message).hint(hint);
-    Ok(Miss::Unserved { problem, cannot_exist })
+    Ok(Miss::Unserved { problem, cannot_exist: choices.iter().all(|it| it.cannot_exist(&known)) })
+}
+
+fn advise_on_unknown(kind: &str, discovery: &Discovery) -> String {
+    if let Some(removal) = removed_apis::removed_by(u64::MAX, None, kind) {
+        return format!("{removal}, and nothing replaces it");
+    }
+    did_you_mean(kind, discovery.resources.iter().map(|it| &it.kind)).unwrap_or_else(|| {
+        let silent =
+            |(version, _): &(String, _)| format!("; it may be in {version}, which did not answer");
+        let caveats: String = discovery.broken.iter().map(silent).collect();
+        format!("for a custom resource, put its {DEFINITION} in an earlier state{caveats}")
+    })
 }
 
 /// What a CustomResourceDefinition would have the server serve; nothing for any other object.

@@ -107,13 +107,12 @@ impl Cluster {
     /// Each request of saltern's that could have changed something, as `VERB PATH STATUS`.
     pub fn writes(&self) -> Vec<String> {
         let log = self.project.read("audit.log");
-        let events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let ours = log.lines().filter(|line| line.contains(r#""userAgent":"saltern/"#));
+        let events = ours.filter_map(|line| serde_json::from_str::<Value>(line).ok());
         let write = |event: Value| {
             let (verb, uri) = (event["verb"].as_str()?, event["requestURI"].as_str()?);
             let is_write = !matches!(verb, "get" | "list") && !uri.contains("dryRun=All");
-            let is_ours = event["userAgent"].as_str()?.starts_with("saltern/");
-            (is_write && is_ours)
-                .then(|| format!("{verb} {uri} {}", event["responseStatus"]["code"]))
+            is_write.then(|| format!("{verb} {uri} {}", event["responseStatus"]["code"]))
         };
         events.filter_map(write).collect()
     }

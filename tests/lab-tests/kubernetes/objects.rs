@@ -1,5 +1,6 @@
 //! `object_present`, `object_updated` and `object_absent`.
 
+use saltern_testkit::wait_until;
 use serde_json::json;
 
 use super::cluster::Cluster;
@@ -23,7 +24,7 @@ pub fn only_our_own_fields_are_touched(cluster: &Cluster) {
     dry_run.says(r#"-  minor: edited\n-  old: x\n"#);
     assert_eq!(cluster.get(path)["data"], json!({"minor": "1.30", "theirs": "kept"}));
 
-    let service = "{kind: Service, spec: {type: NodePort, ports: [{port: 80, protocol: TCP}]}}";
+    let service = "{kind: Service, spec: {type: NodePort, ports: [{port: 80}]}}";
     cluster.converge(&present("front", service), &["front"]);
     cluster.converge("peers: {kubernetes.object_absent: [{kind: ConfigMap}]}", &["peers"]);
     assert_eq!(cluster.server.get(path).status, 404);
@@ -79,14 +80,17 @@ pub fn a_custom_resource_follows_its_definition(cluster: &Cluster) {
     assert_eq!(spec("workshop/widgets/first"), json!({"size": 2}));
     assert_eq!(spec("default/widgets/second"), json!({"size": 5, "colour": "red"}));
 
+    let removal = widgets("object_absent", 2).replace("[source", "[wait: false, source");
+    cluster.converge(&removal, &["all"]);
+    wait_until("the kind to go", || cluster.server.get("/apis/example.test/v1").status == 404);
+    cluster.converge(
+        "first: {kubernetes.object_absent: [kind: Widget, apiVersion: example.test/v1]}",
+        &[],
+    );
     // No controller runs, so the namespace never finishes going.
-    let removal = widgets("object_absent", 2);
-    cluster
-        .apply(&removal.replace("[source", "[timeout: 3, source"))
-        .exits(1)
-        .says("finalizers kubernetes");
-    assert_eq!(cluster.server.get("/apis/example.test/v1/widgets").status, 404);
-    cluster.converge(&removal.replace("[source", "[wait: false, source"), &[]);
+    let stuck =
+        cluster.apply("workshop: {kubernetes.object_absent: [kind: Namespace, timeout: 1]}");
+    stuck.exits(1).says("held by the finalizers kubernetes");
 }
 
 pub fn a_patch_merges_containers_by_name(cluster: &Cluster) {

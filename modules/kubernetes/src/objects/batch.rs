@@ -62,7 +62,7 @@ impl Batch {
         if !problems.is_empty() {
             return Err(problems);
         }
-        documents.sort_by_key(|document| !document.is_foundation());
+        documents.sort_by_key(Document::rank);
         Ok(Self { documents: documents.into(), checks_kinds_first: args.flag("check_served") })
     }
 

@@ -51,8 +51,12 @@ impl Document {
     }
 
     /// Namespaces and definitions go before what needs them.
-    pub fn is_foundation(&self) -> bool {
-        matches!(text(&self.first()["kind"]), "Namespace" | kinds::DEFINITION)
+    pub fn rank(&self) -> u8 {
+        match text(&self.first()["kind"]) {
+            "Namespace" => 0,
+            kinds::DEFINITION => 1,
+            _ => 2,
+        }
     }
 
     /// Where the object lives on this server, and the manifest to send there.

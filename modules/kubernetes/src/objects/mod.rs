@@ -3,6 +3,7 @@
 mod absent;
 mod batch;
 mod document;
+mod old_servers;
 mod preview;
 mod source;
 mod without_apply;

@@ -9,7 +9,7 @@ use saltern_transport::kube::{ApiError, ClusterReader, Edit, ObjectId, Resource}
 use serde_json::{Value as Json, json};
 
 use super::batch::Batch;
-use super::without_apply;
+use super::{old_servers, without_apply};
 use crate::foreseen::Foreseen;
 use crate::{diff, json};
 
@@ -59,7 +59,10 @@ impl LiveQuestion for Preview {
         let (mut foreseen, mut steps) = (Foreseen::clone(&self.earlier), Vec::new());
         for document in self.batch.documents.iter() {
             let defined = foreseen.kinds();
-            let (id, manifest) = document.locate(cluster, &defined).await?;
+            let (id, mut manifest) = document.locate(cluster, &defined).await?;
+            if matches!(self.goal, Goal::Present { .. }) {
+                old_servers::spell_out(&mut manifest, &id.resource);
+            }
             let trial = Trial { cluster, goal: self.goal, id, manifest };
             let step = trial.run(&foreseen, &defined).await?;
             if step.differs {
@@ -116,15 +119,19 @@ impl Trial<'_> {
         Err(Failure::new(format!("{} {problem}", self.id)))
     }
 
-    fn best_edit(&self) -> Edit {
+    fn best_edit(&self, stored: Option<&Json>) -> Edit {
+        let mut manifest = self.manifest.clone();
         match self.goal {
-            Goal::Present { force } => Edit::Apply { manifest: self.manifest.clone(), force },
-            Goal::Updated => Edit::StrategicPatch(self.manifest.clone()),
+            Goal::Present { force } => Edit::Apply { manifest, force },
+            Goal::Updated => {
+                old_servers::drop_idle_removals(&mut manifest, stored.unwrap_or(&Json::Null));
+                Edit::StrategicPatch(manifest)
+            }
         }
     }
 
     async fn ask_server(&self, mut stored: Option<Json>) -> Result<Step, ApiError> {
-        let mut edit = self.best_edit();
+        let mut edit = self.best_edit(stored.as_ref());
         let mut answer = self.cluster.dry_run(&self.id, &edit).await;
         if answer.as_ref().is_err_and(is_unsupported) {
             let Some(plainer) = plainer(&edit, stored.as_ref()) else {
@@ -169,7 +176,8 @@ impl Trial<'_> {
         if before.is_none() || !json::contains(&after, &self.manifest) {
             json::merge(&mut after, &self.manifest);
         }
-        Step { doubt: Some(why.into()), ..self.step(before, after, self.best_edit()) }
+        let edit = self.best_edit(before.as_ref());
+        Step { doubt: Some(why.into()), ..self.step(before, after, edit) }
     }
 
     fn step(&self, before: Option<Json>, after: Json, edit: Edit) -> Step {

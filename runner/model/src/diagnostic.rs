@@ -99,12 +99,13 @@ pub fn has_errors(diagnostics: &[Diagnostic]) -> bool {
 
 /// The known name that `typed` is most likely a slip for.
 pub fn closest<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = S>) -> Option<S> {
+    let typed = typed.to_lowercase();
     let length = typed.chars().count();
     let allowed = (length / 3).clamp(1, 4);
     known
         .into_iter()
         .filter(|name| name.as_ref().chars().count().abs_diff(length) <= allowed)
-        .map(|name| (strsim::osa_distance(typed, name.as_ref()), name))
+        .map(|name| (strsim::osa_distance(&typed, &name.as_ref().to_lowercase()), name))
         .filter(|(distance, _)| *distance <= allowed)
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, name)| name)
@@ -126,6 +127,7 @@ mod tests {
     fn only_a_near_name_is_suggested() {
         let known = ["managed", "absent"];
         assert_eq!(closest("mannaged", known), Some("managed"));
+        assert_eq!(closest("ABSENT", known), Some("absent"));
         assert_eq!(closest("serialize", known), None);
     }
 }

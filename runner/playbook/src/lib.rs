@@ -4,6 +4,8 @@
 
 mod compile;
 mod disk;
+#[cfg(test)]
+mod fuzz;
 mod host;
 mod jinja;
 mod library;

@@ -6,7 +6,7 @@ use saltern_model::{Argument, Diagnostic, Position, RequisiteKind, Value};
 use super::Findings;
 use super::reference::{Reference, is_strict};
 use crate::library::Source;
-use crate::yaml::{Data, Node};
+use crate::yaml::{Data, NO_BREAK_SPACE, Node};
 
 #[derive(Clone, Debug)]
 pub(super) struct Written {
@@ -55,7 +55,11 @@ impl BodyReader<'_> {
             return;
         }
         let error = Diagnostic::error("bad-structure", format!("`{word}` is not an argument"));
-        let hint = "write `- key: value`, with a space after the colon; a state has one function";
+        let hint = if word.contains('\u{a0}') {
+            NO_BREAK_SPACE
+        } else {
+            "write `- key: value`, with a space after the colon; a state has one function"
+        };
         self.findings.push(error.at(&position).hint(hint));
     }
 

@@ -13,7 +13,7 @@ mod order;
 mod reference;
 mod schedule;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::collections::HashSet;
 

@@ -4,7 +4,7 @@ use saltern_model::{MemoryTree, NoFunctions, RequisiteKind, Value};
 
 use super::*;
 
-fn compile(files: &[(&str, &str)]) -> Compiled {
+pub(crate) fn compile(files: &[(&str, &str)]) -> Compiled {
     let tree = Arc::new(MemoryTree::new("", files.iter().copied()));
     let empty = Arc::new(Value::Map(Map::new()));
     let host = HostView {

@@ -36,7 +36,8 @@ pub(crate) enum Source {
 
 impl Source {
     fn plain(text: &str, file: Arc<str>) -> Self {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n");
+        let text =
+            text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n").replace('\r', "\n");
         let newlines = text.match_indices('\n').map(|(offset, _)| offset).collect();
         Self::Plain { text, file, newlines }
     }
@@ -106,7 +107,8 @@ struct Pipeline {
 
 impl Pipeline {
     fn of(text: &str) -> Result<Self, Diagnostic> {
-        let first = text.trim_start_matches('\u{feff}').lines().next().unwrap_or_default();
+        let first =
+            text.trim_start_matches('\u{feff}').split(['\r', '\n']).next().unwrap_or_default();
         let line = first.strip_prefix("#!").filter(|line| !line.starts_with('/'));
         let mut pipeline = Self::default();
         for part in line.unwrap_or("jinja|yaml").split('|') {

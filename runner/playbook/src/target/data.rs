@@ -4,6 +4,9 @@ use saltern_model::{Map, Value, glob_matches};
 
 use super::{Fault, anchored};
 
+/// Matching recurses once for each.
+const MAX_PARTS: usize = 24;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Comparison {
     Glob,
@@ -24,6 +27,10 @@ impl DataPattern {
             let hint = format!("write `{text}{delimiter}VALUE`, or `{text}{delimiter}*` for any");
             return Err(Fault::new(format!("`{text}` names a key but no value"), hint));
         };
+        if text.split(delimiter).count() > MAX_PARTS {
+            let problem = format!("a key and its value have more than {MAX_PARTS} parts");
+            return Err(Fault::new(problem, "choose another delimiter, as in `G|@key|a:b`"));
+        }
         if comparison == Comparison::Regex {
             anchored(wanted.trim_start_matches("*:"), "i")?;
         }

@@ -39,13 +39,29 @@ const KNOWN: [(&str, &str, &str); 10] = [
     ("recursion limit", "the data is nested too deeply", "flatten it"),
 ];
 
+pub(crate) const NO_BREAK_SPACE: &str =
+    "it holds a no-break space (U+00A0), as text copied from a web page may: type a plain space";
+
 pub(super) fn syntax_error(text: &str, offset: usize, problem: &str) -> YamlError {
     let start = text[..offset].rfind('\n').map_or(0, |newline| newline + 1);
     let line = text[start..].lines().next().unwrap_or_default();
+    // YAML takes such a line for plain text, and stumbles only on the next.
+    let above = text[..start].lines().next_back().unwrap_or_default();
+    let is_odd = |line: &str| {
+        line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}')
+    };
+    if let Some((at, _)) = [(start.saturating_sub(1), above), (offset, line)]
+        .into_iter()
+        .find(|(_, line)| is_odd(line))
+    {
+        return YamlError::new(at, "this line is not `key: value`", NO_BREAK_SPACE);
+    }
     let indentation = &line[..line.len() - line.trim_start().len()];
     let known = KNOWN.iter().find(|(part, ..)| problem.contains(part));
     let (message, hint) = if indentation.contains('\t') || problem.contains("tab") {
         ("a tab is used for indentation", "YAML indents with spaces only: replace the tab")
+    } else if line.starts_with("```") {
+        ("this is a Markdown fence, not YAML", "remove the lines of backticks")
     } else if let Some((_, message, hint)) = known {
         (*message, *hint)
     } else if problem.contains("mapping values") {

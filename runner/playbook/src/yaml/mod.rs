@@ -12,6 +12,7 @@ mod tests;
 use saltern_model::Value;
 
 use build::{Builder, Stop};
+pub(crate) use explain::NO_BREAK_SPACE;
 pub(crate) use json::parse_json;
 pub(crate) use node::{Data, Node};
 

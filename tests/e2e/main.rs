@@ -9,3 +9,7 @@ mod files;
 mod hosts_file;
 mod modules;
 mod scratch;
+
+mod bad_input;
+mod playbooks;
+mod requisites;

@@ -76,6 +76,12 @@ pub(super) fn diffed(diffed: &DiffReport) -> Sheet<'_> {
     if !partial.is_empty() {
         summary.push(format!("Not checked in full, so more may differ: {}.", some_hosts(&partial)));
     }
+    if !diffed.not_compared.is_empty() {
+        let names = diffed.not_compared.join(" ");
+        summary.push(format!(
+            "Edited, but given to no host and so not compared; name them to do so: {names}"
+        ));
+    }
     summary.push(basis(&diffed.facts));
     summary.extend(
         diffed

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use saltern_model::Diagnostic;
-use tokio::task::block_in_place;
 
 use crate::fleet::{Host, Setback};
 use crate::prepare::{self, Checked, Contradictions, Playbook};
-use crate::review::{HostWork, fleet_digest};
+use crate::review::confirm_digest;
 use crate::run::{self, SharedStates};
 use crate::{Applied, Event, Fleet, HostReport, Report, Verdict};
 
@@ -15,7 +14,7 @@ use crate::{Applied, Event, Fleet, HostReport, Report, Verdict};
 pub struct ApplyOptions {
     /// None means the top file's.
     pub sls: Vec<String>,
-    /// The digest that `diff` printed. The fleet must keep inputs.
+    /// The digest that `diff` printed.
     pub expect: Option<String>,
 }
 
@@ -38,18 +37,21 @@ pub(crate) async fn apply_to(
     if report.verdict() == Verdict::Invalid {
         return report;
     }
-    if let Some(refusal) =
-        options.expect.as_deref().and_then(|digest| unexpected(digest, &ready, hosts.len()))
-    {
-        report.note(None, refusal.into(), &fleet.project.secrets);
-        return report;
+    if let Some(digest) = &options.expect {
+        let answering: Vec<_> = ready.iter().map(|(host, _)| host.id.clone()).collect();
+        if let Err(refusal) =
+            confirm_digest(fleet, answering, hosts.len(), &options.sls, digest).await
+        {
+            report.note(None, refusal, &fleet.project.secrets);
+            return report;
+        }
     }
     fleet.emit(Event::Running { hosts: ready.len() });
     let shared = Arc::new(SharedStates::default());
-    let ids: Vec<_> = ready.iter().map(|ready| ready.host.id.clone()).collect();
-    let finished = fleet.each(ready, |fleet, ready| {
+    let ids: Vec<_> = ready.iter().map(|(host, _)| host.id.clone()).collect();
+    let finished = fleet.each(ready, |fleet, (host, playbook)| {
         let (options, shared) = (options.clone(), shared.clone());
-        async move { Ok(run_one(&fleet, ready, &options, &shared).await) }
+        async move { Ok(run_one(&fleet, &host, playbook, &options, &shared).await) }
     });
     for (id, finished) in ids.iter().zip(finished.await) {
         let finished = finished.unwrap_or_else(|crash| HostReport::failure(crash.describe()));
@@ -57,43 +59,6 @@ pub(crate) async fn apply_to(
         report.record(id, finished, failed);
     }
     report
-}
-
-/// A host whose playbook has passed the check.
-struct Ready {
-    host: Arc<Host>,
-    playbook: Option<Playbook>,
-    /// Of its rendered work, if one is expected.
-    digest: Option<String>,
-}
-
-fn unexpected(expected: &str, ready: &[Ready], targeted: usize) -> Option<Diagnostic> {
-    if ready.len() < targeted {
-        let message = "the digest cannot be confirmed without every host, so nothing was changed";
-        return Some(
-            Diagnostic::error("host-unreachable", message)
-                .hint("bring the host back, or review a narrower --target"),
-        );
-    }
-    let digests =
-        ready.iter().filter_map(|ready| Some((ready.host.id.clone(), ready.digest.clone()?)));
-    let actual = fleet_digest(&digests.collect());
-    (actual.trim_start_matches("sha256:") != expected.trim().trim_start_matches("sha256:")).then(
-        || {
-            Diagnostic::error(
-                "unexpected-work",
-                format!("this is not the work that was approved: its digest is {actual}"),
-            )
-            .hint(
-                "use the same revision, SLS and --target as the review; if the hosts have changed, \
-             run `saltern facts save DIR` and review `saltern diff` again",
-            )
-        },
-    )
-}
-
-fn digest_if_expected(playbook: &Playbook, options: &ApplyOptions) -> Option<String> {
-    options.expect.as_ref().map(|_| block_in_place(|| HostWork::of_playbook(playbook).digest()))
 }
 
 /// Some hosts may well be left out of the top file, but a run for none of them is a mistake.
@@ -119,30 +84,26 @@ async fn check_all(
     hosts: &[Arc<Host>],
     options: &Arc<ApplyOptions>,
     report: &mut Report<Applied>,
-) -> Vec<Ready> {
+) -> Vec<(Arc<Host>, Option<Playbook>)> {
     fleet.emit(Event::Checking { hosts: hosts.len() });
     let checks = fleet.each(hosts.iter().cloned(), |fleet, host| {
         let options = options.clone();
         async move {
             let checked = fleet.unless_stopped(prepare::check(&fleet, &host, &options.sls)).await;
-            let digest = checked
-                .as_ref()
-                .ok()
-                .and_then(|checked| digest_if_expected(&checked.playbook, &options));
             let kept = host.link.rest().await;
             fleet.emit(Event::Checked { host: &host.id });
             let Checked { playbook, warnings, claims } = checked?;
-            Ok((Ready { host, playbook: kept.then_some(playbook), digest }, warnings, claims))
+            Ok((kept.then_some(playbook), warnings, claims))
         }
     });
     let (mut ready, mut contradictions) = (Vec::new(), Contradictions::default());
     for (host, checked) in hosts.iter().zip(checks.await) {
         match checked {
-            Ok((checked, mut findings, claims)) => {
+            Ok((playbook, mut findings, claims)) => {
                 findings.extend(contradictions.add(&host.id, claims));
                 report.note(Some(&host.id), findings, &fleet.project.secrets);
                 report.record(&host.id, HostReport::default(), false);
-                ready.push(checked);
+                ready.push((host.clone(), playbook));
             }
             Err(setback) => {
                 if let Setback::Failed(cause) = &setback {
@@ -160,21 +121,17 @@ async fn check_all(
 
 async fn run_one(
     fleet: &Arc<Fleet>,
-    Ready { host, playbook, digest }: Ready,
+    host: &Arc<Host>,
+    playbook: Option<Playbook>,
     options: &ApplyOptions,
     shared: &SharedStates,
 ) -> HostReport<Applied> {
-    let host = &host;
     let playbook = match playbook {
         Some(playbook) => Ok(playbook),
         None => fleet
             .unless_stopped(prepare::check(fleet, host, &options.sls))
             .await
-            .map(|checked| checked.playbook)
-            .and_then(|playbook| match digest_if_expected(&playbook, options) == digest {
-                true => Ok(playbook),
-                false => Err(Setback::Failed("its work is no longer what was approved".into())),
-            }),
+            .map(|checked| checked.playbook),
     };
     let finished = match playbook {
         Ok(playbook) => run::run(fleet, host, &playbook, shared, None).await,

@@ -14,6 +14,7 @@ use semver::Version;
 use tokio::runtime::Handle;
 
 use super::{Fleet, Host, mine};
+use crate::release::declared_as;
 use crate::saved::spell;
 
 /// The code of a lookup that the host or the cluster answered with an error.
@@ -174,7 +175,11 @@ impl HostFunctions {
             )
         };
         if let Some(saved) = self.host.saved() {
-            return saved.answer(call, &spelled());
+            let product = args.text("product").filter(|_| call.function == "release.version");
+            return match product.and_then(|product| self.host.declared.get(&declared_as(product))) {
+                Some(version) => Ok(version.to_string().into()),
+                None => saved.answer(call, &spelled()),
+            };
         }
         let answer = self.wait_for(async {
             let answer = self.host.settle(&self.fleet, |facts| body(args, facts)).await;

@@ -235,6 +235,10 @@ impl Fleet {
             .filter(|(_, answer)| !matches!(answer, Ok(false)))
             .map(|(host, _)| host.clone())
             .collect();
+        if chosen.is_empty() && self.is_of_profiles() {
+            // The target means real hosts, and any profile may be like one of them.
+            return Ok(self.hosts.values().cloned().collect());
+        }
         if chosen.is_empty() {
             let message = format!("the target `{text}` matches no host");
             return Err(

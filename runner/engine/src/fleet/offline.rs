@@ -37,6 +37,14 @@ impl Fleet {
         )
     }
 
+    pub(crate) fn is_of_profiles(&self) -> bool {
+        self.hosts
+            .values()
+            .next()
+            .and_then(|host| host.saved())
+            .is_some_and(|saved| saved.is_profile)
+    }
+
     /// What `--facts` has of a host that cannot be reached, and the warning that goes with it.
     pub(super) fn stand_in_for(
         &self,

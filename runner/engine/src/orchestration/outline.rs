@@ -22,6 +22,8 @@ pub(crate) struct Outline {
     /// Some state acts on the cluster.
     pub(crate) uses_cluster: bool,
     pub(super) rollouts: IndexMap<String, Arc<Rollout>>,
+    /// The nested orchestrations and the hooks.
+    pub(super) inner: Vec<Source>,
     /// Every stage, also those that `--only` leaves out.
     names: Vec<String>,
 }
@@ -50,8 +52,9 @@ impl Outline {
         let only = plan.only.clone();
         let mut walk = Walk { fleet, report, earlier, narrowed, only, found: Found::default() };
         walk.script(&script).await;
-        let Found { steps, rollouts, names, uses_cluster } = walk.found;
-        let outline = Self { script, plan: Plan { steps, ..plan }, uses_cluster, rollouts, names };
+        let Found { steps, rollouts, inner, names, uses_cluster } = walk.found;
+        let outline =
+            Self { script, plan: Plan { steps, ..plan }, uses_cluster, rollouts, inner, names };
         let mut errors = outline.idle_hooks(fleet, &subject);
         errors.extend(outline.unknown_stages("--only", &outline.plan.only));
         if let Some(target) = outline
@@ -274,6 +277,7 @@ async fn check_host(
 struct Found {
     steps: Vec<PlannedStep>,
     rollouts: IndexMap<String, Arc<Rollout>>,
+    inner: Vec<Source>,
     names: Vec<String>,
     uses_cluster: bool,
 }
@@ -305,6 +309,7 @@ impl Walk<'_> {
     fn enter<'s>(&'s mut self, source: Option<&'s Source>) -> BoxFuture<'s, ()> {
         Box::pin(async move {
             let Some(source) = source else { return };
+            self.found.inner.push(source.clone());
             match Script::render(self.fleet, source).await {
                 Ok(script) => self.script(&script).await,
                 Err(Setback::Invalid(findings)) => {

@@ -50,7 +50,7 @@ impl Hooks {
 #[derive(Clone, Default)]
 pub(crate) struct Source {
     pub(crate) sls: Vec<String>,
-    pillar: Value,
+    pub(super) pillar: Value,
     /// Goes before each step's id.
     prefix: String,
     /// By stage. A hook's own steps have none.

@@ -123,7 +123,9 @@ async fn check_with(
     host.declared.restore(declared_before);
     let prepared =
         states.iter().zip(&mut steps).filter_map(|(state, step)| Some((state, step.as_mut()?)));
-    cluster::check(fleet, prepared.collect(), &mut findings).await;
+    if host.saved().is_none() {
+        cluster::check(fleet, prepared.collect(), &mut findings).await;
+    }
     let mut on_cluster = in_order(&states, &steps);
     on_cluster.retain(|(_, step)| step.scope == Scope::Cluster);
     findings.extend(contradictions_within(&on_cluster));

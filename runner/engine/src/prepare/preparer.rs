@@ -16,7 +16,7 @@ use crate::review::{Inputs, Recorder};
 /// Its methods block: they render templates, which may ask the host.
 #[derive(Clone)]
 pub(crate) struct Preparer {
-    pub(super) fleet: Arc<Fleet>,
+    pub(crate) fleet: Arc<Fleet>,
     pub(crate) view: HostView,
     pub(crate) functions: Arc<HostFunctions>,
     pub(crate) host: Arc<Host>,

@@ -29,6 +29,24 @@ impl Project {
         Some(line.trim_start_matches('\u{feff}').into())
     }
 
+    /// The line of the deepest of these nested keys that follows `start` closely.
+    pub(crate) fn keys_below(&self, start: &Position, keys: &[String]) -> Position {
+        const REACH: u32 = 300;
+        let mut lines = (start.line..start.line.saturating_add(REACH))
+            .map(|line| Position { line, ..start.clone() });
+        let mut found = start.clone();
+        for key in keys {
+            let has_key = |at: &Position| {
+                self.line_at(at).is_some_and(|line| {
+                    line.trim_start_matches([' ', '-']).starts_with(&format!("{key}:"))
+                })
+            };
+            let Some(next) = lines.find(has_key) else { break };
+            found = next;
+        }
+        found
+    }
+
     /// Where saltern.yaml has these nested keys.
     pub(crate) fn setting(&self, keys: &[&str]) -> Position {
         let file = self.settings.folder.join(settings::FILE);

@@ -5,6 +5,7 @@ mod modules;
 mod salt_config;
 mod settings;
 mod shipped;
+mod sops;
 mod untrusted;
 
 use std::io::ErrorKind;
@@ -38,10 +39,12 @@ impl Project {
     }
 
     /// For a change under review: the project's own files cannot lead to any outside its folder.
-    /// What is needed only to reach hosts may be missing.
+    /// What is needed only to reach hosts may be missing, and nothing is decrypted.
     pub fn open_untrusted(folder: &Path, flags: Settings) -> Result<Self, Vec<Diagnostic>> {
         let fence = Fence::around(folder, &flags);
-        Self::from_settings(resolve(folder, flags, &fence)?)
+        let settings = Settings { keeps_secrets_sealed: true, ..resolve(folder, flags, &fence)? };
+        fence.admit_releases(&settings)?;
+        Self::from_settings(settings)
     }
 
     fn from_settings(settings: Settings) -> Result<Self, Vec<Diagnostic>> {
@@ -51,27 +54,32 @@ impl Project {
             Layers(folders.iter().map(tree).collect())
         };
         let (states, pillar) = (on_disk(&settings.states), on_disk(&settings.pillar_root));
-        Self::from_trees(settings, states, pillar)
+        Self::from_trees(settings, states, pillar, Secrets::default())
     }
 
     pub(crate) fn from_trees(
         settings: Settings,
         mut states: Layers,
         pillar: Layers,
+        secrets: Secrets,
     ) -> Result<Self, Vec<Diagnostic>> {
         states.0.push(Arc::new(shipped::shipped()));
         let tree: Arc<dyn FileTree> = Arc::new(states);
         let grains = settings.grains.as_deref().map(read_grains).transpose()?;
         let pillar_tree: Arc<dyn FileTree> = Arc::new(pillar);
+        let unsealed = sops::Unsealed::new(
+            pillar_tree.clone(),
+            Some(secrets.clone()).filter(|_| !settings.keeps_secrets_sealed),
+        );
         let states = Library::new(tree.clone());
         let registry = modules::registry(&settings, tree.as_ref(), &states)?;
         Ok(Self {
             states,
-            pillar: Library::new(pillar_tree.clone()),
+            pillar: Library::new(Arc::new(unsealed)),
             pillar_tree,
             registry,
             grains: grains.unwrap_or_else(|| Map::new().into()),
-            secrets: Secrets::default(),
+            secrets,
             settings,
             tree,
         })
@@ -86,33 +94,40 @@ impl Project {
         files.0.push(self.tree.clone());
         let states = [roots, &self.settings.states].concat();
         let settings = Settings { states, ..self.settings.clone() };
-        let project = Self::from_trees(settings, files, Layers(vec![self.pillar_tree.clone()]))?;
-        Ok(Self { secrets: self.secrets.clone(), ..project })
+        Self::from_trees(
+            settings,
+            files,
+            Layers(vec![self.pillar_tree.clone()]),
+            self.secrets.clone(),
+        )
+    }
+
+    /// This project as a review sees it, with placeholders for what SOPS has encrypted.
+    pub(crate) fn sealed(&self) -> Result<Self, Vec<Diagnostic>> {
+        let settings = Settings { keeps_secrets_sealed: true, ..self.settings.clone() };
+        let [states, pillar] =
+            [&self.tree, &self.pillar_tree].map(|tree| Layers(vec![tree.clone()]));
+        Self::from_trees(settings, states, pillar, self.secrets.clone())
     }
 
     /// Masks from now on what `secrets` lists of this pillar.
     pub(crate) fn learn_secrets(&self, pillar: &Value) {
         let listed = self.settings.secrets.iter().filter_map(|path| pillar.traverse(path, ":"));
-        let mut values: Vec<_> = listed.collect();
-        while let Some(value) = values.pop() {
-            match value {
-                Value::Null | Value::Bool(_) => {}
-                Value::List(items) => values.extend(items),
-                Value::Map(map) => values.extend(map.values()),
-                scalar => self.secrets.add(&scalar.to_string()),
-            }
-        }
+        listed.for_each(|value| self.secrets.add_value(value));
     }
 
     pub(crate) fn sharing_secrets_with(self, other: &Self) -> Self {
         Self { secrets: other.secrets.clone(), ..self }
     }
 
+    /// The path in the state tree of an SLS.
+    pub(crate) fn path_of(&self, sls: &str) -> Option<String> {
+        let paths = [".sls", "/init.sls"].map(|ending| sls.replace('.', "/") + ending);
+        paths.into_iter().find(|path| self.tree.find(path).is_ok())
+    }
+
     pub(crate) fn is_shipped(&self, sls: &str) -> bool {
-        let stem = sls.replace('.', "/");
-        let file = [".sls", "/init.sls"]
-            .iter()
-            .find_map(|ending| self.tree.find(&format!("{stem}{ending}")).ok());
+        let file = self.path_of(sls).and_then(|path| self.tree.find(&path).ok());
         file.is_some_and(|file| file.shown.starts_with(shipped::PREFIX))
     }
 }

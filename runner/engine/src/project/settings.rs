@@ -41,6 +41,9 @@ pub struct Settings {
     pub kubernetes: Value,
     /// For each program, the versions or ranges that `check` tries modules with.
     pub clients: IndexMap<String, Value>,
+    /// Encrypted pillar values read as placeholders.
+    #[serde(skip)]
+    pub keeps_secrets_sealed: bool,
     /// The project's own folder.
     #[serde(skip)]
     pub folder: PathBuf,

@@ -44,6 +44,20 @@ impl Fence {
         }
     }
 
+    pub(super) fn admit_releases(&self, settings: &Settings) -> Result<(), Diagnostic> {
+        let named = settings.upgrade.iter().filter_map(|wanted| wanted.release.clone());
+        let named = named.flat_map(|path| [settings.folder.join(&path), path]);
+        for folder in crate::release::own_folders(&settings.folder).into_iter().chain(named) {
+            let inside =
+                folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+            [folder.clone()]
+                .into_iter()
+                .chain(inside)
+                .try_for_each(|path| self.admit(&path).map(drop))?;
+        }
+        Ok(())
+    }
+
     /// Drops what a review has no use for, and admits the rest.
     pub(super) fn admit_settings(&self, settings: &mut Settings) -> Result<(), Diagnostic> {
         if self.0.is_some() {

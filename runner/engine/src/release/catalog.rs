@@ -15,7 +15,7 @@ use crate::{Fleet, Project};
 const FOLDER: &str = "releases";
 
 /// Which release: from the flags, or from `upgrade` in `saltern.yaml`.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Wanted {
     pub to: Option<String>,
@@ -44,7 +44,7 @@ pub(super) fn folders_in(folder: &Path) -> Vec<PathBuf> {
     folders
 }
 
-pub(super) fn own_folders(project_folder: &Path) -> Vec<PathBuf> {
+pub(crate) fn own_folders(project_folder: &Path) -> Vec<PathBuf> {
     folders_in(&project_folder.join(FOLDER))
 }
 

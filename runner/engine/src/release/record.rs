@@ -228,6 +228,11 @@ pub(crate) fn module(settings: &Settings) -> Module {
         .function("state", state)
 }
 
+/// The name under which a review declares a product's version on a host.
+pub(crate) fn declared_as(product: &str) -> String {
+    format!("release {product}")
+}
+
 fn named_product(args: &saltern_contract::Args) -> Observed<&str> {
     let product = args.required_text("product");
     check_product(product).map(|()| product).map_err(|error| Halt::refuse(error.to_string()))

@@ -69,21 +69,19 @@ impl Difference {
     }
 }
 
-/// A side that is not complete may lack states, so then their absence from it says nothing.
-pub(super) struct Side<'a> {
-    pub(super) work: &'a HostWork,
-    pub(super) is_complete: bool,
-}
-
-pub(super) fn compare(old: &Side, new: &Side, secrets: &Secrets) -> Vec<Difference> {
-    let (before, after) = (&old.work.0, &new.work.0);
+/// Unless `new` is complete, a state's absence from it says nothing.
+pub(super) fn compare(
+    old: &HostWork,
+    new: &HostWork,
+    is_complete: bool,
+    secrets: &Secrets,
+) -> Vec<Difference> {
+    let (before, after) = (&old.0, &new.0);
     let pairs = pair_up(before, after);
     let now_at: HashMap<_, _> = pairs.iter().map(|(new, old)| (*old, *new)).collect();
     let moved = out_of_order(&pairs);
-    let gone = before
-        .iter()
-        .enumerate()
-        .filter(|(index, _)| new.is_complete && !now_at.contains_key(index));
+    let gone =
+        before.iter().enumerate().filter(|(index, _)| is_complete && !now_at.contains_key(index));
     let mut differences: Vec<_> =
         gone.map(|(_, item)| Difference::new(Kind::Removed, item)).collect();
     let mut active = IndexSet::new();

@@ -6,18 +6,15 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use saltern_model::{Diagnostic, Severity};
 use serde::Serialize;
-use tokio::task::block_in_place;
 
 use super::Basis;
 use super::basis::StandIns;
-use super::compare::{Difference, Side, compare};
-use super::rendering::{Rendering, as_reviewed, playbook_names};
+use super::compare::{Difference, compare};
 use super::revision::Revision;
-use super::work::{HostWork, fleet_digest};
-use crate::fleet::{Host, Setback};
-use crate::prepare::Preparer;
+use super::side::{Rendered, Side};
+use super::work::fleet_digest;
 use crate::saved::SavedFacts;
-use crate::{Fleet, HostReport, Project, Report, Settings, Surroundings};
+use crate::{HostReport, Project, Report, Settings, Surroundings};
 
 #[derive(Serialize)]
 pub struct DiffReport {
@@ -26,6 +23,8 @@ pub struct DiffReport {
     pub revision: String,
     pub facts: Basis,
     pub groups: Vec<Group>,
+    /// The SLS files that differ and that no host is given, so that they were not compared.
+    pub not_compared: Vec<String>,
     /// For `apply --expect`. There is none unless every host was rendered whole from saved facts.
     pub digest: Option<String>,
 }
@@ -43,13 +42,6 @@ pub struct DiffedHost {
     pub changed: Option<bool>,
     /// Both sides were rendered whole.
     pub complete: bool,
-}
-
-/// One side of one host.
-struct Rendered {
-    work: HostWork,
-    is_complete: bool,
-    findings: Vec<Diagnostic>,
 }
 
 /// `flags` are the command line's, which hold for both sides.
@@ -70,24 +62,27 @@ pub async fn diff(
     let surroundings = &Surroundings { keeps_inputs: true, ..surroundings.clone() };
     let (old_fleet, fleet) =
         (stand_ins.fleet(&old_project, surroundings), stand_ins.fleet(project, surroundings));
-    let hosts = stand_ins.hosts(&fleet).await?;
+    let mut hosts = stand_ins.hosts(&fleet).await?;
+    let is_same_upgrade = old_project.settings.upgrade == project.settings.upgrade;
+    let old_side = Arc::new(Side::of(old_fleet, sls, is_same_upgrade).await);
+    let new_side = Arc::new(Side::of(fleet.clone(), sls, true).await);
+    let real_hosts = hosts.len();
+    if old_side.has_long_runs() || new_side.has_long_runs() {
+        hosts.insert(0, fleet.runner.clone());
+    }
     let compared = fleet.each(hosts.iter().cloned(), |fleet, host| {
-        let (old_fleet, sls) = (old_fleet.clone(), sls.to_vec());
+        let (old_side, new_side) = (old_side.clone(), new_side.clone());
         async move {
-            let old_host = old_fleet.hosts.get(&host.id).unwrap_or(&host);
-            let (old, new) =
-                (render(&old_fleet, old_host, &sls).await?, render(&fleet, &host, &sls).await?);
-            let [before, after] =
-                [&old, &new].map(|side| Side { work: &side.work, is_complete: side.is_complete });
-            let differences = compare(&before, &after, &fleet.project.secrets);
-            let digest = new.is_complete.then(|| new.work.digest());
-            Ok((differences, digest, old.is_complete, old.findings, new.findings))
+            let (old, new) = (old_side.render(&host.id).await?, new_side.render(&host.id).await?);
+            let differences =
+                compare(&old.work, &new.work, new.is_complete, &fleet.project.secrets);
+            Ok((differences, old.without_work(), new.without_work()))
         }
     });
     let mut report = Report::starting(&fleet);
     let (mut groups, mut digests) = (IndexMap::new(), BTreeMap::new());
     for (host, compared) in hosts.iter().zip(compared.await) {
-        let (differences, digest, was_complete, old_findings, findings) = match compared {
+        let (differences, old, Rendered { digest, findings, is_complete, .. }) = match compared {
             Ok(compared) => compared,
             Err(setback) => {
                 report.set_back(&fleet, &host.id, setback);
@@ -95,10 +90,10 @@ pub async fn diff(
             }
         };
         let is_new = |old: &Diagnostic| !findings.iter().any(|found| found.message == old.message);
-        let of_old = old_findings.iter().filter(|old| !was_complete && is_new(old));
+        let of_old = old.findings.iter().filter(|found| !old.is_complete && is_new(found));
         let of_old: Vec<_> = of_old.map(|old| about_revision(old, revision, &checkout)).collect();
         report.note(Some(&host.id), [findings, of_old].concat(), &project.secrets);
-        let complete = was_complete && digest.is_some();
+        let complete = old.is_complete && is_complete;
         let changed = if differences.is_empty() { complete.then_some(false) } else { Some(true) };
         report.record(
             &host.id,
@@ -116,9 +111,10 @@ pub async fn diff(
         }
     }
     let digest =
-        (stand_ins.facts.is_some() && digests.len() == hosts.len()).then(|| fleet_digest(&digests));
+        (stand_ins.facts.is_some() && digests.len() == real_hosts).then(|| fleet_digest(&digests));
     Ok(DiffReport {
         report,
+        not_compared: new_side.left_out(&old_project),
         revision: revision.into(),
         facts: stand_ins.basis,
         groups: groups.into_values().collect(),
@@ -163,45 +159,4 @@ fn about_revision(old: &Diagnostic, revision: &str, checkout: &Revision) -> Diag
     let message = checkout.unplaced(&format!("in {revision}, {place}{}", old.message));
     Diagnostic::warning("revision-incomplete", message)
         .hint("what it could not render there counts as added")
-}
-
-async fn render(fleet: &Arc<Fleet>, host: &Arc<Host>, sls: &[String]) -> Result<Rendered, Setback> {
-    let on_profile = host.saved().is_some_and(|saved| saved.is_profile);
-    let preparer = match fleet.unless_stopped(Preparer::new(fleet, host)).await {
-        Ok(preparer) => preparer,
-        Err(Setback::Invalid(errors)) => {
-            let findings = errors.into_iter().map(|found| as_reviewed(found, on_profile)).collect();
-            return Ok(Rendered { work: HostWork(Vec::new()), is_complete: false, findings });
-        }
-        Err(stopped) => return Err(stopped),
-    };
-    let mut whole =
-        Rendered { work: HostWork(Vec::new()), is_complete: true, findings: Vec::new() };
-    block_in_place(|| {
-        let mut covered = Vec::new();
-        let mut add = |sls: &[String], covered: &mut Vec<String>| {
-            let mut rendering = Rendering::of(&preparer, sls);
-            let has_top = !rendering.findings.iter().any(|found| found.code == "no-top-file");
-            rendering
-                .findings
-                .retain(|found| !matches!(found.code.as_ref(), "no-top-file" | "no-top-match"));
-            whole.is_complete &= rendering.is_complete();
-            whole.work.append(HostWork::of(
-                &preparer,
-                rendering.states.iter().zip(rendering.steps.iter().map(Option::as_ref)),
-            ));
-            whole.findings.extend(rendering.findings);
-            covered.extend(rendering.files);
-            has_top
-        };
-        // With no top file to go by, or no real host for it to name, any SLS may be applied.
-        if (!add(sls, &mut covered) || on_profile) && sls.is_empty() {
-            for name in playbook_names(&fleet.project) {
-                if !covered.contains(&name) {
-                    add(&[name], &mut covered);
-                }
-            }
-        }
-    });
-    Ok(whole)
 }

@@ -2,14 +2,18 @@
 
 mod basis;
 mod check;
+mod checker;
 mod clients;
 mod compare;
 mod diff;
+mod expect;
 mod inputs;
+mod journey;
 mod lints;
 mod rendering;
 mod revision;
 mod save;
+mod side;
 mod silence;
 mod work;
 
@@ -17,6 +21,6 @@ pub use basis::Basis;
 pub use check::{CheckReport, CheckedHost, check};
 pub use compare::{Difference, Kind as DifferenceKind};
 pub use diff::{DiffReport, DiffedHost, Group, diff};
+pub(crate) use expect::confirm_digest;
 pub(crate) use inputs::{Inputs, Recorder};
 pub use save::{SavedReport, save_facts};
-pub(crate) use work::{HostWork, fleet_digest};

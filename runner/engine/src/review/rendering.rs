@@ -24,9 +24,19 @@ impl Rendering {
         let mut findings = Vec::new();
         let (states, steps, files) = preparer.compile_listing(sls, &Map::new(), &mut findings);
         preparer.host.declared.restore(declared);
-        let on_profile = preparer.host.saved().is_some_and(|host| host.is_profile);
-        let findings = findings.into_iter().map(|found| as_reviewed(found, on_profile)).collect();
+        let findings = findings
+            .into_iter()
+            .map(|found| as_reviewed(found, preparer.fleet.is_of_profiles()))
+            .collect();
         Self { states, steps, files, findings }
+    }
+
+    /// Of a state that no file of the host's holds. Blocks.
+    pub(super) fn of_one(preparer: &Preparer, state: &CompiledState) -> Self {
+        let mut findings = Vec::new();
+        let steps = vec![preparer.step(state, &[], false, &mut findings)];
+        let findings = findings.into_iter().map(|found| as_reviewed(found, false)).collect();
+        Self { states: vec![state.clone()], steps, files: Vec::new(), findings }
     }
 
     pub(super) fn prepared(&self) -> Vec<(&CompiledState, &Step)> {

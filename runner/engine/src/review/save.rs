@@ -12,7 +12,7 @@ use super::basis::today;
 use super::rendering::{Rendering, playbook_names};
 use crate::fleet::{Host, Setback};
 use crate::prepare::Preparer;
-use crate::saved::{Lookup, SavedCluster, SavedFacts, SavedHost};
+use crate::saved::{Lookup, SavedCluster, SavedFacts, SavedHost, Schemas};
 use crate::{Fleet, HostReport, Report};
 
 #[derive(Default, Serialize)]
@@ -140,8 +140,12 @@ async fn saved_cluster(
     if !is_used && !is_named {
         return None;
     }
-    match fleet.cluster.version().await {
-        Ok(version) => Some(SavedCluster { version }),
+    match futures::try_join!(fleet.cluster.version(), fleet.cluster.get_text("/openapi/v2")) {
+        Ok((version, openapi)) => {
+            let schemas =
+                Schemas::from_openapi(&serde_json::from_str(&openapi).unwrap_or_default());
+            Some(SavedCluster { version, schemas: Arc::new(schemas) })
+        }
         Err(error) => {
             let error = Diagnostic::error(
                 "cluster-unreachable",

@@ -20,6 +20,7 @@ const INLINE: [&str; 7] = [
     "first_served",
 ];
 
+#[derive(Default)]
 pub(crate) struct HostWork(pub(super) Vec<Item>);
 
 pub(super) struct Item {

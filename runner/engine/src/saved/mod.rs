@@ -1,8 +1,9 @@
 //! Saved facts: what `check` and `diff` know of a fleet that they cannot reach.
 //!
-//! Format 1 is a folder of JSON: `facts.json`, and one file a host in `hosts/`.
+//! Format 1 is a folder of JSON: `facts.json`, `schemas.json`, and one file a host in `hosts/`.
 
 mod profiles;
+mod schemas;
 mod store;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use saltern_model::{Call, Diagnostic, Value};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use profiles::profiles;
+pub(crate) use schemas::Schemas;
 
 /// The code of a lookup that has no saved answer.
 pub(crate) const NOT_CHECKED: &str = "not-checked";
@@ -29,6 +31,9 @@ pub(crate) struct SavedFacts {
 pub(crate) struct SavedCluster {
     /// The API server's.
     pub(crate) version: String,
+    /// In a file of their own.
+    #[serde(skip)]
+    pub(crate) schemas: Arc<Schemas>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -15,6 +15,7 @@ use super::{SavedCluster, SavedFacts, SavedHost};
 
 const FORMAT: u32 = 1;
 const INDEX: &str = "facts.json";
+const SCHEMAS: &str = "schemas.json";
 
 #[derive(Serialize, Deserialize)]
 struct Index {
@@ -47,7 +48,10 @@ impl SavedFacts {
                 .at(&position)
                 .hint("upgrade saltern first"));
         }
-        let Index { saved_on, cluster, hosts, .. } = parse(&tree, folder, INDEX)?;
+        let Index { saved_on, mut cluster, hosts, .. } = parse(&tree, folder, INDEX)?;
+        if let Some(cluster) = &mut cluster {
+            cluster.schemas = parse(&tree, folder, SCHEMAS)?;
+        }
         let hosts = hosts.iter().map(|id| parse(&tree, folder, &host_file(id)).map(Arc::new));
         Ok(Self { saved_on, cluster, hosts: hosts.collect::<Result<_, _>>()? })
     }
@@ -57,6 +61,9 @@ impl SavedFacts {
         for host in &self.hosts {
             write_json(&folder.join(host_file(&host.id)), host.as_ref())?;
         }
+        self.cluster
+            .iter()
+            .try_for_each(|cluster| write_json(&folder.join(SCHEMAS), &cluster.schemas))?;
         let hosts: Vec<_> = self.hosts.iter().map(|host| host.id.clone()).collect();
         let index =
             Index { format: FORMAT, saved_on: self.saved_on, cluster: self.cluster.clone(), hosts };
@@ -104,7 +111,7 @@ fn parse<T: DeserializeOwned>(tree: &DiskTree, folder: &Path, file: &str) -> Res
     })
 }
 
-pub(crate) fn write_json(file: &Path, data: &impl Serialize) -> Result<(), Diagnostic> {
+fn write_json(file: &Path, data: &impl Serialize) -> Result<(), Diagnostic> {
     let write = || {
         let folder = file.parent().map_or(PathBuf::from("."), |parent| Path::new(".").join(parent));
         fs::create_dir_all(&folder)?;

@@ -8,11 +8,12 @@ use saltern_model::{Diagnostic, Severity, Value};
 use saltern_modules::program::version_in;
 
 use crate::Project;
-use crate::saved::SavedFacts;
+use crate::saved::{SavedCluster, SavedFacts};
 
 pub(super) struct Clusters {
     /// Of Kubernetes 1.
     minors: BTreeSet<u64>,
+    saved: Option<SavedCluster>,
 }
 
 impl Clusters {
@@ -39,16 +40,39 @@ impl Clusters {
                         })
                 },
             );
-        Ok(Self { minors: minors.collect::<Result<_, _>>()? })
+        Ok(Self {
+            minors: minors.collect::<Result<_, _>>()?,
+            saved: facts.and_then(|facts| facts.cluster.clone()),
+        })
     }
 
-    pub(super) fn check(&self, manifest: &Manifest) -> Vec<Diagnostic> {
+    pub(super) fn check(&self, project: &Project, manifest: &Manifest) -> Vec<Diagnostic> {
         let removed = match self.minors.is_empty() {
             false => self.minors.iter().find_map(|minor| removed_by(*minor, manifest)),
             true => removed_by(u64::MAX, manifest)
                 .map(|found| Diagnostic { severity: Severity::Warning, ..found }),
         };
-        removed.into_iter().collect()
+        removed.into_iter().chain(self.misfits(project, manifest)).collect()
+    }
+
+    fn misfits(&self, project: &Project, manifest: &Manifest) -> Vec<Diagnostic> {
+        let Some(saved) = &self.saved else { return Vec::new() };
+        let has_newer =
+            version_in(&saved.version).map(|version| version.minor).as_ref() < self.minors.last();
+        let misfits = manifest.alternatives.iter().flat_map(|object| saved.schemas.misfits(object));
+        let each = misfits.map(|misfit| {
+            // A later version that the project declares may have the field.
+            let found = match (misfit.is_unknown, has_newer) {
+                (true, true) => Diagnostic::warning(
+                    "unknown-field",
+                    format!("{} in {}", misfit.message, saved.version),
+                ),
+                (true, false) => Diagnostic::error("unknown-field", misfit.message),
+                (false, _) => Diagnostic::error("field-type", misfit.message),
+            };
+            found.at(&project.keys_below(&manifest.position, &misfit.path)).hint(misfit.hint)
+        });
+        each.collect()
     }
 }
 

@@ -33,7 +33,9 @@ impl Lints {
         let mut findings = contradictions_within(prepared);
         for (state, step) in prepared {
             let manifests = step.own_state().map(|state| state.manifests()).unwrap_or_default();
-            findings.extend(manifests.iter().flat_map(|manifest| self.clusters.check(manifest)));
+            findings.extend(
+                manifests.iter().flat_map(|manifest| self.clusters.check(&self.project, manifest)),
+            );
             if let Some((oldest, spec)) =
                 self.oldest_runner.as_ref().zip(self.project.registry.state(&state.function))
             {

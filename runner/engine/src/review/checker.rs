@@ -1,0 +1,232 @@
+//! Rendering playbooks for many hosts, and deciding which of their errors are real.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use saltern_model::{Diagnostic, Severity, has_errors};
+use tokio::task::block_in_place;
+
+use super::journey;
+use super::lints::Lints;
+use super::rendering::{Rendering, as_reviewed};
+use crate::Fleet;
+use crate::fleet::{Host, Setback, Versions};
+use crate::orchestration::follow::Followed;
+use crate::prepare::{self, ClusterClaims, Contradictions, Preparer};
+
+/// Mistakes that no host's grains or pillar can excuse.
+const ALWAYS_WRONG: [&str; 5] = [
+    "unknown-state-function",
+    "unknown-argument",
+    "unsupported-argument",
+    "unknown-function",
+    "removed-api",
+];
+
+/// What one playbook came to on one host.
+#[derive(Default)]
+struct Outcome {
+    states: usize,
+    files: Vec<String>,
+    findings: Vec<Diagnostic>,
+    claims: ClusterClaims,
+}
+
+impl Outcome {
+    fn of_setback(fleet: &Fleet, setback: Setback) -> Self {
+        let findings = setback.into_diagnostics().into_iter();
+        Self {
+            findings: findings.map(|found| as_reviewed(found, fleet.is_of_profiles())).collect(),
+            ..Self::default()
+        }
+    }
+}
+
+pub(super) struct Checker {
+    pub(super) lints: Lints,
+    pub(super) clients: Vec<Versions>,
+}
+
+#[derive(Default)]
+pub(super) struct Found {
+    pub(super) findings: Vec<(Option<String>, Diagnostic)>,
+    pub(super) files: BTreeSet<String>,
+    pub(super) states: IndexMap<String, usize>,
+}
+
+impl Found {
+    fn add(&mut self, host: &str, outcome: Outcome) {
+        let host = Some(host).filter(|id| *id != crate::RUNNER);
+        host.iter().for_each(|id| *self.states.entry((*id).into()).or_default() += outcome.states);
+        self.files.extend(outcome.files);
+        self.findings
+            .extend(outcome.findings.into_iter().map(|finding| (host.map(String::from), finding)));
+    }
+}
+
+impl Checker {
+    fn judge(&self, mut rendering: Rendering) -> Outcome {
+        let mut findings = std::mem::take(&mut rendering.findings);
+        let prepared = rendering.prepared();
+        findings.extend(self.lints.apply(&prepared));
+        let claims = prepare::cluster_claims(&prepared);
+        Outcome { states: rendering.states.len(), files: rendering.files, findings, claims }
+    }
+
+    /// Under each set of client versions.
+    fn outcome(&self, preparer: &Preparer, sls: &[String]) -> Outcome {
+        self.clients.iter().fold(Outcome::default(), |mut earlier, versions| {
+            preparer.host.declared.restore(versions.clone());
+            let mut outcome = self.judge(Rendering::of(preparer, sls));
+            outcome.findings.append(&mut earlier.findings);
+            outcome
+        })
+    }
+
+    /// An orchestration that another runs is judged only as part of that one, with its pillar.
+    pub(super) async fn long_runs(
+        self: &Arc<Self>,
+        fleet: &Arc<Fleet>,
+        hosts: &[Arc<Host>],
+        followed: Vec<Followed>,
+        found: &mut Found,
+    ) {
+        let mut itineraries = Vec::new();
+        for each in followed {
+            itineraries.push((each.clone(), journey::itinerary(fleet, each).await));
+        }
+        let inner: HashSet<_> = itineraries
+            .iter()
+            .flat_map(|(_, (itinerary, _))| itinerary.inner_files())
+            .cloned()
+            .collect();
+        for (followed, (itinerary, findings)) in itineraries {
+            if matches!(&followed, Followed::Orchestration(name) if inner.contains(name) && !itinerary.inner_files().any(|file| file == name))
+            {
+                continue;
+            }
+            found.findings.extend(findings.into_iter().map(|finding| (None, finding)));
+            let travellers: Vec<_> = hosts.iter().chain([&fleet.runner]).cloned().collect();
+            let outcomes = fleet.each(travellers.clone(), |_, host| {
+                let (checker, itinerary) = (self.clone(), itinerary.clone());
+                async move {
+                    host.declared.restore(checker.clients.first().cloned().unwrap_or_default());
+                    journey::travel(&itinerary, &host, |_, rendering| checker.judge(rendering))
+                        .await
+                }
+            });
+            for (host, outcomes) in travellers.iter().zip(outcomes.await) {
+                let outcomes =
+                    outcomes.unwrap_or_else(|setback| vec![Outcome::of_setback(fleet, setback)]);
+                outcomes.into_iter().for_each(|outcome| found.add(&host.id, outcome));
+            }
+        }
+    }
+
+    /// What each host would be given. Returns the SLS files of each, or None if its pillar failed.
+    pub(super) async fn assigned(
+        self: &Arc<Self>,
+        fleet: &Arc<Fleet>,
+        hosts: &[Arc<Host>],
+        sls: &[String],
+        found: &mut Found,
+    ) -> Vec<Option<HashSet<String>>> {
+        let outcomes = fleet.each(hosts.iter().cloned(), |fleet, host| {
+            let (checker, sls) = (self.clone(), sls.to_vec());
+            async move {
+                let preparer = fleet.unless_stopped(Preparer::new(&fleet, &host)).await?;
+                let mut outcome = block_in_place(|| checker.outcome(&preparer, &sls));
+                outcome
+                    .findings
+                    .retain(|found| !matches!(found.code.as_ref(), "no-top-file" | "no-top-match"));
+                Ok(outcome)
+            }
+        });
+        let mut contradictions = Contradictions::default();
+        let note = |(host, outcome): (&Arc<Host>, Result<Outcome, Setback>)| {
+            let files =
+                outcome.as_ref().ok().map(|outcome| outcome.files.iter().cloned().collect());
+            let mut outcome = outcome.unwrap_or_else(|setback| Outcome::of_setback(fleet, setback));
+            // Profiles are alternatives to each other, not the hosts of one cluster.
+            if !fleet.is_of_profiles() {
+                outcome
+                    .findings
+                    .extend(contradictions.add(&host.id, std::mem::take(&mut outcome.claims)));
+            }
+            found.add(&host.id, outcome);
+            files
+        };
+        hosts.iter().zip(outcomes.await).map(note).collect()
+    }
+
+    /// Each SLS on the hosts that are not given it. They may lack its pillar with good reason, so
+    /// an error counts only if it is always wrong, or if no host at all is given that SLS. If the
+    /// SLS then works on some hosts, its errors on other real hosts are only warnings.
+    pub(super) async fn others(
+        self: &Arc<Self>,
+        fleet: &Arc<Fleet>,
+        hosts: &[Arc<Host>],
+        names: Vec<String>,
+        assigned: Vec<Option<HashSet<String>>>,
+        found: &mut Found,
+    ) {
+        let names: Arc<[String]> = names.into();
+        let partial = if fleet.is_of_profiles() { Severity::Error } else { Severity::Warning };
+        let unfinished = hosts
+            .iter()
+            .cloned()
+            .zip(assigned)
+            .filter_map(|(host, covered)| Some((host, covered?)));
+        let unfinished: Vec<_> = unfinished
+            .filter(|(_, covered)| names.iter().any(|name| !covered.contains(name)))
+            .collect();
+        let outcomes = fleet.each(unfinished, |fleet, (host, covered)| {
+            let (checker, names) = (self.clone(), names.clone());
+            async move {
+                let preparer = fleet.unless_stopped(Preparer::new(&fleet, &host)).await?;
+                Ok((host, block_in_place(|| checker.each_alone(&preparer, &names, covered))))
+            }
+        });
+        let outcomes: Vec<_> = outcomes.await.into_iter().flatten().collect();
+        let given_to_some = found.files.clone();
+        let clean = outcomes
+            .iter()
+            .flat_map(|(_, each)| each)
+            .filter(|(_, outcome)| !has_errors(&outcome.findings));
+        let works_somewhere: HashSet<_> = clean.map(|(name, _)| name.clone()).collect();
+        for (host, each) in outcomes {
+            for (name, mut outcome) in each {
+                outcome.findings.retain_mut(|finding| {
+                    let is_always_wrong = ALWAYS_WRONG.contains(&finding.code.as_ref());
+                    if !is_always_wrong && works_somewhere.contains(&name) {
+                        finding.severity = finding.severity.max(partial);
+                    }
+                    is_always_wrong || !given_to_some.contains(&name)
+                });
+                found.add(&host.id, outcome);
+            }
+        }
+    }
+
+    /// An SLS that another includes is judged only as part of that one, which it may lean on.
+    fn each_alone(
+        &self,
+        preparer: &Preparer,
+        names: &[String],
+        mut covered: HashSet<String>,
+    ) -> IndexMap<String, Outcome> {
+        let mut outcomes = IndexMap::new();
+        for name in names {
+            if covered.insert(name.clone()) {
+                let outcome = self.outcome(preparer, std::slice::from_ref(name));
+                for included in &outcome.files {
+                    covered.insert(included.clone());
+                    outcomes.shift_remove(included);
+                }
+                outcomes.insert(name.clone(), outcome);
+            }
+        }
+        outcomes
+    }
+}

@@ -1,0 +1,177 @@
+//! One side of a diff: a project's work, rendered host by host.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use saltern_model::{Diagnostic, has_errors};
+use tokio::task::block_in_place;
+
+use super::journey;
+use super::rendering::{Rendering, as_reviewed, playbook_names};
+use super::work::HostWork;
+use crate::fleet::{Host, RUNNER, Setback};
+use crate::orchestration::follow::{Followed, Itinerary};
+use crate::prepare::Preparer;
+use crate::{Fleet, Project};
+
+pub(super) struct Side {
+    fleet: Arc<Fleet>,
+    /// What an apply would be given. None if only orchestrations were named.
+    applied: Option<Vec<String>>,
+    /// With no top file to go by, or no real host for it to name, any of these may be applied.
+    others: Vec<String>,
+    itineraries: Vec<Arc<Itinerary>>,
+    /// What is wrong with their steps.
+    findings: Vec<Diagnostic>,
+    rendered: Mutex<HashSet<String>>,
+}
+
+#[derive(Default)]
+pub(super) struct Rendered {
+    pub(super) work: HostWork,
+    pub(super) is_complete: bool,
+    /// Of what an apply would do, if that was rendered whole.
+    pub(super) digest: Option<String>,
+    pub(super) findings: Vec<Diagnostic>,
+    files: Vec<String>,
+}
+
+impl Rendered {
+    fn of(preparer: &Preparer, mut rendering: Rendering) -> Self {
+        rendering
+            .findings
+            .retain(|found| !matches!(found.code.as_ref(), "no-top-file" | "no-top-match"));
+        let steps = rendering.states.iter().zip(rendering.steps.iter().map(Option::as_ref));
+        let (work, is_complete) = (HostWork::of(preparer, steps), rendering.is_complete());
+        Self {
+            work,
+            is_complete,
+            digest: None,
+            findings: rendering.findings,
+            files: rendering.files,
+        }
+    }
+
+    fn append(&mut self, more: Self) {
+        self.work.append(more.work);
+        self.is_complete &= more.is_complete;
+        self.findings.extend(more.findings);
+        self.files.extend(more.files);
+    }
+
+    pub(super) fn without_work(self) -> Self {
+        Self { work: HostWork::default(), files: Vec::new(), ..self }
+    }
+}
+
+impl Side {
+    /// The fleet must keep inputs.
+    pub(super) fn of_apply(fleet: Arc<Fleet>, sls: &[String]) -> Self {
+        let (others, itineraries, findings, rendered) = Default::default();
+        Self { fleet, applied: Some(sls.to_vec()), others, itineraries, findings, rendered }
+    }
+
+    /// With no `sls`: the top file, every orchestration and, `with_upgrade`, saltern.yaml's upgrade.
+    pub(super) async fn of(fleet: Arc<Fleet>, sls: &[String], with_upgrade: bool) -> Self {
+        let project = fleet.project.clone();
+        let names = if sls.is_empty() { playbook_names(&project) } else { sls.to_vec() };
+        let orchestrations = journey::orchestrations_among(&fleet, &names).await;
+        let plain: Vec<_> =
+            names.into_iter().filter(|name| !orchestrations.contains(name)).collect();
+        let upgrade = project.settings.upgrade.clone().filter(|_| with_upgrade && sls.is_empty());
+        let mut side = Self::of_apply(fleet.clone(), &[]);
+        let mut followed = Vec::new();
+        for name in orchestrations {
+            followed.push((
+                Some(name.clone()),
+                journey::itinerary(&fleet, Followed::Orchestration(name)).await,
+            ));
+        }
+        if let Some(wanted) = upgrade {
+            followed.push((None, journey::itinerary(&fleet, Followed::Release(wanted)).await));
+        }
+        let inner: HashSet<_> = followed
+            .iter()
+            .flat_map(|(_, (itinerary, _))| itinerary.inner_files())
+            .cloned()
+            .collect();
+        for (_, (itinerary, findings)) in followed
+            .into_iter()
+            .filter(|(name, _)| name.as_ref().is_none_or(|name| !inner.contains(name)))
+        {
+            side.itineraries.push(itinerary);
+            side.findings.extend(findings);
+        }
+        if !sls.is_empty() {
+            side.applied = Some(plain).filter(|plain| !plain.is_empty());
+        } else if fleet.is_of_profiles() || project.path_of("top").is_none() {
+            let called: HashSet<_> =
+                side.itineraries.iter().flat_map(|itinerary| itinerary.files()).collect();
+            side.others = plain.into_iter().filter(|name| !called.contains(name)).collect();
+        }
+        side
+    }
+
+    pub(super) fn has_long_runs(&self) -> bool {
+        !self.itineraries.is_empty()
+    }
+
+    pub(super) async fn render(&self, id: &str) -> Result<Rendered, Setback> {
+        let rendered = match self.fleet.hosts.get(id) {
+            Some(host) => self.render_host(host).await,
+            None => self.render_host(&self.fleet.runner).await,
+        };
+        let rendered = rendered.or_else(|setback| match setback {
+            Setback::Invalid(errors) => {
+                let findings =
+                    errors.into_iter().map(|found| as_reviewed(found, self.fleet.is_of_profiles()));
+                Ok(Rendered { findings: findings.collect(), ..Rendered::default() })
+            }
+            stopped => Err(stopped),
+        })?;
+        self.rendered
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .extend(rendered.files.iter().cloned());
+        Ok(rendered)
+    }
+
+    async fn render_host(&self, host: &Arc<Host>) -> Result<Rendered, Setback> {
+        let mut whole = Rendered { is_complete: true, ..Rendered::default() };
+        if host.id == RUNNER {
+            (whole.findings, whole.is_complete) =
+                (self.findings.clone(), !has_errors(&self.findings));
+        } else if let Some(sls) = &self.applied {
+            let preparer = self.fleet.unless_stopped(Preparer::new(&self.fleet, host)).await?;
+            block_in_place(|| {
+                whole.append(Rendered::of(&preparer, Rendering::of(&preparer, sls)));
+                for name in &self.others {
+                    if !whole.files.contains(name) {
+                        whole.append(Rendered::of(
+                            &preparer,
+                            Rendering::of(&preparer, std::slice::from_ref(name)),
+                        ));
+                    }
+                }
+                whole.digest = whole.is_complete.then(|| whole.work.digest());
+            });
+            host.link.rest().await;
+        }
+        for itinerary in &self.itineraries {
+            journey::travel(itinerary, host, Rendered::of)
+                .await?
+                .into_iter()
+                .for_each(|leg| whole.append(leg));
+        }
+        Ok(whole)
+    }
+
+    /// The playbooks that no host has rendered, and whose file is not as in `old`.
+    pub(super) fn left_out(&self, old: &Project) -> Vec<String> {
+        let project = &self.fleet.project;
+        let rendered = self.rendered.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_edited = |path: String| project.tree.read(&path).ok() != old.tree.read(&path).ok();
+        let unused = playbook_names(project).into_iter().filter(|name| !rendered.contains(name));
+        unused.filter(|name| project.path_of(name).is_some_and(is_edited)).collect()
+    }
+}

@@ -2,6 +2,7 @@
 #![cfg(test)]
 mod command_line;
 mod dry_run_property;
+mod commands;
 mod etcd_gateway;
 mod file_edits;
 mod file_sources;

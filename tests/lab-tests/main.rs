@@ -1,6 +1,7 @@
 //! The real binary against real sshd, etcd and kube-apiserver. Needs root: see `tests/run`.
 #![cfg(test)]
 
+mod accounts;
 mod drain;
 mod etcd;
 mod files;
@@ -8,3 +9,7 @@ mod kit;
 mod kubeadm;
 mod kubernetes;
 mod node;
+mod one_host;
+mod packages;
+mod services;
+mod system;

@@ -1,8 +1,8 @@
 //! The real binary on scratch folders. Nothing here needs root or a server.
 #![cfg(test)]
 mod command_line;
-mod dry_run_property;
 mod commands;
+mod dry_run_property;
 mod etcd_gateway;
 mod file_edits;
 mod file_sources;

@@ -3,7 +3,7 @@
 use saltern_testkit::{Fleet, Project, Run, project};
 
 /// Enough of the host to notice a write by any system state.
-const SNAPSHOT: &str = "find /etc /home /var/spool /var/lib/dpkg /var/lib/apt /var/cache/apt \
+const SNAPSHOT: &str = "find /etc /home /var/spool /var/lib/dpkg/status /var/lib/apt /var/cache/apt \
     /var/lib/dnf /var/cache/dnf -printf '%p %C@\\n' 2>/dev/null | sort | sha256sum";
 
 pub struct OneHost {

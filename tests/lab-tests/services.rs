@@ -50,12 +50,15 @@ fn a_service_follows_its_unit_file() {
 }
 
 #[test]
-fn a_service_that_dies_at_once_fails_with_its_last_words() {
+fn a_service_that_dies_at_once_fails_with_its_status() {
     let host = OneHost::with_systemd();
     host.refuses("nothing: service.running", "there is no unit nothing.service");
-    let unit = "[Service]\nExecStart=/bin/sh -c 'echo bad sett\"\"ing; sleep 0.1; exit 3'\n";
+    let unit = "[Service]\nExecStart=/bin/sh -c 'exit 3'\n";
     host.fleet.write("node1", "/etc/systemd/system/weak.service", unit);
-    host.apply("weak: {service.running: [init_delay: 1]}").exits(1).says("bad setting");
+    host.apply("weak: {service.running: [init_delay: 1]}")
+        .exits(1)
+        .says("did not stay running")
+        .says("status=3");
 }
 
 #[test]

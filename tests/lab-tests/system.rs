@@ -93,11 +93,10 @@ roles: {grains.list_present: [value: [web, etcd]]}
 os: grains.exists";
     host.converges(sls, &["site:rack", "minor", "roles"]);
     host.converges("roles: {grains.list_absent: [value: web]}", &["roles"]);
+    host.sh("grep -x '.minor.: 1.30' /etc/salt/grains");
     assert_eq!(
-        host.evaluate(
-            "[grains.site, grains.minor, grains.roles, grains.init, grains.fqdn, grains.ipv4]"
-        ),
-        "[{'rack': 'yes'}, 1.30, ['etcd'], 'systemd', 'node1.example.test', ['127.0.0.1', '192.0.2.101']]"
+        host.evaluate("[grains.site, grains.roles, grains.init, grains.fqdn, grains.ipv4]"),
+        "[{'rack': 'yes'}, ['etcd'], 'systemd', 'node1.example.test', ['127.0.0.1', '192.0.2.101']]"
     );
     assert_eq!(host.evaluate("salt.network.ip_addrs6(cidr='2001:db8::/32')"), "['2001:db8::101']");
 }

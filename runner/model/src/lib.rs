@@ -12,7 +12,7 @@ mod state;
 mod value;
 
 pub use diagnostic::{Diagnostic, Position, Severity, closest, did_you_mean, has_errors};
-pub use dump::{JsonStyle, YamlStyle};
+pub use dump::{JsonStyle, YamlStyle, double_quoted};
 pub use files::{FileTree, Layers, MemoryTree, SourceError, SourceFile, clean_path};
 pub use functions::{Call, CallError, Functions, NoFunctions, Template, Templates};
 pub use glob::glob_matches;

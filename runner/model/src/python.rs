@@ -13,6 +13,13 @@ impl Display for Value {
     }
 }
 
+impl Value {
+    /// As Python's `repr`: text is in quotes.
+    pub fn repr(&self) -> String {
+        fmt::from_fn(|out| write_repr(out, self)).to_string()
+    }
+}
+
 fn write_repr(out: &mut Formatter, value: &Value) -> fmt::Result {
     let separator = |index| if index == 0 { "" } else { ", " };
     match value {

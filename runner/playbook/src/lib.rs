@@ -15,7 +15,10 @@ mod yaml;
 pub use compile::Compiled;
 pub use disk::DiskTree;
 pub use host::HostView;
-pub use jinja::{HostTemplates, Renderer};
+pub use jinja::{
+    Availability, Branch, CatalogEntry, HostTemplates, Mention, NameKind, Outline, Renderer,
+    availability, catalog, unknown_name,
+};
 pub use library::{ASSUME_MATCH, Document, Library};
 pub use target::{Target, TargetKind};
 pub use yaml::load as load_yaml;

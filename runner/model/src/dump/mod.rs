@@ -6,6 +6,7 @@ mod yaml_scalar;
 
 pub use json::JsonStyle;
 pub use yaml::YamlStyle;
+pub use yaml_scalar::double_quoted;
 
 use crate::{Map, Value};
 

@@ -17,11 +17,20 @@ pub struct YamlStyle {
     /// Whether other characters than ASCII are written as they are.
     pub unicode: bool,
     pub sort_keys: bool,
+    /// Whether `1.30` stays as it was written, where PyYAML writes `1.3`.
+    pub keep_spelling: bool,
 }
 
 impl Default for YamlStyle {
     fn default() -> Self {
-        Self { flow: Some(false), indent: 2, width: 80, unicode: false, sort_keys: true }
+        Self {
+            flow: Some(false),
+            indent: 2,
+            width: 80,
+            unicode: false,
+            sort_keys: true,
+            keep_spelling: false,
+        }
     }
 }
 
@@ -163,7 +172,7 @@ impl Page<'_> {
 
     /// `indent` is that of its later lines. With none, it stays on one.
     fn scalar(&mut self, value: &Value, indent: Option<usize>, within: Within) {
-        let (text, quotes) = spell(value, within == Within::Flow, self.style.unicode);
+        let (text, quotes) = spell(value, within == Within::Flow, self.style);
         let mark = match quotes {
             Quotes::None => "",
             Quotes::Single => "'",

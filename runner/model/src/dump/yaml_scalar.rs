@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use fancy_regex::Regex;
 
-use crate::Value;
+use crate::{Number, Value, YamlStyle};
 
 /// What YAML 1.1 reads as something else than text.
 static TYPED: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -27,9 +27,15 @@ pub(super) enum Quotes {
 }
 
 /// The text of anything but a list or a map, escaped for the quotes that it needs.
-pub(super) fn spell(value: &Value, in_flow: bool, unicode: bool) -> (String, Quotes) {
+pub(super) fn spell(value: &Value, in_flow: bool, style: &YamlStyle) -> (String, Quotes) {
     let plain = match value {
-        Value::Text(text) => return spell_text(text, in_flow, unicode),
+        Value::Text(text) => return spell_text(text, in_flow, style.unicode),
+        Value::Int(Number { spelling: Some(written), .. })
+        | Value::Float(Number { spelling: Some(written), .. })
+            if style.keep_spelling =>
+        {
+            written.to_string()
+        }
         Value::Bool(flag) => flag.to_string(),
         Value::Int(number) => number.value.to_string(),
         Value::Float(number) => match Value::from(number.value).to_string() {
@@ -82,4 +88,10 @@ fn escaped(character: char, is_printable: bool) -> String {
         (_, code @ ..=0xffff) => format!("\\u{code:04X}"),
         (_, code) => format!("\\U{code:08X}"),
     }
+}
+
+/// Text as one line in YAML's double quotes.
+pub fn double_quoted(text: &str, unicode: bool) -> String {
+    let is_printable = |c: char| !c.is_control() && (unicode || c.is_ascii());
+    format!("\"{}\"", text.chars().map(|c| escaped(c, is_printable(c))).collect::<String>())
 }

@@ -49,6 +49,12 @@ impl Pattern {
         Ok(self.captures(text, 0)?.and_then(|groups| groups.get(0)).map(|whole| whole.range()))
     }
 
+    /// The whole of the first match, then each of its groups. Empty if nothing matches.
+    pub fn groups<'t>(&self, text: &'t str) -> Result<Vec<Option<&'t str>>, String> {
+        let Some(groups) = self.captures(text, 0)? else { return Ok(Vec::new()) };
+        Ok((0..groups.len()).map(|index| groups.get(index).map(|group| group.as_str())).collect())
+    }
+
     pub fn is_in(&self, text: &str) -> Result<bool, String> {
         Ok(self.find(text)?.is_some())
     }

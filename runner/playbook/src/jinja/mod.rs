@@ -1,194 +1,223 @@
 //! Jinja as Salt sets it up.
+//!
+//! `translate` turns a template into one that minijinja runs, `runtime` and `values` give it
+//! Python's behaviour, and `builtins` holds the filters, tests, methods and functions.
 
-use std::sync::Arc;
+mod builtins;
+mod catalog;
+mod fault;
+mod host_templates;
+mod memo;
+mod outline;
+mod output;
+mod runtime;
+mod session;
+mod sources;
+#[cfg(test)]
+mod tests;
+mod translate;
+mod values;
 
-use minijinja::value::{Kwargs, Object};
-use minijinja::{AutoEscape, Environment, Error, ErrorKind, State, UndefinedBehavior};
-use saltern_model::{
-    Call, CallError, Diagnostic, FileTree, Map, Position, Template, Templates, Value,
-};
+use std::collections::HashSet;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use minijinja::{AutoEscape, Environment};
+use saltern_model::{Call, Diagnostic, FileTree, Map, Template};
+
+pub use catalog::{Availability, CatalogEntry, availability, catalog, unknown_name};
+pub use host_templates::HostTemplates;
+pub use outline::{Branch, Mention, NameKind, Outline};
+pub use output::Rendered;
+pub(crate) use session::HostData;
 
 use crate::HostView;
+use session::{Session, Step, Variables};
+use sources::{Site, Sources};
+use translate::Trimming;
+
+/// Plain data, as opposed to a template's values.
+type Data = saltern_model::Value;
 
 /// Renders one tree's templates, parsing each once for the whole fleet.
+#[derive(Clone)]
 pub struct Renderer {
-    tree: Arc<dyn FileTree>,
-    environment: Environment<'static>,
-}
-
-/// A template's output, and where each part of it was written.
-pub struct Rendered {
-    pub text: String,
-    start: Position,
-}
-
-impl Rendered {
-    /// The author's line for a byte of `text`.
-    pub fn position(&self, offset: usize) -> Position {
-        let breaks = self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
-        Position::new(self.start.file.clone(), self.start.line + breaks as u32)
-    }
+    sources: Arc<Sources>,
+    environment: Arc<Environment<'static>>,
+    memos: Arc<memo::Memos>,
+    /// Branches that were rendered, by the start of their file and their index in its outline.
+    taken: Arc<Mutex<HashSet<(Site, usize)>>>,
 }
 
 impl Renderer {
     pub fn new(tree: Arc<dyn FileTree>) -> Self {
-        let mut environment = Environment::new();
+        let sources = Arc::new(Sources::new(tree));
+        let mut environment = Environment::empty();
         environment.set_auto_escape_callback(|_| AutoEscape::None);
-        environment.set_undefined_behavior(UndefinedBehavior::Strict);
-        environment
-            .set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
-        environment.add_filter("json", minijinja::filters::tojson);
-        let files = tree.clone();
-        environment.set_loader(move |path| {
-            Ok(files.read(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
-        });
-        Self { tree, environment }
+        environment.set_auto_reload(false);
+        environment.set_debug(false);
+        environment.set_fuel(Some(fault::FUEL));
+        runtime::install(&mut environment);
+        let loaded = sources.clone();
+        environment.set_loader(move |name| Ok(loaded.get(name).ok().map(|it| it.code.clone())));
+        let (memos, taken) = Default::default();
+        Self { sources, environment: Arc::new(environment), memos, taken }
     }
 
     /// Checks a template's syntax.
     pub fn parse(&self, path: &str) -> Result<(), Diagnostic> {
-        let start = Position::new(self.tree.find(path)?.shown, 1);
-        self.environment.get_template(path).map(drop).map_err(|error| explain(&error, &start))
+        self.sources.get(&Trimming::default().name(path)).map(drop)
     }
 
-    /// Renders an SLS, top or pillar file.
+    /// What a template names, also in branches that no host takes. A path that starts with `./`
+    /// or `../` is given from the root of the tree.
+    pub fn outline(&self, path: &str) -> Result<Outline, Diagnostic> {
+        let mut outline = self.sources.get(&Trimming::default().name(path))?.outline.clone();
+        for mention in outline.mentions.iter_mut().filter(|it| it.kind == NameKind::Template) {
+            if mention.name.starts_with("./") || mention.name.starts_with("../") {
+                let joined = format!("{}/{}", runtime::folder_of(path), mention.name);
+                mention.name = saltern_model::clean_path(&joined).unwrap_or(joined);
+            }
+        }
+        Ok(outline)
+    }
+
+    /// The path of every template that was read so far, in order.
+    pub fn paths(&self) -> Vec<String> {
+        let paths = self.sources.all().into_iter().map(|(path, _)| path);
+        paths.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Starts noting which branches are rendered. Call it before any template is read.
+    pub fn record_branches(&self) {
+        self.sources.records_branches.store(true, Ordering::Relaxed);
+    }
+
+    /// The branches of all templates read so far that no render took, in order. One inside
+    /// another such branch is left out.
+    pub fn branches_never_rendered(&self) -> Vec<Branch> {
+        let (taken, mut never) = (locked(&self.taken), Vec::new());
+        for (_, file) in self.sources.all() {
+            let was_taken = |index: usize| taken.contains(&(file.start, index));
+            for (index, branch) in file.outline.branches.iter().enumerate() {
+                if !was_taken(index) && branch.parent.is_none_or(was_taken) {
+                    never.push(branch.clone());
+                }
+            }
+        }
+        never.sort();
+        never.dedup();
+        never
+    }
+
+    /// Renders an SLS, top or pillar file. A BOM is dropped and CRLF reads as LF. `context`
+    /// holds `sls`, `tpldir` and their kin, beside the host's `grains`, `pillar` and `salt`.
+    /// The errors are as many as could be found.
     pub fn render(
         &self,
         path: &str,
         host: &HostView,
         context: &Map,
     ) -> Result<Rendered, Vec<Diagnostic>> {
-        let (text, start) = self.read(path)?;
-        Ok(Rendered { text: self.run(&text, &start, host, context)?, start })
+        self.render_with(path, &HostData::new(host), context)
+    }
+
+    /// As [`Self::render`], with data that an earlier file may have changed.
+    pub(crate) fn render_with(
+        &self,
+        path: &str,
+        host: &HostData,
+        context: &Map,
+    ) -> Result<Rendered, Vec<Diagnostic>> {
+        let variables = session::variables(context);
+        self.run(Template::File(path), host, variables, Purpose::Sls).map(|run| run.rendered)
     }
 
     /// Calls a `salt[...]` function as a template would, for `exec` and the mine.
-    pub fn call(&self, host: &HostView, call: &Call) -> Result<Value, Diagnostic> {
-        call_function(host, call)
-    }
-
-    fn read(&self, path: &str) -> Result<(String, Position), Diagnostic> {
-        let text = String::from_utf8_lossy(&self.tree.read(path)?).into_owned();
-        Ok((text, Position::new(self.tree.find(path)?.shown, 1)))
+    pub fn call(&self, host: &HostView, call: &Call) -> Result<Data, Diagnostic> {
+        let session =
+            Session::new(self, &HostData::new(host), Variables::new(), Default::default());
+        let mut state = self.environment.empty_state();
+        let mut step = Step { state: &mut state, session: &session, site: Site::default() };
+        let named = call.named.iter().map(|(name, it)| (name.clone(), values::import(it.clone())));
+        let named = named.collect::<minijinja::value::Kwargs>().into();
+        let arguments: Vec<_> =
+            call.positional.iter().cloned().map(values::import).chain([named]).collect();
+        runtime::call_function(&mut step, &call.function, &arguments)
+            .and_then(|answer| values::export(&answer))
+            .map_err(|fault| match fault {
+                fault::Fault::Error(error) | fault::Fault::Fatal(error) => error,
+                _ => first_error(std::mem::take(&mut session.progress().errors)),
+            })
     }
 
     fn run(
         &self,
-        text: &str,
-        start: &Position,
-        host: &HostView,
-        context: &Map,
-    ) -> Result<String, Diagnostic> {
-        let own = [
-            ("grains".into(), import(&host.grains)),
-            ("pillar".into(), import(&host.pillar)),
-            ("opts".into(), import(&host.config)),
-            ("salt".into(), minijinja::Value::from_object(Salt(host.clone(), String::new()))),
-        ];
-        let given = context.iter().map(|(key, value)| (key.to_string(), import(value)));
-        let variables = minijinja::Value::from_pairs(own.into_iter().chain(given));
-        let output = self.environment.render_str(text, variables);
-        let ending = if text.ends_with('\n') { "\n" } else { "" };
-        Ok(output.map_err(|error| explain(&error, start))? + ending)
-    }
-}
-
-fn explain(error: &Error, start: &Position) -> Diagnostic {
-    let line = start.line + error.line().unwrap_or(1) as u32 - 1;
-    Diagnostic::error("template-error", error.to_string())
-        .at(&Position::new(start.file.clone(), line))
-}
-
-fn call_function(host: &HostView, call: &Call) -> Result<Value, Diagnostic> {
-    let data = match call.function.as_str() {
-        "pillar.get" => &host.pillar,
-        "grains.get" => &host.grains,
-        name => {
-            return host.functions.call(call).map_err(|error| match error {
-                CallError::Failed(diagnostic) => diagnostic,
-                CallError::Unknown => {
-                    Diagnostic::error("unknown-function", format!("no function `{name}`"))
-                }
-            });
-        }
-    };
-    let found = call.positional.first().and_then(|key| data.traverse(&key.to_string(), ":"));
-    let default = call.positional.get(1).or(call.named.get("default"));
-    Ok(found.or(default).cloned().unwrap_or_else(|| "".into()))
-}
-
-fn import(value: &Value) -> minijinja::Value {
-    match value {
-        Value::Null => ().into(),
-        Value::Bool(flag) => (*flag).into(),
-        Value::Int(number) => number.value.into(),
-        Value::Float(number) => number.value.into(),
-        Value::Text(text) => text.as_str().into(),
-        Value::List(items) => items.iter().map(import).collect::<Vec<_>>().into(),
-        Value::Map(map) => {
-            minijinja::Value::from_pairs(map.iter().map(|(key, item)| (import(key), import(item))))
-        }
-    }
-}
-
-fn export(value: &minijinja::Value) -> Value {
-    match value.as_str() {
-        Some(text) => text.into(),
-        None if value.is_none() => Value::Null,
-        None => crate::load_yaml(&value.to_string()).unwrap_or_default(),
-    }
-}
-
-struct Salt(HostView, String);
-
-impl std::fmt::Debug for Salt {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str(&self.1)
-    }
-}
-
-impl Object for Salt {
-    fn get_value(self: &Arc<Self>, key: &minijinja::Value) -> Option<minijinja::Value> {
-        let name = format!("{}.{key}", self.1).trim_start_matches('.').to_owned();
-        Some(minijinja::Value::from_object(Self(self.0.clone(), name)))
-    }
-
-    fn call(
-        self: &Arc<Self>,
-        _: &mut State,
-        args: &[minijinja::Value],
-    ) -> Result<minijinja::Value, Error> {
-        let mut call = Call { function: self.1.clone(), ..Call::default() };
-        for argument in args {
-            if argument.is_kwargs() {
-                let named = Kwargs::try_from(argument.clone())?;
-                for key in named.args() {
-                    call.named.insert(key.into(), export(&named.peek(key)?));
-                }
-            } else {
-                call.positional.push(export(argument));
-            }
-        }
-        call_function(&self.0, &call)
-            .map(|value| import(&value))
-            .map_err(|error| Error::new(ErrorKind::InvalidOperation, error.to_string()))
-    }
-}
-
-/// A renderer bound to one host, for states that render a file.
-pub struct HostTemplates {
-    pub renderer: Arc<Renderer>,
-    pub host: HostView,
-    /// The SLS that the state came from.
-    pub sls: String,
-}
-
-impl Templates for HostTemplates {
-    fn render(&self, template: Template, context: &Map) -> Result<String, Diagnostic> {
-        let (text, start) = match template {
-            Template::File(path) => self.renderer.read(path)?,
-            Template::Inline(text, position) => (text.to_owned(), position.clone()),
+        template: Template,
+        host: &HostData,
+        variables: Variables,
+        purpose: Purpose,
+    ) -> Result<Run, Vec<Diagnostic>> {
+        let (setting, nesting) = match purpose {
+            Purpose::Sls => ("jinja_sls_env", 0),
+            Purpose::File { nesting } => ("jinja_env", nesting),
         };
-        self.renderer.run(&text, &start, &self.host, context)
+        let trimming =
+            Trimming::default().with(host.view.config.get(setting).unwrap_or(&Data::Null))?;
+        let (name, translated) = match template {
+            Template::File(path) => (trimming.name(path), self.sources.get(&trimming.name(path))?),
+            Template::Inline(text, at) => (String::new(), self.sources.inline(text, at, trimming)?),
+        };
+        let session = Arc::new(Session::new(self, host, variables, (translated.trimming, nesting)));
+        session.progress().site = translated.start;
+        let compiled = match template {
+            Template::File(_) => self.environment.get_template(&name),
+            Template::Inline(..) => self.environment.template_from_named_str("", &translated.code),
+        };
+        let outermost = minijinja::Value::from_dyn_object(session.clone());
+        let finished = compiled.and_then(|compiled| {
+            let captured = compiled.render_captured(outermost)?;
+            let fuel = captured.state().fuel_levels().map_or(0, |(used, _)| used);
+            Ok((captured.into_output(), fuel))
+        });
+        let finished = finished.map_err(|error| session.abort(error));
+        let progress = std::mem::take(&mut *session.progress());
+        let (Ok((mut text, fuel)), true) = (finished, progress.errors.is_empty()) else {
+            return Err(progress.errors);
+        };
+        text.push_str(if translated.ends_with_newline { "\n" } else { "" });
+        let (start, files) = (translated.start, self.sources.files.clone());
+        Ok(Run { rendered: Rendered { text, trace: progress.trace, start, files }, fuel })
     }
+}
+
+#[derive(Clone, Copy)]
+enum Purpose {
+    Sls,
+    /// Any other text, from inside `nesting` other renders.
+    File {
+        nesting: usize,
+    },
+}
+
+struct Run {
+    rendered: Rendered,
+    fuel: u64,
+}
+
+/// For callers that take one error. Its hint says where the others are.
+fn first_error(errors: Vec<Diagnostic>) -> Diagnostic {
+    let mut errors = errors.into_iter();
+    let unexplained = || Diagnostic::error("template-error", "the template failed");
+    let mut first = errors.next().unwrap_or_else(unexplained);
+    for other in errors {
+        let also = format!("\nalso: {other}");
+        first.hint = Some(first.hint.unwrap_or_default() + &also);
+    }
+    first
+}
+
+/// No lock is held across a step that can fail half way, so a poisoned one is still sound.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

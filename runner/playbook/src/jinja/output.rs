@@ -1,0 +1,106 @@
+//! A template's output, and the line that wrote each part of it.
+
+use std::sync::Arc;
+
+use minijinja::Value;
+use saltern_model::Position;
+
+use super::fault::{Outcome, check_bytes};
+use super::sources::{FileNames, Site};
+
+/// From `offset` on, the output comes from `site`.
+#[derive(Clone, Copy, Debug)]
+struct Mark {
+    offset: usize,
+    site: Site,
+}
+
+/// The marks of output that minijinja is collecting: a whole file's, a macro's or a block's.
+#[derive(Debug, Default)]
+pub struct Trace {
+    length: usize,
+    marks: Vec<Mark>,
+}
+
+/// Finished output that is now a value, and may be printed later.
+#[derive(Debug)]
+pub struct Capture {
+    pub value: Value,
+    pub trace: Trace,
+}
+
+impl Capture {
+    pub fn text(&self) -> &str {
+        self.value.as_str().unwrap_or_default()
+    }
+}
+
+impl Trace {
+    fn add(&mut self, length: usize, site: Site) {
+        self.marks.push(Mark { offset: self.length, site });
+        self.length += length;
+    }
+
+    fn check_size(&self) -> Outcome<()> {
+        check_bytes(self.length.max(self.marks.len() * size_of::<Mark>() / 4))
+    }
+
+    /// Text that stands in the template, from `site` down.
+    pub fn add_literal(&mut self, text: &str, mut site: Site) -> Outcome<()> {
+        for line in text.split_inclusive('\n') {
+            self.add(line.len(), site);
+            site = site.next_line();
+        }
+        self.check_size()
+    }
+
+    /// An expression's text. What came from `capture`, even if it was indented or trimmed on the
+    /// way, keeps the lines that wrote it there.
+    pub fn add_value(&mut self, text: &str, site: Site, capture: Option<&Capture>) -> Outcome<()> {
+        match capture {
+            Some(capture) if capture.text() == text => {
+                let moved = |mark: &Mark| Mark { offset: self.length + mark.offset, ..*mark };
+                let marks: Vec<_> = capture.trace.marks.iter().map(moved).collect();
+                self.marks.extend(marks);
+                self.length += text.len();
+            }
+            Some(capture) if text.contains('\n') => self.add_reshaped(text, site, capture),
+            _ => self.add(text.len(), site),
+        }
+        self.check_size()
+    }
+
+    fn add_reshaped(&mut self, text: &str, site: Site, capture: &Capture) {
+        let mut offset = 0;
+        let mut originals = capture.text().split_inclusive('\n').filter_map(|line| {
+            offset += line.len();
+            (!line.trim().is_empty()).then(|| (offset - line.trim_start().len(), line.trim()))
+        });
+        for line in text.split_inclusive('\n') {
+            let original = (!line.trim().is_empty()).then(|| originals.next()).flatten();
+            let same = original.filter(|(_, original)| *original == line.trim());
+            let found = same.and_then(|(offset, _)| capture.trace.site_at(offset));
+            self.add(line.len(), found.unwrap_or(site));
+        }
+    }
+
+    pub fn site_at(&self, offset: usize) -> Option<Site> {
+        let after = self.marks.partition_point(|mark| mark.offset <= offset);
+        self.marks.get(after.saturating_sub(1)).map(|mark| mark.site)
+    }
+}
+
+/// A template's output, and where each part of it was written.
+pub struct Rendered {
+    pub text: String,
+    pub(super) trace: Trace,
+    pub(super) start: Site,
+    pub(super) files: Arc<FileNames>,
+}
+
+impl Rendered {
+    /// The author's line for a byte of `text`.
+    pub fn position(&self, offset: usize) -> Position {
+        self.files.position(self.trace.site_at(offset).unwrap_or(self.start))
+    }
+}

@@ -1,0 +1,189 @@
+//! The hooks that translated templates call. Each is a filter whose first argument is the site.
+
+mod calls;
+mod imports;
+mod lookup;
+mod operators;
+mod salt;
+mod series;
+
+use std::sync::Arc;
+
+use minijinja::value::{Rest, ValueOrKwargs};
+use minijinja::{Environment, Error, ErrorKind, State, Value};
+use saltern_model::Diagnostic;
+
+pub use calls::{Global, call_method, is_callable};
+pub use imports::{Module, folder_of};
+pub use lookup::{attribute, item};
+pub use operators::binary;
+pub use salt::{SaltName, call_function};
+pub use series::Series;
+
+use super::builtins::{self, Table};
+use super::fault::{Fault, Outcome, check_bytes};
+use super::output::Capture;
+use super::session::{Session, Step};
+use super::sources::Site;
+use super::values::{self, Dict, Flavor, Missing, Number, Python};
+use super::{Data, locked};
+
+type Hook = fn(&mut Step, &Value, &[Value]) -> Outcome;
+
+/// After an error in one of these the render goes on, with a value that stays silent.
+const OPERATIONS: &[(&str, Hook)] = &[
+    ("_list", |_, items, _| Ok(values::list(items.try_iter()?))),
+    ("_tuple", |_, items, _| Ok(values::tuple(items.try_iter()?))),
+    ("_dict", |_, parts, _| {
+        let mut parts = parts.try_iter()?;
+        values::dict(std::iter::from_fn(|| Some((parts.next()?, parts.next()?))))
+    }),
+    ("_spelled", |_, number, rest| {
+        let real = Number::of(number).map(Number::float);
+        Ok(values::import(Data::from(real).spelled(&nth(rest, 0).text()?)))
+    }),
+    ("_blank", |_, _, _| Ok(Missing::Blank.value())),
+    ("_attribute", |_, subject, rest| attribute(subject, nth(rest, 0), nth(rest, 1))),
+    ("_item", |_, subject, rest| item(subject, nth(rest, 0), nth(rest, 1))),
+    ("_slice", lookup::slice),
+    ("_not", |_, value, _| Ok((!value.truth()?).into())),
+    ("_negate", |_, value, _| operators::negate(value)),
+    ("_operator", |step, left, rest| binary(step, &nth(rest, 0).text()?, left, nth(rest, 1))),
+    ("_comparisons", operators::comparisons),
+    ("_filter", |step, input, rest| apply(step, Table::Filters, input, rest)),
+    ("_test", |step, input, rest| apply(step, Table::Tests, input, rest)),
+    ("_call", calls::call),
+    ("_method", |step, subject, rest| {
+        call_method(step, subject, (nth(rest, 0), nth(rest, 1)), rest.get(2..).unwrap_or_default())
+    }),
+];
+
+/// An error in one of these leaves it unknown what should run next, so it ends the render.
+const CONTROLS: &[(&str, Hook)] = &[
+    ("_text", |step, text, _| {
+        step.session.progress().trace.add_literal(&text.text()?, step.site)?;
+        Ok(text.clone())
+    }),
+    ("_print", print),
+    ("_decisive", |_, value, _| value.defined().cloned()),
+    ("_done", |_, value, _| match Missing::of(value) {
+        Some(Missing::Reported) => Err(Fault::Reported),
+        _ => Ok(values::none()),
+    }),
+    ("_iterate", |_, value, _| Ok(value.items()?.into())),
+    ("_named", |_, map, _| Ok(Value::from_pairs(map.expect_dict()?.pairs()))),
+    ("_assign", assign),
+    ("_open", |step, value, _| {
+        open(step.session);
+        Ok(value.clone())
+    }),
+    ("_close", |step, _, rest| Ok(close(step.session, nth(rest, 0).clone()).value.clone())),
+    ("_macro", calls::define_macro),
+    ("_omitted", |_, value, _| {
+        Ok(matches!(Missing::of(value), Some(Missing::Parameter { .. })).into())
+    }),
+    ("_locate", imports::locate),
+    ("_import", imports::import_alone),
+    ("_leave", imports::leave),
+    ("_autoescape", autoescape),
+    ("_branch", |step, index, rest| {
+        let file = Site(nth(rest, 0).expect_int()? as u64);
+        locked(&step.session.renderer.taken).insert((file, index.expect_int()? as usize));
+        Ok(values::none())
+    }),
+];
+
+pub fn install(environment: &mut Environment<'static>) {
+    for (hooks, stops) in [(OPERATIONS, false), (CONTROLS, true)] {
+        for &(name, hook) in hooks {
+            environment.add_filter(
+                name,
+                move |state: &mut State, arguments: Rest<ValueOrKwargs>| {
+                    run(state, hook, stops, &arguments.into_values())
+                        .ok_or_else(|| Error::from(ErrorKind::InvalidOperation))
+                },
+            );
+        }
+    }
+}
+
+/// `None` ends the render. The session holds the reason.
+fn run(state: &mut State, hook: Hook, stops: bool, arguments: &[Value]) -> Option<Value> {
+    let [subject, site, rest @ ..] = arguments else { return None };
+    let (session, site) = (Session::of(state)?, Site(site.as_i64()? as u64));
+    session.progress().site = site;
+    let mut step = Step { state, session: &session, site };
+    let sized = |value: Value| check_bytes(value.as_str().map_or(0, str::len)).map(|()| value);
+    match hook(&mut step, subject, rest).and_then(sized) {
+        Ok(value) => Some(value),
+        Err(fault) => {
+            step.report(fault);
+            let mut progress = session.progress();
+            progress.stopped |= stops;
+            (!progress.stopped).then(|| Missing::Reported.value())
+        }
+    }
+}
+
+fn nth(arguments: &[Value], index: usize) -> &Value {
+    static ABSENT: Value = Value::UNDEFINED;
+    arguments.get(index).unwrap_or(&ABSENT)
+}
+
+/// Applies the filter or test that the first of `rest` names.
+pub fn apply(step: &mut Step, table: Table, input: &Value, rest: &[Value]) -> Outcome {
+    let builtin = builtins::require(table, &nth(rest, 0).text()?)?;
+    builtin.call(step, &[std::slice::from_ref(input), rest.get(1..).unwrap_or_default()].concat())
+}
+
+fn print(step: &mut Step, value: &Value, _: &[Value]) -> Outcome {
+    let text = match value.as_str() {
+        Some(_) => value.clone(),
+        None => match values::for_output(value) {
+            Ok(text) => text.into(),
+            Err(fatal @ Fault::Fatal(_)) => return Err(fatal),
+            Err(fault) => {
+                step.report(fault);
+                "".into()
+            }
+        },
+    };
+    let mut progress = step.session.progress();
+    let capture = progress.last_capture.clone();
+    progress.trace.add_value(text.as_str().unwrap_or_default(), step.site, capture.as_deref())?;
+    if progress.stopped { Err(Fault::Reported) } else { Ok(text) }
+}
+
+/// Output goes aside from now on.
+fn open(session: &Session) {
+    let mut progress = session.progress();
+    let outer = std::mem::take(&mut progress.trace);
+    progress.suspended.push(outer);
+}
+
+/// `value` is the text that went aside since [`open`].
+fn close(session: &Session, value: Value) -> Arc<Capture> {
+    let mut progress = session.progress();
+    let outer = progress.suspended.pop().unwrap_or_default();
+    let trace = std::mem::replace(&mut progress.trace, outer);
+    progress.last_capture.insert(Arc::new(Capture { value, trace })).clone()
+}
+
+fn assign(_: &mut Step, namespace: &Value, rest: &[Value]) -> Outcome {
+    let fields = namespace.defined()?.downcast_object_ref::<Dict>();
+    let Some(fields) = fields.filter(|fields| fields.flavor == Flavor::Namespace) else {
+        let message = format!("`set` cannot change a part of {}", namespace.described());
+        let hint = "use `{% do map.update({'key': value}) %}`, or a `namespace()`";
+        return Err(Diagnostic::error("template-error", message).hint(hint).into());
+    };
+    fields.insert(nth(rest, 0), nth(rest, 1).clone())?;
+    Ok(values::none())
+}
+
+fn autoescape(_: &mut Step, enabled: &Value, _: &[Value]) -> Outcome {
+    if enabled.truth()? {
+        let error = Diagnostic::error("unsupported-jinja", "`autoescape` is not supported");
+        return Err(error.hint("escape each value with `| escape`").into());
+    }
+    Ok(values::none())
+}

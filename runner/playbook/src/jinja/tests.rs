@@ -1,0 +1,1 @@
+//! Rendering, end to end in memory.

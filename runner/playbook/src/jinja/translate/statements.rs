@@ -1,0 +1,266 @@
+//! Statements. The result has no text outside tags: all output passes through a hook.
+
+use minijinja::machinery::Span;
+use minijinja::machinery::ast::{self, Expr, Spanned, Stmt};
+
+use super::expressions::anchor;
+use super::tags::Tag;
+use super::{Translator, literal_text, quoted};
+use crate::jinja::outline::{Branch, NameKind};
+
+/// A file that runs inside this macro sees none of the variables of the file that asked for it.
+pub const IMPORT_ALONE: &str = "{% macro __alone(__name, __site, tplfile, tpldir, tpldot) %}\
+    {% import __name as __module %}{% set __ = __module|_leave(__site) %}{% endmacro %}";
+
+impl Translator<'_> {
+    pub(super) fn statements(&mut self, body: &[Stmt]) {
+        body.iter().for_each(|statement| self.statement(statement));
+    }
+
+    pub(super) fn statement(&mut self, statement: &Stmt) {
+        match statement {
+            Stmt::Template(template) => self.statements(&template.children),
+            Stmt::EmitRaw(_) if self.silent => {}
+            Stmt::EmitRaw(text) => {
+                let site = self.site(text.span());
+                self.out += &format!("{{{{ {}|_text({site}) }}}}", quoted(text.raw));
+            }
+            Stmt::EmitExpr(emit) => {
+                let code = self.expression(&emit.expr);
+                self.print(&code, self.site(emit.span()));
+            }
+            Stmt::IfCond(choice) => self.if_block(choice),
+            Stmt::ForLoop(each) => self.for_block(each),
+            Stmt::WithBlock(with) => self.with_block(with),
+            Stmt::Set(set) => {
+                let value = self.expression(&set.expr);
+                self.assign(&set.target, &value, set.span());
+            }
+            Stmt::SetBlock(set) => self.set_block(set),
+            Stmt::FilterBlock(block) => {
+                let text = self.capture(&block.body, Some(&block.filter), block.span());
+                self.print(&text, self.site(block.span()));
+            }
+            Stmt::AutoEscape(block) => {
+                let enabled = self.condition(&block.enabled);
+                self.tag(&format!("set __ = {enabled}|_autoescape({})", self.site(block.span())));
+                self.statements(&block.body);
+            }
+            Stmt::Macro(it) => self.define_macro(it, it.name, self.site(it.span())),
+            Stmt::CallBlock(block) => self.call_block(block),
+            Stmt::Import(import) => self.import(import),
+            Stmt::FromImport(import) => self.import_names(import),
+            Stmt::Include(include) => self.include(include),
+            Stmt::Extends(extends) => {
+                let name = self.template_name(&extends.name);
+                self.tag(&format!("extends {name}|_locate({})", self.site(extends.span())));
+                self.silent = true;
+            }
+            Stmt::Block(block) => {
+                let silent = std::mem::take(&mut self.silent);
+                self.tag(&format!("block {}", block.name));
+                self.statements(&block.body);
+                self.tag("endblock");
+                self.silent = silent;
+            }
+            Stmt::Continue(_) => self.tag("continue"),
+            Stmt::Break(_) => self.tag("break"),
+            // Respelled as `set` before parsing.
+            Stmt::Do(_) => {}
+        }
+    }
+
+    fn tag(&mut self, code: &str) {
+        self.out.extend(["{% ", code, " %}"]);
+    }
+
+    fn written_tag(&self, span: Span) -> Tag {
+        self.tags.get(&(span.start_offset as usize)).cloned().unwrap_or_default()
+    }
+
+    pub(super) fn print(&mut self, code: &str, site: u64) {
+        if self.silent {
+            return self.tag(&format!("set __ = {code}"));
+        }
+        self.out += &format!("{{{{ {code}|_print({site}) }}}}");
+    }
+
+    pub(super) fn target(&mut self, target: &Expr) -> String {
+        match target {
+            Expr::List(names) => {
+                let names: String =
+                    names.items.iter().map(|name| self.target(name) + ",").collect();
+                format!("({names})")
+            }
+            Expr::Var(variable) => self.names.assign(variable.id),
+            _ => "__".into(),
+        }
+    }
+
+    fn assign(&mut self, target: &Expr, value: &str, span: Span) {
+        let site = self.site(span);
+        let code = match target {
+            Expr::GetAttr(field) => {
+                let namespace = self.expression(&field.expr);
+                format!("set __ = {namespace}|_assign({site}, {}, {value})", quoted(field.name))
+            }
+            Expr::List(_) => format!("set {} = {value}|_iterate({site})", self.target(target)),
+            // What a failed `do` left undone would show up as errors that are not there.
+            Expr::Var(name) if name.id == "__" => format!("set __ = {value}|_done({site})"),
+            _ => format!("set {} = {value}", self.target(target)),
+        };
+        self.tag(&code);
+    }
+
+    fn branch(&mut self, keyword: &'static str, span: Span, body: &[Stmt]) {
+        let (parent, index) = (self.branch, self.outline.branches.len());
+        let position = self.position_at(span.start_offset);
+        self.outline.branches.push(Branch { position, keyword, parent });
+        if self.marks_branches {
+            self.tag(&format!("set __ = {index}|_branch({}, {})", self.site(span), self.start.0));
+        }
+        self.branch = Some(index);
+        self.statements(body);
+        self.branch = parent;
+    }
+
+    /// The `else` of the block that `span` covers.
+    fn else_branch(&mut self, span: Span, body: &[Stmt]) {
+        if body.is_empty() {
+            return;
+        }
+        let inside = span.start_offset as usize + 1..span.end_offset as usize;
+        let mut depth = 0;
+        let own = self.tags.range(inside).find(|(_, tag)| {
+            depth += i32::from(matches!(&*tag.keyword, "if" | "for"));
+            depth -= i32::from(matches!(&*tag.keyword, "endif" | "endfor"));
+            depth == 0 && tag.keyword == "else"
+        });
+        let start_offset = own.map_or(span.start_offset, |(offset, _)| *offset as u32);
+        self.tag("else");
+        self.branch("else", Span { start_offset, ..span }, body);
+    }
+
+    fn if_block(&mut self, mut choice: &Spanned<ast::IfCond>) {
+        if self.written_tag(choice.span()).keyword == "profile" {
+            return self.statements(&choice.true_body);
+        }
+        let mut keyword = "if";
+        loop {
+            let condition = self.condition(&choice.expr);
+            self.tag(&format!("{keyword} {condition}"));
+            self.branch(keyword, choice.span(), &choice.true_body);
+            match &choice.false_body[..] {
+                [Stmt::IfCond(next)] if self.written_tag(next.span()).keyword == "elif" => {
+                    (keyword, choice) = ("elif", next);
+                }
+                otherwise => break self.else_branch(choice.span(), otherwise),
+            }
+        }
+        self.tag("endif");
+    }
+
+    fn for_block(&mut self, each: &Spanned<ast::ForLoop>) {
+        let (items, site) = (self.expression(&each.iter), self.site(anchor(&each.iter)));
+        let mut code = format!("for {} in {items}|_iterate({site})", self.target(&each.target));
+        if let Some(filter) = &each.filter_expr {
+            code += &format!(" if {}", self.condition(filter));
+        }
+        self.tag(&(code + if each.recursive { " recursive" } else { "" }));
+        self.branch("for", each.span(), &each.body);
+        self.else_branch(each.span(), &each.else_body);
+        self.tag("endfor");
+    }
+
+    fn with_block(&mut self, with: &Spanned<ast::WithBlock>) {
+        // Every value is worked out before any name is bound.
+        let (mut targets, mut values) = (String::new(), String::new());
+        for (target, value) in &with.assignments {
+            values += &(self.expression(value) + ",");
+            targets += &(self.target(target) + ",");
+        }
+        self.tag(&format!("with ({targets} __) = [{values} 0]"));
+        self.statements(&with.body);
+        self.tag("endwith");
+    }
+
+    /// Runs a body aside, and gives the code for its filtered text.
+    fn capture(&mut self, body: &[Stmt], filter: Option<&Expr>, span: Span) -> String {
+        let (site, silent) = (self.site(span), std::mem::take(&mut self.silent));
+        self.tag(&format!("set __ = 0|_open({site}) %}}{{% set __block %}}{{% with"));
+        self.statements(body);
+        self.tag("endwith %}{% endset");
+        self.silent = silent;
+        let text = format!("0|_close({site}, __block)");
+        match filter {
+            Some(Expr::Filter(filter)) => self.filter(filter, &text),
+            _ => text,
+        }
+    }
+
+    fn set_block(&mut self, set: &Spanned<ast::SetBlock>) {
+        let text = self.capture(&set.body, set.filter.as_ref(), set.span());
+        let value = self.loaded(text, "load_", set.span());
+        self.assign(&set.target, &value, set.span());
+    }
+
+    /// Reads text in the format that a tag such as `import_yaml` names after `prefix`.
+    fn loaded(&self, text: String, prefix: &str, span: Span) -> String {
+        match self.written_tag(span).keyword.strip_prefix(prefix) {
+            Some(format) => format!("{text}|_filter({}, \"load_{format}\")", self.site(span)),
+            None => text,
+        }
+    }
+
+    fn template_name(&mut self, name: &Expr) -> String {
+        if let Some(path) = literal_text(name) {
+            self.mention(NameKind::Template, path, name.span());
+        }
+        self.expression(name)
+    }
+
+    /// Runs another file, and gives the code for its module.
+    fn module(&mut self, name: &Expr, span: Span) -> String {
+        let (name, site) = (self.template_name(name), self.site(span));
+        if self.written_tag(span).context == Some(true) {
+            self.names.share_all();
+            self.tag(&format!("import {name}|_locate({site})|_open({site}) as __module"));
+            return format!("__module|_leave({site})");
+        }
+        self.imports_alone = true;
+        format!("{name}|_locate({site})|_import({site}, {})", self.names.read("__alone"))
+    }
+
+    fn import(&mut self, import: &Spanned<ast::Import>) {
+        let module = self.module(&import.expr, import.span());
+        let value = self.loaded(module, "import_", import.span());
+        self.assign(&import.name, &value, import.span());
+    }
+
+    fn import_names(&mut self, import: &Spanned<ast::FromImport>) {
+        let (module, site) = (self.module(&import.expr, import.span()), self.site(import.span()));
+        self.tag(&format!("set __module = {module}"));
+        let file = quoted(literal_text(&import.expr).unwrap_or("the imported file"));
+        for (name, alias) in &import.names {
+            let Expr::Var(variable) = name else { continue };
+            let value = format!("__module|_attribute({site}, {}, {file})", quoted(variable.id));
+            self.assign(alias.as_ref().unwrap_or(name), &value, import.span());
+        }
+    }
+
+    fn include(&mut self, include: &Spanned<ast::Include>) {
+        let site = self.site(include.span());
+        if self.written_tag(include.span()).context == Some(false) && !include.ignore_missing {
+            let module = self.module(&include.name, include.span());
+            return self.print(&module, site);
+        }
+        self.names.share_all();
+        let name = if include.ignore_missing {
+            format!("{}|_locate({site}, true)", self.expression(&include.name))
+        } else {
+            format!("{}|_locate({site})", self.template_name(&include.name))
+        };
+        // In Jinja, what an included file sets stays inside it.
+        self.tag(&format!("with %}}{{% include {name} %}}{{% endwith"));
+    }
+}

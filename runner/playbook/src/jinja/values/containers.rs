@@ -1,0 +1,261 @@
+//! Lists and dicts that every holder sees change. No lock is held while another value is visited.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+
+use indexmap::IndexMap;
+use minijinja::Value;
+use minijinja::value::{DynObject, Enumerator, Object, ObjectRepr};
+
+use super::convert::Shared;
+use super::{Missing, Number, Python, compare, repr};
+use crate::jinja::fault::{Outcome, check_items};
+use crate::jinja::locked;
+
+pub struct List {
+    items: Mutex<Vec<Value>>,
+    pub is_tuple: bool,
+}
+
+impl List {
+    pub fn new(items: Vec<Value>, is_tuple: bool) -> Self {
+        Self { items: Mutex::new(items), is_tuple }
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Vec<Value>> {
+        locked(&self.items)
+    }
+
+    pub fn snapshot(&self) -> Vec<Value> {
+        self.lock().clone()
+    }
+
+    pub fn extend(&self, more: Vec<Value>) -> Outcome<()> {
+        let mut items = self.lock();
+        check_items(items.len() + more.len())?;
+        items.extend(more);
+        Ok(())
+    }
+
+    /// The place that an index means, counting from the end if it is negative.
+    pub fn place(index: i128, length: usize) -> Option<usize> {
+        let from_start = if index < 0 { index + length as i128 } else { index };
+        usize::try_from(from_start).ok().filter(|place| *place < length)
+    }
+
+    pub fn get(&self, index: i128) -> Option<Value> {
+        let items = self.lock();
+        items.get(Self::place(index, items.len())?).cloned()
+    }
+}
+
+impl Object for List {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Seq
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(self.snapshot())
+    }
+
+    fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
+        Some(self.lock().len())
+    }
+
+    fn custom_cmp(self: &Arc<Self>, other: &DynObject) -> Option<std::cmp::Ordering> {
+        Some(compare::for_minijinja(self.clone(), other))
+    }
+}
+
+/// A dict's key. As in Python, `1`, `1.0` and `True` are the same one.
+#[derive(Clone)]
+pub struct Key {
+    pub value: Value,
+    identity: Value,
+}
+
+impl Key {
+    pub fn new(value: &Value) -> Outcome<Self> {
+        let identity = match (Number::of(value), value.list()) {
+            (Some(number), _) => number.into(),
+            (_, Some(list)) if list.is_tuple => Value::from_bytes(repr(value)?.into()),
+            _ if value.as_object().is_some() => return Err(value.is_not("text or a number as key")),
+            _ => value.clone(),
+        };
+        Ok(Self { value: value.clone(), identity })
+    }
+}
+
+impl PartialEq for Key {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity == other.identity
+    }
+}
+
+impl Eq for Key {}
+
+impl Hash for Key {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity.hash(state);
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavor {
+    /// Salt's `yaml` filter sorts its keys.
+    Plain,
+    /// As Salt holds what an SLS file gave: `yaml` keeps its order.
+    Ordered,
+    /// What `namespace()` gives.
+    Namespace,
+}
+
+pub type Entries = IndexMap<Key, Value>;
+
+/// One made from shared data copies a level when it is first used, so a render pays only for the
+/// part of the pillar that it reads, and its changes reach no other host.
+pub struct Dict {
+    entries: OnceLock<Mutex<Entries>>,
+    source: Option<Shared>,
+    pub flavor: Flavor,
+}
+
+impl Dict {
+    pub fn from_pairs<K: Into<Value>>(
+        flavor: Flavor,
+        pairs: impl IntoIterator<Item = (K, Value)>,
+    ) -> Outcome {
+        let keyed = pairs.into_iter().map(|(key, value)| Ok((Key::new(&key.into())?, value)));
+        let entries = Mutex::new(keyed.collect::<Outcome<_>>()?).into();
+        Ok(Value::from_object(Self { entries, source: None, flavor }))
+    }
+
+    pub(super) fn over(source: Shared, flavor: Flavor) -> Self {
+        Self { entries: OnceLock::new(), source: Some(source), flavor }
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Entries> {
+        let copy = || self.source.as_ref().map(|source| source.entries(self.flavor));
+        locked(self.entries.get_or_init(|| Mutex::new(copy().unwrap_or_default())))
+    }
+
+    pub fn get(&self, key: &Value) -> Outcome<Option<Value>> {
+        let key = Key::new(key)?;
+        Ok(self.lock().get(&key).cloned())
+    }
+
+    pub fn field(&self, name: &str) -> Option<Value> {
+        self.get(&name.into()).ok().flatten()
+    }
+
+    pub fn insert(&self, key: &Value, value: Value) -> Outcome<()> {
+        let key = Key::new(key)?;
+        let mut entries = self.lock();
+        entries.insert(key, value);
+        check_items(entries.len())
+    }
+
+    pub fn keys(&self) -> Vec<Value> {
+        self.lock().keys().map(|key| key.value.clone()).collect()
+    }
+
+    pub fn pairs(&self) -> Vec<(Value, Value)> {
+        self.lock().iter().map(|(key, value)| (key.value.clone(), value.clone())).collect()
+    }
+
+    /// As `dict.update`: from a map, or from a list of pairs.
+    pub fn update(&self, other: &Value) -> Outcome<()> {
+        if let Some(other) = other.dict() {
+            return other.pairs().into_iter().try_for_each(|(key, value)| self.insert(&key, value));
+        }
+        let pairs = other.list().map(List::snapshot);
+        let pairs = pairs.or_else(|| (other.as_str() == Some("")).then(Vec::new));
+        for pair in pairs.ok_or_else(|| other.is_not("a map"))? {
+            let [key, value] = &pair.items()?[..] else { return Err(pair.is_not("a pair")) };
+            self.insert(key, value.clone())?;
+        }
+        Ok(())
+    }
+}
+
+impl Object for Dict {
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(self.keys())
+    }
+
+    fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
+        Some(self.lock().len())
+    }
+
+    fn custom_cmp(self: &Arc<Self>, other: &DynObject) -> Option<std::cmp::Ordering> {
+        Some(compare::for_minijinja(self.clone(), other))
+    }
+}
+
+/// `value.name` before it is called.
+#[derive(Debug)]
+pub struct Method {
+    pub receiver: Value,
+    pub name: String,
+}
+
+impl Object for Method {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
+}
+
+impl fmt::Debug for List {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("[...]")
+    }
+}
+
+impl fmt::Debug for Dict {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("{...}")
+    }
+}
+
+impl List {
+    fn take(&self) -> Vec<Value> {
+        std::mem::take(&mut self.lock())
+    }
+}
+
+impl Dict {
+    fn take(&self) -> Vec<Value> {
+        let entries = self.entries.get().map(|entries| std::mem::take(&mut *locked(entries)));
+        entries.into_iter().flat_map(IndexMap::into_values).collect()
+    }
+}
+
+impl Drop for List {
+    fn drop(&mut self) {
+        dismantle(self.take());
+    }
+}
+
+impl Drop for Dict {
+    fn drop(&mut self) {
+        dismantle(self.take());
+    }
+}
+
+/// Drops values level by level. A loop can nest them deeper than the stack would bear.
+fn dismantle(mut pending: Vec<Value>) {
+    fn last_owner<T: 'static>(value: Value) -> Result<Option<T>, Value> {
+        let Some(shared) = value.downcast_object::<T>() else { return Err(value) };
+        drop(value);
+        Ok(Arc::into_inner(shared))
+    }
+    while let Some(value) = pending.pop() {
+        let parts = last_owner::<List>(value)
+            .map(|list| list.map(|list| list.take()))
+            .or_else(|value| last_owner::<Dict>(value).map(|dict| dict.map(|dict| dict.take())))
+            .or_else(|value| last_owner::<Method>(value).map(|it| it.map(|it| vec![it.receiver])))
+            .or_else(|value| last_owner::<Missing>(value).map(|it| it.map(Missing::into_parts)));
+        pending.extend(parts.ok().flatten().unwrap_or_default());
+    }
+}

@@ -85,7 +85,7 @@ const CONTROLS: &[(&str, Hook)] = &[
     ("_locate", imports::locate),
     ("_import", imports::import_alone),
     ("_leave", imports::leave),
-    ("_autoescape", autoescape),
+    ("_refuse", refuse),
     ("_branch", |step, index, rest| {
         let file = Site(nth(rest, 0).expect_int()? as u64);
         locked(&step.session.renderer.taken).insert((file, index.expect_int()? as usize));
@@ -180,10 +180,12 @@ fn assign(_: &mut Step, namespace: &Value, rest: &[Value]) -> Outcome {
     Ok(values::none())
 }
 
-fn autoescape(_: &mut Step, enabled: &Value, _: &[Value]) -> Outcome {
-    if enabled.truth()? {
-        let error = Diagnostic::error("unsupported-jinja", "`autoescape` is not supported");
-        return Err(error.hint("escape each value with `| escape`").into());
+fn refuse(_: &mut Step, condition: &Value, rest: &[Value]) -> Outcome {
+    if condition.truth()? {
+        let message = format!("{} is not supported", nth(rest, 0));
+        return Err(Diagnostic::error("unsupported-jinja", message)
+            .hint(nth(rest, 1).text()?)
+            .into());
     }
     Ok(values::none())
 }

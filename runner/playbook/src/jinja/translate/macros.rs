@@ -44,7 +44,9 @@ impl Translator<'_> {
         let outer_silence = std::mem::take(&mut self.silent);
         let parameters: Vec<_> = definition.args.iter().map(|name| self.target(name)).collect();
         self.defaults(&parameters, &definition.defaults, site);
+        let in_loop_body = std::mem::take(&mut self.in_loop_body);
         self.statements(&definition.body);
+        self.in_loop_body = in_loop_body;
         self.silent = outer_silence;
         let body = std::mem::replace(&mut self.out, outer_code);
         let used = std::mem::replace(&mut self.names.used, outer_names);

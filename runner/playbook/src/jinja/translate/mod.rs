@@ -56,6 +56,7 @@ pub fn translate(
         names: macros::Names::default(),
         imports_alone: false,
         silent: false,
+        in_loop_body: false,
     };
     translator.statement(&tree);
     let Translator { out, mut outline, guarded, imports_alone, .. } = translator;
@@ -81,6 +82,8 @@ struct Translator<'a> {
     imports_alone: bool,
     /// After `extends`, only blocks and macros print.
     silent: bool,
+    /// Whether `break` and `continue` can reach a loop from here.
+    in_loop_body: bool,
 }
 
 impl Translator<'_> {

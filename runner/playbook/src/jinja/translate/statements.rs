@@ -43,7 +43,7 @@ impl Translator<'_> {
             }
             Stmt::AutoEscape(block) => {
                 let enabled = self.condition(&block.enabled);
-                self.tag(&format!("set __ = {enabled}|_autoescape({})", self.site(block.span())));
+                self.refuse(&enabled, "`autoescape`", "escape each value with `| e`", block.span());
                 self.statements(&block.body);
             }
             Stmt::Macro(it) => self.define_macro(it, it.name, self.site(it.span())),
@@ -59,12 +59,14 @@ impl Translator<'_> {
             Stmt::Block(block) => {
                 let silent = std::mem::take(&mut self.silent);
                 self.tag(&format!("block {}", block.name));
+                let in_loop_body = std::mem::take(&mut self.in_loop_body);
                 self.statements(&block.body);
+                self.in_loop_body = in_loop_body;
                 self.tag("endblock");
                 self.silent = silent;
             }
-            Stmt::Continue(_) => self.tag("continue"),
-            Stmt::Break(_) => self.tag("break"),
+            Stmt::Continue(jump) => self.jump("continue", jump.span()),
+            Stmt::Break(jump) => self.jump("break", jump.span()),
             // Respelled as `set` before parsing.
             Stmt::Do(_) => {}
         }
@@ -72,6 +74,20 @@ impl Translator<'_> {
 
     fn tag(&mut self, code: &str) {
         self.out.extend(["{% ", code, " %}"]);
+    }
+
+    /// Ends a render that gets here while `condition` holds.
+    fn refuse(&mut self, condition: &str, what: &str, hint: &str, span: Span) {
+        let (site, what, hint) = (self.site(span), quoted(what), quoted(hint));
+        self.tag(&format!("set __ = {condition}|_refuse({site}, {what}, {hint})"));
+    }
+
+    fn jump(&mut self, keyword: &str, span: Span) {
+        if self.in_loop_body {
+            return self.tag(keyword);
+        }
+        let hint = "move it into the loop's own body, outside any `set` or `filter` block";
+        self.refuse("true", &format!("`{keyword}` in this place"), hint, span);
     }
 
     fn written_tag(&self, span: Span) -> Tag {
@@ -167,7 +183,9 @@ impl Translator<'_> {
             code += &format!(" if {}", self.condition(filter));
         }
         self.tag(&(code + if each.recursive { " recursive" } else { "" }));
+        let outer = std::mem::replace(&mut self.in_loop_body, true);
         self.branch("for", each.span(), &each.body);
+        self.in_loop_body = outer;
         self.else_branch(each.span(), &each.else_body);
         self.tag("endfor");
     }
@@ -179,7 +197,13 @@ impl Translator<'_> {
             values += &(self.expression(value) + ",");
             targets += &(self.target(target) + ",");
         }
-        self.tag(&format!("with ({targets} __) = [{values} 0]"));
+        let assignment = format!("({targets} __,) = [{values} 0]");
+        // minijinja cannot jump out of a scope. The loop's own ends with the round.
+        if jumps(&with.body) {
+            self.tag(&format!("set {assignment}"));
+            return self.statements(&with.body);
+        }
+        self.tag(&format!("with {assignment}"));
         self.statements(&with.body);
         self.tag("endwith");
     }
@@ -188,7 +212,9 @@ impl Translator<'_> {
     fn capture(&mut self, body: &[Stmt], filter: Option<&Expr>, span: Span) -> String {
         let (site, silent) = (self.site(span), std::mem::take(&mut self.silent));
         self.tag(&format!("set __ = 0|_open({site}) %}}{{% set __block %}}{{% with"));
+        let in_loop_body = std::mem::take(&mut self.in_loop_body);
         self.statements(body);
+        self.in_loop_body = in_loop_body;
         self.tag("endwith %}{% endset");
         self.silent = silent;
         let text = format!("0|_close({site}, __block)");
@@ -263,4 +289,16 @@ impl Translator<'_> {
         // In Jinja, what an included file sets stays inside it.
         self.tag(&format!("with %}}{{% include {name} %}}{{% endwith"));
     }
+}
+
+/// Whether a `break` or `continue` leaves this body.
+fn jumps(body: &[Stmt]) -> bool {
+    body.iter().any(|statement| match statement {
+        Stmt::Break(_) | Stmt::Continue(_) => true,
+        Stmt::IfCond(choice) => jumps(&choice.true_body) || jumps(&choice.false_body),
+        Stmt::ForLoop(each) => jumps(&each.else_body),
+        Stmt::WithBlock(with) => jumps(&with.body),
+        Stmt::AutoEscape(block) => jumps(&block.body),
+        _ => false,
+    })
 }

@@ -7,7 +7,7 @@ use minijinja::syntax::SyntaxConfig;
 use saltern_model::{Diagnostic, Position, did_you_mean};
 
 /// Parsing and running recurse once for each operator in a row, and for each `elif`.
-const MAX_CHAIN: usize = 400;
+const MAX_CHAIN: usize = 500;
 
 const BLOCKS: [&str; 13] = [
     "if",
@@ -228,17 +228,22 @@ fn python_escapes(written: &str) -> String {
 
 /// Bounds the depth of the tree that one tag's tokens can make.
 fn check_chains(tokens: &[(Token, Span)]) -> Result<(), Diagnostic> {
-    let (mut depth, mut item_starts) = (0, vec![0]);
+    // For each open bracket: the depth at which its items start, and that of its deepest.
+    let (mut depth, mut brackets) = (0, vec![(0, 0)]);
     for (token, _) in tokens {
         match token {
             Token::ParenOpen | Token::BracketOpen | Token::BraceOpen => {
                 depth += 1;
-                item_starts.push(depth);
+                brackets.push((depth, depth));
             }
             Token::ParenClose | Token::BracketClose | Token::BraceClose => {
-                depth = item_starts.pop().unwrap_or(depth);
+                depth = brackets.pop().map_or(depth, |(_, deepest)| depth.max(deepest));
             }
-            Token::Comma => depth = item_starts.last().copied().unwrap_or(depth),
+            Token::Comma => {
+                if let Some((start, deepest)) = brackets.last_mut() {
+                    (*deepest, depth) = (depth.max(*deepest), *start);
+                }
+            }
             Token::Ident("not" | "and" | "or" | "if" | "is" | "in") => depth += 1,
             Token::Ident(_) | Token::Str(_) | Token::String(_) | Token::Int(_) => {}
             _ => depth += 1,

@@ -14,3 +14,4 @@ mod scratch;
 mod bad_input;
 mod playbooks;
 mod requisites;
+mod faults;

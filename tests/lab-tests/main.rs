@@ -13,3 +13,6 @@ mod one_host;
 mod packages;
 mod services;
 mod system;
+mod faults;
+mod kit;
+mod ssh;

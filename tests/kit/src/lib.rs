@@ -6,6 +6,7 @@ mod etcd;
 mod fleet;
 mod process;
 mod project;
+mod running;
 
 pub use api_server::{ApiServer, Reply};
 pub use authority::{Authority, Identity};
@@ -13,3 +14,4 @@ pub use etcd::Etcd;
 pub use fleet::Fleet;
 pub use process::{Daemon, free_port, tool, wait_until};
 pub use project::{Project, Run};
+pub use running::Running;

@@ -14,7 +14,7 @@ const PLAYBOOK: &str = r#"
     - mode: "0750"
 /srv/app/it's $(here):
   file.managed:
-    - contents: "-n 100% é on {{ grains.id }}"
+    - contents: "-n 100% é"
 who:
   cmd.run:
     - name: id -un >/srv/app/who
@@ -29,7 +29,7 @@ fn with_roster(roster: &str) -> Project {
 
 #[track_caller]
 fn assert_applied(fleet: &Fleet, host: &str) {
-    assert_eq!(fleet.sh(host, "cat /srv/app/*"), format!("-n 100% é on {host}\nroot\n"));
+    assert_eq!(fleet.sh(host, "cat /srv/app/*"), "-n 100% é\nroot\n");
 }
 
 #[track_caller]

@@ -112,10 +112,10 @@ impl Owner {
         match broken {
             Broken::Garbled => "the host's reply was garbled".into(),
             Broken::Silent => "the host stopped answering".into(),
-            Broken::Closed => {
-                let logged = self.master.as_ref().and_then(|master| master.why_lost());
-                logged.unwrap_or_else(|| "the shell on the host ended".into())
-            }
+            Broken::Closed => match &self.master {
+                Some(master) => master.why_lost(),
+                None => "the shell was ended".into(),
+            },
         }
     }
 }

@@ -36,7 +36,7 @@ pub fn explain(failure: Failure, ssh: &Invocation) -> TransportError {
         ),
         Failure::NoPassword => (
             format!("sudo needs a password for {user}, and none was given"),
-            "run saltern on a terminal to be asked, set `passwd` in the roster, or allow NOPASSWD in sudoers".into(),
+            "run saltern on a terminal to be asked, set SALTERN_SUDO_PASSWORD or the roster's `passwd`, or allow NOPASSWD in sudoers".into(),
         ),
         Failure::WrongPassword => (
             format!("sudo refused the password for {user}"),

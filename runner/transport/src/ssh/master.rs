@@ -76,9 +76,11 @@ impl Master {
         read.map(|_| String::from_utf8_lossy(&bytes).into_owned()).unwrap_or_default()
     }
 
-    pub fn why_lost(&self) -> Option<String> {
+    pub fn why_lost(&self) -> String {
         let signs = ["not responding", "closed by", "reset by", "Broken pipe", "disconnect"];
-        last_line(&self.logged()).filter(|line| signs.iter().any(|sign| line.contains(sign)))
+        let logged = last_line(&self.logged());
+        let telling = logged.filter(|line| signs.iter().any(|sign| line.contains(sign)));
+        telling.unwrap_or_else(|| "the link was cut, or the host ended the session".into())
     }
 
     /// Nothing listens on the runner: the master is handed one end of a socket pair.
@@ -94,7 +96,7 @@ impl Master {
             return Ok(stream);
         }
         if openssh::Session::resume_mux(self.socket().into(), None).check().await.is_err() {
-            return Err(TransportError::Lost(self.why_lost().unwrap_or("ssh has ended".into())));
+            return Err(TransportError::Lost(self.why_lost()));
         }
         let logged = self.logged_since(log_start);
         let reason = logged.rsplit_once("open failed: ").and_then(|(_, rest)| rest.lines().next());

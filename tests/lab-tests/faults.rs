@@ -131,7 +131,7 @@ fn a_read_only_host_can_be_observed_and_says_why_it_cannot_be_changed() {
     );
     let predicted = fleet.run(&project, &[&APPLY[..], &["--dry-run"]].concat());
     assert_eq!(predicted.json()["hosts"]["node1"]["error"], serde_json::Value::Null);
-    fleet.run(&project, &APPLY).exits(1).says("Read-only file system");
+    fleet.run(&project, &APPLY).exits(1).says("the file system is read-only");
     assert_file_is_as_it_was(&fleet);
 }
 

@@ -53,10 +53,11 @@ pub fn explain(failure: Failure, ssh: &Invocation) -> TransportError {
     TransportError::unreachable(cause, next_step)
 }
 
+/// sudo's reason may come after a warning, or before a line that only says that it gave up.
 fn sudo_reason(said: &str) -> String {
-    // Warnings, such as about the host's own name, come before the reason.
-    let telling = said.lines().rfind(|line| line.contains("sudo")).and_then(last_line);
-    telling.or_else(|| last_line(said)).unwrap_or_else(|| "it gave no reason".into())
+    let lines = said.lines().filter(|line| line.contains("sudo")).take(3).filter_map(last_line);
+    let reason = lines.reduce(|before, line| format!("{before}, {line}"));
+    reason.or_else(|| last_line(said)).unwrap_or_else(|| "it gave no reason".into())
 }
 
 fn explain_ssh(said: &str, ssh: &Invocation) -> (String, String) {

@@ -12,6 +12,6 @@ mod modules;
 mod scratch;
 
 mod bad_input;
+mod faults;
 mod playbooks;
 mod requisites;
-mod faults;

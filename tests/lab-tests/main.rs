@@ -4,6 +4,7 @@
 mod accounts;
 mod drain;
 mod etcd;
+mod faults;
 mod files;
 mod kit;
 mod kubeadm;
@@ -12,7 +13,5 @@ mod node;
 mod one_host;
 mod packages;
 mod services;
-mod system;
-mod faults;
-mod kit;
 mod ssh;
+mod system;

@@ -13,5 +13,8 @@ mod scratch;
 
 mod bad_input;
 mod faults;
+mod check;
+mod diff;
 mod playbooks;
 mod requisites;
+mod secrets;

@@ -5,10 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use saltern_testkit::{Project, Run, project};
+use saltern_testkit::{Project, REPOSITORY, Run, project};
 use serde_json::json;
-
-const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 fn program(project: &Project, name: &str, script: &str) {
     let file = format!("root/bin/{name}");

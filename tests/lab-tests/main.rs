@@ -15,3 +15,4 @@ mod packages;
 mod services;
 mod ssh;
 mod system;
+mod review;

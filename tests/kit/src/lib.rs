@@ -15,3 +15,4 @@ pub use fleet::Fleet;
 pub use process::{Daemon, free_port, tool, wait_until};
 pub use project::{Project, Run};
 pub use running::Running;
+pub use project::{Project, REPOSITORY, Run};

@@ -7,6 +7,8 @@ use std::process::{Command, Output, Stdio};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+pub const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+
 /// A project whose playbooks may write under `pillar.root`, the folder `root/`.
 pub struct Project {
     folder: TempDir,
@@ -47,6 +49,25 @@ impl Project {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, contents).unwrap();
         self
+    }
+
+    /// Copies what a folder of this repository holds.
+    pub fn copy(&self, folder: &str, into: &str) -> &Self {
+        self.sh(&format!("mkdir -p ./{into} && cp -R '{REPOSITORY}/{folder}/.' ./{into}"));
+        self
+    }
+
+    /// Commits all that is there, in a git repository of its own.
+    pub fn commit(&self) -> &Self {
+        self.sh("git init -q && git add -A && git -c user.name=test -c user.email=test@example.test commit -qm test");
+        self
+    }
+
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", script]).current_dir(self.folder()).env("HOME", self.path("home"));
+        Run::from(shell.output().unwrap()).exits(0).stdout
     }
 
     /// Writes `states/main.sls`.

@@ -42,7 +42,7 @@ impl Project {
     /// What is needed only to reach hosts may be missing, and nothing is decrypted.
     pub fn open_untrusted(folder: &Path, flags: Settings) -> Result<Self, Vec<Diagnostic>> {
         let fence = Fence::around(folder, &flags);
-        let settings = Settings { keeps_secrets_sealed: true, ..resolve(folder, flags, &fence)? };
+        let settings = Settings { is_under_review: true, ..resolve(folder, flags, &fence)? };
         fence.admit_releases(&settings)?;
         Self::from_settings(settings)
     }
@@ -69,13 +69,17 @@ impl Project {
         let pillar_tree: Arc<dyn FileTree> = Arc::new(pillar);
         let unsealed = sops::Unsealed::new(
             pillar_tree.clone(),
-            Some(secrets.clone()).filter(|_| !settings.keeps_secrets_sealed),
+            Some(secrets.clone()).filter(|_| !settings.is_under_review),
         );
         let states = Library::new(tree.clone());
+        let pillar = Library::new(Arc::new(unsealed));
+        if settings.is_under_review {
+            [&states, &pillar].iter().for_each(|library| library.renderer().record_branches());
+        }
         let registry = modules::registry(&settings, tree.as_ref(), &states)?;
         Ok(Self {
             states,
-            pillar: Library::new(Arc::new(unsealed)),
+            pillar,
             pillar_tree,
             registry,
             grains: grains.unwrap_or_else(|| Map::new().into()),
@@ -104,7 +108,7 @@ impl Project {
 
     /// This project as a review sees it, with placeholders for what SOPS has encrypted.
     pub(crate) fn sealed(&self) -> Result<Self, Vec<Diagnostic>> {
-        let settings = Settings { keeps_secrets_sealed: true, ..self.settings.clone() };
+        let settings = Settings { is_under_review: true, ..self.settings.clone() };
         let [states, pillar] =
             [&self.tree, &self.pillar_tree].map(|tree| Layers(vec![tree.clone()]));
         Self::from_trees(settings, states, pillar, self.secrets.clone())

@@ -41,9 +41,9 @@ pub struct Settings {
     pub kubernetes: Value,
     /// For each program, the versions or ranges that `check` tries modules with.
     pub clients: IndexMap<String, Value>,
-    /// Encrypted pillar values read as placeholders.
+    /// Encrypted pillar values read as placeholders, and templates note the branches that they take.
     #[serde(skip)]
-    pub keeps_secrets_sealed: bool,
+    pub is_under_review: bool,
     /// The project's own folder.
     #[serde(skip)]
     pub folder: PathBuf,

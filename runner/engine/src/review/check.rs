@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use saltern_model::{Diagnostic, Severity};
 use serde::Serialize;
 
@@ -11,7 +12,7 @@ use super::checker::{Checker, Found};
 use super::journey::orchestrations_among;
 use super::lints::Lints;
 use super::rendering::playbook_names;
-use super::{Basis, clients, silence};
+use super::{Basis, branches, clients, silence};
 use crate::orchestration::follow::Followed;
 use crate::saved::NOT_CHECKED;
 use crate::{HostReport, Project, Report, Surroundings, Wanted, release};
@@ -70,9 +71,27 @@ pub async fn check(
             .hint("give its folder with -C DIR, or its state root with --states DIR")
             .into());
     }
+    let projects: Vec<_> =
+        [project.clone()].into_iter().chain(std::mem::take(&mut found.releases)).collect();
+    let mut told: HashSet<_> = found
+        .findings
+        .iter()
+        .map(|(_, found)| (found.code.clone(), found.position.clone()))
+        .collect();
+    let unreached = projects.iter().flat_map(|project| branches::names_that_do_not_exist(project));
+    found.findings.extend(
+        unreached
+            .filter(|new| told.insert((new.code.clone(), new.position.clone())))
+            .map(|new| (None, new)),
+    );
+    let never_rendered: IndexSet<_> =
+        projects.iter().flat_map(|project| branches::never_rendered(project)).collect();
     let mut report = Report::default();
     let modules =
-        project.module_warnings().into_iter().map(|warning| match warning.code.as_ref() {
+        projects.iter().flat_map(|project| project.module_warnings()).map(|warning| match warning
+            .code
+            .as_ref()
+        {
             // A module for a later saltern is meant to be passed over. A broken one is a mistake.
             "module-too-new" | "saltern-too-old" | "unknown-module" => (None, warning),
             _ => (None, Diagnostic { severity: Severity::Error, ..warning }),
@@ -81,7 +100,7 @@ pub async fn check(
     let complete = !all.iter().any(|(_, found)| found.code == NOT_CHECKED);
     let mut silenced = HashSet::new();
     for (host, finding) in all {
-        if silence::is_silenced(project, &finding) {
+        if projects.iter().any(|project| silence::is_silenced(project, &finding)) {
             silenced.insert(finding);
         } else {
             report.note(host.as_deref(), finding.into(), &project.secrets);
@@ -97,7 +116,7 @@ pub async fn check(
         facts,
         sls,
         complete,
-        never_rendered: Vec::new(),
+        never_rendered: never_rendered.into_iter().collect(),
         silenced: silenced.len(),
     })
 }

@@ -10,17 +10,18 @@ use tokio::task::block_in_place;
 use super::journey;
 use super::lints::Lints;
 use super::rendering::{Rendering, as_reviewed};
-use crate::Fleet;
 use crate::fleet::{Host, Setback, Versions};
 use crate::orchestration::follow::Followed;
 use crate::prepare::{self, ClusterClaims, Contradictions, Preparer};
+use crate::{Fleet, Project};
 
 /// Mistakes that no host's grains or pillar can excuse.
-const ALWAYS_WRONG: [&str; 5] = [
+const ALWAYS_WRONG: [&str; 6] = [
     "unknown-state-function",
     "unknown-argument",
     "unsupported-argument",
     "unknown-function",
+    "unknown-filter",
     "removed-api",
 ];
 
@@ -52,6 +53,8 @@ pub(super) struct Checker {
 pub(super) struct Found {
     pub(super) findings: Vec<(Option<String>, Diagnostic)>,
     pub(super) files: BTreeSet<String>,
+    /// The project as each release that was followed sees it.
+    pub(super) releases: Vec<Arc<Project>>,
     pub(super) states: IndexMap<String, usize>,
 }
 
@@ -105,6 +108,9 @@ impl Checker {
             if matches!(&followed, Followed::Orchestration(name) if inner.contains(name) && !itinerary.inner_files().any(|file| file == name))
             {
                 continue;
+            }
+            if matches!(followed, Followed::Release(_)) {
+                found.releases.extend(itinerary.legs.first().map(|leg| leg.fleet.project.clone()));
             }
             found.findings.extend(findings.into_iter().map(|finding| (None, finding)));
             let travellers: Vec<_> = hosts.iter().chain([&fleet.runner]).cloned().collect();

@@ -1,6 +1,7 @@
 //! Judging a change with no host and no network: `check`, `diff`, and the facts that they rest on.
 
 mod basis;
+mod branches;
 mod check;
 mod checker;
 mod clients;

@@ -60,6 +60,7 @@ fn addresses(ipv4: Option<String>, ipv6: Option<String>) -> Value {
 pub(super) fn answer(grains: &Value, call: &Call) -> Option<Value> {
     let with_loopback = call.named.get("include_loopback").is_some_and(Value::is_truthy);
     let grain = match call.function.as_str() {
+        "network.interfaces" => return Some(interfaces(grains)),
         "network.ip_addrs" | "network.ipaddrs" if with_loopback => "ipv4",
         "network.ip_addrs6" | "network.ipaddrs6" if with_loopback => "ipv6",
         "network.ip_addrs" | "network.ipaddrs" => "fqdn_ip4",
@@ -69,4 +70,25 @@ pub(super) fn answer(grains: &Value, call: &Call) -> Option<Value> {
         _ => return None,
     };
     grains.get(grain).cloned()
+}
+
+fn interfaces(grains: &Value) -> Value {
+    let family = |grain, name: &str, more: &[(&str, &str)]| {
+        let own = grains.get(grain).and_then(|all| all.get(name)).map_or(&[][..], Value::items);
+        let entry = |address: &Value| {
+            Value::map(
+                [("address", address.to_string().as_str())].into_iter().chain(more.iter().copied()),
+            )
+        };
+        Value::list(own.iter().map(entry))
+    };
+    let interface = |(name, scope)| {
+        let inet = family("ip4_interfaces", name, &[("netmask", "255.255.255.0"), ("label", name)]);
+        let inet6 = family("ip6_interfaces", name, &[("prefixlen", "64"), ("scope", scope)]);
+        let hwaddr = grains.get("hwaddr_interfaces").and_then(|all| all.get(name)).cloned();
+        let fields =
+            [("up", true.into()), ("hwaddr", hwaddr.into()), ("inet", inet), ("inet6", inet6)];
+        (name, Value::map(fields.into_iter().filter(|(_, value): &(_, Value)| value.is_truthy())))
+    };
+    Value::map([("lo", "host"), ("eth0", "global")].map(interface))
 }

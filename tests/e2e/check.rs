@@ -1,0 +1,249 @@
+//! `saltern check`: what it catches, what it leaves alone, and what it never touches.
+
+use std::path::Path;
+use std::process::Command;
+
+use saltern_testkit::{Project, REPOSITORY, Run, project, tool};
+use serde::Deserialize;
+use serde_json::json;
+
+fn check(project: &Project, more: &[&str]) -> Run {
+    project.run(&[&["check", "--format", "json"], more].concat())
+}
+
+/// The example product, with the shipped playbooks as its own.
+fn shipped() -> Project {
+    let project = project!();
+    project.copy("examples/beacon", "").copy("playbooks", "states");
+    // Its day-to-day states ask each host for its version, which no profile has.
+    project.write("states/beacon/init.sls", "");
+    let settings = project.read("saltern.yaml") + "kubernetes: 1.30\n";
+    project.write("saltern.yaml", settings);
+    project
+}
+
+#[test]
+fn the_shipped_playbooks_have_no_findings() {
+    let run = check(&shipped(), &["--strict"]).exits(0);
+    assert_eq!(run.findings(), [""; 0]);
+    run.says("node.inventory").says("quickstart").says("upgrade.server");
+}
+
+#[derive(Deserialize)]
+struct Mistake {
+    kind: String,
+    file: String,
+    old: String,
+    new: String,
+    also: Option<[String; 3]>,
+    code: String,
+}
+
+#[test]
+fn each_seeded_mistake_is_caught_at_its_line() {
+    let mistakes: Vec<Mistake> =
+        serde_yaml::from_str(include_str!("../mistakes/mistakes.yaml")).unwrap();
+    assert!(mistakes.len() >= 25);
+    let mut missed = Vec::new();
+    for Mistake { kind, file, old, new, also, code } in mistakes {
+        let project = shipped();
+        let before = project.read(&file);
+        for [file, old, new] in also.into_iter().chain([[file.clone(), old, new]]) {
+            assert!(project.read(&file).contains(&old), "{kind}: the playbook has moved on");
+            project.write(&file, project.read(&file).replacen(&old, &new, 1));
+        }
+        let line = before
+            .lines()
+            .zip(project.read(&file).lines())
+            .take_while(|(was, is)| was == is)
+            .count()
+            + 1;
+        let run = check(&project, &[]);
+        if run.status != Some(2) || !run.findings().contains(&format!("{file}:{line} {code}")) {
+            missed.push(format!("{kind}: wanted {file}:{line} {code}, got {:?}", run.findings()));
+        }
+    }
+    assert!(missed.is_empty(), "{}", missed.join("\n"));
+}
+
+#[test]
+fn it_runs_nothing_and_says_what_it_could_not_check() {
+    let project = project!();
+    let mark = project.path("root/ran");
+    project.main(&format!(
+        "a:\n  cmd.run:\n    - name: touch {0}\n    - unless: touch {0}\n{{{{ salt['cmd.run']('touch {0}') }}}}\n",
+        mark.display()
+    ));
+    let run = check(&project, &[]).exits(0);
+    assert_eq!(
+        (run.findings(), &run.json()["complete"]),
+        (vec!["states/main.sls:5 not-checked".into()], &json!(false))
+    );
+    assert!(!project.run(&["check"]).says("1 place not checked").stdout.contains("no findings"));
+    check(&project, &["--strict"]).exits(2);
+    assert!(!mark.exists());
+}
+
+#[test]
+fn it_reads_nothing_outside_the_project() {
+    let project = project!();
+    project.write("outside/main.sls", "leaked: [").write("outside/key", "leaked");
+    let refuses = |code: &str| {
+        assert!(!check(&project, &["-C", "site"]).exits(2).says(code).output().contains("leaked"))
+    };
+    project.write("site/saltern.yaml", "states: ../outside\n");
+    refuses("outside-project");
+    project
+        .write("site/saltern.yaml", "kubeconfig: /nowhere\n")
+        .write("site/states/main.sls", "{% include 'link' %}");
+    std::os::unix::fs::symlink(project.path("outside/key"), project.path("site/states/link"))
+        .unwrap();
+    refuses("outside-root");
+    std::os::unix::fs::symlink(project.path("outside"), project.path("site/pillar")).unwrap();
+    refuses("outside-project");
+}
+
+#[test]
+fn a_tree_with_roles_raises_no_wrong_alarm() {
+    let project = project!();
+    project
+        .write("states/top.sls", "base:\n  '*': [common]\n  'db*': [db]\n")
+        .write("pillar/top.sls", "base:\n  'db*': [db]\n")
+        .write("pillar/db.sls", "db: {port: 5432}\n")
+        .write("states/db/init.sls", "include: [.conf]\nserver: test.nop\n")
+        .write(
+            "states/db/conf.sls",
+            "port-{{ pillar.db.port }}:\n  test.nop:\n    - require: [server]\n",
+        )
+        .write(
+            "states/steps.sls",
+            "one:\n  salt.state:\n    - tgt: 'web*'\n    - sls: asked\n    - pillar: {word: a}\n",
+        )
+        .write("states/asked.sls", "{{ pillar.word }}: test.nop\n")
+        .write(
+            "states/common.sls",
+            "
+made: {file.managed: [{name: /tmp/x}, {contents: a}]}
+used: {cmd.run: [{name: cat /tmp/x}]}
+gone: {file.absent: [{name: /tmp/x}]}
+either: {file.managed: [{name: /etc/y}, {contents: a}, {onlyif: 'true'}]}
+or: {file.managed: [{name: /etc/y}, {contents: b}, {unless: 'true'}]}
+",
+        );
+    assert_eq!(check(&project, &[]).exits(0).findings(), [""; 0]);
+
+    project
+        .write("grains.yaml", "id: web1")
+        .run(&["facts", "save", "facts", "--local", "--grains", "grains.yaml"])
+        .exits(0);
+    std::fs::remove_file(project.path("states/steps.sls")).unwrap();
+    assert!(
+        check(&project, &["--facts", "facts"])
+            .exits(2)
+            .findings()
+            .contains(&"states/asked.sls:1 undefined-variable".into())
+    );
+}
+
+#[test]
+fn untaken_branches_are_read_and_listed_and_a_comment_silences_a_finding() {
+    let project = project!();
+    project.main(
+        "{% if grains.os == 'Plan9' %}
+{{ salt['zfs.list']() }}
+{# saltern: ignore unknown-function #}
+{{ salt['no.such']() }}
+{% endif %}
+",
+    );
+    let run = check(&project, &[]).exits(0);
+    assert_eq!(run.findings(), ["states/main.sls:2 unsupported-function"]);
+    assert_eq!(
+        (&run.json()["never_rendered"], &run.json()["silenced"]),
+        (&json!(["states/main.sls:1"]), &json!(1))
+    );
+}
+
+#[test]
+fn modules_are_tried_across_the_declared_range_of_a_client() {
+    let project = project!();
+    let manifest = "api: 1\nname: tool\nversion: 1.0.0\nrequires: {kubeadm: '<1.31'}\nstates: {used: {observe: echo x}}";
+    project.write("states/_modules/tool/module.yaml", manifest).main("a: tool.used\n");
+    assert_eq!(check(&project, &[]).exits(0).findings(), ["states/main.sls:1 not-checked"]);
+    check(project.write("saltern.yaml", "clients: {kubeadm: [1.29, 1.30]}"), &["--strict"])
+        .exits(0);
+    check(project.write("saltern.yaml", "clients: {kubeadm: '>=1.29, <1.33'}"), &[])
+        .exits(2)
+        .says("found 1.31.0");
+}
+
+#[test]
+fn frozen_facts_of_format_1_still_open_whole() {
+    let project = project!();
+    project.copy("tests/frozen/facts-1", "facts").main(
+        "
+{% set peers = salt['mine.get']('*', 'addresses') %}
+{{ raise('wrong') if peers != {'web 1': ['192.0.2.11']} or grains.osrelease != '12' else '' }}
+settings:
+  kubernetes.object_present:
+    - manifest:
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {name: a}
+        dat: {}
+",
+    );
+    let run = check(&project, &["--facts", "facts"]).exits(2).says("did you mean `data`?");
+    assert_eq!(run.findings(), ["states/main.sls:10 unknown-field"]);
+    assert_eq!(run.json()["facts"]["saved_on"], "2026-12-25");
+    project.write("facts/facts.json", r#"{"format": 2}"#);
+    check(&project, &["--facts", "facts"]).exits(2).says("upgrade saltern first");
+}
+
+#[test]
+fn every_format_carries_the_finding_and_keeps_its_text_as_text() {
+    let project = project!();
+    project.write(
+        "states/a, b.sls",
+        "a:\n  test.nop:\n    - \"<b>```\\n::error::@x\": 1\n  file.absnt: []\n",
+    );
+    let output = |format| project.run(&["check", "--format", format]).exits(2).stdout;
+    assert!(
+        output("github")
+            .contains("::error file=states/a%2C b.sls,line=4,title=unknown-state-function::")
+    );
+    assert!(output("github").lines().all(|line| line.contains("title=")));
+    assert!(output("junit").contains("<failure") && !output("junit").contains("<b>"));
+    assert!(output("markdown").contains("`states/a, b.sls:4`"));
+    let sarif: serde_json::Value = serde_json::from_str(&output("sarif")).unwrap();
+    let result = sarif["runs"][0]["results"].as_array().unwrap().last().unwrap();
+    let place =
+        json!({"artifactLocation": {"uri": "states/a%2C%20b.sls"}, "region": {"startLine": 4}});
+    assert_eq!(
+        (&result["level"], &result["locations"][0]["physicalLocation"]),
+        (&json!("error"), &place)
+    );
+    project.run(&["show", "top", "--format", "sarif"]).exits(2).says("does not have that format");
+}
+
+#[test]
+fn the_json_schemas_accept_our_own_files_and_refuse_a_slip() {
+    let project = project!();
+    project.write("slip.yaml", "node1: {usr: root}\n");
+    let slip = project.path("slip.yaml");
+    for (schema, good) in [
+        ("saltern", "examples/beacon/saltern.yaml"),
+        ("saltern", "runner/engine/starter/saltern.yaml"),
+        ("roster", "runner/engine/starter/roster.example"),
+        ("module", "tests/frozen/module-api-1/_modules/note-1.0/module.yaml"),
+        ("module", "tests/frozen/module-api-1/_modules/counter/module.yaml"),
+    ] {
+        let validate = |file: &Path| {
+            let mut command = Command::new(tool("python", "check-jsonschema"));
+            command.current_dir(REPOSITORY).args(["--default-filetype", "yaml", "--schemafile"]);
+            Run::from(command.arg(format!("schemas/{schema}.json")).arg(file).output().unwrap())
+        };
+        validate(Path::new(good)).exits(0);
+        validate(&slip).exits(1).says("Additional properties");
+    }
+}

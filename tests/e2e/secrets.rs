@@ -1,0 +1,119 @@
+//! Secrets, encrypted with the real `sops` or listed in saltern.yaml: planted, then searched for.
+
+use saltern_testkit::{Project, Run, project, tool};
+use serde_json::json;
+
+const SEALED: &str = "hunter2-{{ sealed }}-it's";
+const LISTED: &str = "correct-horse-listed";
+
+const PLAYBOOK: &str = r#"
+{{ pillar.root }}/conf:
+  file.managed:
+    - contents:
+      - {{ pillar.db.password | json }}
+      - {{ pillar.db.password | base64_encode }}
+      - {{ pillar.listed }} on {{ pillar.db.port + 1 }}
+      - {{ salt['file.file_exists']('/' ~ pillar.listed) }}
+use:
+  cmd.run:
+    - name: echo {{ pillar.listed }} "$WORD"; cat /proc/[0-9]*/cmdline > {{ pillar.root }}/processes 2>&1; exit 1
+    - env: {WORD: {{ pillar.db.password | json }} }
+    - unless: test {{ pillar.listed }} = other
+"#;
+
+fn planted() -> Project {
+    let project = project!();
+    let settings =
+        json!({"local": true, "secrets": ["listed"], "pillar": {"root": project.path("root")}});
+    project
+        .write("saltern.yaml", settings.to_string())
+        .write(".gitignore", "root\nhome\n")
+        .write("states/top.sls", "base: {'*': [main]}")
+        .write("pillar/top.sls", "base: {'*': [plain, sealed]}")
+        .write("pillar/plain.sls", format!("listed: {LISTED}\n"))
+        .write("home/plain.json", json!({"db": {"password": SEALED, "port": 5432}}).to_string());
+    let sops = tool("sops", "sops");
+    project.sh(&format!(
+        "age-keygen -o home/key 2>/dev/null && SOPS_DISABLE_VERSION_CHECK=1 {} --encrypt --output-type yaml \
+         --age $(age-keygen -y home/key) home/plain.json > pillar/sealed.sls && rm home/plain.json",
+        sops.display()
+    ));
+    project
+}
+
+fn with_key(project: &Project, args: &[&str]) -> Run {
+    let path = format!(
+        "{}:{}",
+        tool("sops", "sops").parent().unwrap().display(),
+        std::env::var("PATH").unwrap()
+    );
+    project
+        .command(args)
+        .env("PATH", path)
+        .env("SOPS_AGE_KEY_FILE", project.path("home/key"))
+        .output()
+        .unwrap()
+        .into()
+}
+
+#[track_caller]
+fn assert_clean(text: &str) {
+    for part in ["hunter2", "aHVudGVyMi", "correct-horse"] {
+        assert!(!text.contains(part), "`{part}` in:\n{text}");
+    }
+}
+
+#[test]
+fn no_secret_appears_in_any_output_process_list_or_record() {
+    let project = planted();
+    project.main("{}").commit().main(PLAYBOOK);
+    project.write("states/steps.sls", "all:\n  salt.state:\n    - tgt: '*'\n    - sls: main\n");
+    let journal = project.read("saltern.yaml").replacen(
+        '{',
+        &format!(r#"{{"journal": {}, "#, json!({"folder": project.path("home/records")})),
+        1,
+    );
+    project.write("saltern.yaml", journal);
+    let commands: [(&[&str], i32); 9] = [
+        (&["apply", "--dry-run"], 0),
+        (&["apply"], 1),
+        (&["orchestrate", "steps"], 1),
+        (&["status"], -1),
+        (&["history"], -1),
+        (&["show", "pillar"], 0),
+        (&["show", "states"], 0),
+        (&["exec", "pillar.items"], 0),
+        (&["facts", "save", "facts"], 0),
+    ];
+    for (args, status) in commands {
+        for format in ["text", "json"] {
+            let run = with_key(&project, &[args, &["-vv", "--format", format]].concat());
+            assert_clean(&if status < 0 { run } else { run.exits(status) }.output());
+        }
+    }
+    for format in ["text", "json", "sarif", "junit", "github", "markdown"] {
+        assert_clean(&project.run(&["check", "--format", format]).exits(0).output());
+        assert_clean(&project.run(&["diff", "HEAD", "--format", format]).exits(0).output());
+    }
+    assert!(
+        project.read("root/conf").starts_with(SEALED)
+            && project.read("root/conf").contains(" on 5433")
+    );
+    assert_clean(&project.sh("cat root/processes; find facts home -type f -exec cat {} +"));
+
+    project.main("a:\n  file.absent:\n    - name: {{ pillar.db.password | json }}\n{{ raise(pillar.listed) }}");
+    assert_clean(&with_key(&project, &["apply"]).exits(2).output());
+}
+
+#[test]
+fn a_review_needs_no_key_and_its_digest_holds_for_the_real_values() {
+    let project = planted();
+    project.main("{{ pillar.root }}/conf:\n  file.managed:\n    - contents: {{ pillar.db.password | base64_encode }}\n");
+    with_key(&project, &["facts", "save", "facts"]).exits(0);
+    project.commit().run(&["check", "--strict", "--facts", "facts"]).exits(0);
+    let report =
+        project.run(&["diff", "HEAD", "--facts", "facts", "--format", "json"]).exits(0).json();
+    project.run(&["apply"]).exits(2).says("sops");
+    with_key(&project, &["apply", "--expect", report["digest"].as_str().unwrap()]).exits(0);
+    assert!(project.read("root/conf").starts_with("aHVudGVyMi"));
+}

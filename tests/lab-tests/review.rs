@@ -1,0 +1,77 @@
+//! Facts saved from real hosts and a real API server, and modules chosen for each host.
+
+use saltern_testkit::{ApiServer, Fleet, project};
+
+const DEPLOYMENT: &str = "
+web:
+  kubernetes.object_present:
+    - manifest:
+        kind: Deployment
+        metadata: {name: web, namespace: default}
+        spec:
+          replicas: 2
+          selector: {matchLabels: {app: web}}
+          template:
+            metadata: {labels: {app: web}}
+            spec:
+              containers:
+                - name: web
+                  image: web
+                  resources: {limits: {cpu: 1}}
+                  readinessProbe: {httpGet: {port: 80}}
+";
+
+#[test]
+fn saved_facts_serve_a_review_and_stand_in_for_a_dead_peer() {
+    let (project, fleet) = (project!(), Fleet::start(2));
+    let api = ApiServer::in_fleet(&fleet, ApiServer::NEWEST);
+    project.write("states/top.sls", "base: {'*': [node.hosts, main]}").main(DEPLOYMENT);
+    fleet
+        .run(&project, &["facts", "save", "facts", "--kubeconfig", &api.kubeconfig()])
+        .exits(0)
+        .says("Saved 2 hosts");
+    drop(api);
+
+    let check = || project.run(&["check", "--facts", "facts", "--strict", "--format", "json"]);
+    check().exits(0);
+    project.main(&DEPLOYMENT.replace("replicas: 2", "replicas: two").replace("image:", "imag:"));
+    assert_eq!(
+        check().exits(2).findings(),
+        ["states/main.sls:8 field-type", "states/main.sls:15 unknown-field"]
+    );
+
+    fleet.stop("node2");
+    let apply = ["apply", "node.hosts", "--target", "node1"];
+    fleet.run(&project, &apply).exits(1).says("--facts DIR");
+    fleet
+        .run(&project, &[&apply[..], &["--facts", "facts"]].concat())
+        .exits(0)
+        .says("stand in for it");
+    assert_eq!(fleet.sh("node1", "grep -c '2001:db8::102.node2$' /etc/hosts").trim(), "1");
+}
+
+#[test]
+fn one_run_serves_an_old_host_and_a_new_one() {
+    let (project, fleet) = (project!(), Fleet::start(2));
+    for (host, version, range) in [("node1", "1.30.4", "<1.31"), ("node2", "1.31.0", ">=1.31")] {
+        fleet.write(host, "/usr/local/bin/kubeadm", format!("#!/bin/sh\necho v{version}\n"));
+        fleet.sh(host, "chmod +x /usr/local/bin/kubeadm");
+        let manifest = format!(
+            "api: 1\nname: tool\nversion: {version}\nrequires: {{kubeadm: '{range}'}}\nstates: {{used: {{sls: a.sls}}}}"
+        );
+        project.write(&format!("states/_modules/{host}/module.yaml"), manifest);
+        project.write(
+            &format!("states/_modules/{host}/a.sls"),
+            format!("/run/used: {{file.managed: [{{contents: {version}}}]}}"),
+        );
+    }
+    fleet.run(project.main("a: tool.used"), &["apply", "main"]).exits(0);
+    assert_eq!(
+        ["node1", "node2"].map(|host| fleet.sh(host, "cat /run/used").trim().to_owned()),
+        ["1.30.4", "1.31.0"]
+    );
+    fleet
+        .run(&project, &["modules"])
+        .exits(0)
+        .says("tool 1.31.0: wants kubeadm >=1.31, found 1.30.4");
+}

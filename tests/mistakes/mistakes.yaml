@@ -1,0 +1,36 @@
+# Each is one edit of the shipped playbooks (under states/) or of examples/beacon: `old` becomes
+# `new`, and `check` must report `code` at the line where they first differ. `also` is a second edit.
+- {kind: Jinja syntax, file: states/quickstart/init.sls, old: 'in services.items() %}', new: 'in services.items( %}', code: template-syntax}
+- {kind: undefined variable, file: states/quickstart/init.sls, old: 'port: {{ port }}', new: 'port: {{ prot }}', code: undefined-variable}
+- {kind: missing pillar key, file: states/node/backups.sls, old: node.backup_dir, new: "pillar['backups']", code: undefined-variable}
+- {kind: missing template function, file: states/quickstart/init.sls, old: "salt['pillar.get']", new: "salt['pillar.gte']", code: unknown-function}
+- {kind: wrong keyword of a function, file: states/node/peers.jinja, old: "'network.interfaces', 'compound'", new: "'network.interfaces', tgt_typ='compound'", code: unknown-argument}
+- {kind: unknown filter, file: states/node/backups.sls, old: '| json', new: '| jsno', code: unknown-filter}
+- {kind: function in a branch never taken, file: states/node/peers.jinja, old: network.ip_in_subnet, new: network.ip_in_subnett, code: unknown-function}
+- {kind: filter in a branch never taken, file: states/node/etcd.sls, old: 'value | json', new: 'value | jsno', code: unknown-filter}
+- {kind: missing import, file: states/node/hosts.sls, old: node/peers.jinja, new: node/peer.jinja, code: missing-source}
+- {kind: write from a template, file: states/quickstart/init.sls, old: '- makedirs: true', new: "- makedirs: {{ salt['file.mkdir']('/x') }}", code: write-in-template}
+- {kind: YAML syntax, file: states/quickstart/init.sls, old: 'echo "reloaded at', new: 'echo now: "reloaded at', code: bad-yaml}
+- {kind: tab for indentation, file: states/node/backups.sls, old: '    - makedirs', new: "\t- makedirs", code: bad-yaml}
+- {kind: duplicate id, file: states/quickstart/init.sls, old: 'hosts-file:', new: 'scratch-folder:', code: duplicate-id}
+- {kind: missing include, file: states/node/init.sls, old: node.inventory, new: node.inventroy, code: missing-sls}
+- {kind: extend of nothing, file: states/node/init.sls, old: 'include:', new: "extend: {ghost: {file: [{mode: '0600'}]}}\ninclude:", code: unknown-extend}
+- {kind: missing state, file: states/quickstart/init.sls, old: file.directory, new: file.directroy, code: unknown-state-function}
+- {kind: missing module, file: states/node/hosts.sls, old: 'host.managed', new: 'hostsfile.managed', code: unknown-state-function}
+- {kind: wrong keyword, file: states/node/backups.sls, old: makedirs, new: make_dirs, code: unknown-argument}
+- {kind: wrong type, file: states/node/backups.sls, old: 'makedirs: true', new: 'makedirs: [a]', code: argument-type}
+- {kind: impossible mode, file: states/node/backups.sls, old: "'0700'", new: "'0790'", code: argument-type}
+- {kind: missing argument, file: states/quickstart/init.sls, old: "reload:\n  cmd.run:", new: "reload:\n  file.symlink: [{name: /x}]\n  cmd.run:", code: missing-argument}
+- {kind: misspelt requisite, file: states/node/hosts.sls, old: '- require:', new: '- requires:', code: unknown-argument}
+- {kind: requisite that names nothing, file: states/node/hosts.sls, old: 'file: node-hosts-backups', new: 'file: node-host-backups', code: unknown-requisite}
+- {kind: cycle, file: states/quickstart/init.sls, old: '    - makedirs: true', new: '    - require: [{cmd: reload}]', code: requisite-cycle}
+- {kind: missing source, file: states/quickstart/init.sls, old: service.conf.jinja, new: service.conf.j2, code: missing-source}
+- {kind: undefined variable in a file template, file: states/quickstart/service.conf.jinja, old: '{{ port }}', new: '{{ ports }}', code: undefined-variable}
+- {kind: an address that IPv6-only hosts lack, file: states/quickstart/service.conf.jinja, old: '{{ port }}', new: "{{ grains['fqdn_ip4'][0] }}", code: undefined-variable}
+- {kind: malformed address, file: states/quickstart/init.sls, old: "- entries:\n        192.0.2.10", new: "- entries: # edited\n        192.0.2.300", code: invalid-argument}
+- {kind: two states disagree on one file, file: states/quickstart/init.sls, old: 'hosts-file:', new: "other: {file.managed: [{name: {{ (root ~ '/web.conf') | json }} }, {contents: x}]}\nhosts-file:", code: contradictory-states}
+- {kind: API that the target no longer serves, file: states/node/inventory.sls, old: "- manifest:\n        kind: ConfigMap", new: "- manifest: # edited\n        apiVersion: policy/v1beta1\n        kind: PodDisruptionBudget", code: removed-api}
+- {kind: module with a syntax error, file: releases/2.4.2/_modules/beacon-2/module.yaml, old: 'change: beaconctl switch "$version"', new: 'change: beaconctl switch "$version', code: broken-module}
+- {kind: module that the client cannot serve, file: releases/2.4.2/states/upgrade/server.sls, old: '  beacon.running:', new: '  beacon.running: # edited', also: [releases/2.4.2/states/upgrade/client.sls, 2.0.0, 1.9.0], code: unusable-module}
+- {kind: wrong keyword in a release's states, file: releases/2.4.2/states/upgrade/server.sls, old: '- version:', new: '- verison:', code: unknown-argument}
+- {kind: step that calls a missing SLS, file: releases/2.4.2/states/upgrade/init.sls, old: upgrade.client, new: upgrade.clients, code: missing-sls}

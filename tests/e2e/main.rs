@@ -12,9 +12,9 @@ mod modules;
 mod scratch;
 
 mod bad_input;
-mod faults;
 mod check;
 mod diff;
+mod faults;
 mod playbooks;
 mod requisites;
 mod secrets;

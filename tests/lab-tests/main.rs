@@ -12,7 +12,7 @@ mod kubernetes;
 mod node;
 mod one_host;
 mod packages;
+mod review;
 mod services;
 mod ssh;
 mod system;
-mod review;

@@ -20,7 +20,7 @@ mod saved;
 
 pub use commands::{
     ApplyOptions, Argument, Declaration, Member, Subject, apply, declarations, exec, init, modules,
-    parse_call, show,
+    parse_call, show, template_names,
 };
 pub use events::{Event, Observer};
 pub use fleet::{Fleet, RUNNER, Surroundings};

@@ -42,6 +42,9 @@ pub trait Functions: Send + Sync {
 
     /// Takes a warning that came up while rendering.
     fn warn(&self, _warning: Diagnostic) {}
+
+    /// Says where the last call stands, for any warning that it raised.
+    fn place_warnings(&self, _position: &dyn Fn() -> Position) {}
 }
 
 /// For rendering with no host behind it.

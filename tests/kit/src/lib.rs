@@ -13,6 +13,6 @@ pub use authority::{Authority, Identity};
 pub use etcd::Etcd;
 pub use fleet::Fleet;
 pub use process::{Daemon, free_port, tool, wait_until};
+pub use project::{Project, REPOSITORY, Run};
 pub use project::{Project, Run};
 pub use running::Running;
-pub use project::{Project, REPOSITORY, Run};

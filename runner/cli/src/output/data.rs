@@ -12,7 +12,7 @@ pub(super) fn describe(report: &Report<Answers>) -> String {
         if let Some(error) = &host.error {
             text += &indent(&format!("{} {}", paint(RED, "failed:"), harmless(error)), 2);
         }
-        for value in host.body.values() {
+        for value in host.body.values().filter(|_| host.error.is_none()) {
             text +=
                 &indent(&harmless(&value.as_str().map_or_else(|| outline(value), String::from)), 2);
         }

@@ -1,7 +1,7 @@
 //! `saltern modules` as text, and the module reference as Markdown.
 
 use indexmap::IndexMap;
-use saltern_engine::{Answers, Argument, Declaration, Member, Report};
+use saltern_engine::{Answers, Argument, Declaration, Member, Report, template_names};
 use saltern_model::Value;
 
 use super::text::{BOLD, DIM, GREEN, RED, harmless, indent, paint, some_hosts};
@@ -19,7 +19,8 @@ pub(super) fn list(modules: &[Declaration]) -> String {
         format!("{name}  {:7} {}{source}\n", module.version, harmless(&module.about))
     };
     modules.iter().map(line).collect::<String>()
-        + "\n`saltern modules NAME` shows a module, a state or a function in full.\n"
+        + "\n`saltern modules NAME` shows a module, a state or a function in full.\n\
+         `saltern modules --reference` prints all, with the templates' own functions and filters.\n"
 }
 
 pub(super) fn in_full(module: &Declaration) -> String {
@@ -78,24 +79,38 @@ fn one_choice(name: &Value, choice: &Value) -> String {
 pub fn reference(modules: &[Declaration]) -> String {
     let mut page = String::from(
         "# Module reference\n\n`saltern modules --reference` writes this page from the modules' \
-         declarations, and a test keeps it current.\nFunctions that need only grains, pillar and \
-         the state tree are in [templates](templates.md).\n\n",
+         declarations, and a test keeps it current.\n\n",
     );
     let links: Vec<_> = modules.iter().map(|module| format!("[{0}](#{0})", module.name)).collect();
-    page += &format!("{}\n\n## Every state\n\n{}", links.join(" · "), section(&Member::common()));
+    page += &format!(
+        "{} · [templates](#templates)\n\n## Every state\n\n{}",
+        links.join(" · "),
+        section(&Member::common())
+    );
     for module in modules {
         page += &format!("## {}\n\n{}\n\n", module.name, module.about);
         for (kind, name, member) in members(module) {
             page += &format!("### {kind} `{name}`\n\n{}", section(member));
         }
     }
+    page += "## Templates\n\nThese need no module and no host.\n\n";
+    for (heading, names) in template_names() {
+        page += &format!("### {heading}\n\n| Name | Meaning |\n|---|---|\n");
+        page.extend(names.iter().map(|[name, parameters, about]| {
+            format!("| `{name}({})` | {} |\n", cell(parameters), cell(about))
+        }));
+        page += "\n";
+    }
     page.trim_end().to_owned() + "\n"
 }
 
+fn cell(text: &str) -> String {
+    text.replace('|', "\\|").replace('\n', " ")
+}
+
 fn section(member: &Member) -> String {
-    let cell = |text: String| text.replace('|', "\\|").replace('\n', " ");
     let row = |(key, argument)| {
-        format!("| `{key}` | {} | {} |\n", cell(facts(argument)), cell(about(argument)))
+        format!("| `{key}` | {} | {} |\n", cell(&facts(argument)), cell(&about(argument)))
     };
     let rows: String = member.args.iter().map(row).collect();
     let table = if rows.is_empty() {

@@ -15,7 +15,7 @@ use crate::{Answers, Fleet, HostReport, Report};
 pub use apply::{ApplyOptions, apply};
 pub use exec::{exec, parse_call};
 pub use init::init;
-pub use modules::{Argument, Declaration, Member, declarations, modules};
+pub use modules::{Argument, Declaration, Member, declarations, modules, template_names};
 pub use show::{Subject, show};
 
 impl<T: Default> Report<T> {
@@ -80,7 +80,11 @@ fn report_answers(
                 let body = Answers::from([(key, secrets.mask_value(&value))]);
                 report.record(&host.id, HostReport { error: None, body }, false);
             }
-            Err(setback) => report.set_back(fleet, &host.id, setback),
+            Err(setback) => {
+                report.set_back(fleet, &host.id, setback);
+                let nothing = if key == "states" { Value::List(Vec::new()) } else { Value::Null };
+                report.hosts.entry(host.id.clone()).or_default().body.insert(key, nothing);
+            }
         }
     }
     report

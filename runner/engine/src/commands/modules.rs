@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use saltern_contract::{FunctionBody, Module, Signature};
 use saltern_model::{Diagnostic, Value, did_you_mean};
 use saltern_modules::Choice;
+use saltern_playbook::{CatalogEntry, NameKind, catalog};
 use serde::Serialize;
 use tokio::task::block_in_place;
 
@@ -106,6 +107,18 @@ pub fn declarations(project: &Project, name: Option<&str>) -> Result<Vec<Declara
         Some(declare(candidate.module.as_ref().ok()?, source, member))
     });
     Ok(declared.collect())
+}
+
+/// What templates have without any module, by heading: each name, its parameters and its meaning.
+pub fn template_names() -> [(&'static str, Vec<[&'static str; 3]>); 4] {
+    let kinds = [
+        ("Functions of `salt`", NameKind::Function),
+        ("Filters", NameKind::Filter),
+        ("Tests", NameKind::Test),
+        ("Global functions", NameKind::Global),
+    ];
+    let row = |entry: &CatalogEntry| [entry.name, entry.parameters, entry.about];
+    kinds.map(|(heading, kind)| (heading, catalog(kind).iter().map(row).collect()))
 }
 
 fn is_meant(module: &str, name: Option<&str>) -> bool {

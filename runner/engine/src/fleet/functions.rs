@@ -226,6 +226,12 @@ impl Functions for HostFunctions {
         self.fleet.project.registry.function_names()
     }
 
+    fn place_warnings(&self, position: &dyn Fn() -> Position) {
+        for warning in self.warnings.lock().unwrap_or_else(PoisonError::into_inner).iter_mut() {
+            warning.position.get_or_insert_with(position);
+        }
+    }
+
     fn warn(&self, warning: Diagnostic) {
         self.warnings.lock().unwrap_or_else(PoisonError::into_inner).push(warning);
     }

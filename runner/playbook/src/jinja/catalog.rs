@@ -101,5 +101,5 @@ pub fn unknown_name(kind: NameKind, name: &str, also_known: &[String]) -> Diagno
     let own = table(kind).into_iter().flat_map(builtins::names);
     let near = did_you_mean(name, own.map(String::from).chain(also_known.iter().cloned()));
     Diagnostic::error(unknown, format!("there is no {noun} `{name}`"))
-        .hint(near.unwrap_or_else(|| "`saltern modules` lists those that exist".into()))
+        .hint(near.unwrap_or_else(|| "`saltern modules --reference` lists those that exist".into()))
 }

@@ -60,7 +60,9 @@ pub fn call_function(step: &mut Step, name: &str, arguments: &[Value]) -> Outcom
         let exists = SaltName(name.into()).exists(step.session);
         return Err(if exists { Fault::Reported } else { unknown() });
     }
-    match functions.call(&call) {
+    let answer = functions.call(&call);
+    functions.place_warnings(&|| step.session.position(step.site));
+    match answer {
         Ok(answer) => Ok(import(answer)),
         Err(CallError::Unknown) => Err(unknown()),
         Err(CallError::Failed(error)) => Err(error.into()),

@@ -14,5 +14,4 @@ pub use etcd::Etcd;
 pub use fleet::Fleet;
 pub use process::{Daemon, free_port, tool, wait_until};
 pub use project::{Project, REPOSITORY, Run};
-pub use project::{Project, Run};
 pub use running::Running;

@@ -9,6 +9,8 @@ mod file_sources;
 mod files;
 mod hosts_file;
 mod modules;
+mod orchestrate;
+mod releases;
 mod scratch;
 
 mod bad_input;

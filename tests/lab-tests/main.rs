@@ -16,3 +16,5 @@ mod review;
 mod services;
 mod ssh;
 mod system;
+mod release;
+mod resume;

@@ -186,13 +186,15 @@ impl Campaign {
             let tally = self.tally();
             (tally.halt.clone(), !tally.left.is_empty())
         };
-        let awaits_completion = self.earlier.plan.release.is_some();
+        // A release that pauses after its last stage has yet to be completed.
+        let until = self.course.until.as_ref().filter(|_| self.earlier.plan.release.is_some());
+        let halt = halt.or(until.map(|until| Halt::Pause(format!("paused after {until}"))));
         match halt {
             _ if self.fleet.stop().is_cancelled() => (Closing::Interrupted, INTERRUPTED.into()),
             Some(Halt::Fault(cause)) => (Closing::Failed, self.brief(&cause)),
             _ if has_failed => (Closing::Failed, "failed".into()),
             Some(Halt::Deadline) => (Closing::Paused, "paused at the deadline".into()),
-            Some(Halt::Pause(note)) if has_left || awaits_completion => (Closing::Paused, note),
+            Some(Halt::Pause(note)) => (Closing::Paused, note),
             _ if has_left => (Closing::Paused, "paused, with steps left to do".into()),
             _ => (Closing::Done, "finished".into()),
         }

@@ -95,11 +95,12 @@ impl Overseer for Conductor<'_> {
             campaign.leave(&name);
             return passed(true);
         }
-        if self.is_past_until(&name) || !campaign.may_start() {
-            campaign.leave(&name);
-            return Admission::Halt;
+        // A hook before it comes first in the plan.
+        if self.must_wait(&name, |step| covers(&name, step)) {
+            Admission::Halt
+        } else {
+            Admission::Open
         }
-        Admission::Open
     }
 
     async fn oversee(&self, place: Place<'_>, turn: Turn<'_>, part: Part) -> Ending {
@@ -122,7 +123,7 @@ impl Overseer for Conductor<'_> {
         if before.failed() {
             return before;
         }
-        if campaign.has_work_left(&stage.name) && !campaign.may_start() {
+        if self.must_wait(&stage.name, |step| step == stage.name) {
             return Ending::unchanged("paused");
         }
         let own = self.take(place, turn, part, &stage).await.unwrap_or_else(Ending::from);
@@ -186,17 +187,23 @@ impl Conductor<'_> {
         if place.listening { format!("{name}#listener") } else { name.into() }
     }
 
-    /// Whether the plan has this step after all that `--until` names.
-    fn is_past_until(&self, name: &str) -> bool {
-        let Some(until) = &self.campaign.course.until else { return false };
-        let steps = &self.campaign.earlier.plan.steps;
-        let last = steps.iter().rposition(|step| covers(until, &step.name));
-        let own = steps.iter().position(|step| covers(name, &step.name));
-        let is_past = last.zip(own).is_some_and(|(last, own)| own > last);
-        if is_past {
-            self.campaign.halt(Halt::Pause(format!("paused after {until}")));
+    /// Leaves the step for a later runner if the run has halted, or if the plan has the first step
+    /// that `is_due` after all that `--until` names.
+    fn must_wait(&self, name: &str, is_due: impl Fn(&str) -> bool) -> bool {
+        let campaign = self.campaign;
+        if let Some(until) = &campaign.course.until {
+            let steps = &campaign.earlier.plan.steps;
+            let last = steps.iter().rposition(|step| covers(until, &step.name));
+            let due = steps.iter().position(|step| is_due(&step.name));
+            if last.zip(due).is_some_and(|(last, due)| due > last) {
+                campaign.halt(Halt::Pause(format!("paused after {until}")));
+            }
         }
-        is_past
+        let must_wait = !campaign.may_start();
+        if must_wait {
+            campaign.leave(name);
+        }
+        must_wait
     }
 
     /// A file that asked the hosts or the cluster something is rendered again for each step.

@@ -1,0 +1,179 @@
+//! Long runs under faults: a killed or suspended runner, a cut link, a stopped API, a lost host.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command};
+
+use saltern_testkit::{Fleet, Run, project, wait_until};
+
+use crate::release::{APPLY, Site};
+
+const SHARES: usize = 2;
+
+/// Only a debug build can be told where to die.
+fn kill_at_every_boundary(share: usize) {
+    let site = Site::start();
+    for boundary in (1..).skip(share).step_by(SHARES) {
+        site.reset();
+        let mut doomed = site.command(&[&APPLY[..], &["--concurrency", "1"]].concat());
+        let output = doomed.env("SALTERN_KILL_AT", boundary.to_string()).output().unwrap();
+        if output.status.signal().is_none() {
+            Run::from(output).exits(0);
+            println!("boundary {boundary} was not reached");
+            return assert!(boundary > 100, "only {boundary} boundaries were passed");
+        }
+        // Before its first entry there is no run to resume.
+        let resumed = site.run(if boundary == 1 { &APPLY } else { &["resume"] });
+        assert_eq!(resumed.status, Some(0), "boundary {boundary}: {}", resumed.output());
+        site.assert_upgraded(&format!("boundary {boundary}"));
+    }
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn killed_before_each_record_the_upgrade_ends_the_same() {
+    kill_at_every_boundary(0);
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn killed_after_each_record_the_upgrade_ends_the_same() {
+    kill_at_every_boundary(1);
+}
+
+fn ended(runner: Child) -> Run {
+    runner.wait_with_output().unwrap().into()
+}
+
+fn signal(name: &str, runner: &Child) {
+    assert!(
+        Command::new("kill")
+            .args(["-s", name, &runner.id().to_string()])
+            .status()
+            .unwrap()
+            .success()
+    );
+}
+
+/// Ends every session of a lab host's sshd, which is its process 1.
+fn cut_link(site: &Site, host: &str) {
+    let sessions = r#"for p in /proc/[0-9]*; do case $(cat $p/comm) in sshd*) [ $p = /proc/1 ] || kill -9 ${p#/proc/} || :;; esac; done"#;
+    site.fleet.sh(host, sessions);
+}
+
+#[test]
+fn a_long_command_outlasts_its_link_its_runner_and_the_api() {
+    let mut site = Site::start();
+    let runner = site.start_migration();
+    cut_link(&site, "node1");
+    site.end_migration();
+    ended(runner).exits(0);
+    site.assert_upgraded("after a cut link");
+
+    site.reset();
+    let runner = site.start_migration();
+    site.api.stop();
+    site.run(&["status"])
+        .exits(0)
+        .says("holds the lock")
+        .says("cmd.run migrate in step servers is still running");
+    site.end_migration();
+    wait_until("the canary to finish", || site.run(&["status"]).stdout.contains("finished: node1"));
+    assert_eq!(site.log("node2"), "", "no host starts without the Lease");
+    site.api.start_again();
+    ended(runner).exits(0);
+    site.assert_upgraded("after the API was stopped");
+
+    site.reset();
+    let runner = site.start_migration();
+    cut_link(&site, "node1");
+    site.api.stop();
+    signal("KILL", &runner);
+    ended(runner);
+    site.run(&["resume"]).exits(1).says("--no-cluster");
+    site.api.start_again();
+    site.end_migration();
+    site.run(&["resume"]).exits(0);
+    site.assert_upgraded("after all three");
+}
+
+#[test]
+fn a_runner_that_is_suspended_taken_over_and_woken_changes_nothing_more() {
+    let site = Site::start();
+    site.project.write("saltern.yaml", site.project.read("saltern.yaml") + "journal: {lease: 8}\n");
+    let runner = site.start_migration();
+    site.run(&APPLY).exits(2).says("holds the lock");
+    signal("STOP", &runner);
+    wait_until("the lock to expire", || site.run(&["status"]).stdout.contains("has expired"));
+    site.end_migration();
+    site.run(&["resume"]).exits(2).says("add --take-over");
+    // The new runner leaves two hosts that the old one would go on to.
+    site.run(&["resume", "--take-over", "--target", "node1"]).exits(0);
+    let everything = || {
+        let hosts =
+            site.on_all("find /opt/beacon /var/lib/saltern -type f -exec sha256sum {} + | sort");
+        (hosts, site.api.get(crate::release::LEASE).ok(), site.run(&["status"]).stdout)
+    };
+    let before = everything();
+    signal("CONT", &runner);
+    ended(runner).exits(1).says("has taken this run over");
+    assert_eq!(everything(), before);
+    site.run(&["resume"]).exits(0);
+    site.assert_upgraded("after a takeover");
+    site.run(&["history"]).exits(0).says("took the lock over from");
+}
+
+#[test]
+fn batches_keep_in_step_and_stop_at_a_failure_with_no_cluster_and_no_root() {
+    let (fleet, project) = (Fleet::start(5), project!());
+    let roster =
+        std::fs::read_to_string(fleet.roster()).unwrap().replace("user: root", "user: admin");
+    project.write("roster", roster).write("states/cordon.sls", "cordon: test.succeed_with_changes");
+    project.write(
+        "states/drain.sls",
+        "drain:\n  cmd.run: [name: 'test ! -e /tmp/stuck && echo drained >>~/log']",
+    );
+    project.main(
+        "
+roll:
+  salt.state: [tgt: '*', phases: [cordon, drain], canary: 1, batch: 2]
+after:
+  test.succeed_with_changes: [require: [roll]]
+",
+    );
+    let run = |args: &[&str]| {
+        std::fs::remove_dir_all(project.path("home")).unwrap();
+        std::fs::create_dir(project.path("home")).unwrap();
+        fleet.run(&project, &[args, &["--roster", "roster", "--concurrency", "1"]].concat())
+    };
+    let drained = || {
+        fleet
+            .hosts()
+            .iter()
+            .map(|host| fleet.exec(host, "cat /home/admin/log").stdout.lines().count())
+            .collect::<Vec<_>>()
+    };
+
+    fleet.sh("node1", "touch /tmp/stuck");
+    run(&["orchestrate", "main"])
+        .exits(1)
+        .says("failed on node1, so 4 more did not start")
+        .says("blocked   after");
+    fleet.sh("node1", "rm /tmp/stuck");
+    fleet.sh("node3", "touch /tmp/stuck");
+    let resumed = run(&["resume"]).exits(1);
+    let at = |line: &str| {
+        resumed.stderr.find(line).unwrap_or_else(|| panic!("no `{line}` in {}", resumed.stderr))
+    };
+    assert!(
+        at("node3: changed test.succeed_with_changes cordon") < at("node2: changed cmd.run drain")
+    );
+    assert_eq!(drained(), [1, 1, 0, 0, 0]);
+
+    fleet.sh("node5", "rm /home/admin/.ssh/authorized_keys");
+    run(&["resume", "--skip", "roll"]).exits(1).says("failed on node5").says("blocked   after");
+    run(&["status"]).exits(0).says("skipped: node3").says("failed: node5");
+    fleet.sh("node5", "install -o admin /root/.ssh/authorized_keys /home/admin/.ssh");
+    run(&["resume"]).exits(0).says("changed   after");
+    assert_eq!(drained(), [1, 1, 0, 1, 1]);
+    fleet.sh("node1", "test ! -e /var/lib/saltern");
+}

@@ -42,9 +42,9 @@ fn with_frozen_modules(project: &Project) {
     program(project, "counterctl", r#"[ "$1" = about ] && echo "counterctl v1.4.0""#);
 }
 
-#[test]
-fn the_tutorial_works_as_written() {
-    let page = fs::read_to_string(Path::new(REPOSITORY).join("docs/modules.md")).unwrap();
+/// Writes the files that a page's first section shows, and runs its `test.sh`.
+pub fn follow_tutorial(page: &str) -> Run {
+    let page = fs::read_to_string(Path::new(REPOSITORY).join(page)).unwrap();
     let tutorial = page.split("\n## ").find(|part| part.starts_with("From nothing")).unwrap();
     let project = project!();
     let pieces: Vec<_> = tutorial.split("```").collect();
@@ -59,7 +59,12 @@ fn the_tutorial_works_as_written() {
     );
     let output =
         Command::new("sh").arg("test.sh").current_dir(project.folder()).env("PATH", path).output();
-    Run::from(output.unwrap()).exits(0).says("+Welcome to this Linux host");
+    Run::from(output.unwrap())
+}
+
+#[test]
+fn the_tutorial_works_as_written() {
+    follow_tutorial("docs/modules.md").exits(0).says("+Welcome to this Linux host");
 }
 
 #[test]

@@ -261,9 +261,8 @@ impl Conductor<'_> {
 
     async fn add_to_plan(&self, stage: &Stage, function: &str) -> Result<(), Diagnostic> {
         let fleet = self.campaign.fleet.fork(&Default::default());
-        let narrowed =
-            super::outline::narrowed(&fleet, self.campaign.earlier.plan.target.as_deref()).await?;
-        let step = stage.plan(&fleet, function, narrowed.as_ref()).await?;
+        let step =
+            stage.plan(&fleet, function, self.campaign.earlier.plan.target.as_deref()).await?;
         self.campaign.note(Entry::Added { step }).await;
         Ok(())
     }

@@ -21,6 +21,7 @@ pub(crate) mod stage;
 mod start;
 mod status;
 mod visit;
+mod walk;
 
 use jiff::Timestamp;
 

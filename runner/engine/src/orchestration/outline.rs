@@ -3,17 +3,16 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use futures::future::BoxFuture;
 use indexmap::IndexMap;
-use saltern_contract::Scope;
-use saltern_model::{Diagnostic, Severity, closest, did_you_mean, glob_matches};
+use saltern_model::{Diagnostic, closest, did_you_mean, glob_matches};
 
-use super::script::{Script, Source, Stage};
-use super::stage::{Rollout, Task};
-use super::{Course, covers, is_chosen, is_entered};
-use crate::fleet::{Host, LOOKUP_FAILED, Setback};
-use crate::journal::{Plan, PlannedStep, Run};
-use crate::prepare::{ClusterClaims, Contradictions, Playbook, Work};
+use super::script::{Script, Source};
+use super::stage::Rollout;
+use super::walk::{Found, Walk, deferred, refuse, uses_cluster};
+use super::{Course, covers};
+use crate::fleet::{Host, Setback};
+use crate::journal::{Plan, Run};
+use crate::prepare::{ClusterClaims, Contradictions};
 use crate::{Applied, Event, Fleet, Report, release};
 
 pub(crate) struct Outline {
@@ -41,16 +40,9 @@ impl Outline {
             .release
             .as_ref()
             .map_or_else(|| plan.sls.join(","), |release| release.product.clone());
-        let rendered = async {
-            let narrowed = narrowed(fleet, plan.target.as_deref().filter(|_| earlier.is_none()))
-                .await
-                .map_err(Vec::from)?;
-            Ok((narrowed, Script::render(fleet, &Source::top(fleet, &plan.sls, &subject)).await?))
-        };
-        let (narrowed, script) =
-            rendered.await.map_err(|setback| refuse(fleet, report, setback)).ok()?;
-        let only = plan.only.clone();
-        let mut walk = Walk { fleet, report, earlier, narrowed, only, found: Found::default() };
+        let rendered = Script::render(fleet, &Source::top(fleet, &plan.sls, &subject)).await;
+        let script = rendered.map_err(|setback| refuse(fleet, report, setback)).ok()?;
+        let mut walk = Walk { fleet, report, earlier, plan: &plan, found: Found::default() };
         walk.script(&script).await;
         let Found { steps, rollouts, inner, names, uses_cluster } = walk.found;
         let outline =
@@ -185,54 +177,6 @@ impl Outline {
     }
 }
 
-/// The hosts that a `--target` leaves, or None for all.
-pub(super) async fn narrowed(
-    fleet: &Arc<Fleet>,
-    target: Option<&str>,
-) -> Result<Option<HashSet<String>>, Diagnostic> {
-    let Some(target) = target else { return Ok(None) };
-    let mut ids = HashSet::new();
-    for host in fleet.select(target, saltern_playbook::TargetKind::Compound).await? {
-        if let Err(setback) =
-            fleet.is_matched(&host, target, saltern_playbook::TargetKind::Compound).await
-        {
-            let message =
-                format!("cannot tell whether --target matches {}: {}", host.id, setback.describe());
-            return Err(Diagnostic::error("host-unreachable", message)
-                .hint("leave it out by name: `... and not NAME`"));
-        }
-        ids.insert(host.id.clone());
-    }
-    Ok(Some(ids))
-}
-
-fn refuse(fleet: &Fleet, report: &mut Report<Applied>, setback: Setback) {
-    let findings = match setback {
-        Setback::Invalid(findings) => findings,
-        Setback::Failed(cause) => {
-            Diagnostic::error("host-unreachable", cause).hint("nothing was changed").into()
-        }
-    };
-    report.note(None, findings, &fleet.project.secrets);
-}
-
-/// A lookup may fail only because an earlier step has yet to make what it looks for.
-fn deferred(findings: Vec<Diagnostic>, may_wait: bool) -> Vec<Diagnostic> {
-    let defer = |found: Diagnostic| match may_wait && found.code == LOOKUP_FAILED {
-        true => Diagnostic { severity: Severity::Warning, code: "not-checked".into(), ..found }
-            .hint("this is checked when its turn comes"),
-        false => found,
-    };
-    findings.into_iter().map(defer).collect()
-}
-
-fn uses_cluster(playbook: &Playbook) -> bool {
-    playbook.steps.iter().any(|step| {
-        step.scope == Scope::Cluster
-            || matches!(&step.work, Some(Work::Composite(inner)) if uses_cluster(inner))
-    })
-}
-
 #[derive(Default)]
 struct HostCheck {
     findings: Vec<Diagnostic>,
@@ -271,107 +215,4 @@ async fn check_host(
     host.link.rest().await;
     fleet.emit(Event::Checked { host: &host.id });
     Ok(all)
-}
-
-#[derive(Default)]
-struct Found {
-    steps: Vec<PlannedStep>,
-    rollouts: IndexMap<String, Arc<Rollout>>,
-    inner: Vec<Source>,
-    names: Vec<String>,
-    uses_cluster: bool,
-}
-
-struct Walk<'a> {
-    fleet: &'a Arc<Fleet>,
-    report: &'a mut Report<Applied>,
-    earlier: Option<&'a Run>,
-    narrowed: Option<HashSet<String>>,
-    only: Vec<String>,
-    found: Found,
-}
-
-impl Walk<'_> {
-    async fn script(&mut self, script: &Script) {
-        self.report.note(None, script.warnings.clone(), &self.fleet.project.secrets);
-        self.found.uses_cluster |= uses_cluster(&script.playbook);
-        for (stage, state) in script.stages.iter().zip(&script.playbook.states) {
-            self.found.names.push(stage.name.clone());
-            if is_entered(&self.only, &stage.name) {
-                self.enter(stage.before.as_ref()).await;
-                self.stage(stage, &state.function).await;
-                self.enter(stage.nested.as_ref()).await;
-                self.enter(stage.after.as_ref()).await;
-            }
-        }
-    }
-
-    fn enter<'s>(&'s mut self, source: Option<&'s Source>) -> BoxFuture<'s, ()> {
-        Box::pin(async move {
-            let Some(source) = source else { return };
-            self.found.inner.push(source.clone());
-            match Script::render(self.fleet, source).await {
-                Ok(script) => self.script(&script).await,
-                Err(Setback::Invalid(findings)) => {
-                    let findings = deferred(findings, self.found.steps.len() > 1);
-                    refuse(self.fleet, self.report, Setback::Invalid(findings));
-                }
-                Err(failed) => refuse(self.fleet, self.report, failed),
-            }
-        })
-    }
-
-    async fn stage(&mut self, stage: &Stage, function: &str) {
-        let planned = match self.earlier.and_then(|run| run.planned(&stage.name)) {
-            Some(planned) => Ok(planned.clone()),
-            None if is_chosen(&self.only, &stage.name) => {
-                stage.plan(self.fleet, function, self.narrowed.as_ref()).await
-            }
-            None => Ok(stage.bare_plan(function)),
-        };
-        match planned {
-            Ok(planned) => self.found.steps.push(planned),
-            Err(error) => self.report.note(None, error.into(), &self.fleet.project.secrets),
-        }
-        if let Task::Hosts(rollout) = &stage.task {
-            self.found.rollouts.insert(stage.name.clone(), rollout.clone());
-        }
-    }
-}
-
-impl Stage {
-    fn bare_plan(&self, function: &str) -> PlannedStep {
-        PlannedStep {
-            name: self.name.clone(),
-            function: function.into(),
-            irreversible: self.irreversible.clone(),
-            ..PlannedStep::default()
-        }
-    }
-
-    /// With the hosts that its target matches now.
-    pub(super) async fn plan(
-        &self,
-        fleet: &Arc<Fleet>,
-        function: &str,
-        narrowed: Option<&HashSet<String>>,
-    ) -> Result<PlannedStep, Diagnostic> {
-        let mut step = self.bare_plan(function);
-        let Task::Hosts(rollout) = &self.task else { return Ok(step) };
-        let hosts = match fleet.select(&rollout.target, rollout.target_kind).await {
-            Err(error) if rollout.allow_empty && error.code == "no-host-matches" => Vec::new(),
-            chosen => chosen.map_err(|error| error.at(&rollout.target_position))?,
-        };
-        for host in hosts.iter().filter(|host| narrowed.is_none_or(|ids| ids.contains(&host.id))) {
-            if fleet.is_matched(host, &rollout.target, rollout.target_kind).await.is_err() {
-                step.unsure.push(host.id.clone());
-            }
-            step.hosts.push(host.id.clone());
-        }
-        Ok(PlannedStep {
-            takes_version: rollout.takes_version,
-            upgrades: rollout.upgrades.clone(),
-            ..step
-        })
-    }
 }

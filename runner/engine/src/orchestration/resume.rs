@@ -7,9 +7,9 @@ use saltern_model::Diagnostic;
 use tokio::task::block_in_place;
 
 use super::campaign::Book;
-use super::outline::narrowed;
 use super::rollout::some;
 use super::status::find_runs;
+use super::walk::narrowed;
 use super::{
     Access, Course, Launch, Orchestrated, Outline, RunStatus, changed_inputs, covers, digest_inputs,
 };
@@ -137,6 +137,7 @@ async fn take_up(fleet: &Arc<Fleet>, resumption: Resumption) -> Result<Orchestra
     let mut errors = outline.unknown_in(&course);
     if !is_replanned {
         errors.extend(lost_step(&found.run, &outline.plan));
+        errors.extend(new_steps(earlier, &outline.plan));
         outline.plan = earlier.clone();
     }
     errors.extend(
@@ -187,6 +188,16 @@ fn lost_step(run: &Run, now: &Plan) -> Option<Diagnostic> {
         Diagnostic::error("playbooks-changed", message)
             .hint("add --accept-changes to go on with the steps that it renders now"),
     )
+}
+
+fn new_steps(earlier: &Plan, now: &Plan) -> Option<Diagnostic> {
+    let is_new =
+        |name: &String| !name.contains('/') && earlier.steps.iter().all(|step| step.name != *name);
+    let names: Vec<_> = now.steps.iter().map(|step| step.name.clone()).filter(is_new).collect();
+    let message = format!("steps that the run did not start with are left out: {}", some(&names));
+    (!names.is_empty()).then(|| {
+        Diagnostic::warning("steps-left-out", message).hint("--accept-changes takes them in")
+    })
 }
 
 fn misplaced(outline: &Outline, run: &Run, stage: &String, choice: Choice) -> Vec<Diagnostic> {

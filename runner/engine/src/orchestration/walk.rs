@@ -1,0 +1,169 @@
+//! Listing an orchestration's steps, nested ones and hooks too, and choosing each one's hosts.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use indexmap::IndexMap;
+use saltern_contract::Scope;
+use saltern_model::{Diagnostic, Severity};
+use saltern_playbook::TargetKind;
+
+use super::script::{Script, Source, Stage};
+use super::stage::{Rollout, Task};
+use super::{is_chosen, is_entered};
+use crate::fleet::{LOOKUP_FAILED, Setback};
+use crate::journal::{Plan, PlannedStep, Run};
+use crate::prepare::{Playbook, Work};
+use crate::{Applied, Fleet, Report};
+
+/// The hosts that a `--target` leaves, or None for all.
+pub(super) async fn narrowed(
+    fleet: &Arc<Fleet>,
+    target: Option<&str>,
+) -> Result<Option<HashSet<String>>, Diagnostic> {
+    let Some(target) = target else { return Ok(None) };
+    let mut ids = HashSet::new();
+    for host in fleet.select(target, TargetKind::Compound).await? {
+        if let Err(setback) = fleet.is_matched(&host, target, TargetKind::Compound).await {
+            let message =
+                format!("cannot tell whether --target matches {}: {}", host.id, setback.describe());
+            return Err(Diagnostic::error("host-unreachable", message)
+                .hint("leave it out by name: `... and not NAME`"));
+        }
+        ids.insert(host.id.clone());
+    }
+    Ok(Some(ids))
+}
+
+pub(super) fn refuse(fleet: &Fleet, report: &mut Report<Applied>, setback: Setback) {
+    let findings = match setback {
+        Setback::Invalid(findings) => findings,
+        Setback::Failed(cause) => {
+            Diagnostic::error("host-unreachable", cause).hint("nothing was changed").into()
+        }
+    };
+    report.note(None, findings, &fleet.project.secrets);
+}
+
+/// A lookup may fail only because an earlier step has yet to make what it looks for.
+pub(super) fn deferred(findings: Vec<Diagnostic>, may_wait: bool) -> Vec<Diagnostic> {
+    let defer = |found: Diagnostic| match may_wait && found.code == LOOKUP_FAILED {
+        true => Diagnostic { severity: Severity::Warning, code: "not-checked".into(), ..found }
+            .hint("this is checked when its turn comes"),
+        false => found,
+    };
+    findings.into_iter().map(defer).collect()
+}
+
+#[derive(Default)]
+pub(super) struct Found {
+    pub(super) steps: Vec<PlannedStep>,
+    pub(super) rollouts: IndexMap<String, Arc<Rollout>>,
+    pub(super) inner: Vec<Source>,
+    pub(super) names: Vec<String>,
+    pub(super) uses_cluster: bool,
+}
+
+pub(super) struct Walk<'a> {
+    pub(super) fleet: &'a Arc<Fleet>,
+    pub(super) report: &'a mut Report<Applied>,
+    pub(super) earlier: Option<&'a Run>,
+    pub(super) plan: &'a Plan,
+    pub(super) found: Found,
+}
+
+impl Walk<'_> {
+    pub(super) async fn script(&mut self, script: &Script) {
+        self.report.note(None, script.warnings.clone(), &self.fleet.project.secrets);
+        self.found.uses_cluster |= uses_cluster(&script.playbook);
+        for (stage, state) in script.stages.iter().zip(&script.playbook.states) {
+            self.found.names.push(stage.name.clone());
+            if is_entered(&self.plan.only, &stage.name) {
+                self.enter(stage.before.as_ref()).await;
+                self.stage(stage, &state.function).await;
+                self.enter(stage.nested.as_ref()).await;
+                self.enter(stage.after.as_ref()).await;
+            }
+        }
+    }
+
+    fn enter<'s>(&'s mut self, source: Option<&'s Source>) -> BoxFuture<'s, ()> {
+        Box::pin(async move {
+            let Some(source) = source else { return };
+            self.found.inner.push(source.clone());
+            match Script::render(self.fleet, source).await {
+                Ok(script) => self.script(&script).await,
+                Err(Setback::Invalid(findings)) => {
+                    let findings = deferred(findings, self.found.steps.len() > 1);
+                    refuse(self.fleet, self.report, Setback::Invalid(findings));
+                }
+                Err(failed) => refuse(self.fleet, self.report, failed),
+            }
+        })
+    }
+
+    async fn stage(&mut self, stage: &Stage, function: &str) {
+        let planned = match self.earlier.and_then(|run| run.planned(&stage.name)) {
+            Some(planned) => Ok(planned.clone()),
+            None if is_chosen(&self.plan.only, &stage.name) => {
+                stage.plan(self.fleet, function, self.plan.target.as_deref()).await
+            }
+            None => Ok(stage.bare_plan(function)),
+        };
+        match planned {
+            Ok(planned) => self.found.steps.push(planned),
+            Err(error) => self.report.note(None, error.into(), &self.fleet.project.secrets),
+        }
+        if let Task::Hosts(rollout) = &stage.task {
+            self.found.rollouts.insert(stage.name.clone(), rollout.clone());
+        }
+    }
+}
+
+impl Stage {
+    fn bare_plan(&self, function: &str) -> PlannedStep {
+        PlannedStep {
+            name: self.name.clone(),
+            function: function.into(),
+            irreversible: self.irreversible.clone(),
+            ..PlannedStep::default()
+        }
+    }
+
+    /// With the hosts that its target matches now.
+    pub(super) async fn plan(
+        &self,
+        fleet: &Arc<Fleet>,
+        function: &str,
+        only_hosts: Option<&str>,
+    ) -> Result<PlannedStep, Diagnostic> {
+        let mut step = self.bare_plan(function);
+        let Task::Hosts(rollout) = &self.task else { return Ok(step) };
+        let hosts = match fleet.select(&rollout.target, rollout.target_kind).await {
+            Err(error) if rollout.allow_empty && error.code == "no-host-matches" => Vec::new(),
+            chosen => chosen.map_err(|error| error.at(&rollout.target_position))?,
+        };
+        let narrowed = narrowed(fleet, only_hosts).await?;
+        for host in
+            hosts.iter().filter(|host| narrowed.as_ref().is_none_or(|ids| ids.contains(&host.id)))
+        {
+            if fleet.is_matched(host, &rollout.target, rollout.target_kind).await.is_err() {
+                step.unsure.push(host.id.clone());
+            }
+            step.hosts.push(host.id.clone());
+        }
+        Ok(PlannedStep {
+            takes_version: rollout.takes_version,
+            upgrades: rollout.upgrades.clone(),
+            ..step
+        })
+    }
+}
+
+pub(super) fn uses_cluster(playbook: &Playbook) -> bool {
+    playbook.steps.iter().any(|step| {
+        step.scope == Scope::Cluster
+            || matches!(&step.work, Some(Work::Composite(inner)) if uses_cluster(inner))
+    })
+}

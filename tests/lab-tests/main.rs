@@ -18,3 +18,5 @@ mod ssh;
 mod system;
 mod release;
 mod resume;
+mod services;
+mod system;

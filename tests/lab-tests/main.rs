@@ -18,5 +18,3 @@ mod ssh;
 mod system;
 mod release;
 mod resume;
-mod services;
-mod system;

@@ -20,3 +20,4 @@ mod faults;
 mod playbooks;
 mod requisites;
 mod secrets;
+mod templates;

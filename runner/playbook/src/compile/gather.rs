@@ -8,6 +8,7 @@ use saltern_model::{Diagnostic, Map, Position, Value, glob_matches};
 
 use super::Findings;
 use super::declaration::{Declaration, lose};
+use crate::jinja::HostData;
 use crate::library::{Sls, Source, check_include_depth, other_environment};
 use crate::yaml::{Data, Node, Parsed};
 use crate::{HostView, Library};
@@ -33,6 +34,8 @@ pub(super) struct File {
 pub(super) struct Gatherer<'a> {
     library: &'a Library,
     host: &'a HostView,
+    /// One for all files: as in Salt, each sees what earlier ones did to the pillar and grains.
+    data: HostData,
     context: &'a Map,
     findings: &'a mut Findings,
     book: Playbook,
@@ -53,6 +56,7 @@ impl<'a> Gatherer<'a> {
         Self {
             library,
             host,
+            data: HostData::new(host),
             context,
             findings,
             book: Playbook::default(),
@@ -149,7 +153,7 @@ impl<'a> Gatherer<'a> {
 
     fn render(&mut self, sls: &Sls) -> Result<(IndexMap<Value, Node>, Source), Vec<Diagnostic>> {
         let (Parsed { root, repeats }, source) =
-            self.library.render(self.host, sls, self.context)?;
+            self.library.render(&self.data, sls, self.context)?;
         for repeat in repeats {
             let id = repeat.key.to_string();
             lose(&id, &repeat.dropped, self.findings);

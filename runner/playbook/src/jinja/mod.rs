@@ -28,7 +28,7 @@ use saltern_model::{Call, Diagnostic, FileTree, Map, Template};
 pub use catalog::{Availability, CatalogEntry, availability, catalog, unknown_name};
 pub use host_templates::HostTemplates;
 pub use outline::{Branch, Mention, NameKind, Outline};
-pub use output::Rendered;
+pub(crate) use output::Rendered;
 pub(crate) use session::HostData;
 
 use crate::HostView;
@@ -113,17 +113,7 @@ impl Renderer {
     /// Renders an SLS, top or pillar file. A BOM is dropped and CRLF reads as LF. `context`
     /// holds `sls`, `tpldir` and their kin, beside the host's `grains`, `pillar` and `salt`.
     /// The errors are as many as could be found.
-    pub fn render(
-        &self,
-        path: &str,
-        host: &HostView,
-        context: &Map,
-    ) -> Result<Rendered, Vec<Diagnostic>> {
-        self.render_with(path, &HostData::new(host), context)
-    }
-
-    /// As [`Self::render`], with data that an earlier file may have changed.
-    pub(crate) fn render_with(
+    pub(crate) fn render(
         &self,
         path: &str,
         host: &HostData,

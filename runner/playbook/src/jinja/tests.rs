@@ -48,7 +48,7 @@ impl Fixture {
     fn render(&self) -> Result<Rendered, Vec<Diagnostic>> {
         // As much stack as the runner gives its threads.
         let thread = std::thread::Builder::new().stack_size(16 << 20);
-        let render = || self.renderer.render("main", &self.view, &Map::new());
+        let render = || self.renderer.render("main", &HostData::new(&self.view), &Map::new());
         std::thread::scope(|scope| thread.spawn_scoped(scope, render).unwrap().join().unwrap())
     }
 
@@ -170,8 +170,8 @@ fn a_header_line_sets_trimming_and_moves_no_line() {
 
 #[test]
 fn what_would_never_end_is_refused() {
-    let doubling = "{% set n = namespace(v=['x']) %}{% for _ in range(99) %}\
-                    {% set n.v = [n.v, n.v] %}{% endfor %}{{ n.v == n.v }}";
+    let doubling = "{% set n = namespace(v='x' * 99999) %}{% for _ in range(99) %}\
+                    {% set n.v = [n.v, n.v] %}{% endfor %}{{ n.v | json }}";
     let chain = format!("{{{{ 1{} }}}}", " + 1".repeat(100_000));
     let endless = [
         "{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}",

@@ -7,7 +7,7 @@ use saltern_model::{Diagnostic, Map, Position, Value};
 
 use super::{Library, Sls};
 use crate::HostView;
-use crate::jinja::Rendered;
+use crate::jinja::{HostData, Rendered};
 use crate::yaml::{self, Data, Node, Parsed, RepeatedKey, YamlError};
 
 /// A rendered data file, such as a roster.
@@ -152,7 +152,7 @@ impl Library {
         sls: &Sls,
         context: &Map,
     ) -> Result<(Node, Source), Vec<Diagnostic>> {
-        let (Parsed { root, repeats }, source) = self.render(host, sls, context)?;
+        let (Parsed { root, repeats }, source) = self.render(&HostData::new(host), sls, context)?;
         if !repeats.is_empty() {
             return Err(repeats.iter().map(|repeat| source.repeated_key(repeat)).collect());
         }
@@ -161,7 +161,7 @@ impl Library {
 
     pub(crate) fn render(
         &self,
-        host: &HostView,
+        host: &HostData,
         sls: &Sls,
         context: &Map,
     ) -> Result<(Parsed, Source), Vec<Diagnostic>> {

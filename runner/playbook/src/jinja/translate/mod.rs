@@ -6,6 +6,7 @@
 //! `{{ a|_attribute(LINE, "b", "a")|_print(LINE) }}`. Our own variables start with `__`.
 
 mod expressions;
+mod imports;
 mod macros;
 mod statements;
 mod tags;
@@ -37,7 +38,8 @@ pub fn translate(
     trimming: Trimming,
     marks_branches: bool,
 ) -> Result<Translated, Diagnostic> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n");
+    let text =
+        text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n").replace('\r', "\n");
     let (trimming, text) = trimming.with_header(text).map_err(|error| error.at(position))?;
     let standard = tags::standardize(&text, trimming.syntax(), position)?;
     let tree = parse(&standard.text, "", trimming.syntax())
@@ -61,7 +63,7 @@ pub fn translate(
     translator.statement(&tree);
     let Translator { out, mut outline, guarded, imports_alone, .. } = translator;
     outline.mentions.retain(|it| it.kind != NameKind::Function || !guarded.contains(&it.name));
-    let code = if imports_alone { format!("{}{out}", statements::IMPORT_ALONE) } else { out };
+    let code = if imports_alone { format!("{}{out}", imports::IMPORT_ALONE) } else { out };
     Ok(Translated { code, start, outline, trimming, ends_with_newline: text.ends_with('\n') })
 }
 

@@ -15,6 +15,10 @@ pub fn equal(left: &Value, right: &Value) -> Outcome<bool> {
 
 fn equal_parts(left: &Value, right: &Value, walk: &mut Walk) -> Outcome<bool> {
     let (left, right) = (left.defined()?, right.defined()?);
+    if left.as_object().zip(right.as_object()).is_some() && minijinja::tests::is_sameas(left, right)
+    {
+        return Ok(true);
+    }
     walk.descend(|walk| {
         if let (Some(left), Some(right)) = (Number::of(left), Number::of(right)) {
             return Ok(left.compare(right) == Some(Ordering::Equal));
@@ -29,7 +33,7 @@ fn equal_parts(left: &Value, right: &Value, walk: &mut Walk) -> Outcome<bool> {
             let matched = ours.pairs().into_iter().map(|(key, it)| Ok((it, theirs.get(&key)?)));
             matched.collect::<Outcome<_>>()?
         } else {
-            return Ok(minijinja::tests::is_sameas(left, right));
+            return Ok(false);
         };
         for (ours, theirs) in pairs {
             if !theirs.map_or(Ok(false), |theirs| equal_parts(&ours, &theirs, walk))? {

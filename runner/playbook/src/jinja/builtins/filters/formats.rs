@@ -74,8 +74,10 @@ pub const FILTERS: &[Builtin] = &[
 ];
 
 fn as_yaml(value: &Value, flow_style: &Value) -> Outcome {
-    let options = [("default_flow_style".into(), flow_style.clone())].into();
-    Ok(dump_yaml(value, &options, true)?.into())
+    let options =
+        [("default_flow_style".into(), flow_style.clone()), ("allow_unicode".into(), true.into())]
+            .into();
+    Ok(dump_yaml(value, &options, KeyOrder::SortedUnlessOrdered)?.into())
 }
 
 /// Formulas pass their settings through YAML text, which must not turn `1.30` into `1.3`.
@@ -115,10 +117,9 @@ pub fn dump_json(value: &Value, options: &IndexMap<String, Value>, ascii: bool) 
 pub fn dump_yaml(
     value: &Value,
     options: &IndexMap<String, Value>,
-    unicode: bool,
+    mut order: KeyOrder,
 ) -> Outcome<String> {
-    let mut style = YamlStyle { flow: None, unicode, sort_keys: false, ..spelled() };
-    let mut order = KeyOrder::SortedUnlessOrdered;
+    let mut style = YamlStyle { flow: None, sort_keys: false, ..spelled() };
     for (name, option) in options {
         match name.as_str() {
             "default_flow_style" => {

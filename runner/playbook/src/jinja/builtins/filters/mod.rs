@@ -12,7 +12,7 @@ mod selecting;
 mod text;
 
 pub use formats::{dump_json, dump_yaml, load_json, load_yaml};
-pub use text::wrap;
+pub use text::{format_date, wrap};
 
 pub const ALL: &[&[super::Builtin]] = &[
     combining::FILTERS,

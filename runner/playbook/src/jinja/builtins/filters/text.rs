@@ -81,7 +81,7 @@ pub const FILTERS: &[Builtin] = &[
     builtin(
         "strftime|date_format(date=None, format='%Y-%m-%d')",
         "Seconds since 1970, or now, as a date in the runner's time zone.",
-        format_date,
+        |_, args| format_date(args.optional_text("date")?.as_deref(), &args.text("format")?),
     ),
 ];
 
@@ -188,8 +188,8 @@ fn path_join(_: &mut Step, args: &Args) -> Outcome {
     Ok(format!("{root}{}", parts.join("/")).into())
 }
 
-fn format_date(_: &mut Step, args: &Args) -> Outcome {
-    let moment = match args.optional_text("date")?.as_deref() {
+pub fn format_date(date: Option<&str>, format: &str) -> Outcome {
+    let moment = match date {
         None | Some("now") => Some(jiff::Timestamp::now()),
         Some(date) => {
             let seconds = date.parse::<f64>().ok().filter(|seconds| seconds.is_finite());
@@ -199,6 +199,6 @@ fn format_date(_: &mut Step, args: &Args) -> Outcome {
     let moment = moment.ok_or_else(|| Fault::invalid("expected seconds since 1970, or None"))?;
     let local = moment.to_zoned(jiff::tz::TimeZone::system());
     // Python's `%f` is always microseconds.
-    let text = jiff::fmt::strtime::format(args.text("format")?.replace("%f", "%6f"), &local);
+    let text = jiff::fmt::strtime::format(format.replace("%f", "%6f"), &local);
     text.map(Value::from).map_err(|error| Fault::invalid(error.to_string()))
 }

@@ -13,7 +13,7 @@ use crate::jinja::host_templates::offer_place;
 use crate::jinja::output::Capture;
 use crate::jinja::session::{Step, Variables};
 use crate::jinja::sources::read_text;
-use crate::jinja::values::{Flavor, Python};
+use crate::jinja::values::{Flavor, KeyOrder, Python};
 use crate::jinja::{Purpose, Renderer};
 
 pub const FUNCTIONS: &[Builtin] = &[
@@ -24,7 +24,7 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
     builtin("slsutil.serialize(serializer, obj, **options)", "As `yaml` or `json`.", |_, args| {
         match &*args.text("serializer")? {
-            "yaml" => Ok(dump_yaml(args.get("obj"), &args.named, false)?.into()),
+            "yaml" => Ok(dump_yaml(args.get("obj"), &args.named, KeyOrder::Sorted)?.into()),
             "json" => Ok(dump_json(args.get("obj"), &args.named, false)?.into()),
             other => Err(unsupported("serializer", other)),
         }

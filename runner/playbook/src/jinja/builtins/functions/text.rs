@@ -1,8 +1,8 @@
-//! `log.*`, `hashutil.*` and the functions of `slsutil` that make text.
+//! `log.*`, `hashutil.*` and other functions that make text.
 
 use minijinja::Value;
 
-use crate::jinja::builtins::filters::{digest, wrap};
+use crate::jinja::builtins::filters::{digest, format_date, wrap};
 use crate::jinja::builtins::methods::padded;
 use crate::jinja::builtins::{Args, Builtin, builtin};
 use crate::jinja::fault::{Fault, Outcome};
@@ -20,6 +20,12 @@ pub const FUNCTIONS: &[Builtin] = &[
             Ok(true.into())
         },
     ),
+    builtin("status.time(format=None)", "The time on the runner's clock.", |_, args| {
+        format_date(
+            None,
+            args.optional_text("format")?.as_deref().unwrap_or("%A, %d. %B %Y %I:%M%p"),
+        )
+    }),
     builtin("hashutil.digest(instr, checksum='md5')", "A digest, in hexadecimal.", |_, args| {
         digest::digest(&args.text("checksum")?, &args.text("instr")?)
     }),

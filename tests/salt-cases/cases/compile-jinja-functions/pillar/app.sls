@@ -1,0 +1,5 @@
+app:
+  z: 1
+  l: [1, 2]
+site:
+  owner: ops

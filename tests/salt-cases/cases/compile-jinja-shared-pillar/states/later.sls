@@ -1,0 +1,3 @@
+seen:
+  test.nop:
+    - app: {{ pillar.app | json }}

@@ -1,0 +1,2 @@
+include: [later]
+{% do salt['pillar.get']('app').update({'added': 2}) %}

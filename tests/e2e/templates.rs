@@ -60,7 +60,7 @@ fn a_state_that_a_macro_wrote_is_blamed_inside_the_macro() {
 #[test]
 fn a_template_reads_no_file_outside_the_tree() {
     let attempts = [
-        "{% include '../private' %}",
+        "{% include '../../private' %}",
         "{{ salt['cp.get_file_str']('salt://../private') }}",
         "{{ salt['slsutil.renderer'](pillar.root ~ '/../private') }}",
     ];

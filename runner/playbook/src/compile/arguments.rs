@@ -88,6 +88,13 @@ impl BodyReader<'_> {
             Vec::new()
         };
         let argument = Argument { value: node.into_value(), position };
+        // Salt turns each of these round as it meets it, so a second one replaces nothing.
+        let adds_up = is_requisite && key.ends_with("_in") && key != "listen_in";
+        if let Some(earlier) = args.get_mut(&key).filter(|_| adds_up) {
+            let both = [earlier.argument.value.items(), argument.value.items()].concat();
+            earlier.argument.value = both.into();
+            return earlier.references.extend(references);
+        }
         if let Some(earlier) = args.get(&key).filter(|old| old.argument.value != argument.value) {
             let message = format!("this `{key}` replaces the one at {}", earlier.argument.position);
             let warning = Diagnostic::warning("repeated-argument", message).at(&argument.position);

@@ -1,3 +1,5 @@
 seen:
   test.nop:
-    - app: {{ pillar.app | json }}
+    - variable: {{ pillar.site | json }}
+    - function: {{ salt['pillar.get']('app') | json }}
+    - grains: {{ grains.site | json }}

@@ -107,7 +107,9 @@ fn a_failure_stops_what_needs_it_and_a_resume_repeats_nothing() {
     let project = three_steps();
     project.write("root/broken", "");
     let run = json(&project, &["orchestrate", "main"]).exits(1);
-    assert_eq!(steps(&run), ["one true", "two false", "three false"]);
+    // As in Salt, `onchanges` on a failure is a skip.
+    assert_eq!(steps(&run), ["one true", "two false", "three true"]);
+    assert_eq!(log(&project), ["one"]);
     project.run(&["status"]).exits(0).says("in progress, failed").says("Next: saltern resume");
     std::fs::remove_file(project.path("root/broken")).unwrap();
     project.run(&["resume"]).exits(0);

@@ -129,6 +129,9 @@ impl Outline {
         earlier: Option<&Run>,
         report: &mut Report<Applied>,
     ) {
+        if !earlier.is_some_and(Run::has_begun) {
+            release::foresee_start(fleet, self.plan.release.as_deref()).await;
+        }
         let mut silent = HashSet::new();
         for (number, step) in self.plan.steps.iter().enumerate() {
             let is_left = |host: &&String| {

@@ -10,7 +10,7 @@ mod upgrade;
 
 pub use catalog::Wanted;
 pub(crate) use catalog::{own_folders, reopen};
-pub(crate) use progress::{abandon, begin, complete, foresee_turn, mark};
+pub(crate) use progress::{abandon, begin, complete, foresee_start, foresee_turn, mark};
 pub(crate) use record::{declared_as, module};
 pub use upgrade::{Confirm, Upgrade, upgrade};
 pub(crate) use upgrade::{choose_turns, for_review};

@@ -16,15 +16,30 @@ use crate::journal::{
 };
 use crate::orchestration::{Campaign, some};
 
-/// Has `release.version` give the new version, for a check or a dry run.
+const WAITING: &str = "waiting";
+
+/// Has `release.version` give the versions that a run starts with, for a check or a dry run.
+pub(crate) async fn foresee_start(fleet: &Fleet, release: Option<&PlannedRelease>) {
+    let Some(release) = release else { return };
+    for (id, version) in &release.hosts {
+        let Some(host) = fleet.hosts.get(id) else { continue };
+        let mut record = Record::settled(version.clone());
+        record.state = Some(WAITING.into());
+        foresee(fleet, host, release, record).await;
+    }
+}
+
+/// The same for a host whose turn has come.
 pub(crate) async fn foresee_turn(fleet: &Fleet, host: &Host, release: Option<&PlannedRelease>) {
     let Some(release) = release else { return };
     let mut record = Record::settled(release.source.clone());
     (record.target, record.state) = (Some(release.version.clone()), Some("upgrading".into()));
-    host.facts
-        .lock()
-        .await
-        .foresee_host(&RecordOf::new(&fleet.project.settings, &release.product), Some(record));
+    foresee(fleet, host, release, record).await;
+}
+
+async fn foresee(fleet: &Fleet, host: &Host, release: &PlannedRelease, record: Record) {
+    let question = RecordOf::new(&fleet.project.settings, &release.product);
+    host.facts.lock().await.foresee_host(&question, Some(record));
 }
 
 /// Writes one release's records.
@@ -140,11 +155,15 @@ impl Run {
 
 /// Pins each waiting host to the version that it has, before any step can change what is observed.
 pub(crate) async fn begin(campaign: &Campaign) -> Result<(), Failure> {
-    let Some(registrar) = Registrar::of(&campaign.fleet, campaign.journal()) else { return Ok(()) };
+    let Some(registrar) = Registrar::of(&campaign.fleet, campaign.journal()) else {
+        let release = campaign.run().plan.release.clone();
+        foresee_start(&campaign.fleet, release.as_deref()).await;
+        return Ok(());
+    };
     if registrar.journal.run().has_begun() {
         return Ok(());
     }
-    let waiting = |(id, version)| (id, registrar.in_run(&version, false, "waiting".into()));
+    let waiting = |(id, version)| (id, registrar.in_run(&version, false, WAITING.into()));
     registrar.write_all(registrar.hosts(|_, _| true).into_iter().map(waiting).collect(), true).await
 }
 

@@ -149,12 +149,13 @@ impl Inquiry {
     /// A command that fails sees nothing, as where the product is not installed.
     pub(super) fn observed(&self, facts: &Facts) -> Observed<Option<Version>> {
         let Some(command) = &self.observe else { return Ok(None) };
+        let script = format!(r#"said=$(eval {}) && printf %s "$said"; :"#, quote(command));
         let request =
-            Request { timeout: Some(std::time::Duration::from_secs(60)), ..Request::new(command) };
+            Request { timeout: Some(std::time::Duration::from_secs(60)), ..Request::new(script) };
         let output = facts.probe(&Probe { shown: command.clone(), request })?;
         let text = output.text();
         let exact = Version::parse(text.trim().trim_start_matches('v')).ok();
-        Ok(exact.or_else(|| version_in(&text)).filter(|_| output.succeeded()))
+        Ok(exact.or_else(|| version_in(&text)))
     }
 
     /// What the host has, whatever an unfinished upgrade means it to have.

@@ -77,11 +77,15 @@ impl Offered {
     }
 
     fn dnf_script(&self) -> String {
-        let cache = if self.manager == Manager::Dnf5 { "libdnf5" } else { "dnf" };
+        // This plugin writes to the host's own cache, wherever dnf is told to keep its.
+        let (cache, plugins) = match self.manager {
+            Manager::Dnf5 => ("libdnf5", ""),
+            _ => ("dnf", "--disableplugin=generate_completion_cache"),
+        };
         let strict = if self.strict { "'--setopt=*.skip_if_unavailable=False'" } else { "" };
         format!(
             "cp -a /var/cache/{cache}/. \"$scratch\" 2>/dev/null || :\n\
-             dnf -q -y --setopt=cachedir=\"$scratch\" --setopt=system_cachedir=\"$scratch\" \
+             dnf -q -y {plugins} --setopt=cachedir=\"$scratch\" --setopt=system_cachedir=\"$scratch\" \
              --setopt=logdir=\"$scratch\" --setopt=persistdir=\"$scratch\" {} {} {strict} repoquery \
              --qf '%{{name}}.%{{arch}} %{{epoch}}:%{{version}}-%{{release}}\\n' {}",
             self.refresh.dnf_option(),

@@ -7,12 +7,10 @@ use saltern_testkit::{Fleet, Run, project, wait_until};
 
 use crate::release::{APPLY, Site};
 
-const SHARES: usize = 2;
-
 /// Only a debug build can be told where to die.
-fn kill_at_every_boundary(share: usize) {
+fn kill_at(boundaries: impl Iterator<Item = usize>) {
     let site = Site::start();
-    for boundary in (1..).skip(share).step_by(SHARES) {
+    for boundary in boundaries {
         site.reset();
         let mut doomed = site.command(&[&APPLY[..], &["--concurrency", "1"]].concat());
         let output = doomed.env("SALTERN_KILL_AT", boundary.to_string()).output().unwrap();
@@ -30,14 +28,22 @@ fn kill_at_every_boundary(share: usize) {
 
 #[test]
 #[cfg(debug_assertions)]
+#[ignore = "slow: tests/lab/run --ignored killed_"]
 fn killed_before_each_record_the_upgrade_ends_the_same() {
-    kill_at_every_boundary(0);
+    kill_at((1..).step_by(2));
 }
 
 #[test]
 #[cfg(debug_assertions)]
+#[ignore = "slow: tests/lab/run --ignored killed_"]
 fn killed_after_each_record_the_upgrade_ends_the_same() {
-    kill_at_every_boundary(1);
+    kill_at((2..).step_by(2));
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn killed_at_some_boundaries_the_upgrade_ends_the_same() {
+    kill_at((4..).step_by(19));
 }
 
 fn ended(runner: Child) -> Run {

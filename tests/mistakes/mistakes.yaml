@@ -9,7 +9,7 @@
 - {kind: function in a branch never taken, file: states/node/peers.jinja, old: network.ip_in_subnet, new: network.ip_in_subnett, code: unknown-function}
 - {kind: filter in a branch never taken, file: states/node/etcd.sls, old: 'value | json', new: 'value | jsno', code: unknown-filter}
 - {kind: missing import, file: states/node/hosts.sls, old: node/peers.jinja, new: node/peer.jinja, code: missing-source}
-- {kind: write from a template, file: states/quickstart/init.sls, old: '- makedirs: true', new: "- makedirs: {{ salt['file.mkdir']('/x') }}", code: write-in-template}
+- {kind: write from a template, file: states/quickstart/init.sls, old: '- makedirs: true', new: "- makedirs: {{ salt['file.remove']('/nonexistent/x') }}", code: write-in-template}
 - {kind: YAML syntax, file: states/quickstart/init.sls, old: 'echo "reloaded at', new: 'echo now: "reloaded at', code: bad-yaml}
 - {kind: tab for indentation, file: states/node/backups.sls, old: '    - makedirs', new: "\t- makedirs", code: bad-yaml}
 - {kind: duplicate id, file: states/quickstart/init.sls, old: 'hosts-file:', new: 'scratch-folder:', code: duplicate-id}

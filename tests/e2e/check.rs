@@ -36,6 +36,7 @@ struct Mistake {
     old: String,
     new: String,
     also: Option<[String; 3]>,
+    line: Option<usize>,
     code: String,
 }
 
@@ -45,20 +46,20 @@ fn each_seeded_mistake_is_caught_at_its_line() {
         serde_yaml::from_str(include_str!("../mistakes/mistakes.yaml")).unwrap();
     assert!(mistakes.len() >= 25);
     let mut missed = Vec::new();
-    for Mistake { kind, file, old, new, also, code } in mistakes {
+    for Mistake { kind, file, old, new, also, line, code } in mistakes {
         let project = shipped();
         let before = project.read(&file);
         for [file, old, new] in also.into_iter().chain([[file.clone(), old, new]]) {
             assert!(project.read(&file).contains(&old), "{kind}: the playbook has moved on");
             project.write(&file, project.read(&file).replacen(&old, &new, 1));
         }
-        let line = before
+        let edited = before
             .lines()
             .zip(project.read(&file).lines())
             .take_while(|(was, is)| was == is)
             .count()
             + 1;
-        let run = check(&project, &[]);
+        let (line, run) = (line.unwrap_or(edited), check(&project, &[]));
         if run.status != Some(2) || !run.findings().contains(&format!("{file}:{line} {code}")) {
             missed.push(format!("{kind}: wanted {file}:{line} {code}, got {:?}", run.findings()));
         }
@@ -204,21 +205,21 @@ settings:
 fn every_format_carries_the_finding_and_keeps_its_text_as_text() {
     let project = project!();
     project.write(
-        "states/a, b.sls",
+        "states/a% b.sls",
         "a:\n  test.nop:\n    - \"<b>```\\n::error::@x\": 1\n  file.absnt: []\n",
     );
     let output = |format| project.run(&["check", "--format", format]).exits(2).stdout;
     assert!(
         output("github")
-            .contains("::error file=states/a%2C b.sls,line=4,title=unknown-state-function::")
+            .contains("::error file=states/a%25 b.sls,line=4,title=unknown-state-function::")
     );
     assert!(output("github").lines().all(|line| line.contains("title=")));
     assert!(output("junit").contains("<failure") && !output("junit").contains("<b>"));
-    assert!(output("markdown").contains("`states/a, b.sls:4`"));
+    assert!(output("markdown").contains("`states/a% b.sls:4`"));
     let sarif: serde_json::Value = serde_json::from_str(&output("sarif")).unwrap();
     let result = sarif["runs"][0]["results"].as_array().unwrap().last().unwrap();
     let place =
-        json!({"artifactLocation": {"uri": "states/a%2C%20b.sls"}, "region": {"startLine": 4}});
+        json!({"artifactLocation": {"uri": "states/a%25%20b.sls"}, "region": {"startLine": 4}});
     assert_eq!(
         (&result["level"], &result["locations"][0]["physicalLocation"]),
         (&json!("error"), &place)

@@ -91,6 +91,23 @@ fn salts_own_configuration_gives_roots_and_nodegroups() {
 }
 
 #[test]
+fn on_this_machine_the_mine_has_only_what_is_declared() {
+    let project = project!();
+    let ask = || project.local(&["exec", "mine.get", "*", "test.ping"]).exits(0);
+    ask().says("{}").says("empty-mine");
+    project.write("saltern.yaml", "pillar: {mine_functions: {test.ping: []}}");
+    ask().says(": true");
+}
+
+#[test]
+fn jinjas_trimming_comes_from_the_masters_configuration() {
+    let project = project!();
+    project.write("master", "jinja_sls_env: {trim_blocks: true}\n");
+    let run = project.main("a{% if true %}\nb{% endif %}: test.nop\n").apply().exits(0);
+    assert_eq!(run.states()[0]["id"], "ab");
+}
+
+#[test]
 fn exec_returns_values_and_fails_with_its_command() {
     let project = project!();
     let run = project.local(&["exec", "cmd.run", "echo a: b", "--format", "json"]).exits(0);

@@ -1,5 +1,6 @@
 # Each is one edit of the shipped playbooks (under states/) or of examples/beacon: `old` becomes
-# `new`, and `check` must report `code` at the line where they first differ. `also` is a second edit.
+# `new`, and `check` must report `code` at the line where they first differ. `also` is a
+# second edit, and `line` another line of a mistake that has several, as a cycle does.
 - {kind: Jinja syntax, file: states/quickstart/init.sls, old: 'in services.items() %}', new: 'in services.items( %}', code: template-syntax}
 - {kind: undefined variable, file: states/quickstart/init.sls, old: 'port: {{ port }}', new: 'port: {{ prot }}', code: undefined-variable}
 - {kind: missing pillar key, file: states/node/backups.sls, old: node.backup_dir, new: "pillar['backups']", code: undefined-variable}
@@ -23,7 +24,7 @@
 - {kind: missing argument, file: states/quickstart/init.sls, old: "reload:\n  cmd.run:", new: "reload:\n  file.symlink: [{name: /x}]\n  cmd.run:", code: missing-argument}
 - {kind: misspelt requisite, file: states/node/hosts.sls, old: '- require:', new: '- requires:', code: unknown-argument}
 - {kind: requisite that names nothing, file: states/node/hosts.sls, old: 'file: node-hosts-backups', new: 'file: node-host-backups', code: unknown-requisite}
-- {kind: cycle, file: states/quickstart/init.sls, old: '    - makedirs: true', new: '    - require: [{cmd: reload}]', code: requisite-cycle}
+- {kind: cycle, file: states/quickstart/init.sls, old: '    - makedirs: true', new: '    - require: [{cmd: reload}]', code: requisite-cycle, line: 20}
 - {kind: missing source, file: states/quickstart/init.sls, old: service.conf.jinja, new: service.conf.j2, code: missing-source}
 - {kind: undefined variable in a file template, file: states/quickstart/service.conf.jinja, old: '{{ port }}', new: '{{ ports }}', code: undefined-variable}
 - {kind: an address that IPv6-only hosts lack, file: states/quickstart/service.conf.jinja, old: '{{ port }}', new: "{{ grains['fqdn_ip4'][0] }}", code: undefined-variable}

@@ -72,6 +72,13 @@ impl HostFunctions {
             ("test", self.fleet.dry_run().into()),
             ("nodegroups", project.settings.nodegroups.clone()),
         ]);
+        let jinja = [
+            ("jinja_env", &project.settings.jinja_env),
+            ("jinja_sls_env", &project.settings.jinja_sls_env),
+        ];
+        config.merge(Value::map(
+            jinja.into_iter().filter_map(|(key, given)| Some((key, given.clone()?))),
+        ));
         if self.stage == Stage::Pillar && self.host.saved().is_some_and(|saved| saved.is_profile) {
             config.merge(Value::map([(ASSUME_MATCH, true)]));
         }

@@ -7,7 +7,7 @@ use saltern_model::{Call, Diagnostic, Functions, Map, Value};
 use saltern_playbook::{Target, TargetKind};
 use tokio::task::block_in_place;
 
-use super::{Fleet, Host, Once, Setback, Stage};
+use super::{Fleet, Host, Once, Route, Setback, Stage};
 
 pub(crate) const GET: &str = "mine.get";
 
@@ -23,7 +23,12 @@ pub(crate) fn module() -> Module {
                 "A key of `mine_functions`, or any function that only reads.",
             )
             .with(target_type.alias("expr_form"))
-            .flag("exclude_minion", false, "Leaves out the host that asks.");
+            .flag("exclude_minion", false, "Leaves out the host that asks.")
+            .flag(
+                "undeclared",
+                false,
+                "With --local too, answers a function that `mine_functions` lacks.",
+            );
     // The fleet answers this one itself; a single host's facts cannot.
     let get = FunctionSpec::lookup(signature, |_, _| {
         Err(Halt::refuse("only a template can ask the mine"))
@@ -37,6 +42,7 @@ struct Question {
     target_type: String,
     function: String,
     stage: Stage,
+    undeclared: bool,
 }
 
 /// Answers are kept for the run, so that every host sees the same ones.
@@ -63,6 +69,7 @@ impl Mine {
             target_type: args.text("tgt_type").unwrap_or("glob").into(),
             function: args.required_text("fun").into(),
             stage,
+            undeclared: args.flag("undeclared"),
         };
         let Gathered { mut answers, warnings } =
             self.0.get(question.clone(), gather(fleet, question)).await?;
@@ -98,6 +105,14 @@ async fn gather(fleet: &Arc<Fleet>, question: Question) -> Result<Gathered, Diag
         let answer = answer.map_err(|setback| without(&host.id, setback))?;
         gathered.answers.extend(answer.map(|answer| (host.id.as_str().into(), answer)));
     }
+    if gathered.answers.is_empty()
+        && candidates.iter().any(|host| matches!(host.link.route, Route::Local))
+    {
+        let message =
+            format!("`mine.get` has no answer for `{}` from this machine", asking.1.function);
+        let hint = "with --local, the function must be under `mine_functions` in the pillar";
+        gathered.warnings.push(Diagnostic::warning("empty-mine", message).hint(hint));
+    }
     Ok(gathered)
 }
 
@@ -114,6 +129,10 @@ async fn ask(
     let name = question.function.as_str();
     let in_roster = host.mine_functions().and_then(|functions| functions.get(name));
     let declared = in_roster.or_else(|| view.pillar.get("mine_functions")?.get(name));
+    // salt-ssh calls any function, but the mine of masterless Salt has only what is declared.
+    if declared.is_none() && !question.undeclared && matches!(host.link.route, Route::Local) {
+        return Ok(None);
+    }
     let call = declared_call(name, declared.unwrap_or(&Value::Null));
     if !call.function.contains('.') || call.function == GET {
         let message = format!("`{name}` is not one of the `mine_functions` of {}", host.id);

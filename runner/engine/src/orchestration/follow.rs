@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use saltern_model::Position;
+
 use super::Outline;
 use super::stage::Body;
 use crate::fleet::{RUNNER, Versions};
@@ -21,6 +23,8 @@ pub(crate) struct Leg {
     /// The runner, for an orchestration file itself.
     pub(crate) hosts: Vec<String>,
     pub(crate) body: Body,
+    /// Where it was asked for, for an error that has no better place.
+    pub(crate) position: Option<Position>,
     /// The product's version from here on, if this is the hosts' turn to take it.
     pub(crate) takes: Versions,
 }
@@ -82,6 +86,7 @@ pub(crate) async fn follow(
         fleet: fleet.fork(&source.pillar),
         hosts: vec![RUNNER.into()],
         body: Body::Sls(source.sls.clone()),
+        position: source.position.clone(),
         takes: Versions::new(),
     };
     let mut legs: Vec<_> =
@@ -93,6 +98,7 @@ pub(crate) async fn follow(
             fleet: fleet.clone(),
             hosts: step.hosts.clone(),
             body: phase.body.clone(),
+            position: Some(phase.position.clone()),
             takes: if step.takes_version { end.clone() } else { Versions::new() },
         }));
     }

@@ -56,7 +56,7 @@ pub(crate) struct Source {
     /// By stage. A hook's own steps have none.
     pub(super) hooks: Arc<IndexMap<String, Hooks>>,
     /// The step that asked for it.
-    position: Option<Position>,
+    pub(super) position: Option<Position>,
     depth: usize,
 }
 

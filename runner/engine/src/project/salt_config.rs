@@ -39,6 +39,8 @@ pub(super) fn read(folder: &Path, fence: &Fence) -> Result<Settings, Diagnostic>
         states: roots("file_roots:base"),
         pillar_root: roots("pillar_roots:base"),
         nodegroups: master.get("nodegroups").cloned().unwrap_or_default(),
+        jinja_env: master.get("jinja_env").cloned(),
+        jinja_sls_env: master.get("jinja_sls_env").cloned(),
         roster: named_roster.or(usual_roster),
         ..Settings::default()
     })

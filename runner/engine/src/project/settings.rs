@@ -52,6 +52,9 @@ pub struct Settings {
     /// Version ranges that loadable modules are pinned to.
     pub modules: IndexMap<String, String>,
     pub nodegroups: Value,
+    /// Salt's settings of Jinja, for file templates and for SLS files.
+    pub jinja_env: Option<Value>,
+    pub jinja_sls_env: Option<Value>,
     pub journal: Option<JournalSettings>,
     /// By orchestration or product, and then by stage.
     pub hooks: IndexMap<String, IndexMap<String, Hooks>>,
@@ -128,6 +131,8 @@ impl Settings {
             kube_via: self.kube_via.or(defaults.kube_via),
             facts: self.facts.or(defaults.facts),
             format: self.format.or(defaults.format),
+            jinja_env: self.jinja_env.or(defaults.jinja_env),
+            jinja_sls_env: self.jinja_sls_env.or(defaults.jinja_sls_env),
             journal: self.journal.or(defaults.journal),
             upgrade: self.upgrade.or(defaults.upgrade),
             ..defaults

@@ -56,10 +56,13 @@ pub(super) async fn travel<T>(
         let preparer = leg.fleet.unless_stopped(Preparer::new(&leg.fleet, on_leg)).await?;
         on_leg.declared.restore(declared.clone());
         seen.push(block_in_place(|| {
-            let rendering = match &leg.body {
+            let mut rendering = match &leg.body {
                 Body::Sls(sls) => Rendering::of(&preparer, sls),
                 Body::Call(state) => Rendering::of_one(&preparer, state),
             };
+            for finding in &mut rendering.findings {
+                finding.position = finding.position.take().or(leg.position.clone());
+            }
             declared.extend(
                 rendering.prepared().iter().flat_map(|(_, step)| step.controls.provides.clone()),
             );

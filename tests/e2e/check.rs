@@ -147,6 +147,17 @@ or: {file.managed: [{name: /etc/y}, {contents: b}, {unless: 'true'}]}
 }
 
 #[test]
+fn what_only_salt_has_is_an_error_once_a_host_is_given_it() {
+    let project = project!();
+    project.main("{{ salt['zfs.list']() }}").write("states/_pillar/own.sls", "#!py\n");
+    assert_eq!(
+        check(&project, &[]).exits(0).findings(),
+        ["states/main.sls:1 unsupported-function"]
+    );
+    check(project.write("states/top.sls", "base: {'*': [main]}"), &[]).exits(2);
+}
+
+#[test]
 fn untaken_branches_are_read_and_listed_and_a_comment_silences_a_finding() {
     let project = project!();
     project.main(

@@ -25,6 +25,12 @@ const ALWAYS_WRONG: [&str; 6] = [
     "removed-api",
 ];
 
+/// Something of Salt's that saltern lacks is no mistake in an SLS that no host is given.
+fn is_our_lack(finding: &Diagnostic) -> bool {
+    matches!(finding.code.as_ref(), "unsupported-function" | "unsupported-filter")
+        || finding.message.starts_with("`opts` has no key")
+}
+
 /// What one playbook came to on one host.
 #[derive(Default)]
 struct Outcome {
@@ -207,6 +213,9 @@ impl Checker {
                     let is_always_wrong = ALWAYS_WRONG.contains(&finding.code.as_ref());
                     if !is_always_wrong && works_somewhere.contains(&name) {
                         finding.severity = finding.severity.max(partial);
+                    }
+                    if is_our_lack(finding) {
+                        finding.severity = Severity::Warning;
                     }
                     is_always_wrong || !given_to_some.contains(&name)
                 });

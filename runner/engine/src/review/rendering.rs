@@ -80,7 +80,9 @@ pub(super) fn playbook_names(project: &Project) -> Vec<String> {
         let is_fixture = name.starts_with("test.")
             && (folders.contains("salt") || folders.contains("integration"));
         is_fixture
-            || ["pillar", "pillars", "_modules"].iter().any(|folder| folders.contains(folder))
+            || folders
+                .iter()
+                .any(|folder| folder.starts_with('_') || matches!(*folder, "pillar" | "pillars"))
     };
     let own = project.states.sls_names().iter().filter(|name| *name != "top" && !is_data(name));
     own.filter(|name| !project.is_shipped(name)).cloned().collect()

@@ -183,3 +183,21 @@ after:
     assert_eq!(drained(), [1, 1, 0, 1, 1]);
     fleet.sh("node1", "test ! -e /var/lib/saltern");
 }
+
+#[test]
+fn a_failure_limit_and_a_health_gate_decide_how_far_a_step_goes() {
+    let (fleet, project) = (Fleet::start(3), project!());
+    project.write("states/work.sls", "touch /run/worked: cmd.run");
+    project.write("states/healthy.sls", "test ! -e /run/sick: cmd.run");
+    fleet.sh("node1", "touch /run/sick");
+    for (limit, status, reaches_the_last) in
+        [("max_failures: 0", 1, false), ("max_failures: 1", 1, true), ("allow_fail: 1", 0, true)]
+    {
+        project.main(&format!(
+            "roll:\n  salt.state: [tgt: '*', sls: work, batch: 1, health: healthy, {limit}]"
+        ));
+        fleet.run(&project, &["orchestrate", "main"]).exits(status).says("node1");
+        let has_worked = fleet.exec("node3", "rm /run/worked").status == Some(0);
+        assert_eq!(has_worked, reaches_the_last, "{limit}");
+    }
+}

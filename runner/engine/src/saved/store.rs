@@ -118,7 +118,7 @@ fn write_json(file: &Path, data: &impl Serialize) -> Result<(), Diagnostic> {
         let permissions = std::os::unix::fs::PermissionsExt::from_mode(0o644);
         let mut new = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
         new.write_all((serde_json::to_string_pretty(data)? + "\n").as_bytes())?;
-        new.persist(file).map(drop).map_err(io::Error::from)
+        new.persist(std::path::absolute(file)?).map(drop).map_err(io::Error::from)
     };
     write().map_err(|error| unwritable(file, &error))
 }

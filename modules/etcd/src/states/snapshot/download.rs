@@ -44,7 +44,7 @@ impl Action for Download {
             let cause = format!("what arrived is damaged ({flaw}) and was not kept; apply again");
             return Err(fail(CallError::Passing(cause)));
         }
-        let named = part.persist(path).map_err(|refused| refused.error);
+        let named = std::path::absolute(path).and_then(|path| Ok(part.persist(path)?));
         named.and_then(|_| File::open(folder)?.sync_all()).map_err(unwritable).map_err(fail)?;
         outcome.changes.insert("bytes".into(), size.into());
         Ok(())

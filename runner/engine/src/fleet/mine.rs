@@ -7,7 +7,8 @@ use saltern_model::{Call, Diagnostic, Functions, Map, Value};
 use saltern_playbook::{Target, TargetKind};
 use tokio::task::block_in_place;
 
-use super::{Fleet, Host, Once, Route, Setback, Stage};
+use super::link::Route;
+use super::{Fleet, Host, Once, Setback, Stage};
 
 pub(crate) const GET: &str = "mine.get";
 

@@ -9,12 +9,14 @@ use saltern_model::{FileTree, Secrets, SourceError, SourceFile, Value};
 
 const ENCRYPTED: &str = "ENC[AES256_GCM,";
 
+type Read = Result<Arc<[u8]>, SourceError>;
+
 /// A pillar tree in which each encrypted file reads as plain data.
 pub(super) struct Unsealed {
     tree: Arc<dyn FileTree>,
     /// None to put placeholders in, without running `sops`.
     secrets: Option<Secrets>,
-    opened: Mutex<HashMap<String, Result<Arc<[u8]>, SourceError>>>,
+    opened: Mutex<HashMap<String, Read>>,
 }
 
 impl Unsealed {
@@ -22,7 +24,7 @@ impl Unsealed {
         Self { tree, secrets, opened: Mutex::default() }
     }
 
-    fn open(&self, path: &str, bytes: Arc<[u8]>) -> Result<Arc<[u8]>, SourceError> {
+    fn open(&self, path: &str, bytes: Arc<[u8]>) -> Read {
         let text = String::from_utf8_lossy(&bytes);
         let document = text
             .contains(ENCRYPTED)
@@ -55,7 +57,7 @@ impl FileTree for Unsealed {
         self.tree.find(path)
     }
 
-    fn read(&self, path: &str) -> Result<Arc<[u8]>, SourceError> {
+    fn read(&self, path: &str) -> Read {
         // Held throughout, so that a key is asked for once and not once a host.
         let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
         opened.entry(path.into()).or_insert_with(|| self.open(path, self.tree.read(path)?)).clone()

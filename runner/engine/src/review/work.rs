@@ -98,7 +98,7 @@ impl Item {
                     let parts = HostWork::of_playbook(inner).0;
                     args.retain(|key, _| inputs.args.get(key).is_none());
                     reacts = parts.iter().any(|part| part.reacts);
-                    contents = parts.into_iter().flat_map(Self::as_contents).collect();
+                    contents = parts.into_iter().flat_map(Self::into_contents).collect();
                 }
             }
         }
@@ -123,7 +123,7 @@ impl Item {
     }
 
     /// As a part of a composite state.
-    fn as_contents(self) -> Vec<Content> {
+    fn into_contents(self) -> Vec<Content> {
         let args = self.args.iter().map(|(key, value)| format!("{key}: {value}\n"));
         let requisites = self
             .requisites
@@ -159,8 +159,8 @@ fn contents_of(
         let is_in_tree =
             |place: &Value| place.as_str().is_some_and(|place| place.starts_with("salt://"));
         args.retain(|key, value| {
-            !(key == "source" && value.items().iter().all(is_in_tree))
-                && !TEMPLATING.contains(&key.as_str())
+            let is_own_source = key == "source" && value.items().iter().all(is_in_tree);
+            !is_own_source && !TEMPLATING.contains(&key.as_str())
         });
     }
     contents

@@ -55,6 +55,8 @@ fn apt_installs_versions_and_keeps_holds_through_a_failure() {
 #[test]
 fn dnf_installs_versions_and_keeps_holds_through_a_failure() {
     let host = host_with("dnf");
+    // Debian turns on a plugin that copies each package into a repository with no key.
+    host.fleet.write("node1", "/etc/dnf/plugins/local.conf", "[main]\nenabled = false\n");
     versions_and_holds(&host, DNF_REPOSITORY);
     host.converges("lab: pkgrepo.absent", &["lab"]);
     assert_eq!(host.sh("ls /etc/yum.repos.d"), "");

@@ -47,7 +47,7 @@ fn saved_facts_serve_a_review_and_stand_in_for_a_dead_peer() {
         .run(&project, &[&apply[..], &["--facts", "facts"]].concat())
         .exits(0)
         .says("stand in for it");
-    assert_eq!(fleet.sh("node1", "grep -c '2001:db8::102.node2$' /etc/hosts").trim(), "1");
+    assert_eq!(fleet.sh("node1", "grep -c '2001:db8::102\\s*node2$' /etc/hosts").trim(), "1");
 }
 
 #[test]

@@ -48,7 +48,7 @@ class Settings:
     max_ram: int = 51200
     max_ports: int = 50
     max_group_members: int = 10
-    first_address: str = "127.0.8.1"
+    next_addresses: list[str] = field(default_factory=list)
     console: str = "FAKE CONSOLE OUTPUT\nANOTHER\nLAST LINE"
     hook: list[str] = field(default_factory=list)
 

@@ -57,12 +57,20 @@ def check_port(cloud: Cloud, given: Json, allowed: set[str]) -> None:
         find(cloud.security_groups, group, "Security group")
 
 
+def next_address(cloud: Cloud) -> str:
+    chosen = cloud.settings.next_addresses
+    return chosen.pop(0) if chosen else str(ip_address("127.0.8.0") + cloud.addresses_given)
+
+
 def make_port(cloud: Cloud, given: Json) -> Json:
     network = find(cloud.networks, given["network_id"], "Network")
     if 0 <= cloud.settings.max_ports <= len(cloud.ports):
         raise Refusal(409, "Quota exceeded for resources: ['port'].", "OverQuota")
-    address = ip_address(cloud.settings.first_address) + cloud.addresses_given
     cloud.addresses_given += 1
+    fixed_ips = [
+        {"subnet_id": network["id"], "ip_address": wanted.get("ip_address") or next_address(cloud)}
+        for wanted in given.get("fixed_ips", [{}])
+    ]
     port = {
         "id": new_id(),
         "name": "",
@@ -72,12 +80,12 @@ def make_port(cloud: Cloud, given: Json) -> Json:
         "device_id": "",
         "device_owner": "",
         "mac_address": "fa:16:3e:" + cloud.addresses_given.to_bytes(3).hex(":"),
-        "fixed_ips": [{"subnet_id": network["id"], "ip_address": str(address)}],
         "security_groups": [cloud.security_groups[0]["id"]],
         "tags": [],
         "created_at": timestamp(),
         **OWNER,
         **given,
+        "fixed_ips": fixed_ips,
     }
     cloud.ports[port["id"]] = port
     return port
@@ -106,7 +114,7 @@ def list_ports(cloud: Cloud, request: Request) -> Reply:
 @routes("POST /network/v2.0/ports")
 def create_port(cloud: Cloud, request: Request) -> Reply:
     given = request.body["port"]
-    check_port(cloud, given, WRITABLE | {"network_id", "tags"})
+    check_port(cloud, given, WRITABLE | {"network_id", "fixed_ips", "tags"})
     # Neutron takes tags here and does not keep them.
     return Reply(201, {"port": make_port(cloud, {**given, "tags": []})})
 

@@ -151,6 +151,8 @@ def create_server(cloud: Cloud, request: Request) -> Reply:
         raise invalid("server", f"Additional properties are not allowed ({sorted(unknown)} were unexpected)")
     if not given.get("imageRef") and not given.get("block_device_mapping_v2"):
         raise Refusal(400, "Missing imageRef attribute")
+    if given["networks"] in ("auto", []):
+        raise Refusal(409, "Multiple possible networks found, use a Network ID to be more specific.")
     server = Server(
         name=given["name"],
         image=given.get("imageRef", ""),

@@ -21,7 +21,15 @@ SERVICES = {
     "network": (neutron.routes, neutron.error),
     "image": (glance.routes, glance.error),
 }
-ACTIONS = ("hold-before", "hold-after", "lose-request", "lose-reply", "fail-before", "fail-after")
+ACTIONS = (
+    "hold-before",
+    "hold-after",
+    "lose-request",
+    "lose-reply",
+    "fail-before",
+    "fail-after",
+    "expire-tokens",
+)
 
 
 @dataclass
@@ -67,6 +75,8 @@ class Stage:
         action = striking[0].action if striking else ""
         if action == "lose-request" or (action == "hold-before" and not self.hold(entry)):
             return None
+        if action == "expire-tokens":
+            self.cloud.token_expiry.clear()
         if action != "fail-before":
             reply = self.serve(request)
             entry["status"] = reply.status

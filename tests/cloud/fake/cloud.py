@@ -10,6 +10,7 @@ PROJECT = {"id": "0de0" * 8, "name": "demo", "domain": {"id": "default", "name":
 USER = {"id": "05e4" * 8, "name": "demo", "domain": {"id": "default", "name": "Default"}}
 PASSWORD = "demo-password"
 CREDENTIAL = {"id": "c4ed" * 8, "name": "roll", "secret": "roll-secret"}
+KEY_PAIR = "admin"
 REGION = "RegionOne"
 
 
@@ -81,6 +82,7 @@ class Cloud:
     settings: Settings = field(default_factory=Settings)
     token_expiry: dict[str, float] = field(default_factory=dict)
     servers: dict[str, Server] = field(default_factory=dict)
+    every_server_id: list[str] = field(default_factory=list)
     server_groups: dict[str, Json] = field(default_factory=dict)
     ports: dict[str, Json] = field(default_factory=dict)
     addresses_given: int = 0
@@ -89,6 +91,10 @@ class Cloud:
     networks: list[Json] = field(default_factory=lambda: named("cluster", "storage"))
     security_groups: list[Json] = field(default_factory=lambda: named("default", "nodes"))
     events: list[Json] = field(default_factory=list)
+
+    def add(self, server: Server) -> None:
+        self.servers[server.id] = server
+        self.every_server_id.append(server.id)
 
     def flavor_of(self, server: Server) -> Json:
         return next(flavor for flavor in self.flavors if flavor["id"] == server.flavor)

@@ -86,7 +86,7 @@ def add_server(stage: Stage, request: Request) -> Reply:
     }
     server = Server(**usual | request.body)
     plug(cloud, server)
-    cloud.servers[server.id] = server
+    cloud.add(server)
     announce(cloud, server.status.lower(), server)
     stage.publish(known)
     return Reply(200, describe(cloud, server))

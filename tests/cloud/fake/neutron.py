@@ -40,6 +40,8 @@ def listing(cloud: Cloud, request: Request, key: str, items: list[Json]) -> Repl
             items = [item for item in items if tags & set(item.get("tags", []))]
         elif name not in {"limit", "marker", "fields"}:
             raise Refusal(400, f"['{name}'] is invalid attribute for filtering")
+    if request.option("marker"):
+        find(items, request.option("marker"), key.removesuffix("s").replace("_", " ").capitalize())
     items, marker = page(items, request, cloud.settings.page_size)
     body: Json = {key: items}
     if marker:
@@ -71,6 +73,9 @@ def make_port(cloud: Cloud, given: Json) -> Json:
         {"subnet_id": network["id"], "ip_address": wanted.get("ip_address") or next_address(cloud)}
         for wanted in given.get("fixed_ips", [{}])
     ]
+    taken = {ip["ip_address"] for port in cloud.ports.values() for ip in port["fixed_ips"]}
+    if taken & {wanted.get("ip_address") for wanted in given.get("fixed_ips", [])}:
+        raise Refusal(409, "IP address already allocated in subnet.", "IpAddressAlreadyAllocated")
     port = {
         "id": new_id(),
         "name": "",

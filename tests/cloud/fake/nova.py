@@ -19,7 +19,8 @@ def check_version(request: Request) -> None:
 
 
 def listing(cloud: Cloud, request: Request, key: str, items: list[Json]) -> Reply:
-    items, marker = page(items, request, cloud.settings.page_size)
+    markers = cloud.every_server_id[::-1] if key == "servers" else None
+    items, marker = page(items, request, cloud.settings.page_size, markers)
     body: Json = {key: items}
     if marker:
         body[f"{key}_links"] = [{"rel": "next", "href": request.link_after(marker)}]

@@ -5,7 +5,7 @@ import re
 import secrets
 
 import nova
-from cloud import PROJECT, Cloud, Server
+from cloud import KEY_PAIR, PROJECT, Cloud, Server
 from lifecycle import poll
 from nova import listing, usage
 from wire import Json, Refusal, Reply, Request, Routes
@@ -118,6 +118,10 @@ def check_references(cloud: Cloud, server: Server) -> None:
         raise Refusal(400, f"Flavor {server.flavor} could not be found.")
     if server.image and not any(image["id"] == server.image for image in cloud.images):
         raise Refusal(400, "Can not find requested image")
+    if server.key_name not in (None, KEY_PAIR):
+        raise Refusal(400, "Invalid key_name provided.")
+    if server.availability_zone != "nova":
+        raise Refusal(400, "The requested availability zone is not available")
     if server.server_group and server.server_group not in cloud.server_groups:
         raise Refusal(400, f"Instance group {server.server_group} could not be found.")
     for wanted in server.networks:
@@ -149,6 +153,10 @@ def create_server(cloud: Cloud, request: Request) -> Reply:
     given = request.body["server"]
     if unknown := given.keys() - FIELDS:
         raise invalid("server", f"Additional properties are not allowed ({sorted(unknown)} were unexpected)")
+    if None in (value for key, value in given.items() if key != "description"):
+        raise invalid("server", "None is not of type 'string'")
+    if not re.fullmatch(r"\S(.{0,253}\S)?", given["name"]):
+        raise Refusal(400, "An invalid 'name' value was provided.")
     if not given.get("imageRef") and not given.get("block_device_mapping_v2"):
         raise Refusal(400, "Missing imageRef attribute")
     if given["networks"] in ("auto", []):
@@ -170,7 +178,7 @@ def create_server(cloud: Cloud, request: Request) -> Reply:
     )
     check_references(cloud, server)
     check_quota(cloud, server)
-    cloud.servers[server.id] = server
+    cloud.add(server)
     return Reply(202, {"server": {"id": server.id, "adminPass": "admin-pass-" + secrets.token_hex(4)}})
 
 

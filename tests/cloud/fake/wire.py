@@ -65,12 +65,17 @@ class Routes:
         raise Refusal(404, f"The fake cloud has no {request.method} {request.path}.", "HTTPNotFound")
 
 
-def page(items: list[Json], request: Request, most: int) -> tuple[list[Json], str | None]:
-    """The items after the marker, and the next page's marker. A full last page still has one."""
+def page(
+    items: list[Json], request: Request, most: int, markers: list[str] | None = None
+) -> tuple[list[Json], str | None]:
+    """The items after the marker, and the next page's marker. A full last page still has one.
+
+    `markers` are the ids in order, for a list in which an item that is gone keeps its place.
+    """
     if marker := request.option("marker"):
-        ids = [item["id"] for item in items]
+        ids = markers or [item["id"] for item in items]
         if marker not in ids:
             raise Refusal(400, f"marker [{marker}] not found")
-        items = items[ids.index(marker) + 1 :]
+        items = [item for item in items if item["id"] in ids[ids.index(marker) + 1 :]]
     limit = min(int(request.option("limit", "0")) or most, most)
     return items[:limit], items[limit - 1]["id"] if len(items) >= limit else None

@@ -1,0 +1,13 @@
+"""A Neutron mechanism driver that binds every port at once, as there is no switch to set up."""
+
+from typing import Any
+
+from neutron_lib.plugins.ml2.api import MechanismDriver  # type: ignore[import-not-found]
+
+
+class Driver(MechanismDriver):  # type: ignore[misc]
+    def initialize(self) -> None:
+        pass
+
+    def bind_port(self, context: Any) -> None:
+        context.set_binding(context.segments_to_bind[0]["id"], "ovs", {"port_filter": True}, status="ACTIVE")

@@ -214,6 +214,8 @@ fn any_shell_will_do_even_with_banners_and_no_python_or_executable_tmp() {
     wait_until("sshd to reload", || logged(&fleet, "node4", "Server listening on ::") == 2);
     assert_eq!(fleet.run(&project, &APPLY_OWN_ROSTER).exits(0).changed().len(), 12);
     assert!(fleet.run(&project, &APPLY_OWN_ROSTER).exits(0).changed().is_empty());
+    let echo = ["exec", "cmd.run", "echo alone", "--target", "node2", "--format", "json"];
+    assert_eq!(fleet.run(&project, &echo).exits(0).json()["hosts"]["node2"]["return"], "alone");
     for host in fleet.hosts() {
         assert_applied(&fleet, &host);
     }

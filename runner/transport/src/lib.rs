@@ -8,5 +8,5 @@ mod ssh;
 
 pub use error::TransportError;
 pub use roster::{Login, Roster, RosterEntry};
-pub use shell::{Input, Output, Request, Shell, Stream, quote};
+pub use shell::{Input, Output, Request, Shell, Stream, printf_format, quote};
 pub use ssh::{ConnectOptions, PasswordSource};

@@ -7,7 +7,7 @@ use saltern_contract::{
     Signature,
 };
 use saltern_model::{Diagnostic, Value};
-use saltern_transport::Output;
+use saltern_transport::{Output, Request};
 
 use super::invocation::{Invocation, not_started};
 use super::verdict::Verdict;
@@ -69,12 +69,13 @@ fn signature(about: &str, merge_stderr: bool) -> Signature {
         .unsupported(&["template"])
 }
 
-fn probe(args: &Args, facts: &Facts) -> Observed<Arc<Output>> {
+fn probe(args: &Args, facts: &Facts, keeps_output: bool) -> Observed<Arc<Output>> {
     let refuse = |error: Diagnostic| Halt::refuse(error.message);
     let mut invocation = Invocation::new(args).map_err(refuse)?;
     invocation.merge_stderr = args.flag("redirect_stderr");
     let command = args.required_text("cmd");
     let request = invocation.request(command).map_err(refuse)?;
+    let request = if keeps_output { request } else { Request { output_limit: 0, ..request } };
     let output = facts.probe(&Probe { shown: command.into(), request })?;
     if output.timed_out {
         return Err(Halt::refuse(format!("`{command}` timed out; see `timeout`")));
@@ -84,12 +85,14 @@ fn probe(args: &Args, facts: &Facts) -> Observed<Arc<Output>> {
 
 /// As in Salt, a guard whose `cwd` or user does not exist yet has simply not succeeded.
 fn retcode(args: &Args, facts: &Facts) -> Observed<Value> {
-    Ok(Verdict::new(args, &*probe(args, facts)?).retcode.into())
+    let keeps_output =
+        !args.flag("hide_output") || args.flag("success_stdout") || args.flag("success_stderr");
+    Ok(Verdict::new(args, &*probe(args, facts, keeps_output)?).retcode.into())
 }
 
 fn reading(about: &str, merge_stderr: bool, pick: fn(Verdict) -> Value) -> FunctionSpec {
     FunctionSpec::lookup(signature(about, merge_stderr), move |args, facts| {
-        let (command, output) = (args.required_text("cmd"), probe(args, facts)?);
+        let (command, output) = (args.required_text("cmd"), probe(args, facts, true)?);
         let verdict = Verdict::new(args, &output);
         match not_started(&output) {
             Some(reason) => Err(Halt::refuse(reason)),

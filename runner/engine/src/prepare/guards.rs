@@ -120,10 +120,11 @@ fn command_call(command: &str, state: &CompiledState) -> Call {
         .args
         .iter()
         .filter(|(key, _)| state.module() == "cmd" && SHARED_WITH_COMMANDS.contains(&key.as_str()));
+    let shared = shared.map(|(key, argument)| (key.clone(), argument.value.clone()));
     Call {
         function: "cmd.retcode".into(),
         positional: vec![command.into()],
-        named: shared.map(|(key, argument)| (key.clone(), argument.value.clone())).collect(),
+        named: shared.chain([("hide_output".into(), true.into())]).collect(),
     }
 }
 

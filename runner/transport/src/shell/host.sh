@@ -13,6 +13,8 @@ for _saltern_dir in /usr/local/sbin /usr/local/bin /usr/sbin /usr/bin /sbin /bin
     case :$PATH: in *:$_saltern_dir:*) ;; *) PATH=${PATH:+$PATH:}$_saltern_dir ;; esac
 done
 export PATH
+# Or each bash would take itself for sshd's own child, and read .bashrc again.
+export SHLVL=1
 
 _saltern_say() { printf '\036%s %s\n' "${_saltern_mark:?}" "$1"; }
 

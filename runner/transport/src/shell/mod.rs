@@ -25,6 +25,7 @@ use self::link::Link;
 pub use self::request::{Input, Output, Request, quote};
 use self::session::Session;
 use self::wire::Mark;
+pub use self::wire::printf_format;
 use crate::ssh::{self, Master};
 use crate::{ConnectOptions, RosterEntry, TransportError};
 

@@ -11,7 +11,8 @@ pub struct Request {
     pub input: Input,
     /// On expiry the script is ended on the host, and [`Output::timed_out`] is set.
     pub timeout: Option<Duration>,
-    /// Bytes kept of each of standard output and standard error.
+    /// Bytes kept of each of standard output and standard error. With 0 the host drops both,
+    /// which spares it the relays.
     pub output_limit: usize,
     /// See [`Request::leaves_no_process`].
     pub may_leave_processes: bool,

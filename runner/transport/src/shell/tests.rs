@@ -170,6 +170,19 @@ async fn a_daemon_lives_on_and_stays_out_of_later_replies() {
 }
 
 #[tokio::test]
+async fn a_request_that_keeps_no_output_gives_its_status_and_disturbs_no_other() {
+    with_each_shell(async |shell, _| {
+        let script = "echo now; (sleep 0.1; echo late; echo late >&2) & exit 3";
+        let muted = Request { output_limit: 0, ..Request::new(script) };
+        let next = Request::new("sleep 0.3; echo next");
+        let outputs = shell.run_all(vec![muted, next]).await.unwrap();
+        assert_eq!((outputs[0].status, outputs[0].truncated), (3, false));
+        assert_eq!((outputs[1].text(), outputs[1].error_text()), ("next".into(), String::new()));
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_timeout_ends_the_whole_tree_but_no_earlier_daemon() {
     with_each_shell(async |shell, folder| {
         text(shell, "sleep 60 >/dev/null 2>&1 & echo $! >daemon").await;

@@ -75,8 +75,14 @@ impl Mark {
 
 /// One line of a [`batch`].
 pub fn command(request: &Request, feed: Feed) -> String {
-    let runner = if request.may_leave_processes { "_saltern_relayed" } else { "_saltern_direct" };
-    let run = format!("{runner} {}", quote(&request.script));
+    let script = quote(&request.script);
+    let run = match request {
+        Request { output_limit: 0, .. } => {
+            format!("_saltern_direct 'exec >/dev/null 2>&1;'{script}")
+        }
+        Request { may_leave_processes: true, .. } => format!("_saltern_relayed {script}"),
+        _ => format!("_saltern_direct {script}"),
+    };
     match feed {
         Feed::Nothing => format!("{run} </dev/null\n"),
         Feed::Inline(bytes) => format!("_saltern_feed '{}' | {run}\n", printf_format(bytes)),
@@ -89,8 +95,8 @@ pub fn batch(commands: &str) -> String {
     format!("_saltern_watch | {{\n{commands}}}; _saltern_next\n")
 }
 
-/// Plain ASCII that `printf` turns back into `bytes`, in any locale.
-fn printf_format(bytes: &[u8]) -> String {
+/// Plain ASCII that `printf` turns back into `bytes`, in any locale. It holds no single quote.
+pub fn printf_format(bytes: &[u8]) -> String {
     let mut format = String::with_capacity(bytes.len());
     for &byte in bytes {
         let plain = matches!(byte, b' '..=b'~' | b'\n') && !matches!(byte, b'\'' | b'\\');

@@ -8,10 +8,12 @@ mod file_edits;
 mod file_sources;
 mod files;
 mod hosts_file;
+mod large_fleet;
 mod modules;
 mod orchestrate;
 mod releases;
 mod scratch;
+mod shared_writes;
 
 mod bad_input;
 mod check;

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use indexmap::IndexMap;
+use rustix::process::{Resource, getrlimit};
 use saltern_contract::Facts;
 use saltern_model::{Diagnostic, Value, did_you_mean};
 use saltern_playbook::{Target, TargetKind};
@@ -33,6 +34,12 @@ const DEFAULT_CONCURRENCY: usize = 25;
 
 /// Hosts that may stay connected while they wait. Each costs a process and a few descriptors.
 const MOST_WAITING_CONNECTIONS: usize = 128;
+
+/// Three pipes and the process's own.
+const DESCRIPTORS_A_CONNECTION: usize = 4;
+
+/// For the runtime, sources, the API, and the other ends of the pipes while `ssh` is started.
+const SPARE_DESCRIPTORS: usize = 64;
 
 /// The id of this machine, where an orchestration's own states run.
 pub const RUNNER: &str = "_runner";
@@ -79,7 +86,7 @@ impl Fleet {
             ssh_config: settings.ssh_config.clone(),
             sudo_password: surroundings.sudo_password.clone(),
         };
-        let places = Arc::new(Semaphore::new(MOST_WAITING_CONNECTIONS));
+        let places = Arc::new(Semaphore::new(waiting_places(concurrency(&project))));
         let (mut hosts, mut warnings) = (IndexMap::new(), project.module_warnings());
         for (id, route) in roster::routes(&project, &mut warnings)? {
             let link = Link::new(route, options.clone(), places.clone());
@@ -178,8 +185,7 @@ impl Fleet {
         T: Send + 'static,
         F: Future<Output = Result<T, Setback>> + Send + 'static,
     {
-        let limit =
-            self.project.settings.concurrency.map_or(DEFAULT_CONCURRENCY, |n| n.get().into());
+        let limit = concurrency(&self.project);
         let (mut running, mut results) = (futures::stream::FuturesUnordered::new(), Vec::new());
         let items: Vec<_> = items.into_iter().collect();
         for (index, item) in items.into_iter().enumerate() {
@@ -275,6 +281,19 @@ impl Fleet {
         host.link.rest().await;
         Ok(answer)
     }
+}
+
+fn concurrency(project: &Project) -> usize {
+    project.settings.concurrency.map_or(DEFAULT_CONCURRENCY, |hosts| hosts.get().into())
+}
+
+/// As many as the limit on open files leaves room for, beside the hosts at work and the peers that
+/// their `mine.get` asks.
+fn waiting_places(concurrency: usize) -> usize {
+    let limit = getrlimit(Resource::Nofile).current.and_then(|limit| limit.try_into().ok());
+    let all =
+        limit.unwrap_or(usize::MAX).saturating_sub(SPARE_DESCRIPTORS) / DESCRIPTORS_A_CONNECTION;
+    all.saturating_sub(2 * concurrency).max(all / 3).min(MOST_WAITING_CONNECTIONS)
 }
 
 async fn way_to_the_api(

@@ -79,3 +79,41 @@ fn a_link_that_is_cut_in_mid_write_leaves_the_old_file() {
     assert_eq!(fleet.sh(HOST, &format!("{settled}; ls -A /srv; cat /srv/f")), "f\nold\n");
     assert_eq!(apply(&fleet, &project, &[]).exits(0).changed(), ["/srv/f"]);
 }
+
+#[test]
+fn a_full_disk_fails_one_small_file_and_only_what_requires_it() {
+    let (fleet, project) = (Fleet::start(3), project!());
+    project.write("states/too-much", "x".repeat(60_000)).main(
+        "before: {file.managed: [name: /srv/disk/before, contents: new]}
+full: {file.managed: [name: /srv/disk/full, source: 'salt://too-much']}
+needs: {file.managed: [name: /srv/disk/needs, contents: new, require: [file: full]]}
+after: {file.managed: [name: /srv/disk/after, contents: new]}",
+    );
+    // Each shell's own printf has to notice.
+    for (host, shell) in fleet.hosts().iter().zip(["dash", "bash", "busybox"]) {
+        let disk = "mkdir /srv/disk; mount -t tmpfs -o size=32k disk /srv/disk";
+        fleet.sh(host, &format!("{disk}; echo old >/srv/disk/full; ln -sf {shell} /bin/sh"));
+    }
+    let run = apply(&fleet, &project, &[]).exits(1).says("No space left");
+    assert_eq!(run.changed(), ["before", "after"].repeat(3));
+    for host in fleet.hosts() {
+        let found = fleet.sh(&host, "cd /srv/disk; ls -A; cat *");
+        assert_eq!(found, "after\nbefore\nfull\nnew\nnew\nold\n");
+    }
+}
+
+#[test]
+fn a_default_acl_does_not_open_a_private_file() {
+    let (fleet, project) = (Fleet::start(1), project!());
+    // As `setfacl -d -m u::rwx,g::rwx,o::rwx`.
+    let acl = "02000000 01000700ffffffff 04000700ffffffff 20000700ffffffff";
+    let set = format!("os.setxattr('open', 'system.posix_acl_default', bytes.fromhex('{acl}'))");
+    fleet.sh(HOST, &format!("cd /tmp; mkdir open; python3 -c \"import os; {set}\"; : >open/any"));
+    project.main(
+        "/tmp/open/key: {file.managed: [contents: x, mode: 600]}
+/tmp/open/shared: {file.managed: [contents: x, mode: 640]}",
+    );
+    apply(&fleet, &project, &[]).exits(0);
+    let modes = fleet.sh(HOST, "cd /tmp/open; stat -c '%n %a' $(ls -A)");
+    assert_eq!(modes, "any 666\nkey 600\nshared 640\n");
+}

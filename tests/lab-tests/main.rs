@@ -15,6 +15,7 @@ mod packages;
 mod release;
 mod resume;
 mod review;
+mod round_trips;
 mod services;
 mod ssh;
 mod system;

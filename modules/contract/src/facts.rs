@@ -159,6 +159,12 @@ impl Facts {
         Err(Failure::new("the facts never settled: the host's answers do not fit the questions"))
     }
 
+    /// As [`Self::settle`], from what is known already.
+    pub fn consult<T>(&mut self, decide: impl Fn(&Self) -> Observed<T>) -> Observed<T> {
+        self.fresh.clear();
+        decide(self)
+    }
+
     /// Fetches what is not known yet. File and host questions share one round trip. Only the loss
     /// of the host is an error here: any other failure is kept as that question's answer.
     pub async fn observe(&mut self, reader: &Reader, queries: Vec<Query>) -> Result<(), Failure> {

@@ -1,5 +1,6 @@
 //! A decided change: one description, which a dry run shows and a real run carries out.
 
+use std::any::Any;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -9,7 +10,7 @@ use saltern_transport::Request;
 use crate::{Facts, Failure, Writer};
 
 #[async_trait]
-pub trait Action: Send + Sync {
+pub trait Action: Any + Send + Sync {
     /// May add to `outcome` what only doing it can tell, such as a command's output.
     async fn perform(&self, writer: &Writer, outcome: &mut Outcome) -> Result<(), Failure>;
 
@@ -103,6 +104,14 @@ impl Plan {
 
     pub fn wants_confirming(&self) -> bool {
         self.confirmed
+    }
+
+    /// The plan's one action and what it reports, if it is an `A` and the plan asks nothing more.
+    pub(crate) fn into_only_action<A: Action>(mut self) -> Option<(Box<A>, Outcome)> {
+        let action: Box<dyn Any> = self.actions.pop()?;
+        let is_all = self.actions.is_empty() && !self.confirmed && self.reboot.is_none();
+        let outcome = Outcome { comment: self.did, changes: self.changes, value: Value::Null };
+        Some((action.downcast().ok().filter(|_| is_all)?, outcome))
     }
 
     /// The dry run.

@@ -87,7 +87,7 @@ impl Files<'_> {
         let entry = Entry { size, ..identity.altered(&staged, wanted) };
         self.drafted.insert(slot, Some(Node { entry, inside }));
         let operation = Operation::Write { write, placing, expected };
-        self.steps.push(Step { path: place.path, operation, is_plain });
+        self.steps.push(Step::new(place.path, operation, is_plain));
         Ok(())
     }
 
@@ -172,7 +172,7 @@ impl Files<'_> {
             },
         };
         self.drafted.insert(slot, Some(Node { entry, inside }));
-        self.steps.push(Step { path: place.path, operation, is_plain: true });
+        self.steps.push(Step::new(place.path, operation, true));
         Ok(())
     }
 
@@ -185,7 +185,7 @@ impl Files<'_> {
             self.check_emptiable(&place.path)?;
         }
         self.drafted.insert(slot, None);
-        self.steps.push(Step { path: place.path, operation: Operation::Remove, is_plain: true });
+        self.steps.push(Step::new(place.path, Operation::Remove, true));
         Ok(())
     }
 
@@ -201,7 +201,7 @@ impl Files<'_> {
             let operation = Operation::Alter(after_change(changes, &node.entry));
             let entry = identity.altered(&node.entry, changes);
             self.drafted.insert(slot, Some(Node { entry, ..node }));
-            self.steps.push(Step { path: place.path, operation, is_plain: true });
+            self.steps.push(Step::new(place.path, operation, true));
         }
         Ok(changes)
     }
@@ -222,7 +222,7 @@ impl Files<'_> {
         self.drafted.extend([(vacated, None), (taken, old.node)]);
         // What was observed at the old path would be looked for there, so this is not plain.
         let operation = Operation::MoveFrom(old.path);
-        self.steps.push(Step { path: new.path, operation, is_plain: false });
+        self.steps.push(Step::new(new.path, operation, false));
         Ok(())
     }
 
@@ -240,7 +240,7 @@ impl Files<'_> {
             self.drafted.insert(slot, Some(node));
         }
         let operation = Operation::Touch { read, written };
-        self.steps.push(Step { path: place.path, operation, is_plain: false });
+        self.steps.push(Step::new(place.path, operation, false));
         Ok(())
     }
 }

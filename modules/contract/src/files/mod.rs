@@ -13,11 +13,13 @@ mod fetch;
 mod known;
 mod names;
 mod permission;
+mod queue;
 mod read;
 mod reply;
 mod resolve;
 mod scripts;
 mod source;
+mod staging;
 mod steps;
 
 pub use accounts::{Account, Identity};
@@ -27,6 +29,7 @@ pub use edit::Edit;
 pub use entry::{Attributes, Entry, EntryKind, Times};
 pub use known::FileQuery;
 pub use names::{decode, encode, join, parent_of, quote_path};
+pub use queue::WriteQueue;
 pub use read::Files;
 pub use source::{Source, sha256};
 

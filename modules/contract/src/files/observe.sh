@@ -17,15 +17,16 @@ entries() {
   { errors=$(stat -c '%f %u %g %s %i %X %Y %Z %n//' -- "$@" 2>&1 >&3); } 3>&1
   section errors; printf %s "$errors"
   section access
-  all=$#
+  all=$# digits=
   for path do
     bits=0
     [ -r "$path" ] && bits=4
     [ -w "$path" ] && bits=$((bits + 2))
     [ -x "$path" ] && bits=$((bits + 1))
-    printf %s "$bits"
+    digits=$digits$bits
     [ -L "$path" ] && set -- "$@" "$path"
   done
+  printf %s "$digits"
   shift "$all"
   [ $# -gt 0 ] || return 0
   section links; printf '%s\0' "$@"

@@ -8,13 +8,14 @@ use super::draft::Write;
 use super::entry::Attributes;
 use super::names::{parent_of, quote_all, quote_path};
 use super::source::Source;
+use super::staging::{self, Staging};
 use super::steps::{Operation, Step};
 
-/// The exit status of an edit whose file has moved since it was read. All other failures exit 1.
+/// The exit status of an edit whose file has moved since it was read.
 pub(super) const STALE: i32 = 75;
 
 /// The mode that `mktemp` gives.
-const PRIVATE: u32 = 0o600;
+pub(super) const PRIVATE: u32 = 0o600;
 
 static HELPERS: LazyLock<String> = LazyLock::new(|| without_comments(include_str!("write.sh")));
 
@@ -33,8 +34,17 @@ pub(super) fn without_comments(script: &str) -> String {
 }
 
 /// Stops at the first failure, having printed one dot for each step before it.
-pub(super) fn script(steps: &[Step]) -> String {
+pub(super) fn script(steps: &[Step], staging: Staging) -> String {
     let mut script = HELPERS.clone();
+    let is_small = |step: &Step| staging.takes(step).is_some();
+    for run in steps.chunk_by(|one, next| is_small(one) == is_small(next)) {
+        script += &if run.iter().all(is_small) { staging::script(run) } else { one_by_one(run) };
+    }
+    script + "\n"
+}
+
+fn one_by_one(steps: &[Step]) -> String {
+    let mut script = String::new();
     for alike in steps.chunk_by(share_a_command) {
         let Some(Step { path, operation, .. }) = alike.first() else { continue };
         let paths = quote_all(alike.iter().map(|step| &step.path));
@@ -43,14 +53,24 @@ pub(super) fn script(steps: &[Step]) -> String {
         }
         script += &format!("\nprintf {}", ".".repeat(alike.len()));
     }
-    script + "\n"
+    script
 }
 
+/// A command goes on past a path that fails, so it never spans two states.
 fn share_a_command(one: &Step, next: &Step) -> bool {
     match (&one.operation, &next.operation) {
+        _ if next.opens_a_plan => false,
         (Operation::Alter(one), Operation::Alter(next)) => one == next,
         (Operation::Remove, Operation::Remove) => true,
         _ => false,
+    }
+}
+
+/// Exits unless `"$file"` is what an edit started from: this digest, or no file.
+pub(super) fn is_unchanged(digest: Option<&str>) -> String {
+    match digest {
+        Some(digest) => format!("has_digest \"$file\" {} || exit {STALE}", quote(digest)),
+        None => format!("[ ! -e \"$file\" ] || exit {STALE}"),
     }
 }
 
@@ -59,10 +79,7 @@ fn commands(operation: &Operation, path: &str, words: &str) -> Vec<String> {
     match operation {
         Operation::Write { write, placing, expected } => {
             let mut commands = stage(path, write, *placing);
-            commands.extend(expected.iter().map(|digest| match digest {
-                Some(digest) => format!("has_digest \"$file\" {} || exit {STALE}", quote(digest)),
-                None => format!("[ ! -e \"$file\" ] || exit {STALE}"),
-            }));
+            commands.extend(expected.iter().map(|digest| is_unchanged(digest.as_deref())));
             commands.extend(put_in_place(write.attributes, *placing));
             commands
         }
@@ -137,7 +154,7 @@ fn link(target: &str, word: &str, owner: Attributes, replaces: bool) -> Vec<Stri
     [vec![make], alter(owner, "\"$new\""), vec![rename]].concat()
 }
 
-fn alter(attributes: Attributes, words: &str) -> Vec<String> {
+pub(super) fn alter(attributes: Attributes, words: &str) -> Vec<String> {
     let owner = attributes.chown_word();
     let chown = attributes.sets_owner().then(|| format!("chown -h {owner} -- {words}"));
     // With fewer than five digits, GNU chmod keeps a folder's set-id bits.

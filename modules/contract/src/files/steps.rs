@@ -7,10 +7,13 @@ use super::draft::Write;
 use super::entry::Attributes;
 use super::known::Laid;
 use super::scripts::{self, Placing, STALE};
+use super::staging::{NOT_STAGED, Staging};
 use crate::{Action, Facts, Failure, Outcome, Writer};
 
 /// Keeps command lines short.
-const MOST_STEPS_A_REQUEST: usize = 200;
+pub(super) const MOST_STEPS_A_REQUEST: usize = 200;
+/// Of small files' contents.
+pub(super) const MOST_BYTES_A_REQUEST: usize = 256 << 10;
 
 pub(super) struct Step {
     /// With its links resolved.
@@ -18,6 +21,8 @@ pub(super) struct Step {
     pub(super) operation: Operation,
     /// Whether the drafted effect is all that a real run needs to know afterwards.
     pub(super) is_plain: bool,
+    /// In a queue, the step before it is another state's.
+    pub(super) opens_a_plan: bool,
 }
 
 pub(super) enum Operation {
@@ -47,9 +52,26 @@ pub(super) enum Operation {
 }
 
 impl Step {
-    fn input(&self) -> Option<Input> {
+    pub(super) fn new(path: String, operation: Operation, is_plain: bool) -> Self {
+        Self { path, operation, is_plain, opens_a_plan: false }
+    }
+
+    fn input(&self, staging: Staging) -> Option<Input> {
         let Operation::Write { write, .. } = &self.operation else { return None };
-        write.source.input()
+        write.source.input().filter(|_| staging.takes(self).is_none())
+    }
+
+    fn runs_a_check(&self) -> bool {
+        matches!(&self.operation, Operation::Write { write, .. } if write.check.is_some())
+    }
+
+    /// A request has one standard input, and the author's command may have to run detached.
+    pub(super) fn needs_own_request(&self, staging: Staging) -> bool {
+        self.input(staging).is_some() || self.runs_a_check()
+    }
+
+    pub(super) fn bytes_in_script(&self, staging: Staging) -> usize {
+        staging.takes(self).map_or(0, |small| small.bytes.len())
     }
 
     fn failure(&self, output: &Output) -> Failure {
@@ -69,11 +91,55 @@ impl Step {
     }
 }
 
-fn request(steps: &[Step]) -> Request {
-    let input = steps.last().and_then(Step::input).unwrap_or(Input::None);
-    let request = Request::new(scripts::script(steps)).input(input);
-    let runs_a_check = |step: &Step| matches!(&step.operation, Operation::Write { write, .. } if write.check.is_some());
-    if steps.iter().any(runs_a_check) { request } else { request.leaves_no_process() }
+/// As many of the first steps as go in one request.
+fn first_group(steps: &[Step], staging: Staging) -> &[Step] {
+    let mut bytes = 0;
+    let fitting = steps.iter().take(MOST_STEPS_A_REQUEST).take_while(|step| {
+        bytes += step.bytes_in_script(staging);
+        bytes <= MOST_BYTES_A_REQUEST && !step.needs_own_request(staging)
+    });
+    steps.get(..fitting.count().max(1)).unwrap_or_default()
+}
+
+fn request(steps: &[Step], staging: Staging) -> Request {
+    let input = steps.first().and_then(|step| step.input(staging)).unwrap_or(Input::None);
+    let request = Request::new(scripts::script(steps, staging)).input(input);
+    if steps.iter().any(Step::runs_a_check) { request } else { request.leaves_no_process() }
+}
+
+/// How far some steps got, and why no further.
+pub(super) struct Stopped {
+    pub(super) done: usize,
+    pub(super) failure: Failure,
+    /// The host itself named the next step as the one that failed.
+    pub(super) was_answered: bool,
+}
+
+pub(super) async fn carry_out(steps: &[Step], writer: &Writer) -> Result<(), Stopped> {
+    let (mut done, mut staging) = (0, Staging::Together);
+    while let Some(rest @ [_, ..]) = steps.get(done..) {
+        let group = first_group(rest, staging);
+        let output = writer.run(request(group, staging)).await;
+        let output = output.map_err(|failure| Stopped { done, failure, was_answered: false })?;
+        if output.succeeded() {
+            done += group.len();
+            continue;
+        }
+        let finished = output.stdout.len().min(group.len().saturating_sub(1));
+        done += finished;
+        if output.status == NOT_STAGED && staging == Staging::Together {
+            staging = Staging::Apart;
+        } else if let Some(step) = group.get(finished) {
+            return Err(Stopped { done, failure: step.failure(&output), was_answered: true });
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn note_progress(outcome: &mut Outcome, done: usize, all: usize) {
+    if done > 0 {
+        outcome.changes.insert("partly done".into(), format!("{done} of {all} writes").into());
+    }
 }
 
 pub(super) struct Steps {
@@ -84,27 +150,10 @@ pub(super) struct Steps {
 #[async_trait]
 impl Action for Steps {
     async fn perform(&self, writer: &Writer, outcome: &mut Outcome) -> Result<(), Failure> {
-        // A request has one standard input, so it ends with the step that reads it.
-        let groups = self.steps.split_inclusive(|step| step.input().is_some());
-        let groups: Vec<_> = groups.flat_map(|group| group.chunks(MOST_STEPS_A_REQUEST)).collect();
-        let mut done = 0;
-        for group in groups {
-            let output = writer.run(request(group)).await?;
-            if output.succeeded() {
-                done += group.len();
-                continue;
-            }
-            let finished = output.stdout.len().min(group.len().saturating_sub(1));
-            done += finished;
-            if done > 0 {
-                let progress = format!("{done} of {} writes", self.steps.len());
-                outcome.changes.insert("partly done".into(), progress.into());
-            }
-            if let Some(step) = group.get(finished) {
-                return Err(step.failure(&output));
-            }
-        }
-        Ok(())
+        carry_out(&self.steps, writer).await.map_err(|Stopped { done, failure, .. }| {
+            note_progress(outcome, done, self.steps.len());
+            failure
+        })
     }
 
     fn foresee(&self, facts: &mut Facts) {

@@ -2,7 +2,8 @@
 # Helpers for replacing the file $file. Its next contents are staged in $new, which is private
 # until it has its final mode and owner, and is removed if anything goes wrong.
 new=''
-trap '[ -z "$new" ] || rm -f -- "$new"' EXIT
+drop_staged() { :; }
+trap '[ -z "$new" ] || rm -f -- "$new"; drop_staged' EXIT
 trap 'exit 1' HUP INT TERM PIPE
 fail() { printf '%s\n' "$1" >&2; exit 1; }
 

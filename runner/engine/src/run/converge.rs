@@ -191,7 +191,7 @@ fn not_confirmed(plan: Plan) -> Failure {
     Failure::new(format!("the change was made but did not take: a new run {still}"))
 }
 
-fn outcome_unknown(mut failure: Failure) -> Failure {
+pub(super) fn outcome_unknown(mut failure: Failure) -> Failure {
     if failure.kind == FailureKind::HostLost {
         failure.message += "; the outcome is unknown: a dry run will show what is left to do";
     }

@@ -7,6 +7,7 @@ mod oversight;
 mod prefetch;
 mod reboot;
 mod requisites;
+mod stretch;
 mod turn;
 
 use std::hash::{BuildHasher, RandomState};
@@ -75,6 +76,8 @@ struct HostRun<'a> {
     shared: &'a SharedStates,
     overseer: Option<&'a dyn Overseer>,
     prefetch: Prefetch,
+    /// How many states may write in the next stretch.
+    stretch_length: usize,
     history: History,
     reports: Vec<StateReport>,
     /// What the host told a template or a module's choice may no longer hold.
@@ -99,6 +102,7 @@ impl<'a> HostRun<'a> {
             shared,
             overseer: None,
             prefetch: Prefetch::default(),
+            stretch_length: stretch::LONGEST,
             history: History::default(),
             reports: Vec::new(),
             has_changed: false,
@@ -116,18 +120,27 @@ impl<'a> HostRun<'a> {
     }
 
     async fn states(&mut self) -> Result<(), Stop> {
-        let Playbook { states, steps, .. } = self.playbook;
-        for (index, (state, step)) in states.iter().zip(steps).enumerate() {
-            let place = Place { index, state, playbook: self.playbook, listening: false };
-            if let Some(known) = self.admit(place)? {
-                self.history.end(&known);
-                continue;
+        while self.history.turns() < self.playbook.states.len().min(self.playbook.steps.len()) {
+            if self.run_stretch().await? {
+                self.run_alone().await?;
             }
-            let ending = interruptible(self.fleet, self.grace(), self.pass_gate(place, step)).await;
-            self.history.end(&ending);
-            self.record(place, step, ending).await?;
         }
         Ok(())
+    }
+
+    /// The next state's turn, if one is left.
+    async fn run_alone(&mut self) -> Result<(), Stop> {
+        let (Playbook { states, steps, .. }, index) = (self.playbook, self.history.turns());
+        let Some((state, step)) = states.get(index).zip(steps.get(index)) else { return Ok(()) };
+        let place = Place { index, state, playbook: self.playbook, listening: false };
+        if let Some(known) = self.admit(place)? {
+            self.history.end(&known);
+            return Ok(());
+        }
+        let ending = interruptible(self.fleet, self.grace(), self.pass_gate(place, step)).await;
+        let ending = ending.unwrap_or_else(Ending::from);
+        self.history.end(&ending);
+        self.record(place, step, ending).await
     }
 
     async fn listeners(&mut self) -> Result<(), Stop> {
@@ -140,6 +153,7 @@ impl<'a> HostRun<'a> {
             }
             let turn = self.take_turn(state, step, Part::Reaction, Mode::Run(place));
             let ending = interruptible(self.fleet, self.grace(), turn).await;
+            let ending = ending.unwrap_or_else(Ending::from);
             let ending = Ending { uncertain: ending.uncertain || uncertain, ..ending };
             self.record(place, step, ending).await?;
         }
@@ -160,11 +174,14 @@ impl<'a> HostRun<'a> {
             Admission::Known(ending) => return Ok(Some(ending)),
             Admission::Halt => return Err(Stop::Halted),
         }
-        let state = place.state;
+        self.announce(place.state);
+        Ok(None)
+    }
+
+    fn announce(&self, state: &CompiledState) {
         let label = self.fleet.mask(&format!("{} {}", state.function, state.id));
         tracing::debug!(host = self.host.id, "{label}");
         self.fleet.emit(Event::StateStarted { host: &self.host.id, label: &label });
-        Ok(None)
     }
 
     async fn pass_gate(&mut self, place: Place<'_>, step: &Step) -> Ending {
@@ -294,18 +311,18 @@ impl<'a> HostRun<'a> {
     }
 }
 
-async fn interruptible(
+async fn interruptible<T>(
     fleet: &Fleet,
     grace: Duration,
-    work: impl Future<Output = Ending>,
-) -> Ending {
+    work: impl Future<Output = T>,
+) -> Result<T, Failure> {
     let patience = async {
         fleet.stop().cancelled().await;
         tokio::time::sleep(grace).await;
     };
     tokio::select! {
-        ending = work => ending,
-        () = patience => Ending::failure("interrupted; the outcome is unknown: a dry run will show what is left to do"),
+        done = work => Ok(done),
+        () = patience => Err(Failure::new("interrupted; the outcome is unknown: a dry run will show what is left to do")),
     }
 }
 

@@ -39,6 +39,11 @@ impl History {
         self.ended.push(ending.summary());
     }
 
+    /// Takes back all but the first `turns` endings.
+    pub(super) fn rewind(&mut self, turns: usize) {
+        self.ended.truncate(turns);
+    }
+
     pub(super) fn foresee(&mut self, state: usize, ending: Ending) {
         self.foreseen.insert(state, ending);
     }

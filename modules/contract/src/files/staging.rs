@@ -1,0 +1,104 @@
+//! Staging many small files at once: the shell itself writes them, and they share one `stat` and
+//! one `sync`. Nothing shows until the renames, which come in order and stop at a failure.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
+
+use saltern_transport::printf_format;
+
+use super::entry::Attributes;
+use super::names::{join, parent_of, quote_path};
+use super::scripts::{PRIVATE, Placing, alter, is_unchanged};
+use super::source::Source;
+use super::steps::{Operation, Step};
+
+/// The exit status when staging has failed. Written apart, each file then has a fate of its own.
+pub(super) const NOT_STAGED: i32 = 76;
+
+const LARGEST_SMALL_FILE: usize = 64 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Staging {
+    Together,
+    Apart,
+}
+
+/// A write whose contents travel in the script.
+pub(super) struct Small<'a> {
+    path: &'a str,
+    pub(super) bytes: &'a [u8],
+    attributes: Attributes,
+    expected: Option<Option<&'a str>>,
+}
+
+impl Staging {
+    pub(super) fn takes(self, step: &Step) -> Option<Small<'_>> {
+        let Operation::Write { write, placing: Placing::Rename, expected } = &step.operation else {
+            return None;
+        };
+        let Source::Bytes(bytes) = &write.source else { return None };
+        let fits = bytes.len() <= LARGEST_SMALL_FILE && write.check.is_none();
+        (fits && self == Self::Together).then(|| Small {
+            path: &step.path,
+            bytes,
+            attributes: write.attributes,
+            expected: expected.as_ref().map(Option::as_deref),
+        })
+    }
+}
+
+impl Small<'_> {
+    /// Its final mode, if a umask can give that and the owner is right from the start.
+    fn first_mode(&self) -> u32 {
+        let is_reachable = |mode: &u32| mode & !0o066 == PRIVATE && !self.attributes.sets_owner();
+        self.attributes.mode.filter(is_reachable).unwrap_or(PRIVATE)
+    }
+
+    fn left_to_set(&self) -> Attributes {
+        let mode = self.attributes.mode.filter(|mode| *mode != self.first_mode());
+        Attributes { mode, ..self.attributes }
+    }
+}
+
+/// For steps that [`Staging::Together`] takes.
+pub(super) fn script(steps: &[Step]) -> String {
+    let random = RandomState::new();
+    let files: Vec<_> = steps.iter().filter_map(|step| Staging::Together.takes(step)).collect();
+    let name = |(index, file): (usize, &Small)| {
+        let name = format!(".saltern.{:016x}", random.hash_one(index));
+        quote_path(&join(parent_of(file.path), &name))
+    };
+    let staged: Vec<_> = files.iter().enumerate().map(name).collect();
+    let mut script = format!("\ndrop_staged() {{ rm -f -- {}; }}", staged.join(" "));
+    for command in stage(&files, &staged) {
+        script += &format!("\n{command} || exit {NOT_STAGED}");
+    }
+    for (file, new) in files.iter().zip(&staged) {
+        let check = file.expected.map_or_else(|| ":".into(), is_unchanged);
+        script += &format!("\nfile={} new={new}; {check}; rename; printf .", quote_path(file.path));
+    }
+    script + "\ndrop_staged() { :; }"
+}
+
+fn stage(files: &[Small], staged: &[String]) -> Vec<String> {
+    let (pairs, all) = (|| files.iter().zip(staged), staged.join(" "));
+    let create: String = pairs()
+        .map(|(file, new)| format!("umask {:o} && true >{new} && ", !file.first_mode() & 0o777))
+        .collect();
+    let modes: Vec<_> = files.iter().map(|file| format!("{:o}", file.first_mode())).collect();
+    // A default ACL overrules the umask, so the modes are checked while the files are empty.
+    let mut commands = vec![format!(
+        "modes=$(set -C; {create}exec stat -c %a -- {all}) && [ \"$modes\" = '{}' ]",
+        modes.join("\n")
+    )];
+    let filled = pairs().filter(|(file, _)| !file.bytes.is_empty());
+    commands
+        .extend(filled.map(|(file, new)| format!("printf '{}' >{new}", printf_format(file.bytes))));
+    commands.push(format!("sync -- {all}"));
+    let mut alike: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+    for (file, new) in pairs() {
+        alike.entry(file.left_to_set()).or_default().push(new);
+    }
+    commands.extend(alike.iter().flat_map(|(attributes, new)| alter(*attributes, &new.join(" "))));
+    commands
+}

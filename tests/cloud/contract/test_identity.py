@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from client import Contract, Json, Session, demo, log_in, password_auth, send, settings
+from client import CloudTest, Json, Session, demo, log_in, password_auth, send, settings
 
 
 def credential_auth(**fields: object) -> Json:
@@ -14,7 +14,7 @@ def credential_id() -> str:
     return str(settings("lab-credential")["application_credential_id"])
 
 
-class Identity(Contract):
+class Identity(CloudTest):
     def test_a_token_lasts_an_hour_and_names_its_project(self) -> None:
         token = demo().token
         life = datetime.fromisoformat(token["expires_at"]) - datetime.fromisoformat(token["issued_at"])

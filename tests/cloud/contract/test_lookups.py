@@ -1,13 +1,14 @@
 """Images, flavors, networks and security groups."""
 
-from client import NO_SUCH_ID, Contract, demo, ids, image_id, network_id, send
+from client import NO_SUCH_ID, CloudTest, demo, ids, image_id, network_id, send
 
 
-class Lookups(Contract):
+class Lookups(CloudTest):
     def test_an_image_is_found_by_its_exact_name_or_id(self) -> None:
         image = self.glance.get(f"/images/{image_id('debian-13')}")
         self.assertEqual((image["name"], image["status"]), ("debian-13", "active"))
         self.assertEqual(self.glance.get("/images?name=debian")["images"], [])
+        self.assertEqual((image["min_ram"], image["min_disk"]), (0, 0))
         self.glance("GET", "/images/debian-13").expect(404)
         self.glance("GET", f"/images/{NO_SUCH_ID}").expect(404)
 
@@ -33,6 +34,12 @@ class Lookups(Contract):
         self.assertEqual(
             self.neutron("GET", "/networks/cluster").expect(404)["NeutronError"]["type"], "NetworkNotFound"
         )
+
+    def test_key_pairs_and_zones_can_be_checked_beforehand(self) -> None:
+        self.assertEqual(self.nova.get("/os-keypairs/admin")["keypair"]["name"], "admin")
+        self.nova("GET", "/os-keypairs/missing").expect(404)
+        (zone,) = self.nova.get("/os-availability-zone")["availabilityZoneInfo"]
+        self.assertEqual((zone["zoneName"], zone["zoneState"]), ("nova", {"available": True}))
 
     def test_security_groups_are_listed(self) -> None:
         groups = self.neutron.all("/security-groups", "security_groups")

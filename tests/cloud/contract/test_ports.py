@@ -3,7 +3,7 @@
 from client import (
     NO_SUCH_ID,
     PAGE_SIZE,
-    Contract,
+    CloudTest,
     demo,
     ids,
     network_id,
@@ -11,7 +11,7 @@ from client import (
 )
 
 
-class Ports(Contract):
+class Ports(CloudTest):
     def found(self, query: str) -> list[str]:
         return ids(self.neutron.all(f"/ports?{query}", "ports"))
 

@@ -1,21 +1,10 @@
-"""What a full quota looks like. Only lowering it differs between the two clouds."""
+"""What a full quota looks like."""
 
-from client import Contract, Session, demo, network_id, password_auth, send, settings
-
-
-def set_quota(instances: int, ports: int) -> None:
-    origin, is_fake, _ = settings()["auth_url"].partition("/identity/v3")
-    if is_fake:
-        send("POST", f"{origin}/control/settings", {"max_instances": instances, "max_ports": ports}).expect(
-            200
-        )
-        return
-    admin, project = Session(password_auth("lab-admin")), demo().token["project"]["id"]
-    admin.nova("PUT", f"/os-quota-sets/{project}", {"quota_set": {"instances": instances}}).expect(200)
-    admin.neutron("PUT", f"/quotas/{project}", {"quota": {"port": ports}}).expect(200)
+from admin import set_quota
+from client import CloudTest, demo, network_id
 
 
-class Quota(Contract):
+class Quota(CloudTest):
     def setUp(self) -> None:
         super().setUp()
         self.addCleanup(set_quota, instances=20, ports=50)

@@ -2,15 +2,16 @@
 
 import base64
 
-from client import NO_SUCH_ID, PAGE_SIZE, Contract, ids, image_id
+from client import NO_SUCH_ID, PAGE_SIZE, CloudTest, ids, image_id
 
 
-class Servers(Contract):
+class Servers(CloudTest):
     def usage(self) -> list[int]:
         limits = self.nova.get("/limits")["limits"]["absolute"]
         self.assertEqual(
             [limits[f"maxTotal{name}"] for name in ("Instances", "Cores", "RAMSize")], [20, 40, 51200]
         )
+        self.assertEqual(limits["maxServerGroupMembers"], 10)
         return [limits[f"total{name}Used"] for name in ("Instances", "Cores", "RAM")]
 
     def test_a_server_is_listed_with_its_metadata_before_it_is_built(self) -> None:
@@ -45,9 +46,9 @@ class Servers(Contract):
         self.assertEqual(
             [len(page) for page in self.nova.pages("/servers/detail", "servers")], [PAGE_SIZE, 0]
         )
-        for query in ("limit=2", "name=ntr.ct", "colour=red", "metadata=x"):
+        for query in ("limit=2", "name=e.t-", "colour=red", "metadata=x"):
             self.assertCountEqual(ids(self.nova.all(f"/servers/detail?{query}", "servers")), made, query)
-        self.assertEqual(self.nova.all("/servers/detail?name=%5Entract", "servers"), [])
+        self.assertEqual(self.nova.all("/servers/detail?name=%5Eest", "servers"), [])
         self.nova("GET", f"/servers/detail?marker={NO_SUCH_ID}").expect(400)
 
     def test_a_deleted_server_is_still_a_marker(self) -> None:

@@ -11,7 +11,7 @@ def error(refusal: Refusal) -> str:
 
 
 def view(image: Json) -> Json:
-    return {"status": "active", "visibility": "public", **image}
+    return {"status": "active", "visibility": "public", "min_ram": 0, "min_disk": 0, **image}
 
 
 @routes("GET /image/v2/images")

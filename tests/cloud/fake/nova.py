@@ -1,6 +1,6 @@
 """Compute v2.1, but for servers: flavors, server groups, limits and the form of an error."""
 
-from cloud import PROJECT, Cloud, new_id
+from cloud import KEY_PAIR, PROJECT, Cloud, new_id
 from wire import Json, Refusal, Reply, Request, Routes, page
 
 routes = Routes()
@@ -71,6 +71,18 @@ def show_flavor(cloud: Cloud, _: Request, flavor_id: str) -> Reply:
         if flavor["id"] == flavor_id:
             return Reply(200, {"flavor": flavor})
     raise Refusal(404, f"Flavor {flavor_id} could not be found.")
+
+
+@routes("GET /compute/v2.1/os-keypairs/*")
+def show_key_pair(_cloud: Cloud, _: Request, name: str) -> Reply:
+    if name != KEY_PAIR:
+        raise Refusal(404, f"Keypair {name} not found for user.")
+    return Reply(200, {"keypair": {"name": name}})
+
+
+@routes("GET /compute/v2.1/os-availability-zone")
+def list_zones(_cloud: Cloud, _: Request) -> Reply:
+    return Reply(200, {"availabilityZoneInfo": [{"zoneName": "nova", "zoneState": {"available": True}}]})
 
 
 def group_view(cloud: Cloud, group_id: str) -> Json:

@@ -1,4 +1,4 @@
-"""A plain OpenStack client for the lab's clouds.yaml, and the base of the contract tests."""
+"""A plain OpenStack client for the lab's clouds.yaml, and the base of the tests."""
 
 import json
 import os
@@ -130,12 +130,23 @@ def ids(items: list[Json]) -> list[str]:
     return [item["id"] for item in items]
 
 
-class Contract(unittest.TestCase):
+class CloudTest(unittest.TestCase):
     """What a test makes through these methods is removed when it ends."""
 
     def setUp(self) -> None:
-        self.nova, self.neutron, self.glance = demo().nova, demo().neutron, demo().glance
-        self.name = f"contract-{uuid.uuid4().hex[:6]}"
+        self.name = f"test-{uuid.uuid4().hex[:6]}"
+
+    @property
+    def nova(self) -> Service:
+        return demo().nova
+
+    @property
+    def neutron(self) -> Service:
+        return demo().neutron
+
+    @property
+    def glance(self) -> Service:
+        return demo().glance
 
     def make_port(self, **fields: object) -> Json:
         body = {"port": {"network_id": network_id(), "name": self.name, **fields}}

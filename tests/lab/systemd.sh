@@ -26,9 +26,9 @@ join_cgroup() { # HOST
 }
 
 remove_cgroup() { # HOST
-    local record=$dir/state/$1.cgroup
+    local record=$dir/state/$1.cgroup group
     [[ -f $record ]] || return 0
-    await find "$(<"$record")" -depth -type d -delete || true
+    while read -r group; do await find "$group" -depth -type d -delete || true; done <"$record"
     rm "$record"
 }
 
@@ -44,7 +44,7 @@ prepare_units() {
 }
 
 # The kernel has one boot id, so each start of systemd gets a file of its own over it.
-boot_systemd() {
+boot_systemd() { # FOR-CONTAINERS
     mount -t tmpfs -o mode=755 tmpfs /run
     mount -t tmpfs -o size=1g tmpfs /tmp
     mkdir -m 1777 /run/lock
@@ -53,7 +53,7 @@ boot_systemd() {
     mount --rbind /proc/sys /proc/sys
     mount -o remount,bind,ro /proc/sys
     mount --bind /run/boot_id /proc/sys/kernel/random/boot_id
-    mount -t cgroup2 cgroup2 /sys/fs/cgroup
+    if [[ $1 ]]; then boot_for_containers; else mount -t cgroup2 cgroup2 /sys/fs/cgroup; fi
     exec env -i container=saltern-lab setpriv --bounding-set -sys_boot,-sys_module,-sys_time \
         /lib/systemd/systemd --unit=multi-user.target
 }
@@ -61,7 +61,8 @@ boot_systemd() {
 supervise_systemd() {
     prepare_units
     while :; do
-        unshare --pid --fork --mount-proc --cgroup bash -ec "$(declare -f boot_systemd); boot_systemd" || true
+        unshare --pid --fork --mount-proc --cgroup \
+            bash -ec "$(declare -f boot_systemd boot_for_containers v1_controllers); boot_systemd '$containers'" || true
         sleep 1
     done
 }

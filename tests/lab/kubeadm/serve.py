@@ -1,0 +1,41 @@
+#!/usr/bin/env python3
+"""Serves the lab's apt repositories, and its images as a registry that can only be pulled from.
+
+    serve.py CACHE ADDRESS PORT
+"""
+
+import hashlib
+import re
+import sys
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+IMAGE = re.compile(r"/v2/((?:[a-z-]+/)+)(manifests|blobs)/(\w[\w.:-]*)(?:\?.*)?")
+CACHE = Path(sys.argv[1])
+
+
+class Handler(SimpleHTTPRequestHandler):
+    def translate_path(self, path: str) -> str:
+        if not (match := IMAGE.fullmatch(path)):
+            return super().translate_path(path)
+        name, _, reference = match.groups()
+        folder = "blobs" if reference.startswith("sha256:") else f"manifests/{name}"
+        return str(CACHE / "cluster-registry" / folder / reference)
+
+    def manifest(self) -> Path | None:
+        path = Path(self.translate_path(self.path))
+        return path if "/manifests/" in self.path and path.is_file() else None
+
+    def guess_type(self, path: object) -> str:
+        return "application/vnd.oci.image.manifest.v1+json" if self.manifest() else "application/octet-stream"
+
+    def end_headers(self) -> None:
+        if manifest := self.manifest():
+            self.send_header("Docker-Content-Digest", f"sha256:{hashlib.sha256(manifest.read_bytes()).hexdigest()}")
+        super().end_headers()
+
+
+if __name__ == "__main__":
+    handler = partial(Handler, directory=str(CACHE / "cluster-apt"))
+    ThreadingHTTPServer((sys.argv[2], int(sys.argv[3])), handler).serve_forever()

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use saltern_transport::kube::{ClusterReader, ClusterWriter};
+use saltern_transport::kube::{ClusterOptions, ClusterReader, ClusterWriter};
 use saltern_transport::{Output, Request, Shell, Stream};
 
 use crate::Failure;
@@ -33,6 +33,13 @@ impl Reader {
 
     pub fn cluster(&self) -> &ClusterReader {
         &self.cluster
+    }
+
+    /// One API server, reached from the host and with the host's `admin.conf`.
+    pub fn api_server(&self, url: &str) -> Result<ClusterReader, Failure> {
+        self.shell()?;
+        let (via, server) = (self.shell.clone(), Some(url.into()));
+        Ok(ClusterReader::new(ClusterOptions { via, server, ..ClusterOptions::default() }))
     }
 
     /// Asks at once, past the cache in [`crate::Facts`].

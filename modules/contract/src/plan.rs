@@ -44,6 +44,7 @@ pub struct Plan {
     uncertain: bool,
     confirmed: bool,
     notice: bool,
+    lengthy: bool,
     reboot: Option<Duration>,
 }
 
@@ -58,6 +59,7 @@ impl Plan {
             uncertain: false,
             confirmed: false,
             notice: false,
+            lengthy: false,
             reboot: None,
         }
     }
@@ -85,6 +87,15 @@ impl Plan {
 
     pub fn is_notice(&self) -> bool {
         self.notice
+    }
+
+    /// It takes long, so other hosts' cluster states do not wait for it.
+    pub fn lengthy(self) -> Self {
+        Self { lengthy: true, ..self }
+    }
+
+    pub fn is_lengthy(&self) -> bool {
+        self.lengthy
     }
 
     /// Afterwards the state decides again, and fails unless it is then done.

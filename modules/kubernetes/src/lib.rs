@@ -1,8 +1,10 @@
 //! The `kubernetes` and `kubeadm` modules.
 
+mod check;
 mod deadline;
 mod diff;
 mod foreseen;
+mod health;
 mod json;
 mod kinds;
 mod kubeadm;
@@ -10,6 +12,7 @@ mod lookups;
 mod mutation;
 mod nodes;
 mod objects;
+mod removed_apis;
 mod wait;
 mod yaml;
 
@@ -32,6 +35,9 @@ fn kubernetes() -> Module {
         .state("node_drained", nodes::drained())
         .state("node_uncordoned", nodes::uncordoned())
         .state("wait", wait::state())
+        .state("healthy", health::healthy())
+        .state("node_drainable", nodes::drainable())
+        .state("removed_apis_unused", removed_apis::unused())
         .function("get", lookups::get())
         .function("list", lookups::list())
         .function("nodes", lookups::nodes())

@@ -16,6 +16,7 @@ Examples:
   saltern check                             Find mistakes, with no host and no network
   saltern diff origin/main --facts facts    What a branch changes on each host
   saltern exec cmd.run uptime               Run one function on every host
+  saltern upgrade plan --to 1.34.3          What upgrading a kubeadm cluster would take
 
 Exit status:
   0  fine, also a dry run that would change things
@@ -67,7 +68,7 @@ pub enum Command {
     #[command(subcommand)]
     Facts(Facts),
     #[command(flatten)]
-    LongRun(crate::long_runs::LongRun),
+    LongRun(Box<crate::long_runs::LongRun>),
     /// Write a small project to start from
     Init,
     /// Print a shell's completion script
@@ -184,6 +185,9 @@ pub struct Common {
     /// A salt-ssh roster [default: roster]
     #[arg(long, global = true, value_name = "FILE")]
     roster: Option<PathBuf>,
+    /// The cluster's Nodes are the hosts, with their roles and labels as grains
+    #[arg(long, global = true, conflicts_with_all = ["roster", "local"])]
+    nodes: bool,
     /// A Salt compound target [default: *]
     #[arg(long, short, global = true, value_name = "EXPR")]
     target: Option<String>,
@@ -199,7 +203,7 @@ pub struct Common {
     /// The kubeconfig's context, if it has several
     #[arg(long, global = true, value_name = "NAME")]
     context: Option<String>,
-    /// Reach the API through this host of the roster, with its admin.conf
+    /// Reach the API through this host, with its admin.conf
     #[arg(long, global = true, value_name = "HOST")]
     kube_via: Option<String>,
     /// Facts that `facts save` recorded
@@ -236,7 +240,8 @@ impl Common {
             ("--pillar", pillar),
         ];
         let given = paths.chain(names).filter_map(|(flag, value)| Some([flag, value?])).flatten();
-        self.local.then_some("--local").into_iter().chain(given).map(String::from).collect()
+        let hosts = self.local.then_some("--local").or(self.nodes.then_some("--nodes"));
+        hosts.into_iter().chain(given).map(String::from).collect()
     }
 
     pub fn settings(&self) -> Result<Settings, saltern_model::Diagnostic> {
@@ -250,6 +255,7 @@ impl Common {
             pillar,
             grains: self.grains.clone(),
             local: self.local,
+            on_nodes: self.nodes,
             roster: self.roster.clone(),
             target: self.target.clone(),
             ssh_config: self.ssh_config.clone(),

@@ -23,7 +23,7 @@ pub async fn dispatch(Arguments { command, common }: Arguments) -> Status {
         Command::Check(arguments) => review::check(&common, arguments).await,
         Command::Diff(arguments) => review::diff(&common, arguments).await,
         Command::Facts(Facts::Save { into }) => review::save_facts(&common, &into).await,
-        Command::LongRun(command) => crate::long_runs::dispatch(&common, command).await,
+        Command::LongRun(command) => crate::long_runs::dispatch(&common, *command).await,
         Command::Init => init(&common),
         Command::Completions { shell } => {
             let mut script = Vec::new();

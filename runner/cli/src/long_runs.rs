@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use clap::{Args, Subcommand};
 use jiff::{SignedDuration, Timestamp};
-use saltern_engine::{Access, Choice, Confirm, Course, Plan, Resumption, Upgrade, Wanted};
+use saltern_engine::{
+    Access, Applied, Choice, Confirm, Course, Given, Plan, Report, Resumption, Upgrade, Wanted,
+};
 use saltern_model::Diagnostic;
 
 use crate::arguments::Common;
@@ -48,6 +50,8 @@ pub enum LongRun {
         /// The run's release, if it lies elsewhere on this machine
         #[arg(long, value_name = "DIR")]
         release: Option<PathBuf>,
+        #[command(flatten)]
+        options: OptionFlags,
         #[command(flatten)]
         course: CourseFlags,
     },
@@ -98,6 +102,29 @@ pub struct ReleaseFlags {
     /// The version of hosts that have no record and show none
     #[arg(long, value_name = "VERSION")]
     from: Option<String>,
+    #[command(flatten)]
+    options: OptionFlags,
+}
+
+#[derive(Args)]
+pub struct OptionFlags {
+    /// An option of the release. The journal keeps it, so it must not be a secret
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_option)]
+    set: Vec<(String, String)>,
+    /// Why; it is recorded with those options
+    #[arg(long, value_name = "TEXT", requires = "set")]
+    reason: Option<String>,
+}
+
+fn parse_option(text: &str) -> Result<(String, String), String> {
+    let (key, value) = text.split_once('=').ok_or("write it as in --set batch=2")?;
+    Ok((key.trim().replace('-', "_"), value.into()))
+}
+
+impl From<OptionFlags> for Given {
+    fn from(OptionFlags { set, reason }: OptionFlags) -> Self {
+        Self { values: set, reason }
+    }
 }
 
 #[derive(Args)]
@@ -127,6 +154,9 @@ pub struct CourseFlags {
     /// Start no host after this: a span such as 90m, or a time such as 2030-01-31T05:00Z
     #[arg(long, value_name = "WHEN", value_parser = parse_deadline)]
     deadline: Option<Timestamp>,
+    /// Take this host after all others, in each step that has batches; repeat it for several
+    #[arg(long, value_name = "HOST")]
+    last: Vec<String>,
     #[command(flatten)]
     access: AccessFlags,
 }
@@ -152,14 +182,19 @@ impl From<AccessFlags> for Access {
 }
 
 impl From<CourseFlags> for Course {
-    fn from(CourseFlags { only, until, deadline, access }: CourseFlags) -> Self {
-        Self { only, until, deadline, access: access.into() }
+    fn from(CourseFlags { only, until, deadline, last, access }: CourseFlags) -> Self {
+        Self { only, until, deadline, last, access: access.into() }
     }
 }
 
 impl From<ReleaseFlags> for Upgrade {
-    fn from(ReleaseFlags { to, release, product, from }: ReleaseFlags) -> Self {
-        Self { wanted: Wanted { to, release, product }, from, ..Self::default() }
+    fn from(ReleaseFlags { to, release, product, from, options }: ReleaseFlags) -> Self {
+        Self {
+            wanted: Wanted { to, release, product },
+            from,
+            options: options.into(),
+            ..Self::default()
+        }
     }
 }
 
@@ -188,11 +223,12 @@ pub async fn dispatch(common: &Common, command: LongRun) -> Result<Status, Statu
                 .await?;
             Ok(printer.orchestrated(&done, dry_run))
         }
-        LongRun::Resume { accept_changes, retry, skip, release, course } => {
+        LongRun::Resume { accept_changes, retry, skip, release, options, course } => {
             let retries = retry.into_iter().map(|step| (step, Choice::Retry));
             let choices =
                 retries.chain(skip.into_iter().map(|step| (step, Choice::Skip))).collect();
-            let resumption = Resumption { course: course.into(), accept_changes, choices, release };
+            let (course, options) = (course.into(), options.into());
+            let resumption = Resumption { course, accept_changes, choices, release, options };
             let done = session
                 .with_fleet(false, async |fleet| saltern_engine::resume(fleet, resumption).await)
                 .await?;
@@ -226,7 +262,8 @@ fn upgrade_of(command: UpgradeCommand, session: &Session) -> (bool, Upgrade) {
         }
         UpgradeCommand::Apply { release, plan, yes, course } => {
             let progress = session.progress.clone();
-            let confirm: Confirm = Arc::new(move |plan| progress.suspend(|| ask(plan)));
+            let confirm: Confirm =
+                Arc::new(move |plan, checked| progress.suspend(|| ask(plan, checked)));
             (
                 false,
                 Upgrade {
@@ -240,9 +277,9 @@ fn upgrade_of(command: UpgradeCommand, session: &Session) -> (bool, Upgrade) {
     }
 }
 
-fn ask(plan: &Plan) -> Result<(), Diagnostic> {
+fn ask(plan: &Plan, checked: &Report<Applied>) -> Result<(), Diagnostic> {
     let stdin = std::io::stdin();
-    output::tell(&output::outline(plan));
+    output::tell(&output::outline(plan, checked));
     if !stdin.is_terminal() {
         let error = Diagnostic::error(
             "not-confirmed",

@@ -1,7 +1,9 @@
 //! What is safe to do to a cluster, as pure functions and data.
 
-pub mod quorum;
-
 pub mod batch;
 pub mod drain;
+pub mod node;
+pub mod quorum;
 pub mod removed_apis;
+pub mod skew;
+pub mod static_pod;

@@ -30,7 +30,7 @@ pub use orchestration::{
     orchestrate, resume, status,
 };
 pub use project::{Project, Settings, parse_pillar};
-pub use release::{Confirm, Upgrade, Wanted, upgrade};
+pub use release::{Confirm, Given, Upgrade, Wanted, upgrade};
 pub use report::{Answers, Applied, Finding, HostReport, Report, StateReport, Verdict};
 pub use review::{
     Basis, CheckReport, CheckedHost, DiffReport, DiffedHost, Difference, DifferenceKind, Group,

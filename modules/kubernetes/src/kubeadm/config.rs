@@ -36,12 +36,13 @@ pub fn config_updated() -> StateSpec {
 pub fn lookup() -> FunctionSpec {
     FunctionSpec::lookup(
         Signature::new("The stored ClusterConfiguration, in its own version."),
-        |_, facts| {
-            let load_yaml =
-                |text: &str| serde_yaml::from_str(text).map_err(|error| error.to_string());
-            Ok(parse(&config_map(facts)?, load_yaml)?.into())
-        },
+        |_, facts| Ok(stored(facts)?.into()),
     )
+}
+
+pub fn stored(facts: &Facts) -> Observed<Json> {
+    let load_yaml = |text: &str| serde_yaml::from_str(text).map_err(|error| error.to_string());
+    Ok(parse(&config_map(facts)?, load_yaml)?)
 }
 
 fn id() -> ObjectId {

@@ -1,21 +1,43 @@
-//! The `kubeadm` module: the cluster's stored configuration, and a host's certificates.
+//! The `kubeadm` module: the cluster's stored configuration, a host's certificates, and the checks
+//! and steps of an upgrade.
 
+mod api_server;
 mod certificates;
+mod checks;
 mod config;
+mod folder;
+mod images;
+mod installation;
+mod kubelet;
+mod programs;
 mod renewal;
+mod restart;
 mod served;
 mod settings;
 
 use saltern_contract::Module;
 
 pub fn module() -> Module {
-    Module::built_in(
-        "kubeadm",
-        "The ClusterConfiguration and the certificates of a kubeadm cluster.",
-    )
-    .state("config_updated", config::config_updated())
-    .state("certificates_renewed", renewal::certificates_renewed())
-    .state("certificate_served", served::certificate_served())
-    .function("config", config::lookup())
-    .function("certificates", certificates::lookup())
+    Module::built_in("kubeadm", "A kubeadm cluster: its configuration, certificates and upgrade.")
+        .state("config_updated", config::config_updated())
+        .state("certificates_renewed", renewal::certificates_renewed())
+        .state("certificates_loaded", restart::certificates_loaded())
+        .state("certificate_served", served::certificate_served())
+        .state("program_installed", programs::program_installed())
+        .state("images_present", images::present())
+        .state("kubelet_running", kubelet::kubelet_running())
+        .state("api_ready", api_server::api_ready())
+        .state("skew_allowed", checks::skew_allowed())
+        .state("config_fits", checks::config_fits())
+        .state("host_fit", checks::host_fit())
+        .state("disk_free", checks::disk_free())
+        .state("kubelet_flags_known", checks::kubelet_flags_known())
+        .state("manifests_unedited", checks::manifests_unedited())
+        .state("certificates_valid", checks::certificates_valid())
+        .state("programs_available", programs::available())
+        .state("images_available", images::available())
+        .state("removed_apis_unrequested", api_server::removed_apis_unrequested())
+        .function("config", config::lookup())
+        .function("certificates", certificates::lookup())
+        .function("host", installation::lookup())
 }

@@ -23,8 +23,14 @@ pub fn node_signature(about: &str) -> Signature {
 }
 
 pub fn cordoned() -> StateSpec {
-    StateSpec::new(node_signature("A Node takes no new pods."), |args, _| {
-        Ok(Box::new(Scheduling { node: args.name().into(), goal: Goal::Cordoned }))
+    let signature = node_signature("A Node takes no new pods.").optional(
+        "node",
+        Kind::Text,
+        "The Node's name, where `name` is something else.",
+    );
+    StateSpec::new(signature, |args, _| {
+        let node = args.text("node").unwrap_or(args.name()).into();
+        Ok(Box::new(Scheduling { node, goal: Goal::Cordoned }))
     })
     .scope(Scope::Cluster)
 }

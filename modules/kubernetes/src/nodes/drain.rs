@@ -1,12 +1,12 @@
-//! `node_drained`, and its forecast.
+//! `node_drained`.
 
 use std::time::Duration;
 
 use async_trait::async_trait;
-use saltern_cluster::drain::{self, Hindrance, Pod, Rules, Verdict};
+use saltern_cluster::drain::{Hindrance, Pod, Rules, Verdict};
 use saltern_contract::{
-    Args, Claim, Decision, Facts, FunctionSpec, Kind, Observed, Parameter, Plan, Reader, Scope,
-    Signature, State, StateSpec,
+    Args, Claim, Decision, Facts, Kind, Observed, Parameter, Plan, Reader, Scope, Signature, State,
+    StateSpec,
 };
 use saltern_model::{Diagnostic, Value};
 use saltern_transport::kube::Resource;
@@ -18,7 +18,7 @@ use super::survey::{self, Findings, Survey};
 use crate::foreseen::Foreseen;
 use crate::kinds;
 
-fn with_rules(signature: Signature) -> Signature {
+pub fn with_rules(signature: Signature) -> Signature {
     let empty_dir = Parameter::new(
         "delete_emptydir_data",
         Kind::Bool,
@@ -34,7 +34,7 @@ fn with_rules(signature: Signature) -> Signature {
         .flag("disable_eviction", false, "Delete every pod directly, whatever its budget says.")
 }
 
-fn survey(args: &Args) -> Survey {
+pub fn survey(args: &Args) -> Survey {
     let rules = Rules {
         ignore_daemonsets: args.flag("ignore_daemonsets"),
         force: args.flag("force"),
@@ -57,6 +57,7 @@ pub fn drained() -> StateSpec {
         "A Node is cordoned and its pods are evicted, as by `kubectl drain`. A drain that fails leaves the cordon.",
     );
     let signature = with_rules(signature)
+        .optional("advice", Kind::Text, "What a failure says to do next, in place of the usual.")
         .optional(
             "grace_period",
             Kind::Int,
@@ -81,38 +82,8 @@ fn read(args: &Args) -> Result<Eviction, Diagnostic> {
             .hint("give a number of seconds above 0")
     })?;
     let grace = args.int("grace_period").and_then(|seconds| u64::try_from(seconds).ok());
-    Ok(Eviction { survey: survey(args), grace, timeout, expected: Vec::new() })
-}
-
-pub fn drain_forecast() -> FunctionSpec {
-    let signature = Signature::new(
-        "What would hold up a drain of a Node now: a list of `pod`, `owner`, `reason` and `lasting`, which is false if waiting may help.",
-    )
-    .required("name", Kind::Text, "The Node's name.");
-    FunctionSpec::lookup(with_rules(signature), |args, facts| {
-        find_node(facts, args.name())?;
-        let findings = facts.live(&survey(args))?;
-        let refusals = findings.pods.iter().filter_map(|(pod, verdict)| match verdict {
-            Verdict::Refuse(why) => {
-                Some((pod, Hindrance { is_lasting: true, reason: why.to_string() }))
-            }
-            _ => None,
-        });
-        Ok(Value::list(refusals.chain(hindrances(&findings)).map(|(pod, hindrance)| {
-            let owner = pod.owner.as_ref().map(|owner| format!("{} {}", owner.kind, owner.name));
-            Value::map([
-                ("pod", Value::from(pod.full_name())),
-                ("owner", owner.into()),
-                ("reason", hindrance.reason.into()),
-                ("lasting", hindrance.is_lasting.into()),
-            ])
-        })))
-    })
-}
-
-fn hindrances(findings: &Findings) -> Vec<(&Pod, Hindrance)> {
-    let evicted = findings.pods.iter().filter(|(_, verdict)| *verdict != Verdict::Delete);
-    drain::hindrances(evicted.map(|(pod, _)| pod), &findings.budgets)
+    let advice = args.text("advice").map(String::from);
+    Ok(Eviction { survey: survey(args), grace, timeout, advice, expected: Vec::new() })
 }
 
 struct Drained(Eviction);
@@ -134,7 +105,7 @@ impl State for Drained {
     fn decide(&self, facts: &Facts) -> Observed<Decision> {
         let (id, node) = find_node(facts, &self.0.survey.node)?;
         let findings = self.findings(facts)?;
-        survey::check_allowed(&id.name, &findings.pods)?;
+        survey::check_allowed(&id.name, &findings.pods, self.0.advice.as_deref())?;
         let cordon = Goal::Cordoned.mutation(&id, &node)?;
         if cordon.is_none() && findings.pods.is_empty() {
             return Ok(Decision::done(format!("{id} is already drained")));
@@ -145,7 +116,7 @@ impl State for Drained {
                 if is_lasting { "block it" } else { "have to wait" }
             )
         };
-        let warnings: String = hindrances(&findings).into_iter().map(warn).collect();
+        let warnings: String = findings.hindrances().into_iter().map(warn).collect();
         let mut plan = Plan::new(format!("would drain {id}{warnings}"), format!("drained {id}"));
         // Pods that an earlier drain moves may land here, and spend the same budgets.
         if !warnings.is_empty() || facts.is_behind() {
@@ -162,7 +133,7 @@ impl State for Drained {
             }
         }
         let expected = findings.pods.into_iter().map(|(pod, _)| pod).collect();
-        Ok(plan.action(Eviction { expected, ..self.0.clone() }).into())
+        Ok(plan.lengthy().action(Eviction { expected, ..self.0.clone() }).into())
     }
 
     async fn preflight(&self, reader: &Reader, _: &[Claim]) -> Result<(), Diagnostic> {

@@ -25,6 +25,7 @@ pub struct Eviction {
     pub survey: Survey,
     pub grace: Option<u64>,
     pub timeout: Duration,
+    pub advice: Option<String>,
     /// The pods that were there before the cordon. More may have landed since.
     pub expected: Vec<Pod>,
 }
@@ -35,7 +36,7 @@ impl Action for Eviction {
         let (cluster, mut deadline) = (writer.cluster(), Deadline::after(self.timeout));
         let version = cluster.reader().eviction_version().await?;
         let pods = self.survey.verdicts(cluster.reader()).await?;
-        survey::check_allowed(&self.survey.node, &pods)?;
+        survey::check_allowed(&self.survey.node, &pods, self.advice.as_deref())?;
         let mut departures: Vec<_> = pods.into_iter().map(Departure::new).collect();
         let watched = loop {
             let mut due: Vec<_> = departures.iter_mut().filter(|it| it.is_due()).collect();
@@ -97,11 +98,16 @@ impl Eviction {
             left.iter().map(|it| format!("\n  {}: {}", it.pod, it.reason(&budgets))).collect();
         let unwatched = unwatched.map(|error| format!("\n  {error}")).unwrap_or_default();
         let Self { survey: Survey { node, .. }, timeout, .. } = self;
-        Failure::new(format!(
-            "could not drain Node {node}, which stays cordoned:{lines}{unwatched}\n\
-             Mend that and run this again, or raise `timeout` from {timeout:?}. \
-             A pod named in `delete_pods` is deleted whatever its budget says."
-        ))
+        Failure::new(match &self.advice {
+            Some(advice) => {
+                format!("could not drain Node {node} in {timeout:?}:{lines}{unwatched}\n{advice}")
+            }
+            None => format!(
+                "could not drain Node {node}, which stays cordoned:{lines}{unwatched}\n\
+                 Mend that and run this again, or raise `timeout` from {timeout:?}. \
+                 A pod named in `delete_pods` is deleted whatever its budget says."
+            ),
+        })
     }
 }
 

@@ -3,11 +3,13 @@
 mod cordon;
 mod drain;
 mod eviction;
+mod forecast;
 mod marks;
 mod survey;
 
 pub use cordon::{cordoned, uncordoned};
-pub use drain::{drain_forecast, drained};
+pub use drain::drained;
+pub use forecast::{drain_forecast, drainable};
 pub use marks::{label_absent, label_present, taint_absent, taint_present};
 
 use saltern_contract::{Facts, Halt, Observed};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use saltern_cluster::drain::{Budget, Pod, Rules, Verdict};
+use saltern_cluster::drain::{self, Budget, Hindrance, Pod, Rules, Verdict};
 use saltern_contract::{Failure, LiveQuestion, Reader};
 use saltern_transport::kube::{ApiError, ClusterReader, Resource, Selector};
 
@@ -21,6 +21,13 @@ pub struct Findings {
     /// Those that stay are left out.
     pub pods: Vec<(Pod, Verdict)>,
     pub budgets: Vec<Budget>,
+}
+
+impl Findings {
+    pub fn hindrances(&self) -> Vec<(&Pod, Hindrance)> {
+        let evicted = self.pods.iter().filter(|(_, verdict)| *verdict != Verdict::Delete);
+        drain::hindrances(evicted.map(|(pod, _)| pod), &self.budgets)
+    }
 }
 
 impl Survey {
@@ -77,16 +84,28 @@ pub async fn budgets(
     Ok(budgets)
 }
 
+/// A playbook with `advice` of its own has other words for what would allow it.
+pub fn reason<'a>(refusal: &'a str, advice: Option<&str>) -> &'a str {
+    advice.and(refusal.split_once(';')).map_or(refusal, |(why, _)| why)
+}
+
 /// Fails if any pod bars the drain, and names them all.
-pub fn check_allowed(node: &str, pods: &[(Pod, Verdict)]) -> Result<(), Failure> {
+pub fn check_allowed(
+    node: &str,
+    pods: &[(Pod, Verdict)],
+    advice: Option<&str>,
+) -> Result<(), Failure> {
     let refusal = |(pod, verdict): &(Pod, Verdict)| match verdict {
-        Verdict::Refuse(why) => Some(format!("\n  {pod}: {why}")),
+        Verdict::Refuse(why) => Some(format!("\n  {pod}: {}", reason(why, advice))),
         _ => None,
     };
     match pods.iter().filter_map(refusal).collect::<String>() {
         none if none.is_empty() => Ok(()),
         lines => {
-            Err(Failure::new(format!("cannot drain Node {node}, and no pod was touched:{lines}")))
+            let advice = advice.map(|advice| format!("\n{advice}")).unwrap_or_default();
+            let message =
+                format!("cannot drain Node {node}, and no pod was touched:{lines}{advice}");
+            Err(Failure::new(message))
         }
     }
 }

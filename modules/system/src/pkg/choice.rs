@@ -60,7 +60,9 @@ pub fn choose(
             (Wanted::Latest, None) if is_installed => continue,
             // A state that the dry run passed over may add the repository.
             (_, None) if facts.is_behind() => facts.doubt(),
-            (_, None) => return Err(not_offered(target, &offers.of(inventory, &target.name))),
+            (_, None) => {
+                return Err(Halt::refuse(not_offered(target, &offers.of(inventory, &target.name))));
+            }
             (_, Some(_)) => {}
         }
         choices.push(Choice { target: target.clone(), version });
@@ -68,7 +70,7 @@ pub fn choose(
     Ok(choices)
 }
 
-fn best(target: &Target, inventory: &Inventory, offers: &Offers) -> Option<String> {
+pub fn best(target: &Target, inventory: &Inventory, offers: &Offers) -> Option<String> {
     let offer = offers.of(inventory, &target.name);
     match &target.wanted {
         Wanted::Any => offer.candidate,
@@ -80,10 +82,10 @@ fn best(target: &Target, inventory: &Inventory, offers: &Offers) -> Option<Strin
     }
 }
 
-fn not_offered(target: &Target, offer: &Offer) -> Halt {
+pub fn not_offered(target: &Target, offer: &Offer) -> String {
     const MOST_SHOWN: usize = 8;
     let newest: Vec<_> = offer.versions.iter().take(MOST_SHOWN).map(String::as_str).collect();
-    Halt::refuse(match newest.is_empty() {
+    match newest.is_empty() {
         true => format!(
             "no repository offers {target}; check the name, which must not be a virtual \
              package's, or add the repository with pkgrepo.managed"
@@ -91,5 +93,5 @@ fn not_offered(target: &Target, offer: &Offer) -> Halt {
         false => {
             format!("no repository offers {target}; the newest on offer: {}", newest.join(", "))
         }
-    })
+    }
 }

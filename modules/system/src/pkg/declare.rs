@@ -7,7 +7,8 @@ use saltern_contract::{
 use super::inventory::Installed;
 use super::manager::{APT_REFRESH, Manager};
 use super::target::Target;
-use super::{downloaded, holds, install, lookups, remove};
+use super::{available, downloaded, holds, install, lookups, remove};
+use crate::pkgrepo::Rewrite;
 use crate::rule::Rule;
 use crate::script::{action, require_root};
 
@@ -24,6 +25,16 @@ pub fn module() -> Module {
             "downloaded",
             rule(downloaded::decide)
                 .state(fetching(packages("Fetches packages into the host's cache."))),
+        )
+        .state(
+            "available",
+            Rule {
+                check: |args| Target::all(args).and(Rewrite::of(args)).map(drop),
+                ..rule(available::decide)
+            }
+            .state(Rewrite::declare(with_choice_of_repositories(packages(
+                "Checks that a fresh index offers packages, and leaves the host's own index as it is. With `pattern`, it asks the repositories that `pkgrepo.rewritten` would leave.",
+            )))),
         )
         .state(
             "removed",
@@ -89,8 +100,7 @@ fn packages(about: &str) -> Signature {
 }
 
 pub fn with_repositories(signature: Signature) -> Signature {
-    let texts = || Kind::list_of(Kind::Text);
-    signature
+    let signature = signature
         .optional(
             "refresh",
             Kind::Bool,
@@ -100,7 +110,13 @@ pub fn with_repositories(signature: Signature) -> Signature {
             "cache_valid_time",
             Kind::Number,
             "Refresh only an index that is older than this many seconds.",
-        )
+        );
+    with_choice_of_repositories(signature)
+}
+
+fn with_choice_of_repositories(signature: Signature) -> Signature {
+    let texts = || Kind::list_of(Kind::Text);
+    signature
         .optional(
             "fromrepo",
             Kind::Text,

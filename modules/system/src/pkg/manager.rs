@@ -87,7 +87,11 @@ impl Manager {
             None => [each("disablerepo", "--disablerepo="), each("enablerepo", "--enablerepo=")]
                 .concat(),
         };
-        words([choice, each("disableexcludes", excludes), each("setopt", "--setopt=")].concat())
+        let excludes = match (self, args.text("disableexcludes")) {
+            (Self::Dnf5, Some("all")) => vec![format!("{excludes}*")],
+            _ => each("disableexcludes", excludes),
+        };
+        words([choice, excludes, each("setopt", "--setopt=")].concat())
     }
 
     /// `rest` is quoted: further options, then the packages.

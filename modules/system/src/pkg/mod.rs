@@ -1,5 +1,6 @@
 //! `pkg.*`: packages, with apt or dnf.
 
+mod available;
 mod choice;
 mod declare;
 mod downloaded;

@@ -3,9 +3,11 @@
 //! A question must not write, so a fresh index is fetched into a temporary copy of the host's.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
+use saltern_contract::files::sha256;
 use saltern_contract::{Args, Failure, HostQuestion};
-use saltern_transport::Output;
+use saltern_transport::{Output, quote};
 
 use super::inventory::Inventory;
 use super::manager::{APT_REFRESH, Manager, Refresh};
@@ -23,6 +25,35 @@ pub struct Offered {
     refresh: Refresh,
     /// Whether one unreachable repository is a failure, as it is for calling something the latest.
     strict: bool,
+    assumed: Assumed,
+}
+
+/// Repository files that are taken to have other lines than they have.
+#[derive(Clone, Default)]
+struct Assumed(Vec<(String, Vec<String>)>);
+
+/// Messages show a question, and a repository's URL may hold a password.
+impl fmt::Debug for Assumed {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&sha256(self.copy_into_scratch().as_bytes()))
+    }
+}
+
+impl Assumed {
+    fn copy_into_scratch(&self) -> String {
+        let copy = r#"mkdir -m 700 "$scratch/etc"; cd "$scratch/etc"; mkdir -p apt/sources.list.d yum.repos.d
+for file in /etc/apt/sources.list /etc/apt/sources.list.d/* /etc/yum.repos.d/*; do
+    [ ! -f "$file" ] || cat "$file" >"${file#/etc/}"
+done
+printf 'Dir::Etc::%s "%s/apt/%s";\n' SourceList "$PWD" sources.list SourceParts "$PWD" sources.list.d >apt.conf
+export APT_CONFIG="$PWD/apt.conf"; set -- --setopt=reposdir="$PWD/yum.repos.d"; cd /
+"#;
+        let write = |(path, lines): &(String, Vec<String>)| {
+            format!("printf '%s\\n' {} >\"$scratch\"{}\n", words(lines), quote(path))
+        };
+        let writes: String = self.0.iter().map(write).collect();
+        if writes.is_empty() { "set --\n".into() } else { format!("{copy}{writes}") }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -58,11 +89,16 @@ impl Offered {
             repositories: manager.repository_options(args),
             refresh,
             strict: false,
+            assumed: Assumed::default(),
         }
     }
 
     pub fn strict(self, strict: bool) -> Self {
         Self { strict, ..self }
+    }
+
+    pub fn assuming(self, files: Vec<(String, Vec<String>)>) -> Self {
+        Self { assumed: Assumed(files), ..self }
     }
 
     fn apt_script(&self) -> String {
@@ -85,7 +121,7 @@ impl Offered {
         let strict = if self.strict { "'--setopt=*.skip_if_unavailable=False'" } else { "" };
         format!(
             "cp -a /var/cache/{cache}/. \"$scratch\" 2>/dev/null || :\n\
-             dnf -q -y {plugins} --setopt=cachedir=\"$scratch\" --setopt=system_cachedir=\"$scratch\" \
+             dnf -q -y \"$@\" {plugins} --setopt=cachedir=\"$scratch\" --setopt=system_cachedir=\"$scratch\" \
              --setopt=logdir=\"$scratch\" --setopt=persistdir=\"$scratch\" {} {} {strict} repoquery \
              --qf '%{{name}}.%{{arch}} %{{epoch}}:%{{version}}-%{{release}}\\n' {}",
             self.refresh.dnf_option(),
@@ -101,7 +137,7 @@ impl HostQuestion for Offered {
     fn script(&self) -> String {
         let script =
             if self.manager == Manager::Apt { self.apt_script() } else { self.dnf_script() };
-        format!("{PRELUDE}{SCRATCH}\n{script}")
+        format!("{PRELUDE}{SCRATCH}\n{}{script}", self.assumed.copy_into_scratch())
     }
 
     fn parse(&self, output: Output) -> Result<Offers, Failure> {

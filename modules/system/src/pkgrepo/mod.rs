@@ -3,7 +3,10 @@
 mod apt;
 mod dnf;
 mod key;
+mod rewritten;
 mod source_line;
+
+pub use rewritten::Rewrite;
 
 use saltern_contract::files::{Edit, Files, join};
 use saltern_contract::{
@@ -73,6 +76,7 @@ pub fn module() -> Module {
                 false => dnf::prepare(args, true),
             }),
         )
+        .state("rewritten", rewritten::rewritten())
         .state(
             "absent",
             StateSpec::new(absent, |args, _| match is_for_apt(args) {

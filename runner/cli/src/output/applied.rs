@@ -1,8 +1,8 @@
 //! An apply or a dry run as text: what changed, then a summary with the failures first.
 
 use anstyle::Style;
-use indexmap::IndexMap;
-use saltern_engine::{Applied, HostReport, Report, StateReport};
+use indexmap::{IndexMap, IndexSet};
+use saltern_engine::{Applied, HostReport, RUNNER, Report, StateReport};
 use saltern_model::{Map, Value};
 
 use super::data;
@@ -10,6 +10,9 @@ use super::sheet::{Entry, Section, Sheet};
 use super::text::{
     BOLD, CYAN, DIM, GREEN, RED, YELLOW, brief, count, harmless, indent, paint, some_hosts,
 };
+
+const WARNING: &str = "warning: ";
+const FAILURE_LINES: usize = 12;
 
 pub(super) fn describe(report: &Report<Applied>, dry_run: bool, verbose: bool) -> String {
     hosts(report, verbose) + &totals(report, dry_run)
@@ -21,19 +24,32 @@ pub(super) fn hosts(report: &Report<Applied>, verbose: bool) -> String {
     for (details, hosts) in alike(report, |host| vec![details(&host.body, verbose)]) {
         text += &format!("{}\n{details}\n", paint(BOLD, &hosts.join(", ")));
     }
-    text + &failure_list(report)
+    text + &warning_list(report) + &failure_list(report)
+}
+
+/// What the states warn of, each once.
+pub(super) fn warning_list(report: &Report<Applied>) -> String {
+    let warnings = alike(report, |host| {
+        let lines = host.body.states.iter().flat_map(|state| state.comment.lines());
+        let own: IndexSet<_> = lines.filter_map(|line| line.strip_prefix(WARNING)).collect();
+        own.into_iter().map(harmless).collect()
+    });
+    titled(YELLOW, "Warnings", warnings)
+}
+
+fn titled(style: Style, title: &str, entries: IndexMap<String, Vec<&str>>) -> String {
+    let entry = |(text, hosts): (&String, &Vec<&str>)| match hosts.as_slice() {
+        [RUNNER] => indent(text, 2),
+        _ => indent(&format!("{}: {text}", some_hosts(hosts)), 2),
+    };
+    match entries.iter().map(entry).collect::<String>() {
+        none if none.is_empty() => none,
+        lines => format!("{}\n{lines}\n", paint(style.bold(), title)),
+    }
 }
 
 fn failure_list(report: &Report<Applied>) -> String {
-    let (mut text, failures) = (String::new(), alike(report, failures));
-    if !failures.is_empty() {
-        text += &format!("{}\n", paint(RED.bold(), "Failures"));
-        for (failure, hosts) in failures {
-            text += &indent(&format!("{}: {failure}", some_hosts(&hosts)), 2);
-        }
-        text += "\n";
-    }
-    text
+    titled(RED, "Failures", alike(report, failures))
 }
 
 /// Each distinct text once, with the hosts that have it.
@@ -74,7 +90,7 @@ pub(super) fn title_of(state: &StateReport) -> String {
 /// The states worth a look.
 fn entries(applied: &Applied, verbose: bool) -> Vec<Entry> {
     let notable = |state: &&StateReport| {
-        let warns = state.comment.lines().any(|line| line.starts_with("warning: "));
+        let warns = state.comment.lines().any(|line| line.starts_with(WARNING));
         verbose || state.changed || state.failed() || state.uncertain || warns
     };
     let entry = |state: &StateReport| {
@@ -141,7 +157,14 @@ fn failures(host: &HostReport<Applied>) -> Vec<String> {
     let mut lines: Vec<_> = causes
         .map(|state| {
             let place = harmless(&state.position.to_string());
-            format!("{} at {place}\n  {}", title_of(state), brief(&state.comment, 400))
+            let said = state.comment.lines().filter(|line| !line.starts_with(WARNING));
+            let mut said: Vec<_> = said.map(|line| brief(line, 400)).collect();
+            if said.len() > FAILURE_LINES {
+                // The end says what to do.
+                let middle = FAILURE_LINES / 2..said.len() - FAILURE_LINES / 2;
+                said.splice(middle, ["… (the rest is above)".into()]);
+            }
+            format!("{} at {place}\n  {}", title_of(state), said.join("\n  "))
         })
         .collect();
     let is_told =

@@ -4,7 +4,7 @@ use anstyle::Style;
 use indexmap::IndexMap;
 use saltern_engine::{
     Applied, Liveness, Orchestrated, Plan, PlannedRelease, Report, RunStatus, Standing, StepReport,
-    StepStatus,
+    StepStatus, Verdict,
 };
 use serde::Serialize;
 
@@ -12,6 +12,7 @@ use super::text::{
     BOLD, CYAN, DIM, GREEN, RED, YELLOW, brief, count, harmless, indent, paint, some_hosts,
 };
 use super::{Printer, Status, applied};
+use crate::arguments::Format;
 
 const SHOWN_BATCHES: usize = 6;
 
@@ -27,7 +28,7 @@ impl<'a> RunPrinter<'a> {
     }
 
     pub fn orchestrated(&self, done: &Orchestrated, dry_run: bool) -> Status {
-        self.printer.document(done, &done.report, || {
+        let describe = || {
             let mut text =
                 done.release.as_deref().filter(|_| dry_run).map(versions).unwrap_or_default();
             text += &applied::hosts(&done.report, self.printer.verbose);
@@ -44,7 +45,13 @@ impl<'a> RunPrinter<'a> {
                 None if dry_run && !done.steps.is_empty() => text + &dry_ending(done),
                 None => text,
             }
-        })
+        };
+        // A plan that was refused may still have found more.
+        let is_refused = done.report.verdict() == Verdict::Invalid;
+        if is_refused && !done.steps.is_empty() && self.printer.format != Format::Json {
+            super::print(&describe(), Status::Invalid);
+        }
+        self.printer.document(done, &done.report, describe)
     }
 
     pub fn status(&self, found: &Orchestrated) -> Status {
@@ -150,7 +157,7 @@ fn lock(run: &RunStatus) -> String {
 }
 
 fn dry_ending(done: &Orchestrated) -> String {
-    let next = match (done.steps.iter().any(|step| step.result == Some(false)), &done.release) {
+    let next = match (done.report.verdict() != Verdict::Fine, &done.release) {
         (true, _) => "Next: mend the failures above and run the same command again.\n",
         (false, Some(_)) => "Next: run it with `upgrade apply` in place of `upgrade plan`.\n",
         (false, None) if done.steps.iter().any(|step| step.changed) => {
@@ -179,8 +186,9 @@ fn versions(release: &PlannedRelease) -> String {
 }
 
 /// What an admin is asked to confirm.
-pub fn outline(plan: &Plan) -> String {
-    let mut text = plan.release.as_deref().map(versions).unwrap_or_default();
+pub fn outline(plan: &Plan, checked: &Report<Applied>) -> String {
+    let mut text = applied::warning_list(checked);
+    text += &plan.release.as_deref().map(versions).unwrap_or_default();
     for step in &plan.steps {
         let hosts = if step.hosts.is_empty() {
             String::new()
@@ -188,13 +196,15 @@ pub fn outline(plan: &Plan) -> String {
             format!(" on {}", some_hosts(&step.hosts))
         };
         text += &format!("  {}{hosts}\n", harmless(&step.name));
-        text.extend(
-            step.irreversible
-                .iter()
-                .map(|why| indent(&paint(YELLOW, &format!("cannot be undone: {why}")), 4)),
-        );
+        text += &indent(&consequences(&step.restarts, &step.irreversible), 4);
     }
-    text
+    text + &harmless(&indent(&plan.choices().join("\n"), 2))
+}
+
+fn consequences(restarts: &Option<String>, irreversible: &Option<String>) -> String {
+    let restarts = restarts.iter().map(|what| harmless(&format!("restarts {what}")));
+    let lasting = irreversible.iter().map(|why| paint(YELLOW, &format!("cannot be undone: {why}")));
+    restarts.chain(lasting).collect::<Vec<_>>().join("\n")
 }
 
 fn row(style: Style, word: &str, step: &str, remark: &str) -> String {
@@ -222,11 +232,7 @@ fn step_report(step: &StepReport) -> String {
                 .then(|| format!("{} more", step.batches.len() - SHOWN_BATCHES)),
         );
         text += &indent(&order.join("; then "), 12);
-        text.extend(
-            step.irreversible
-                .iter()
-                .map(|why| indent(&paint(YELLOW, &format!("cannot be undone: {why}")), 12)),
-        );
+        text += &indent(&consequences(&step.restarts, &step.irreversible), 12);
     }
     text
 }

@@ -26,7 +26,7 @@ pub enum Verdict {
     Evict,
     Delete,
     Leave,
-    /// Why, and what would allow it.
+    /// Why, and after a semicolon what would allow it.
     Refuse(&'static str),
 }
 

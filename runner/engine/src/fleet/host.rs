@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use saltern_cluster::node::Node;
 use saltern_contract::{Facts, Failure, Observed, Reader};
 use saltern_model::{Diagnostic, Map, Value};
 use saltern_modules::Grains;
@@ -65,6 +66,8 @@ pub(crate) struct Host {
     pub(crate) link: Arc<Link>,
     pub(crate) facts: Arc<Mutex<Facts>>,
     pub(crate) declared: Arc<Declared>,
+    /// The Node that it is known to be.
+    pub(crate) node: Option<Arc<Node>>,
     grains: OnceCell<Result<Arc<Value>, Failure>>,
     pillar: OnceCell<Result<Arc<Value>, Setback>>,
 }
@@ -76,6 +79,7 @@ impl Host {
             link: Arc::new(link),
             facts: Arc::default(),
             declared: Arc::default(),
+            node: None,
             grains: OnceCell::new(),
             pillar: OnceCell::new(),
         }
@@ -83,7 +87,16 @@ impl Host {
 
     /// The same host and connection, with grains and pillar still to be learned.
     pub(crate) fn renewed(&self) -> Arc<Self> {
+        self.renewed_as(self.node.clone())
+    }
+
+    pub(crate) fn as_node(&self, node: Node) -> Arc<Self> {
+        self.renewed_as(Some(Arc::new(node)))
+    }
+
+    fn renewed_as(&self, node: Option<Arc<Node>>) -> Arc<Self> {
         Arc::new(Self {
+            node,
             id: self.id.clone(),
             link: self.link.clone(),
             facts: self.facts.clone(),
@@ -101,6 +114,11 @@ impl Host {
 
     pub(crate) fn has_machine(&self) -> bool {
         self.saved().map_or(!matches!(self.link.route, Route::Nowhere), |saved| saved.machine)
+    }
+
+    /// What `ssh` is given.
+    pub(crate) fn destination(&self) -> Option<&str> {
+        if let Route::Ssh(entry) = &self.link.route { Some(&entry.host) } else { None }
     }
 
     pub(crate) fn saved(&self) -> Option<&SavedHost> {
@@ -155,6 +173,7 @@ impl Host {
                 grains.extend(entry.grains.clone());
             }
             grains.extend(fleet.project.grains.as_map().cloned().unwrap_or_default());
+            self.node.iter().for_each(|node| super::nodes::add_grains(node, &mut grains));
             grains.insert("id".into(), self.id.as_str().into());
             Ok(Arc::new(grains.into()))
         };

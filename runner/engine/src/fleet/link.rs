@@ -39,7 +39,12 @@ impl Link {
 
     /// Another connection to the same host, which its long requests do not hold up.
     pub(crate) fn twin(&self) -> Self {
-        Self::new(self.route.clone(), self.options.clone(), self.places.clone())
+        self.sibling(self.route.clone())
+    }
+
+    /// A connection to another host, with the same options and limits.
+    pub(super) fn sibling(&self, route: Route) -> Self {
+        Self::new(route, self.options.clone(), self.places.clone())
     }
 
     pub(super) fn local() -> Self {

@@ -5,6 +5,7 @@ mod functions;
 mod host;
 mod link;
 pub(crate) mod mine;
+mod nodes;
 mod offline;
 mod once;
 mod roster;
@@ -28,6 +29,7 @@ pub(crate) use declared::Versions;
 pub(crate) use functions::{HostFunctions, LOOKUP_FAILED, Stage};
 pub(crate) use host::{Host, Setback};
 pub(crate) use link::Link;
+use link::Route;
 pub(crate) use once::Once;
 
 const DEFAULT_CONCURRENCY: usize = 25;
@@ -67,6 +69,12 @@ pub struct Fleet {
     /// One for all hosts, so that a dry run on each sees what the others would have made.
     pub(crate) cluster_facts: Arc<Mutex<Facts>>,
     pub(crate) runner: Arc<Host>,
+    /// The host of `--kube-via`.
+    pub(crate) via: Option<Arc<Host>>,
+    /// Every connection of this fleet and its forks, those to hosts that came later too.
+    links: Arc<std::sync::Mutex<Vec<Arc<Link>>>>,
+    /// Why the Nodes, which were to be the hosts, could not be listed.
+    hostless: Option<Diagnostic>,
     /// What is merged over every host's pillar.
     pillar: Arc<Value>,
     /// About the project as a whole.
@@ -92,13 +100,31 @@ impl Fleet {
             let link = Link::new(route, options.clone(), places.clone());
             hosts.insert(id.clone(), Arc::new(Host::new(id, link)));
         }
-        let via = match &settings.kube_via {
-            Some(id) => way_to_the_api(&hosts, id).await?,
+        let via_host = match &settings.kube_via {
+            Some(id) if settings.roster.is_none() && !settings.local => {
+                let route = Route::Ssh(Box::new(nodes::login(settings, id, id)?));
+                Some(Arc::new(Host::new(id.clone(), Link::new(route, options, places))))
+            }
+            Some(id) => Some(hosts.get(id).cloned().ok_or_else(|| not_listed(&hosts, id))?),
+            None => None,
+        };
+        let via = match &via_host {
+            Some(host) => way_to_the_api(host).await?,
             None => None,
         };
         let (kubeconfig, context) = (settings.kubeconfig.clone(), settings.context.clone());
-        let cluster = ClusterReader::new(ClusterOptions { kubeconfig, context, via });
-        Ok(Self::assemble(project, surroundings, hosts, cluster, warnings, Link::local()))
+        let cluster = ClusterReader::new(ClusterOptions { kubeconfig, context, via, server: None });
+        let fleet = Self::assemble(project, surroundings, hosts, cluster, warnings, Link::local());
+        fleet.links().extend(via_host.iter().map(|host| host.link.clone()));
+        let fleet = Self { via: via_host, ..fleet.copy() };
+        if !fleet.project.settings.wants_nodes() {
+            return Ok(Arc::new(fleet));
+        }
+        // `status` has to work while the API is down, so only choosing hosts fails.
+        match fleet.list_nodes().await {
+            Ok(nodes) => fleet.on_nodes(&nodes).await,
+            Err(error) => Ok(Arc::new(Self { hostless: Some(error), ..fleet })),
+        }
     }
 
     fn assemble(
@@ -109,13 +135,18 @@ impl Fleet {
         warnings: Vec<Diagnostic>,
         runner: Link,
     ) -> Arc<Self> {
+        let runner = Arc::new(Host::new(RUNNER.into(), runner));
+        let links = hosts.values().chain([&runner]).map(|host| host.link.clone()).collect();
         Arc::new(Self {
+            links: Arc::new(std::sync::Mutex::new(links)),
+            via: None,
+            hostless: None,
             pillar: Arc::new(project.settings.pillar.clone()),
             project,
             hosts,
             cluster,
             cluster_facts: Arc::default(),
-            runner: Arc::new(Host::new(RUNNER.into(), runner)),
+            runner,
             warnings,
             surroundings,
             mine: Default::default(),
@@ -132,23 +163,61 @@ impl Fleet {
         if !more.is_null() {
             pillar.merge(more.clone());
         }
-        Arc::new(Self {
-            project,
+        Arc::new(Self { project, pillar: Arc::new(pillar), ..self.copy() })
+    }
+
+    pub(crate) fn with_hosts(&self, hosts: impl IntoIterator<Item = Arc<Host>>) -> Arc<Self> {
+        let hosts = hosts.into_iter().map(|host| (host.id.clone(), host)).collect();
+        Arc::new(Self { hosts, hostless: None, ..self.copy() })
+    }
+
+    /// What it foresees stays in the facts until [`Self::forget`].
+    pub(crate) fn as_dry_run(&self) -> Arc<Self> {
+        let surroundings = Surroundings { dry_run: true, ..self.surroundings.clone() };
+        Arc::new(Self { surroundings, ..self.copy() })
+    }
+
+    fn copy(&self) -> Self {
+        Self {
+            project: self.project.clone(),
             hosts: self.hosts.iter().map(|(id, host)| (id.clone(), host.renewed())).collect(),
             cluster: self.cluster.clone(),
             cluster_facts: self.cluster_facts.clone(),
             runner: self.runner.renewed(),
-            pillar: Arc::new(pillar),
+            via: self.via.clone(),
+            links: self.links.clone(),
+            hostless: self.hostless.clone(),
+            pillar: self.pillar.clone(),
             warnings: self.warnings.clone(),
             surroundings: self.surroundings.clone(),
             mine: Default::default(),
-        })
+        }
+    }
+
+    /// A host that the roster does not have. [`Self::with_hosts`] takes it in.
+    pub(crate) fn guest(&self, id: &str, route: Route) -> Arc<Host> {
+        let mut links = self.links();
+        let link = links.first().map_or_else(Link::local, |first| first.sibling(route));
+        let host = Host::new(id.into(), link);
+        links.push(host.link.clone());
+        Arc::new(host)
+    }
+
+    fn links(&self) -> std::sync::MutexGuard<'_, Vec<Arc<Link>>> {
+        self.links.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    pub(crate) async fn forget(&self) {
+        for host in self.hosts.values().chain([&self.runner]) {
+            host.forget().await;
+        }
+        *self.cluster_facts.lock().await = Facts::default();
     }
 
     /// Ends every connection that is still open.
     pub async fn close(&self) {
-        let hosts = self.hosts.values().chain([&self.runner]);
-        futures::future::join_all(hosts.map(|host| host.link.close())).await;
+        let links = self.links().clone();
+        futures::future::join_all(links.iter().map(|link| link.close())).await;
     }
 
     pub(crate) fn dry_run(&self) -> bool {
@@ -218,6 +287,13 @@ impl Fleet {
         self.hosts.values().filter(possible).cloned().collect()
     }
 
+    /// Those that `--target` may name, once their grains are known.
+    pub(crate) fn possibly_targeted(&self) -> Result<Vec<Arc<Host>>, Diagnostic> {
+        let settings = &self.project.settings;
+        let text = settings.target.as_deref().unwrap_or("*");
+        Ok(self.candidates(&Target::parse(text, TargetKind::Compound, &settings.nodegroups)?))
+    }
+
     /// The hosts that `--target` names.
     pub(crate) async fn targeted(self: &Arc<Self>) -> Result<Vec<Arc<Host>>, Diagnostic> {
         self.select(self.project.settings.target.as_deref().unwrap_or("*"), TargetKind::Compound)
@@ -230,6 +306,7 @@ impl Fleet {
         text: &str,
         kind: TargetKind,
     ) -> Result<Vec<Arc<Host>>, Diagnostic> {
+        self.hostless.clone().map_or(Ok(()), Err)?;
         let target = Arc::new(Target::parse(text, kind, &self.project.settings.nodegroups)?);
         let candidates = self.candidates(&target);
         let matched = self.each(candidates.iter().cloned(), |fleet, host| {
@@ -296,17 +373,13 @@ fn waiting_places(concurrency: usize) -> usize {
     all.saturating_sub(2 * concurrency).max(all / 3).min(MOST_WAITING_CONNECTIONS)
 }
 
-async fn way_to_the_api(
-    hosts: &IndexMap<String, Arc<Host>>,
-    id: &str,
-) -> Result<Option<Arc<saltern_transport::Shell>>, Diagnostic> {
-    let host = hosts.get(id).ok_or_else(|| {
-        Diagnostic::error(
-            "no-host-matches",
-            format!("--kube-via names `{id}`, which is not in the roster"),
-        )
-        .hint(which_hosts(hosts, id))
-    })?;
+fn not_listed(hosts: &IndexMap<String, Arc<Host>>, id: &str) -> Diagnostic {
+    let message = format!("--kube-via names `{id}`, which is not in the roster");
+    Diagnostic::error("no-host-matches", message).hint(which_hosts(hosts, id))
+}
+
+async fn way_to_the_api(host: &Host) -> Result<Option<Arc<saltern_transport::Shell>>, Diagnostic> {
+    let id = &host.id;
     host.link.shell().await.map_err(|failure| {
         Diagnostic::error(
             "host-unreachable",
@@ -319,7 +392,8 @@ async fn way_to_the_api(
 fn which_hosts(hosts: &IndexMap<String, Arc<Host>>, typed: &str) -> String {
     const SHOWN: usize = 8;
     if !hosts.values().any(|host| host.has_machine()) {
-        return "there are no hosts: give --roster FILE, or --local for this machine".into();
+        return "there are no hosts: give --roster FILE, --nodes for the cluster's, or --local"
+            .into();
     }
     did_you_mean(typed, hosts.keys()).unwrap_or_else(|| {
         let names: Vec<_> = hosts.keys().take(SHOWN).map(String::as_str).collect();

@@ -71,6 +71,9 @@ pub struct Plan {
     pub inputs: BTreeMap<String, String>,
     pub salt: String,
     pub release: Option<Arc<PlannedRelease>>,
+    /// The hosts that `--last` has moved to the end of their steps.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub last: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,6 +87,8 @@ pub struct PlannedStep {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unsure: Vec<String>,
     pub irreversible: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restarts: Option<String>,
     /// In a release: this is its hosts' turn to take the new version.
     pub takes_version: bool,
     /// In a release: what its hosts' states are named after.
@@ -102,6 +107,29 @@ pub struct PlannedRelease {
     pub folder: Option<PathBuf>,
     /// The command that prints a host's version.
     pub observe: Option<String>,
+    #[serde(default)]
+    pub started: Timestamp,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub options: ChosenOptions,
+    /// By host, if the release's hosts are the cluster's Nodes.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub nodes: IndexMap<String, PlannedNode>,
+}
+
+pub type ChosenOptions = IndexMap<String, Chosen>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Chosen {
+    pub value: String,
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PlannedNode {
+    pub name: String,
+    pub is_control_plane: bool,
+    /// What `ssh` was given.
+    pub address: Option<String>,
 }
 
 impl Plan {
@@ -110,6 +138,16 @@ impl Plan {
             Some(release) => format!("upgrade of {} to {}", release.product, release.version),
             None => format!("orchestration {}", self.sls.join(",")),
         }
+    }
+
+    /// What an admin has chosen, as the flags that said so.
+    pub fn choices(&self) -> Vec<String> {
+        let options = self.release.iter().flat_map(|release| &release.options);
+        let options = options.map(|(key, Chosen { value, reason })| match reason {
+            Some(reason) => format!("--set {key}={value}, for this reason: {reason}"),
+            None => format!("--set {key}={value}"),
+        });
+        options.chain(self.last.iter().map(|host| format!("--last {host}"))).collect()
     }
 
     /// Each host once, in the order of the steps.

@@ -18,7 +18,7 @@ use serde::Deserialize;
 
 use crate::Fleet;
 pub use entry::{Choice, Closing, Plan, PlannedRelease, PlannedStep, Standing};
-pub(crate) use entry::{Entry, FORMAT, Line};
+pub(crate) use entry::{Chosen, ChosenOptions, Entry, FORMAT, Line, PlannedNode};
 pub use holder::Liveness;
 pub(crate) use holder::{Hold, Holder, Sighting};
 pub(crate) use opening::{Opening, new_run_id, random_word};

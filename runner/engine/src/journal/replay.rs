@@ -73,11 +73,7 @@ impl Run {
                 let from = took_over.map(|other| format!(", who took the lock over from {other}"));
                 format!("{verb} by {holder}{}", from.unwrap_or_default())
             }
-            Entry::Planned { plan } if self.plan.sls.is_empty() => return self.plan = plan,
-            Entry::Planned { plan } => {
-                self.plan = plan;
-                "changed playbooks were accepted".into()
-            }
+            Entry::Planned { plan } => return self.replan(plan, at),
             Entry::Added { step } => return self.add(step),
             Entry::Marked { step, host, standing, note } => {
                 let progress = match host {
@@ -96,6 +92,16 @@ impl Run {
             }
         };
         self.events.push(Happening { at, what });
+    }
+
+    fn replan(&mut self, plan: Plan, at: Timestamp) {
+        let (earlier, mut news) = (std::mem::replace(&mut self.plan, plan), self.plan.choices());
+        let known = earlier.choices();
+        news.retain(|choice| !known.contains(choice));
+        if !earlier.sls.is_empty() && (news.is_empty() || earlier.inputs != self.plan.inputs) {
+            news.push("changed playbooks were accepted".into());
+        }
+        self.events.extend(news.into_iter().map(|what| Happening { at, what }));
     }
 
     /// It goes after the last step that is known of its orchestration.

@@ -151,6 +151,7 @@ impl Overseer for Conductor<'_> {
                 .mark(&name, None, standing, if ending.failed() { &ending.comment } else { "" })
                 .await;
         }
+        let restarts = campaign.run().planned(&name).and_then(|step| step.restarts.clone());
         let mut tally = campaign.tally();
         if place.state.module() != "salt" {
             let body = Applied { states: vec![report.clone()], ..Applied::default() };
@@ -170,6 +171,7 @@ impl Overseer for Conductor<'_> {
                 .stages
                 .get(place.index)
                 .and_then(|stage| stage.irreversible.clone()),
+            restarts,
             position: report.position.clone(),
             step: name,
         };

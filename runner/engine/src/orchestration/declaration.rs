@@ -76,6 +76,7 @@ fn on_hosts(signature: Signature) -> Signature {
             "Seconds after which a host fails. A command that it has started runs on.",
         )
         .optional("irreversible", Kind::Text, IRREVERSIBLE)
+        .optional("restarts", Kind::Text, "What this step restarts. Plans repeat it.")
         .flag(
             "takes_version",
             false,

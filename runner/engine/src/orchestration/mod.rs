@@ -46,6 +46,8 @@ pub struct Course {
     pub until: Option<String>,
     /// No step or host starts after this.
     pub deadline: Option<Timestamp>,
+    /// These hosts go after all others, in each step that has batches.
+    pub last: Vec<String>,
     pub access: Access,
 }
 

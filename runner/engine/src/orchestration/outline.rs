@@ -11,7 +11,7 @@ use super::stage::Rollout;
 use super::walk::{Found, Walk, deferred, refuse, uses_cluster};
 use super::{Course, covers};
 use crate::fleet::{Host, Setback};
-use crate::journal::{Plan, Run};
+use crate::journal::{Plan, PlannedStep, Run};
 use crate::prepare::{ClusterClaims, Contradictions};
 use crate::{Applied, Event, Fleet, Report, release};
 
@@ -66,6 +66,31 @@ impl Outline {
         self.rollouts
             .get(step)
             .is_some_and(|rollout| rollout.batch.is_some() || rollout.canary.is_some())
+    }
+
+    /// Finished steps keep their order. Returns an error for each host that no other step has.
+    pub(crate) fn put_last(&mut self, hosts: &[String], earlier: Option<&Run>) -> Vec<Diagnostic> {
+        let mut errors = Vec::new();
+        for host in hosts {
+            let is_open = |step: &PlannedStep| {
+                step.hosts.contains(host)
+                    && self.goes_in_batches(&step.name)
+                    && !earlier.is_some_and(|run| run.step(&step.name).standing.is_finished())
+            };
+            let open: Vec<_> = self.plan.steps.iter().map(is_open).collect();
+            for (step, _) in self.plan.steps.iter_mut().zip(&open).filter(|(_, open)| **open) {
+                step.hosts.sort_by_key(|other| other == host);
+            }
+            self.plan.last.retain(|other| other != host);
+            self.plan.last.push(host.clone());
+            if !open.contains(&true) {
+                let message = format!("--last names `{host}`, which no batch has left to do");
+                let hint = did_you_mean(host, self.plan.hosts());
+                let hint = hint.unwrap_or("`saltern status` names each step's hosts".into());
+                errors.push(Diagnostic::error("no-host-matches", message).hint(hint));
+            }
+        }
+        errors
     }
 
     pub(crate) fn unknown_in(&self, course: &Course) -> Vec<Diagnostic> {

@@ -40,6 +40,7 @@ pub struct StepReport {
     /// Its hosts, in the order that they are taken.
     pub batches: Vec<Vec<String>>,
     pub irreversible: Option<String>,
+    pub restarts: Option<String>,
     #[serde(flatten)]
     pub position: Position,
 }

@@ -23,6 +23,7 @@ pub struct Resumption {
     pub choices: Vec<(String, Choice)>,
     /// Where the release is on this machine.
     pub release: Option<PathBuf>,
+    pub options: release::Given,
 }
 
 /// An unfinished run, and all that was read on the way to it.
@@ -114,9 +115,12 @@ pub async fn resume(fleet: &Arc<Fleet>, resumption: Resumption) -> Orchestrated 
 }
 
 async fn take_up(fleet: &Arc<Fleet>, resumption: Resumption) -> Result<Orchestrated, Orchestrated> {
-    let Resumption { course, accept_changes, choices, release } = resumption;
+    let Resumption { course, accept_changes, choices, release, options } = resumption;
+    let fleet = &release::recall_hosts(fleet, course.access).await;
     let mut found = Found::unfinished(fleet, course.access).await?;
-    let fleet = &release::reopen(fleet, &found.run.plan, release.as_deref())
+    let chosen_before = found.run.plan.choices();
+    let fleet = &release::reopen(fleet, &mut found.run.plan, release.as_deref(), &options)
+        .await
         .map_err(|errors| Orchestrated::refused(fleet, errors))?;
     let refuse = |error: Diagnostic| Orchestrated::refused(fleet, error);
     let earlier = &found.run.plan;
@@ -140,6 +144,8 @@ async fn take_up(fleet: &Arc<Fleet>, resumption: Resumption) -> Result<Orchestra
         errors.extend(new_steps(earlier, &outline.plan));
         outline.plan = earlier.clone();
     }
+    errors.extend(outline.put_last(&course.last, Some(&found.run)));
+    let is_replanned = is_replanned || outline.plan.choices() != chosen_before;
     errors.extend(
         choices.iter().flat_map(|(stage, choice)| misplaced(&outline, &found.run, stage, *choice)),
     );
@@ -219,6 +225,7 @@ fn misplaced(outline: &Outline, run: &Run, stage: &String, choice: Choice) -> Ve
 
 /// Gives an unfinished run up. Nothing is undone, and a command that runs is left to end.
 pub async fn abort(fleet: &Arc<Fleet>, access: Access) -> Orchestrated {
+    let fleet = &release::recall_hosts(fleet, access).await;
     let found = match Found::unfinished(fleet, access).await {
         Ok(found) => found,
         Err(answer) => return answer,

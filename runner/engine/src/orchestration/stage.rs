@@ -40,6 +40,7 @@ pub(crate) struct Rollout {
     pub(crate) timeout: Option<Duration>,
     pub(crate) takes_version: bool,
     pub(crate) upgrades: Option<String>,
+    pub(crate) restarts: Option<String>,
 }
 
 #[derive(Clone)]
@@ -240,6 +241,7 @@ impl Rollout {
             timeout: args.seconds("timeout").filter(|limit| !limit.is_zero()),
             takes_version: args.flag("takes_version"),
             upgrades: args.text("upgrades").map(String::from),
+            restarts: args.text("restarts").map(String::from),
         })
     }
 }

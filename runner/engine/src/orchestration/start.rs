@@ -19,7 +19,8 @@ pub async fn orchestrate(fleet: &Arc<Fleet>, sls: Vec<String>, course: Course) -
     let Some(mut outline) = Outline::list(fleet, plan, None, &mut report).await else {
         return Orchestrated::of(report);
     };
-    report.note(None, outline.unknown_in(&course), &fleet.project.secrets);
+    let errors = [outline.unknown_in(&course), outline.put_last(&course.last, None)].concat();
+    report.note(None, errors, &fleet.project.secrets);
     outline.check(fleet, None, &mut report).await;
     let launch = Launch::new(outline, course, report);
     if launch.report.verdict() != Verdict::Fine {

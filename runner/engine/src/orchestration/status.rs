@@ -165,8 +165,7 @@ pub(super) async fn find_runs(
         Some(run) => survey.ask_hosts(fleet, &run.hosts_with_news()).await,
         None => survey.ask_all_hosts(fleet).await,
     }
-    let has_no_hosts = !fleet.hosts.values().any(|host| host.has_machine());
-    let may_have_one = survey.runs()?.last().map_or(has_no_hosts, |run| run.has_cluster);
+    let may_have_one = survey.runs()?.last().map_or(!fleet.has_machines(), |run| run.has_cluster);
     if choice.is_none() && may_have_one {
         survey.ask_cluster(fleet).await;
     }
@@ -215,6 +214,7 @@ pub async fn status(fleet: &Arc<Fleet>, access: Access) -> Orchestrated {
 
 /// Oldest first.
 pub async fn history(fleet: &Arc<Fleet>, access: Access) -> (Report<Applied>, Vec<RunStatus>) {
+    let fleet = &crate::release::recall_hosts(fleet, access).await;
     let (survey, runs) = match find_runs(fleet, access, false).await {
         Ok(found) => found,
         Err(error) => return (Report::invalid(error.into()), Vec::new()),

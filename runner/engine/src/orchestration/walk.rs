@@ -156,6 +156,7 @@ impl Stage {
         Ok(PlannedStep {
             takes_version: rollout.takes_version,
             upgrades: rollout.upgrades.clone(),
+            restarts: rollout.restarts.as_ref().map(|what| fleet.mask(what)),
             ..step
         })
     }

@@ -4,7 +4,7 @@ mod lines;
 mod modules;
 mod salt_config;
 mod settings;
-mod shipped;
+pub(crate) mod shipped;
 mod sops;
 mod untrusted;
 

@@ -27,6 +27,11 @@ pub struct Settings {
     pub grains: Option<PathBuf>,
     pub local: bool,
     pub roster: Option<PathBuf>,
+    /// How to log in to the cluster's Nodes, which are the hosts if there is no roster.
+    pub nodes: Option<Value>,
+    /// `--nodes`: they are the hosts even if there is one.
+    #[serde(skip)]
+    pub on_nodes: bool,
     pub target: Option<String>,
     #[serde(alias = "ssh-config")]
     pub ssh_config: Option<PathBuf>,
@@ -59,6 +64,8 @@ pub struct Settings {
     /// By orchestration or product, and then by stage.
     pub hooks: IndexMap<String, IndexMap<String, Hooks>>,
     pub upgrade: Option<Wanted>,
+    /// By product: what `--set` would give its releases.
+    pub options: IndexMap<String, IndexMap<String, Value>>,
 }
 
 impl Settings {
@@ -78,6 +85,10 @@ impl Settings {
         }
         settings.paths().for_each(|path| *path = folder.join(&path));
         Ok(settings)
+    }
+
+    pub(crate) fn wants_nodes(&self) -> bool {
+        !self.local && self.roster.is_none() && (self.on_nodes || self.nodes.is_some())
     }
 
     /// A flag's path is the shell's, unless only the project has it.
@@ -109,9 +120,12 @@ impl Settings {
         defaults.secrets.extend(self.secrets);
         defaults.modules.extend(self.modules);
         defaults.hooks.extend(self.hooks);
-        // `--local` and `--roster` are one choice, made by whichever source speaks first.
-        let chosen = self.local || self.roster.is_some();
+        defaults.options.extend(self.options);
+        // `--local`, `--nodes` and `--roster` are one choice, made by whichever speaks first.
+        let chosen = self.local || self.on_nodes || self.roster.is_some();
         Self {
+            on_nodes: self.on_nodes,
+            nodes: self.nodes.or(defaults.nodes),
             saltern: self.saltern.or(defaults.saltern),
             kubernetes: if self.kubernetes.is_null() {
                 defaults.kubernetes

@@ -4,9 +4,13 @@ use include_dir::{Dir, DirEntry, include_dir};
 use saltern_model::MemoryTree;
 
 /// Goes before a shipped file's path in messages.
-pub(super) const PREFIX: &str = "<shipped>/";
+pub(crate) const PREFIX: &str = "<shipped>/";
 
 static PLAYBOOKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../playbooks");
+
+pub(crate) fn shipped_text(path: &str) -> Option<&'static str> {
+    PLAYBOOKS.get_file(path)?.contents_utf8()
+}
 
 pub(crate) fn shipped() -> MemoryTree {
     let (mut files, mut folders) = (Vec::new(), vec![&PLAYBOOKS]);

@@ -4,12 +4,14 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use saltern_model::Diagnostic;
+use saltern_model::{Diagnostic, FileTree};
 use semver::Version;
 use serde::Deserialize;
 
 use super::manifest::{FILE, Release, parse_version};
+use super::{Given, nodes};
 use crate::journal::Plan;
+use crate::project::shipped::shipped;
 use crate::{Fleet, Project};
 
 const FOLDER: &str = "releases";
@@ -48,18 +50,26 @@ pub(crate) fn own_folders(project_folder: &Path) -> Vec<PathBuf> {
     folders_in(&project_folder.join(FOLDER))
 }
 
+fn all_in(tree: &dyn FileTree) -> Vec<Result<Release, Diagnostic>> {
+    let listed = tree.list(FOLDER);
+    let folders = listed.iter().filter_map(|path| path.strip_suffix(FILE)?.strip_suffix('/'));
+    folders.map(|folder| Release::in_tree(tree, folder)).collect()
+}
+
+/// The project's own that can be read, and the shipped ones.
+pub(super) fn usable(project_folder: &Path) -> Vec<Release> {
+    let own = own_folders(project_folder).into_iter().map(|folder| Release::on_disk(&folder));
+    own.chain(all_in(&shipped())).flatten().collect()
+}
+
 impl Catalog {
     /// With the releases that lie `beside` one that was named.
     pub(super) fn of(project: &Project, beside: Option<&Path>) -> Self {
         let mut folders = own_folders(&project.settings.folder);
         folders.extend(beside.and_then(Path::parent).into_iter().flat_map(folders_in));
-        let listed = project.tree.list(FOLDER);
-        let in_tree = listed.iter().filter_map(|path| path.strip_suffix(FILE)?.strip_suffix('/'));
         let on_disk = folders.iter().map(|folder| Release::on_disk(folder));
         let (mut releases, mut errors) = (Vec::new(), Vec::new());
-        for read in
-            on_disk.chain(in_tree.map(|folder| Release::in_tree(project.tree.as_ref(), folder)))
-        {
+        for read in on_disk.chain(all_in(project.tree.as_ref())) {
             read.map_or_else(|error| errors.push(error), |release| releases.push(release));
         }
         Self { releases, errors }
@@ -87,7 +97,14 @@ impl Catalog {
             .hint(format!("put its folder under {FOLDER}/, or give it with --release DIR{known}"));
             return Err(self.errors.iter().cloned().chain([error]).collect());
         };
-        match offers.find(|other| other.product != first.product) {
+        // A broken folder may be the one that was meant, so no shipped release takes its place.
+        if !first.is_on_disk() && product.is_none() && !self.errors.is_empty() {
+            return Err(self.errors.clone());
+        }
+        let is_rival = |other: &&Release| {
+            other.product != first.product && other.is_on_disk() == first.is_on_disk()
+        };
+        match offers.find(is_rival) {
             None => Ok(first.clone()),
             Some(other) => {
                 let message = format!(
@@ -174,13 +191,18 @@ impl Wanted {
     }
 }
 
-/// The fleet under the release that a run was started with, if it was.
-pub(crate) fn reopen(
+/// The fleet under the release that a run was started with, if it was. The plan takes in `given`.
+pub(crate) async fn reopen(
     fleet: &Arc<Fleet>,
-    plan: &Plan,
+    plan: &mut Plan,
     folder: Option<&Path>,
+    given: &Given,
 ) -> Result<Arc<Fleet>, Vec<Diagnostic>> {
-    let Some(planned) = &plan.release else { return Ok(fleet.clone()) };
+    let Some(planned) = plan.release.as_mut().map(Arc::make_mut) else {
+        let error = Diagnostic::error("invalid-option", "only an upgrade has options")
+            .hint("leave --set out");
+        return if given.values.is_empty() { Ok(fleet.clone()) } else { Err(error.into()) };
+    };
     let wanted = |release: Option<&Path>| {
         let (to, product) = (Some(planned.version.to_string()), Some(planned.product.clone()));
         Wanted { to, release: release.map(Path::to_owned), product }.or_setting(&fleet.project)
@@ -188,5 +210,6 @@ pub(crate) fn reopen(
     let as_before = wanted(folder.or(planned.folder.as_deref()));
     let is_here = folder.is_some() || as_before.release.as_deref().is_some_and(Path::exists);
     let (release, _) = if is_here { as_before } else { wanted(None) }.choose(&fleet.project)?;
-    release.enter(fleet, planned)
+    release.options.choose(&mut planned.options, given)?;
+    release.enter(&*nodes::rejoin(fleet, planned).await, planned)
 }

@@ -3,15 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use saltern_model::{Diagnostic, FileTree, Layers, MemoryTree, Value};
 use saltern_modules::{line_of_key, parse_range, read_versioned};
 use saltern_playbook::DiskTree;
 use semver::{Version, VersionReq};
 use serde::Deserialize;
 
+use super::options::Options;
 use crate::Fleet;
 use crate::journal::PlannedRelease;
-use crate::project::read_if_present;
+use crate::project::{read_if_present, shipped};
 
 pub(super) const FILE: &str = "release.yaml";
 
@@ -20,14 +22,50 @@ pub(super) const FILE: &str = "release.yaml";
 struct Manifest {
     #[serde(rename = "saltern")]
     _runner: Option<String>,
-    product: String,
+    /// A shipped file of defaults for the other keys.
+    extends: Option<String>,
+    product: Option<String>,
     version: String,
     from: String,
     #[serde(alias = "orchestrate")]
     orchestration: Option<String>,
     observe: Option<String>,
+    hosts: Option<Hosts>,
+    check: Option<String>,
+    #[serde(default)]
+    options: Options,
     #[serde(rename = "about", alias = "description")]
     _about: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Hosts {
+    Roster,
+    Nodes,
+}
+
+/// What a family of releases has in common.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Family {
+    product: Option<String>,
+    orchestration: Option<String>,
+    observe: Option<String>,
+    hosts: Option<Hosts>,
+    check: Option<String>,
+    options: Options,
+}
+
+impl Family {
+    fn named(name: &str) -> Result<Self, Diagnostic> {
+        let path = format!("releases/{name}.yaml");
+        let text = shipped::shipped_text(&path).ok_or_else(|| {
+            Diagnostic::error("invalid-file", format!("a release cannot extend `{name}`"))
+                .hint("the one that ships is `kubeadm`")
+        })?;
+        read_versioned(text, &format!("{}{path}", shipped::PREFIX))
+    }
 }
 
 #[derive(Clone)]
@@ -41,6 +79,11 @@ pub(super) struct Release {
     pub(super) orchestration: String,
     /// A command that prints the version that a host runs.
     pub(super) observe: Option<String>,
+    /// Each host is one of the cluster's Nodes, and with no roster they are the hosts.
+    pub(super) is_on_nodes: bool,
+    /// The stage that must pass before the first write.
+    pub(super) check: Option<String>,
+    pub(super) options: Options,
     files: Layers,
     /// Empty for one that is shipped.
     roots: Vec<PathBuf>,
@@ -95,24 +138,38 @@ impl Release {
     }
 
     fn read(text: &str, file: &str, files: Layers) -> Result<Self, Diagnostic> {
-        let Manifest { product, version, from, orchestration, observe, .. } =
-            read_versioned(text, file)?;
+        let own: Manifest = read_versioned(text, file)?;
         let at = |key| move |error: Diagnostic| error.at(&line_of_key(text, file, &[key]));
+        let family = own.extends.as_deref().map(Family::named).transpose();
+        let mut family = family.map_err(at("extends"))?.unwrap_or_default();
+        family.options.0.extend(own.options.0);
+        let (version, from) = (own.version, own.from);
+        let product = own.product.or(family.product).ok_or_else(|| {
+            let error = Diagnostic::error("invalid-file", "missing field `product`");
+            at("product")(error.hint("add `product: NAME`"))
+        })?;
         check_product(&product).map_err(at("product"))?;
         let series = version.strip_suffix(".x").map(|minor| format!("{minor}.0"));
         // A bare version means that version, although Cargo would take it for all that follow.
         let from = if parse_version(&from).is_ok() { format!("={from}") } else { from };
-        let orchestration = orchestration.unwrap_or_else(|| "upgrade".into());
+        let orchestration = own.orchestration.or(family.orchestration).unwrap_or("upgrade".into());
         Ok(Self {
             product,
             version: parse_version(series.as_ref().unwrap_or(&version)).map_err(at("version"))?,
             is_series: series.is_some(),
             from: parse_range(&from).map_err(at("from"))?,
             orchestration: orchestration.trim_end_matches(".sls").replace('/', "."),
-            observe,
+            observe: own.observe.or(family.observe),
+            is_on_nodes: own.hosts.or(family.hosts) == Some(Hosts::Nodes),
+            check: own.check.or(family.check),
+            options: family.options,
             files,
             roots: Vec::new(),
         })
+    }
+
+    pub(super) fn is_on_disk(&self) -> bool {
+        !self.roots.is_empty()
     }
 
     pub(super) fn offers(&self, version: &Version) -> bool {
@@ -143,6 +200,9 @@ impl Release {
             hosts: Default::default(),
             folder,
             observe: self.observe.clone(),
+            started: Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default(),
+            options: Default::default(),
+            nodes: Default::default(),
         }
     }
 
@@ -153,10 +213,15 @@ impl Release {
         planned: &PlannedRelease,
     ) -> Result<Arc<Fleet>, Vec<Diagnostic>> {
         let project = fleet.project.under(self.files.clone(), &self.roots)?;
+        let due = planned.nodes.iter().filter(|(host, _)| planned.hosts.contains_key(*host));
+        let control_plane = due.filter(|(_, node)| node.is_control_plane);
         let about = Value::map([
-            ("product", planned.product.clone()),
-            ("version", planned.version.to_string()),
-            ("source", planned.source.to_string()),
+            ("product", Value::from(&planned.product)),
+            ("version", planned.version.to_string().into()),
+            ("source", planned.source.to_string().into()),
+            ("started", planned.started.strftime("%Y%m%dT%H%M%SZ").to_string().into()),
+            ("options", self.options.values(&planned.options)),
+            ("control_plane", Value::map(control_plane.map(|(host, node)| (host, &node.name)))),
         ]);
         Ok(fleet.fork_for(Arc::new(project), &Value::map([("release", about)])))
     }

@@ -14,7 +14,7 @@ use saltern_transport::{Output, Request, quote};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-use super::catalog::own_folders;
+use super::catalog;
 use super::manifest::{Release, check_product};
 use crate::Settings;
 use crate::journal::JournalSettings;
@@ -198,16 +198,11 @@ pub(crate) fn module(settings: &Settings) -> Module {
     let for_state = settings.clone();
     let version = FunctionSpec::lookup(version, move |args, facts| {
         let product = named_product(args)?;
-        let releases = releases.get_or_init(|| {
-            own_folders(&settings.folder)
-                .iter()
-                .flat_map(|folder| Release::on_disk(folder))
-                .collect()
-        });
+        let releases = releases.get_or_init(|| catalog::usable(&settings.folder));
         let newest = releases
             .iter()
             .filter(|release| release.product == product)
-            .max_by_key(|release| &release.version);
+            .max_by_key(|release| (release.is_on_disk(), &release.version));
         let observe = args.text("observe").map(String::from).or_else(|| newest?.observe.clone());
         let has_cluster = JournalSettings::cluster_choice(&settings) == Some(true);
         let found = Inquiry::new(&settings, product, observe, has_cluster)

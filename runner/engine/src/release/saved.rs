@@ -64,6 +64,8 @@ pub(super) fn moved(then: &Plan, now: &Plan) -> Option<Diagnostic> {
                 .map(|now| format!("{host} was at {version}, and is at {now}")),
         );
     }
+    let (before, after) = (then.choices(), now.choices());
+    lines.extend(after.iter().filter(|it| !before.contains(it)).map(|it| format!("+ {it}")));
     let outline = |step: &PlannedStep| format!("step {} on [{}]", step.name, step.hosts.join(", "));
     let only_in = |one: &Plan, other: &Plan, sign| -> Vec<_> {
         one.steps

@@ -19,6 +19,8 @@ pub(super) struct Source {
     pub(super) is_complete: bool,
     /// An aborted run has left its state.
     pub(super) is_unsettled: bool,
+    /// It is a Node outside the control plane.
+    is_worker: bool,
 }
 
 pub(super) struct Sources(pub(super) IndexMap<String, Result<Source, Setback>>);
@@ -43,17 +45,28 @@ impl Sources {
                 answer
             }
         });
-        let source = |(version, record): (Option<Version>, Arc<Option<Record>>)| Source {
-            is_complete: version.as_ref() == Some(target)
-                && *record == Some(Record::settled(target.clone())),
-            is_unsettled: Option::as_ref(&record).is_some_and(|record| record.state.is_some()),
-            version: version.or(assumed.cloned()),
+        let source = |host: &Host, (version, record): (Option<Version>, Arc<Option<Record>>)| {
+            // A kubelet that is installed and was never started does not count.
+            let running = host.node.as_ref().and_then(|node| node.kubelet.clone());
+            let version = version.into_iter().chain(running).min();
+            let is_unsettled = Option::as_ref(&record).is_some_and(|it| it.state.is_some());
+            // Others upgrade Nodes too, and leave no record.
+            let is_settled = match host.node {
+                Some(_) => !is_unsettled,
+                None => *record == Some(Record::settled(target.clone())),
+            };
+            Source {
+                is_complete: version.as_ref() == Some(target) && is_settled,
+                is_unsettled,
+                is_worker: host.node.as_ref().is_some_and(|node| !node.is_control_plane()),
+                version: version.or(assumed.cloned()),
+            }
         };
         Self(
             hosts
                 .iter()
                 .zip(answers.await)
-                .map(|(host, answer)| (host.id.clone(), answer.map(source)))
+                .map(|(host, answer)| (host.id.clone(), answer.map(|it| source(host, it))))
                 .collect(),
         )
     }
@@ -62,8 +75,10 @@ impl Sources {
         self.0.get(host)?.as_ref().ok()?.version.as_ref()
     }
 
+    /// A cluster's version is its control plane's.
     pub(super) fn oldest(&self) -> Option<&Version> {
-        self.0.keys().filter_map(|host| self.version(host)).min()
+        let rank = |host: &String| Some((self.is(host, |it| it.is_worker), self.version(host)?));
+        Some(self.0.keys().filter_map(rank).min()?.1)
     }
 
     pub(super) fn is(&self, host: &str, test: impl Fn(&Source) -> bool) -> bool {
@@ -85,6 +100,8 @@ impl Sources {
                     Diagnostic::error("host-unreachable", format!("cannot learn the version on {host}: {}", setback.describe()))
                         .hint("an upgrade starts only with every host's version; mend it, or leave it out with --target"),
                 ),
+                // How far a kubelet may lag is for the release's own checks to say.
+                Some(Ok(Source { is_worker: true, version: Some(version), .. })) if version <= target => {}
                 _ => by_version.entry(self.version(host)).or_default().push(host.clone()),
             }
         }

@@ -3,27 +3,30 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use saltern_model::Diagnostic;
 use semver::Version;
 use tokio::task::block_in_place;
 
 use super::catalog::{Catalog, Wanted};
 use super::manifest::{Release, parse_version};
+use super::nodes::{self, Matched};
 use super::record::Inquiry;
-use super::saved;
 use super::sources::Sources;
-use crate::journal::{Plan, Run, Survey};
+use super::{Given, preflight, saved};
+use crate::journal::{Plan, PlannedRelease, Run, Survey};
 use crate::orchestration::{Launch, Outline, digest_inputs, look_around, unfinished_run};
-use crate::{Course, Fleet, Orchestrated, Report, Resumption, RunStatus, Verdict};
+use crate::{Applied, Course, Fleet, Orchestrated, Report, Resumption, RunStatus, Verdict};
 
-/// Asks the admin whether to go on with a plan. It may block.
-pub type Confirm = Arc<dyn Fn(&Plan) -> Result<(), Diagnostic> + Send + Sync>;
+/// Asks the admin whether to go on with a plan, given what its checks found. It may block.
+pub type Confirm = Arc<dyn Fn(&Plan, &Report<Applied>) -> Result<(), Diagnostic> + Send + Sync>;
 
 #[derive(Clone, Default)]
 pub struct Upgrade {
     pub wanted: Wanted,
     /// The version of hosts that have no record and show none.
     pub from: Option<String>,
+    pub options: Given,
     pub course: Course,
     /// Where a dry run saves its plan.
     pub save: Option<PathBuf>,
@@ -42,6 +45,7 @@ struct Goal {
     version: Version,
     folder: Option<PathBuf>,
     sources: Sources,
+    matched: Matched,
 }
 
 impl Upgrade {
@@ -50,9 +54,14 @@ impl Upgrade {
         let wanted = self.wanted(expected.as_ref()).or_setting(&fleet.project);
         let (release, version) = wanted.choose(&fleet.project)?;
         let assumed = self.from.as_deref().map(parse_version).transpose()?;
+        let (fleet, matched) = match release.is_on_nodes {
+            true => nodes::match_hosts(fleet).await?,
+            false => (fleet.clone(), Matched::default()),
+        };
+        let fleet = &fleet;
         let mut hosts = fleet.targeted().await?;
         hosts.retain(|host| host.has_machine());
-        let has_cluster = self.course.access.names_cluster(fleet) == Some(true);
+        let has_cluster = self.course.access.names_cluster(fleet).unwrap_or(release.is_on_nodes);
         let mut survey = Survey::default();
         let runs = look_around(
             fleet,
@@ -83,7 +92,7 @@ impl Upgrade {
         let sources = Sources::ask(fleet, hosts, &inquiry, &version, assumed.as_ref()).await;
         self.start(
             fleet,
-            Goal { release, version, folder: wanted.release, sources },
+            Goal { release, version, folder: wanted.release, sources, matched },
             expected,
             survey,
         )
@@ -120,16 +129,37 @@ impl Upgrade {
                 ..Orchestrated::default()
             });
         }
-        self.ask(&run.plan)?;
-        Ok(crate::resume(
-            fleet,
-            Resumption { course: self.course.clone(), release, ..Resumption::default() },
-        )
-        .await)
+        self.ask(&run.plan, &Report::default())?;
+        let (course, options) = (self.course.clone(), self.options.clone());
+        let resumption = Resumption { course, release, options, ..Resumption::default() };
+        Ok(crate::resume(fleet, resumption).await)
     }
 
-    fn ask(&self, plan: &Plan) -> Result<(), Diagnostic> {
-        self.confirm.as_ref().map_or(Ok(()), |confirm| block_in_place(|| confirm(plan)))
+    fn ask(&self, plan: &Plan, checked: &Report<Applied>) -> Result<(), Diagnostic> {
+        self.confirm.as_ref().map_or(Ok(()), |confirm| block_in_place(|| confirm(plan, checked)))
+    }
+
+    /// The options are a saved plan's or else the project's, and then the flags'.
+    fn planned(
+        &self,
+        fleet: &Fleet,
+        goal: &Goal,
+        source: &Version,
+        expected: Option<&Plan>,
+    ) -> Result<PlannedRelease, Diagnostic> {
+        let Goal { release, sources, .. } = goal;
+        let mut planned = release.planned(&goal.version, source, goal.folder.clone());
+        planned.nodes = goal.matched.nodes.clone();
+        planned.hosts = goal.due(sources.0.keys());
+        match expected.and_then(|plan| plan.release.as_ref()) {
+            Some(saved) => planned.options = saved.options.clone(),
+            None => {
+                let usual = fleet.project.settings.options.get(&release.product);
+                release.options.choose(&mut planned.options, &Given::in_settings(usual))?;
+            }
+        }
+        release.options.choose(&mut planned.options, &self.options)?;
+        Ok(planned)
     }
 
     async fn start(
@@ -141,9 +171,10 @@ impl Upgrade {
     ) -> Result<Orchestrated, Vec<Diagnostic>> {
         let catalog = Catalog::of(&fleet.project, goal.folder.as_deref());
         let Some(source) = goal.sources.oldest() else { return Err(goal.why_no_source(&catalog)) };
-        let mut planned = goal.release.planned(&goal.version, source, goal.folder.clone());
+        let mut planned = self.planned(fleet, &goal, source, expected.as_ref())?;
         let fleet = &goal.release.enter(fleet, &planned)?;
         let mut report = Report::starting(fleet);
+        report.note(None, goal.matched.warnings.clone(), &fleet.project.secrets);
         let plan = Plan {
             sls: vec![goal.release.orchestration.clone()],
             release: Some(planned.clone().into()),
@@ -154,6 +185,10 @@ impl Upgrade {
         };
         let hosts = choose_turns(&mut outline);
         let mut errors = goal.sources.objections(&hosts, &goal.release, &goal.version, &catalog);
+        // A plan goes on past these, so that the release's own checks have their say too.
+        let goes_on = fleet.dry_run() && goal.release.check.is_some();
+        let late: Vec<_> =
+            errors.extract_if(.., |error| goes_on && error.code != "downgrade").collect();
         let is_there = |host: &String| {
             goal.sources.is(host, |source| {
                 source.version.as_ref() == Some(&goal.version) && !source.is_unsettled
@@ -177,11 +212,9 @@ impl Upgrade {
             .iter_mut()
             .filter(|step| step.takes_version || step.upgrades.is_some());
         bearing.for_each(|step| step.hosts.retain(is_due));
-        planned.hosts = hosts
-            .into_iter()
-            .filter(is_due)
-            .filter_map(|host| Some((host.clone(), goal.sources.version(&host)?.clone())))
-            .collect();
+        planned.hosts = goal.due(&hosts);
+        let last = expected.iter().flat_map(|plan| &plan.last).chain(&self.course.last);
+        errors.extend(outline.put_last(&last.cloned().collect::<Vec<_>>(), None));
         let plan = &mut outline.plan;
         plan.release = Some(planned.into());
         plan.salt = expected.as_ref().map_or(plan.salt.clone(), |expected| expected.salt.clone());
@@ -191,9 +224,11 @@ impl Upgrade {
         report.note(None, errors, &fleet.project.secrets);
         outline.check(fleet, None, &mut report).await;
         if report.verdict() != Verdict::Fine {
-            return Ok(Orchestrated::of(report));
+            return Ok(Orchestrated::of(report).and(fleet, late));
         }
-        self.launch(fleet, Launch::new(outline, self.course.clone(), report), survey).await
+        report.note(None, late, &fleet.project.secrets);
+        let launch = Launch::new(outline, self.course.clone(), report);
+        self.launch(fleet, launch, survey, goal.release.check.as_deref()).await
     }
 
     async fn launch(
@@ -201,10 +236,18 @@ impl Upgrade {
         fleet: &Arc<Fleet>,
         launch: Launch,
         survey: Survey,
+        check: Option<&str>,
     ) -> Result<Orchestrated, Vec<Diagnostic>> {
         let plan = launch.outline.plan.clone();
         if !fleet.dry_run() {
-            self.ask(&plan)?;
+            let checked = match check {
+                Some(stage) => preflight::foresee(fleet, &plan, stage).await,
+                None => Orchestrated::default(),
+            };
+            if checked.report.verdict() != Verdict::Fine {
+                return Ok(checked);
+            }
+            self.ask(&plan, &checked.report)?;
         }
         let done = launch.start(fleet, survey).await;
         // A plan with a problem in it is not one to approve.
@@ -214,6 +257,12 @@ impl Upgrade {
 }
 
 impl Goal {
+    /// Those of `hosts` that have the release still before them, with their versions.
+    fn due<'a>(&self, hosts: impl IntoIterator<Item = &'a String>) -> IndexMap<String, Version> {
+        let due = hosts.into_iter().filter(|host| !self.sources.is(host, |it| it.is_complete));
+        due.filter_map(|host| Some((host.clone(), self.sources.version(host)?.clone()))).collect()
+    }
+
     fn why_no_source(&self, catalog: &Catalog) -> Vec<Diagnostic> {
         let hosts: Vec<_> = self.sources.0.keys().cloned().collect();
         if hosts.is_empty() {

@@ -118,6 +118,11 @@ impl Site<'_> {
                         Some(limit) => {
                             reboot::perform(self, plan, &writer, &mut facts, limit).await
                         }
+                        None if plan.is_lengthy() => {
+                            facts.forget();
+                            drop(facts);
+                            plan.perform(&writer, &mut Facts::default()).await
+                        }
                         None => plan.perform(&writer, &mut facts).await,
                     };
                     let ending = Ending::of(Some(true), outcome);

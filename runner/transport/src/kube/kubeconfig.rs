@@ -21,7 +21,12 @@ pub(super) async fn load(options: &ClusterOptions) -> Result<Config, ApiError> {
     refuse_proxy(&kubeconfig, &context, &source)?;
     let chosen = KubeConfigOptions { context: Some(context), ..KubeConfigOptions::default() };
     let config = Config::from_custom_kubeconfig(kubeconfig, &chosen).await;
-    config.map_err(|error| unusable(&source, &error))
+    let mut config = config.map_err(|error| unusable(&source, &error))?;
+    if let Some(server) = &options.server {
+        let invalid = |_| ApiError::invalid(format!("`{server}` is not a server's URL"));
+        config.cluster_url = server.parse().map_err(invalid)?;
+    }
+    Ok(config)
 }
 
 fn paths(options: &ClusterOptions) -> Result<Vec<PathBuf>, ApiError> {
@@ -59,7 +64,7 @@ fn read_files(paths: &[PathBuf]) -> Result<(String, Kubeconfig), ApiError> {
 async fn read_admin_conf(shell: &Shell) -> Result<Kubeconfig, ApiError> {
     let cannot_read = |cause: String| {
         ApiError::unreachable(format!(
-            "could not read {ADMIN_CONF} on the --kube-via host: {cause}; \
+            "could not read {ADMIN_CONF} on the host: {cause}; \
              name a control-plane host that the roster reaches as root or with sudo"
         ))
     };

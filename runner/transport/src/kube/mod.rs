@@ -27,4 +27,6 @@ pub struct ClusterOptions {
     pub context: Option<String>,
     /// Reach the API through this host, with its `admin.conf`.
     pub via: Option<Arc<Shell>>,
+    /// In place of the kubeconfig's, to reach one API server and not its load balancer.
+    pub server: Option<String>,
 }

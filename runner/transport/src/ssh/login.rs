@@ -91,7 +91,13 @@ impl Login<'_> {
         let user = user.map(|user| format!("-u {}", quote(user))).unwrap_or_default();
         // The new user may not be able to read the folder that the login began in.
         let shell = quote(&format!("cd || cd /; {}; exec /bin/sh", mark.greeting()));
-        format!("exec sudo -S -H -p {prompt} {user} -- /bin/sh -c {shell}")
+        let root_needs_none = match user.is_empty() {
+            true => format!(
+                r#"command -v sudo >/dev/null || [ "$(id -u)" != 0 ] || exec /bin/sh -c {shell}; "#
+            ),
+            false => String::new(),
+        };
+        format!("{root_needs_none}exec sudo -S -H -p {prompt} {user} -- /bin/sh -c {shell}")
     }
 
     /// Skips banners and whatever the login shell prints.

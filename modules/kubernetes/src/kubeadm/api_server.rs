@@ -1,0 +1,116 @@
+//! A host's own API server, asked past any load balancer.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use saltern_cluster::node::version_of;
+use saltern_contract::{
+    Args, Facts, Failure, Kind, LiveQuestion, Observed, Reader, Scope, Signature, StateSpec,
+};
+use saltern_transport::kube::ClusterReader;
+use semver::Version;
+
+use super::installation::Inspect;
+use crate::check::{self, Findings};
+use crate::{health, removed_apis};
+
+const LONGEST_LOOK: Duration = Duration::from_secs(10);
+const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
+
+pub fn api_ready() -> StateSpec {
+    let signature = Signature::new(
+        "Checks that the host's own API server answers `/readyz`, several times running. `/healthz` and a load balancer both go on answering while a server shuts down.",
+    )
+    .optional("version", Kind::Text, "The version that it, and the manifests of the controller manager and scheduler, must have.")
+    .default("times", Kind::Int, 5, "Answers in a row, a second apart.");
+    check::spec(signature, Scope::Host, look_at_readiness)
+}
+
+fn look_at_readiness(args: &Args, facts: &Facts) -> Observed<Findings> {
+    let host = facts.host(&Inspect)?;
+    let version = args.get("version").map(|_| check::target(args)).transpose()?;
+    let is_behind = |component: &&String| {
+        let written = host.manifests.get(*component).and_then(|manifest| manifest.version());
+        *component != "etcd" && version.is_some() && written.is_some() && written != version
+    };
+    if let Some(component) = host.manifests.keys().find(is_behind) {
+        let problem = format!("the manifest of {component} has another version");
+        return Ok(Findings::default().problems([problem]));
+    }
+    let (url, times) = (host.api_url()?, args.int("times").unwrap_or(1).max(1));
+    let fine = Findings::fine(format!("{url} is ready"));
+    Ok(fine.problems(Option::clone(&*facts.live(&Steadiness { url, version, times })?)))
+}
+
+/// What is wrong with any of several answers in a row.
+#[derive(Clone, Debug)]
+struct Steadiness {
+    url: String,
+    version: Option<Version>,
+    times: i128,
+}
+
+impl Steadiness {
+    async fn look(&self, server: &ClusterReader) -> Result<(), String> {
+        let unready = |said: &str| format!("not ready: {}", health::unready_checks(said));
+        server.get_text("/readyz").await.map_err(|error| unready(&error.message))?;
+        let running = server.version().await.map_err(|error| error.message)?;
+        match self.version.is_none() || version_of(&running) == self.version {
+            true => Ok(()),
+            false => Err(format!("still at {running}")),
+        }
+    }
+}
+
+#[async_trait]
+impl LiveQuestion for Steadiness {
+    type Answer = Option<String>;
+
+    async fn ask(&self, reader: &Reader) -> Result<Option<String>, Failure> {
+        let server = reader.api_server(&self.url)?.one_attempt(LONGEST_LOOK);
+        for look in 1..=self.times {
+            if let Err(fault) = self.look(&server).await {
+                return Ok(Some(format!("the API server at {} is {fault}", self.url)));
+            }
+            if look < self.times {
+                tokio::time::sleep(BETWEEN_LOOKS).await;
+            }
+        }
+        Ok(None)
+    }
+}
+
+pub fn removed_apis_unrequested() -> StateSpec {
+    let signature = Signature::new(
+        "Checks that, since it started, no client has asked the host's own API server for an API that a version removes.",
+    );
+    check::spec(check::with_version(signature), Scope::Host, look_at_requests)
+}
+
+fn look_at_requests(args: &Args, facts: &Facts) -> Observed<Findings> {
+    let (minor, url) = (check::target(args)?.minor, facts.host(&Inspect)?.api_url()?);
+    let found = Findings::fine(format!("{url} was asked for no API that 1.{minor} lacks"));
+    Ok(match &*facts.live(&Requested { url, minor })? {
+        Ok(apis) => found.problems(apis.iter().map(|api| {
+            format!("a client has asked for {api}; the audit log names it, under k8s.io/deprecated")
+        })),
+        Err(cause) => Findings::fine("not checked")
+            .warnings([format!("could not learn whether removed APIs are in use: {cause}")]),
+    })
+}
+
+#[derive(Clone, Debug)]
+struct Requested {
+    url: String,
+    minor: u64,
+}
+
+#[async_trait]
+impl LiveQuestion for Requested {
+    type Answer = Result<Vec<String>, String>;
+
+    async fn ask(&self, reader: &Reader) -> Result<Self::Answer, Failure> {
+        let metrics = reader.api_server(&self.url)?.get_text("/metrics").await;
+        Ok(metrics.map(|text| removed_apis::requested(&text, self.minor)).map_err(|it| it.message))
+    }
+}

@@ -1,0 +1,141 @@
+//! `images_present`.
+
+use saltern_contract::{
+    Args, Decision, Facts, Failure, Halt, HostQuestion, Observed, Plan, Script, Signature, State,
+    StateSpec,
+};
+use saltern_model::Value;
+use saltern_transport::{Input, Output, Request, quote};
+use semver::Version;
+
+use super::is_needed;
+use super::runtime::Stored;
+use crate::check;
+use crate::kubeadm::config;
+use crate::kubeadm::folder::Folder;
+use crate::kubeadm::installation::{Inspect, Installation, PATH};
+
+pub fn present() -> StateSpec {
+    let signature = Signature::new(
+        "The host has the images that it may run, of those that its kubeadm names for a version. They are imported from the folder, or with no folder pulled.",
+    );
+    StateSpec::new(check::with_version(signature).with(Folder::parameter()), |args, _| {
+        Ok(Box::new(Present { version: check::version(args)?, args: args.clone() }))
+    })
+}
+
+struct Present {
+    args: Args,
+    version: Version,
+}
+
+impl State for Present {
+    fn decide(&self, facts: &Facts) -> Observed<Decision> {
+        if facts.is_behind() {
+            // The kubeadm that could name them is yet to be installed.
+            let would = format!("would fetch the images of {} that it lacks", self.version);
+            return Ok(Plan::new(would, "").change("images", "fetched").uncertain().into());
+        }
+        let (host, mut config) = (facts.host(&Inspect)?, config::stored(facts)?);
+        config["kubernetesVersion"] = format!("v{}", self.version).into();
+        let named = Named { config: config.to_string() };
+        let (stored, mut missing) = (facts.host(&Stored)?, Vec::new());
+        for image in facts.host(&named)?.iter() {
+            if is_needed(image, &host, facts)? && !stored.contains(image) {
+                missing.push(image.clone());
+            }
+        }
+        if missing.is_empty() {
+            return Ok(Decision::done("it has all the images"));
+        }
+        let scripts = match Folder::of(&self.args, &self.version, &host) {
+            Some(folder) => imports(&missing, &host, &folder, facts)?,
+            None => vec![pull(&missing, &host, &named)],
+        };
+        let names = missing.join(", ");
+        let plan = Plan::new(format!("would fetch {names}"), "fetched the images");
+        let plan =
+            scripts.into_iter().fold(plan.change("images", Value::list(missing)), Plan::action);
+        Ok(plan.then_confirm().into())
+    }
+}
+
+/// Both tools go through the runtime, and so use its mirrors and logins. kubeadm pulls them all.
+fn pull(images: &[String], host: &Installation, named: &Named) -> Script {
+    let each = images.iter().map(|image| format!("crictl pull {} || exit\n", quote(image)));
+    let script = if host.path("crictl").is_some() { each.collect() } else { named.command("pull") };
+    Script::new("pull the images", Request::new(format!("{PATH}{script}")))
+}
+
+fn imports(
+    images: &[String],
+    host: &Installation,
+    folder: &Folder,
+    facts: &Facts,
+) -> Observed<Vec<Script>> {
+    let contents = facts.live(folder)?;
+    let lacking = images.iter().filter(|image| contents.archive_of(image).is_none());
+    let lacking = lacking.map(String::as_str).collect::<Vec<_>>().join(", ");
+    if !lacking.is_empty() {
+        let place = contents.place.display();
+        return Err(Halt::refuse(format!(
+            "carry in {lacking}, as .tar files in {place} and in its SHA256SUMS"
+        )));
+    }
+    let command = match (host.path("ctr"), host.path("podman")) {
+        (Some(_), _) => "ctr -n k8s.io images import -",
+        (None, Some(_)) => "podman load",
+        (None, None) => {
+            return Err(Halt::refuse("importing images takes ctr or podman; install one"));
+        }
+    };
+    let archives: std::collections::BTreeSet<_> =
+        images.iter().filter_map(|image| Some(&contents.archive_of(image)?.path)).collect();
+    let import = |archive: &std::path::PathBuf| {
+        let request = Request::new(format!("{PATH}{command}")).input(Input::File(archive.clone()));
+        Script::new(format!("import {}", archive.display()), request.leaves_no_process())
+    };
+    Ok(archives.into_iter().map(import).collect())
+}
+
+/// The images that the host's kubeadm names for a ClusterConfiguration.
+#[derive(Clone)]
+struct Named {
+    config: String,
+}
+
+/// Messages show a question, and the configuration may hold a secret.
+impl std::fmt::Debug for Named {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(
+            out,
+            "kubeadm config images {}",
+            saltern_contract::files::sha256(self.config.as_bytes())
+        )
+    }
+}
+
+impl Named {
+    fn command(&self, verb: &str) -> String {
+        format!(
+            "printf %s {} | kubeadm config images {verb} --config /dev/stdin",
+            quote(&self.config)
+        )
+    }
+}
+
+impl HostQuestion for Named {
+    type Answer = Vec<String>;
+
+    fn script(&self) -> String {
+        format!("{PATH}{}", self.command("list"))
+    }
+
+    fn parse(&self, output: Output) -> Result<Vec<String>, Failure> {
+        let images: Vec<_> = output.text().lines().map(String::from).collect();
+        match output.succeeded() && !images.is_empty() {
+            true => Ok(images),
+            false => Err(Failure::of_command("have kubeadm list its images", &output)),
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! How kubeadm has set a host up.
+
+use std::collections::BTreeMap;
+
+use saltern_cluster::static_pod::StaticPod;
+use saltern_contract::{Failure, FunctionSpec, Halt, HostQuestion, Observed, Signature};
+use saltern_model::Value;
+use saltern_transport::Output;
+
+/// sudo's PATH may lack the places where people put these programs.
+pub const PATH: &str = "PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin:/opt/bin\n";
+pub const API_SERVER: &str = "kube-apiserver";
+
+/// The output of a script that prints a NUL and a line with a name before each of its parts.
+pub fn parts(output: &Output) -> BTreeMap<String, String> {
+    let text = String::from_utf8_lossy(&output.stdout);
+    let named = text.split('\0').filter_map(|part| part.split_once('\n'));
+    let filled = named.map(|(name, text)| (name, text.trim())).filter(|(_, it)| !it.is_empty());
+    filled.map(|(name, text)| (name.into(), text.into())).collect()
+}
+
+#[derive(Clone, Debug)]
+pub struct Inspect;
+
+pub struct Installation {
+    parts: BTreeMap<String, String>,
+    /// By component. Only root can read them.
+    pub manifests: BTreeMap<String, StaticPod>,
+}
+
+impl HostQuestion for Inspect {
+    type Answer = Installation;
+
+    fn script(&self) -> String {
+        format!("{PATH}{}", include_str!("installation.sh"))
+    }
+
+    fn parse(&self, output: Output) -> Result<Installation, Failure> {
+        let (parts, mut manifests) = (parts(&output), BTreeMap::new());
+        for (name, text) in &parts {
+            let Some(component) = name.strip_prefix("manifest ") else { continue };
+            let manifest = serde_yaml::from_str(text).map_err(|error| {
+                let line = error.location().map_or(1, |place| place.line());
+                Failure::new(format!(
+                    "/etc/kubernetes/manifests/{component}.yaml is not valid YAML at line {line}; mend it"
+                ))
+            })?;
+            manifests.insert(component.into(), StaticPod(manifest));
+        }
+        Ok(Installation { parts, manifests })
+    }
+}
+
+impl Installation {
+    pub fn part(&self, name: &str) -> &str {
+        self.parts.get(name).map_or("", String::as_str)
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.part("uid") == "0"
+    }
+
+    pub fn path(&self, program: &str) -> Option<&str> {
+        Some(self.part(&format!("path {program}"))).filter(|path| path.starts_with('/'))
+    }
+
+    pub fn needed_path(&self, program: &str) -> Observed<&str> {
+        let missing = || Halt::refuse(format!("{program} is not on this host's PATH; install it"));
+        self.path(program).ok_or_else(missing)
+    }
+
+    /// As Kubernetes names it.
+    pub fn architecture(&self) -> &str {
+        match self.part("machine") {
+            "x86_64" => "amd64",
+            "aarch64" => "arm64",
+            other => other,
+        }
+    }
+
+    pub fn flag(&self, component: &str, name: &str) -> Option<&str> {
+        self.manifests.get(component)?.flag(name)
+    }
+
+    pub fn is_control_plane(&self) -> bool {
+        self.manifests.contains_key(API_SERVER)
+    }
+
+    /// This host's own API server, at an address that its certificate has.
+    fn api(&self) -> Option<(&str, &str)> {
+        let port = self.flag(API_SERVER, "secure-port").unwrap_or("6443");
+        Some((self.flag(API_SERVER, "advertise-address")?, port))
+    }
+
+    pub fn api_url(&self) -> Observed<String> {
+        let (address, port) = self.api().ok_or_else(|| {
+            Halt::refuse("no manifest of an API server can be read; run this as root on a control-plane host")
+        })?;
+        Ok(match address.contains(':') {
+            true => format!("https://[{address}]:{port}"),
+            false => format!("https://{address}:{port}"),
+        })
+    }
+
+    pub fn certificate_folder(&self) -> &str {
+        let file = self.flag(API_SERVER, "tls-cert-file").and_then(|it| it.rsplit_once('/'));
+        file.map_or("/etc/kubernetes/pki", |(folder, _)| folder)
+    }
+
+    /// Each flag that the kubelet is started with, and the file that has it.
+    pub fn kubelet_flags(&self) -> Vec<(&str, &str)> {
+        let lines = self.part("kubelet").lines().filter_map(|line| line.split_once(':'));
+        let each = lines.flat_map(|(file, line)| {
+            let words = line.split([' ', '\t', '"', '\'', '=']);
+            words.filter_map(move |word| Some((word.strip_prefix("--")?, file)))
+        });
+        each.collect()
+    }
+
+    fn manager(&self) -> Option<&'static str> {
+        ["apt", "dnf"].into_iter().find(|name| self.part(name).lines().any(|it| it == "kubelet"))
+    }
+
+    /// The arguments with which the `etcd` states reach what the API server uses.
+    fn etcd(&self) -> Option<Value> {
+        let flag = |name| self.flag(API_SERVER, name);
+        let endpoints = Value::list(flag("etcd-servers")?.split(','));
+        let files = [("cacert", "etcd-cafile"), ("cert", "etcd-certfile"), ("key", "etcd-keyfile")];
+        let files = files.into_iter().filter_map(|(key, name)| Some((key, flag(name)?.into())));
+        Some(Value::map([("endpoints", endpoints)].into_iter().chain(files)))
+    }
+}
+
+pub fn lookup() -> FunctionSpec {
+    let signature = Signature::new(
+        "How kubeadm has set the host up: `root`, `control_plane`, `paths` of its programs, the `manager` of its packages and those `packages`, `cert_dir`, `api` (its `address` and `port`), `etcd` (arguments for the `etcd` states), `local_etcd`, and the `proxy` variables of its API server.",
+    );
+    FunctionSpec::lookup(signature, |_, facts| {
+        let host = facts.host(&Inspect)?;
+        let programs = ["kubeadm", "kubelet", "kubectl"];
+        let proxy = host.manifests.get(API_SERVER).map(StaticPod::proxy_variables);
+        Ok(Value::map([
+            ("root", Value::from(host.is_root())),
+            ("control_plane", host.is_control_plane().into()),
+            ("paths", Value::map(programs.map(|name| (name, host.path(name))))),
+            ("manager", host.manager().into()),
+            ("packages", Value::list(host.part(host.manager().unwrap_or_default()).lines())),
+            ("cert_dir", host.certificate_folder().into()),
+            (
+                "api",
+                host.api()
+                    .map(|(address, port)| Value::map([("address", address), ("port", port)]))
+                    .into(),
+            ),
+            ("etcd", host.etcd().into()),
+            ("local_etcd", host.manifests.contains_key("etcd").into()),
+            ("proxy", Value::map(proxy.unwrap_or_default())),
+        ]))
+    })
+}

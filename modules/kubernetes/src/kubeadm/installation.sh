@@ -1,0 +1,22 @@
+# shellcheck shell=sh disable=SC2016
+# How kubeadm has set this host up. Each part starts with a NUL and a line that names it.
+part() { printf '\0%s\n' "$1"; }
+part uid && id -u
+part machine && uname -m
+for program in kubeadm kubelet kubectl crictl ctr podman systemctl; do
+    part "path $program" && command -v $program
+done
+for component in kube-apiserver kube-controller-manager kube-scheduler etcd; do
+    part "manifest $component" && cat /etc/kubernetes/manifests/$component.yaml
+done 2>/dev/null
+part files && ls -d /etc/kubernetes/kubelet.conf /etc/kubernetes/admin.conf 2>/dev/null
+part apt && dpkg-query -W -f '${db:Status-Status} ${Package}\n' kubelet kubectl 2>/dev/null |
+    sed -n 's/^installed //p'
+part dnf && command -v dnf >/dev/null &&
+    rpm -qa --qf '%{NAME}\n' kubelet kubectl 2>/dev/null
+part kubelet && grep -sHv '^[[:space:]]*[#;]' /var/lib/kubelet/kubeadm-flags.env \
+    /etc/default/kubelet /etc/sysconfig/kubelet /etc/systemd/system/kubelet.service \
+    /etc/systemd/system/kubelet.service.d/*.conf
+part certificate && sed -n '/BEGIN CERTIFICATE/,/END CERTIFICATE/p' \
+    /var/lib/kubelet/pki/kubelet-client-current.pem 2>/dev/null
+:

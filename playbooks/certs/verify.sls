@@ -1,0 +1,2 @@
+certificates:
+  kubeadm.certificates_valid: []

@@ -1,0 +1,3 @@
+extends: kubeadm
+version: 1.28.x
+from: '>=1.27.0, <1.29.0'

@@ -1,0 +1,3 @@
+extends: kubeadm
+version: 1.29.x
+from: '>=1.28.0, <1.30.0'

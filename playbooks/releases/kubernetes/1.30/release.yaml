@@ -1,0 +1,3 @@
+extends: kubeadm
+version: 1.30.x
+from: '>=1.29.0, <1.31.0'

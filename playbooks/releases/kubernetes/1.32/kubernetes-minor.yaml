@@ -1,0 +1,2 @@
+pause: '3.10'
+config_versions: [v1beta3, v1beta4]

@@ -19,3 +19,4 @@ mod round_trips;
 mod services;
 mod ssh;
 mod system;
+mod upgrade;

@@ -61,8 +61,12 @@ impl ApiServer {
 
     /// At 192.0.2.100:6443, which `control` and every host can reach.
     pub fn in_fleet(fleet: &Fleet, version: &str) -> Self {
+        Self::in_fleet_with_flags(fleet, version, &[])
+    }
+
+    pub fn in_fleet_with_flags(fleet: &Fleet, version: &str, flags: &[&str]) -> Self {
         let network = fleet.on_network_of("control", &Command::new("env"));
-        Self::boot(version, &[], network, &Fleet::ipv4("control"), 6443)
+        Self::boot(version, flags, network, &Fleet::ipv4("control"), 6443)
     }
 
     /// At the host's own 127.0.0.1:6443, out of `control`'s reach. The host gets an admin.conf.
@@ -102,6 +106,11 @@ impl ApiServer {
     /// The path of the administrator's kubeconfig. It has one context, `lab`.
     pub fn kubeconfig(&self) -> String {
         self.path("admin.conf").display().to_string()
+    }
+
+    /// The CA's certificate, and the administrator's.
+    pub fn credentials(&self) -> (&Identity, &Identity) {
+        (self.authority.identity(), &self.admin)
     }
 
     /// The path of a kubeconfig for a user who has only the roles that the test binds.

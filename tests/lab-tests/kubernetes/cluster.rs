@@ -3,14 +3,14 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
 
-use saltern_testkit::{ApiServer, Project, Run, project};
+use saltern_testkit::{ApiServer, Fleet, Project, Run, project};
 use serde_json::{Value, json};
 
 const AUDIT_POLICY: &str = "
 apiVersion: audit.k8s.io/v1
 kind: Policy
 omitStages: [RequestReceived]
-rules: [{level: Metadata}]";
+rules: [{level: Request, resources: [{resources: [nodes]}]}, {level: Metadata}]";
 
 /// One test for each server version. `tests/compatibility` runs the ignored ones too.
 macro_rules! on_each_version {
@@ -47,14 +47,19 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn start(version: &str, flags: &[&str]) -> Self {
+        Self::audited(|audit| ApiServer::with_flags(version, &[audit, flags].concat()))
+    }
+
+    pub fn in_fleet(fleet: &Fleet) -> Self {
+        Self::audited(|audit| ApiServer::in_fleet_with_flags(fleet, ApiServer::NEWEST, audit))
+    }
+
+    fn audited(start: impl FnOnce(&[&str]) -> ApiServer) -> Self {
         let project = project!();
         project.write("audit.yaml", AUDIT_POLICY);
         let policy = format!("--audit-policy-file={}", project.path("audit.yaml").display());
         let log = format!("--audit-log-path={}", project.path("audit.log").display());
-        Self {
-            server: ApiServer::with_flags(version, &[&[&*policy, &*log], flags].concat()),
-            project,
-        }
+        Self { server: start(&[&policy, &log]), project }
     }
 
     /// Goes on after a failed check, so that one start of the server shows every failure.
@@ -104,17 +109,21 @@ impl Cluster {
         run
     }
 
-    /// Each request of saltern's that could have changed something, as `VERB PATH STATUS`.
-    pub fn writes(&self) -> Vec<String> {
+    /// The audit log's entries for saltern.
+    pub fn requests(&self) -> Vec<Value> {
         let log = self.project.read("audit.log");
         let ours = log.lines().filter(|line| line.contains(r#""userAgent":"saltern/"#));
-        let events = ours.filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        ours.filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+
+    /// Each request of saltern's that could have changed something, as `VERB PATH STATUS`.
+    pub fn writes(&self) -> Vec<String> {
         let write = |event: Value| {
             let (verb, uri) = (event["verb"].as_str()?, event["requestURI"].as_str()?);
             let is_write = !matches!(verb, "get" | "list") && !uri.contains("dryRun=All");
             is_write.then(|| format!("{verb} {uri} {}", event["responseStatus"]["code"]))
         };
-        events.filter_map(write).collect()
+        self.requests().into_iter().filter_map(write).collect()
     }
 
     #[track_caller]

@@ -1,0 +1,86 @@
+//! Commands that exit with 0 and have not done their job.
+
+use saltern_testkit::Fleet;
+use serde_json::json;
+
+use super::simulation::Simulation;
+
+const FIVE_DAYS: &str = "cd /etc/kubernetes/pki; openssl req -x509 -CA ca.crt -CAkey ca.key -days 5 \
+    -subj /CN=short -key apiserver.key -out apiserver-kubelet-client.crt";
+
+#[test]
+fn a_step_is_done_only_once_that_is_observed() {
+    let fleet = Fleet::start(3);
+    let simulation = Simulation::start(&fleet, 1, "1.34.0");
+    simulation.carry_in("1.34.3", "");
+    ["slow-shutdown", "stale-config"].iter().for_each(|name| simulation.fault("node1", name));
+    simulation.fault("node2", "mute-kubelet");
+    fleet.sh("node1", FIVE_DAYS);
+    let on_node1 = |call: &str| fleet.sh("node1", &format!(". /opt/simulated/common.sh; {call}"));
+
+    // The load balancer and /healthz answer throughout.
+    let apply = "upgrade apply --to 1.34.3 --yes --set timeout=2 --set ready_times=2";
+    simulation
+        .run(apply)
+        .exits(1)
+        .says("https://192.0.2.101:6443 is not ready")
+        .says("shutdown failed");
+    on_node1(r#"answer readyz 200 ok; answer version 200 '{"gitVersion": "v1.34.0"}'"#);
+    simulation.run("resume").exits(1).says("is still at v1.34.0");
+    on_node1("run_control_plane 1.34.3");
+    simulation.run("resume").exits(1).says("kubeadm-config has v1.34.0, and not 1.34.3");
+    assert!(simulation.disruptions().is_empty());
+    on_node1("store_config 1.34.3");
+
+    simulation.run("resume").exits(1).says("it reports 1.34.0").says("a simulated fault");
+    assert_eq!(simulation.nodes()[1..], ["node2 v1.34.0 cordoned", "node3 v1.34.0"]);
+    assert!(simulation.log("node3").is_empty());
+    simulation
+        .run("exec release.state kubernetes --nodes -t node2")
+        .says("upgrading-kubelet-failed");
+
+    simulation.mend("node2");
+    simulation.run("resume").exits(1).says("apiserver-kubelet-client.crt has 4 days left");
+    simulation.run("resume --set allow=certificates").exits(0);
+    assert_eq!(simulation.nodes(), ["node1 v1.34.3", "node2 v1.34.3", "node3 v1.34.3"]);
+}
+
+#[test]
+fn one_node_with_other_names_gets_kubeadm_before_its_drain() {
+    let fleet = Fleet::start(2);
+    let names = ["w1.example.test".into(), "gone".into()];
+    let mut simulation = Simulation::with_names(&fleet, 1, "1.34.0", &names);
+    simulation.carry_in("1.34.3", "");
+    let node = |method: &str, path: &str, body| {
+        simulation.cluster.server.request(method, &format!("/api/v1/nodes{path}"), &body).ok()
+    };
+    node("DELETE", "/gone", json!(null));
+    fleet.sh("node1", "hostname W1");
+    let project = &simulation.cluster.project;
+    project.write("roster", "w1: node1\nstranger: node2\n");
+    let apply = "upgrade apply --to 1.34.3 --yes";
+    simulation.run_without_writing(apply).exits(2).says("stranger is no Node of this cluster");
+
+    project.write("roster", "w1: node1\n");
+    let addresses = json!([{"type": "InternalIP", "address": "192.0.2.101"}]);
+    node("POST", "", json!({"metadata": {"name": "w1"}, "status": {"addresses": addresses}}));
+    simulation
+        .run_without_writing(apply)
+        .exits(2)
+        .says("w1 could be any of the Nodes w1.example.test, w1");
+    node("DELETE", "/w1", json!(null));
+
+    simulation.add_pod("web", "w1.example.test", json!({}));
+    simulation.block("web", 2);
+    simulation.run_without_writing(apply).exits(1).says("and no other Node takes pods");
+    simulation.run(&format!("{apply} --set allow=blocked-drains")).exits(1);
+    assert_eq!(simulation.log("node1"), ["kubeadm upgrade apply v1.34.3 --yes"]);
+    assert_eq!(simulation.disruptions(), ["cordon w1.example.test", "uncordon w1.example.test"]);
+
+    project.sh("rm roster");
+    simulation.cluster.server.stop();
+    simulation
+        .run("status --kube-via node1")
+        .says("in progress, failed")
+        .says("Next: saltern resume");
+}

@@ -1,0 +1,8 @@
+//! The shipped upgrade of a kubeadm cluster, on simulated Nodes.
+
+mod gates;
+mod packages;
+mod plan;
+mod resume;
+mod simulation;
+mod stuck_drain;

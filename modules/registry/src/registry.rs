@@ -52,6 +52,7 @@ impl Registry {
             saltern_etcd::modules(),
             saltern_files::modules(),
             saltern_kubernetes::modules(),
+            saltern_openstack::modules(),
             saltern_system::modules(),
             vec![crate::module_run::module(), crate::program::module()],
         ];

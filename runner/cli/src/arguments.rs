@@ -69,6 +69,8 @@ pub enum Command {
     Facts(Facts),
     #[command(flatten)]
     LongRun(Box<crate::long_runs::LongRun>),
+    /// Show which OpenStack servers are stale, and with --yes replace them a few at a time
+    Roll(Box<crate::roll::Roll>),
     /// Write a small project to start from
     Init,
     /// Print a shell's completion script

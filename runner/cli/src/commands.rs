@@ -24,6 +24,7 @@ pub async fn dispatch(Arguments { command, common }: Arguments) -> Status {
         Command::Diff(arguments) => review::diff(&common, arguments).await,
         Command::Facts(Facts::Save { into }) => review::save_facts(&common, &into).await,
         Command::LongRun(command) => crate::long_runs::dispatch(&common, *command).await,
+        Command::Roll(flags) => crate::roll::dispatch(&common, *flags).await,
         Command::Init => init(&common),
         Command::Completions { shell } => {
             let mut script = Vec::new();

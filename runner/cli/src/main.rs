@@ -5,6 +5,7 @@ mod commands;
 mod long_runs;
 mod output;
 mod review;
+mod roll;
 mod session;
 
 use std::process::ExitCode;

@@ -5,5 +5,6 @@ pub mod drain;
 pub mod node;
 pub mod quorum;
 pub mod removed_apis;
+pub mod roll;
 pub mod skew;
 pub mod static_pod;

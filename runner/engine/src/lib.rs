@@ -25,6 +25,9 @@ pub use commands::{
 pub use events::{Event, Observer};
 pub use fleet::{Fleet, RUNNER, Surroundings};
 pub use journal::{Choice, Liveness, Plan, PlannedRelease, PlannedStep, Standing};
+pub use orchestration::roll::{
+    Adoption, GroupView, Preview, RollRequest, ServerView, adopt, preview, roll,
+};
 pub use orchestration::{
     Access, Course, Orchestrated, Resumption, RunStatus, StepReport, StepStatus, abort, history,
     orchestrate, resume, status,

@@ -3,6 +3,7 @@
 mod api_server;
 mod authority;
 mod etcd;
+mod fake_cloud;
 mod fleet;
 mod process;
 mod project;
@@ -11,6 +12,7 @@ mod running;
 pub use api_server::{ApiServer, Reply};
 pub use authority::{Authority, Identity};
 pub use etcd::Etcd;
+pub use fake_cloud::FakeCloud;
 pub use fleet::Fleet;
 pub use process::{Daemon, free_port, tool, wait_until};
 pub use project::{Project, REPOSITORY, Run};

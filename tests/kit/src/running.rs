@@ -68,7 +68,7 @@ impl Running {
         status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()
     }
 
-    fn has_ended(&mut self) -> bool {
+    pub fn has_ended(&mut self) -> bool {
         self.child.try_wait().unwrap().is_some()
     }
 

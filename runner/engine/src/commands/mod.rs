@@ -12,6 +12,7 @@ use saltern_model::{Diagnostic, Value};
 
 use crate::fleet::{Host, Setback};
 use crate::{Answers, Fleet, HostReport, Report};
+pub(crate) use apply::apply_to;
 pub use apply::{ApplyOptions, apply};
 pub use exec::{exec, parse_call};
 pub use init::init;

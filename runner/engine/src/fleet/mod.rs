@@ -29,7 +29,7 @@ pub(crate) use declared::Versions;
 pub(crate) use functions::{HostFunctions, LOOKUP_FAILED, Stage};
 pub(crate) use host::{Host, Setback};
 pub(crate) use link::Link;
-use link::Route;
+pub(crate) use link::Route;
 pub(crate) use once::Once;
 
 const DEFAULT_CONCURRENCY: usize = 25;
@@ -175,6 +175,11 @@ impl Fleet {
     pub(crate) fn as_dry_run(&self) -> Arc<Self> {
         let surroundings = Surroundings { dry_run: true, ..self.surroundings.clone() };
         Arc::new(Self { surroundings, ..self.copy() })
+    }
+
+    /// For work that goes on beside other work, and must not wait for its turn at the facts.
+    pub(crate) fn apart(&self) -> Self {
+        Self { cluster_facts: Arc::default(), ..self.copy() }
     }
 
     fn copy(&self) -> Self {

@@ -74,6 +74,8 @@ pub struct Plan {
     /// The hosts that `--last` has moved to the end of their steps.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub last: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub roll: Option<Arc<crate::RollRequest>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -134,6 +136,9 @@ pub struct PlannedNode {
 
 impl Plan {
     pub fn title(&self) -> String {
+        if let Some(roll) = &self.roll {
+            return format!("roll of {}", crate::orchestration::some(&roll.groups));
+        }
         match &self.release {
             Some(release) => format!("upgrade of {} to {}", release.product, release.version),
             None => format!("orchestration {}", self.sls.join(",")),

@@ -9,7 +9,7 @@ use saltern_contract::Failure;
 use saltern_model::Diagnostic;
 
 use super::script::Script;
-use super::{Course, Orchestrated, RunStatus, StepReport, conductor, covers};
+use super::{Course, Orchestrated, RunStatus, StepReport, conductor, covers, roll};
 use crate::fleet::INTERRUPTED;
 use crate::journal::{Choice, Closing, Entry, Journal, Line, Run, Standing};
 use crate::records::OVERTAKEN;
@@ -46,6 +46,7 @@ pub(super) struct Tally {
     /// Steps that have work left for a later runner.
     pub(super) left: HashSet<String>,
     pub(super) halt: Option<Halt>,
+    pub(super) guests: roll::Guests,
 }
 
 /// Why no further step starts.
@@ -177,6 +178,7 @@ impl Campaign {
         if closing != Closing::Done && !is_as_asked {
             report.fail();
         }
+        roll::dismiss_guests(&self, closing.is_final()).await;
         let run = self.close(closing, note).await;
         self.sum_up(report, run)
     }

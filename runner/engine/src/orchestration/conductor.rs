@@ -81,7 +81,9 @@ impl Overseer for Conductor<'_> {
                 ..Ending::unchanged("")
             })
         };
-        if standing.is_finished() {
+        // A roll's verbs look again: a group that was whole may have lost a server since.
+        let looks_again = place.state.module() == "roll" && standing != Standing::Skipped;
+        if standing.is_finished() && !looks_again {
             self.has_changed.fetch_or(standing == Standing::Changed, Ordering::Relaxed);
             return passed(standing != Standing::Unchanged);
         }
@@ -111,7 +113,7 @@ impl Overseer for Conductor<'_> {
         let stage = Stage { name, ..stage };
         let has_started = campaign.earlier.step(&stage.name).standing != Standing::Waiting;
         if campaign.choice(&stage.name) == Some(Choice::Skip)
-            && (!has_started || matches!(stage.task, Task::Own))
+            && (!has_started || matches!(stage.task, Task::Own | Task::Roll(_)))
         {
             campaign.mark(&stage.name, None, Standing::Skipped, "").await;
             return Ending {
@@ -262,7 +264,7 @@ impl Conductor<'_> {
     }
 
     async fn add_to_plan(&self, stage: &Stage, function: &str) -> Result<(), Diagnostic> {
-        let fleet = self.campaign.fleet.fork(&Default::default());
+        let fleet = self.campaign.fleet_now(&Default::default());
         let step =
             stage.plan(&fleet, function, self.campaign.earlier.plan.target.as_deref()).await?;
         self.campaign.note(Entry::Added { step }).await;
@@ -335,6 +337,7 @@ impl Escort for Work<'_> {
         }
         let ending = match (&stage.task, &stage.nested) {
             (Task::Hosts(hosts), _) => rollout::run(campaign, &stage.name, hosts).await,
+            (Task::Roll(verb), _) => verb.perform(campaign, &stage.name).await,
             (_, source) => nested(campaign, source.as_ref()?).await,
         };
         let mut facts = campaign.fleet.runner.facts.lock().await;

@@ -127,7 +127,7 @@ fn spec(signature: Signature) -> StateSpec {
 }
 
 /// The conductor does its work. Only a `prereq` asks it, and hears that it will change.
-struct Conducted;
+pub(super) struct Conducted;
 
 impl State for Conducted {
     fn decide(&self, _: &Facts) -> Observed<Decision> {

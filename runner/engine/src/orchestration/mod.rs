@@ -15,6 +15,7 @@ mod inputs;
 mod outline;
 mod report;
 mod resume;
+pub(crate) mod roll;
 mod rollout;
 mod script;
 pub(crate) mod stage;

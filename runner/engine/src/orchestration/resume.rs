@@ -88,7 +88,11 @@ impl Found {
             }
         }
         let hosts = run.plan.hosts();
-        if !hosts.is_empty() && !hosts.iter().any(|id| fleet.hosts.contains_key(*id)) {
+        // A roll finds its own hosts.
+        if run.plan.roll.is_none()
+            && !hosts.is_empty()
+            && !hosts.iter().any(|id| fleet.hosts.contains_key(*id))
+        {
             let ids: Vec<_> = hosts.into_iter().map(String::from).collect();
             let message = format!("the run's hosts are not in the roster: {}", some(&ids));
             return Err(Diagnostic::error("no-host-matches", message)
@@ -120,6 +124,9 @@ async fn take_up(fleet: &Arc<Fleet>, resumption: Resumption) -> Result<Orchestra
     let mut found = Found::unfinished(fleet, course.access).await?;
     let chosen_before = found.run.plan.choices();
     let fleet = &release::reopen(fleet, &mut found.run.plan, release.as_deref(), &options)
+        .await
+        .map_err(|errors| Orchestrated::refused(fleet, errors))?;
+    let fleet = &super::roll::reopen(fleet, &found.run.plan)
         .await
         .map_err(|errors| Orchestrated::refused(fleet, errors))?;
     let refuse = |error: Diagnostic| Orchestrated::refused(fleet, error);

@@ -19,7 +19,7 @@ const NAMED_HOSTS: usize = 5;
 
 pub(super) async fn run(campaign: &Arc<Campaign>, step: &str, rollout: &Arc<Rollout>) -> Ending {
     let planned = campaign.run().planned(step).cloned().unwrap_or_default();
-    let fleet = campaign.fleet.fork(&rollout.pillar);
+    let fleet = campaign.fleet_now(&rollout.pillar);
     let assignment = Arc::new(Assignment {
         campaign: campaign.clone(),
         fleet,

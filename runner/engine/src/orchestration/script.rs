@@ -71,7 +71,7 @@ impl Source {
         self.depth == 0
     }
 
-    fn inner(&self, sls: Vec<String>, prefix: String, position: &Position) -> Self {
+    pub(super) fn inner(&self, sls: Vec<String>, prefix: String, position: &Position) -> Self {
         Self {
             sls,
             prefix,
@@ -142,7 +142,7 @@ impl Stage {
         source: &Source,
     ) -> Result<Self, Vec<Diagnostic>> {
         let (mut task, mut irreversible) = (Task::Own, None);
-        if state.module() == "salt" {
+        if ["salt", "roll"].contains(&state.module()) {
             let mut findings = Vec::new();
             let args = playbook
                 .preparer
@@ -161,7 +161,7 @@ impl Stage {
         let around = |sls, word| source.inner(sls, format!("{name}/{word}/"), &state.position);
         let mut nested = None;
         match &mut task {
-            Task::Own => {}
+            Task::Own | Task::Roll(_) => {}
             Task::Nested { sls, pillar } => {
                 let inner = source.inner(sls.clone(), format!("{name}/"), &state.position);
                 nested =

@@ -8,6 +8,7 @@ use saltern_contract::Args;
 use saltern_model::{Argument, CompiledState, Diagnostic, Position, Value};
 use saltern_playbook::TargetKind;
 
+use super::roll::Verb;
 use crate::Fleet;
 use crate::fleet::{Host, Setback};
 use crate::prepare::{self, Checked};
@@ -21,6 +22,7 @@ pub(crate) enum Task {
         pillar: Value,
     },
     Hosts(Arc<Rollout>),
+    Roll(Box<Verb>),
 }
 
 #[derive(Clone)]
@@ -115,6 +117,12 @@ impl Task {
                 let mut pillar = pillar(args);
                 more.into_iter().for_each(|more| pillar.merge(more));
                 (vec![body], "name", pillar)
+            }
+            function if state.module() == "roll" => {
+                return Ok(Self::Roll(Box::new(Verb {
+                    function: function.into(),
+                    args: args.clone(),
+                })));
             }
             _ => return Self::nested(args),
         };

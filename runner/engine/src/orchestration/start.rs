@@ -60,12 +60,13 @@ pub(crate) async fn look_around(
     survey.runs()
 }
 
-/// The run that a new one has to wait for. One that is not an upgrade and has ended in a plain
+/// The run that a new one has to wait for. One that is no upgrade or roll and has ended in a plain
 /// failure may be started afresh, as in Salt.
 pub(crate) fn unfinished_run(runs: &[Run]) -> Option<&Run> {
     let may_be_replaced = |run: &Run| {
         run.closing == Some(Closing::Failed)
             && run.plan.release.is_none()
+            && run.plan.roll.is_none()
             && run.undecided().is_none()
     };
     runs.iter().rfind(|run| !run.is_finished() && !may_be_replaced(run))
@@ -119,7 +120,7 @@ impl Launch {
         let opened = async {
             let hosts: Vec<_> = self.outline.plan.hosts().into_iter().collect();
             let runs = look_around(fleet, &mut survey, &hosts, has_cluster).await?;
-            let replaced = make_way(&survey, &runs, take_over)?;
+            let replaced = make_way(&survey, &runs, &run.plan, take_over)?;
             let opening = Opening {
                 survey: &survey,
                 runs: &runs,
@@ -160,9 +161,18 @@ impl Launch {
 }
 
 /// Refuses while another run needs the hosts. Warns of each that the new one replaces.
-fn make_way(survey: &Survey, runs: &[Run], take_over: bool) -> Result<Vec<Diagnostic>, Diagnostic> {
+fn make_way(
+    survey: &Survey,
+    runs: &[Run],
+    plan: &Plan,
+    take_over: bool,
+) -> Result<Vec<Diagnostic>, Diagnostic> {
     let holder = survey.hold(runs).map(|sighting| sighting.liveness());
-    if let Some(run) = unfinished_run(runs).filter(|_| holder != Some(Liveness::Live)) {
+    // A roll starts from what it finds, so it loses nothing by replacing another.
+    let is_continued = |run: &Run| plan.roll.is_some() && run.plan.roll.is_some();
+    if let Some(run) =
+        unfinished_run(runs).filter(|run| holder != Some(Liveness::Live) && !is_continued(run))
+    {
         return Err(run.in_the_way());
     }
     survey.may_lock(runs, take_over)?;
@@ -171,7 +181,7 @@ fn make_way(survey: &Survey, runs: &[Run], take_over: bool) -> Result<Vec<Diagno
         let hint = "try `saltern status` with the roster and cluster of that run; --take-over sets it aside";
         return Err(Diagnostic::error("run-unfinished", message).hint(hint));
     }
-    let replaced = runs.iter().filter(|run| !run.is_finished()).map(|run| {
+    let replaced = runs.iter().filter(|run| !run.is_finished() && !is_continued(run)).map(|run| {
         let message = format!(
             "this run starts afresh, in place of the {} that failed (run {})",
             run.plan.title(),

@@ -45,6 +45,11 @@ pub(crate) struct Step {
 }
 
 impl Step {
+    /// A cloud's states are shared as the cluster's are, but need no cluster.
+    pub(crate) fn is_on_the_api(&self, state: &CompiledState) -> bool {
+        self.scope == Scope::Cluster && state.module() != "openstack"
+    }
+
     pub(crate) fn own_state(&self) -> Option<&dyn State> {
         match self.work.as_ref()? {
             Work::State(state) => Some(state.as_ref()),

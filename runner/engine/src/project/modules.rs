@@ -14,6 +14,7 @@ pub(super) fn registry(
     let mut registry = Registry::built_in();
     registry.add(crate::fleet::mine::module());
     registry.add(crate::orchestration::module());
+    registry.add(crate::orchestration::roll::module());
     registry.add(crate::release::module(settings));
     registry.load(tree, Language { parse: &|path| states.renderer().parse(path), load_yaml });
     for (module, range) in &settings.modules {

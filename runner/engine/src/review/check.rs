@@ -11,9 +11,10 @@ use super::basis::StandIns;
 use super::checker::{Checker, Found};
 use super::journey::orchestrations_among;
 use super::lints::Lints;
-use super::rendering::playbook_names;
+use super::rendering::{as_reviewed, playbook_names};
 use super::{Basis, branches, clients, silence};
 use crate::orchestration::follow::Followed;
+use crate::orchestration::roll;
 use crate::saved::NOT_CHECKED;
 use crate::{HostReport, Project, Report, Surroundings, Wanted, release};
 
@@ -51,7 +52,17 @@ pub async fn check(
         clients: clients::to_try(project, stand_ins.facts.is_some())?,
     });
     let mut found = Found::default();
-    let names = if sls.is_empty() { playbook_names(project) } else { sls.to_vec() };
+    let mut names = if sls.is_empty() { playbook_names(project) } else { sls.to_vec() };
+    // A roll's files make sense only with what it puts in the pillar.
+    let roll = roll::review(&fleet).await;
+    if sls.is_empty() || names.iter().any(|name| roll.files.contains(name)) {
+        let findings = roll.findings.into_iter().map(|it| as_reviewed(it, fleet.is_of_profiles()));
+        found.findings.extend(findings.map(|finding| (None, finding)));
+        found.files.extend(
+            roll.files.iter().filter(|name| !project.is_shipped(name) || *name == "roll").cloned(),
+        );
+        names.retain(|name| !roll.files.contains(name));
+    }
     let orchestrations = orchestrations_among(&fleet, &names).await;
     let plain: Vec<_> = names.into_iter().filter(|name| !orchestrations.contains(name)).collect();
     let mut followed: Vec<_> = orchestrations.into_iter().map(Followed::Orchestration).collect();
@@ -61,6 +72,10 @@ pub async fn check(
     checker.long_runs(&fleet, &hosts, followed, &mut found).await;
     if sls.is_empty() {
         let assigned = checker.assigned(&fleet, &hosts, &[], &mut found).await;
+        let (fleet, hosts) = match roll.pillar.is_null() {
+            true => (fleet, hosts),
+            false => (fleet.fork(&roll.pillar), hosts.iter().map(|host| host.renewed()).collect()),
+        };
         checker.others(&fleet, &hosts, plain, assigned, &mut found).await;
     } else if !plain.is_empty() {
         checker.assigned(&fleet, &hosts, &plain, &mut found).await;

@@ -118,10 +118,7 @@ async fn render(
         {
             return Err(Setback::Failed(outage.to_string()));
         }
-        uses_cluster |= rendering
-            .prepared()
-            .iter()
-            .any(|(_, step)| step.scope == saltern_contract::Scope::Cluster);
+        uses_cluster |= rendering.prepared().iter().any(|(state, step)| step.is_on_the_api(state));
         files.extend(rendering.files);
     }
     host.link.rest().await;

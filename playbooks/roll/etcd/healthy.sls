@@ -1,0 +1,3 @@
+etcd-healthy:
+  etcd.healthy:
+    - timeout: {{ pillar.rolling.options.validation_timeout }}

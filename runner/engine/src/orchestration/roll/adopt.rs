@@ -1,0 +1,81 @@
+//! `roll adopt`: making servers that exist members of a group.
+
+use std::sync::Arc;
+
+use saltern_model::{Diagnostic, Value, did_you_mean};
+use saltern_openstack::Server;
+
+use super::declared::{Declared, invalid};
+use super::spec::Spec;
+use super::{ROLLING, note};
+use crate::commands::apply_to;
+use crate::{Applied, ApplyOptions, Fleet, Report};
+
+pub struct Adoption {
+    pub group: String,
+    /// By name or id.
+    pub servers: Vec<String>,
+    /// The admin vouches that they were made as the group is declared now.
+    pub as_current: bool,
+}
+
+pub async fn adopt(fleet: &Arc<Fleet>, adoption: Adoption) -> Report<Applied> {
+    match enter(fleet, &adoption).await {
+        Ok(fleet) => {
+            let options = ApplyOptions { sls: vec!["roll.adopt".into()], expect: None };
+            apply_to(&fleet, std::slice::from_ref(&fleet.runner), options).await
+        }
+        Err(errors) => {
+            let mut report = Report::starting(fleet);
+            report.note(None, errors, &fleet.project.secrets);
+            report
+        }
+    }
+}
+
+async fn enter(fleet: &Arc<Fleet>, adoption: &Adoption) -> Result<Arc<Fleet>, Vec<Diagnostic>> {
+    let declared = Declared::read(fleet).await?;
+    let (group, cloud) = (declared.group(&adoption.group)?, declared.cloud()?);
+    let mut metadata = vec![(note::GROUP, group.name.clone()), (note::STAGE, "member".into())];
+    if adoption.as_current {
+        metadata
+            .push((note::SPEC, Spec::resolve(fleet, &cloud, group).await?.fingerprint.to_string()));
+    }
+    let all = cloud.servers().await.map_err(Diagnostic::from)?;
+    let found = adoption.servers.iter().map(|key| find(&all, key, &declared.cluster));
+    let mut found = found.collect::<Result<Vec<_>, _>>()?;
+    found.sort_by_key(|server| &server.id);
+    found.dedup_by_key(|server| &server.id);
+    let servers = found.into_iter().map(|server| {
+        Value::map([
+            ("label", format!("{} ({})", server.name, server.id).into()),
+            ("id", Value::from(&server.id)),
+            ("metadata", Value::map(metadata.clone())),
+        ])
+    });
+    let mut rolling = declared.to_map();
+    rolling.insert("servers".into(), Value::list(servers));
+    Ok(fleet.fork(&Value::map([(ROLLING, rolling)])))
+}
+
+fn find<'a>(all: &'a [Server], key: &str, cluster: &str) -> Result<&'a Server, Diagnostic> {
+    let found: Vec<_> =
+        all.iter().filter(|server| server.name == key || server.id == key).collect();
+    match found.as_slice() {
+        [server] => match server.owner().filter(|owner| *owner != cluster) {
+            None => Ok(server),
+            Some(other) => Err(invalid(format!("{server} belongs to `{other}`"))
+                .hint("if it may change hands, first remove its metadata saltern_owner")),
+        },
+        [] => {
+            let hint = did_you_mean(key, all.iter().map(|server| &server.name));
+            Err(invalid(format!("the project has no server `{key}`"))
+                .hint(hint.unwrap_or("`saltern exec openstack.servers` lists them".into())))
+        }
+        several => {
+            let ids: Vec<_> = several.iter().map(|server| server.id.as_str()).collect();
+            Err(invalid(format!("several servers are called `{key}`"))
+                .hint(format!("give one id: {}", ids.join(", "))))
+        }
+    }
+}

@@ -1,0 +1,287 @@
+//! One of the playbook's orchestrations, run for one server: what it is told, and its place in the
+//! journal.
+
+use std::sync::Arc;
+
+use saltern_cluster::roll::{Role, Stage};
+use saltern_contract::Failure;
+use saltern_model::{Diagnostic, Map, Position, Value};
+use saltern_openstack::Server;
+
+use super::super::script::{Script, Source};
+use super::super::{Campaign, conductor, covers};
+use super::assessment::Assessed;
+use super::census::{Census, Leftovers, Machine, port_name, server_of};
+use super::declared::{Declared, Group, SUFFIX_LENGTH};
+use super::joining::Invitation;
+use super::spec::{Particulars, Spec, user_data};
+use super::{ROLLING, RollRequest};
+use crate::Fleet;
+use crate::journal::{Entry, PlannedStep, Standing};
+
+pub(super) struct Errand {
+    /// The argument of `roll.group` that names its files.
+    pub verb: &'static str,
+    /// The server's name. A sweep has none.
+    pub subject: String,
+    /// What it adds under `rolling` in the pillar.
+    pub rolling: Map,
+}
+
+/// Writes a group's errands.
+#[derive(Clone, Copy)]
+pub(super) struct Errands<'a> {
+    pub declared: &'a Declared,
+    pub group: &'a Group,
+    pub request: &'a RollRequest,
+}
+
+fn describe(machine: &Machine) -> Value {
+    let Server { name, id, status, is_deleting, .. } = &machine.server;
+    Value::map([
+        ("name", Value::from(name)),
+        ("id", id.into()),
+        ("status", status.into()),
+        ("is_deleting", (*is_deleting).into()),
+        ("addresses", Value::list(machine.addresses())),
+        ("node", machine.node.as_ref().map(|node| node.name()).into()),
+    ])
+}
+
+impl Errands<'_> {
+    fn errand<const N: usize>(
+        &self,
+        verb: &'static str,
+        subject: &str,
+        told: [(&str, Value); N],
+    ) -> Errand {
+        let told = told.into_iter().chain([("group", self.group.to_value())]);
+        Errand {
+            verb,
+            subject: subject.into(),
+            rolling: told.map(|(key, it)| (key.into(), it)).collect(),
+        }
+    }
+
+    /// A control-plane server that stays and is well. It speaks to etcd and has the CAs.
+    fn peer(
+        &self,
+        census: &Census,
+        is_needed: bool,
+        except: Option<&Machine>,
+    ) -> Result<Value, Diagnostic> {
+        if !is_needed {
+            return Ok(Value::Null);
+        }
+        let groups = self.declared.groups.iter().filter(|group| group.role == Role::ControlPlane);
+        let is_fit = |it: &&Machine| {
+            it.stage() == Stage::Settled
+                && except.is_none_or(|other| other.server.id != it.server.id)
+                && it.server.status == "ACTIVE"
+                && census.fault(it, Role::ControlPlane).is_none()
+        };
+        // The newest is the likeliest to stay.
+        let fit = groups.flat_map(|group| census.of(group)).filter(is_fit);
+        fit.max_by_key(|it| (!self.request.names(it), &it.server.created)).map(describe).ok_or_else(|| {
+            self.group
+                .invalid("needs another control-plane server that is Ready, and there is none")
+                .hint("a roll founds no cluster: mend one, or take one in with `saltern roll adopt`")
+        })
+    }
+
+    /// How the members of servers that are gone are told from the rest.
+    fn departed(&self, census: &Census, names: Vec<String>, addresses: Vec<String>) -> Value {
+        let living = census.names().filter(|name| name.starts_with(&self.group.prefix));
+        Value::map([
+            ("pattern", format!(r"^{}[a-z0-9]{{{SUFFIX_LENGTH}}}(\.|$)", self.group.prefix).into()),
+            ("living", Value::list(living)),
+            ("names", Value::list(names)),
+            ("addresses", Value::list(addresses)),
+        ])
+    }
+
+    /// The ids of the tokens that these servers may have had.
+    fn tokens<'a>(&self, spec: &Spec, names: impl IntoIterator<Item = &'a str>) -> Value {
+        let has_tokens = !self.request.cloudonly && (spec.takes_token || self.group.joins_by_ssh());
+        let ids =
+            names.into_iter().filter(|_| has_tokens).filter_map(|name| self.group.suffix_of(name));
+        Value::list(ids.collect::<indexmap::IndexSet<_>>())
+    }
+
+    pub async fn create(
+        &self,
+        fleet: &Arc<Fleet>,
+        census: &Census,
+        spec: &Spec,
+        particulars: &Particulars,
+    ) -> Result<Errand, Diagnostic> {
+        let name = &particulars.name;
+        let ports = spec.networks.iter().enumerate().map(|(index, network)| {
+            Value::map([("name", port_name(name, index)), ("network", network.clone())])
+        });
+        let server = Value::map([
+            ("name", name.into()),
+            ("ports", Value::list(ports)),
+            ("user_data", user_data(fleet, self.group, particulars).await?.into()),
+            ("metadata", spec.metadata(self.group, &self.request.mark, particulars)),
+        ]);
+        let invitation = particulars.invitation.as_ref().filter(|_| spec.takes_token);
+        Ok(self.errand(
+            "create",
+            name,
+            [
+                ("server", server),
+                ("join", invitation.map(Invitation::for_playbook).into()),
+                (
+                    "peer",
+                    self.peer(census, self.group.has_etcd() || self.needs_certificates(), None)?,
+                ),
+                ("departed", self.departed(census, Vec::new(), Vec::new())),
+            ],
+        ))
+    }
+
+    fn needs_certificates(&self) -> bool {
+        self.group.role == Role::ControlPlane && self.group.joins_by_ssh()
+    }
+
+    /// With an `invitation`, saltern runs `kubeadm join`.
+    pub fn join(
+        &self,
+        census: &Census,
+        spec: &Spec,
+        machine: &Machine,
+        invitation: Option<Invitation>,
+    ) -> Result<Errand, Diagnostic> {
+        let name = machine.server.name.as_str();
+        Ok(self.errand(
+            "join",
+            name,
+            [
+                ("server", describe(machine)),
+                ("join", invitation.as_ref().map(Invitation::for_playbook).into()),
+                (
+                    "peer",
+                    self.peer(
+                        census,
+                        self.group.has_etcd() || self.needs_certificates(),
+                        Some(machine),
+                    )?,
+                ),
+                ("tokens", self.tokens(spec, [name])),
+            ],
+        ))
+    }
+
+    pub fn retire(&self, census: &Census, assessed: &Assessed) -> Result<Errand, Diagnostic> {
+        let machine = assessed.machine;
+        let is_serving = assessed.fault.is_none();
+        // Only then can all of etcd be expected to be well before it goes.
+        let is_sound = is_serving
+            && machine.stage() == Stage::Settled
+            && machine.server.status == "ACTIVE"
+            && !self.request.names(machine);
+        let mut server = describe(machine);
+        server.merge(Value::map([("is_serving", is_serving), ("is_sound", is_sound)]));
+        let own_name = (!machine.is_twin).then(|| machine.server.name.clone());
+        let names = machine.node.iter().map(|node| node.name().to_owned()).chain(own_name);
+        Ok(self.errand(
+            "retire",
+            &machine.server.name,
+            [
+                ("server", server),
+                ("peer", self.peer(census, self.group.has_etcd(), Some(machine))?),
+                ("departed", self.departed(census, names.collect(), machine.addresses())),
+            ],
+        ))
+    }
+
+    pub fn sweep(
+        &self,
+        census: &Census,
+        spec: &Spec,
+        leftovers: &Leftovers,
+    ) -> Result<Errand, Diagnostic> {
+        let nodes: Vec<_> = leftovers.nodes.iter().map(|node| node.name().to_owned()).collect();
+        // No other server can have these addresses, as long as the ports exist.
+        let addresses = leftovers.ports.iter().flat_map(|port| port.addresses.clone());
+        let servers = leftovers.ports.iter().map(|port| server_of(port));
+        let servers = servers.filter(|name| census.names().all(|living| living != *name));
+        Ok(self.errand(
+            "sweep",
+            "",
+            [
+                ("ports", Value::list(leftovers.ports.iter().map(|port| &port.id))),
+                ("nodes", Value::list(&nodes)),
+                ("tokens", self.tokens(spec, servers)),
+                ("peer", self.peer(census, self.group.has_etcd(), None)?),
+                ("departed", self.departed(census, nodes, addresses.collect())),
+            ],
+        ))
+    }
+}
+
+impl Errand {
+    pub fn source(&self, sls: Vec<String>, step: &str, position: Option<&Position>) -> Source {
+        let mut source = Source::default().inner(sls, format!("{step}/"), &Position::new("", 0));
+        source.position = position.cloned();
+        source.pillar = Value::map([(ROLLING, self.rolling.clone())]);
+        source
+    }
+
+    /// Each try has steps of its own, so that all of them look again. An admin's `--skip` or
+    /// `--retry` means a step of an earlier try, so that one is taken up instead.
+    pub fn step(&self, campaign: &Campaign, group_step: &str) -> String {
+        let stem =
+            format!("{group_step}/{}", [self.verb, &self.subject].join("-").trim_end_matches('-'));
+        let mut step = stem.clone();
+        for number in 2.. {
+            let is_chosen =
+                campaign.choices.iter().any(|(chosen, _)| chosen.starts_with(&format!("{step}/")));
+            let standing = campaign.run().step(&step).standing;
+            let is_fresh = campaign.tally().steps.iter().all(|done| !covers(&step, &done.step));
+            if standing == Standing::Waiting || (is_chosen && !standing.is_finished() && is_fresh) {
+                break;
+            }
+            step = format!("{stem}#{number}");
+        }
+        step
+    }
+
+    /// Says whether it came to its end. If not, the run has halted.
+    pub async fn run(
+        self,
+        campaign: Arc<Campaign>,
+        step: String,
+        sls: Vec<String>,
+        position: Position,
+    ) -> Result<bool, Failure> {
+        if campaign.run().planned(&step).is_none() {
+            let planned = PlannedStep {
+                name: step.clone(),
+                function: "salt.runner".into(),
+                ..PlannedStep::default()
+            };
+            campaign.note(Entry::Added { step: planned }).await;
+        }
+        campaign.intend(&step, None).await?;
+        let source = self.source(sls, &step, Some(&position));
+        let ending = match Script::render(&campaign.fleet.apart(), &source).await {
+            Ok(script) => conductor::perform(&campaign, &script).await,
+            Err(setback) => crate::run::Ending::failure(setback.describe()),
+        };
+        if ending.failed() {
+            campaign.mark(&step, None, Standing::Failed, &ending.comment).await;
+            let subject = if self.subject.is_empty() { "what was left" } else { &self.subject };
+            return Err(Failure::new(format!(
+                "could not {} {subject}: {}",
+                self.verb, ending.comment
+            )));
+        }
+        let is_whole = !campaign.has_work_left(&step);
+        if is_whole {
+            campaign.mark(&step, None, Standing::Changed, "").await;
+        }
+        Ok(is_whole)
+    }
+}

@@ -1,0 +1,334 @@
+//! `roll.group`: look, make the one next move, and look again.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use saltern_cluster::roll::{self, Move, Stage};
+use saltern_contract::{Args, Failure};
+use saltern_model::{Diagnostic, Map};
+use saltern_transport::kube::{ApiError, ClusterWriter, Resource};
+
+use super::super::Campaign;
+use super::super::conductor::changes;
+use super::assessment::Assessed;
+use super::census::{Census, Machine};
+use super::declared::{Declared, SUFFIX_LENGTH};
+use super::errand::{Errand, Errands};
+use super::joining::{Invitation, random_text};
+use super::nodes::{Origin, mark};
+use super::spec::{Particulars, Spec, supplies_key};
+use super::ssh::KeyPair;
+use super::verbs::advice;
+use super::wait::{Wait, failure, pause, span, tell};
+use super::{RollRequest, ssh};
+use crate::fleet::Setback;
+use crate::journal::{Entry, PlannedStep, Standing};
+use crate::run::Ending;
+
+/// Between two validations that pass, unless the group's interval is shorter.
+const BETWEEN_PASSES: Duration = Duration::from_secs(10);
+
+pub(super) async fn run(
+    campaign: &Arc<Campaign>,
+    step: &str,
+    declared: &Declared,
+    request: &RollRequest,
+    args: &Args,
+) -> Result<Ending, Failure> {
+    let group = declared.group(args.name()).map_err(failure)?;
+    let spec =
+        Spec::resolve(&campaign.fleet, declared.cloud().map_err(failure)?.as_ref(), group).await;
+    let mut roll = Roll {
+        campaign,
+        step,
+        args,
+        errands: Errands { declared, group, request },
+        shape: group.shape(request).map_err(failure)?,
+        spec: spec.map_err(failure)?,
+        expected: BTreeMap::new(),
+        done: HashSet::new(),
+        passes_due: 0,
+    };
+    let outcome = roll.converge().await;
+    let count = |verb| roll.done.iter().filter(|(its, _)| *its == verb).count();
+    let changes = if roll.done.is_empty() { Map::new() } else { changes("servers") };
+    let tally = format!("{} made, {} deleted", count("create"), count("retire"));
+    let ending = match outcome {
+        Ok(true) => {
+            Ending::unchanged(format!("{0} of {0} servers are current; {tally}", group.size))
+        }
+        Ok(false) => {
+            campaign.leave(step);
+            Ending::unchanged(tally)
+        }
+        Err(failure) => failure.into(),
+    };
+    Ok(Ending { changes, ..ending })
+}
+
+struct Roll<'a> {
+    campaign: &'a Arc<Campaign>,
+    step: &'a str,
+    args: &'a Args,
+    errands: Errands<'a>,
+    shape: roll::Group,
+    spec: Spec,
+    /// The servers that the next look should find, by name, and whether each is new.
+    expected: BTreeMap<String, bool>,
+    /// Each errand that has succeeded, with the id or name of what it was about.
+    done: HashSet<(&'static str, String)>,
+    /// Validations that have yet to pass, beyond the next.
+    passes_due: u32,
+}
+
+/// An errand, and what must not be due for it again.
+type Task = (Errand, String);
+
+enum Step {
+    Run(Vec<Task>),
+    Wait(String),
+    /// All is well, and has to be so again after a pause.
+    Confirm,
+    Done,
+}
+
+impl Roll<'_> {
+    /// Says whether it came to its end. If not, the run has halted.
+    async fn converge(&mut self) -> Result<bool, Failure> {
+        let (fleet, Errands { group, request, .. }) = (&self.campaign.fleet, self.errands);
+        let interval = span(request.interval(group.role));
+        let mut wait = None;
+        while self.campaign.may_start() {
+            let waiting = || {
+                let next_step = "mend that, or have a server replaced with --replace NAME".into();
+                let what = format!("the cluster to validate, for group {}", group.name);
+                Wait::new(fleet, what, span(request.validation_timeout), next_step)
+            };
+            match self.look().await {
+                Err(error) => wait.get_or_insert_with(waiting).despite(error).await?,
+                Ok(Step::Wait(trouble)) => {
+                    self.passes_due = request.validate_count.saturating_sub(1);
+                    wait.get_or_insert_with(waiting).not_yet(trouble).await?;
+                }
+                Ok(Step::Confirm) => {
+                    self.passes_due -= 1;
+                    pause(fleet, interval.min(BETWEEN_PASSES)).await?;
+                }
+                Ok(Step::Done) => return Ok(true),
+                Ok(Step::Run(tasks)) => {
+                    wait = None;
+                    let has_joined = tasks.iter().any(|(errand, _)| errand.verb == "join");
+                    if self.run_all(tasks).await? && has_joined {
+                        self.passes_due = request.validate_count.saturating_sub(1);
+                        if !interval.is_zero() {
+                            tell(fleet, &format!("pausing for {}s", interval.as_secs_f32()));
+                        }
+                        pause(fleet, interval).await?;
+                    }
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    async fn look(&mut self) -> Result<Step, Diagnostic> {
+        let Errands { declared, group, request } = self.errands;
+        let census = Census::take(&self.campaign.fleet, declared, !request.cloudonly).await?;
+        let assessed = census.assess(group, &self.spec, request)?;
+        self.notice_losses(&assessed).await?;
+        self.mark_nodes(&census, &assessed).await?;
+        let leftovers = census.leftovers(declared, group);
+        if !leftovers.names().is_empty() {
+            let errand = self.errands.sweep(&census, &self.spec, &leftovers)?;
+            let ids = leftovers.ports.iter().map(|port| port.id.as_str());
+            return Ok(Step::Run(vec![(
+                errand,
+                leftovers.names().join(", ") + &ids.collect::<String>(),
+            )]));
+        }
+        let next = self.shape.next(&assessed.iter().map(Assessed::member).collect::<Vec<_>>());
+        let at = |places: &[usize]| -> Vec<_> {
+            places.iter().filter_map(|place| assessed.get(*place)).collect()
+        };
+        let going = match &next {
+            Move::Join(places) => return self.joins(&census, at(places)).await,
+            Move::Retire(places) => places.as_slice(),
+            _ => &[],
+        };
+        let trouble = census.trouble(declared, group, &assessed, going);
+        // With no cluster there is no validation, but a group that is short is not finished.
+        if let Some(trouble) =
+            trouble.filter(|_| census.has_nodes || matches!(next, Move::Done | Move::Blocked))
+        {
+            return Ok(Step::Wait(trouble));
+        }
+        Ok(match next {
+            Move::Blocked => Step::Wait("too few of its servers are at work for one to go".into()),
+            _ if self.passes_due > 0 && census.has_nodes => Step::Confirm,
+            Move::Create(count) => self.creates(&census, count).await?,
+            Move::Retire(_) => {
+                let task = |it: &Assessed| {
+                    Ok((self.errands.retire(&census, it)?, it.machine.server.id.clone()))
+                };
+                Step::Run(at(going).into_iter().map(task).collect::<Result<_, Diagnostic>>()?)
+            }
+            Move::Join(_) | Move::Done => Step::Done,
+        })
+    }
+
+    /// An old server that has vanished needs no replacing. A new one stops the roll, as the next
+    /// might go the same way.
+    async fn notice_losses(&mut self, assessed: &[Assessed<'_>]) -> Result<(), Diagnostic> {
+        let is_here = |name: &String| assessed.iter().any(|it| it.machine.server.name == *name);
+        for (name, is_new) in self.expected.iter().filter(|(name, _)| !is_here(name)) {
+            if *is_new {
+                return Err(self
+                    .errands
+                    .group
+                    .invalid(format!("has lost its new server {name}"))
+                    .hint("find out what deletes servers; the next roll makes another"));
+            }
+            let step = format!("{}/retire-{name}", self.step);
+            let planned = PlannedStep {
+                name: step.clone(),
+                function: "salt.runner".into(),
+                ..PlannedStep::default()
+            };
+            self.campaign.note(Entry::Added { step: planned }).await;
+            self.campaign
+                .mark(&step, None, Standing::Skipped, "the server vanished before its turn")
+                .await;
+            let message = format!("server {name} vanished before its turn, and was skipped");
+            let hint = "the group was counted again, and filled before another server was taken";
+            self.campaign.warn(Diagnostic::warning("server-vanished", message).hint(hint));
+        }
+        let is_new = |name: &String| self.done.contains(&("create", name.clone()));
+        let staying = assessed.iter().filter(|it| it.machine.stage() != Stage::Leaving);
+        let names = staying.map(|it| &it.machine.server.name);
+        self.expected = names.map(|name| (name.clone(), is_new(name))).collect();
+        Ok(())
+    }
+
+    async fn mark_nodes(
+        &self,
+        census: &Census,
+        assessed: &[Assessed<'_>],
+    ) -> Result<(), Diagnostic> {
+        let cluster = ClusterWriter::new(self.campaign.fleet.cluster.clone());
+        for it in assessed {
+            let Machine { server, group, node: Some(node), .. } = it.machine else { continue };
+            let origin = Origin {
+                format: 1,
+                cluster: self.errands.declared.cluster.clone(),
+                group: group.clone(),
+                project: census.project.clone(),
+                id: server.id.clone(),
+            };
+            if node.origin.as_ref() != Some(&origin) || node.is_tainted != it.is_stale() {
+                let id = Resource::NODE.object("", node.name());
+                let marking = cluster.create_or_mutate(&id, |node| {
+                    mark(node, &origin, it.is_stale());
+                    Ok::<_, ApiError>(())
+                });
+                marking.await.map_err(|error| {
+                    let code =
+                        if error.is_passing() { "cluster-unreachable" } else { "cluster-refused" };
+                    Diagnostic::error(code, error.message)
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn creates(&self, census: &Census, count: usize) -> Result<Step, Diagnostic> {
+        let (fleet, Errands { group, request, .. }) = (&self.campaign.fleet, self.errands);
+        let mut tasks = Vec::new();
+        for _ in 0..count {
+            let suffix = random_text(SUFFIX_LENGTH)?;
+            let mut particulars = Particulars {
+                name: group.prefix.clone() + &suffix,
+                invitation: None,
+                host_key: None,
+            };
+            particulars.invitation = Some(match self.spec.takes_token {
+                true => Invitation::new(fleet, &suffix, request).await?,
+                false => Invitation::sample('a'),
+            });
+            if supplies_key(group) {
+                particulars.host_key = Some(KeyPair::generate(fleet).await?);
+            }
+            tasks.push((
+                self.errands.create(fleet, census, &self.spec, &particulars).await?,
+                particulars.name,
+            ));
+        }
+        Ok(Step::Run(tasks))
+    }
+
+    async fn joins(
+        &self,
+        census: &Census,
+        newcomers: Vec<&Assessed<'_>>,
+    ) -> Result<Step, Diagnostic> {
+        let (fleet, Errands { group, request, .. }) = (&self.campaign.fleet, self.errands);
+        let mut tasks = Vec::new();
+        for Assessed { machine, .. } in newcomers {
+            let server = &machine.server;
+            match server.status.as_str() {
+                "ACTIVE" => {}
+                "BUILD" => return Ok(Step::Wait(format!("{server} is still being built"))),
+                _ => {
+                    let problem = format!("has the new {server}, which is {}", server.condition());
+                    return Err(group.invalid(problem).hint(advice(&server.name)));
+                }
+            }
+            let invitation = match group.suffix_of(&server.name).filter(|_| group.joins_by_ssh()) {
+                Some(id) => Some(Invitation::new(fleet, id, request).await?),
+                None => None,
+            };
+            tasks.push((
+                self.errands.join(census, &self.spec, machine, invitation)?,
+                server.id.clone(),
+            ));
+        }
+        Ok(Step::Run(tasks))
+    }
+
+    /// Side by side. Says whether all came to their ends.
+    async fn run_all(&mut self, tasks: Vec<Task>) -> Result<bool, Failure> {
+        let mut keys = Vec::new();
+        for (errand, key) in &tasks {
+            if self.done.contains(&(errand.verb, key.clone())) {
+                let files = self.args.texts(errand.verb).join(", ");
+                return Err(Failure::new(format!(
+                    "{files} has succeeded for {key}, and is due again; compare it with the shipped file"
+                )));
+            }
+            keys.push((errand.verb, errand.subject.clone(), key.clone()));
+        }
+        let outcomes = self.campaign.fleet.each(tasks, |_, (errand, _)| {
+            let (step, sls) = (errand.step(self.campaign, self.step), self.args.texts(errand.verb));
+            let position = self.args.position(errand.verb).clone();
+            let running = errand.run(self.campaign.clone(), step, sls, position);
+            async move { running.await.map_err(Setback::from) }
+        });
+        let (mut failures, mut are_whole) = (Vec::new(), true);
+        for ((verb, name, key), outcome) in keys.into_iter().zip(outcomes.await) {
+            match outcome {
+                Ok(true) => drop(self.done.insert((verb, key))),
+                Ok(false) => are_whole = false,
+                Err(setback) => failures.push(setback.describe()),
+            }
+            match verb {
+                "create" => drop(self.expected.insert(name, true)),
+                "retire" => {
+                    self.expected.remove(&name);
+                    ssh::forget(self.campaign, &name);
+                }
+                _ => {}
+            }
+        }
+        if failures.is_empty() { Ok(are_whole) } else { Err(Failure::new(failures.join("\n"))) }
+    }
+}

@@ -1,0 +1,397 @@
+//! What a roll would do, and all that would keep it from starting. It writes nothing.
+
+use std::sync::Arc;
+
+use saltern_cluster::roll::{Move, Role, Stage, Usage, peak_demand};
+use saltern_model::{Diagnostic, Severity, did_you_mean};
+use saltern_openstack::Cloud;
+use serde::Serialize;
+
+use super::super::{Access, look_around, some};
+use super::assessment::Assessed;
+use super::census::{Census, Machine};
+use super::declared::{Declared, Group, invalid};
+use super::errand::Errands;
+use super::joining::{Discovery, Invitation};
+use super::spec::{Particulars, Spec, user_data};
+use super::{RollRequest, note, start};
+use crate::journal::{Run, Survey};
+use crate::{Applied, Fleet, Report};
+
+#[derive(Default, Serialize)]
+pub struct Preview {
+    #[serde(flatten)]
+    pub report: Report<Applied>,
+    pub groups: Vec<GroupView>,
+    /// The id of a roll that has not finished.
+    pub unfinished: Option<String>,
+    /// Why `--yes` would be refused. The report has them as warnings.
+    #[serde(skip)]
+    pub obstacles: Vec<Diagnostic>,
+    #[serde(skip)]
+    pub(super) request: RollRequest,
+}
+
+#[derive(Serialize)]
+pub struct GroupView {
+    pub name: String,
+    pub role: &'static str,
+    /// `Ready`, `NeedsUpdate`, `Incomplete` or `NotReady`
+    pub status: &'static str,
+    pub need_update: usize,
+    /// Current, and at work.
+    pub ready: usize,
+    /// The fewest that serve during a roll.
+    pub min: usize,
+    pub target: usize,
+    /// The most that exist during a roll.
+    pub max: usize,
+    /// None if the cluster was not asked.
+    pub nodes: Option<usize>,
+    pub servers: Vec<ServerView>,
+    /// What is amiss with the group as a whole.
+    pub remarks: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct ServerView {
+    pub name: String,
+    pub id: String,
+    pub node: Option<String>,
+    pub addresses: Vec<String>,
+    pub host_key: Option<String>,
+    /// Why it would be replaced.
+    pub stale: Vec<String>,
+    /// Why it is not at work.
+    pub fault: Option<String>,
+}
+
+pub async fn preview(fleet: &Arc<Fleet>, request: RollRequest) -> Preview {
+    let mut preview = Preview { report: Report::starting(fleet), request, ..Preview::default() };
+    let looking = fleet.stop().run_until_cancelled(preview.look(fleet)).await;
+    let interrupted = || Diagnostic::error("cloud-unreachable", crate::fleet::INTERRUPTED).into();
+    let errors = looking.unwrap_or_else(|| Err(interrupted())).err().unwrap_or_default();
+    preview.report.note(None, errors, &fleet.project.secrets);
+    preview
+}
+
+/// A group that has work to do, and what that is judged by.
+struct Due<'a> {
+    group: &'a Group,
+    spec: Spec,
+    assessed: Vec<Assessed<'a>>,
+}
+
+impl Preview {
+    pub fn has_work(&self) -> bool {
+        self.groups.iter().any(|group| group.status != "Ready")
+    }
+
+    /// For a preview that is all there is to be.
+    pub fn with_warnings(mut self, fleet: &Fleet) -> Self {
+        let soften =
+            |found: &Diagnostic| Diagnostic { severity: Severity::Warning, ..found.clone() };
+        self.report.note(None, self.obstacles.iter().map(soften).collect(), &fleet.project.secrets);
+        self
+    }
+
+    async fn look(&mut self, fleet: &Arc<Fleet>) -> Result<(), Vec<Diagnostic>> {
+        let declared = Declared::read(fleet).await?;
+        let chosen = declared.chosen(&self.request)?;
+        chosen.iter().try_for_each(|group| group.shape(&self.request).map(drop))?;
+        self.request.groups = chosen.iter().map(|group| group.name.clone()).collect();
+        self.request.cloudonly |= declared.groups.iter().all(|group| group.role == Role::Bastion);
+        let census = Census::take(fleet, &declared, !self.request.cloudonly).await?;
+        let earlier = self.heed_unfinished(fleet).await?;
+        self.refuse_unknown_names(&census, earlier.as_ref())?;
+        let (cloud, mut due) = (declared.cloud()?, Vec::new());
+        for group in chosen {
+            let spec = Spec::resolve(fleet, &cloud, group).await?;
+            let assessed = census.assess(group, &spec, &self.request)?;
+            let view = view(group, &assessed, &census, &declared, &self.request)?;
+            due.extend((view.status != "Ready").then_some(Due { group, spec, assessed }));
+            self.groups.push(view);
+        }
+        self.report.note(None, undeclared(&declared, &census), &fleet.project.secrets);
+        if due.is_empty() {
+            return Ok(());
+        }
+        let entered = start::enter(fleet, &declared, &self.request)?;
+        let discovery = if census.has_nodes { Discovery::read(fleet).await? } else { None };
+        for due in &due {
+            let errands = Errands { declared: &declared, group: due.group, request: &self.request };
+            errands.rehearse(&entered, &due.spec, &mut Default::default()).await?;
+            self.obstacles.extend(due.refusal(&cloud).await?);
+            self.obstacles.extend(due.obstacle(fleet, &census, &self.request, &discovery).await);
+        }
+        self.obstacles.extend(self.shortage(&declared, &due).await?);
+        Ok(())
+    }
+
+    /// A forced roll that was cut short does not replace again what it has replaced.
+    async fn heed_unfinished(
+        &mut self,
+        fleet: &Arc<Fleet>,
+    ) -> Result<Option<RollRequest>, Diagnostic> {
+        let has_cluster = self.access(Access::default()).names_cluster(fleet).unwrap_or(true);
+        let runs = look_around(fleet, &mut Survey::default(), &[], has_cluster).await?;
+        let is_open = |run: &Run| !run.is_finished() && run.plan.roll.is_some();
+        let Some(run) = runs.into_iter().rfind(is_open) else { return Ok(None) };
+        self.unfinished = Some(run.id);
+        let earlier = run.plan.roll.map(Arc::unwrap_or_clone);
+        if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.force) {
+            self.request.mark = earlier.mark.clone();
+        }
+        Ok(earlier)
+    }
+
+    pub(super) fn access(&self, access: Access) -> Access {
+        Access { no_cluster: access.no_cluster || self.request.cloudonly, ..access }
+    }
+
+    /// A server that the unfinished roll was to replace may be gone already.
+    fn refuse_unknown_names(
+        &self,
+        census: &Census,
+        earlier: Option<&RollRequest>,
+    ) -> Result<(), Diagnostic> {
+        let chosen = census.machines.iter().filter(|it| self.request.groups.contains(&it.group));
+        let known: Vec<_> = chosen.flat_map(|it| [&it.server.name, &it.server.id]).collect();
+        let is_known = |name: &&String| {
+            known.contains(name) || earlier.is_some_and(|it| it.replace.contains(name))
+        };
+        let Some(name) = self.request.replace.iter().find(|name| !is_known(name)) else {
+            return Ok(());
+        };
+        Err(invalid(format!("--replace names `{name}`, which is no server of the chosen groups"))
+            .hint(did_you_mean(name, known).unwrap_or("`saltern roll -v` lists them".into())))
+    }
+
+    async fn shortage(
+        &self,
+        declared: &Declared,
+        due: &[Due<'_>],
+    ) -> Result<Option<Diagnostic>, Diagnostic> {
+        let (mut groups, mut fullest) = (Vec::new(), 0);
+        for Due { group, spec, assessed } in due {
+            let (shape, members) =
+                (group.shape(&self.request)?, assessed.iter().map(Assessed::member).collect());
+            groups.push((shape, members, spec.usage()));
+            if group.args.get("server_group").is_some() {
+                let surge = shape.pace.surge.min(
+                    assessed.iter().filter(|it| it.is_stale() && !it.machine.is_adopted()).count(),
+                );
+                fullest = fullest.max((group.size + surge) as u64);
+            }
+        }
+        let demand = peak_demand(groups);
+        if demand == Usage::default() && fullest == 0 {
+            return Ok(None);
+        }
+        let quota = declared.cloud()?.quota().await?;
+        let kinds = [
+            ("servers", quota.servers),
+            ("cores", quota.cores),
+            ("MiB of memory", quota.ram),
+            ("ports", quota.ports),
+        ];
+        let short = kinds.into_iter().zip(demand).filter_map(|((kind, left), needed)| {
+            let left = left.filter(|left| *left < needed.unsigned_abs())?;
+            Some(format!("{kind}: {needed} more needed, {left} left"))
+        });
+        let crowded = quota.group_members.filter(|most| *most < fullest);
+        let crowded = crowded
+            .map(|most| format!("members of a server group: {fullest} needed, {most} allowed"));
+        let short = short.chain(crowded).collect::<Vec<_>>().join("; ");
+        Ok((!short.is_empty()).then(|| {
+            Diagnostic::error(
+                "quota-short",
+                format!("the project's quota is too small for this roll ({short})"),
+            )
+            .hint("raise the quota, or lower the surge or the size")
+        }))
+    }
+}
+
+impl Due<'_> {
+    /// The servers that may be deleted.
+    fn going(&self) -> Vec<&Machine> {
+        let may_go = |it: &&Assessed| it.is_stale() || self.assessed.len() > self.group.size;
+        self.assessed.iter().filter(may_go).map(|it| it.machine).collect()
+    }
+
+    /// What the cloud would refuse only after a server has been drained or deleted.
+    async fn refusal(&self, cloud: &Cloud) -> Result<Option<Diagnostic>, Diagnostic> {
+        let Self { group, spec, .. } = self;
+        if let Some(locked) = self.going().iter().find(|machine| machine.server.is_locked) {
+            let hint = format!("if it may go, run `openstack server unlock {}`", locked.server.id);
+            return Ok(Some(
+                group.invalid(format!("has {}, which is locked", locked.server)).hint(hint),
+            ));
+        }
+        let [key, zone] = ["key_name", "availability_zone"].map(|key| group.args.text(key));
+        let refusal = cloud.boot_refusal(&spec.image, &spec.flavor, key, zone).await?;
+        Ok(refusal.map(|why| {
+            group.invalid(format!("could get no new server: {why}")).hint("correct the pillar")
+        }))
+    }
+
+    async fn obstacle(
+        &self,
+        fleet: &Arc<Fleet>,
+        census: &Census,
+        request: &RollRequest,
+        discovery: &Option<Discovery>,
+    ) -> Option<Diagnostic> {
+        let Self { group, spec, .. } = self;
+        if !census.has_nodes {
+            let need = match () {
+                () if group.has_etcd() => "has etcd's members",
+                () if group.joins_by_ssh() || spec.takes_token => {
+                    "needs a token for each new server"
+                }
+                () => return None,
+            };
+            return Some(
+                group
+                    .invalid(format!("{need}, so it cannot be rolled without the cluster"))
+                    .hint("leave --cloudonly out, or leave the group out with --instance-group"),
+            );
+        }
+        if group.joins_by_ssh() && discovery.is_none() {
+            return Some(
+                group
+                    .invalid(
+                        "joins with kubeadm, and kube-public/cluster-info is missing or unreadable",
+                    )
+                    .hint("run `kubeadm init phase bootstrap-token` on a control-plane host"),
+            );
+        }
+        let invitation = Some(Invitation::sample('a').with(discovery.clone()));
+        let sample = Particulars { invitation, ..Particulars::sample(group, 'a', 'a') };
+        if let Err(error) = user_data(fleet, group, &sample).await {
+            return Some(
+                error.hint("`join.endpoint` and `join.ca_hash` need kube-public/cluster-info"),
+            );
+        }
+        let going = self.going();
+        let api = fleet.cluster.server().await.unwrap_or_default();
+        let ways = [Some(api.as_str()), discovery.as_ref().map(Discovery::endpoint)];
+        self.unplaced(census, request, &going).or_else(|| {
+            let machine = going.iter().find(|machine| is_the_way_in(fleet, machine, &ways))?;
+            Some(invalid(format!("the API is reached through {}, which this roll would delete", machine.server))
+                .hint("reach it through a load balancer, in the kubeconfig and in kubeadm's controlPlaneEndpoint"))
+        })
+    }
+
+    /// A server whose Node was not found would be deleted without a drain.
+    fn unplaced(
+        &self,
+        census: &Census,
+        request: &RollRequest,
+        going: &[&Machine],
+    ) -> Option<Diagnostic> {
+        let knows_none = census.machines.iter().all(|machine| machine.node.is_none());
+        let is_unplaced = |it: &&&Machine| {
+            let should_have_one = it.stage() == Stage::Settled && it.server.status == "ACTIVE";
+            should_have_one
+                && it.node.is_none()
+                && (knows_none || it.is_adopted())
+                && !request.names(it)
+        };
+        let names: Vec<_> =
+            going.iter().filter(is_unplaced).map(|it| it.server.name.clone()).collect();
+        (self.group.role != Role::Bastion && !names.is_empty()).then(|| {
+            invalid(format!("this cluster has no Node for {}, so nothing could be drained", some(&names)))
+                .hint("check the kubeconfig and its context; --replace NAME deletes a server all the same")
+        })
+    }
+}
+
+/// `ways` are addresses of the API, with their ports.
+fn is_the_way_in(fleet: &Fleet, machine: &Machine, ways: &[Option<&str>]) -> bool {
+    let hosts = ways.iter().flatten().filter_map(|way| {
+        let way = way.trim_start_matches("https://");
+        Some(way.rsplit_once(':').map_or(way, |(host, _)| host).trim_matches(['[', ']']))
+            .filter(|it| !it.is_empty())
+    });
+    let node = machine.node.as_ref().map(|node| node.name().to_owned());
+    let own: Vec<_> =
+        machine.addresses().into_iter().chain(node).chain([machine.server.name.clone()]).collect();
+    hosts
+        .chain(fleet.project.settings.kube_via.as_deref())
+        .any(|host| own.iter().any(|its| its == host))
+}
+
+fn view(
+    group: &Group,
+    assessed: &[Assessed],
+    census: &Census,
+    declared: &Declared,
+    request: &RollRequest,
+) -> Result<GroupView, Diagnostic> {
+    let shape = group.shape(request)?;
+    let server = |it: &Assessed| {
+        let Machine { server, node, .. } = it.machine;
+        let is_joining = it.machine.stage() == Stage::Joining && !it.is_stale();
+        ServerView {
+            name: server.name.clone(),
+            id: server.id.clone(),
+            node: node.as_ref().map(|node| node.name().into()),
+            addresses: it.machine.addresses(),
+            host_key: server.note(note::HOST_KEY).map(String::from),
+            stale: it.reasons.clone(),
+            fault: it.fault.clone().or(is_joining.then(|| "it has not finished joining".into())),
+        }
+    };
+    let servers: Vec<_> = assessed.iter().map(server).collect();
+    let (count, size) = (servers.len(), group.size);
+    let leftovers = census.leftovers(declared, group).names();
+    let is_tainted =
+        |it: &Assessed| !it.is_stale() && it.machine.node.as_ref().is_some_and(|it| it.is_tainted);
+    let remarks = [
+        (count != size).then(|| format!("its size is {size}, and it has {count}")),
+        (!leftovers.is_empty())
+            .then(|| format!("left by servers that are gone: {}", some(&leftovers))),
+        assessed
+            .iter()
+            .any(is_tainted)
+            .then(|| "an earlier roll's taint is still on its Nodes".into()),
+    ];
+    let remarks: Vec<_> = remarks.into_iter().flatten().collect();
+    let need_update = assessed.iter().filter(|it| it.is_stale()).count();
+    let ready = servers.iter().filter(|it| it.stale.is_empty() && it.fault.is_none()).count();
+    let members: Vec<_> = assessed.iter().map(Assessed::member).collect();
+    let status = match () {
+        () if need_update > 0 => "NeedsUpdate",
+        () if !remarks.is_empty() || shape.next(&members) != Move::Done => "Incomplete",
+        () if ready < size => "NotReady",
+        () => "Ready",
+    };
+    Ok(GroupView {
+        name: group.name.clone(),
+        role: group.role.name(),
+        status,
+        need_update,
+        ready,
+        min: size.saturating_sub(shape.pace.unavailable),
+        target: size,
+        max: size + shape.pace.surge,
+        nodes: census.has_nodes.then(|| servers.iter().filter(|it| it.node.is_some()).count()),
+        servers,
+        remarks,
+    })
+}
+
+fn undeclared(declared: &Declared, census: &Census) -> Vec<Diagnostic> {
+    let strays = census.machines.iter().filter(|machine| declared.group(&machine.group).is_err());
+    let warn = |machine: &Machine| {
+        let message = format!(
+            "the pillar no longer declares the group `{}`, whose servers are left alone",
+            machine.group
+        );
+        Diagnostic::warning("undeclared-group", message)
+            .hint("to delete them, declare it with `size: 0`")
+    };
+    strays.map(warn).collect()
+}

@@ -1,0 +1,167 @@
+//! What a group's servers are to be made from, with its names looked up and its user data rendered.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use saltern_cluster::roll::{Fingerprint, Usage};
+use saltern_model::{Diagnostic, Map, Template, Templates, Value};
+use saltern_openstack::{Cloud, CloudError, Flavor};
+use saltern_playbook::HostTemplates;
+use tokio::task::block_in_place;
+
+use super::declared::{Group, SUFFIX_LENGTH};
+use super::joining::Invitation;
+use super::note;
+use super::ssh::KeyPair;
+use crate::Fleet;
+use crate::fleet::{Setback, Stage};
+
+#[derive(Default)]
+pub(super) struct Spec {
+    pub image: String,
+    pub flavor: Flavor,
+    pub networks: Vec<String>,
+    pub fingerprint: Fingerprint,
+    /// Its user data is given a bootstrap token.
+    pub takes_token: bool,
+}
+
+/// What differs from server to server, and so is no part of the fingerprint.
+pub(super) struct Particulars {
+    pub name: String,
+    pub invitation: Option<Invitation>,
+    pub host_key: Option<KeyPair>,
+}
+
+impl Particulars {
+    /// Made-up values. Other letters show whether a template uses them. Those of `a` go into the
+    /// fingerprint, so a change to them would make every server stale.
+    pub fn sample(group: &Group, token: char, key: char) -> Self {
+        Self {
+            name: group.prefix.clone() + &"x".repeat(SUFFIX_LENGTH),
+            invitation: Some(Invitation::sample(token)),
+            host_key: supplies_key(group).then(|| KeyPair::sample(key)),
+        }
+    }
+}
+
+pub(super) fn supplies_key(group: &Group) -> bool {
+    group.args.text("host_key") == Some("supplied")
+}
+
+impl Spec {
+    /// With no name looked up, and no fingerprint.
+    pub async fn as_written(fleet: &Arc<Fleet>, group: &Group) -> Result<Self, Diagnostic> {
+        let sample = async |token, key| {
+            user_data(fleet, group, &Particulars::sample(group, token, key)).await
+        };
+        let text = sample('a', 'a').await?;
+        if text != sample('a', 'a').await? {
+            return Err(group
+                .invalid("has user data that differs each time, so no server would ever be current")
+                .hint("take the time and random values out of it"));
+        }
+        if supplies_key(group) && text == sample('a', 'b').await? {
+            return Err(group
+                .invalid("has `host_key: supplied`, and user data that does not install the key")
+                .hint(
+                    "use `host_key.private` and `host_key.public` in it, as docs/roll.md shows",
+                ));
+        }
+        Ok(Self {
+            takes_token: text != sample('b', 'a').await?,
+            networks: group.args.texts("networks"),
+            ..Self::default()
+        })
+    }
+
+    pub async fn resolve(
+        fleet: &Arc<Fleet>,
+        cloud: &Cloud,
+        group: &Group,
+    ) -> Result<Self, Diagnostic> {
+        let Self { takes_token, .. } = Self::as_written(fleet, group).await?;
+        let unknown = |error: CloudError| {
+            let error = Diagnostic::from(error);
+            Diagnostic {
+                message: format!("instance group `{}`: {}", group.name, error.message),
+                ..error
+            }
+        };
+        let args = &group.args;
+        let image = cloud.image_id(args.required_text("image")).await.map_err(unknown)?;
+        let flavor = cloud.flavor(args.required_text("flavor")).await.map_err(unknown)?;
+        let mut networks = Vec::new();
+        for key in args.texts("networks") {
+            networks.push(cloud.network_id(&key).await.map_err(unknown)?);
+        }
+        let security_groups = cloud.security_group_ids(&args.texts("security_groups")).await;
+        let written = ["server_group", "key_name", "availability_zone"]
+            .map(|key| (key, args.required_text(key).to_owned()));
+        let metadata = own_metadata(group).into_iter().map(|(key, it)| format!("{key}\0{it}\0"));
+        let fingerprint = Fingerprint::of(written.into_iter().chain([
+            ("image", image.clone()),
+            ("flavor", flavor.name.clone()),
+            ("networks", networks.join(" ")),
+            ("security_groups", security_groups.map_err(unknown)?.join(" ")),
+            ("config_drive", if args.flag("config_drive") { "yes" } else { "" }.into()),
+            ("metadata", metadata.collect()),
+            ("user_data", user_data(fleet, group, &Particulars::sample(group, 'a', 'a')).await?),
+        ]));
+        Ok(Self { image, flavor, networks, fingerprint, takes_token })
+    }
+
+    pub fn usage(&self) -> Usage {
+        usage(&self.flavor, self.networks.len())
+    }
+
+    /// All that a new server is given.
+    pub fn metadata(&self, group: &Group, mark: &str, particulars: &Particulars) -> Value {
+        let ours = [
+            (note::GROUP, group.name.clone()),
+            (note::SPEC, self.fingerprint.to_string()),
+            (note::STAGE, "joining".into()),
+            (note::ROLL, mark.into()),
+        ];
+        let key = particulars.host_key.as_ref().map(|pair| (note::HOST_KEY, pair.public.clone()));
+        let ours = ours.into_iter().chain(key).map(|(key, value)| (key.to_owned(), value));
+        Value::map(own_metadata(group).into_iter().chain(ours))
+    }
+}
+
+pub(super) fn usage(flavor: &Flavor, ports: usize) -> Usage {
+    [1, flavor.cores, flavor.ram, ports as u64].map(|amount| amount.min(u32::MAX.into()) as i64)
+}
+
+fn own_metadata(group: &Group) -> BTreeMap<String, String> {
+    let pairs = group.args.map("metadata").into_iter().flatten();
+    pairs.map(|(key, value)| (key.to_string(), value.to_string())).collect()
+}
+
+/// A `salt://` file is a template. Any other text is taken as it is.
+pub(super) async fn user_data(
+    fleet: &Arc<Fleet>,
+    group: &Group,
+    particulars: &Particulars,
+) -> Result<String, Diagnostic> {
+    let written = group.args.required_text("user_data");
+    let Some(path) = written.strip_prefix("salt://") else { return Ok(written.into()) };
+    let view = fleet.runner.view(fleet, Stage::States).await;
+    let (host, _) = view.map_err(|setback: Setback| group.invalid(setback.describe()))?;
+    let renderer = fleet.project.states.renderer().clone();
+    let templates = HostTemplates { renderer, host, sls: String::new() };
+    let Particulars { name, invitation, host_key } = particulars;
+    let server =
+        Value::map([("name", name.as_str()), ("group", &group.name), ("role", group.role.name())]);
+    let known = [
+        ("server", Some(server)),
+        ("join", invitation.as_ref().map(Invitation::for_user_data)),
+        ("host_key", host_key.as_ref().map(KeyPair::to_value)),
+    ];
+    let context: Map = known.into_iter().filter_map(|(key, it)| Some((key.into(), it?))).collect();
+    block_in_place(|| templates.render(Template::File(path), &context)).map_err(|error| {
+        let message =
+            format!("the user data of instance group `{}`: {}", group.name, error.message);
+        Diagnostic { message, ..error }
+    })
+}

@@ -1,0 +1,135 @@
+//! The `roll` module: the states that only a roll's playbook may have.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use saltern_contract::{Args, Failure, Kind, Module, Scope, Signature, StateSpec};
+use saltern_model::Diagnostic;
+
+use super::super::Campaign;
+use super::super::declaration::Conducted;
+use super::declared::Declared;
+use super::nodes::Node;
+use super::wait::{Wait, failure, pause};
+use super::{ROLLING, group, ssh};
+use crate::Fleet;
+use crate::fleet::RUNNER;
+use crate::run::Ending;
+
+pub(crate) fn module() -> Module {
+    let files = || Kind::list_of(Kind::Text);
+    let group = Signature::new(
+        "An instance group has its size, and every server of it is current. It looks, runs one of these orchestrations for each server that is due, and looks again.",
+    )
+    .optional("name", Kind::Text, "The group. The id, by default.")
+    .required("create", files(), "Makes one server.")
+    .required("join", files(), "Brings a new server into service.")
+    .required("retire", files(), "Takes one server out of service, and deletes it.")
+    .required("sweep", files(), "Removes what servers that are gone have left.");
+    let of_server = |about| {
+        Signature::new(about)
+            .optional("name", Kind::Text, "The server's name. The id, by default.")
+            .required("server_id", Kind::Text, "Its id in the cloud.")
+            .default("timeout", Kind::Number, 600, "Seconds to wait.")
+    };
+    let host = of_server(
+        "A server is a host of this run, under its name, and answers over SSH. Its host key comes from its metadata or its console log.",
+    )
+    .required("address", Kind::Text, "Where `ssh` connects, unless the roster has a host of that name.");
+    let ready = of_server("A server has a Node that is Ready, as are the critical pods on it.");
+    let pause =
+        Signature::new("Lets some time pass.").required("seconds", Kind::Number, "How much.");
+    Module::built_in("roll", "The verbs of `saltern roll`, which alone runs them.")
+        .state("group", spec(group))
+        .state("host", spec(host))
+        .state("ready", spec(ready))
+        .state("pause", spec(pause))
+}
+
+fn spec(signature: Signature) -> StateSpec {
+    let spec = StateSpec::new(signature, |_, context| {
+        if context.host_id != RUNNER || context.pillar.get(ROLLING).is_none() {
+            let message = format!("`{}` is a step of a roll", context.state.function);
+            return Err(Diagnostic::error("orchestration-only", message)
+                .hint("run `saltern roll`")
+                .into());
+        }
+        Ok(Box::new(Conducted))
+    });
+    spec.scope(Scope::Nothing)
+}
+
+/// One state of the module, which the conductor has this carry out.
+#[derive(Clone)]
+pub(crate) struct Verb {
+    pub(in super::super) function: String,
+    pub(in super::super) args: Args,
+}
+
+impl Verb {
+    pub(in super::super) async fn perform(&self, campaign: &Arc<Campaign>, step: &str) -> Ending {
+        self.attempt(campaign, step).await.unwrap_or_else(Ending::from)
+    }
+
+    async fn attempt(&self, campaign: &Arc<Campaign>, step: &str) -> Result<Ending, Failure> {
+        let (fleet, args) = (&campaign.fleet, &self.args);
+        let request = campaign.earlier.plan.roll.as_ref();
+        let request = request.ok_or_else(|| Failure::new("only `saltern roll` runs this"))?;
+        let declared = Declared::read(fleet).await.map_err(|errors| {
+            Failure::new(errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))
+        })?;
+        let seconds = |key| args.seconds(key).unwrap_or_default();
+        let comment = match self.function.as_str() {
+            "roll.group" => return group::run(campaign, step, &declared, request, args).await,
+            "roll.host" => ssh::admit(campaign, &declared, args).await?,
+            "roll.ready" => ready(fleet, &declared, args, seconds("timeout")).await?,
+            _ => pause(fleet, seconds("seconds")).await.map(|()| "the time has passed".into())?,
+        };
+        Ok(Ending::unchanged(comment))
+    }
+}
+
+/// What an admin can do about a new server that does not come up.
+pub(super) fn advice(name: &str) -> String {
+    format!(
+        "read `openstack console log show {name}`; a roll goes on with this server once it is \
+         mended, and makes another if the group's spec changes or with --replace {name}"
+    )
+}
+
+async fn ready(
+    fleet: &Fleet,
+    declared: &Declared,
+    args: &Args,
+    timeout: Duration,
+) -> Result<String, Failure> {
+    let (name, cloud) = (args.name(), declared.cloud().map_err(failure)?);
+    let look = async || {
+        let server = cloud.server(args.required_text("server_id")).await?;
+        let Some(server) = server.filter(|server| server.status != "ERROR") else {
+            let message = format!("server {name} has failed or is gone");
+            return Err(
+                Diagnostic::error("server-lost", message).hint("the next roll makes another")
+            );
+        };
+        let nodes = Node::list(&fleet.cluster).await?;
+        let Some(node) = nodes.iter().find(|node| node.is(&server)) else {
+            return Ok(Err("it has no Node".into()));
+        };
+        if let Some(why) = &node.facts.unready {
+            return Ok(Err(format!("its Node is not Ready: {why}")));
+        }
+        let pod = node.unready_pod(&fleet.cluster).await?;
+        Ok(pod.map_or(Ok(format!("Node {} is Ready", node.name())), |pod| {
+            Err(format!("pod {pod} is not Ready"))
+        }))
+    };
+    let mut wait = Wait::new(fleet, format!("server {name} to be Ready"), timeout, advice(name));
+    loop {
+        match look().await {
+            Ok(Ok(comment)) => return Ok(comment),
+            Ok(Err(seen)) => wait.not_yet(seen).await?,
+            Err(error) => wait.despite(error).await?,
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! Releases on this machine: choosing one, plans, and the host's version on the way.
 
-use saltern_testkit::Project;
+use saltern_testkit::{Project, Running};
 
 use crate::orchestrate::{json, log, records, site};
 
@@ -82,6 +82,23 @@ fn a_plan_writes_nothing_and_apply_asks_first() {
     plan.says("acme 2.4.1 -> 2.4.2").says("echo 2.4.2 | tee");
     project.run(&["upgrade", "apply", "--to", "2.4.2"]).exits(2).says("--yes");
     assert_eq!((log(&project).len(), records(&project)), (0, String::new()));
+}
+
+#[test]
+fn on_a_terminal_apply_shows_its_steps_and_only_yes_starts_them() {
+    let project = customer();
+    let answer = |keys| {
+        let mut running = Running::on_terminal(&project.command(&APPLY[..4]));
+        running.wait_for("Type `yes`");
+        assert!(records(&project).is_empty());
+        running.type_in(keys);
+        running.finish().says("switch")
+    };
+    for refusal in ["no\n", "\n", "\x04", "\x03"] {
+        answer(refusal).exits(2).says("was not confirmed");
+    }
+    answer("yes\n").exits(0);
+    assert_eq!(log(&project), ["from 2.4.1 at 2.4.1", "2.4.2"]);
 }
 
 #[test]

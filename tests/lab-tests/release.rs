@@ -2,8 +2,8 @@
 
 use std::process::{Child, Command, Stdio};
 
-use saltern_testkit::{ApiServer, Fleet, Project, Run, project, wait_until};
-use serde_json::Value;
+use saltern_testkit::{ApiServer, Fleet, Project, Run, Running, project, wait_until};
+use serde_json::{Value, json};
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/beacon");
 const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
@@ -28,7 +28,11 @@ pub struct Site {
 
 impl Site {
     pub fn start() -> Self {
-        let (fleet, project) = (Fleet::start(3), project!());
+        Self::on(Fleet::start(3))
+    }
+
+    fn on(fleet: Fleet) -> Self {
+        let project = project!();
         let copied =
             Command::new("cp").arg("-R").arg(format!("{EXAMPLE}/.")).arg(project.folder()).status();
         assert!(copied.unwrap().success());
@@ -130,12 +134,72 @@ fn the_example_goes_from_plan_to_completion() {
     site.run(&APPLY).exits(0).says("Nothing to do");
     site.assert_upgraded("at the end");
     assert_eq!(site.api.get(LEASE).ok()["spec"]["holderIdentity"], "");
+    keeps_the_journal_of_5000_hosts(&site);
+}
 
-    // The journal is not bounded by the 1 MiB of one ConfigMap.
-    let steps = "{% for n in range(30) %}\ns{{ n }}:\n  salt.function: [name: test.ping, tgt: node1, irreversible: {{ 'x' * 40000 }}]\n{% endfor %}";
-    site.project.write("states/big.sls", steps);
-    site.run(&["orchestrate", "big", "--deadline", "0s"]).exits(1).says("paused at the deadline");
+/// The journal is written here, as three hosts cannot make one. A takeover copies it to the cluster.
+fn keeps_the_journal_of_5000_hosts(site: &Site) {
+    let others = (1..5000).map(|number| format!("worker-{number}.eu-north.example.test"));
+    let hosts: Vec<_> = std::iter::once("node1".into()).chain(others).collect();
+    let steps = ["clients", "servers"];
+    let planned = steps.map(|name| json!({"name": name, "function": "salt.state", "hosts": hosts}));
+    let mut entries = vec![
+        json!({"entry": "opened", "format": 1, "holder": {"who": "admin@one", "pid": 41}, "has_cluster": true}),
+        json!({"entry": "planned", "plan": {"sls": ["big"], "only": [], "steps": planned, "inputs": {}, "salt": "0f"}}),
+    ];
+    for step in steps {
+        for host in &hosts {
+            entries.extend(["started", "changed"].map(
+                |standing| json!({"entry": "marked", "step": step, "host": host, "standing": standing}),
+            ));
+        }
+    }
+    let line = |mut entry: Value| {
+        entry["at"] = "2100-01-01T00:00:00Z".into();
+        format!("{entry}\n")
+    };
+    let journal: String = entries.into_iter().map(line).collect();
+    assert!(journal.len() > 2 << 20, "it must not fit one ConfigMap");
+    site.fleet.write("node1", "/var/lib/saltern/journal/big.9", journal);
+    site.run(&["abort"]).exits(0);
+
     site.on_all("rm -r /var/lib/saltern");
     let status = site.run(&["status", "--format", "json"]).exits(0).json();
-    assert_eq!(status["run"]["steps"].as_array().unwrap().len(), 30);
+    assert_eq!(status["run"]["state"], "aborted");
+    let last = status["run"]["steps"][1]["hosts"].as_object().unwrap();
+    assert_eq!(last.values().filter(|standing| *standing == "changed").count(), 5000);
+    assert!(site.run(&["status"]).exits(0).stdout.len() < 4000, "the text stays short");
+}
+
+#[test]
+fn a_reboot_in_the_middle_leaves_each_host_on_its_own_version() {
+    let site = Site::on(Fleet::with_systemd(3));
+    let unit = "[Service]\nType=oneshot\nExecStart=/usr/local/bin/beaconctl start\n";
+    site.on_all(&format!(
+        "echo '{unit}' >/etc/systemd/system/beacon.service; systemctl add-wants multi-user.target beacon"
+    ));
+    site.run(&[&APPLY[..], &["--until", "clients"]].concat()).exits(0);
+    site.run(&["resume", "--target", "node1"]).exits(0);
+    site.fleet.sh("node2", "touch /opt/beacon/busy");
+    let runner = Running::start(&mut site.command(&["resume", "--target", "node2"]));
+    wait_until("the migration", || site.log("node2").contains("migrating"));
+
+    // node1 has finished, node2 is in its migration, and node3 waits.
+    for host in site.fleet.hosts() {
+        site.fleet.sh(&host, "rm /opt/beacon/running; touch /run/old-boot");
+        site.fleet.exec(&host, "systemctl reboot --force");
+    }
+    let is_back = "test ! -e /run/old-boot; test -s /run/sshd.pid; test -s /opt/beacon/running";
+    for host in site.fleet.hosts() {
+        wait_until("the boot", || site.fleet.exec(&host, is_back).status == Some(0));
+    }
+    runner.finish().exits(1).says("--retry servers");
+    assert_eq!(site.versions_after_an_ordinary_apply(), ["2.4.2", "2.4.2", "2.4.1"]);
+
+    site.fleet.sh("node2", "rm /opt/beacon/busy");
+    site.run(&["resume"]).exits(1).says("--retry servers");
+    assert_eq!(site.log("node2").matches("migrating").count(), 1, "only on the admin's word");
+    site.run(&["resume", "--retry", "servers"]).exits(0);
+    site.fleet.sh("node2", "sed -i 2d /opt/beacon/log");
+    site.assert_upgraded("but for the migration that was started twice");
 }

@@ -1,15 +1,25 @@
 //! Long runs under faults: a killed or suspended runner, a cut link, a stopped API, a lost host.
 
+use std::ops::RangeInclusive;
 use std::os::unix::process::ExitStatusExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::{Child, Command};
 
 use saltern_testkit::{Fleet, Run, project, wait_until};
 
 use crate::release::{APPLY, Site};
 
+/// The boundaries that `SALTERN_KILL_POINTS=FIRST-LAST` names, or else all.
+fn kill_points() -> RangeInclusive<usize> {
+    let Ok(range) = std::env::var("SALTERN_KILL_POINTS") else { return 1..=usize::MAX };
+    let (first, last) = range.split_once('-').unwrap_or((&range, &range));
+    first.parse().unwrap()..=last.parse().unwrap()
+}
+
 /// Only a debug build can be told where to die.
 fn kill_at(boundaries: impl Iterator<Item = usize>) {
     let site = Site::start();
+    let mut wrong = Vec::new();
     for boundary in boundaries {
         site.reset();
         let mut doomed = site.command(&[&APPLY[..], &["--concurrency", "1"]].concat());
@@ -17,27 +27,34 @@ fn kill_at(boundaries: impl Iterator<Item = usize>) {
         if output.status.signal().is_none() {
             Run::from(output).exits(0);
             println!("boundary {boundary} was not reached");
-            return assert!(boundary > 100, "only {boundary} boundaries were passed");
+            assert!(boundary > 100, "only {boundary} boundaries were passed");
+            break;
         }
-        // Before its first entry there is no run to resume.
-        let resumed = site.run(if boundary == 1 { &APPLY } else { &["resume"] });
-        assert_eq!(resumed.status, Some(0), "boundary {boundary}: {}", resumed.output());
-        site.assert_upgraded(&format!("boundary {boundary}"));
+        // One fault must not hide those after it, in a sweep that takes minutes.
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            // Before its first entry there is no run to resume.
+            let resumed = site.run(if boundary == 1 { &APPLY } else { &["resume"] });
+            assert_eq!(resumed.status, Some(0), "boundary {boundary}: {}", resumed.output());
+            site.assert_upgraded(&format!("boundary {boundary}"));
+            println!("boundary {boundary} ends the same");
+        }));
+        wrong.extend(outcome.err().map(|_| boundary));
     }
+    assert!(wrong.is_empty(), "the upgrade ended differently after boundaries {wrong:?}");
 }
 
 #[test]
 #[cfg(debug_assertions)]
 #[ignore = "slow: tests/lab/run --ignored killed_"]
 fn killed_before_each_record_the_upgrade_ends_the_same() {
-    kill_at((1..).step_by(2));
+    kill_at(kill_points().filter(|point| point % 2 == 1));
 }
 
 #[test]
 #[cfg(debug_assertions)]
 #[ignore = "slow: tests/lab/run --ignored killed_"]
 fn killed_after_each_record_the_upgrade_ends_the_same() {
-    kill_at((2..).step_by(2));
+    kill_at(kill_points().filter(|point| point % 2 == 0));
 }
 
 #[test]

@@ -10,6 +10,7 @@ use saltern_engine::{
     Access, Applied, Choice, Confirm, Course, Given, Plan, Report, Resumption, Upgrade, Wanted,
 };
 use saltern_model::Diagnostic;
+use tokio_util::sync::CancellationToken;
 
 use crate::arguments::Common;
 use crate::output::{self, Status};
@@ -263,7 +264,7 @@ fn upgrade_of(command: UpgradeCommand, session: &Session) -> (bool, Upgrade) {
         UpgradeCommand::Apply { release, plan, yes, course } => {
             let progress = session.progress.clone();
             let confirm: Confirm =
-                Arc::new(move |plan, checked| progress.suspend(|| ask(plan, checked)));
+                Arc::new(move |plan, checked, stop| progress.suspend(|| ask(plan, checked, stop)));
             (
                 false,
                 Upgrade {
@@ -277,10 +278,9 @@ fn upgrade_of(command: UpgradeCommand, session: &Session) -> (bool, Upgrade) {
     }
 }
 
-fn ask(plan: &Plan, checked: &Report<Applied>) -> Result<(), Diagnostic> {
-    let stdin = std::io::stdin();
+fn ask(plan: &Plan, checked: &Report<Applied>, stop: &CancellationToken) -> Result<(), Diagnostic> {
     output::tell(&output::outline(plan, checked));
-    if !stdin.is_terminal() {
+    if !std::io::stdin().is_terminal() {
         let error = Diagnostic::error(
             "not-confirmed",
             "an upgrade asks first, and there is no terminal to ask on",
@@ -288,10 +288,16 @@ fn ask(plan: &Plan, checked: &Report<Applied>) -> Result<(), Diagnostic> {
         return Err(error.hint("review it with `saltern upgrade plan`, and add --yes"));
     }
     output::tell("Type `yes` to go on:");
-    let mut answer = String::new();
-    match stdin.read_line(&mut answer) {
-        Ok(_) if ["yes", "y"].contains(&answer.trim().to_lowercase().as_str()) => Ok(()),
+    match typed_line(stop) {
+        Some(answer) if ["yes", "y"].contains(&answer.trim().to_lowercase().as_str()) => Ok(()),
         _ => Err(Diagnostic::error("not-confirmed", "the upgrade was not confirmed")
             .hint("`saltern upgrade plan` shows it in full")),
     }
+}
+
+/// None on an interrupt, which does not end a read: that is left behind on its thread.
+fn typed_line(stop: &CancellationToken) -> Option<String> {
+    let (sender, line) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || sender.send(std::io::stdin().lines().next()));
+    tokio::runtime::Handle::current().block_on(stop.run_until_cancelled(line))?.ok()??.ok()
 }

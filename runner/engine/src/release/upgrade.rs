@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use saltern_model::Diagnostic;
 use semver::Version;
 use tokio::task::block_in_place;
+use tokio_util::sync::CancellationToken;
 
 use super::catalog::{Catalog, Wanted};
 use super::manifest::{Release, parse_version};
@@ -18,8 +19,11 @@ use crate::journal::{Plan, PlannedRelease, Run, Survey};
 use crate::orchestration::{Launch, Outline, digest_inputs, look_around, unfinished_run};
 use crate::{Applied, Course, Fleet, Orchestrated, Report, Resumption, RunStatus, Verdict};
 
-/// Asks the admin whether to go on with a plan, given what its checks found. It may block.
-pub type Confirm = Arc<dyn Fn(&Plan, &Report<Applied>) -> Result<(), Diagnostic> + Send + Sync>;
+/// Asks the admin whether to go on with a plan, given what its checks found. It may block
+/// until the token is cancelled.
+pub type Confirm = Arc<
+    dyn Fn(&Plan, &Report<Applied>, &CancellationToken) -> Result<(), Diagnostic> + Send + Sync,
+>;
 
 #[derive(Clone, Default)]
 pub struct Upgrade {
@@ -129,14 +133,16 @@ impl Upgrade {
                 ..Orchestrated::default()
             });
         }
-        self.ask(&run.plan, &Report::default())?;
+        self.ask(fleet, &run.plan, &Report::default())?;
         let (course, options) = (self.course.clone(), self.options.clone());
         let resumption = Resumption { course, release, options, ..Resumption::default() };
         Ok(crate::resume(fleet, resumption).await)
     }
 
-    fn ask(&self, plan: &Plan, checked: &Report<Applied>) -> Result<(), Diagnostic> {
-        self.confirm.as_ref().map_or(Ok(()), |confirm| block_in_place(|| confirm(plan, checked)))
+    fn ask(&self, fleet: &Fleet, plan: &Plan, checked: &Report<Applied>) -> Result<(), Diagnostic> {
+        self.confirm
+            .as_ref()
+            .map_or(Ok(()), |confirm| block_in_place(|| confirm(plan, checked, fleet.stop())))
     }
 
     /// The options are a saved plan's or else the project's, and then the flags'.
@@ -247,7 +253,7 @@ impl Upgrade {
             if checked.report.verdict() != Verdict::Fine {
                 return Ok(checked);
             }
-            self.ask(&plan, &checked.report)?;
+            self.ask(fleet, &plan, &checked.report)?;
         }
         let done = launch.start(fleet, survey).await;
         // A plan with a problem in it is not one to approve.

@@ -92,3 +92,24 @@ fn without_ssh_the_message_says_what_to_install() {
     let run = Run::from(command.env("PATH", project.path("root")).output().unwrap());
     run.exits(1).says("install the OpenSSH client");
 }
+
+#[test]
+fn two_runs_that_edit_one_file_lose_none_of_each_others_lines() {
+    let project = project!();
+    project.write("root/shared", "").main(
+        "{% for n in range(40) %}
+line-{{ n }}:
+  file.append: [name: {{ pillar.root }}/shared, text: {{ pillar.run }}-{{ n }}.]
+pause-{{ n }}:
+  cmd.run: [name: 'true']
+{% endfor %}",
+    );
+    let runs = ["a", "b"].map(|run| {
+        let pillar = serde_json::json!({"root": project.path("root"), "run": run}).to_string();
+        Running::start(project.command(&APPLY).args(["--pillar", &pillar]))
+    });
+    for run in runs {
+        run.finish().exits(0);
+    }
+    assert_eq!(project.sh("ls -A root; sort -u root/shared | wc -l"), "shared\n80\n");
+}

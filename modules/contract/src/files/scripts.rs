@@ -69,8 +69,8 @@ fn share_a_command(one: &Step, next: &Step) -> bool {
 /// Exits unless `"$file"` is what an edit started from: this digest, or no file.
 pub(super) fn is_unchanged(digest: Option<&str>) -> String {
     match digest {
-        Some(digest) => format!("has_digest \"$file\" {} || exit {STALE}", quote(digest)),
-        None => format!("[ ! -e \"$file\" ] || exit {STALE}"),
+        Some(digest) => format!("lock; has_digest \"$file\" {} || exit {STALE}", quote(digest)),
+        None => format!("lock; [ ! -e \"$file\" ] || exit {STALE}"),
     }
 }
 
@@ -113,7 +113,7 @@ fn stage(path: &str, write: &Write, placing: Placing) -> Vec<String> {
         Placing::InPlace { beside: false } => "\"${TMPDIR:-/tmp}\"".into(),
         _ => quote_path(parent_of(path)),
     };
-    let apart = |script: &str| format!("(\n{script}\n) </dev/null >&2");
+    let apart = |script: &str| format!("(\n{script}\n) </dev/null >&2 9<&-");
     let fill = match &write.source {
         Source::Bytes(bytes) => format!("fill; has_size {}", bytes.len()),
         Source::Disk { sha256, .. } => format!(

@@ -23,6 +23,17 @@ $1 byte"*) return ;; esac
 
 has_digest() { [ "$(sha256sum <"$1")" = "$2  -" ]; }
 
+# Keeps another run from editing between our check and our rename. The folder is locked, as the
+# file is replaced; the lock lasts until the next folder or the script's end. Without flock, or if
+# some other program holds the folder, the check alone must do.
+lock() {
+  [ "${locked-}" != "${file%/*}/" ] || return 0
+  locked=${file%/*}/
+  [ -r "$locked" ] || return 0
+  exec 9<"$locked"
+  { flock -n 9 || timeout 5 flock 9 || :; } 2>/dev/null
+}
+
 flush() { sync "$1" 2>/dev/null || sync; }
 
 rename() {

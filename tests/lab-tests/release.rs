@@ -121,7 +121,8 @@ fn the_example_goes_from_plan_to_completion() {
 
     site.run(&["upgrade", "apply", "--plan", "plan.json", "--yes", "--until", "clients"]).exits(0);
     assert_eq!(site.versions_after_an_ordinary_apply(), ["2.4.1"; 3]);
-    site.run(&["resume", "--target", "node1"]).exits(0).says("paused in servers");
+    let canary = site.run(&["resume", "--target", "node1"]).exits(0).says("paused in servers");
+    assert!(!canary.output().contains("warning"), "{}", canary.output());
     assert_eq!(site.versions_after_an_ordinary_apply(), ["2.4.2", "2.4.1", "2.4.1"]);
     site.run(&["status"])
         .exits(0)
@@ -137,7 +138,8 @@ fn the_example_goes_from_plan_to_completion() {
     keeps_the_journal_of_5000_hosts(&site);
 }
 
-/// The journal is written here, as three hosts cannot make one. A takeover copies it to the cluster.
+/// The journal is written here, as three hosts cannot make one. The cluster has only its
+/// start, and the next runner copies the rest there.
 fn keeps_the_journal_of_5000_hosts(site: &Site) {
     let others = (1..5000).map(|number| format!("worker-{number}.eu-north.example.test"));
     let hosts: Vec<_> = std::iter::once("node1".into()).chain(others).collect();
@@ -160,6 +162,11 @@ fn keeps_the_journal_of_5000_hosts(site: &Site) {
     };
     let journal: String = entries.into_iter().map(line).collect();
     assert!(journal.len() > 2 << 20, "it must not fit one ConfigMap");
+    let first_page = json!({
+        "metadata": {"name": "saltern-big-9-0", "labels": {"saltern/run": "big"}},
+        "data": {"epoch": "9", "page": "0", "text": journal.split_inclusive('\n').next()},
+    });
+    assert_eq!(site.api.request("POST", CONFIG_MAPS, &first_page).status, 201);
     site.fleet.write("node1", "/var/lib/saltern/journal/big.9", journal);
     site.run(&["abort"]).exits(0);
 
@@ -193,13 +200,11 @@ fn a_reboot_in_the_middle_leaves_each_host_on_its_own_version() {
     for host in site.fleet.hosts() {
         wait_until("the boot", || site.fleet.exec(&host, is_back).status == Some(0));
     }
-    runner.finish().exits(1).says("--retry servers");
+    runner.finish().exits(1).says("exit status 143").says("Next: saltern resume");
     assert_eq!(site.versions_after_an_ordinary_apply(), ["2.4.2", "2.4.2", "2.4.1"]);
 
     site.fleet.sh("node2", "rm /opt/beacon/busy");
-    site.run(&["resume"]).exits(1).says("--retry servers");
-    assert_eq!(site.log("node2").matches("migrating").count(), 1, "only on the admin's word");
-    site.run(&["resume", "--retry", "servers"]).exits(0);
+    site.run(&["resume"]).exits(0);
     site.fleet.sh("node2", "sed -i 2d /opt/beacon/log");
-    site.assert_upgraded("but for the migration that was started twice");
+    site.assert_upgraded("but for the migration that the shutdown ended");
 }

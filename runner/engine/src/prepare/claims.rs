@@ -23,7 +23,7 @@ pub(crate) fn contradictions_within(prepared: &[(&CompiledState, &Step)]) -> Vec
         let is_conditional = !step.controls.guards.is_empty()
             || state.requisites.iter().any(|each| each.kind.is_a_condition());
         let mut clash = None;
-        for Claim { thing, aspect, value } in claims_of(step) {
+        for Claim { thing, aspect, value } in step.claims().iter().cloned() {
             let earlier = asked.entry(thing.clone()).or_default();
             let other = earlier
                 .iter()
@@ -54,10 +54,6 @@ pub(crate) fn contradictions_within(prepared: &[(&CompiledState, &Step)]) -> Vec
     findings
 }
 
-fn claims_of(step: &Step) -> Vec<Claim> {
-    step.own_state().map(|state| state.claims()).unwrap_or_default()
-}
-
 /// For each aspect of each thing in the cluster, a digest of all that one host's states ask of it.
 #[derive(Default)]
 pub(crate) struct ClusterClaims(IndexMap<(String, String), Asked>);
@@ -71,11 +67,12 @@ struct Asked {
 pub(crate) fn cluster_claims(prepared: &[(&CompiledState, &Step)]) -> ClusterClaims {
     let mut claims = ClusterClaims::default();
     for (state, step) in prepared.iter().filter(|(_, step)| step.scope == Scope::Cluster) {
-        for Claim { thing, aspect, value } in claims_of(step) {
+        for Claim { thing, aspect, value } in step.claims() {
             let mut json = value.to_json();
             json.sort_all_objects();
             let first = || Asked { values: Vec::new(), position: state.position.clone() };
-            let values = &mut claims.0.entry((thing, aspect)).or_insert_with(first).values;
+            let values =
+                &mut claims.0.entry((thing.clone(), aspect.clone())).or_insert_with(first).values;
             values.push(Sha256::digest(json.to_string()).into());
             values.dedup();
         }

@@ -22,10 +22,10 @@ pub(super) async fn check(
     let mut repeats: HashMap<[u8; 32], usize> = HashMap::new();
     steps.reverse();
     while let Some((state, step)) = steps.pop() {
-        let Step { work, scope, shared, .. } = step;
-        let prepared = match work {
-            Some(Work::State(prepared)) if *scope == Scope::Cluster => prepared,
-            Some(Work::Composite(inner)) => {
+        let is_on_cluster = step.scope == Scope::Cluster;
+        let prepared = match step.work {
+            Some(Work::State(ref prepared)) if is_on_cluster => prepared,
+            Some(Work::Composite(ref mut inner)) => {
                 steps.extend(inner.states.iter().zip(&mut inner.steps).rev());
                 continue;
             }
@@ -37,12 +37,11 @@ pub(super) async fn check(
         {
             findings.push(error.at(&state.function_position));
         }
-        let claims = prepared.claims();
-        let digest = digest_of(state, &claims);
+        let digest = digest_of(state, step.claims());
         let count = repeats.entry(digest).or_default();
         *count += 1;
-        *shared = Some((digest, *count));
-        earlier.extend(claims);
+        step.shared = Some((digest, *count));
+        earlier.extend_from_slice(step.claims());
     }
 }
 

@@ -9,14 +9,14 @@ mod guards;
 mod preparer;
 mod provides;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use saltern_contract::{Scope, State};
+use saltern_contract::{Claim, Scope, State};
 use saltern_model::{CompiledState, Diagnostic, Map, has_errors};
 use tokio::task::block_in_place;
 
 use crate::Fleet;
-use crate::fleet::{Host, Setback};
+use crate::fleet::{Host, RUNNER, Setback};
 use crate::review::Inputs;
 pub(crate) use claims::{ClusterClaims, Contradictions, cluster_claims, contradictions_within};
 pub(crate) use cluster::SharedKey;
@@ -42,12 +42,17 @@ pub(crate) struct Step {
     pub(crate) shared: Option<SharedKey>,
     /// Only if the preparer keeps them.
     pub(crate) inputs: Option<Box<Inputs>>,
+    claims: OnceLock<Vec<Claim>>,
 }
 
 impl Step {
     /// A cloud's states are shared as the cluster's are, but need no cluster.
     pub(crate) fn is_on_the_api(&self, state: &CompiledState) -> bool {
         self.scope == Scope::Cluster && state.module() != "openstack"
+    }
+
+    fn claims(&self) -> &[Claim] {
+        self.claims.get_or_init(|| self.own_state().map(State::claims).unwrap_or_default())
     }
 
     pub(crate) fn own_state(&self) -> Option<&dyn State> {
@@ -117,6 +122,10 @@ async fn check_with(
     let declared_before = host.declared.snapshot();
     let mut findings = Vec::new();
     let (states, mut steps) = block_in_place(|| {
+        // A module's programs belong on the hosts.
+        if host.id == RUNNER {
+            return compile(&preparer, &mut findings);
+        }
         let mut unsatisfied = preparer.unsatisfied_modules();
         let compiled = compile(&preparer, &mut findings);
         // A module that the playbook itself satisfies is not worth a warning.

@@ -128,6 +128,7 @@ impl Preparer {
             controls: controls?,
             live,
             shared: None,
+            claims: Default::default(),
         })
     }
 

@@ -259,3 +259,21 @@ fn the_json_schemas_accept_our_own_files_and_refuse_a_slip() {
         validate(&slip).exits(1).says("Additional properties");
     }
 }
+
+#[test]
+fn saved_facts_answer_what_only_a_release_or_a_steps_pillar_asks() {
+    let project = project!();
+    let asking =
+        |word| format!("a: {{test.nop: [name: {{{{ salt['cmd.run']('echo ' ~ {word}) }}}}]}}");
+    let step = "step: {salt.state: [tgt: '*', sls: work, pillar: {word: given}]}";
+    project
+        .write("releases/2.0.0/release.yaml", "product: acme\nversion: 2.0.0\nfrom: 1.0.0")
+        .write("releases/2.0.0/states/upgrade.sls", "step: {salt.state: [tgt: '*', sls: own]}")
+        .write("releases/2.0.0/states/own.sls", asking("'released'"))
+        .write("states/work.sls", asking("pillar.get('word', 'none')"))
+        .main(step);
+    project.run(&["facts", "save", "facts", "--local"]).exits(0);
+    let run = check(&project, &["--facts", "facts"]).exits(0);
+    assert_eq!((run.findings(), &run.json()["complete"]), (vec![], &json!(true)));
+    assert!(project.sh("cat facts/hosts/*").contains("echo released"));
+}

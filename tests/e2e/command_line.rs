@@ -140,3 +140,21 @@ fn completions_and_the_manual_page_cover_the_commands() {
     project!().run(&["completions", "bash"]).exits(0).says("--dry-run");
     project!().run(&["man"]).exits(0).says("apply");
 }
+
+#[test]
+fn a_habit_from_salt_or_the_shell_is_answered_with_what_to_type() {
+    let project = project!();
+    project.write("states/web/conf/init.sls", "a: test.nop");
+    for (typed, hint) in [
+        (["apply", "states/web/conf/init.sls"], "`web.conf`"),
+        (["apply", "./states/web/conf/"], "`web.conf`"),
+        (["apply", "web.conf.sls"], "`web.conf`"),
+        (["apply", "test=True"], "--dry-run"),
+        (["exec", "state.apply"], "`saltern apply`"),
+    ] {
+        project.local(&typed).exits(2).says(hint);
+    }
+    for (settings, hint) in [("local:\u{a0}true\n", "no-break"), ("pillar:\n\ta: 1\n", "a tab")] {
+        project.write("saltern.yaml", settings).run(&["check"]).exits(2).says(hint);
+    }
+}

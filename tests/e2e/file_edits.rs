@@ -6,7 +6,8 @@ use crate::scratch::Scratch;
 #[track_caller]
 fn assert_edits(cases: &[(&str, &str, &[u8], &[u8])]) {
     let state = |(index, (function, args, ..)): (usize, &(&str, &str, _, _))| {
-        format!("ROOT/{index}:\n  file.{function}: [{args}]\n")
+        let module = if function.contains('.') { "" } else { "file." };
+        format!("ROOT/{index}:\n  {module}{function}: [{args}]\n")
     };
     let scratch = Scratch::new(&cases.iter().enumerate().map(state).collect::<String>());
     for (index, (.., before, _)) in cases.iter().enumerate() {
@@ -174,4 +175,46 @@ ROOT/t: {file.managed: [source: 'salt://t', template: jinja]}",
     scratch.write("root/f", "S\nE\n").write("states/t", "{{ accumulator.two[0] }}\n");
     scratch.converge();
     assert_eq!(scratch.sh("cat f t"), "S\na\nb\nE\nc\n");
+}
+
+#[test]
+fn ini_states_touch_only_their_own_lines() {
+    let set = "ini.options_present";
+    assert_edits(&[
+        (
+            set,
+            "sections: {b: {k: 2}}",
+            b"[a]\r\nk=1\r\n[b]\r\nk=1",
+            b"[a]\r\nk=1\r\n[b]\r\nk = 2\r\n",
+        ),
+        (
+            set,
+            "sections: {a: {k: 1, v: 1.30}}",
+            b"[a]\nk=1\n\n[b]\n",
+            b"[a]\nk=1\nv = 1.30\n\n[b]\n",
+        ),
+        (set, "sections: {a: {k: 2}}, no_spaces: true", b"[a]\n#k=1\n#j=1\n", b"[a]\nk=2\n#j=1\n"),
+        (set, "sections: {top: x, b: {k: 1}}", b"[a]\n", b"top = x\n[a]\n\n[b]\nk = 1\n"),
+        (set, "sections: {a: {k: 2}}", b"[a]\nk = 1\n  j = more\nk = 3\n", b"[a]\nk = 2\n"),
+        (set, "sections: {a: {j: 2}}", b"[a]\n\tk = 1\n", b"[a]\n\tk = 1\n\tj = 2\n"),
+        (set, "sections: {Port: 2}, separator: ' '", b"Port\t1\nX y z\n", b"Port 2\nX y z\n"),
+        (
+            set,
+            "sections: {a: {k: 1}}, strict: true",
+            b"t=0\n[a]\n; why\nj=1\nk=1\n[b]\nk=1\n",
+            b"[a]\n; why\nk=1\n",
+        ),
+        (
+            "ini.options_absent",
+            "sections: {a: [k], t: null}",
+            b"t=0\n[a]\nk=1\n[b]\nk=1\n",
+            b"[a]\n[b]\nk=1\n",
+        ),
+        ("ini.sections_present", "sections: [a, b]", b"[a]\nk=1", b"[a]\nk=1\n\n[b]\n"),
+        ("ini.sections_absent", "sections: [a]", b"[a]\nk=1\n\n[b]\nk=1\n", b"[b]\nk=1\n"),
+    ]);
+    let scratch =
+        Scratch::new("ROOT/new: {ini.options_present: [sections: {a: {k: \"1\\nj = 2\"}}]}");
+    scratch.saltern(&["apply", "main"]).exits(1).says("would not be read back");
+    assert!(!scratch.exists("root/new"));
 }

@@ -19,6 +19,7 @@ mod bad_input;
 mod check;
 mod diff;
 mod faults;
+mod limits;
 mod playbooks;
 mod requisites;
 mod secrets;

@@ -83,3 +83,22 @@ fn a_file_under_two_names_is_read_once() {
     project.write("states/web/init.sls", "include: [web]\nonce: test.nop\n");
     assert_eq!(ids(&project), [json!("once")]);
 }
+
+#[test]
+fn arguments_that_formulas_pass_in_vain_stop_nothing() {
+    let project = project!();
+    project.write("root/old", "").write("root/hosts", "192.0.2.1 api\n").main(
+        "old: {file: [absent, name: {{ pillar.root }}/old, contents: text]}
+api: {host.present: [path: {{ pillar.root }}/hosts, ip: [], clean: true]}",
+    );
+    let run = project.apply().exits(0).says("`ip` is an empty list");
+    assert_eq!(run.findings(), ["states/main.sls:1 no-effect"]);
+    assert_eq!(run.changed(), ["old"]);
+
+    let repository = |second| {
+        let state = "deb file:/srv/deb ./: {pkgrepo.managed: [refresh: false, refresh_db: SECOND]}";
+        project.main(&state.replace("SECOND", second)).run(&["check"])
+    };
+    repository("false").exits(0);
+    repository("true").exits(2).says("is given `refresh` twice");
+}

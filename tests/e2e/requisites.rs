@@ -100,3 +100,17 @@ after: test.succeed_with_changes",
     assert_eq!(doubts, [false, true, true]);
     assert_eq!(project.apply().exits(1).changed(), ["write"]);
 }
+
+#[test]
+fn two_files_that_include_each_other_work_from_either_end() {
+    let project = project!();
+    project.write("states/config.sls", "include: [service]\nconfig: test.succeed_with_changes");
+    project.write(
+        "states/service.sls",
+        "include: [config]\nservice: {test.succeed_without_changes: [watch: [sls: config]]}",
+    );
+    for first in ["config", "service"] {
+        let run = project.local(&["apply", first, "--format", "json"]).exits(0);
+        assert_eq!(run.changed(), ["config", "service"], "{first}");
+    }
+}

@@ -117,3 +117,16 @@ fn a_review_needs_no_key_and_its_digest_holds_for_the_real_values() {
     with_key(&project, &["apply", "--expect", report["digest"].as_str().unwrap()]).exits(0);
     assert!(project.read("root/conf").starts_with("aHVudGVyMi"));
 }
+
+#[test]
+fn a_message_does_not_quote_a_file_that_holds_a_secrets_manifest() {
+    let project = project!();
+    let state = |kind| {
+        format!(
+            "a: {{kubernetes.object_presnt: [manifest: {{kind: {kind}, data: {{k: hunter2}}}}]}}"
+        )
+    };
+    project.main(&state("ConfigMap")).run(&["check"]).exits(2).says("hunter2");
+    let run = project.main(&state("'Secret'")).run(&["check"]).exits(2).says("states/main.sls:1");
+    assert!(!run.output().contains("hunter2"), "{}", run.output());
+}

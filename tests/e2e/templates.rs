@@ -1,6 +1,6 @@
 //! Templates through the real binary: file sources, errors and what a template may read.
 
-use saltern_testkit::{Project, project};
+use saltern_testkit::{Project, Run, project};
 
 /// A project that renders `states/app/conf.jinja` into `root/conf`.
 fn rendering(template: &str) -> Project {
@@ -75,4 +75,62 @@ fn a_template_reads_no_file_outside_the_tree() {
 #[test]
 fn exec_calls_the_functions_that_templates_have() {
     project!().local(&["exec", "hashutil.base64_b64encode", "text"]).exits(0).says("dGV4dA==");
+}
+
+#[test]
+fn an_extra_argument_is_a_variable_only_if_the_template_reads_it() {
+    let project = rendering("{% include './part' %}");
+    project.write("states/app/part", "{% if false %}{{ spare }}{% endif %}{{ site.name }}");
+    let main = project.read("states/main.sls") + "    - site: {name: north}\n    - spare: 1\n";
+    project.main(&main).apply().exits(0);
+    assert_eq!(project.read("root/conf"), "north");
+
+    let slip = project.main(&(main.clone() + "    - mdoe: 600\n")).apply().exits(2);
+    assert_eq!(
+        slip.says("did you mean `mode`?").findings(),
+        ["states/main.sls:8 unknown-argument"]
+    );
+    for unused in ["- template: jinja", "- source: salt://app/conf.jinja"] {
+        let run = project.main(&main.replace(unused, "- create: true")).apply().exits(2);
+        assert_eq!(run.findings()[0], "states/main.sls:6 unknown-argument", "{unused}");
+    }
+}
+
+#[test]
+fn random_draws_every_item_and_no_other() {
+    let project = rendering(
+        "{% set drawn = [] %}{% for _ in range(200) %}{% do drawn.append('abc' | random) %}\
+         {% endfor %}{{ drawn | unique | sort | join }} {{ [] | random | default('none') }}",
+    );
+    project.apply().exits(0);
+    assert_eq!(project.read("root/conf"), "abc none");
+}
+
+#[test]
+fn dig_gives_only_addresses_and_a_failure_is_no_empty_answer() {
+    let project = project!();
+    let dig =
+        "#!/bin/sh\n[ $3 = www.test ] || exit 9\nprintf '%s\\n' web.test. 192.0.2.7 2001:db8::7";
+    project.write("bin/dig", dig).sh("chmod +x bin/dig");
+    let ask = |function, name| {
+        let mut command = project.command(&["exec", function, name, "--local", "--format", "json"]);
+        command.env("PATH", format!("{}:/usr/bin:/bin", project.path("bin").display()));
+        Run::from(command.output().unwrap())
+    };
+    for (function, address) in [("dig.A", "192.0.2.7"), ("dig.AAAA", "2001:db8::7")] {
+        let report = ask(function, "www.test").exits(0).json();
+        let host = report["hosts"].as_object().unwrap().values().next().unwrap();
+        assert_eq!(host["return"], serde_json::json!([address]));
+    }
+    ask("dig.A", "other.test").exits(1).says("dig failed for other.test");
+}
+
+#[test]
+fn a_network_is_calculated_from_a_length_or_a_mask() {
+    let project = rendering(
+        "{% for given in [['192.0.2.77/26'], ['192.0.2.9', '255.255.0.0'], ['2001:db8::1', 32]] %}\
+         {{ salt['network.calc_net'](*given) }} {% endfor %}",
+    );
+    project.apply().exits(0);
+    assert_eq!(project.read("root/conf"), "192.0.2.64/26 192.0.0.0/16 2001:db8::/32 ");
 }

@@ -30,6 +30,10 @@ same: {group.present: [name: crew, members: [ann]]}";
         "ann users crew\nAnn O'Neill $(x)"
     );
 
+    host.converges("eve: {user.present: [gid: crew, groups: [crew]]}", &["eve"]);
+    assert_eq!(host.sh("grep -h ^crew /etc/group /etc/gshadow"), "crew:x:4000:ann\ncrew:!::ann");
+    host.converges("eve: user.absent", &["eve"]);
+
     host.refuses("ann: {user.present: [uid: 4001]}", "allow_uid_change");
     host.refuses("bob: {user.present: [groups: [nowhere]]}", "there is no group `nowhere`");
     host.refuses("ann: group.absent", "primary group of ann");

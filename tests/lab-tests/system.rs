@@ -116,3 +116,19 @@ fn a_wait_ends_when_the_server_answers_well() {
         .exits(1)
         .says("status 404");
 }
+
+#[test]
+fn the_time_zone_and_a_locale_take_effect() {
+    let host = OneHost::plain();
+    host.sh("echo Etc/UTC >/etc/timezone; printf '0 0 0\\n0\\nLOCAL\\n' >/etc/adjtime");
+    let sls = "Asia/Tokyo: timezone.system
+nb_NO ISO-8859-1: locale.present
+lang: {locale.system: [name: nb_NO]}";
+    host.converges(sls, &["Asia/Tokyo", "nb_NO ISO-8859-1", "lang"]);
+    let seen = ". /etc/default/locale; export LANG; date -d @0 '+%A %H'; cat /etc/timezone
+        tail -n 1 /etc/adjtime; grep ^nb /etc/locale.gen";
+    assert_eq!(host.sh(seen), "torsdag 09\nAsia/Tokyo\nUTC\nnb_NO ISO-8859-1");
+    host.refuses("Asia: timezone.system", "check the name");
+    host.apply("xx_XX.UTF-8: locale.present").exits(1).says("could not generate the locale");
+    host.sh("! grep xx_XX /etc/locale.gen");
+}

@@ -19,7 +19,7 @@ mod question;
 mod state;
 
 pub use access::{Courier, Reader, Writer};
-pub use arguments::{Args, FIRST_RELEASE, Kind, Parameter, Signature};
+pub use arguments::{Args, FIRST_RELEASE, Kind, Parameter, Signature, Variable};
 pub use callable::Callable;
 pub use content::Content;
 pub use declaration::{

@@ -1,4 +1,4 @@
-//! The built-in modules that work on files: `file`, `archive` and `host`.
+//! The built-in modules that work on files: `file`, `archive`, `ini` and `host`.
 
 mod archive;
 mod arguments;
@@ -14,9 +14,10 @@ mod source;
 use saltern_contract::Module;
 
 pub use host::HostsFile;
+pub use source::{Download, curl_settings};
 
 pub fn modules() -> Vec<Module> {
-    [functions::add_to(file_module()), archive::module()]
+    [functions::add_to(file_module()), archive::module(), edit::ini::module()]
         .into_iter()
         .chain(host::modules())
         .collect()

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 /// Reads the range before all else, since a file from a later saltern may hold anything.
 pub fn read_versioned<T: DeserializeOwned>(text: &str, file: &str) -> Result<T, Diagnostic> {
     #[derive(Deserialize)]
+    #[serde(expecting = "`key: value` lines")]
     struct Head {
         saltern: Option<String>,
     }
@@ -58,10 +59,19 @@ pub(crate) fn read_yaml<T: DeserializeOwned>(text: &str, file: &str) -> Result<T
                     let near = did_you_mean(typed, known.split('`').skip(1).step_by(2));
                     (wrong, near.unwrap_or_else(|| format!("expected {known}")))
                 }
-                None => (said, "correct this line".into()),
+                None => (said, unseen_slip(text, line).unwrap_or("correct this line").into()),
             };
         Diagnostic::error("invalid-file", message).at(&Position::new(file, line)).hint(hint)
     })
+}
+
+/// What an editor does not show.
+fn unseen_slip(text: &str, line: u32) -> Option<&'static str> {
+    let line = text.lines().nth((line as usize).checked_sub(1)?)?;
+    if line.contains('\u{a0}') {
+        return Some("this line holds a no-break space (U+00A0): type a plain space");
+    }
+    line.trim_start_matches(' ').starts_with('\t').then_some("indent with spaces, not with a tab")
 }
 
 /// The line of the deepest of these nested keys that is written in block style.

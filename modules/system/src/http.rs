@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use saltern_contract::{
     Action, Args, Decision, Facts, Failure, FunctionSpec, Halt, Kind, Module, Observed, Outcome,
     Plan, Probe, Signature, Wait, Writer,
 };
+use saltern_files::curl_settings;
 use saltern_model::{Diagnostic, Pattern, PatternFlags, Value};
-use saltern_transport::{Output, Request};
+use saltern_transport::{Output, Request, quote};
 
-use crate::curl;
 use crate::rule::Rule;
 use crate::script::request;
 
@@ -102,7 +103,7 @@ fn method(args: &Args) -> String {
 
 fn check(args: &Args) -> Result<(), Diagnostic> {
     let invalid = |key, message: &str, hint| Err(args.invalid(key, message).hint(hint));
-    if !curl::is_url(args.name()) {
+    if !["http://", "https://"].iter().any(|start| args.name().starts_with(start)) {
         return invalid("name", "this is not a URL", "start it with http:// or https://");
     }
     if args.get("status").is_none() && args.get("match").is_none() {
@@ -136,11 +137,9 @@ fn is_pattern(args: &Args, key: &str) -> bool {
 }
 
 fn encoded(value: &Value) -> String {
-    let letter = |byte: u8| match byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    value.to_string().bytes().map(letter).collect()
+    const RESERVED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(&value.to_string(), RESERVED).to_string()
 }
 
 fn curl_request(args: &Args, url: &str) -> Request {
@@ -166,7 +165,9 @@ fn curl_request(args: &Args, url: &str) -> Request {
     }
     let head = if method(args) == "HEAD" { "-I" } else { "" };
     let insecure = if args.flag("verify_ssl") { "" } else { "-k" };
-    request(&curl::command(&format!("{head} {insecure} -w '\\n%{{http_code}}'"), &settings))
+    let curl =
+        format!("curl -q -gsSL --connect-timeout 30 {head} {insecure} -w '\\n%{{http_code}}'");
+    request(&format!("printf %s {} | {curl} -K -", quote(&curl_settings(&settings))))
 }
 
 /// The status and the body, or why there is none.

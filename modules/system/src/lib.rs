@@ -5,12 +5,12 @@ mod accounts;
 mod alternatives;
 mod cmd;
 mod cron;
-mod curl;
 mod environ;
 mod git_config;
 mod grains;
 mod http;
 mod kernel;
+mod locale;
 mod mount;
 mod network;
 mod pkg;
@@ -20,6 +20,7 @@ mod script;
 mod service;
 mod ssh;
 mod test_states;
+mod timezone;
 
 pub use grains::Grains;
 use saltern_contract::Module;
@@ -34,14 +35,16 @@ pub fn modules() -> Vec<Module> {
         grains::module(),
         http::module(),
         mount::module(),
-        network::module(),
+        locale::module(),
         pkg::module(),
         pkgrepo::module(),
         service::module(),
         test_states::module(),
+        timezone::module(),
     ];
     modules.extend(accounts::modules());
     modules.extend(kernel::modules());
+    modules.extend(network::modules());
     modules.extend(ssh::modules());
     modules
 }

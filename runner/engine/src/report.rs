@@ -177,7 +177,7 @@ impl<T: Serialize> Serialize for Report<T> {
 
 impl Serialize for Finding<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Diagnostic { severity, code, message, position, hint } = self.diagnostic;
+        let Diagnostic { severity, code, message, position, hint, .. } = self.diagnostic;
         let mut entry = serializer.serialize_map(None)?;
         entry.serialize_entry("file", &position.as_ref().map(|at| &at.file))?;
         entry.serialize_entry("line", &position.as_ref().map(|at| at.line))?;

@@ -43,12 +43,23 @@ pub struct Diagnostic {
     pub position: Option<Position>,
     /// The next step.
     pub hint: Option<String>,
+    #[serde(skip)]
+    pub lack: Option<Lack>,
+}
+
+/// What a template did not find, where that may be no fault of its author's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Lack {
+    /// A grain that is not a slip for another: a real host may have it.
+    Grain,
+    /// Something that Salt has and saltern does not.
+    OfSalts,
 }
 
 impl Diagnostic {
     pub fn error(code: &'static str, message: impl Into<String>) -> Self {
         let (code, message) = (code.into(), message.into());
-        Self { severity: Severity::Error, code, message, position: None, hint: None }
+        Self { severity: Severity::Error, code, message, position: None, hint: None, lack: None }
     }
 
     pub fn warning(code: &'static str, message: impl Into<String>) -> Self {
@@ -63,6 +74,10 @@ impl Diagnostic {
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn lacking(self, lack: Lack) -> Self {
+        Self { lack: Some(lack), ..self }
     }
 
     /// A host or a server was out of reach, which is no fault of the input.

@@ -71,4 +71,7 @@ pub enum Template<'a> {
 /// Jinja for states such as `file.managed`, with one host's grains, pillar and functions.
 pub trait Templates: Send + Sync {
     fn render(&self, template: Template, context: &Map) -> Result<String, Diagnostic>;
+
+    /// Whether the template, or one that it names, reads this variable in any branch.
+    fn reads(&self, template: Template, variable: &str) -> Result<bool, Diagnostic>;
 }

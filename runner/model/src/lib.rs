@@ -11,7 +11,7 @@ mod secrets;
 mod state;
 mod value;
 
-pub use diagnostic::{Diagnostic, Position, Severity, closest, did_you_mean, has_errors};
+pub use diagnostic::{Diagnostic, Lack, Position, Severity, closest, did_you_mean, has_errors};
 pub use dump::{JsonStyle, YamlStyle, double_quoted};
 pub use files::{FileTree, Layers, MemoryTree, SourceError, SourceFile, clean_path};
 pub use functions::{Call, CallError, Functions, NoFunctions, Template, Templates};

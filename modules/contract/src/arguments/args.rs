@@ -10,7 +10,17 @@ use saltern_model::{Argument, Diagnostic, Map, Position, Value};
 #[derive(Clone, Debug)]
 pub struct Args {
     pub(super) values: IndexMap<String, Argument>,
+    pub(super) variables: Vec<Variable>,
     pub(super) position: Position,
+}
+
+/// An undeclared argument, which Salt hands to the state's template.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: String,
+    pub value: Value,
+    /// The error to give unless the template reads it.
+    pub unknown: Diagnostic,
 }
 
 impl Args {
@@ -20,6 +30,10 @@ impl Args {
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.values.iter().map(|(key, argument)| (key.as_str(), &argument.value))
+    }
+
+    pub fn variables(&self) -> &[Variable] {
+        &self.variables
     }
 
     pub fn name(&self) -> &str {

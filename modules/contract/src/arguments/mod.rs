@@ -4,6 +4,6 @@ mod args;
 mod kind;
 mod signature;
 
-pub use args::Args;
+pub use args::{Args, Variable};
 pub use kind::Kind;
 pub use signature::{FIRST_RELEASE, Parameter, Signature};

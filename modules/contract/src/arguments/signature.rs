@@ -4,9 +4,12 @@ use indexmap::IndexMap;
 use saltern_model::{Argument, Call, Diagnostic, Position, Value, did_you_mean, has_errors};
 use semver::Version;
 
+use super::args::Variable;
 use super::{Args, Kind};
 
 pub const FIRST_RELEASE: Version = Version::new(0, 1, 0);
+
+const UNKNOWN: &str = "unknown-argument";
 
 #[derive(Clone, Debug)]
 pub struct Parameter {
@@ -56,6 +59,10 @@ pub struct Signature {
     pub parameters: Vec<Parameter>,
     /// Salt's arguments that we lack. Using one is an error that says so.
     pub unsupported: Vec<String>,
+    /// Arguments that mean nothing to it, though trees pass them. Using one gives a warning.
+    pub without_effect: Vec<String>,
+    /// With `template`, undeclared arguments are set aside as [`Args::variables`].
+    pub takes_variables: bool,
     /// What undeclared named arguments are for, if they are taken at all.
     pub extra: Option<String>,
     /// The version of saltern that brought it.
@@ -70,6 +77,8 @@ impl Signature {
             about: about.into(),
             parameters: Vec::new(),
             unsupported: Vec::new(),
+            without_effect: Vec::new(),
+            takes_variables: false,
             extra: None,
             since: FIRST_RELEASE,
             deprecated: None,
@@ -102,6 +111,11 @@ impl Signature {
         self
     }
 
+    pub fn without_effect(mut self, names: &[&str]) -> Self {
+        self.without_effect.extend(names.iter().map(ToString::to_string));
+        self
+    }
+
     pub fn extra(self, about: &str) -> Self {
         Self { extra: Some(about.into()), ..self }
     }
@@ -128,22 +142,30 @@ impl Signature {
             findings.push(warning.at(position).hint(advice));
         }
         let mut values = IndexMap::new();
-        let mut refused = Vec::new();
+        let (mut refused, mut variables) = (Vec::new(), Vec::new());
         for (key, argument) in given {
             let name = self.parameter(key).map_or(key, |parameter| &parameter.name);
             let position = argument.position.clone();
             let mut report = |finding: Diagnostic| findings.push(finding.at(&position));
             match self.read(function, key, &argument.value, &mut report) {
                 Ok(None) => {}
-                Ok(Some(_)) if values.contains_key(name) => report(
-                    Diagnostic::error(
-                        "duplicate-argument",
-                        format!("`{function}` is given `{name}` twice"),
+                Ok(Some(value))
+                    if values.get(name).is_some_and(|it: &Argument| it.value != value) =>
+                {
+                    report(
+                        Diagnostic::error(
+                            "duplicate-argument",
+                            format!("`{function}` is given `{name}` twice"),
+                        )
+                        .hint("keep one of them"),
                     )
-                    .hint("keep one of them"),
-                ),
+                }
                 Ok(Some(value)) => {
                     drop(values.insert(name.to_owned(), Argument { value, position }))
+                }
+                Err(unknown) if self.takes_variables && unknown.code == UNKNOWN => {
+                    let (value, unknown) = (argument.value.clone(), unknown.at(&position));
+                    variables.push(Variable { name: key.into(), value, unknown });
                 }
                 Err(error) => {
                     report(error);
@@ -163,7 +185,10 @@ impl Signature {
                 findings.push(error.at(position).hint(format!("add `{name}`. {about}")));
             }
         }
-        let args = Args { values, position: position.clone() };
+        let mut args = Args { values, variables, position: position.clone() };
+        if !args.flag("template") {
+            findings.extend(args.variables.drain(..).map(|variable| variable.unknown));
+        }
         (!has_errors(&findings[first_finding..])).then_some(args)
     }
 
@@ -202,7 +227,12 @@ impl Signature {
         warn: &mut impl FnMut(Diagnostic),
     ) -> Result<Option<Value>, Diagnostic> {
         let Some(parameter) = self.parameter(key) else {
-            return self.read_undeclared(function, key, value);
+            if !self.without_effect.iter().any(|name| name == key) {
+                return self.read_undeclared(function, key, value);
+            }
+            let message = format!("`{key}` has no effect on `{function}`");
+            warn(Diagnostic::warning("no-effect", message).hint("it can be left out"));
+            return Ok(None);
         };
         if parameter.renamed_from.iter().any(|old| old == key) {
             let message = format!("`{key}` of `{function}` is now `{}`", parameter.name);
@@ -251,8 +281,7 @@ impl Signature {
         }
         let names = self.parameters.iter().map(|parameter| &parameter.name);
         let hint = did_you_mean(key, names).unwrap_or_else(|| self.list_arguments());
-        Err(Diagnostic::error("unknown-argument", format!("`{function}` has no argument `{key}`"))
-            .hint(hint))
+        Err(Diagnostic::error(UNKNOWN, format!("`{function}` has no argument `{key}`")).hint(hint))
     }
 
     fn list_arguments(&self) -> String {

@@ -3,6 +3,7 @@
 pub mod append;
 pub mod block;
 pub mod comment;
+pub mod ini;
 pub mod keyvalue;
 pub mod line;
 mod lines;

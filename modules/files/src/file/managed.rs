@@ -26,7 +26,7 @@ pub fn spec() -> StateSpec {
         .flag("replace", true, "Replace the contents of a file that exists.")
         .flag("follow_symlinks", true, "Write where a link points, rather than replace the link.");
     let signature = Managed::declare(Rendering::declare(Origins::declare(signature), false));
-    StateSpec::new(signature, prepare)
+    StateSpec::new(Signature { takes_variables: true, ..signature }, prepare)
 }
 
 fn prepare(args: &Args, context: &Context) -> Prepared {
@@ -41,7 +41,8 @@ fn prepare(args: &Args, context: &Context) -> Prepared {
             let text = rendering.text(text(key, args, context)?, args.position(key), &path)?;
             Some(TreeFile::of_text(text).into())
         }
-        None => None,
+        None if args.variables().is_empty() => None,
+        None => return Err(args.variables().iter().map(|it| it.unknown.clone()).collect()),
     };
     let mut managed = Managed::read(args, origins)?;
     managed.placement.is_private = args.flag("contents_pillar");

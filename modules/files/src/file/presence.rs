@@ -10,7 +10,24 @@ use crate::draft::{Draft, REMOVE};
 
 pub fn absent() -> StateSpec {
     let about = "Removes a file, a link, or a folder with all that is in it.";
-    StateSpec::new(arguments::on_path(about), |args, _| Ok(Box::new(Absent::read(args, "name")?)))
+    // Formulas choose between this function and one that makes the file, over one list of arguments.
+    let signature = arguments::on_path(about).without_effect(&[
+        "contents",
+        "contents_pillar",
+        "source",
+        "source_hash",
+        "template",
+        "context",
+        "defaults",
+        "user",
+        "group",
+        "mode",
+        "dir_mode",
+        "makedirs",
+        "target",
+        "force",
+    ]);
+    StateSpec::new(signature, |args, _| Ok(Box::new(Absent::read(args, "name")?)))
 }
 
 pub struct Absent {

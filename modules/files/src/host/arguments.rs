@@ -28,12 +28,9 @@ pub fn address(args: &Args, key: &str, text: &str) -> Result<Address, Diagnostic
     })
 }
 
+/// There may be none, as in `fqdn_ip4` of a host that has only IPv6.
 pub fn addresses(args: &Args, key: &str) -> Result<Vec<Address>, Diagnostic> {
-    let texts = args.texts(key);
-    if texts.is_empty() {
-        return Err(args.invalid(key, format!("`{key}` is empty")).hint("give an address"));
-    }
-    texts.iter().map(|text| address(args, key, text)).collect()
+    args.texts(key).iter().map(|text| address(args, key, text)).collect()
 }
 
 pub fn name(args: &Args, key: &str) -> Result<String, Diagnostic> {

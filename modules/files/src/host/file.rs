@@ -33,6 +33,15 @@ impl HostsFile {
         self.addresses_of(name).map(|address| address.ip).collect()
     }
 
+    /// The first name on the first line that has `name`. A loopback line that lists it as an
+    /// alias of `localhost` says nothing of the host's real name.
+    pub fn canonical_name<'a>(&'a self, name: &'a str) -> &'a str {
+        let lines = self.lines.iter().filter(|line| line.has_name(name));
+        let mut firsts = lines.filter_map(|line| line.names().next());
+        let listed = firsts.find(|first| first.split('.').next() != Some("localhost"));
+        listed.filter(|listed| listed.contains('.') || !name.contains('.')).unwrap_or(name)
+    }
+
     pub(super) fn bytes(&self) -> Vec<u8> {
         encode(&self.lines.iter().map(Line::text).collect::<String>())
     }

@@ -81,6 +81,11 @@ impl Wish {
         match self {
             Self::Block(entries) if entries.is_empty() => "there is no block".into(),
             Self::Block(_) => "the block is up to date".into(),
+            Self::Present { name, addresses, .. } | Self::Absent { name, addresses }
+                if addresses.is_empty() =>
+            {
+                format!("warning: `ip` is an empty list, so the lines of {name} were left alone")
+            }
             Self::Present { name, addresses, .. } => format!("{name} is at {}", listed(addresses)),
             Self::Absent { name, addresses } => format!("{name} is not at {}", listed(addresses)),
             Self::Only { address, names } if names.is_empty() => format!("{address} has no names"),

@@ -31,7 +31,18 @@ impl fmt::Debug for Download {
     }
 }
 
+/// curl's long options, for its standard input: a URL or a header may hold a secret.
+pub fn curl_settings(settings: &[(&str, String)]) -> String {
+    let line = |(name, value): &(&str, String)| {
+        let escapes = [("\\", "\\\\"), ("\"", "\\\""), ("\n", "\\n"), ("\r", "\\r")];
+        let value = escapes.iter().fold(value.clone(), |text, (from, to)| text.replace(from, to));
+        format!("{name} = \"{value}\"\n")
+    };
+    settings.iter().map(line).collect()
+}
+
 impl Download {
+    /// `None` if this is no URL.
     pub fn new(url: &str, args: &Args) -> Option<Self> {
         let is_url = ["http://", "https://", "ftp://"].iter().any(|start| url.starts_with(start));
         let verify_ssl = args.get("verify_ssl").is_none_or(|verify| verify.is_truthy());
@@ -39,14 +50,18 @@ impl Download {
             .then(|| Self { url: url.replace(' ', "%20"), verify_ssl })
     }
 
+    /// One shell command that prints what is at the URL, and fails on an error status.
+    pub fn command(&self) -> String {
+        format!("(\n{}download\n)", self.definition())
+    }
+
     /// Defines the shell function `download`.
     pub fn definition(&self) -> String {
-        let escaped = self.url.replace('\\', "\\\\").replace('"', "\\\"");
         format!(
             "url={} shown={} curl_settings={} insecure={}\n{}",
             quote(&self.url),
             quote(&self.to_string()),
-            quote(&format!("url = \"{escaped}\"")),
+            quote(&curl_settings(&[("url", self.url.clone())])),
             if self.verify_ssl { "" } else { "1" },
             include_str!("download.sh"),
         )

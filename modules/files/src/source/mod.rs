@@ -11,7 +11,7 @@ use saltern_model::{Diagnostic, SourceError, Value};
 
 use crate::arguments::Mode;
 pub use checksum::{Algorithm, Checksum, Expected};
-pub use download::Download;
+pub use download::{Download, curl_settings};
 pub use template::Rendering;
 pub use tree::{TreeFile, tree_path};
 
@@ -135,7 +135,10 @@ impl Origin {
         context: &Context,
     ) -> Result<Option<Self>, Diagnostic> {
         if let Some(path) = tree_path(place) {
-            return match TreeFile::open(path, context) {
+            // A template is read whole, so one that is too large is refused before it is hashed.
+            let read =
+                if args.flag("template") { context.files.read(path).map(drop) } else { Ok(()) };
+            return match read.and_then(|()| TreeFile::open(path, context)) {
                 Err(SourceError::Missing(_)) => Ok(None),
                 found => Ok(Some(Self::Tree(found?))),
             };

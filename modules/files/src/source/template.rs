@@ -7,6 +7,7 @@ use super::{Origin, Origins, TreeFile};
 use crate::file::accumulated;
 
 pub struct Rendering<'a> {
+    args: &'a Args,
     context: &'a Context<'a>,
     /// Of `source`, or else of the function.
     position: &'a Position,
@@ -35,12 +36,21 @@ impl<'a> Rendering<'a> {
                 return Err(error.at(args.position("template")).hint("use `template: jinja`"));
             }
         };
-        Ok(Self { context, position: args.position("source"), variables })
+        Ok(Self { args, context, position: args.position("source"), variables })
     }
 
     fn render(&self, template: Template, name: &str, source: Value) -> Result<Vec<u8>, Diagnostic> {
         let mut variables =
             Map::from_iter([("name".into(), name.into()), ("source".into(), source)]);
+        for extra in self.args.variables() {
+            let is_read = self.context.templates.reads(template, &extra.name);
+            if !is_read.map_err(|it| it.at(self.position))? {
+                let mut error = extra.unknown.clone();
+                error.message += ", and its template reads no such variable";
+                return Err(error);
+            }
+            variables.insert(extra.name.as_str().into(), extra.value.clone());
+        }
         variables.extend(self.variables.clone().unwrap_or_default());
         Ok(self
             .context

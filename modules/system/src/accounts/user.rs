@@ -163,6 +163,10 @@ impl Draft<'_> {
                 }
             }
         }
+        // Salt lists a new user in its primary group only when it has others to list it in.
+        if self.is_new && wanted.iter().eq(&self.user.group) {
+            wanted.clear();
+        }
         let listed = self.database.memberships(name);
         let is_primary = |name: &String| {
             self.database.groups.iter().any(|g| g.name == *name && self.user.has_primary(g))

@@ -1,11 +1,11 @@
 //! Getting the script of `cmd.script` to the host, and the command that runs it there.
 
 use saltern_contract::{Args, Context};
+use saltern_files::Download;
 use saltern_model::Diagnostic;
 use saltern_transport::{Input, Request, quote};
 
 use super::invocation::Invocation;
-use crate::curl;
 use crate::rule::salt_file;
 
 /// Runs the script through the interpreter on its first line, so that it need not lie where
@@ -27,8 +27,8 @@ pub fn request(args: &Args, context: &Context, how: &Invocation) -> Result<Reque
     let path = source.strip_prefix("file://").unwrap_or(source);
     let save = if path.starts_with('/') {
         format!("cat {}", quote(path))
-    } else if curl::is_url(source) {
-        curl::download(source)
+    } else if let Some(download) = Download::new(source, args) {
+        download.command()
     } else {
         let error = args.invalid("source", format!("`{source}` is not the place of a script"));
         return Err(error.hint("give `source` as salt://PATH, a URL, or a path on the host"));

@@ -5,15 +5,17 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use saltern_model::Value;
 
 use super::{Found, Report};
-use crate::network::{Family, HostsFile, Interfaces, texts};
+use crate::network::{Family, Interfaces, hosts_file, texts};
 
 pub fn grains(report: &Report) -> Found {
     let node = report.uname()[1];
-    let hosts = HostsFile::new(report.file("/etc/hosts"));
+    let hosts = hosts_file(report.file("/etc/hosts"));
     let fqdn = hosts.canonical_name(node);
     let (host, domain) = fqdn.split_once('.').unwrap_or((fqdn, ""));
     let interfaces = Interfaces::parse(report.lines("addresses"));
-    let mut resolved = hosts.addresses(fqdn);
+    let mut resolved = hosts.resolve(fqdn);
+    resolved.sort_unstable();
+    resolved.dedup();
     if resolved.is_empty() {
         resolved = interfaces.global_addresses();
     }

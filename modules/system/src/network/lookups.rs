@@ -9,7 +9,7 @@ use saltern_contract::{
 use saltern_model::Value;
 use saltern_transport::Output;
 
-use super::{Family, HostsFile, Interfaces, texts};
+use super::{Family, Interfaces, hosts_file, texts};
 use crate::script::{PRELUDE, Sections};
 
 pub fn module() -> Module {
@@ -49,6 +49,17 @@ pub fn module() -> Module {
             FunctionSpec::lookup(
                 network(address("Whether an address is in a network.")),
                 |args, _| Ok(cidr(args)?.contains(&ip(args)?).into()),
+            ),
+        )
+        .function(
+            "calc_net",
+            FunctionSpec::lookup(
+                address("The network that an address is in.").optional(
+                    "netmask",
+                    Kind::Text,
+                    "A mask or a length, unless the address has one.",
+                ),
+                network_of,
             ),
         )
         .function(
@@ -92,7 +103,7 @@ impl HostQuestion for Ask {
         let name = sections.first("name").unwrap_or_default();
         Ok(Network {
             name: name.into(),
-            fqdn: HostsFile::new(sections.lines("hosts")).canonical_name(name).into(),
+            fqdn: hosts_file(sections.lines("hosts")).canonical_name(name).into(),
             interfaces: Interfaces::parse(sections.lines("addresses")),
         })
     }
@@ -158,10 +169,24 @@ fn in_subnet(args: &Args, facts: &Facts) -> Observed<Value> {
     Ok(own.any(|address| !address.is_loopback() && network.contains(&address)).into())
 }
 
+fn network_of(args: &Args, _: &Facts) -> Observed<Value> {
+    let text = [args.texts("ip_addr"), args.texts("netmask")].concat().join("/");
+    Ok(network(&text)?.trunc().to_string().into())
+}
+
 fn cidr(args: &Args) -> Observed<IpNet> {
-    let text = args.required_text("cidr");
-    let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
-    network.map_err(|_| Halt::refuse(format!("`{text}` is not a network such as 192.0.2.0/24")))
+    network(args.required_text("cidr"))
+}
+
+/// An address, perhaps with a length or a mask.
+fn network(text: &str) -> Observed<IpNet> {
+    let masked = || {
+        let (address, mask) = text.split_once('/')?;
+        IpNet::with_netmask(address.parse().ok()?, mask.parse().ok()?).ok()
+    };
+    let network =
+        text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).ok().or_else(masked);
+    network.ok_or_else(|| Halt::refuse(format!("`{text}` is not a network such as 192.0.2.0/24")))
 }
 
 fn ip(args: &Args) -> Observed<IpAddr> {

@@ -1,13 +1,22 @@
 //! `network.*`: what templates and the mine ask about a host's addresses.
 
-mod hosts_file;
+mod dig;
 mod interfaces;
 mod lookups;
 
-pub use hosts_file::HostsFile;
 pub use interfaces::{Family, Interfaces};
-pub use lookups::module;
+use saltern_contract::Module;
+use saltern_files::HostsFile;
 use saltern_model::Value;
+
+pub fn modules() -> [Module; 2] {
+    [lookups::module(), dig::module()]
+}
+
+/// From the lines of `/etc/hosts` in a script's output.
+pub fn hosts_file(lines: &[&str]) -> HostsFile {
+    HostsFile::parse("/etc/hosts", lines.join("\n").as_bytes())
+}
 
 /// A list of addresses or networks, as text.
 pub fn texts(items: impl IntoIterator<Item = impl ToString>) -> Value {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use saltern_contract::{Args, Context, Decision, Facts, Halt, Observed, Prepared, Query, State};
+use saltern_files::Download;
 use saltern_model::{Diagnostic, Value};
 use saltern_transport::{Input, quote};
 
@@ -12,7 +13,6 @@ use super::inventory::{Installed, Inventory};
 use super::manager::Manager;
 use super::target::{Target, Wanted, named_values};
 use super::transaction::{Delivery, Transaction};
-use crate::curl;
 use crate::rule::check_word;
 use crate::script::{require_root, words};
 
@@ -60,8 +60,8 @@ fn delivery(
             None => Input::Bytes(context.files.read(path).map_err(at_line)?),
         };
         ("cat".into(), input)
-    } else if curl::is_url(source) {
-        (curl::download(source), Input::None)
+    } else if let Some(download) = Download::new(source, args) {
+        (download.command(), Input::None)
     } else if path.starts_with('/') {
         (format!("cat {}", quote(path)), Input::None)
     } else {

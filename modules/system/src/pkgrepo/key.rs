@@ -5,10 +5,10 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use saltern_contract::{Args, Context, Facts, Failure, Halt, HostQuestion, Observed};
+use saltern_files::Download;
 use saltern_model::Diagnostic;
 use saltern_transport::Output;
 
-use crate::curl;
 use crate::rule::salt_file;
 use crate::script::{answer, unless_yet_to_come};
 
@@ -16,7 +16,7 @@ pub enum Key {
     Known(Arc<[u8]>),
     OnHost(String),
     /// Fetched on every run, so that a key that was renewed reaches the host.
-    Remote(Download),
+    Remote(Fetched),
 }
 
 impl Key {
@@ -33,10 +33,10 @@ impl Key {
         if url.starts_with("http:") && !args.flag("allow_insecure_key") {
             return invalid("the key would come over plain http", "use https");
         }
-        Ok(Some(match url {
-            _ if curl::is_url(url) => Self::Remote(Download(url.into())),
-            _ if url.starts_with('/') => Self::OnHost(url.into()),
-            _ => Self::Known(salt_file(args, "key_url", url, context)?),
+        Ok(Some(match Download::new(url, args) {
+            Some(download) => Self::Remote(Fetched(download)),
+            None if url.starts_with('/') => Self::OnHost(url.into()),
+            None => Self::Known(salt_file(args, "key_url", url, context)?),
         }))
     }
 
@@ -80,17 +80,17 @@ fn dearmor(bytes: &[u8]) -> Option<Vec<u8>> {
 }
 
 #[derive(Clone, Debug)]
-pub struct Download(String);
+pub struct Fetched(Download);
 
-impl HostQuestion for Download {
+impl HostQuestion for Fetched {
     type Answer = Result<Vec<u8>, String>;
 
     fn script(&self) -> String {
-        curl::download(&self.0)
+        self.0.command()
     }
 
     fn parse(&self, output: Output) -> Result<Self::Answer, Failure> {
-        let fetched = answer("fetch the repository's key with curl", &output);
+        let fetched = answer("fetch the repository's key", &output);
         Ok(fetched.map(|_| output.stdout).map_err(|failure| failure.message))
     }
 }

@@ -61,13 +61,19 @@ pub fn module() -> Module {
         .optional("gpgcheck", Kind::Bool, "dnf: whether to check signatures. apt always does.")
         .extra("dnf: any other setting of a repository, such as `mirrorlist` or `exclude`.")
         .unsupported(&["ppa", "ppa_auth", "copr", "keyid", "keyserver", "consolidate"]);
-    let absent = named("Removes a package repository.").unsupported(&[
-        "ppa",
-        "ppa_auth",
-        "copr",
-        "keyid",
-        "keyid_ppa",
-    ]);
+    let absent = named("Removes a package repository.")
+        .unsupported(&["ppa", "ppa_auth", "copr", "keyid", "keyid_ppa"])
+        .without_effect(&[
+            "humanname",
+            "comments",
+            "enabled",
+            "key_url",
+            "aptkey",
+            "baseurl",
+            "mirrorlist",
+            "gpgkey",
+            "gpgcheck",
+        ]);
     Module::built_in("pkgrepo", "Package repositories, for apt and dnf.")
         .state(
             "managed",

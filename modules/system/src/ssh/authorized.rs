@@ -116,7 +116,9 @@ impl State for Keys {
         for key in &keys {
             let is_same_key =
                 |line: &str| PublicKey::parse(line).is_some_and(|old| old.data == key.data);
-            lines = set_line(&lines, &key.to_string(), is_same_key, |line| {
+            // To the byte as Salt writes it.
+            let line = format!("{key}{}", if key.comment.is_empty() { " " } else { "" });
+            lines = set_line(&lines, &line, is_same_key, |line| {
                 PublicKey::parse(line).as_ref() == Some(key)
             });
         }

@@ -8,15 +8,23 @@ use super::{Project, read_if_present, settings};
 
 impl Project {
     /// The author's line, for showing beside a message. Only state files are quoted: a pillar
-    /// file or a roster that failed to load may hold secrets that are not known yet.
+    /// file or a roster that failed to load may hold secrets that are not known yet. So may a
+    /// file with the manifest of a Secret.
     pub fn quote(&self, position: &Position) -> Option<String> {
         let file = Path::new(&*position.file);
         let is_private = self.settings.roster.as_deref() == Some(file)
-            || self.settings.pillar_root.iter().any(|root| file.starts_with(root));
+            || self.settings.pillar_root.iter().any(|root| file.starts_with(root))
+            || has_secret_manifest(&self.text_at(position)?);
         self.line_at(position).filter(|_| !is_private).map(|line| self.secrets.mask(&line))
     }
 
     pub(crate) fn line_at(&self, position: &Position) -> Option<String> {
+        let text = self.text_at(position)?;
+        let line = text.lines().nth(usize::try_from(position.line).ok()?.checked_sub(1)?)?;
+        Some(line.trim_start_matches('\u{feff}').into())
+    }
+
+    fn text_at(&self, position: &Position) -> Option<String> {
         let read = |roots: &[PathBuf], tree: &dyn FileTree| {
             let path =
                 roots.iter().find_map(|root| Path::new(&*position.file).strip_prefix(root).ok())?;
@@ -24,9 +32,7 @@ impl Project {
         };
         let bytes = read(&self.settings.states, self.tree.as_ref())
             .or_else(|| read(&self.settings.pillar_root, self.pillar_tree.as_ref()))?;
-        let text = String::from_utf8_lossy(&bytes);
-        let line = text.lines().nth(usize::try_from(position.line).ok()?.checked_sub(1)?)?;
-        Some(line.trim_start_matches('\u{feff}').into())
+        Some(String::from_utf8_lossy(&bytes).into())
     }
 
     /// The line of the deepest of these nested keys that follows `start` closely.
@@ -53,4 +59,10 @@ impl Project {
         let text = read_if_present(&file).ok().flatten().unwrap_or_default();
         saltern_modules::line_of_key(&text, &file.to_string_lossy(), keys)
     }
+}
+
+/// By its words, since the file may be one that could not be parsed.
+fn has_secret_manifest(text: &str) -> bool {
+    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.clone().zip(words.skip(1)).any(|pair| pair == ("kind", "Secret"))
 }

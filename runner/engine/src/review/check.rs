@@ -9,14 +9,14 @@ use serde::Serialize;
 
 use super::basis::StandIns;
 use super::checker::{Checker, Found};
-use super::journey::orchestrations_among;
+use super::journey::{orchestrations_among, releases};
 use super::lints::Lints;
 use super::rendering::{as_reviewed, playbook_names};
 use super::{Basis, branches, clients, silence};
 use crate::orchestration::follow::Followed;
 use crate::orchestration::roll;
 use crate::saved::NOT_CHECKED;
-use crate::{HostReport, Project, Report, Surroundings, Wanted, release};
+use crate::{HostReport, Project, Report, Surroundings};
 
 #[derive(Serialize)]
 pub struct CheckReport {
@@ -67,7 +67,7 @@ pub async fn check(
     let plain: Vec<_> = names.into_iter().filter(|name| !orchestrations.contains(name)).collect();
     let mut followed: Vec<_> = orchestrations.into_iter().map(Followed::Orchestration).collect();
     if sls.is_empty() {
-        followed.extend(releases(project).map(Followed::Release));
+        followed.extend(releases(project));
     }
     checker.long_runs(&fleet, &hosts, followed, &mut found).await;
     if sls.is_empty() {
@@ -134,11 +134,4 @@ pub async fn check(
         never_rendered: never_rendered.into_iter().collect(),
         silenced: silenced.len(),
     })
-}
-
-/// The one that saltern.yaml names, and each under `releases/`.
-fn releases(project: &Project) -> impl Iterator<Item = Wanted> {
-    let folders = release::own_folders(&project.settings.folder).into_iter();
-    let each = folders.map(|folder| Wanted { release: Some(folder), ..Wanted::default() });
-    project.settings.upgrade.clone().into_iter().chain(each)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltern_model::{Diagnostic, Severity, has_errors};
+use saltern_model::{Diagnostic, Lack, Severity, has_errors};
 use tokio::task::block_in_place;
 
 use super::journey;
@@ -24,12 +24,6 @@ const ALWAYS_WRONG: [&str; 6] = [
     "unknown-filter",
     "removed-api",
 ];
-
-/// Something of Salt's that saltern lacks is no mistake in an SLS that no host is given.
-fn is_our_lack(finding: &Diagnostic) -> bool {
-    matches!(finding.code.as_ref(), "unsupported-function" | "unsupported-filter")
-        || finding.message.starts_with("`opts` has no key")
-}
 
 /// What one playbook came to on one host.
 #[derive(Default)]
@@ -93,7 +87,6 @@ impl Checker {
         })
     }
 
-    /// An orchestration that another runs is judged only as part of that one, with its pillar.
     pub(super) async fn long_runs(
         self: &Arc<Self>,
         fleet: &Arc<Fleet>,
@@ -101,20 +94,7 @@ impl Checker {
         followed: Vec<Followed>,
         found: &mut Found,
     ) {
-        let mut itineraries = Vec::new();
-        for each in followed {
-            itineraries.push((each.clone(), journey::itinerary(fleet, each).await));
-        }
-        let inner: HashSet<_> = itineraries
-            .iter()
-            .flat_map(|(_, (itinerary, _))| itinerary.inner_files())
-            .cloned()
-            .collect();
-        for (followed, (itinerary, findings)) in itineraries {
-            if matches!(&followed, Followed::Orchestration(name) if inner.contains(name) && !itinerary.inner_files().any(|file| file == name))
-            {
-                continue;
-            }
+        for (followed, itinerary, findings) in journey::outermost(fleet, followed).await {
             if matches!(followed, Followed::Release(_)) {
                 found.releases.extend(itinerary.legs.first().map(|leg| leg.fleet.project.clone()));
             }
@@ -214,7 +194,8 @@ impl Checker {
                     if !is_always_wrong && works_somewhere.contains(&name) {
                         finding.severity = finding.severity.max(partial);
                     }
-                    if is_our_lack(finding) {
+                    // That is no mistake in an SLS that no host is given.
+                    if finding.lack == Some(Lack::OfSalts) {
                         finding.severity = Severity::Warning;
                     }
                     is_always_wrong || !given_to_some.contains(&name)

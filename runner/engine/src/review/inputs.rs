@@ -76,4 +76,8 @@ impl Templates for Watched<'_> {
         self.recorder.seen().insert(key.into(), Some(text.as_bytes().into()));
         Ok(text)
     }
+
+    fn reads(&self, template: Template, variable: &str) -> Result<bool, Diagnostic> {
+        self.templates.reads(template, variable)
+    }
 }

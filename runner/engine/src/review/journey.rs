@@ -1,8 +1,9 @@
 //! One host's part in an orchestration or a release, rendered leg by leg.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use saltern_model::{Diagnostic, Map};
+use saltern_model::{Diagnostic, Map, has_errors};
 use tokio::task::block_in_place;
 
 use super::rendering::{Rendering, as_reviewed};
@@ -10,32 +11,60 @@ use crate::fleet::{Host, RUNNER, Setback};
 use crate::orchestration::follow::{Followed, Itinerary, follow};
 use crate::orchestration::stage::Body;
 use crate::prepare::Preparer;
-use crate::{Fleet, Report};
+use crate::{Fleet, Project, Report, Wanted, release};
 
 /// Those of `names` that have steps for other hosts.
 pub(super) async fn orchestrations_among(fleet: &Arc<Fleet>, names: &[String]) -> Vec<String> {
     // The runner may lack the pillar of hosts, and then has no orchestration that works either.
     let Ok(preparer) = Preparer::new(fleet, &fleet.runner).await else { return Vec::new() };
+    // What a playbook with no steps includes has none either, and need not be compiled again.
+    let mut plain = HashSet::new();
     let has_steps = |name: &&String| {
+        if plain.contains(*name) {
+            return false;
+        }
         let compiled =
             fleet.project.states.compile(&preparer.view, std::slice::from_ref(name), &Map::new());
-        compiled.states.iter().any(|state| state.module() == "salt")
+        let has_steps = compiled.states.iter().any(|state| state.module() == "salt");
+        if !has_steps && !has_errors(&compiled.diagnostics) {
+            plain.extend(compiled.files);
+        }
+        has_steps
     };
     block_in_place(|| names.iter().filter(has_steps).cloned().collect())
 }
 
-/// The legs, and what is wrong with the steps themselves.
-pub(super) async fn itinerary(
+/// The one that saltern.yaml names, and each under `releases/`.
+pub(super) fn releases(project: &Project) -> impl Iterator<Item = Followed> {
+    let folders = release::own_folders(&project.settings.folder).into_iter();
+    let each = folders.map(|folder| Wanted { release: Some(folder), ..Wanted::default() });
+    project.settings.upgrade.clone().into_iter().chain(each).map(Followed::Release)
+}
+
+/// The legs of each, and what is wrong with the steps themselves. An orchestration that another
+/// runs is left out: it counts only as part of that one, with its pillar.
+pub(super) async fn outermost(
     fleet: &Arc<Fleet>,
-    followed: Followed,
-) -> (Arc<Itinerary>, Vec<Diagnostic>) {
-    let mut report = Report::default();
-    let itinerary = follow(fleet, followed, &mut report).await;
-    let findings = report
-        .findings()
-        .into_iter()
-        .map(|found| as_reviewed(found.diagnostic.clone(), fleet.is_of_profiles()));
-    (Arc::new(itinerary), findings.collect())
+    followed: Vec<Followed>,
+) -> Vec<(Followed, Arc<Itinerary>, Vec<Diagnostic>)> {
+    let mut all = Vec::new();
+    for each in followed {
+        let mut report = Report::default();
+        let itinerary = Arc::new(follow(fleet, each.clone(), &mut report).await);
+        let findings = report.findings().into_iter().map(|found| found.diagnostic.clone());
+        let findings = findings.map(|found| as_reviewed(found, fleet.is_of_profiles())).collect();
+        all.push((each, itinerary, findings));
+    }
+    let inner: HashSet<_> =
+        all.iter().flat_map(|(_, itinerary, _)| itinerary.inner_files()).cloned().collect();
+    // One that runs itself stays, or nothing would report that.
+    all.retain(|(followed, itinerary, _)| match followed {
+        Followed::Orchestration(name) => {
+            !inner.contains(name) || itinerary.inner_files().any(|file| file == name)
+        }
+        Followed::Release(_) => true,
+    });
+    all
 }
 
 /// What a leg provides holds for the legs after it.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use saltern_model::{CompiledState, Diagnostic, Map, Severity};
+use saltern_model::{CompiledState, Diagnostic, Lack, Map, Severity};
 
 use crate::Project;
 use crate::prepare::{Preparer, Step, in_order};
@@ -53,7 +53,7 @@ pub(super) fn as_reviewed(found: Diagnostic, on_profile: bool) -> Diagnostic {
     let unchecked = |cause: &str| format!("not checked from here on: {cause}");
     if found.code == NOT_CHECKED {
         Diagnostic { severity: Severity::Warning, message: unchecked(&found.message), ..found }
-    } else if on_profile && lacks_a_grain(&found) {
+    } else if on_profile && found.lack == Some(Lack::Grain) {
         let cause = format!("{}, which a built-in profile cannot know", found.message);
         let warning = Diagnostic::warning(NOT_CHECKED, unchecked(&cause));
         Diagnostic {
@@ -63,13 +63,6 @@ pub(super) fn as_reviewed(found: Diagnostic, on_profile: bool) -> Diagnostic {
     } else {
         found
     }
-}
-
-fn lacks_a_grain(found: &Diagnostic) -> bool {
-    let is_a_slip = found.hint.as_deref().is_some_and(|hint| hint.starts_with("did you mean"));
-    found.code.starts_with("undefined")
-        && found.message.starts_with("`grains` has no")
-        && !is_a_slip
 }
 
 /// The project's own SLS files that are playbooks.

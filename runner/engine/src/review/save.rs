@@ -9,8 +9,10 @@ use serde::Serialize;
 use tokio::task::block_in_place;
 
 use super::basis::today;
+use super::journey;
 use super::rendering::{Rendering, playbook_names};
 use crate::fleet::{Host, Setback};
+use crate::orchestration::follow::Followed;
 use crate::prepare::Preparer;
 use crate::saved::{Lookup, SavedCluster, SavedFacts, SavedHost, Schemas};
 use crate::{Fleet, HostReport, Report};
@@ -30,7 +32,8 @@ pub async fn save_facts(
     let earlier = SavedFacts::exist_in(folder).then(|| SavedFacts::read(folder)).transpose()?;
     let mut report = Report::starting(fleet);
     let targeted = fleet.targeted().await?;
-    let uses_cluster = render_everything(fleet, &targeted, &mut report).await;
+    let uses_cluster = render_everything(fleet, &targeted, &mut report).await
+        | follow_long_runs(fleet, &targeted, &mut report).await;
     let cluster = saved_cluster(fleet, uses_cluster, &mut report).await;
     let (mut hosts, mut kept_some) = (Vec::new(), false);
     for host in fleet.hosts.values() {
@@ -113,16 +116,59 @@ async fn render(
             preparer.unsatisfied_modules();
             Rendering::of(&preparer, &sls)
         });
-        if let Some(outage) =
-            rendering.findings.iter().find(|found| found.code == "host-unreachable")
-        {
-            return Err(Setback::Failed(outage.to_string()));
-        }
-        uses_cluster |= rendering.prepared().iter().any(|(state, step)| step.is_on_the_api(state));
+        uses_cluster |= has_cluster_state(&rendering)?;
         files.extend(rendering.files);
     }
     host.link.rest().await;
     Ok((files, uses_cluster))
+}
+
+/// As [`render_everything`], for the steps of orchestrations and releases, which have a pillar,
+/// states and modules of their own.
+async fn follow_long_runs(
+    fleet: &Arc<Fleet>,
+    hosts: &[Arc<Host>],
+    report: &mut Report<SavedReport>,
+) -> bool {
+    let is_well =
+        |host: &&Arc<Host>| report.hosts.get(&host.id).is_some_and(|it| it.error.is_none());
+    let hosts: Vec<_> = hosts.iter().filter(is_well).cloned().collect();
+    let own = journey::orchestrations_among(fleet, &playbook_names(&fleet.project)).await;
+    let all = own.into_iter().map(Followed::Orchestration).chain(journey::releases(&fleet.project));
+    let mut uses_cluster = false;
+    for (_, itinerary, _) in journey::outermost(fleet, all.collect()).await {
+        let journeys = fleet.each(hosts.iter().cloned(), |_, host| {
+            let itinerary = itinerary.clone();
+            async move {
+                let look = |preparer: &Preparer, rendering| {
+                    preparer.unsatisfied_modules();
+                    has_cluster_state(&rendering)
+                };
+                let legs = journey::travel(&itinerary, &host, look).await;
+                host.link.rest().await;
+                legs?.into_iter().try_fold(false, |any, leg| Ok(any | leg?))
+            }
+        });
+        for (host, journey) in hosts.iter().zip(journeys.await) {
+            match journey {
+                Ok(has_cluster_state) => uses_cluster |= has_cluster_state,
+                Err(Setback::Invalid(_)) => {}
+                Err(setback) => {
+                    let failure = HostReport::failure(fleet.mask(&setback.describe()));
+                    report.record(&host.id, failure, true);
+                }
+            }
+        }
+    }
+    uses_cluster
+}
+
+/// Fails if the host was lost on the way, since lookups would be missing.
+fn has_cluster_state(rendering: &Rendering) -> Result<bool, Setback> {
+    match rendering.findings.iter().find(|found| found.code == "host-unreachable") {
+        Some(outage) => Err(Setback::Failed(outage.to_string())),
+        None => Ok(rendering.prepared().iter().any(|(state, step)| step.is_on_the_api(state))),
+    }
 }
 
 /// A kubeconfig that merely exists may be another cluster's, so it is asked only with a reason.

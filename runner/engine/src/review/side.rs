@@ -80,25 +80,9 @@ impl Side {
             names.into_iter().filter(|name| !orchestrations.contains(name)).collect();
         let upgrade = project.settings.upgrade.clone().filter(|_| with_upgrade && sls.is_empty());
         let mut side = Self::of_apply(fleet.clone(), &[]);
-        let mut followed = Vec::new();
-        for name in orchestrations {
-            followed.push((
-                Some(name.clone()),
-                journey::itinerary(&fleet, Followed::Orchestration(name)).await,
-            ));
-        }
-        if let Some(wanted) = upgrade {
-            followed.push((None, journey::itinerary(&fleet, Followed::Release(wanted)).await));
-        }
-        let inner: HashSet<_> = followed
-            .iter()
-            .flat_map(|(_, (itinerary, _))| itinerary.inner_files())
-            .cloned()
-            .collect();
-        for (_, (itinerary, findings)) in followed
-            .into_iter()
-            .filter(|(name, _)| name.as_ref().is_none_or(|name| !inner.contains(name)))
-        {
+        let followed = orchestrations.into_iter().map(Followed::Orchestration);
+        let followed = followed.chain(upgrade.map(Followed::Release)).collect();
+        for (_, itinerary, findings) in journey::outermost(&fleet, followed).await {
             side.itineraries.push(itinerary);
             side.findings.extend(findings);
         }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::civil::Date;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use saltern_model::{Diagnostic, FileTree, Position};
 use saltern_playbook::DiskTree;
 use serde::de::DeserializeOwned;
@@ -83,13 +84,8 @@ impl SavedFacts {
 
 /// An id may hold anything, so all but plain characters are written as `%XX`.
 fn host_file(id: &str) -> String {
-    let escape = |byte: u8| match byte {
-        b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'_' | b'.' => {
-            char::from(byte).to_string()
-        }
-        other => format!("%{other:02X}"),
-    };
-    format!("hosts/{}.json", id.bytes().map(escape).collect::<String>())
+    const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    format!("hosts/{}.json", utf8_percent_encode(id, UNSAFE))
 }
 
 fn parse<T: DeserializeOwned>(tree: &DiskTree, folder: &Path, file: &str) -> Result<T, Diagnostic> {

@@ -50,9 +50,9 @@ impl<'a> Index<'a> {
     }
 
     /// What a requisite names, in sorted order. `None` is a miss; an SLS may well be empty.
-    pub fn named(&self, reference: &Reference) -> Option<Vec<usize>> {
+    pub fn named(&self, reference: &Reference, asker: usize) -> Option<Vec<usize>> {
         if reference.is_sls() {
-            return self.in_files(&reference.pattern, true);
+            return self.in_files(&reference.pattern, Some(self.entries[asker].file));
         }
         let module = reference.scope.as_deref();
         let fits =
@@ -63,11 +63,13 @@ impl<'a> Index<'a> {
 
     /// What an `_in` requisite names. Salt is narrower here: an id hides names, a bare word means
     /// one declaration, and an SLS does not stand for its includes.
-    pub fn named_by_in_form(&self, reference: &Reference) -> Option<Vec<usize>> {
+    pub fn named_by_in_form(&self, reference: &Reference, asker: usize) -> Option<Vec<usize>> {
         if reference.is_sls() {
-            return self.in_files(&reference.pattern, false);
+            return self.in_files(&reference.pattern, None);
         }
-        let Some(mut found) = self.named(reference) else { return self.by_argument(reference) };
+        let Some(mut found) = self.named(reference, asker) else {
+            return self.by_argument(reference);
+        };
         let entry = |index: &usize| &self.entries[*index];
         if found.iter().any(|index| entry(index).state.id == reference.pattern) {
             found.retain(|index| entry(index).state.id == reference.pattern);
@@ -92,10 +94,13 @@ impl<'a> Index<'a> {
         found.iter().all(|index| same_declaration(&self.entries[*index], first)).then_some(found)
     }
 
-    fn in_files(&self, pattern: &str, with_includes: bool) -> Option<Vec<usize>> {
+    /// For a state in the file `asking`, an SLS stands for its includes too, unless it is among
+    /// them: two files that include each other must work whichever is read first.
+    fn in_files(&self, pattern: &str, asking: Option<usize>) -> Option<Vec<usize>> {
         let family = |file: usize| {
-            let whole = with_includes && self.files[file].sls == pattern;
-            if whole { self.files[file].family.clone() } else { file..file + 1 }
+            let File { sls, family } = &self.files[file];
+            let whole = sls == pattern && asking.is_some_and(|asking| !family.contains(&asking));
+            if whole { family.clone() } else { file..file + 1 }
         };
         let files: Vec<_> = self.sls_names.matching(pattern).flat_map(family).collect();
         let states = files.iter().flat_map(|file| &self.by_file[*file]).copied();

@@ -113,7 +113,7 @@ impl Linker<'_> {
     }
 
     fn direct(&mut self, owner: usize, key: &str, kind: RequisiteKind, reference: &Reference) {
-        let Some(mut targets) = self.index.named(reference) else {
+        let Some(mut targets) = self.index.named(reference, owner) else {
             return self.missed(owner, key, reference);
         };
         targets.retain(|target| !self.entries[*target].excluded);
@@ -129,7 +129,7 @@ impl Linker<'_> {
     }
 
     fn turned(&mut self, at: usize, key: &'static str, kind: RequisiteKind, reference: &Reference) {
-        let Some(owners) = self.index.named_by_in_form(reference) else {
+        let Some(owners) = self.index.named_by_in_form(reference, at) else {
             return self.missed(at, &format!("{key}_in"), reference);
         };
         let state = &self.entries[at].state;

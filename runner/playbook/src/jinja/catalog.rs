@@ -1,6 +1,6 @@
 //! The names that templates may use, for reference pages, suggestions and offline checks.
 
-use saltern_model::{Diagnostic, did_you_mean};
+use saltern_model::{Diagnostic, Lack, did_you_mean};
 
 use super::NameKind;
 use super::builtins::{self, Table};
@@ -22,7 +22,6 @@ const LACKING_FILTERS: &[&str] = &[
     "mac_str_to_bytes",
     "mysql_to_dict",
     "rand_str",
-    "random",
     "random_hash",
     "random_sample",
     "random_shuffle",
@@ -95,8 +94,13 @@ pub fn unknown_name(kind: NameKind, name: &str, also_known: &[String]) -> Diagno
     };
     if availability(kind, name) == Availability::InSalt {
         let message = format!("saltern lacks Salt's {noun} `{name}`");
-        let hint = "put the value in the pillar, or add a function in `_modules/NAME/module.yaml`";
-        return Diagnostic::error(unsupported, message).hint(hint);
+        let hint = match name.starts_with("state.") {
+            true => "states are run by `saltern apply`, and listed by `saltern show states`",
+            false => {
+                "put the value in the pillar, or add a function in `_modules/NAME/module.yaml`"
+            }
+        };
+        return Diagnostic::error(unsupported, message).hint(hint).lacking(Lack::OfSalts);
     }
     let own = table(kind).into_iter().flat_map(builtins::names);
     let near = did_you_mean(name, own.map(String::from).chain(also_known.iter().cloned()));

@@ -2,7 +2,7 @@
 
 use saltern_model::Diagnostic;
 
-/// One unit is about one instruction, or 64 bytes made.
+/// One unit is about one instruction, or 32 bytes made.
 pub const FUEL: u64 = 20_000_000;
 /// Of a template's file, of its output and of any text that it makes.
 pub const MAX_BYTES: usize = 32 << 20;

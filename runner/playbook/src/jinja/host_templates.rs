@@ -1,12 +1,13 @@
 //! Templates that states render, such as the `source` of `file.managed`.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use saltern_model::{Diagnostic, Map, Template, Templates};
 
 use super::runtime::folder_of;
 use super::session::{HostData, Variables, variables};
-use super::{Purpose, Renderer, first_error};
+use super::{NameKind, Outline, Purpose, Renderer, Trimming, first_error};
 use crate::HostView;
 
 /// A renderer bound to one host, for states that render a file.
@@ -24,6 +25,25 @@ impl Templates for HostTemplates {
         let (host, purpose) = (HostData::new(&self.host), Purpose::File { nesting: 0 });
         let run = self.renderer.run(template, &host, variables, purpose);
         run.map(|run| run.rendered.text).map_err(first_error)
+    }
+
+    fn reads(&self, template: Template, variable: &str) -> Result<bool, Diagnostic> {
+        let first = match template {
+            Template::File(path) => self.renderer.outline(path)?,
+            Template::Inline(text, at) => {
+                self.renderer.sources.inline(text, at, Trimming::default())?.outline.clone()
+            }
+        };
+        let (mut waiting, mut seen) = (vec![first], HashSet::new());
+        while let Some(Outline { variables, mentions, .. }) = waiting.pop() {
+            if variables.contains(variable) {
+                return Ok(true);
+            }
+            let named = mentions.into_iter().filter(|it| it.kind == NameKind::Template);
+            let new = named.filter(|it| seen.insert(it.name.clone()));
+            waiting.extend(new.filter_map(|it| self.renderer.outline(&it.name).ok()));
+        }
+        Ok(false)
     }
 }
 

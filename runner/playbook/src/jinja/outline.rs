@@ -1,5 +1,7 @@
 //! What a template names and where it branches, known without rendering it.
 
+use std::collections::BTreeSet;
+
 use saltern_model::Position;
 
 #[derive(Clone, Debug, Default)]
@@ -8,6 +10,8 @@ pub struct Outline {
     /// `is defined` is left out, and so is an include that may be missing.
     pub mentions: Vec<Mention>,
     pub branches: Vec<Branch>,
+    /// Every variable that it reads, its own too.
+    pub variables: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

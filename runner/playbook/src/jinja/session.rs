@@ -9,7 +9,7 @@ use minijinja::{State, Value};
 use saltern_model::{Diagnostic, Map, Position};
 
 use super::builtins::{self, Table};
-use super::fault::{Fault, MAX_ERRORS, Outcome};
+use super::fault::{Fault, MAX_ERRORS, Outcome, check_bytes};
 use super::output::{Capture, Trace};
 use super::runtime::{Global, SaltName};
 use super::sources::Site;
@@ -199,6 +199,15 @@ impl Step<'_, '_, '_> {
         let is_set = |name: &str| self.state.lookup(name).is_some_and(|it| !it.is_missing());
         let names = self.state.known_variables().into_iter().map(String::from);
         names.filter(|name| !name.starts_with("__") && is_set(name)).collect()
+    }
+
+    /// minijinja charges as much again. At its rate alone, a loop that keeps all that it makes
+    /// would hold over a gigabyte before it was stopped.
+    pub fn charge_text(&self, value: Value) -> Outcome {
+        let bytes = value.as_str().map_or(0, str::len);
+        check_bytes(bytes)?;
+        self.state.consume_fuel(bytes as u64 / 64)?;
+        Ok(value)
     }
 
     /// Pays for work on the items of lists and maps, which minijinja cannot see.

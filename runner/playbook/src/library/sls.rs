@@ -88,15 +88,28 @@ impl Library {
 
     pub(crate) fn locate(&self, name: &str) -> Result<Sls, Diagnostic> {
         self.try_locate(name)?.ok_or_else(|| {
-            let hint = match name.strip_suffix(".sls").filter(|stem| !self.lacks(stem)) {
-                Some(stem) => format!("leave out the ending: `{stem}`"),
-                None => did_you_mean(name, self.sls_names()).unwrap_or_else(|| {
-                    let stem = name.replace('.', "/");
-                    format!("the tree has neither {stem}.sls nor {stem}/init.sls")
-                }),
-            };
+            let hint = self.hint_for(name);
             Diagnostic::error("missing-sls", format!("no SLS is named `{name}`")).hint(hint)
         })
+    }
+
+    fn hint_for(&self, missing: &str) -> String {
+        // A shell completes a file's path, with the root's folder before it.
+        let path = missing.strip_suffix(".sls").unwrap_or(missing);
+        let mut tails =
+            [path].into_iter().chain(path.match_indices('/').map(|(at, _)| &path[at + 1..]));
+        if let Some(tail) = tails.find(|tail| !tail.is_empty() && !self.lacks(tail)) {
+            let name = tail.trim_end_matches("/init").trim_matches('/').replace('/', ".");
+            return format!("give its name and not its path: `{name}`");
+        }
+        match missing.split_once('=') {
+            Some(("test", _)) => "Salt's `test=True` is --dry-run".into(),
+            Some(("pillar", _)) => "Salt's `pillar=JSON` is --pillar JSON".into(),
+            _ => did_you_mean(missing, self.sls_names()).unwrap_or_else(|| {
+                let stem = path.replace('.', "/");
+                format!("the tree has neither {stem}.sls nor {stem}/init.sls")
+            }),
+        }
     }
 
     fn try_locate(&self, name: &str) -> Result<Option<Sls>, SourceError> {

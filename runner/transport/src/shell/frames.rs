@@ -87,7 +87,7 @@ fn signal(line: &[u8]) -> Option<Frame> {
 }
 
 #[cfg(test)]
-mod tests {
+mod fuzz {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 

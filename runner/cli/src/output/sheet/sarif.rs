@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use saltern_model::{Position, VERSION};
 use serde_json::{Value, json};
 
@@ -63,12 +64,8 @@ fn result(
 }
 
 fn uri(path: &str) -> String {
-    let escape = |byte: u8| match byte {
-        b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'_' | b'.' | b'~' | b'/' => {
-            char::from(byte).to_string()
-        }
-        other => format!("%{other:02X}"),
-    };
-    let escaped: String = path.bytes().map(escape).collect();
+    const RESERVED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~').remove(b'/');
+    let escaped = utf8_percent_encode(path, RESERVED).to_string();
     if path.starts_with('/') { format!("file://{escaped}") } else { escaped }
 }

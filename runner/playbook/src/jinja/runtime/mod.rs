@@ -21,7 +21,7 @@ pub use salt::{SaltName, call_function};
 pub use series::Series;
 
 use super::builtins::{self, Table};
-use super::fault::{Fault, Outcome, check_bytes};
+use super::fault::{Fault, Outcome};
 use super::output::Capture;
 use super::session::{Session, Step};
 use super::sources::Site;
@@ -113,8 +113,7 @@ fn run(state: &mut State, hook: Hook, stops: bool, arguments: &[Value]) -> Optio
     let (session, site) = (Session::of(state)?, Site(site.as_i64()? as u64));
     session.progress().site = site;
     let mut step = Step { state, session: &session, site };
-    let sized = |value: Value| check_bytes(value.as_str().map_or(0, str::len)).map(|()| value);
-    match hook(&mut step, subject, rest).and_then(sized) {
+    match hook(&mut step, subject, rest).and_then(|value| step.charge_text(value)) {
         Ok(value) => Some(value),
         Err(fault) => {
             step.report(fault);

@@ -15,7 +15,10 @@ impl Translator<'_> {
             self.mention(NameKind::Function, &function, span);
         }
         match expression {
-            Expr::Var(variable) => self.names.read(variable.id),
+            Expr::Var(variable) => {
+                self.outline.variables.insert(variable.id.into());
+                self.names.read(variable.id)
+            }
             Expr::Const(constant) => self.constant(constant),
             Expr::List(list) => format!("[{}]|_list({site})", self.each(&list.items)),
             Expr::Tuple(tuple) => format!("[{}]|_tuple({site})", self.each(&tuple.items)),

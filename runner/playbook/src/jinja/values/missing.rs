@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use minijinja::Value;
 use minijinja::value::{Object, ObjectRepr};
-use saltern_model::Diagnostic;
+use saltern_model::{Diagnostic, Lack, did_you_mean};
 
 use super::{Python, repr};
 use crate::jinja::fault::Fault;
@@ -77,8 +77,14 @@ fn missing_key(container: &Value, written: &Value, key: &Value) -> Fault {
         format!("`{written}` is {kind}, and has no `{key}`")
     };
     let keys = container.try_iter().into_iter().flatten().filter(|_| has_keys);
-    let hint = "set it, or give a default with `| default(...)`";
-    Fault::unknown(("undefined-variable", message), &key, keys.filter_map(|key| key.to_str()), hint)
+    let slip = did_you_mean(&key, keys.filter_map(|key| key.to_str()));
+    let lack = match written.as_str() {
+        Some("grains") if slip.is_none() => Some(Lack::Grain),
+        Some("opts") => Some(Lack::OfSalts),
+        _ => None,
+    };
+    let hint = slip.unwrap_or_else(|| "set it, or give a default with `| default(...)`".into());
+    Diagnostic { lack, ..Diagnostic::error("undefined-variable", message).hint(hint) }.into()
 }
 
 impl Object for Missing {

@@ -1,6 +1,7 @@
 //! Filters on one list.
 
 use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
 
 use minijinja::Value;
 
@@ -33,6 +34,12 @@ pub const FILTERS: &[Builtin] = &[
     }),
     builtin("last(seq)", "Its last item.", |_, args| {
         Ok(args.items("seq")?.pop().unwrap_or_else(|| EMPTY.value()))
+    }),
+    builtin("random(seq)", "Any one of its items, drawn anew at each render.", |_, args| {
+        let items = args.items("seq")?;
+        let drawn = (RandomState::new().hash_one(()) as usize).checked_rem(items.len());
+        let item = drawn.and_then(|index| items.into_iter().nth(index));
+        Ok(item.unwrap_or_else(|| Missing::Item("an empty list has no item to draw").value()))
     }),
     builtin("min|max(obj)", "Its smallest, or largest, item.", |_, args| {
         let mut items = args.items("obj")?.into_iter();

@@ -1,0 +1,198 @@
+//! `ini.*`: options and sections of an INI file.
+
+use saltern_contract::{Args, Context, Kind, Module, Prepared, Signature, StateSpec};
+use saltern_model::Value;
+
+use super::lines::{Lines, split};
+use super::{IfMissing, TextEdit};
+use crate::arguments;
+
+pub fn module() -> Module {
+    let declare = |about, kind, sections| {
+        arguments::on_path(about)
+            .required("sections", kind, sections)
+            .default("separator", Kind::Text, "=", "What stands between a key and its value.")
+            .unsupported(&["encoding"])
+    };
+    let of_sections = |about| declare(about, Kind::list_of(Kind::Text), "Their names.");
+    let present = declare(
+        "Sets options, and makes the file and its sections as needed.",
+        Kind::Map,
+        "Section to option to value. A plain value is an option before the first section.",
+    )
+    .flag("strict", false, "Remove all other options and sections.")
+    .flag("no_spaces", false, "Write no blanks around the separator.");
+    let absent = declare(
+        "Removes options.",
+        Kind::Map,
+        "Section to list of options. A key with no list is an option before the first section.",
+    );
+    Module::built_in("ini", "Options and sections of INI files.")
+        .state("options_present", state(present, IfMissing::Create, set_options))
+        .state("options_absent", state(absent, IfMissing::Ignore, remove_options))
+        .state(
+            "sections_present",
+            state(of_sections("Adds sections."), IfMissing::Create, |ini, args| {
+                args.texts("sections").iter().for_each(|name| ini.add_section(name));
+            }),
+        )
+        .state(
+            "sections_absent",
+            state(of_sections("Removes sections."), IfMissing::Ignore, |ini, args| {
+                let names = args.texts("sections");
+                ini.remove(|role| role.section.as_ref().is_some_and(|it| names.contains(it)));
+            }),
+        )
+}
+
+fn state(signature: Signature, if_missing: IfMissing, change: fn(&mut Ini, &Args)) -> StateSpec {
+    StateSpec::new(signature, move |args: &Args, _: &Context| -> Prepared {
+        let wanted = args.clone();
+        let edit = TextEdit::new(args, move |old| {
+            let given = wanted.required_text("separator").trim();
+            let separator = if given.is_empty() { " " } else { given };
+            let mut ini = Ini { lines: Lines::parse(old), separator };
+            change(&mut ini, &wanted);
+            let new = ini.lines.to_string();
+            // A key with the separator in it, or a value whose later line reads as an option,
+            // would be added again by every run.
+            change(&mut ini, &wanted);
+            match ini.lines.to_string() == new {
+                true => Ok(new),
+                false => Err("`sections` has text that would not be read back as written".into()),
+            }
+        })?;
+        Ok(Box::new(TextEdit { if_missing, ..edit }))
+    })
+}
+
+fn set_options(ini: &mut Ini, args: &Args) {
+    let (mut options, mut sections) = (Vec::new(), Vec::new());
+    for (name, body) in args.map("sections").into_iter().flatten() {
+        let Value::Map(body) = body else {
+            options.push((None, name.to_string(), body));
+            continue;
+        };
+        sections.push(name.to_string());
+        let option = |(key, value): (&Value, _)| (Some(name.to_string()), key.to_string(), value);
+        options.extend(body.iter().map(option));
+    }
+    if args.flag("strict") {
+        ini.remove(|role| {
+            let is_wanted = options.iter().any(|(section, key, _)| role.is_option(section, key));
+            role.section.as_ref().is_some_and(|name| !sections.contains(name))
+                || (role.key.is_some() && !is_wanted)
+        });
+    }
+    sections.iter().for_each(|name| ini.add_section(name));
+    let gap = if args.flag("no_spaces") || ini.separator == " " { "" } else { " " };
+    for (section, key, value) in options {
+        ini.set(&section, &key, value.to_string().trim(), gap);
+    }
+}
+
+fn remove_options(ini: &mut Ini, args: &Args) {
+    for (name, keys) in args.map("sections").into_iter().flatten() {
+        let name = name.to_string();
+        match keys {
+            Value::List(keys) => {
+                let section = Some(name);
+                ini.remove(|role| {
+                    keys.iter().any(|key| role.is_option(&section, &key.to_string()))
+                });
+            }
+            _ => ini.remove(|role| role.is_option(&None, &name)),
+        }
+    }
+}
+
+struct Ini<'a> {
+    lines: Lines,
+    separator: &'a str,
+}
+
+/// What a line belongs to. The deeper lines after an option continue its value.
+#[derive(Clone, Default)]
+struct Role {
+    section: Option<String>,
+    key: Option<String>,
+}
+
+impl Role {
+    fn is_option(&self, section: &Option<String>, key: &str) -> bool {
+        self.section == *section && self.key.as_deref() == Some(key)
+    }
+}
+
+impl Ini<'_> {
+    fn pair<'t>(&self, text: &'t str) -> Option<(&'t str, &'t str)> {
+        let (key, value) = match self.separator {
+            " " => text.trim().split_once([' ', '\t'])?,
+            separator => text.split_once(separator)?,
+        };
+        Some((key.trim(), value.trim()))
+    }
+
+    fn roles(&self) -> Vec<Role> {
+        let (mut role, mut depth, mut roles) = (Role::default(), 0, Vec::new());
+        for line in self.lines.iter() {
+            let text = line.text.trim_start_matches('\u{feff}').trim();
+            if let Some(name) = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+                role = Role { section: Some(name.into()), key: None };
+            } else if text.is_empty() || text.starts_with(['#', ';']) {
+                role.key = None;
+            } else if role.key.is_none() || line.indentation().len() <= depth {
+                depth = line.indentation().len();
+                role.key = self.pair(text).map(|(key, _)| key.into());
+            }
+            roles.push(role.clone());
+        }
+        roles
+    }
+
+    fn remove(&mut self, is_unwanted: impl Fn(&Role) -> bool) {
+        let mut roles = self.roles().into_iter();
+        self.lines.retain(|_| !roles.next().is_some_and(|role| is_unwanted(&role)));
+    }
+
+    fn add_section(&mut self, name: &str) {
+        if self.roles().iter().all(|role| role.section.as_deref() != Some(name)) {
+            let gap = self.lines.last().filter(|line| !line.text.trim().is_empty());
+            let lines = gap.map(|_| String::new()).into_iter().chain([format!("[{name}]")]);
+            self.lines.add(usize::MAX, lines);
+        }
+    }
+
+    /// In place of the option, or of the comment that shows it, or else at the section's end.
+    fn set(&mut self, section: &Option<String>, key: &str, value: &str, gap: &str) {
+        let roles = self.roles();
+        let all = roles.iter().zip(self.lines.iter()).enumerate();
+        let inside: Vec<_> = all.filter(|(_, (role, _))| role.section == *section).collect();
+        let own = || inside.iter().filter(|(_, (role, _))| role.is_option(section, key));
+        let written: Vec<_> = own().map(|(_, (_, line))| line.text.as_str()).collect();
+        if self.pair(&written.join("\n")).is_some_and(|(_, old)| old == value) {
+            return;
+        }
+        let shows_it = |text: &str| {
+            let option = text.strip_prefix('#').and_then(|rest| self.pair(rest));
+            option.is_some_and(|(shown, _)| shown == key)
+        };
+        let comment = inside.iter().find(|(_, (_, line))| shows_it(&line.text));
+        let old: Vec<_> = match own().next() {
+            Some(_) => own().map(|(index, _)| *index).collect(),
+            None => comment.iter().map(|(index, _)| *index).collect(),
+        };
+        let last = inside.iter().rfind(|(_, (_, line))| !line.text.trim().is_empty());
+        let place = old.first().copied().or(last.map(|(index, _)| index + 1)).unwrap_or(0);
+        let neighbour = own().next().or(inside.iter().rfind(|(_, (role, _))| role.key.is_some()));
+        let indentation = neighbour.map_or("", |(_, (role, _))| {
+            let first = inside.iter().find(|(_, (other, _))| other.key == role.key);
+            first.map_or("", |(_, (_, line))| line.indentation())
+        });
+        let new = format!("{indentation}{key}{gap}{}{gap}{value}", self.separator);
+        for index in old.into_iter().rev() {
+            self.lines.remove(index);
+        }
+        self.lines.add(place, split(&new));
+    }
+}

@@ -1,0 +1,113 @@
+//! `locale.*`: the locales that glibc has, and the host's default one.
+
+use saltern_contract::files::Edit;
+use saltern_contract::{Args, Decision, Facts, Kind, Module, Observed, Plan, Query, Signature};
+use saltern_model::Diagnostic;
+
+use crate::rule::{Rule, check_word, draft_lines, read_lines, set_line};
+use crate::script::{Printed, action, require_root, words};
+
+/// Debian makes its locales anew from this list when glibc is upgraded.
+const WANTED_FILE: &str = "/etc/locale.gen";
+
+pub fn module() -> Module {
+    let named = |about| {
+        Signature::new(about).required(
+            "name",
+            Kind::Text,
+            "Such as `nb_NO.UTF-8`; the id, by default.",
+        )
+    };
+    let present = Rule { check, needs: |_| vec![Query::host(available())], decide: present };
+    let system = Rule { check, needs: |_| Vec::new(), decide: system };
+    Module::built_in("locale", "Locales of glibc.")
+        .state("present", present.state(named("Generates a locale.")))
+        .state("system", system.state(named("Sets the host's `LANG`.")))
+}
+
+fn check(args: &Args) -> Result<(), Diagnostic> {
+    check_word(args, "name", Locale::of(args).name)?;
+    if args.name().contains(|c: char| !c.is_ascii_alphanumeric() && !"_.@- ".contains(c)) {
+        let error = args.invalid("name", format!("{:?} is not a locale", args.name()));
+        return Err(error.hint("write it as `nb_NO.UTF-8`"));
+    }
+    Ok(())
+}
+
+/// As a line of [`WANTED_FILE`] has it: `nb_NO.UTF-8`, and perhaps a character set after that.
+struct Locale<'a> {
+    name: &'a str,
+    characters: Option<&'a str>,
+}
+
+impl<'a> Locale<'a> {
+    fn of(args: &'a Args) -> Self {
+        Self::parse(args.name())
+    }
+
+    fn parse(line: &'a str) -> Self {
+        let mut words = line.split_whitespace();
+        Self { name: words.next().unwrap_or_default(), characters: words.next() }
+    }
+
+    /// `locale -a` spells `UTF-8` as `utf8`.
+    fn is(&self, other: &str) -> bool {
+        let plain = |name: &str| name.to_lowercase().replace('-', "");
+        plain(self.name) == plain(other)
+    }
+
+    /// The source and the character set that `localedef` takes.
+    fn parts(&self) -> (String, String) {
+        let (rest, modifier) = self.name.split_at(self.name.find('@').unwrap_or(self.name.len()));
+        let (language, set) = rest.split_once('.').unwrap_or((rest, "ISO-8859-1"));
+        let set = self.characters.unwrap_or(set).to_uppercase().replace("UTF8", "UTF-8");
+        (format!("{language}{modifier}"), set)
+    }
+}
+
+fn available() -> Printed {
+    Printed("locale -a".into())
+}
+
+fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
+    let locale = Locale::of(args);
+    let known = Option::clone(&*facts.host(&available())?).unwrap_or_default();
+    if known.lines().any(|line| locale.is(line)) {
+        return Ok(Decision::done("already present"));
+    }
+    require_root(facts, "generate a locale")?;
+    let (source, characters) = locale.parts();
+    let script = format!("localedef {}", words(["-i", &source, "-f", &characters, locale.name]));
+    let after = format!("{known}\n{}", locale.name);
+    let generate = action(format!("generate the locale {}", locale.name), &script)
+        .with_effect(move |facts| facts.foresee_host(&available(), Some(after.clone())));
+    let plan = Plan::new("would generate it", "generated it").change("locale", locale.name);
+    let mut files = facts.files();
+    if files.target(WANTED_FILE)?.is_some() {
+        let lines = set_line(
+            &read_lines(&files, WANTED_FILE)?,
+            &format!("{} {characters}", locale.name),
+            |line| locale.is(Locale::parse(line.trim_start_matches('#')).name),
+            |line| !line.starts_with('#'),
+        );
+        draft_lines(&mut files, &Edit::new(WANTED_FILE), &lines)?;
+    }
+    Ok(files.add_to(plan.action(generate)).then_confirm().into())
+}
+
+fn system(args: &Args, facts: &Facts) -> Observed<Decision> {
+    let (name, mut files) = (Locale::of(args).name, facts.files());
+    let is_debian = files.target("/etc/debian_version")?.is_some();
+    let edit = Edit::new(if is_debian { "/etc/default/locale" } else { "/etc/locale.conf" });
+    let lines = set_line(
+        &read_lines(&files, &edit.path)?,
+        &format!("LANG={name}"),
+        |line| line.starts_with("LANG="),
+        |line| line.trim_end().replace(['"', '\''], "") == format!("LANG={name}"),
+    );
+    let Some(diff) = draft_lines(&mut files, &edit, &lines)? else {
+        return Ok(Decision::done("already set"));
+    };
+    let plan = Plan::new("would set it", "set it").change("locale", name).change("diff", diff);
+    Ok(files.add_to(plan).into())
+}

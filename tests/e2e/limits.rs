@@ -1,0 +1,76 @@
+//! Input past each documented limit, with the runner's memory capped.
+
+use std::process::Command;
+
+use saltern_testkit::{Project, Run, project};
+
+/// Of all that the process may write to, its threads' stacks too.
+const MEMORY_KIB: usize = 1 << 20;
+
+#[track_caller]
+fn assert_refused(project: &Project, code: &str, words: &str) {
+    let mut capped = Command::new("sh");
+    capped.args(["-c", &format!(r#"ulimit -d {MEMORY_KIB} && exec "$@""#), "sh"]);
+    capped.arg(project.binary()).args(["apply", "main", "--local", "--format", "json"]);
+    capped.current_dir(project.folder()).env("HOME", project.path("home"));
+    let run = Run::from(capped.env("TOKIO_WORKER_THREADS", "2").output().unwrap());
+    let findings = run.exits(2).says(words).findings();
+    assert!(findings.iter().all(|found| found.ends_with(code)), "{findings:?}");
+}
+
+#[test]
+fn a_huge_file_is_refused_unread() {
+    let project = project!();
+    let grow = |path| {
+        let file = std::fs::File::create(project.write(path, "").path(path)).unwrap();
+        file.set_len(8 << 30).unwrap();
+    };
+    grow("states/main.sls");
+    assert_refused(&project, "", "MiB");
+    project.main("/nowhere/a: {file.managed: [source: salt://big, template: jinja]}");
+    grow("states/big");
+    assert_refused(&project, "", "MiB");
+}
+
+#[test]
+fn yaml_that_nests_or_multiplies_is_refused() {
+    let project = project!();
+    assert_refused(project.main(&format!("#!yaml\na: {}", "[".repeat(100_000))), "bad-yaml", "");
+    let level = |n: usize| format!("l{}: &l{0} [{}]\n", n + 1, format!("*l{n}, ").repeat(10));
+    let laughs: String = (0..30).map(level).collect();
+    assert_refused(project.main(&format!("l0: &l0 [ha]\n{laughs}")), "bad-yaml", "alias");
+}
+
+#[test]
+fn includes_and_requisites_without_end_are_refused() {
+    let project = project!();
+    for n in 0..200 {
+        project.write(&format!("states/f{n}.sls"), format!("include: [f{}]", n + 1));
+    }
+    assert_refused(project.main("include: [f0]"), "include-depth", "100");
+    let many = |state| format!("{{% for n in range(3200) %}}\n{state}\n{{% endfor %}}");
+    project.write("states/lib.sls", many("a{{ n }}: test.nop"));
+    let knot = &format!("include: [lib]\n{}", many("b{{ n }}: {test.nop: [require: [sls: lib]]}"));
+    assert_refused(project.main(knot), "too-many-requisites", "test.nop");
+}
+
+#[test]
+fn a_template_without_end_is_refused() {
+    let twice = |body| {
+        format!(
+            "{{% for _ in range(99999) %}}{{% for _ in range(99999) %}}{body}{{% endfor %}}{{% endfor %}}"
+        )
+    };
+    let hoarding = "{% set all = [] %}".to_owned() + &twice("{% do all.append('x' * 9999999) %}");
+    let doubling =
+        "{% set n = namespace(v='x') %}".to_owned() + &twice("{% set n.v = n.v ~ n.v %}");
+    for (template, words) in [
+        ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}".into(), "nested too deeply"),
+        (twice(""), "still running"),
+        (twice("{{ 'x' * 99999 }}"), "32 MiB"),
+        (hoarding, ""),
+        (doubling, "32 MiB"),
+    ] {
+        assert_refused(project!().main(&template), "template-limit", words);
+    }
+}

@@ -1,5 +1,5 @@
-{%- from 'upgrade/kubeadm/map.jinja' import version, source, target, options, minor, removed, unless_allowed %}
-{%- from 'upgrade/kubeadm/host.jinja' import host, is_control_plane, node_programs, packages, repository_move, drain_rules, etcd_access %}
+{%- from 'upgrade/kubeadm/map.jinja' import version, source, target, options, minor, removed, unless_allowed, is_control_plane %}
+{%- from 'upgrade/kubeadm/host.jinja' import host, node_programs, packages, repository_move, drain_rules, etcd_access %}
 {%- from 'upgrade/kubeadm/node.jinja' import is_upgraded %}
 
 host:

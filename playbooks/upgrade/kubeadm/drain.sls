@@ -1,5 +1,5 @@
-{%- from 'upgrade/kubeadm/map.jinja' import options %}
-{%- from 'upgrade/kubeadm/host.jinja' import node, drain_rules %}
+{%- from 'upgrade/kubeadm/map.jinja' import options, node %}
+{%- from 'upgrade/kubeadm/host.jinja' import drain_rules %}
 {%- from 'upgrade/kubeadm/node.jinja' import is_upgraded %}
 {%- if options.drain and not is_upgraded %}
 

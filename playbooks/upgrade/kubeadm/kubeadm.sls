@@ -1,6 +1,6 @@
 # This comes before any drain, since kubeadm's health check needs a Node that takes pods.
-{%- from 'upgrade/kubeadm/map.jinja' import release, version, options, faults %}
-{%- from 'upgrade/kubeadm/host.jinja' import host, is_control_plane, installed, etcd_access %}
+{%- from 'upgrade/kubeadm/map.jinja' import release, version, options, faults, is_control_plane %}
+{%- from 'upgrade/kubeadm/host.jinja' import host, installed, etcd_access %}
 
 {%- set is_first = grains['id'] in (release.control_plane.keys() | list)[:1] %}
 {%- set words = [host.paths.kubeadm or 'kubeadm', 'upgrade'] + (['apply', 'v' ~ version, '--yes'] if is_first else ['node']) %}

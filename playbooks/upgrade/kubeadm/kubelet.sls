@@ -1,5 +1,5 @@
-{%- from 'upgrade/kubeadm/map.jinja' import version, options %}
-{%- from 'upgrade/kubeadm/host.jinja' import node, node_programs, installed %}
+{%- from 'upgrade/kubeadm/map.jinja' import version, options, node %}
+{%- from 'upgrade/kubeadm/host.jinja' import node_programs, installed %}
 
 install-kubelet: {{- installed(node_programs) }}
 

@@ -1,5 +1,5 @@
-{%- from 'upgrade/kubeadm/map.jinja' import release, options %}
-{%- from 'upgrade/kubeadm/host.jinja' import node, etcd_access %}
+{%- from 'upgrade/kubeadm/map.jinja' import release, options, node %}
+{%- from 'upgrade/kubeadm/host.jinja' import etcd_access %}
 
 snapshot:
   etcd.snapshot:

@@ -16,6 +16,13 @@ use crate::arguments::Common;
 use crate::output::{self, Status};
 use crate::session::Session;
 
+const UPGRADE_HELP: &str = "\
+Examples:
+  saltern upgrade plan --to 1.34.3                     Every problem, then the steps
+  saltern upgrade apply --to 1.34.3 --set batch=3      Three workers at a time
+  saltern upgrade plan --to 1.34.3 --set folder=DIR    What to carry in to a site with no internet
+  saltern upgrade apply --release acme-2.4.2           A vendor's release";
+
 #[derive(Subcommand)]
 pub enum LongRun {
     /// Run steps across hosts in order, with a journal that survives the runner
@@ -32,9 +39,15 @@ pub enum LongRun {
         #[command(flatten)]
         course: CourseFlags,
     },
-    /// Take a product to the version of a release
-    #[command(subcommand)]
-    Upgrade(UpgradeCommand),
+    /// Take a kubeadm cluster, or another product, to the version of a release
+    #[command(arg_required_else_help = true, after_help = UPGRADE_HELP)]
+    Upgrade {
+        #[command(subcommand)]
+        command: Option<UpgradeCommand>,
+        /// The version; with no command, this shows the plan
+        #[arg(long, value_name = "VERSION")]
+        to: Option<String>,
+    },
     /// Show the unfinished run or the last one: its lock, its steps and the next command
     Status(ReadFlags),
     /// Go on with the unfinished run
@@ -217,8 +230,10 @@ pub async fn dispatch(common: &Common, command: LongRun) -> Result<Status, Statu
                 status => status,
             })
         }
-        LongRun::Upgrade(command) => {
-            let (dry_run, upgrade) = upgrade_of(command, &session);
+        LongRun::Upgrade { command, to } => {
+            let (dry_run, mut upgrade) =
+                command.map_or_else(|| (true, Upgrade::default()), |it| upgrade_of(it, &session));
+            upgrade.wanted.to = upgrade.wanted.to.or(to);
             let done = session
                 .with_fleet(dry_run, async |fleet| saltern_engine::upgrade(fleet, upgrade).await)
                 .await?;

@@ -70,7 +70,8 @@ fn every_problem_is_named_at_once() {
         );
         assert_eq!(failures.contains("workers"), is_plan, "only a plan goes on to the steps");
     }
-    let allowing = "upgrade plan --to 1.34.3 --set allow=lost-edits,emptydir --set allow=bare-pods";
+    let allowing =
+        "upgrade plan --to 1.34.3 --set allow=lost-edits,emptydir --set allow=bare-pods -v";
     let run = simulation.run(allowing).exits(1).says("--patches=/etc/kubernetes/patches");
     let (warnings, failures) = run.stdout.split_once("\nFailures\n").unwrap();
     assert!(warnings.contains("--audit-log-path") && !failures.contains("--audit-log-path"));
@@ -97,7 +98,7 @@ fn each_minor_has_a_folder_and_a_fault_belongs_to_a_pair_of_versions() {
     let plan = |source: &str, target: &str| {
         pretend(source);
         simulation.carry_in(target, "");
-        simulation.run(&format!("upgrade plan --to {target}"))
+        simulation.run(&format!("upgrade plan --to {target} -v"))
     };
     plan("1.28.1", "1.28.4")
         .exits(0)

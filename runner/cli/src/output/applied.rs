@@ -12,7 +12,7 @@ use super::text::{
 };
 
 const WARNING: &str = "warning: ";
-const FAILURE_LINES: usize = 12;
+const FAILURE_LINES: usize = 40;
 
 pub(super) fn describe(report: &Report<Applied>, dry_run: bool, verbose: bool) -> String {
     hosts(report, verbose) + &totals(report, dry_run)
@@ -24,7 +24,11 @@ pub(super) fn hosts(report: &Report<Applied>, verbose: bool) -> String {
     for (details, hosts) in alike(report, |host| vec![details(&host.body, verbose)]) {
         text += &format!("{}\n{details}\n", paint(BOLD, &hosts.join(", ")));
     }
-    text + &warning_list(report) + &failure_list(report)
+    text + &troubles(report)
+}
+
+pub(super) fn troubles(report: &Report<Applied>) -> String {
+    warning_list(report) + &failure_list(report)
 }
 
 /// What the states warn of, each once.
@@ -162,7 +166,7 @@ fn failures(host: &HostReport<Applied>) -> Vec<String> {
             if said.len() > FAILURE_LINES {
                 // The end says what to do.
                 let middle = FAILURE_LINES / 2..said.len() - FAILURE_LINES / 2;
-                said.splice(middle, ["… (the rest is above)".into()]);
+                said.splice(middle, ["… (--format json has the rest)".into()]);
             }
             format!("{} at {place}\n  {}", title_of(state), said.join("\n  "))
         })

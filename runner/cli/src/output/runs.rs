@@ -31,7 +31,13 @@ impl<'a> RunPrinter<'a> {
         let describe = || {
             let mut text =
                 done.release.as_deref().filter(|_| dry_run).map(versions).unwrap_or_default();
-            text += &applied::hosts(&done.report, self.printer.verbose);
+            // On a cluster's many Nodes, the changes would bury what needs a decision.
+            let is_on_nodes = done.release.as_ref().is_some_and(|it| !it.nodes.is_empty());
+            let is_brief = is_on_nodes && !self.printer.verbose;
+            text += &match is_brief {
+                true => applied::troubles(&done.report),
+                false => applied::hosts(&done.report, self.printer.verbose),
+            };
             if !done.steps.is_empty() {
                 text += &format!(
                     "{}\n{}\n",
@@ -42,7 +48,12 @@ impl<'a> RunPrinter<'a> {
             text += &note(done);
             match &done.run {
                 Some(run) => text + &self.ending(run),
-                None if dry_run && !done.steps.is_empty() => text + &dry_ending(done),
+                None if dry_run && !done.steps.is_empty() => {
+                    let fine = is_on_nodes && done.report.verdict() == Verdict::Fine;
+                    text.extend(fine.then_some("No check found a problem.\n"));
+                    text.extend(is_brief.then_some("Add -v to see each host's changes.\n"));
+                    text + &dry_ending(done)
+                }
                 None => text,
             }
         };

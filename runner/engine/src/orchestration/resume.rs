@@ -2,19 +2,23 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use saltern_model::Diagnostic;
 use tokio::task::block_in_place;
+use tokio::time::{Instant, sleep};
 
 use super::campaign::Book;
 use super::rollout::some;
-use super::status::find_runs;
+use super::status::{ELSEWHERE, find_runs};
 use super::walk::narrowed;
 use super::{
     Access, Course, Launch, Orchestrated, Outline, RunStatus, changed_inputs, covers, digest_inputs,
 };
-use crate::journal::{Choice, Closing, Opening, Plan, Run, Standing, Survey};
-use crate::{Fleet, Report, Verdict, release};
+use crate::journal::{Choice, Closing, JournalSettings, Opening, Plan, Run, Standing, Survey};
+use crate::{Event, Fleet, RUNNER, Report, Verdict, release};
+
+const BETWEEN_TRIES: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug, Default)]
 pub struct Resumption {
@@ -50,7 +54,7 @@ impl Found {
 
     fn nothing(fleet: &Fleet, survey: &Survey, runs: &[Run]) -> Orchestrated {
         match (survey.blind_spot(), runs.last()) {
-            (Some(error), _) => Orchestrated::refused(fleet, error),
+            (Some(error), _) => Orchestrated::refused(fleet, error.hint(ELSEWHERE)),
             (None, Some(last)) if last.closing == Some(Closing::Done) => {
                 let note = Some("nothing to do: the last run has finished".into());
                 Orchestrated {
@@ -114,8 +118,30 @@ impl Found {
     }
 }
 
+/// A command of the last runner's may be restarting the API. With no roster, that is waited for.
 pub async fn resume(fleet: &Arc<Fleet>, resumption: Resumption) -> Orchestrated {
-    take_up(fleet, resumption).await.unwrap_or_else(|answer| answer)
+    let patience = JournalSettings::of(fleet).patience;
+    let (deadline, mut has_told) = (Instant::now() + Duration::from_secs(patience.into()), false);
+    loop {
+        let answer = match take_up(fleet, resumption.clone()).await {
+            Ok(done) => return done,
+            Err(answer) => answer,
+        };
+        let findings = answer.report.findings();
+        let outage = findings.iter().find(|found| found.diagnostic.code == "cluster-unreachable");
+        let may_wait = fleet.project.settings.roster.is_none() && !fleet.project.settings.local;
+        let Some(outage) = outage.filter(|_| may_wait && Instant::now() < deadline) else {
+            return answer;
+        };
+        if !std::mem::replace(&mut has_told, true) {
+            let now = &outage.diagnostic.message;
+            let note = format!("waiting up to {patience}s for the API; now: {now}");
+            fleet.emit(Event::Waiting { host: RUNNER, note: &note });
+        }
+        if fleet.stop().run_until_cancelled(sleep(BETWEEN_TRIES)).await.is_none() {
+            return answer;
+        }
+    }
 }
 
 async fn take_up(fleet: &Arc<Fleet>, resumption: Resumption) -> Result<Orchestrated, Orchestrated> {

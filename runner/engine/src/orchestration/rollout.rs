@@ -161,6 +161,7 @@ impl Score {
             );
         }
         let comment = match campaign.fleet.dry_run() {
+            _ if standings.is_empty() => "it has no hosts".into(),
             true => format!("{changed} of {} hosts would change", standings.len()),
             false => format!("{finished} of {} hosts finished, {changed} changed", standings.len()),
         };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltern_model::Diagnostic;
+use saltern_model::{Diagnostic, Severity};
 use serde::Serialize;
 
 use super::rollout::some;
@@ -13,6 +13,8 @@ use crate::journal::{
     Survey,
 };
 use crate::{Applied, Fleet, Report};
+
+pub(super) const ELSEWHERE: &str = "try again, or reach a copy on one of a run's first hosts, with --roster FILE or --kube-via HOST";
 
 #[derive(Clone, Debug, Serialize)]
 pub struct RunStatus {
@@ -170,7 +172,9 @@ pub(super) async fn find_runs(
         survey.ask_cluster(fleet).await;
     }
     let runs = survey.runs()?;
-    if choice.is_none() && runs.is_empty() {
+    // With no hosts, a cluster that is down may hide a run that nothing else knows of.
+    let is_down = survey.cluster_error().is_some_and(|error| error.is_outage());
+    if choice.is_none() && runs.is_empty() && (fleet.has_machines() || !is_down) {
         survey.cluster = None;
     }
     Ok((survey, runs))
@@ -196,19 +200,19 @@ impl Survey {
 
     /// With a run in hand, a copy that is out of reach is only a warning.
     fn gaps(&self, has_found_one: bool) -> Vec<Diagnostic> {
-        let severity = if has_found_one {
-            saltern_model::Severity::Warning
-        } else {
-            saltern_model::Severity::Error
+        let weigh = |gap: Diagnostic| match has_found_one {
+            true => Diagnostic { severity: Severity::Warning, ..gap },
+            false => gap.hint(ELSEWHERE),
         };
-        self.blind_spot().map(|gap| Diagnostic { severity, ..gap }).into_iter().collect()
+        self.blind_spot().map(weigh).into_iter().collect()
     }
 }
 
 /// The unfinished run, or else the last one.
 pub async fn status(fleet: &Arc<Fleet>, access: Access) -> Orchestrated {
     let (report, mut runs) = history(fleet, access).await;
-    let note = runs.is_empty().then(|| "no run has been recorded".into());
+    let note = (runs.is_empty() && report.verdict() == crate::Verdict::Fine)
+        .then(|| "no run has been recorded".into());
     Orchestrated { run: runs.pop(), note, ..Orchestrated::of(report) }
 }
 

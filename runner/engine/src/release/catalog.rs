@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use indexmap::{IndexMap, IndexSet};
 use saltern_model::{Diagnostic, FileTree};
 use semver::Version;
 use serde::Deserialize;
@@ -82,14 +83,14 @@ impl Catalog {
             .filter(|release| product.is_none_or(|name| release.product == name));
         let mut offers = of_product.clone().filter(|release| release.offers(version));
         let Some(first) = offers.next() else {
-            let known: Vec<_> = of_product
-                .map(|release| format!("{} {}", release.product, release.shown_version()))
-                .collect();
-            let known = if known.is_empty() {
-                String::new()
-            } else {
-                format!("; there are {}", known.join(", "))
-            };
+            let mut known = IndexMap::<_, IndexSet<_>>::new();
+            for release in of_product {
+                known.entry(&release.product).or_default().insert(release.shown_version());
+            }
+            let known = known.into_iter().map(|(product, versions)| {
+                format!("; there are {product} {}", Vec::from_iter(versions).join(", "))
+            });
+            let known: String = known.collect();
             let error = Diagnostic::error(
                 "unknown-release",
                 format!("there is no release for version {version}"),

@@ -306,7 +306,11 @@ pub(crate) fn for_review(
     fleet: &Fleet,
     wanted: Wanted,
 ) -> Result<(Arc<Fleet>, Plan), Vec<Diagnostic>> {
-    let (release, version) = wanted.or_setting(&fleet.project).choose(&fleet.project)?;
+    let mut wanted = wanted.or_setting(&fleet.project);
+    // A series is reviewed as its first version.
+    let named = wanted.release.as_deref().and_then(|folder| Release::on_disk(folder).ok());
+    wanted.to = wanted.to.or(named.map(|release| release.version.to_string()));
+    let (release, version) = wanted.choose(&fleet.project)?;
     let source = release.from.comparators.first().map_or(version.clone(), |first| {
         Version::new(first.major, first.minor.unwrap_or(0), first.patch.unwrap_or(0))
     });

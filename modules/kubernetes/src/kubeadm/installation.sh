@@ -12,7 +12,9 @@ done 2>/dev/null
 part files && ls -d /etc/kubernetes/kubelet.conf /etc/kubernetes/admin.conf 2>/dev/null
 part apt && dpkg-query -W -f '${db:Status-Status} ${Package}\n' kubelet kubectl 2>/dev/null |
     sed -n 's/^installed //p'
-part dnf && command -v dnf >/dev/null &&
+# On a host of apt's, rpm would make itself an empty database.
+part dnf && ! { command -v apt-get && [ -s /var/lib/dpkg/status ]; } >/dev/null &&
+    command -v dnf >/dev/null &&
     rpm -qa --qf '%{NAME}\n' kubelet kubectl 2>/dev/null
 part kubelet && grep -sHv '^[[:space:]]*[#;]' /var/lib/kubelet/kubeadm-flags.env \
     /etc/default/kubelet /etc/sysconfig/kubelet /etc/systemd/system/kubelet.service \

@@ -29,7 +29,9 @@ Files = Mapping[str, Path | bytes | str]
 # kubeadm's health check runs `pause -v` as a Job.
 PAUSE = b"""#!/bin/sh
 [ "$1" != -v ] || exit 0
-exec sleep 2147483647
+trap 'exit 0' TERM
+sleep 2147483647 &
+wait
 """
 
 # kubeadm takes the image's tag for etcd's version, and gives 3.6 the new names of two flags.

@@ -1,0 +1,153 @@
+"""What is tried on the cluster. Each stage starts where the one before has ended."""
+
+import json
+import time
+from typing import Any
+
+from lab import CACHE, Failure, Lab, expect, expect_in, succeeds, wait_until
+
+MANIFESTS = "/etc/kubernetes/manifests"
+
+
+def certs(lab: Lab) -> None:
+    """Only before `minor`: saltern finds etcd by its flags, and the lab's image for 1.34 rewrites two."""
+    for host in lab.control_plane:
+        kubeadm_certs(lab, host, "renew all", "certificateValidityPeriod: 1s")
+        expect_in(" ".join(expiring(lab, host, 1)), "admin.conf", "apiserver", "etcd-server", "scheduler.conf")
+    lab.kubeconfig.write_text(lab.sh("node1", "cat /etc/kubernetes/admin.conf"))
+    time.sleep(2)
+    # As after a power cut, the API server starts afresh, and cannot log in to etcd.
+    for host in lab.control_plane:
+        lab.sh(host, "kill -KILL $(pidof kube-apiserver)")
+    time.sleep(10)
+    expect("the API answers", succeeds(lambda: lab.get("nodes")), False)
+
+    renew = f"orchestrate certs --roster {lab.folder}/roster"
+    lab.run(renew).exits(0)
+    lab.kubeconfig.write_text(lab.sh("node1", "cat /etc/kubernetes/admin.conf"))
+    for host in lab.control_plane:
+        expect(f"certificates with under 300 days on {host}", expiring(lab, host, 300), [])
+
+    # A new pod takes the controller manager, the scheduler and a kubelet, and its log takes the API
+    # server's login to that kubelet.
+    lab.kubectl("create job renewed --image registry.k8s.io/lab/web:1 -- echo renewed")
+    lab.kubectl("wait job renewed --for condition=Complete --timeout 180s")
+    expect("the new pod's log", lab.kubectl("logs job/renewed"), "renewed\n")
+
+    processes = "pidof etcd kube-apiserver kube-controller-manager kube-scheduler; sha256sum /etc/kubernetes/pki/*.crt"
+    before = [lab.sh(host, processes) for host in lab.control_plane]
+    lab.run(renew).exits(0)
+    expect("after a second run", [lab.sh(host, processes) for host in lab.control_plane], before)
+    lab.kubectl("delete job renewed --cascade=foreground")
+    lab.kubectl("wait nodes --all --for condition=Ready --timeout 120s")
+    lab.kubectl("wait pods --all --all-namespaces --for condition=Ready --timeout 120s")
+
+
+def plan(lab: Lab) -> None:
+    with lab.unchanged():
+        expect_in(lab.run("upgrade plan --to 1.34.0").exits(0), "first-control-plane", *lab.hosts)
+        lab.run("upgrade plan --to 1.35.0").exits(2)
+
+    budget = "patch poddisruptionbudget web --type merge --patch '{\"spec\": {\"minAvailable\": %d}}'"
+    lab.kubectl(budget % 3)
+    lab.kubectl("wait poddisruptionbudget web --for jsonpath={.status.desiredHealthy}=3")
+    with lab.offline(), lab.unchanged():
+        problems = lab.run("upgrade plan --to 1.34.0").exits(1)
+        expect_in(problems, "default/web", "kube-apiserver:v1.34.0", "control:8080")
+    lab.kubectl(budget % 2)
+
+
+def minor(lab: Lab) -> None:
+    """By apt and from a registry, with the runner killed twice."""
+    earlier, last = len(lab.writes()), lab.workers[-1]
+    with lab.available():
+        runner = lab.run("upgrade apply --to 1.34.0 --yes")
+        runner.kill_when("kubeadm upgrade apply", lambda: lab.holds("node1", f"grep :v1.34.0 {MANIFESTS}/kube-apiserver.yaml"))
+        expect("snapshots", len(list(runner.home.glob("saltern-snapshots/*.db"))), 1)
+
+        wait_until("the API server to stop", lambda: not succeeds(lambda: lab.get("nodes --server https://node1:6443")))
+        expect("kubeadm still runs", lab.holds("node1", "pgrep -x kubeadm"), True)
+        lab.run("resume").kill_when(f"the drain of {last}", lambda: is_being_drained(lab, last))
+        expect(f"the Node {last}", nodes(lab)[last], "v1.33.4 Ready cordoned")
+        expect_in(lab.run("status").exits(0), "in progress", "saltern resume")
+        lab.run("resume").exits(0)
+
+    expect_upgraded(lab, "1.34.0", lab.writes()[earlier:])
+    expect("runs of kubeadm", lab.sh("node1", "ls /etc/kubernetes/tmp | grep -c backup-manifests"), "1")
+    for host in lab.hosts:
+        packages = lab.sh(host, "dpkg-query -W -f '${db:Status-Want} ${Version}\\n' kubeadm kubelet kubectl")
+        expect(f"the packages of {host}", packages.splitlines(), ["hold 1.34.0-1.1"] * 3)
+    with lab.unchanged():
+        expect_in(lab.run("upgrade apply --to 1.34.0 --yes").exits(0), "Nothing to do")
+
+
+def patch(lab: Lab) -> None:
+    """From a folder, with the repositories and the registry cut off."""
+    earlier = len(lab.writes())
+    apply = f"upgrade apply --to 1.34.3 --yes --set folder={CACHE}/cluster-offline"
+    with lab.offline():
+        with lab.available():
+            lab.run(apply).exits(0)
+        expect_upgraded(lab, "1.34.3", lab.writes()[earlier:])
+        with lab.unchanged():
+            expect_in(lab.run(apply).exits(0), "Nothing to do")
+
+
+def reboot(lab: Lab) -> None:
+    host = lab.workers[-1]
+    before = lab.get(f"node {host}")["status"]["nodeInfo"]
+    lab.sh(host, "systemctl reboot --no-block")
+    wait_until(f"{host} to report a new boot", lambda: lab.get(f"node {host}")["status"]["nodeInfo"]["bootID"] != before["bootID"])
+    lab.kubectl(f"wait node {host} --for condition=Ready --timeout 120s")
+    expect(f"the Node {host}", nodes(lab)[host], f"{before['kubeletVersion']} Ready")
+
+
+def kubeadm_certs(lab: Lab, host: str, words: str, setting: str = "") -> str:
+    """With a configuration of its own, so that kubeadm asks neither the API nor the internet."""
+    version = lab.sh(host, "kubeadm version -o short")
+    config = f"apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\nkubernetesVersion: {version}\n{setting}"
+    return lab.sh(host, f"echo '{config}' | kubeadm certs {words} --config /dev/stdin")
+
+
+def expiring(lab: Lab, host: str, days: int) -> list[str]:
+    report = kubeadm_certs(lab, host, "check-expiration --output json")
+    present = (each for each in json.loads(report)["certificates"] if not each.get("missing"))
+    return [each["name"] for each in present if each.get("residualTime", 0) < days * 86400]
+
+
+def nodes(lab: Lab) -> dict[str, str]:
+    def describe(node: Any) -> str:
+        is_ready = any((each["type"], each["status"]) == ("Ready", "True") for each in node["status"]["conditions"])
+        cordon = " cordoned" if node["spec"].get("unschedulable") else ""
+        return f"{node['status']['nodeInfo']['kubeletVersion']} {'Ready' if is_ready else 'NotReady'}{cordon}"
+
+    return {node["metadata"]["name"]: describe(node) for node in lab.get("nodes")["items"]}
+
+
+def is_being_drained(lab: Lab, host: str) -> bool:
+    try:
+        pods = lab.get(f"pods --field-selector spec.nodeName={host}")["items"]
+    except Failure:  # the API server restarts during an upgrade
+        return False
+    return any("deletionTimestamp" in pod["metadata"] for pod in pods)
+
+
+def expect_upgraded(lab: Lab, version: str, writes: list[Any]) -> None:
+    expect("the Nodes", nodes(lab), dict.fromkeys(lab.hosts, f"v{version} Ready"))
+    containers = (each for pod in lab.get("pods --namespace kube-system")["items"] for each in pod["spec"]["containers"])
+    tags = [each["image"].rpartition(":")[2] for each in containers if each["name"].startswith("kube-")]
+    expect("the control plane and kube-proxy", tags, [f"v{version}"] * (3 * len(lab.control_plane) + len(lab.hosts)))
+    expect_in(lab.kubectl("get configmap kubeadm-config --namespace kube-system --output yaml"), f"kubernetesVersion: v{version}")
+    for host in lab.hosts:
+        expect_in(lab.sh(host, "kubeadm version -o short"), version)
+        expect_in(lab.sh(host, "kubectl version --client"), version)
+
+    def cordon(event: Any) -> str:
+        is_on = event["requestObject"].get("spec", {}).get("unschedulable")
+        return f"{'cordon' if is_on else 'uncordon'} {event['objectRef']['name']}"
+
+    done = [cordon(each) for each in writes if each["objectRef"]["resource"] == "nodes" and each["responseStatus"]["code"] < 300]
+    expect("each Node once, one at a time", done, [f"{verb} {host}" for host in lab.hosts for verb in ("cordon", "uncordon")])
+
+
+STAGES = {stage.__name__: stage for stage in (certs, plan, minor, patch, reboot)}

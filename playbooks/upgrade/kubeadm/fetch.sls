@@ -17,12 +17,21 @@ repository:
   pkgrepo.rewritten: {{- repository_move() }}
     - failhard: true
 
-fetch-packages:
-  pkg.downloaded: {{- packages(['kubeadm'] + node_programs) }}
+fetch-kubeadm:
+  pkg.downloaded: {{- packages(['kubeadm']) }}
     - failhard: true
 {%- endif %}
 
 install-kubeadm: {{- installed(['kubeadm']) }}
+
+{%- if not options.folder %}
+
+# After that install, which may empty the cache.
+fetch-packages:
+  pkg.downloaded: {{- packages(node_programs) }}
+    - refresh: false
+    - failhard: true
+{%- endif %}
 
 fetch-images:
   kubeadm.images_present:

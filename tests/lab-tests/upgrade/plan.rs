@@ -58,7 +58,7 @@ fn every_problem_is_named_at_once() {
             "folder/1.34.3/kubelet differs from its line in SHA256SUMS",
             "/var/lib/containerd has 9 MiB free",
             "--register-schedulable, in /etc/default/kubelet",
-            "default/bare would block the drain: nothing would replace it",
+            "default/bare (no controller) would block the drain: nothing would replace it",
             "default/scratch (ReplicaSet scratch) would block the drain: its emptyDir",
             "budget default/single never allows a disruption",
         ] {

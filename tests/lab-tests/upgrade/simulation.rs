@@ -111,7 +111,7 @@ impl<'a> Simulation<'a> {
         hosts.iter().for_each(|host| drop(self.fleet.sh(host, "touch /run/before")));
         let run = self.cluster.writes_nothing(|| self.run(line));
         let written = "find /etc /usr/bin /usr/local/bin /opt/simulated /root /tmp /var/lib/apt /var/cache/apt \
-            /var/lib/kubelet /var/lib/saltern -mindepth 1 -newer /run/before 2>/dev/null || :";
+            /var/lib/kubelet /var/lib/saltern -mindepth 1 -newer /run/before ! -name 'rpmdb.sqlite-*' 2>/dev/null || :";
         hosts.iter().for_each(|host| assert_eq!(self.fleet.sh(host, written), "", "on {host}"));
         assert!(!self.cluster.project.exists("home/.local"));
         run

@@ -10,8 +10,13 @@ use super::manager::Manager;
 use super::version::without_epoch;
 use crate::script::{Printed, action, require_root, words};
 
-const LIST_CACHE: &str = "find /var/cache/apt/archives /var/cache/dnf /var/cache/libdnf5 \
-    -name partial -prune -o \\( -name '*.deb' -o -name '*.rpm' \\) -print 2>/dev/null; :";
+/// A package of a `file:` repository is used where it lies, and never reaches the cache.
+const LIST_CACHE: &str = r#"
+local_repositories=$(sed -n '/^ *#/d; /^ *gpgkey/d; s|.*[ =]file:/*\(/[^ $]*\).*|\1|p' \
+    /etc/apt/sources.list /etc/apt/sources.list.d/* /etc/yum.repos.d/*.repo 2>/dev/null)
+set -f
+find -H /var/cache/apt/archives /var/cache/dnf /var/cache/libdnf5 $local_repositories \
+    -name partial -prune -o \( -name '*.deb' -o -name '*.rpm' \) -print 2>/dev/null; :"#;
 
 pub fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     let inventory = facts.host(&Installed)?;

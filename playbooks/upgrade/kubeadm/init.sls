@@ -52,11 +52,10 @@ other-control-planes:
     - restarts: {{ pods }}; after the last, kube-proxy and CoreDNS
     - failhard: true
 
-# No kubelet moves until every API server has, or it might reach an older one.
 control-plane-kubelets:
   salt.state: {{- on_hosts(control_plane) }}
     - phases:
-      - upgrade.kubeadm.cordon
+      - [upgrade.kubeadm.order, upgrade.kubeadm.cordon]
       - upgrade.kubeadm.drain
       - [upgrade.kubeadm.kubelet, upgrade.kubeadm.gate]
       - upgrade.kubeadm.uncordon
@@ -69,7 +68,7 @@ control-plane-kubelets:
 workers:
   salt.state: {{- on_hosts(control_plane, others=true) }}
     - phases:
-      - upgrade.kubeadm.kubeadm
+      - [upgrade.kubeadm.order, upgrade.kubeadm.kubeadm]
       - upgrade.kubeadm.cordon
       - upgrade.kubeadm.drain
       - upgrade.kubeadm.kubelet

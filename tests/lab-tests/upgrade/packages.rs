@@ -26,12 +26,13 @@ fn repositories_are_checked_before_any_write_and_then_moved_to_the_new_minor() {
     fleet.sh("node2", &format!("cp /srv/InRelease {repositories}/v1.34/deb"));
     fleet.sh("node3", &format!("rm -r {repositories}/v1.34; mv /srv/v1.34 {repositories}"));
     simulation.run(&format!("{apply} --until fetch")).exits(0);
-    assert!(simulation.disruptions().is_empty());
+    simulation.run("resume --only workers --set timeout=1").exits(1).says("have to run first");
+    assert!(simulation.disruptions().is_empty() && simulation.log("node2").is_empty());
     // Nothing after that stage needs a repository.
     ["node1", "node2"]
         .iter()
         .for_each(|host| drop(fleet.sh(host, "rm /srv/core:/*/*/deb/InRelease")));
-    simulation.run("resume").exits(0);
+    simulation.run("resume --set timeout=30").exits(0);
     assert_eq!(simulation.nodes(), ["node1 v1.34.3", "node2 v1.34.3", "node3 v1.34.3"]);
     assert_eq!(fleet.sh("node2", "apt-mark showhold"), "kubeadm\nkubelet\n");
     assert_eq!(fleet.sh("node3", "rpm -q kubelet"), "kubelet-1.34.3-150500.1.1.noarch\n");

@@ -16,7 +16,7 @@ echo registry.k8s.io/pause:3.10.1 >>/opt/simulated/images"#;
 #[test]
 fn every_problem_is_named_at_once() {
     let fleet = Fleet::start(3);
-    let simulation = Simulation::start(&fleet, 1, "1.33.4");
+    let mut simulation = Simulation::start(&fleet, 1, "1.33.4");
     simulation.carry_in("1.34.3", "");
     let fine = simulation.run_without_writing("upgrade plan --to 1.34.3").exits(0);
     fine.says("kubernetes 1.33.4 -> 1.34.3")
@@ -77,10 +77,12 @@ fn every_problem_is_named_at_once() {
     assert!(warnings.contains("--audit-log-path") && !failures.contains("--audit-log-path"));
     assert!(!failures.contains("default/bare") && !failures.contains("default/scratch"));
 
+    simulation.etcd.stop("node1");
     simulation.cluster.project.write("roster", "node1: node1\nnode2: {host: node2, user: admin}\n");
     simulation
         .run("upgrade plan --to 1.34.3")
         .exits(1)
+        .says("node1: etcd.healthy")
         .says("the login is not root")
         .says("keep their version: node3");
 }

@@ -16,7 +16,7 @@ const BUDGETS: &str = "/apis/policy/v1/namespaces/default/poddisruptionbudgets";
 pub struct Simulation<'a> {
     pub fleet: &'a Fleet,
     pub cluster: Cluster,
-    _etcd: Etcd<'a>,
+    pub etcd: Etcd<'a>,
     _api_servers: Vec<Daemon>,
 }
 
@@ -67,7 +67,7 @@ impl<'a> Simulation<'a> {
             Daemon::start(&command, cluster.project.path(&format!("{host}.log")))
         };
         let api_servers = members.iter().map(serve).collect();
-        let simulation = Self { fleet, cluster, _etcd: etcd, _api_servers: api_servers };
+        let simulation = Self { fleet, cluster, etcd, _api_servers: api_servers };
         simulation.configure("folder: folder");
         simulation
     }

@@ -10,6 +10,8 @@ fn a_blocked_worker_is_mended_put_last_or_overridden_and_the_others_are_left_alo
     let fleet = Fleet::start(7);
     let simulation = Simulation::start(&fleet, 1, "1.34.0");
     simulation.carry_in("1.34.3", "");
+    // With no manifest of its own, etcd is external.
+    fleet.sh("node1", "rm /etc/kubernetes/manifests/etcd.yaml");
     hosts(2..=7).iter().for_each(|node| simulation.add_pod(&format!("on-{node}"), node, json!({})));
     simulation.cluster.patch("/api/v1/nodes/node3", json!({"spec": {"unschedulable": true}}));
     ["on-node5", "on-node6"].iter().for_each(|pod| simulation.block(pod, 2));
@@ -19,6 +21,10 @@ fn a_blocked_worker_is_mended_put_last_or_overridden_and_the_others_are_left_alo
         .says("budget default/on-node5 allows no disruption now")
         .says("--last node5")
         .says("Next: saltern resume");
+    assert_eq!(
+        simulation.log("node1")[0],
+        "kubeadm upgrade apply v1.34.3 --yes --etcd-upgrade=false"
+    );
     let expected = ["node3 v1.34.3 cordoned", "node4 v1.34.3", "node5 v1.34.0", "node6 v1.34.0"];
     assert_eq!(simulation.nodes()[2..6], expected);
     let version = "exec release.version kubernetes --nodes -t 'G@roles:worker' --format json";

@@ -1,4 +1,4 @@
-//! The hosts of a run and the cluster: reaching them, choosing among them, working on many at once.
+//! The hosts of a run and the cluster: reaching them, and working on many at once.
 
 mod declared;
 mod functions;
@@ -9,6 +9,7 @@ mod nodes;
 mod offline;
 mod once;
 mod roster;
+mod select;
 
 use std::sync::Arc;
 
@@ -16,8 +17,7 @@ use futures::StreamExt;
 use indexmap::IndexMap;
 use rustix::process::{Resource, getrlimit};
 use saltern_contract::Facts;
-use saltern_model::{Diagnostic, Value, did_you_mean};
-use saltern_playbook::{Target, TargetKind};
+use saltern_model::{Diagnostic, Value};
 use saltern_transport::kube::{ClusterOptions, ClusterReader};
 use saltern_transport::{ConnectOptions, PasswordSource};
 use tokio::sync::{Mutex, Semaphore};
@@ -28,8 +28,7 @@ use crate::{Event, Observer, Project};
 pub(crate) use declared::Versions;
 pub(crate) use functions::{HostFunctions, LOOKUP_FAILED, Stage};
 pub(crate) use host::{Host, Setback};
-pub(crate) use link::Link;
-pub(crate) use link::Route;
+pub(crate) use link::{Link, Route};
 pub(crate) use once::Once;
 
 const DEFAULT_CONCURRENCY: usize = 25;
@@ -105,7 +104,7 @@ impl Fleet {
                 let route = Route::Ssh(Box::new(nodes::login(settings, id, id)?));
                 Some(Arc::new(Host::new(id.clone(), Link::new(route, options, places))))
             }
-            Some(id) => Some(hosts.get(id).cloned().ok_or_else(|| not_listed(&hosts, id))?),
+            Some(id) => Some(hosts.get(id).cloned().ok_or_else(|| select::not_listed(&hosts, id))?),
             None => None,
         };
         let via = match &via_host {
@@ -285,84 +284,6 @@ impl Fleet {
         let done = self.stop().run_until_cancelled(work).await;
         done.unwrap_or_else(|| Err(Setback::Failed(INTERRUPTED.into())))
     }
-
-    /// The hosts that `target` does not rule out by name.
-    fn candidates(&self, target: &Target) -> Vec<Arc<Host>> {
-        let possible = |host: &&Arc<Host>| target.matches(&host.id, None, None) != Some(false);
-        self.hosts.values().filter(possible).cloned().collect()
-    }
-
-    /// Those that `--target` may name, once their grains are known.
-    pub(crate) fn possibly_targeted(&self) -> Result<Vec<Arc<Host>>, Diagnostic> {
-        let settings = &self.project.settings;
-        let text = settings.target.as_deref().unwrap_or("*");
-        Ok(self.candidates(&Target::parse(text, TargetKind::Compound, &settings.nodegroups)?))
-    }
-
-    /// The hosts that `--target` names.
-    pub(crate) async fn targeted(self: &Arc<Self>) -> Result<Vec<Arc<Host>>, Diagnostic> {
-        self.select(self.project.settings.target.as_deref().unwrap_or("*"), TargetKind::Compound)
-            .await
-    }
-
-    /// A host that might match but cannot be asked is selected, so that its failure is reported.
-    pub(crate) async fn select(
-        self: &Arc<Self>,
-        text: &str,
-        kind: TargetKind,
-    ) -> Result<Vec<Arc<Host>>, Diagnostic> {
-        self.hostless.clone().map_or(Ok(()), Err)?;
-        let target = Arc::new(Target::parse(text, kind, &self.project.settings.nodegroups)?);
-        let candidates = self.candidates(&target);
-        let matched = self.each(candidates.iter().cloned(), |fleet, host| {
-            let target = target.clone();
-            async move { fleet.unless_stopped(fleet.matches(&host, &target)).await }
-        });
-        let answers = candidates.iter().zip(matched.await);
-        let chosen: Vec<_> = answers
-            .filter(|(_, answer)| !matches!(answer, Ok(false)))
-            .map(|(host, _)| host.clone())
-            .collect();
-        if chosen.is_empty() && self.is_of_profiles() {
-            // The target means real hosts, and any profile may be like one of them.
-            return Ok(self.hosts.values().cloned().collect());
-        }
-        if chosen.is_empty() {
-            let message = format!("the target `{text}` matches no host");
-            return Err(
-                Diagnostic::error("no-host-matches", message).hint(which_hosts(&self.hosts, text))
-            );
-        }
-        Ok(chosen)
-    }
-
-    /// For a host that [`Self::select`] may have chosen only because it could not be asked.
-    pub(crate) async fn is_matched(
-        self: &Arc<Self>,
-        host: &Arc<Host>,
-        text: &str,
-        kind: TargetKind,
-    ) -> Result<bool, Setback> {
-        let target =
-            Target::parse(text, kind, &self.project.settings.nodegroups).map_err(Vec::from)?;
-        self.matches(host, &target).await
-    }
-
-    async fn matches(self: &Arc<Self>, host: &Arc<Host>, target: &Target) -> Result<bool, Setback> {
-        if let Some(by_name) = target.matches(&host.id, None, None) {
-            return Ok(by_name);
-        }
-        let grains = host.grains(self).await?;
-        let answer = match target.matches(&host.id, Some(&grains), None) {
-            Some(by_grains) => by_grains,
-            None => {
-                target.matches(&host.id, Some(&grains), Some(&*host.pillar(self).await?))
-                    == Some(true)
-            }
-        };
-        host.link.rest().await;
-        Ok(answer)
-    }
 }
 
 fn concurrency(project: &Project) -> usize {
@@ -378,11 +299,6 @@ fn waiting_places(concurrency: usize) -> usize {
     all.saturating_sub(2 * concurrency).max(all / 3).min(MOST_WAITING_CONNECTIONS)
 }
 
-fn not_listed(hosts: &IndexMap<String, Arc<Host>>, id: &str) -> Diagnostic {
-    let message = format!("--kube-via names `{id}`, which is not in the roster");
-    Diagnostic::error("no-host-matches", message).hint(which_hosts(hosts, id))
-}
-
 async fn way_to_the_api(host: &Host) -> Result<Option<Arc<saltern_transport::Shell>>, Diagnostic> {
     let id = &host.id;
     host.link.shell().await.map_err(|failure| {
@@ -391,21 +307,5 @@ async fn way_to_the_api(host: &Host) -> Result<Option<Arc<saltern_transport::She
             format!("cannot reach the API through {id}: {failure}"),
         )
         .hint("name another control-plane host with --kube-via")
-    })
-}
-
-fn which_hosts(hosts: &IndexMap<String, Arc<Host>>, typed: &str) -> String {
-    const SHOWN: usize = 8;
-    if !hosts.values().any(|host| host.has_machine()) {
-        return "there are no hosts: give --roster FILE, --nodes for the cluster's, or --local"
-            .into();
-    }
-    did_you_mean(typed, hosts.keys()).unwrap_or_else(|| {
-        let names: Vec<_> = hosts.keys().take(SHOWN).map(String::as_str).collect();
-        let more = if hosts.len() > SHOWN { " and more" } else { "" };
-        format!(
-            "the hosts are {}{more}; `saltern show grains` shows what else can be matched",
-            names.join(", ")
-        )
     })
 }

@@ -99,4 +99,20 @@ mod tests {
         let error = moved(&then, &Plan { steps: Vec::new(), ..then.clone() }).unwrap();
         assert!(error.message.contains("- step a on [w1]"), "{error}");
     }
+
+    /// The journal keeps the same plan.
+    #[test]
+    fn the_first_format_keeps_its_nodes_and_choices() {
+        let frozen = r#"{"format": 1, "plan": {"sls": ["upgrade.kubeadm"], "only": [], "target": null,
+            "steps": [{"name": "workers", "function": "salt.state", "hosts": ["w1"], "restarts": "the kubelet"}],
+            "inputs": {}, "salt": "0f", "last": ["w1"],
+            "release": {"product": "kubernetes", "version": "1.34.3", "source": "1.33.4",
+                "hosts": {"w1": "1.33.4"}, "folder": null, "observe": null, "started": "2030-01-31T05:00:00Z",
+                "options": {"delete_pods": {"value": "a/b", "reason": "agreed"}},
+                "nodes": {"w1": {"name": "w1.example.test", "is_control_plane": false, "address": "192.0.2.1"}}}}}"#;
+        let plan = serde_json::from_str::<Saved>(frozen).unwrap().plan;
+        assert_eq!(plan.choices(), ["--set delete_pods=a/b, for this reason: agreed", "--last w1"]);
+        assert_eq!(plan.steps[0].restarts.as_deref(), Some("the kubelet"));
+        assert_eq!(plan.release.unwrap().nodes["w1"].name, "w1.example.test");
+    }
 }

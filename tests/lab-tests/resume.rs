@@ -45,14 +45,14 @@ fn kill_at(boundaries: impl Iterator<Item = usize>) {
 
 #[test]
 #[cfg(debug_assertions)]
-#[ignore = "slow: tests/lab/run --ignored killed_"]
+#[ignore = "slow: tests/lab/run --ignored each_record"]
 fn killed_before_each_record_the_upgrade_ends_the_same() {
     kill_at(kill_points().filter(|point| point % 2 == 1));
 }
 
 #[test]
 #[cfg(debug_assertions)]
-#[ignore = "slow: tests/lab/run --ignored killed_"]
+#[ignore = "slow: tests/lab/run --ignored each_record"]
 fn killed_after_each_record_the_upgrade_ends_the_same() {
     kill_at(kill_points().filter(|point| point % 2 == 0));
 }

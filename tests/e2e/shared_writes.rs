@@ -101,6 +101,21 @@ two: {file.append: [name: ROOT/list, text: two]}
     assert_eq!(scratch.sh("ls -A; cat list"), "a\nlist\nold\ntheirs\none\ntwo\n");
 }
 
+#[test]
+fn edits_in_a_row_replace_their_file_once_and_each_reports_its_own_diff() {
+    let scratch = Scratch::new(
+        "
+one: {file.append: [name: ROOT/list, text: one]}
+two: {file.append: [name: ROOT/list, text: two]}
+",
+    );
+    scratch.sh("echo old >list");
+    let mut apply = apply_with_hook(&scratch, "mv", "list", "echo renamed >>\"$last.log\"");
+    let run = Run::from(apply.output().unwrap()).exits(0);
+    assert!(run.state("two")["changes"]["diff"].as_str().unwrap().ends_with(" old\n one\n+two\n"));
+    assert_eq!(scratch.sh("cat list list.log"), "old\none\ntwo\nrenamed\n");
+}
+
 const IN_DOUBT: &str = "a failed, b failed, between blocked, c failed";
 
 #[test]

@@ -29,6 +29,8 @@ pub(super) struct Small<'a> {
     pub(super) bytes: &'a [u8],
     attributes: Attributes,
     expected: Option<Option<&'a str>>,
+    /// How many steps are done once it is in place.
+    steps: usize,
 }
 
 impl Staging {
@@ -43,6 +45,7 @@ impl Staging {
             bytes,
             attributes: write.attributes,
             expected: expected.as_ref().map(Option::as_deref),
+            steps: 1,
         })
     }
 }
@@ -63,7 +66,8 @@ impl Small<'_> {
 /// For steps that [`Staging::Together`] takes.
 pub(super) fn script(steps: &[Step]) -> String {
     let random = RandomState::new();
-    let files: Vec<_> = steps.iter().filter_map(|step| Staging::Together.takes(step)).collect();
+    let files: Vec<_> =
+        steps.chunk_by(|one, next| one.path == next.path).filter_map(as_one_write).collect();
     let name = |(index, file): (usize, &Small)| {
         let name = format!(".saltern.{:016x}", random.hash_one(index));
         quote_path(&join(parent_of(file.path), &name))
@@ -75,9 +79,17 @@ pub(super) fn script(steps: &[Step]) -> String {
     }
     for (file, new) in files.iter().zip(&staged) {
         let check = file.expected.map_or_else(|| ":".into(), is_unchanged);
-        script += &format!("\nfile={} new={new}; {check}; rename; printf .", quote_path(file.path));
+        let (path, dots) = (quote_path(file.path), ".".repeat(file.steps));
+        script += &format!("\nfile={path} new={new}; {check}; rename; printf {dots}");
     }
     script + "\ndrop_staged() { :; }"
+}
+
+/// Writes in a row to one file: the last one's bytes replace what the first one started from.
+fn as_one_write(steps: &[Step]) -> Option<Small<'_>> {
+    let first = Staging::Together.takes(steps.first()?)?;
+    let last = Staging::Together.takes(steps.last()?)?;
+    Some(Small { expected: first.expected, steps: steps.len(), ..last })
 }
 
 fn stage(files: &[Small], staged: &[String]) -> Vec<String> {

@@ -12,7 +12,7 @@ mod runs;
 mod sheet;
 mod text;
 
-use std::io::{ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -177,25 +177,26 @@ impl Printer {
     }
 }
 
-/// Writes a result. One that cannot be written is a failure, unless its reader has merely left.
 pub fn print(text: &str, status: Status) -> Status {
     let mut stdout = anstream::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    after_printing(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()), status)
+}
+
+/// Streamed, since the report of a large fleet runs to hundreds of megabytes.
+pub fn print_json(document: &impl Serialize, status: Status) -> Status {
+    let mut stdout = text::HarmlessJson(BufWriter::with_capacity(64 << 10, io::stdout().lock()));
+    let written = serde_json::to_writer_pretty(&mut stdout, document).map_err(io::Error::from);
+    after_printing(written.and_then(|()| writeln!(stdout)).and_then(|()| stdout.flush()), status)
+}
+
+/// A result that cannot be written is a failure, unless its reader has merely left.
+fn after_printing(written: io::Result<()>, status: Status) -> Status {
+    match written {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             tell(&format!("error: cannot write the results: {error}"));
             if status == Status::Invalid { status } else { Status::Failed }
         }
         _ => status,
-    }
-}
-
-pub fn print_json(document: &impl Serialize, status: Status) -> Status {
-    match serde_json::to_string_pretty(document) {
-        Ok(json) => print(&(text::harmless_json(&json) + "\n"), status),
-        Err(error) => {
-            tell(&format!("error: cannot write the results as JSON: {error}"));
-            Status::Failed
-        }
     }
 }
 

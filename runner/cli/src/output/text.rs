@@ -1,6 +1,7 @@
 //! Text for a terminal. What users and hosts wrote passes through here, and stays text.
 
 use std::fmt::Write;
+use std::io;
 
 use anstyle::{AnsiColor, Style};
 
@@ -36,6 +37,20 @@ pub fn harmless(text: &str) -> String {
 /// JSON allows some of those characters bare.
 pub fn harmless_json(json: &str) -> String {
     escaped(json, |safe, character| write!(safe, "\\u{:04x}", u32::from(character)))
+}
+
+/// [`harmless_json`] for a serializer, which never cuts a character in two.
+pub struct HarmlessJson<W>(pub W);
+
+impl<W: io::Write> io::Write for HarmlessJson<W> {
+    fn write(&mut self, piece: &[u8]) -> io::Result<usize> {
+        self.0.write_all(harmless_json(&String::from_utf8_lossy(piece)).as_bytes())?;
+        Ok(piece.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 /// The colour is dropped on the way out unless a terminal is there.

@@ -1,6 +1,8 @@
 //! The `openstack` module, against the fake cloud: what it does, and the faults that it outlasts.
 
-use saltern_testkit::{FakeCloud, Project, Run, project};
+use std::process::Command;
+
+use saltern_testkit::{Authority, Daemon, FakeCloud, Project, REPOSITORY, Run, project};
 use serde_json::{Value, json};
 
 const WEB: &str = "
@@ -208,5 +210,32 @@ fn an_orchestration_of_cloud_states_needs_no_cluster() {
     let mut command = site.project.main(WEB).command(&["orchestrate", "main"]);
     site.cloud.lead_here(&mut command);
     Run::from(command.output().unwrap()).exits(0);
+    assert_eq!(site.counts(), [1; 3]);
+}
+
+#[test]
+fn a_certificate_is_checked_against_cacert_unless_verify_is_off() {
+    let (site, authority) = (Site::new(), Authority::create());
+    let (identity, clouds) =
+        (authority.issue("/CN=cloud", &["127.0.0.1"]), site.project.path("clouds.yaml"));
+    let mut serve = Command::new(format!("{REPOSITORY}/tests/cloud/fake/serve"));
+    serve.arg("--tls").args([&identity.cert, &identity.key]).arg("--clouds-yaml").arg(&clouds);
+    let mut secure =
+        Daemon::start(serve.env("PYTHONDONTWRITEBYTECODE", "1"), site.project.path("log"));
+    secure.wait_until(|| site.project.read("log").contains("https://"));
+    let with = |settings: Value| {
+        site.project.write("secure.yaml", json!({"clouds": {"lab": settings}}).to_string());
+        site.run("web: openstack.server_absent", &[], &[("OS_CLIENT_CONFIG_FILE", "clouds.yaml")])
+    };
+    with(json!({})).exits(2).says("see `cacert`");
+    with(json!({"cacert": authority.identity().cert})).exits(0);
+    with(json!({"verify": false})).exits(0);
+}
+
+#[test]
+fn a_create_that_never_arrived_is_asked_for_again() {
+    let site = Site::new();
+    site.cloud.fault("lose-request", CREATE_SERVER);
+    site.apply(WEB).exits(0);
     assert_eq!(site.counts(), [1; 3]);
 }

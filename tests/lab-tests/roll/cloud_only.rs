@@ -243,3 +243,34 @@ fn check_reads_the_groups_and_their_files_with_no_cloud() {
     site.run(&["check"]).exits(2).says("did you mean `size`");
     assert_eq!(site.cloud.all("calls").len(), 0);
 }
+
+#[test]
+fn a_supplied_host_key_is_in_the_user_data_and_in_no_output() {
+    let site = Site::new(FakeCloud::start(), None);
+    site.project.write("states/key", "{{ host_key.private }}");
+    site.declare(
+        "debian-12",
+        json!({"nodes": {"size": 1, "host_key": "supplied", "user_data": "salt://key"}}),
+    );
+    let run = site.roll(&["-vv"]).exits(0);
+    let server = site.servers("nodes").remove(0);
+    let private = text(&server["user_data"]);
+    assert!(!run.output().contains(private.lines().nth(3).unwrap()));
+    let public = site.project.write("key", private).sh("chmod 600 key && ssh-keygen -y -f key");
+    assert_eq!(server["metadata"]["saltern_host_key"], public.trim());
+    assert_eq!(site.row("nodes", &[]), "Ready 0 1 0 1 1 -");
+}
+
+#[test]
+fn a_server_that_was_made_twice_is_deleted_and_its_twin_stays() {
+    let site = outdated(nodes(1));
+    site.declare("debian-12", nodes(1));
+    let first = site.servers("nodes").remove(0);
+    let mut metadata = first["metadata"].clone();
+    metadata["saltern_stage"] = "joining".into();
+    site.cloud.post("servers", json!({"name": first["name"], "metadata": metadata}));
+    site.run(&["roll"]).exits(0).says("it was made twice");
+    site.roll(&[]).exits(0);
+    site.assert_whole("nodes", 1, "debian-12");
+    assert_eq!(site.servers("nodes")[0]["id"], first["id"]);
+}

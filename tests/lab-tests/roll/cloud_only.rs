@@ -63,6 +63,7 @@ fn a_mistake_or_a_short_quota_stops_a_roll_before_any_write() {
         (json!({"user_data": "salt://join.sh"}), "needs a token"),
         (json!({"role": "control-plane", "size": 3}), "cannot be rolled without the cluster"),
         (json!({"host_key": "supplied"}), "does not install the key"),
+        (json!({"metadata": {"k8s.io/role": "a"}}), "no metadata key such as"),
         (json!({"key_name": "amdin"}), "no key pair `amdin`"),
         (json!({"availability_zone": "west"}), "not among those available: nova"),
         (json!({"image": "greedy"}), "needs 4096 MiB"),
@@ -273,4 +274,22 @@ fn a_server_that_was_made_twice_is_deleted_and_its_twin_stays() {
     site.roll(&[]).exits(0);
     site.assert_whole("nodes", 1, "debian-12");
     assert_eq!(site.servers("nodes")[0]["id"], first["id"]);
+}
+
+#[test]
+fn a_new_server_that_fails_after_its_build_stops_the_roll() {
+    let site = outdated(nodes(1));
+    let skipped = site.cloud.writes().len();
+    let running = site.hold(
+        &["roll", "--yes", "--max-surge=1"],
+        json!({"action": "hold-after", "match": "metadata$"}),
+    );
+    site.change(
+        &site.servers("nodes")[1],
+        "",
+        json!({"status": "ERROR", "fault": "its host died"}),
+    );
+    site.cloud.post("release", json!({"proceed": true}));
+    running.finish().exits(1).says("stale already: it is ERROR (its host died)");
+    assert_eq!(site.story(skipped), "+");
 }

@@ -62,6 +62,7 @@ impl From<CloudError> for Diagnostic {
         match error.is_passing() {
             true => Self::error("cloud-unreachable", error.message)
                 .hint("try again once `openstack server list` works from this machine"),
+            false if error.cause == Cause::Invalid => Self::error("invalid-cloud", error.message),
             false => Self::error("cloud-refused", error.message),
         }
     }

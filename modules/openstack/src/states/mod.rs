@@ -124,12 +124,19 @@ fn new_name(args: &Args) -> Result<(), Diagnostic> {
 }
 
 fn metadata(args: &Args) -> Result<BTreeMap<String, String>, Diagnostic> {
+    let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "_:. -".contains(letter);
     let pair = |(key, value): (&saltern_model::Value, &saltern_model::Value)| {
         let key = key.to_string();
         let fits = |text: &String| text.len().max(key.len()) <= LONGEST_TEXT;
         match value.scalar_text().filter(fits) {
             _ if key == crate::OWNER_KEY => {
                 Err(args.invalid("metadata", format!("`{key}` is set by `owner`")).hint("use that"))
+            }
+            _ if key.is_empty() || !key.chars().all(is_allowed) => {
+                let message = format!("Nova takes no metadata key such as `{key}`");
+                Err(args
+                    .invalid("metadata", message)
+                    .hint("use letters, digits, spaces and _ : . -"))
             }
             Some(text) => Ok((key, text)),
             None => {

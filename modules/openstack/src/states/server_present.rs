@@ -102,7 +102,9 @@ fn decide(wanted: &Wanted, subject: &Subject, facts: &Facts) -> Observed<Decisio
         "ERROR" if wanted.args.flag("replace_error") => {
             return create(wanted, subject, Some(server), facts);
         }
-        "ERROR" => "mend the cause, and delete it or set `replace_error: true`",
+        "ERROR" => {
+            "it has to be deleted before it is made again, which `replace_error` or a roll does"
+        }
         _ => "start it, or delete it",
     };
     Err(Halt::refuse(format!("{server} is {}; {next_step}", server.condition())))

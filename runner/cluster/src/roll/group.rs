@@ -61,8 +61,8 @@ impl Group {
             true => (1, 1),
             false => (self.pace.surge + self.pace.unavailable, usize::MAX),
         };
-        let mut spent = which(|it| it.stage == Stage::Leaving);
-        spent.extend(which(|it| it.stage == Stage::Joining && it.is_stale && !it.is_serving));
+        // One that has begun to leave and still serves waits until the group can spare it.
+        let mut spent = which(|it| it.stage != Stage::Settled && it.is_stale && !it.is_serving);
         // etcd takes no member while one is down.
         if self.role == Role::ControlPlane && spent.is_empty() {
             spent = which(|it| it.is_stale && !it.is_serving);
@@ -167,10 +167,10 @@ mod tests {
         let member = |letter: char| Member {
             stage: match letter {
                 'j' | 'f' => Stage::Joining,
-                'L' => Stage::Leaving,
+                'L' | 'l' => Stage::Leaving,
                 _ => Stage::Settled,
             },
-            is_stale: "SsfL".contains(letter),
+            is_stale: "SsfLl".contains(letter),
             is_serving: letter.is_uppercase(),
             usage: SMALL,
         };
@@ -203,6 +203,7 @@ mod tests {
     fn a_gap_is_filled_before_another_server_goes() {
         assert_eq!(story(group(Role::Node, 3, 0, 1), "SC"), "+1 -1 +1");
         assert_eq!(story(group(Role::Node, 3, 0, 1), "ScC"), "blocked");
+        assert_eq!(story(group(Role::ControlPlane, 3, 0, 1), "LC"), "+1 -1 +1");
     }
 
     #[test]
@@ -217,7 +218,7 @@ mod tests {
             Some(
                 words
                     .iter()
-                    .flat_map(|word| "SsCjfL".chars().map(move |it| format!("{word}{it}")))
+                    .flat_map(|word| "SsCjfLl".chars().map(move |it| format!("{word}{it}")))
                     .collect(),
             )
         };
@@ -227,17 +228,15 @@ mod tests {
             .flat_map(|size| paces.map(|(surge, down)| group(Role::Node, size, surge, down)))
             .chain([group(Role::ControlPlane, 3, 0, 1), group(Role::ControlPlane, 1, 1, 0)])
             .collect();
-        let staying = |all: &[Member]| {
-            all.iter().filter(|it| it.is_serving && it.stage != Stage::Leaving).count()
-        };
+        let serving = |all: &[Member]| all.iter().filter(|it| it.is_serving).count();
         for (start, group) in
             starts.flat_map(|start| groups.iter().map(move |it| (start.clone(), it)))
         {
             let Group { size, pace, .. } = *group;
-            let floor = staying(&members(&start)).min(size.saturating_sub(pace.unavailable));
+            let floor = serving(&members(&start)).min(size.saturating_sub(pace.unavailable));
             group.rehearse(members(&start), SMALL, |next, now| {
                 assert!(now.len() <= start.len().max(size + pace.surge), "{start} {group:?}");
-                assert!(staying(now) >= floor && *next != Move::Blocked, "{start} {group:?}");
+                assert!(serving(now) >= floor && *next != Move::Blocked, "{start} {group:?}");
                 if *next == Move::Done {
                     let good = now.iter().filter(|it| it.is_serving && !it.is_stale).count();
                     assert_eq!((good, now.len()), (size, size), "{start} {group:?}");

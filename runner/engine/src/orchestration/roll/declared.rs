@@ -51,7 +51,7 @@ fn group_signature() -> Signature {
     let names = || Kind::list_of(Kind::Text);
     let policies = ["anti-affinity", "soft-anti-affinity", "affinity", "soft-affinity"];
     let signature = Signature::new("")
-        .required("role", Kind::one_of(&Role::NAMES), "It is bastion, control-plane or node.")
+        .required("role", Kind::Text, "It is bastion, control-plane or node.")
         .required("size", Kind::Int, "It is the number of servers.")
         .required("image", Kind::Text, "It is a name or an id.")
         .required("flavor", Kind::Text, "It is a name or an id.")
@@ -181,9 +181,16 @@ impl Group {
         refuse_odd_name("group", &name)?;
         let args = bind(&group_signature(), &format!("roll:groups:{name}"), settings)?;
         let size = args.int("size").and_then(|size| usize::try_from(size).ok());
+        let role = Role::named(args.required_text("role")).ok_or_else(|| {
+            invalid(format!(
+                "instance group `{name}` has the role `{}`",
+                args.required_text("role")
+            ))
+            .hint(format!("the roles are {}", Role::NAMES.join(", ")))
+        })?;
         let group = Self {
             prefix: format!("{cluster}-{name}-"),
-            role: Role::named(args.required_text("role")).unwrap_or(Role::Node),
+            role,
             size: size.unwrap_or(usize::MAX),
             name,
             args,
@@ -255,6 +262,7 @@ impl Group {
         let mut group = Value::map(keys.map(|key| (key.clone(), self.args.get(&key).cloned())));
         group.merge(Value::map([
             ("name", Value::from(&self.name)),
+            ("role", self.role.name().into()),
             ("join", if self.joins_by_ssh() { "ssh" } else { "user_data" }.into()),
             ("has_etcd", self.has_etcd().into()),
             // It may hold a password, and the playbook has no use for it.

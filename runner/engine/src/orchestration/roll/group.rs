@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use saltern_cluster::roll::{self, Move, Stage};
 use saltern_contract::{Args, Failure};
-use saltern_model::{Diagnostic, Map};
+use saltern_model::Diagnostic;
 use saltern_transport::kube::{ApiError, ClusterWriter, Resource};
 
 use super::super::Campaign;
-use super::super::conductor::changes;
+
 use super::assessment::Assessed;
 use super::census::{Census, Machine};
 use super::declared::{Declared, SUFFIX_LENGTH};
@@ -52,7 +52,14 @@ pub(super) async fn run(
     };
     let outcome = roll.converge().await;
     let count = |verb| roll.done.iter().filter(|(its, _)| *its == verb).count();
-    let changes = if roll.done.is_empty() { Map::new() } else { changes("servers") };
+    let counts =
+        [("made", "create"), ("joined", "join"), ("deleted", "retire"), ("sweeps", "sweep")]
+            .map(|(word, verb)| (word, count(verb)));
+    let changes = counts
+        .into_iter()
+        .filter(|(_, count)| *count > 0)
+        .map(|(word, count)| (word.into(), count.into()))
+        .collect();
     let tally = format!("{} made, {} deleted", count("create"), count("retire"));
     let ending = match outcome {
         Ok(true) => {
@@ -177,8 +184,8 @@ impl Roll<'_> {
         })
     }
 
-    /// An old server that has vanished needs no replacing. A new one stops the roll, as the next
-    /// might go the same way.
+    /// An old server that has vanished needs no replacing. A new one that vanishes or fails stops
+    /// the roll, as the next might go the same way, without end.
     async fn notice_losses(&mut self, assessed: &[Assessed<'_>]) -> Result<(), Diagnostic> {
         let is_here = |name: &String| assessed.iter().any(|it| it.machine.server.name == *name);
         for (name, is_new) in self.expected.iter().filter(|(name, _)| !is_here(name)) {
@@ -204,6 +211,21 @@ impl Roll<'_> {
             self.campaign.warn(Diagnostic::warning("server-vanished", message).hint(hint));
         }
         let is_new = |name: &String| self.done.contains(&("create", name.clone()));
+        let has_failed = |it: &&Assessed| {
+            it.is_stale() && !it.machine.is_twin && is_new(&it.machine.server.name)
+        };
+        if let Some(Assessed { machine, reasons, .. }) = assessed.iter().find(has_failed) {
+            let problem = format!(
+                "has a new {} that is stale already: {}",
+                machine.server,
+                reasons.join("; ")
+            );
+            return Err(self
+                .errands
+                .group
+                .invalid(problem)
+                .hint("find out why; the next roll replaces it"));
+        }
         let staying = assessed.iter().filter(|it| it.machine.stage() != Stage::Leaving);
         let names = staying.map(|it| &it.machine.server.name);
         self.expected = names.map(|name| (name.clone(), is_new(name))).collect();
@@ -295,6 +317,15 @@ impl Roll<'_> {
         Ok(Step::Run(tasks))
     }
 
+    fn after_failed_create(&self) -> &'static str {
+        match self.errands.group.args.get("server_group") {
+            None => "; once the cause is mended, the next roll clears it away and makes another",
+            Some(_) => {
+                "; once the cause is mended, the next roll clears it away and makes another (under anti-affinity, each server of a surge needs a spare hypervisor)"
+            }
+        }
+    }
+
     /// Side by side. Says whether all came to their ends.
     async fn run_all(&mut self, tasks: Vec<Task>) -> Result<bool, Failure> {
         let mut keys = Vec::new();
@@ -318,6 +349,9 @@ impl Roll<'_> {
             match outcome {
                 Ok(true) => drop(self.done.insert((verb, key))),
                 Ok(false) => are_whole = false,
+                Err(setback) if verb == "create" => {
+                    failures.push(setback.describe() + self.after_failed_create())
+                }
                 Err(setback) => failures.push(setback.describe()),
             }
             match verb {

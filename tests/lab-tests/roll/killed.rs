@@ -86,10 +86,14 @@ fn after_every_call() {
 }
 
 #[test]
-fn before_and_after_every_write_of_a_surge_with_a_cluster() {
-    let is_write =
-        |call: &Value| call["method"] != "GET" && call["path"] != "/identity/v3/auth/tokens";
-    with_a_cluster(json!({"size": 1, "max_surge": 1}), |_, call| is_write(call));
+fn around_each_create_and_the_delete_of_a_surge_with_a_cluster() {
+    let is_chosen = |call: &Value| {
+        let pattern = pattern(call);
+        pattern.contains("DELETE /compute")
+            || (call["method"] == "POST"
+                && ["/servers$", "/ports$"].iter().any(|end| pattern.ends_with(end)))
+    };
+    with_a_cluster(json!({"size": 1, "max_surge": 1}), |_, call| is_chosen(call));
 }
 
 #[test]

@@ -1,0 +1,1 @@
+"""The saltern binary against a cloud and a real kube-apiserver."""

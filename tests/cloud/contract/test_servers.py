@@ -109,7 +109,9 @@ class Servers(CloudTest):
         first, second = self.make_server(group), self.make_server(group, networks=[{"port": port}])
         self.assertEqual((first["status"], second["status"]), ("ACTIVE", "ERROR"))
         self.assertIn("No valid host", second["fault"]["message"])
-        self.assertCountEqual(ids(self.nova.all("/servers/detail", "servers")), ids([first, second]))
+        listed = {server["id"]: server for server in self.nova.all("/servers/detail", "servers")}
+        self.assertCountEqual(listed, ids([first, second]))
+        self.assertNotIn("fault", listed[second["id"]])
         self.assertEqual(self.port(port)["device_id"], "")
         self.assertEqual(self.usage()[0], 2, "a server that was never placed uses quota too")
         self.assertIn(first["id"], self.nova.get(f"/os-server-groups/{group}")["server_group"]["members"])

@@ -6,7 +6,7 @@ import secrets
 
 import nova
 from cloud import KEY_PAIR, PROJECT, Cloud, Server
-from lifecycle import poll
+from lifecycle import NO_HOST, poll
 from nova import listing, usage
 from wire import Json, Refusal, Reply, Request, Routes
 
@@ -55,12 +55,20 @@ def view(cloud: Cloud, server: Server) -> Json:
     return body
 
 
+def view_in_list(cloud: Cloud, server: Server) -> Json:
+    """Nova reads a list's faults from one cell, and a server that was never placed is in another."""
+    body = view(cloud, server)
+    if server.fault == NO_HOST:
+        body.pop("fault", None)
+    return body
+
+
 def listed(cloud: Cloud, request: Request) -> list[Json]:
     if not request.option("marker"):
         for server in list(cloud.servers.values()):
             poll(cloud, server)
     return [
-        view(cloud, server)
+        view_in_list(cloud, server)
         for server in reversed(cloud.servers.values())
         if re.search(request.option("name"), server.name)
         and request.option("status", server.status) == server.status

@@ -111,6 +111,10 @@ impl Cloud {
         servers.retain(|server| name.is_none_or(|name| server.name == name));
         servers.sort_by(|one, other| (&one.created, &one.id).cmp(&(&other.created, &other.id)));
         servers.dedup_by(|one, other| one.id == other.id);
+        // A list has the faults of one cell only.
+        for server in servers.iter_mut().filter(|it| it.status == "ERROR" && it.fault.is_empty()) {
+            server.fault = self.server(&server.id).await?.map(|it| it.fault).unwrap_or_default();
+        }
         Ok(servers)
     }
 

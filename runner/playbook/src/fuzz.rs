@@ -12,6 +12,11 @@ const YAML: &str = "a|é|0|1.5|1:20|: |:|- |-|? |,|[|]|{|}|'|\"|\\|#| #|\n|\n|\n
                     >|>-|&x |*x|<<: |!!int |! |---\n|\u{a0}|\u{feff}";
 const TARGET: &str =
     "a|é|*|?|[|]|(|)| ( | ) | and | or | not | |:|*:|,|@|G@|P@|I@|E@|L@|S@|N@|N@g|::1";
+const JINJA: &str = "{{ | }}|{% | %}|{%- | -%}|{#|#}|\n|é|a|a.b|1|'|\"|(|)|[|]|{|}|,|:|=|~| is | if | else |\
+                     {% set a = |{% do |{% for a in [1] %}|{% endfor %}|{% if a %}|{% endif %}|\
+                     {% raw %}|{% endraw %}|{% macro m(a) %}|{% endmacro %}|{% load_yaml as a %}|\
+                     {% endload %}|{% import_yaml 'main' as |{% from 'main' import | with context|\
+                     salt['pillar.get']|#jinja2: ";
 const KEYS: &str = "require|require_in|watch|watch_any_in|prereq|prereq_in|listen|onfail_all|use|\
                     use_in|names|name|order";
 const VALUES: &str = "[a]|[b]|[c]|[test: b]|[cmd: c]|['*']|[sls: main]|[sls: lib]|[a: [name: b]]|\
@@ -39,6 +44,14 @@ proptest! {
     fn a_yaml_error_points_into_its_text(text in soup(YAML)) {
         if let Err(error) = load_yaml(&text) {
             prop_assert!(text.is_char_boundary(error.offset));
+        }
+    }
+
+    #[test]
+    fn a_jinja_error_points_at_a_line_of_its_file(text in soup(JINJA)) {
+        for found in compile(&[("main.sls", &text)]).diagnostics {
+            let lines = 1..=text.split('\n').count() as u32;
+            prop_assert!(found.position.as_ref().is_some_and(|at| lines.contains(&at.line)), "{found}");
         }
     }
 

@@ -175,3 +175,36 @@ impl HostsFile {
         }
     }
 }
+
+#[cfg(test)]
+mod fuzz {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const PIECES: &[u8] =
+        b"192.0.2.1|::1|fe80::1%e|api|API|db| | |\t|#|\n|\n|\r\n|\r|\xff|\xc3\xa9|\
+        # BEGIN saltern hosts\n|# END saltern hosts\n";
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_file_is_kept_and_an_added_name_spoils_no_other(
+            pieces in prop::collection::vec(
+                prop::sample::select(PIECES.split(|byte| *byte == b'|').collect::<Vec<_>>()),
+                0..30,
+            ),
+        ) {
+            let mut file = HostsFile::parse("hosts", &pieces.concat());
+            prop_assert_eq!(file.bytes(), pieces.concat());
+            let (address, others) = (Address::parse("::1").unwrap(), file.resolve("api"));
+            if file.add(&address, "new").is_ok() {
+                let again = HostsFile::parse("hosts", &file.bytes());
+                prop_assert_eq!(again.resolve("new"), [address.ip]);
+                prop_assert_eq!(again.resolve("api"), others);
+            }
+        }
+    }
+}

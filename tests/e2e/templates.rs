@@ -85,6 +85,8 @@ fn an_extra_argument_is_a_variable_only_if_the_template_reads_it() {
     project.main(&main).apply().exits(0);
     assert_eq!(project.read("root/conf"), "north");
 
+    project.main(&(main.clone() + "    - defaults:\n      unread: 1\n")).apply().exits(0);
+
     let slip = project.main(&(main.clone() + "    - mdoe: 600\n")).apply().exits(2);
     assert_eq!(
         slip.says("did you mean `mode`?").findings(),

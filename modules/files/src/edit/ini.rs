@@ -152,7 +152,10 @@ impl Ini<'_> {
 
     fn remove(&mut self, is_unwanted: impl Fn(&Role) -> bool) {
         let mut roles = self.roles().into_iter();
+        let ends_in_it = roles.as_slice().last().is_some_and(&is_unwanted);
         self.lines.retain(|_| !roles.next().is_some_and(|role| is_unwanted(&role)));
+        // The gap before a last section goes with it.
+        while ends_in_it && self.lines.pop_if(|line| line.text.trim().is_empty()).is_some() {}
     }
 
     fn add_section(&mut self, name: &str) {

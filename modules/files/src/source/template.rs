@@ -44,7 +44,9 @@ impl<'a> Rendering<'a> {
             Map::from_iter([("name".into(), name.into()), ("source".into(), source)]);
         for extra in self.args.variables() {
             let is_read = self.context.templates.reads(template, &extra.name);
-            if !is_read.map_err(|it| it.at(self.position))? {
+            if !is_read.map_err(|it| it.at(self.position))?
+                && !self.is_meant_as_context(&extra.name)
+            {
                 let mut error = extra.unknown.clone();
                 error.message += ", and its template reads no such variable";
                 return Err(error);
@@ -58,6 +60,16 @@ impl<'a> Rendering<'a> {
             .render(template, &variables)
             .map_err(|it| it.at(self.position))?
             .into())
+    }
+
+    /// Whether it follows an empty `context` or `defaults`, indented too little to be inside it.
+    /// Many trees have that slip, which changes nothing in Salt.
+    fn is_meant_as_context(&self, name: &str) -> bool {
+        let is_extra = |key: &str| self.args.variables().iter().any(|extra| extra.name == key);
+        let before = self.context.state.args.iter().take_while(|(key, _)| *key != name);
+        before.filter(|(key, _)| !is_extra(key)).last().is_some_and(|(key, argument)| {
+            matches!(key.as_str(), "context" | "defaults") && argument.value.is_null()
+        })
     }
 
     /// Text from the argument at `position`, for the file `name`.

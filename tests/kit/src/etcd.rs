@@ -86,6 +86,12 @@ impl<'a> Etcd<'a> {
         self.running.remove(host);
     }
 
+    /// For a member that was removed: those that join later are not told of it.
+    pub fn forget(&mut self, host: &str) {
+        self.stop(host);
+        self.peers.remove(host);
+    }
+
     /// The real etcdctl, against the host's own member.
     pub fn ctl(&self, host: &str, args: &[&str]) -> Run {
         run(&mut self.ctl_command(host, args))

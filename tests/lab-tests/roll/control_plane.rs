@@ -117,6 +117,29 @@ fn a_control_plane_server_is_replaced_with_its_etcd_member() {
     the_member_of_a_lost_server_is_removed_before_another_is_made(&lab);
 }
 
+#[test]
+fn with_no_surge_the_old_server_and_its_member_go_first() {
+    let fleet = Fleet::start(4);
+    let mut lab = Lab::start(&fleet);
+    lab.declare(0);
+    lab.site.cloud.set(json!({"next_addresses": [Fleet::ipv4(NEW)], "console": lab.console(NEW)}));
+    let mut running = lab.start_run(&["roll", "--yes", "--replace=node1", "--instance-group=cp"]);
+    wait_until("kubeadm join", || lab.has_tried_to_join() || running.has_ended());
+    assert!(lab.has_tried_to_join(), "{}", running.finish().output());
+    assert_eq!(lab.site.names("cp")[..2], OLD[1..]);
+    assert_eq!(lab.etcd.members("node2").len(), 2);
+
+    lab.etcd.forget("node1");
+    let add = ["member", "add", NEW, "--learner", "--peer-urls=https://192.0.2.104:2380"];
+    wait_until("etcd to take a learner", || lab.etcd.ctl("node2", &add).status == Some(0));
+    lab.etcd.join(NEW, &Fleet::ipv4(NEW));
+    register(&lab.api, &lab.newcomer());
+    running.finish().exits(0);
+    assert_eq!(lab.members(), ["node2", "node3", NEW]);
+    assert!(lab.etcd.members(NEW).iter().all(|member| member["isLearner"] != true));
+    lab.site.assert_whole("cp", 3, "debian-12");
+}
+
 fn a_host_with_another_key_than_its_console_showed_is_sent_nothing(lab: &Lab) {
     lab.site
         .cloud

@@ -91,6 +91,12 @@ impl Found {
                 );
             }
         }
+        // The API came back between the read that recalls the hosts and the one that found the run.
+        let mut nodes = run.plan.release.iter().flat_map(|release| release.nodes.values());
+        if !fleet.has_machines() && nodes.any(|node| node.address.is_some()) {
+            let message = format!("the API did not answer with the hosts of run {}", run.id);
+            return Err(Diagnostic::error("cluster-unreachable", message).hint(ELSEWHERE));
+        }
         let hosts = run.plan.hosts();
         // A roll finds its own hosts.
         if run.plan.roll.is_none()

@@ -11,10 +11,11 @@ fn check(project: &Project, more: &[&str]) -> Run {
     project.run(&[&["check", "--format", "json"], more].concat())
 }
 
-/// The example product, with the shipped playbooks as its own.
+/// The example product, with the shipped playbooks that need no live answer as its own.
 fn shipped() -> Project {
     let project = project!();
-    project.copy("examples/beacon", "").copy("playbooks", "states");
+    project.copy("examples/beacon", "");
+    project.copy("playbooks/node", "states/node").copy("playbooks/quickstart", "states/quickstart");
     // Its day-to-day states ask each host for its version, which no profile has.
     project.write("states/beacon/init.sls", "");
     let settings = project.read("saltern.yaml") + "kubernetes: 1.30\n";
@@ -27,6 +28,19 @@ fn the_shipped_playbooks_have_no_findings() {
     let run = check(&shipped(), &["--strict"]).exits(0);
     assert_eq!(run.findings(), [""; 0]);
     run.says("node.inventory").says("quickstart").says("upgrade.server");
+}
+
+#[test]
+fn a_copy_of_a_shipped_procedure_is_checked_as_part_of_it() {
+    let project = project!();
+    project.copy("playbooks", "states");
+    let findings = check(&project, &[]).exits(0).findings();
+    assert!(findings.iter().all(|found| found.ends_with("not-checked")), "{findings:?}");
+
+    let file = "states/upgrade/kubeadm/uncordon.sls";
+    project.write(file, project.read(file).replace("node_uncordoned", "node_uncordon"));
+    let findings = check(&project, &[]).exits(2).findings();
+    assert!(findings.contains(&format!("{file}:5 unknown-state-function")), "{findings:?}");
 }
 
 #[derive(Deserialize)]

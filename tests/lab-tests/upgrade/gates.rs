@@ -83,4 +83,10 @@ fn one_node_with_other_names_gets_kubeadm_before_its_drain() {
         .run("status --kube-via node1")
         .says("in progress, failed")
         .says("Next: saltern resume");
+    simulation.run("status").exits(1).says("--kube-via HOST");
+    let mut waiting = simulation.spawn("resume --set drain=false");
+    waiting.wait_for("waiting up to 600s for the API");
+    simulation.cluster.server.start_again();
+    waiting.finish().exits(0);
+    assert_eq!(simulation.nodes(), ["w1.example.test v1.34.3"]);
 }

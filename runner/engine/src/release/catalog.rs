@@ -143,6 +143,12 @@ impl Catalog {
 }
 
 impl Wanted {
+    pub(crate) fn newest_shipped() -> Self {
+        let newest = all_in(&shipped()).into_iter().flatten().max_by_key(|it| it.version.clone());
+        let (to, product) = newest.map(|it| (it.version.to_string(), it.product)).unzip();
+        Self { to, product, release: None }
+    }
+
     /// The flags if they name a release, or else the project's setting.
     pub(super) fn or_setting(self, project: &Project) -> Self {
         let setting = project.settings.upgrade.clone().unwrap_or_default();

@@ -15,8 +15,9 @@ use super::rendering::{as_reviewed, playbook_names};
 use super::{Basis, branches, clients, silence};
 use crate::orchestration::follow::Followed;
 use crate::orchestration::roll;
+use crate::project::shipped::shipped_text;
 use crate::saved::NOT_CHECKED;
-use crate::{HostReport, Project, Report, Surroundings};
+use crate::{HostReport, Project, Report, Surroundings, Wanted};
 
 #[derive(Serialize)]
 pub struct CheckReport {
@@ -36,6 +37,15 @@ pub struct CheckReport {
 #[derive(Default, Serialize)]
 pub struct CheckedHost {
     pub states_checked: usize,
+}
+
+/// Takes out the project's copies of a shipped procedure's files, which mean nothing by themselves.
+fn take_copies(project: &Project, names: &mut Vec<String>, procedure: &str) -> Vec<String> {
+    let is_copy = |name: &mut String| {
+        name.strip_prefix(procedure).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+            && project.path_of(name).is_some_and(|path| shipped_text(&path).is_some())
+    };
+    names.extract_if(.., is_copy).collect()
 }
 
 /// With no `sls`: each host's top file, and then every other SLS by itself.
@@ -63,12 +73,21 @@ pub async fn check(
         );
         names.retain(|name| !roll.files.contains(name));
     }
+    if roll.files.is_empty() {
+        let idle = take_copies(project, &mut names, "roll").into_iter().map(|name| {
+            let message = format!("`{name}` is not checked, since the pillar has no `roll:groups`");
+            (None, Diagnostic::warning(NOT_CHECKED, message).hint("declare the groups"))
+        });
+        found.findings.extend(idle);
+    }
+    let edits_the_upgrade = !take_copies(project, &mut names, "upgrade.kubeadm").is_empty();
     let orchestrations = orchestrations_among(&fleet, &names).await;
     let plain: Vec<_> = names.into_iter().filter(|name| !orchestrations.contains(name)).collect();
     let mut followed: Vec<_> = orchestrations.into_iter().map(Followed::Orchestration).collect();
     if sls.is_empty() {
         followed.extend(releases(project));
     }
+    followed.extend(edits_the_upgrade.then(|| Followed::Release(Wanted::newest_shipped())));
     checker.long_runs(&fleet, &hosts, followed, &mut found).await;
     if sls.is_empty() {
         let assigned = checker.assigned(&fleet, &hosts, &[], &mut found).await;

@@ -48,7 +48,6 @@ proptest! {
     }
 
     #[test]
-    #[ignore = "run by the fuzz command in docs/testing.md"]
     fn a_jinja_error_points_at_a_line_of_its_file(text in soup(JINJA)) {
         for found in compile(&[("main.sls", &text)]).diagnostics {
             let lines = 1..=text.split('\n').count() as u32;

@@ -191,7 +191,6 @@ mod fuzz {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
         #[test]
-        #[ignore = "run by the fuzz command in docs/testing.md"]
         fn any_file_is_kept_and_an_added_name_spoils_no_other(
             pieces in prop::collection::vec(
                 prop::sample::select(PIECES.split(|byte| *byte == b'|').collect::<Vec<_>>()),

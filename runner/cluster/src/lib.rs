@@ -2,6 +2,7 @@
 
 pub mod batch;
 pub mod drain;
+mod json;
 pub mod node;
 pub mod quorum;
 pub mod removed_apis;

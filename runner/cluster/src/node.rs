@@ -7,6 +7,8 @@ use jiff::Timestamp;
 use semver::Version;
 use serde_json::Value as Json;
 
+use crate::json::{items, text};
+
 const ROLE_PREFIX: &str = "node-role.kubernetes.io/";
 const CONTROL_PLANE: &str = "control-plane";
 
@@ -37,14 +39,10 @@ pub fn version_of_image(image: &str) -> Option<Version> {
     version_of(&image.split('@').next()?.rsplit_once(':')?.1.replace('_', "+"))
 }
 
-fn text(value: &Json) -> String {
-    value.as_str().unwrap_or_default().into()
-}
-
 impl Node {
     pub fn from_json(node: &Json) -> Self {
         let (status, labels) = (&node["status"], node["metadata"]["labels"].as_object());
-        let listed = |key: &str| status[key].as_array().into_iter().flatten();
+        let listed = |key: &str| items(&status[key]);
         let ready = listed("conditions").find(|it| it["type"] == "Ready").unwrap_or(&Json::Null);
         let said = ready["message"].as_str().or(ready["reason"].as_str());
         Self {

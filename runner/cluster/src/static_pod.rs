@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use semver::Version;
 use serde_json::Value as Json;
 
+use crate::json::items;
 use crate::node::version_of_image;
 
 #[derive(Clone, Debug)]
@@ -20,10 +21,6 @@ pub struct Sources<'a> {
     pub config: Json,
     /// The text of its patch files.
     pub patches: &'a str,
-}
-
-fn items(list: &Json) -> impl Iterator<Item = &Json> {
-    list.as_array().into_iter().flatten()
 }
 
 fn names(list: &Json) -> impl Iterator<Item = &str> {

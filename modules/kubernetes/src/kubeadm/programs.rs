@@ -144,10 +144,10 @@ impl State for Installed {
 
 /// Whether a program runs here and says that it is this version.
 #[derive(Clone, Debug)]
-pub struct Reports {
-    pub program: String,
-    pub path: String,
-    pub version: Version,
+struct Reports {
+    program: String,
+    path: String,
+    version: Version,
 }
 
 impl HostQuestion for Reports {

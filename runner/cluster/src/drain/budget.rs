@@ -7,7 +7,7 @@ use std::fmt;
 use serde_json::Value as Json;
 
 use super::Pod;
-use super::pod::{items, text};
+use crate::json::{items, text};
 
 #[derive(Clone, Debug)]
 pub struct Budget {

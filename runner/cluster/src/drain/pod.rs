@@ -5,6 +5,8 @@ use std::fmt;
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
+use crate::json::{items, text};
+
 /// It prints as `shop/web-1 (ReplicaSet web)`.
 #[derive(Clone, Debug, Default)]
 pub struct Pod {
@@ -76,12 +78,4 @@ impl fmt::Display for Pod {
             None => write!(out, "{} (no controller)", self.full_name()),
         }
     }
-}
-
-pub(super) fn text(value: &Json) -> String {
-    value.as_str().unwrap_or_default().to_owned()
-}
-
-pub(super) fn items(list: &Json) -> impl Iterator<Item = &Json> {
-    list.as_array().into_iter().flatten()
 }

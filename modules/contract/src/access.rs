@@ -12,8 +12,8 @@ use crate::question::{self, HostQuestion};
 /// Takes a writer's requests to the host in place of the plain shell, so that a long run can
 /// refuse them once it has lost its lock, and keep its commands alive when the link drops.
 #[async_trait]
-pub trait Courier: Send + Sync {
-    async fn deliver(&self, request: Request) -> Result<Output, Failure>;
+pub trait CommandRunner: Send + Sync {
+    async fn run(&self, request: Request) -> Result<Output, Failure>;
 }
 
 /// Asks named questions of one host and of the cluster. It gives out no shell.
@@ -22,13 +22,13 @@ pub struct Reader {
     shell: Option<Arc<Shell>>,
     cluster: ClusterReader,
     /// Set where the author's commands are run for their effect, as by `module.run`.
-    courier: Option<Arc<dyn Courier>>,
+    runner: Option<Arc<dyn CommandRunner>>,
 }
 
 impl Reader {
     /// There is no shell for a playbook of cluster states that runs without a roster.
     pub fn new(shell: Option<Arc<Shell>>, cluster: ClusterReader) -> Self {
-        Self { shell, cluster, courier: None }
+        Self { shell, cluster, runner: None }
     }
 
     pub fn cluster(&self) -> &ClusterReader {
@@ -53,8 +53,8 @@ impl Reader {
     }
 
     pub(crate) async fn run(&self, request: Request) -> Result<Output, Failure> {
-        match &self.courier {
-            Some(courier) => courier.deliver(request).await,
+        match &self.runner {
+            Some(runner) => runner.run(request).await,
             None => Ok(self.shell()?.run(request).await?),
         }
     }
@@ -76,8 +76,8 @@ impl Writer {
         Self { cluster: ClusterWriter::new(reader.cluster.clone()), reader }
     }
 
-    pub fn through(mut self, courier: Option<Arc<dyn Courier>>) -> Self {
-        self.reader.courier = courier;
+    pub fn through(mut self, runner: Option<Arc<dyn CommandRunner>>) -> Self {
+        self.reader.runner = runner;
         self
     }
 

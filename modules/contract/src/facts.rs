@@ -1,8 +1,7 @@
 //! What is known of one host and the cluster: observed, or foreseen by a dry run.
 
 use std::collections::HashMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use indexmap::{IndexMap, IndexSet};
 use saltern_transport::Output;
@@ -44,12 +43,13 @@ pub struct Facts {
     /// Live answers and probes, for the decision in hand.
     fresh: HashMap<Key, AnyAnswer>,
     /// What a dry run's actions would have made true.
-    foreseen: HashMap<Key, AnyAnswer>,
+    simulated: HashMap<Key, AnyAnswer>,
     /// A dry run has passed over a change, so the author's probes see a host that is behind.
-    behind: bool,
+    has_simulated: bool,
     /// How many changes a dry run has passed over whose effects nobody knows.
-    blind_spots: usize,
-    doubted: AtomicBool,
+    unknown_effects: usize,
+    /// Why a dry run cannot be sure of the current decision.
+    uncertainty: OnceLock<String>,
     probes_run: IndexSet<String>,
 }
 
@@ -64,8 +64,8 @@ impl Facts {
     }
 
     pub fn probe(&self, probe: &Probe) -> Observed<Arc<Output>> {
-        if self.behind {
-            self.doubt();
+        if self.has_simulated {
+            self.mark_uncertain("its command saw the host without the changes before it");
         }
         self.look_up(&key(probe), || Query::probe(probe.clone()))
     }
@@ -77,24 +77,24 @@ impl Facts {
     }
 
     /// Whether a dry run has passed over any change so far.
-    pub fn is_behind(&self) -> bool {
-        self.behind
+    pub fn has_simulated(&self) -> bool {
+        self.has_simulated
     }
 
-    /// Marks the decision in hand as one that a dry run cannot be sure of.
-    pub fn doubt(&self) {
-        self.doubted.store(true, Ordering::Relaxed);
+    /// A dry run cannot be sure of the current decision. The first reason is kept.
+    pub fn mark_uncertain(&self, reason: &str) {
+        self.uncertainty.get_or_init(|| reason.into());
     }
 
     /// Every read of a fact passes through here.
     pub(crate) fn note_read(&self) {
-        if self.blind_spots > 0 {
-            self.doubt();
+        if self.unknown_effects > 0 {
+            self.mark_uncertain("an earlier state has effects that a dry run cannot know");
         }
     }
 
     fn answer(&self, key: &Key) -> Option<&AnyAnswer> {
-        [&self.foreseen, &self.fresh, &self.kept].into_iter().find_map(|answers| answers.get(key))
+        [&self.simulated, &self.fresh, &self.kept].into_iter().find_map(|answers| answers.get(key))
     }
 
     fn look_up<A: Send + Sync + 'static>(
@@ -119,23 +119,23 @@ impl Facts {
 
 /// What an action tells a dry run.
 impl Facts {
-    pub fn foresee_host<Q: HostQuestion>(&mut self, question: &Q, answer: Q::Answer) {
-        self.foreseen.insert(key(question), Ok(Arc::new(answer)));
+    pub fn simulate_host<Q: HostQuestion>(&mut self, question: &Q, answer: Q::Answer) {
+        self.simulated.insert(key(question), Ok(Arc::new(answer)));
     }
 
-    pub fn foresee_live<Q: LiveQuestion>(&mut self, question: &Q, answer: Q::Answer) {
-        self.foreseen.insert(key(question), Ok(Arc::new(answer)));
+    pub fn simulate_live<Q: LiveQuestion>(&mut self, question: &Q, answer: Q::Answer) {
+        self.simulated.insert(key(question), Ok(Arc::new(answer)));
     }
 
     /// Anything might have changed: whatever is decided from facts after this is uncertain.
-    pub fn lose_sight(&mut self) {
-        self.fall_behind();
-        self.blind_spots += 1;
+    pub fn mark_unknown_effect(&mut self) {
+        self.mark_simulated();
+        self.unknown_effects += 1;
     }
 
     /// Something has changed that the author's probes will not see.
-    pub fn fall_behind(&mut self) {
-        self.behind = true;
+    pub fn mark_simulated(&mut self) {
+        self.has_simulated = true;
     }
 }
 
@@ -212,17 +212,17 @@ impl Facts {
     pub(crate) fn forget_all_but_files(&mut self) {
         self.kept.clear();
         self.fresh.clear();
-        self.foreseen.clear();
+        self.simulated.clear();
     }
 
-    /// Whether anything decided since the last call is uncertain.
-    pub fn take_doubt(&mut self) -> bool {
-        std::mem::take(self.doubted.get_mut())
+    /// Why anything decided since the last call is uncertain, if it is.
+    pub fn take_uncertainty(&mut self) -> Option<String> {
+        self.uncertainty.take()
     }
 
-    /// Grows each time a dry run loses sight.
-    pub fn blind_spots(&self) -> usize {
-        self.blind_spots
+    /// Grows each time a dry run passes over a change with unknown effects.
+    pub fn unknown_effects(&self) -> usize {
+        self.unknown_effects
     }
 
     /// A command of the author's that failed in the last decision.

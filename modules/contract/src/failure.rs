@@ -3,7 +3,7 @@
 use std::fmt;
 
 use saltern_transport::kube::ApiError;
-use saltern_transport::{Output, TransportError};
+use saltern_transport::{Output, TimedOut, TransportError};
 
 #[derive(Clone, Debug)]
 pub struct Failure {
@@ -56,6 +56,12 @@ impl From<TransportError> for Failure {
             TransportError::Unreachable { .. } | TransportError::Lost(_) => FailureKind::HostLost,
         };
         Self { kind, ..Self::new(error.to_string()) }
+    }
+}
+
+impl From<TimedOut> for Failure {
+    fn from(timed_out: TimedOut) -> Self {
+        Self::new(timed_out.to_string())
     }
 }
 

@@ -2,32 +2,32 @@
 //!
 //! A [`State`] *decides* from [`Facts`], a pure step that halts with the [`Query`]s it still
 //! needs. The engine *observes* those through a [`Reader`] and asks again. The answer may be a
-//! [`Plan`] of [`Action`]s, and only an action is ever handed a [`Writer`]. A dry run builds no
+//! [`Change`] of [`Action`]s, and only an action is ever handed a [`Writer`]. A dry run builds no
 //! writer: it has each action lay its effect over the facts instead.
 
 mod access;
 mod arguments;
 mod callable;
+mod change;
 mod content;
 mod declaration;
 mod facts;
 mod failure;
 pub mod files;
-mod plan;
 mod prepare;
 mod question;
 mod state;
 
-pub use access::{Courier, Reader, Writer};
+pub use access::{CommandRunner, Reader, Writer};
 pub use arguments::{Args, FIRST_RELEASE, Kind, Parameter, Signature, Variable};
 pub use callable::Callable;
+pub use change::{Action, Change, Outcome, Script};
 pub use content::Content;
 pub use declaration::{
     FunctionBody, FunctionSpec, MODULE_API, Module, Scope, StateBody, StateSpec,
 };
 pub use facts::{Facts, Halt, Observed};
 pub use failure::{Failure, FailureKind};
-pub use plan::{Action, Outcome, Plan, Script};
 pub use prepare::{Context, Prepare, Prepared};
 pub use question::{HostQuestion, LiveQuestion, Probe, Query};
 pub use state::{Claim, Decision, Manifest, State, Wait};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use saltern_model::{Diagnostic, Map, Position, Value};
 
-use crate::{Content, Facts, Observed, Plan, Query, Reader};
+use crate::{Change, Content, Facts, Observed, Query, Reader};
 
 #[async_trait]
 pub trait State: Send + Sync {
@@ -53,7 +53,7 @@ pub trait State: Send + Sync {
 pub enum Decision {
     /// Nothing to do, and why: "already present".
     Done(String),
-    Change(Plan),
+    Change(Change),
     /// Not yet; the engine asks again until the deadline.
     Wait(Wait),
 }
@@ -64,8 +64,8 @@ impl Decision {
     }
 }
 
-impl From<Plan> for Decision {
-    fn from(plan: Plan) -> Self {
+impl From<Change> for Decision {
+    fn from(plan: Change) -> Self {
         Self::Change(plan)
     }
 }

@@ -22,13 +22,13 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(500);
 static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
 
 #[derive(Clone, Debug)]
-pub enum Change {
+pub enum MemberChange {
     Add { url: Url, is_learner: bool },
     Promote(Member),
     Remove(Member),
 }
 
-impl Change {
+impl MemberChange {
     pub fn check(&self, survey: &Survey) -> Result<(), Failure> {
         let votes = survey.votes();
         let learner = survey.members.iter().find(|member| member.is_learner);
@@ -132,9 +132,9 @@ fn member_at<'a>(survey: &'a Survey, url: &Url) -> Option<&'a Member> {
 pub fn survey(facts: &Facts, access: &Access, depth: Depth) -> Observed<Result<Survey, Silence>> {
     let answer = facts.live(&Inquiry { access: access.clone(), depth });
     let failed = matches!(answer, Err(Halt::Failed(_)));
-    if failed && facts.is_behind() {
+    if failed && facts.has_simulated() {
         // An earlier state may be the one that writes the certificates.
-        facts.doubt();
+        facts.mark_uncertain("an earlier state may write the certificates that etcd wants");
     }
     let mut answer = answer?.as_ref().clone();
     if let Ok(survey) = &mut answer {
@@ -151,22 +151,22 @@ struct PassedOver(#[expect(dead_code, reason = "questions are told apart by how 
 
 #[async_trait]
 impl LiveQuestion for PassedOver {
-    type Answer = Vec<Change>;
+    type Answer = Vec<MemberChange>;
 
-    async fn ask(&self, _: &Reader) -> Result<Vec<Change>, Failure> {
+    async fn ask(&self, _: &Reader) -> Result<Vec<MemberChange>, Failure> {
         Ok(Vec::new())
     }
 }
 
 pub struct Reconfigure {
-    change: Change,
+    change: MemberChange,
     cluster: Id,
     inquiry: Inquiry,
     timeout: Duration,
 }
 
 impl Reconfigure {
-    pub fn new(change: Change, survey: &Survey, access: &Access, timeout: Duration) -> Self {
+    pub fn new(change: MemberChange, survey: &Survey, access: &Access, timeout: Duration) -> Self {
         let urls = change.witnesses(survey).into_iter().map(|(_, url)| url).collect();
         let inquiry = Inquiry { access: access.through(urls), depth: Depth::Members };
         Self { change, cluster: survey.cluster, inquiry, timeout }
@@ -175,7 +175,7 @@ impl Reconfigure {
     async fn attempt(&self, client: &Client<'_>, survey: &Survey) -> Result<(), CallError> {
         let nobody = || CallError::Passing("no voter that stays is up".into());
         let (id, url) = self.change.witnesses(survey).into_iter().next().ok_or_else(nobody)?;
-        if let (Change::Remove(member), Some(leader)) = (&self.change, survey.leader())
+        if let (MemberChange::Remove(member), Some(leader)) = (&self.change, survey.leader())
             && leader.id() == member.id
         {
             // A handover spares the clients an election. The removal works without it.
@@ -231,17 +231,17 @@ impl Action for Reconfigure {
         }
     }
 
-    fn foresee(&self, facts: &mut Facts) {
+    fn simulate(&self, facts: &mut Facts) {
         let question = PassedOver(self.cluster);
         let mut changes = facts.live(&question).map(|known| known.to_vec()).unwrap_or_default();
         changes.push(self.change.clone());
-        facts.foresee_live(&question, changes);
+        facts.simulate_live(&question, changes);
     }
 }
 
 /// A new member's id is known only now.
-fn report(change: &Change, survey: &Survey, outcome: &mut Outcome) {
-    if let Change::Add { url, .. } = change
+fn report(change: &MemberChange, survey: &Survey, outcome: &mut Outcome) {
+    if let MemberChange::Add { url, .. } = change
         && let Some(member) = member_at(survey, url)
     {
         outcome.comment += &format!(", with id {}", member.id);

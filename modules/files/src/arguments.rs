@@ -1,7 +1,7 @@
 //! Arguments that many file states share, and checks that a signature cannot express.
 
 use saltern_contract::{Args, Kind, Signature};
-use saltern_model::{Diagnostic, Pattern, PatternFlags, Value};
+use saltern_model::{Code, Diagnostic, Pattern, PatternFlags, Value};
 
 pub const WINDOWS: [&str; 5] =
     ["win_owner", "win_perms", "win_deny_perms", "win_inheritance", "win_perms_reset"];
@@ -49,7 +49,7 @@ pub fn at_most_one(args: &Args, keys: &[&str]) -> Result<(), Diagnostic> {
 }
 
 pub fn missing(args: &Args, key: &str, message: &str) -> Diagnostic {
-    let error = Diagnostic::error("missing-argument", message).at(args.position(key));
+    let error = Diagnostic::error(Code::MissingArgument, message).at(args.position(key));
     error.hint(format!("add `{key}`"))
 }
 

@@ -1,7 +1,7 @@
 //! One state's writes and what it will report of them, gathered while it decides.
 
 use saltern_contract::files::{Attributes, Entry, Files};
-use saltern_contract::{Decision, Facts, Observed, Plan};
+use saltern_contract::{Change, Decision, Facts, Observed};
 use saltern_model::{Map, Value};
 
 use crate::owner::Owner;
@@ -89,11 +89,15 @@ impl<'a> Draft<'a> {
         if !self.files.has_writes() {
             return Decision::done(format!("{what} is as it should be"));
         }
-        self.into_plan(Plan::new(format!("would {would} {what}"), format!("{did} {what}"))).into()
+        self.into_plan(Change::new(format!("would {would} {what}"), format!("{did} {what}"))).into()
     }
 
-    pub fn into_plan(self, plan: Plan) -> Plan {
-        let plan = if self.is_uncertain { plan.uncertain() } else { plan };
+    pub fn into_plan(self, plan: Change) -> Change {
+        let plan = if self.is_uncertain {
+            plan.uncertain("a download, an archive or a `check_cmd` may still refuse the change")
+        } else {
+            plan
+        };
         let plan =
             self.changes.into_iter().fold(plan, |plan, (key, value)| plan.change(key, value));
         self.files.add_to(plan)

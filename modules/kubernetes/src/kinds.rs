@@ -2,7 +2,7 @@
 
 use saltern_cluster::removed_apis;
 use saltern_contract::{Args, Failure, Kind, Parameter, Signature};
-use saltern_model::{Diagnostic, closest, did_you_mean};
+use saltern_model::{Code, Diagnostic, closest, did_you_mean};
 use saltern_transport::kube::{ApiError, ApiErrorKind, ClusterReader, Discovery, Resource};
 use serde_json::Value as Json;
 
@@ -126,7 +126,7 @@ fn preferred(discovery: &Discovery, kind: &str) -> Result<Vec<Resource>, Miss> {
     }
     if is_custom(best.group()) && served.iter().any(|other| other.group() != best.group()) {
         let message = format!("several groups serve a kind `{kind}`: {}", versions(&served));
-        let problem = Diagnostic::error("ambiguous-kind", message).hint("add its `apiVersion`");
+        let problem = Diagnostic::error(Code::AmbiguousKind, message).hint("add its `apiVersion`");
         return Err(Miss::Unserved { problem, cannot_exist: false });
     }
     Ok(served)
@@ -157,7 +157,7 @@ async fn explain(
         message += &format!("; it serves it in {}", versions(&others));
         "use that `apiVersion` and its fields, leave `apiVersion` out, or list both in `first_served`".into()
     };
-    let problem = Diagnostic::error("kind-not-served", message).hint(hint);
+    let problem = Diagnostic::error(Code::KindNotServed, message).hint(hint);
     Ok(Miss::Unserved { problem, cannot_exist: choices.iter().all(|it| it.cannot_exist(&known)) })
 }
 
@@ -195,9 +195,9 @@ impl Miss {
         match self {
             Self::Unserved { problem, .. } => problem,
             Self::Api(error) if error.kind == ApiErrorKind::Invalid => {
-                Diagnostic::error("no-cluster", error.message)
+                Diagnostic::error(Code::NoCluster, error.message)
             }
-            Self::Api(error) => Diagnostic::error("cluster-unreachable", error.message),
+            Self::Api(error) => Diagnostic::error(Code::ClusterUnreachable, error.message),
         }
     }
 }

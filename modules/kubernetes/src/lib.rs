@@ -3,7 +3,6 @@
 mod check;
 mod deadline;
 mod diff;
-mod foreseen;
 mod health;
 mod json;
 mod kinds;
@@ -13,6 +12,7 @@ mod mutation;
 mod nodes;
 mod objects;
 mod removed_apis;
+mod simulated;
 mod wait;
 mod yaml;
 

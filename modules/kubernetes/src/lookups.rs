@@ -8,8 +8,8 @@ use saltern_model::Value;
 use saltern_transport::kube::{Resource, Selector};
 use serde_json::Value as Json;
 
-use crate::foreseen::{self, Foreseen};
 use crate::kinds::Wanted;
+use crate::simulated::{self, Simulated};
 use crate::{diff, json};
 
 const SELECTOR: &str = "A label selector, such as `app=web,tier!=db`.";
@@ -26,7 +26,7 @@ pub fn get() -> FunctionSpec {
         .default("namespace", Kind::Text, "default", "Not used for a kind that has none.");
     FunctionSpec::lookup(with_object_options(signature), |args, facts| {
         let id = resource(args, facts)?.object(args.required_text("namespace"), args.name());
-        Ok(foreseen::current(facts, &id)?.map(|object| for_template(object, args)).into())
+        Ok(simulated::current(facts, &id)?.map(|object| for_template(object, args)).into())
     })
 }
 
@@ -69,7 +69,7 @@ pub fn api_versions() -> FunctionSpec {
 
 fn resource(args: &Args, facts: &Facts) -> Observed<Resource> {
     let question =
-        Resolve { wanted: Wanted::from_args(args), defined: Foreseen::of(facts).kinds() };
+        Resolve { wanted: Wanted::from_args(args), defined: Simulated::of(facts).kinds() };
     Ok(Resource::clone(&*facts.live(&question)?))
 }
 
@@ -77,8 +77,8 @@ fn listed(resource: Resource, args: &Args, facts: &Facts) -> Observed<Vec<Json>>
     let given = |key| args.text(key).map(String::from);
     let (namespace, labels, fields) =
         (given("namespace"), given("selector"), given("field_selector"));
-    if !Foreseen::of(facts).is_empty() {
-        facts.doubt();
+    if !Simulated::of(facts).is_empty() {
+        facts.mark_uncertain("the list lacks what earlier states would change");
     }
     Ok(facts.live(&List(resource, Selector { namespace, labels, fields }))?.to_vec())
 }

@@ -7,7 +7,7 @@ use saltern_contract::{Action, Facts, Failure, Outcome, Writer};
 use saltern_transport::kube::ObjectId;
 use serde_json::Value as Json;
 
-use crate::foreseen::Foreseen;
+use crate::simulated::Simulated;
 
 /// Pure, and it changes nothing when it is given its own result.
 pub type Mutator = Arc<dyn Fn(&mut Json) -> Result<(), Failure> + Send + Sync>;
@@ -43,7 +43,7 @@ impl Action for Mutation {
         writer.cluster().create_or_mutate(&self.id, mutate).await.map(drop)
     }
 
-    fn foresee(&self, facts: &mut Facts) {
-        Foreseen::record(facts, &self.id, Some(self.after.clone()));
+    fn simulate(&self, facts: &mut Facts) {
+        Simulated::record(facts, &self.id, Some(self.after.clone()));
     }
 }

@@ -1,7 +1,7 @@
 //! Which version of a module one host gets: the newest that fits the pin and the host.
 
 use saltern_contract::{FunctionSpec, Module, StateSpec};
-use saltern_model::{Diagnostic, Severity};
+use saltern_model::{Code, Diagnostic, Severity};
 use semver::Version;
 
 use crate::{Candidate, Registry, Requirement};
@@ -147,6 +147,7 @@ impl Choice<'_> {
                  `provides: {PROGRAM: VERSION}`"
             }
         };
-        Diagnostic::error("unusable-module", format!("{trouble}; {}", others.join("; "))).hint(hint)
+        Diagnostic::error(Code::UnusableModule, format!("{trouble}; {}", others.join("; ")))
+            .hint(hint)
     }
 }

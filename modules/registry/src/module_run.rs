@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use saltern_contract::{
-    Action, Args, Callable, Context, Decision, Facts, Failure, Module, Observed, Outcome, Plan,
+    Action, Args, Callable, Change, Context, Decision, Facts, Failure, Module, Observed, Outcome,
     Prepared, Signature, State, StateSpec, Writer,
 };
 use saltern_model::{Call, Diagnostic, Value};
@@ -76,8 +76,8 @@ impl Calls {
         }
         let names: Vec<_> = self.calls.iter().map(|call| call.function.as_str()).collect();
         let names = names.join(", ");
-        let plan = Plan::new(format!("would call {names}"), format!("called {names}"));
-        Ok(self.calls.iter().cloned().fold(plan, Plan::action).into())
+        let plan = Change::new(format!("would call {names}"), format!("called {names}"));
+        Ok(self.calls.iter().cloned().fold(plan, Change::action).into())
     }
 }
 

@@ -38,7 +38,7 @@ fn version(args: &Args, facts: &Facts) -> Observed<Value> {
         Installed { program: args.name().into(), command: args.text("command").map(String::from) };
     let found = facts.host(&question)?;
     // A dry run may have passed over a state that installs or replaces this very file.
-    if facts.is_behind() {
+    if facts.has_simulated() {
         let is_untouched = match found.as_ref() {
             Some(found) => {
                 facts.files().observed_at(&found.path)?.as_ref() == Some(&found.resolved)
@@ -46,7 +46,7 @@ fn version(args: &Args, facts: &Facts) -> Observed<Value> {
             None => false,
         };
         if !is_untouched {
-            facts.doubt();
+            facts.mark_uncertain("an earlier state may install or replace the program");
         }
     }
     Ok(Option::as_ref(&found)

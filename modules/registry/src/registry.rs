@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use saltern_contract::{FunctionSpec, Module, StateSpec};
-use saltern_model::{Diagnostic, FileTree, Position, Severity};
+use saltern_model::{Code, Diagnostic, FileTree, Position, Severity};
 use semver::{Version, VersionReq};
 
 use crate::loadable::{self, Language};
@@ -90,8 +90,10 @@ impl Registry {
             {
                 let place =
                     twin.origin.as_ref().map_or("built in".into(), |at| format!("in {}", at.file));
-                let error =
-                    Diagnostic::error("duplicate-module", format!("the same version is {place}"));
+                let error = Diagnostic::error(
+                    Code::DuplicateModule,
+                    format!("the same version is {place}"),
+                );
                 candidate.module =
                     Err(error.at(origin).hint("give one of them another name or version"));
             }

@@ -1,6 +1,6 @@
 //! YAML files that may say `saltern: RANGE`.
 
-use saltern_model::{Diagnostic, Position, VERSION, did_you_mean};
+use saltern_model::{Code, Diagnostic, Position, VERSION, did_you_mean};
 use semver::{Version, VersionReq};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -24,7 +24,7 @@ fn check_runner(range: &str) -> Result<(), Diagnostic> {
         return Ok(());
     }
     let message = format!("this needs saltern {range}, and this is saltern {VERSION}");
-    Err(Diagnostic::error("saltern-too-old", message).hint("upgrade saltern first"))
+    Err(Diagnostic::error(Code::SalternTooOld, message).hint("upgrade saltern first"))
 }
 
 /// A range as Cargo writes it. A space may stand for the comma, and a version may start with `v`.
@@ -41,8 +41,11 @@ pub fn parse_range(text: &str) -> Result<VersionReq, Diagnostic> {
     }
     parts.retain(|part| !part.is_empty());
     VersionReq::parse(&parts.join(", ")).map_err(|error| {
-        Diagnostic::error("invalid-range", format!("`{text}` is not a range of versions: {error}"))
-            .hint("write one such as `>=1.31`, `^1` or `>=1.28, <1.31`")
+        Diagnostic::error(
+            Code::InvalidRange,
+            format!("`{text}` is not a range of versions: {error}"),
+        )
+        .hint("write one such as `>=1.31`, `^1` or `>=1.28, <1.31`")
     })
 }
 
@@ -61,7 +64,7 @@ pub(crate) fn read_yaml<T: DeserializeOwned>(text: &str, file: &str) -> Result<T
                 }
                 None => (said, unseen_slip(text, line).unwrap_or("correct this line").into()),
             };
-        Diagnostic::error("invalid-file", message).at(&Position::new(file, line)).hint(hint)
+        Diagnostic::error(Code::InvalidFile, message).at(&Position::new(file, line)).hint(hint)
     })
 }
 
@@ -106,6 +109,6 @@ mod tests {
         #[serde(deny_unknown_fields)]
         struct Nothing {}
         let error = read_versioned::<Nothing>("new: 1\nsaltern: '>=99'\n", "a.yaml").unwrap_err();
-        assert_eq!((error.code.as_ref(), error.position.unwrap().line), ("saltern-too-old", 2));
+        assert_eq!((error.code.as_str(), error.position.unwrap().line), ("saltern-too-old", 2));
     }
 }

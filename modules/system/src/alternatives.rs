@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use saltern_contract::{
-    Args, Decision, Facts, Failure, FunctionSpec, Halt, HostQuestion, Kind, Module, Observed, Plan,
-    Query, Signature,
+    Args, Change, Decision, Facts, Failure, FunctionSpec, Halt, HostQuestion, Kind, Module,
+    Observed, Query, Signature,
 };
 use saltern_model::Value;
 use saltern_transport::{Output, quote};
@@ -168,7 +168,7 @@ fn change(args: &Args, facts: &Facts, mut after: Choices, command: &[&str]) -> O
             .max_by_key(|(_, priority)| **priority)
             .map(|(path, _)| path.clone());
     }
-    let plan = Plan::new("would change the alternatives", "changed the alternatives")
+    let plan = Change::new("would change the alternatives", "changed the alternatives")
         .change(args.name(), command.join(" ").trim_start_matches('-'));
     let question = Named(args.name().into());
     let script = action(
@@ -177,8 +177,8 @@ fn change(args: &Args, facts: &Facts, mut after: Choices, command: &[&str]) -> O
     );
     // Links to manual pages and the like move along with the program's.
     let script = script.with_effect(move |facts| {
-        facts.lose_sight();
-        facts.foresee_host(&question, after.clone());
+        facts.mark_unknown_effect();
+        facts.simulate_host(&question, after.clone());
     });
     Ok(plan.action(script).then_confirm().into())
 }

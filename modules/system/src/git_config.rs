@@ -1,7 +1,7 @@
 //! `git.config_set` and `git.config_unset`: a user's or a repository's git settings.
 
 use saltern_contract::{
-    Args, Decision, Facts, Failure, Halt, HostQuestion, Kind, Module, Observed, Parameter, Plan,
+    Args, Change, Decision, Facts, Failure, Halt, HostQuestion, Kind, Module, Observed, Parameter,
     Script, Signature,
 };
 use saltern_model::{Diagnostic, Pattern, PatternFlags, Value};
@@ -79,8 +79,8 @@ fn settings(args: &Args, facts: &Facts) -> Observed<Vec<(String, String)>> {
         Settings(git_config(args, &[vec!["-z", "--get-regexp", "."]], " || [ $? = 1 ]")?);
     match facts.host(&question) {
         // The user or the repository may be yet to come.
-        Err(Halt::Failed(_)) if facts.is_behind() => {
-            facts.doubt();
+        Err(Halt::Failed(_)) if facts.has_simulated() => {
+            facts.mark_uncertain("an earlier state may make the user or the repository");
             Ok(Vec::new())
         }
         found => Ok(found?.to_vec()),
@@ -101,7 +101,7 @@ fn set_one(args: &Args, facts: &Facts) -> Observed<Decision> {
     let calls: Vec<_> =
         verbs.zip(&new).map(|(verb, value)| vec![verb, "--", name, value]).collect();
     let script = Script::new(format!("set {name}"), git_config(args, &calls, "")?);
-    let plan = Plan::new("would set it", "set it")
+    let plan = Change::new("would set it", "set it")
         .change(name, old_and_new(Value::list(old), Value::list(&new)));
     Ok(plan.action(script).then_confirm().into())
 }
@@ -124,7 +124,7 @@ fn unset_matching(args: &Args, facts: &Facts) -> Observed<Decision> {
     let verb = if args.flag("all") { "--unset-all" } else { "--unset" };
     let calls: Vec<_> = names.iter().map(|name| vec![verb, "--", name]).collect();
     let script = Script::new(format!("unset {}", names.join(", ")), git_config(args, &calls, "")?);
-    Ok(Plan::new("would unset it", "unset it")
+    Ok(Change::new("would unset it", "unset it")
         .change("unset", Value::list(names))
         .action(script)
         .then_confirm()

@@ -5,8 +5,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use saltern_contract::{
-    Action, Args, Decision, Facts, Failure, FunctionSpec, Halt, Kind, Module, Observed, Outcome,
-    Plan, Probe, Signature, Wait, Writer,
+    Action, Args, Change, Decision, Facts, Failure, FunctionSpec, Halt, Kind, Module, Observed,
+    Outcome, Probe, Signature, Wait, Writer,
 };
 use saltern_files::curl_settings;
 use saltern_model::{Diagnostic, Pattern, PatternFlags, Value};
@@ -214,9 +214,9 @@ fn probe(args: &Args, url: &str) -> Probe {
 
 fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     let Some(timeout) = args.seconds("wait_for") else {
-        return Ok(Plan::new("would make the request", "")
+        return Ok(Change::new("would make the request", "")
             .action(Query(args.clone()))
-            .uncertain()
+            .uncertain("a dry run makes no request")
             .into());
     };
     let output = facts.probe(&probe(args, args.name()))?;
@@ -244,7 +244,7 @@ impl Action for Query {
         Ok(())
     }
 
-    fn foresee(&self, _: &mut Facts) {}
+    fn simulate(&self, _: &mut Facts) {}
 }
 
 fn look_up(args: &Args, facts: &Facts) -> Observed<Value> {

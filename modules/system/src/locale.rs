@@ -1,7 +1,7 @@
 //! `locale.*`: the locales that glibc has, and the host's default one.
 
 use saltern_contract::files::Edit;
-use saltern_contract::{Args, Decision, Facts, Kind, Module, Observed, Plan, Query, Signature};
+use saltern_contract::{Args, Change, Decision, Facts, Kind, Module, Observed, Query, Signature};
 use saltern_model::Diagnostic;
 
 use crate::rule::{Rule, check_word, draft_lines, read_lines, set_line};
@@ -80,8 +80,8 @@ fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
     let script = format!("localedef {}", words(["-i", &source, "-f", &characters, locale.name]));
     let after = format!("{known}\n{}", locale.name);
     let generate = action(format!("generate the locale {}", locale.name), &script)
-        .with_effect(move |facts| facts.foresee_host(&available(), Some(after.clone())));
-    let plan = Plan::new("would generate it", "generated it").change("locale", locale.name);
+        .with_effect(move |facts| facts.simulate_host(&available(), Some(after.clone())));
+    let plan = Change::new("would generate it", "generated it").change("locale", locale.name);
     let mut files = facts.files();
     if files.target(WANTED_FILE)?.is_some() {
         let lines = set_line(
@@ -108,6 +108,6 @@ fn system(args: &Args, facts: &Facts) -> Observed<Decision> {
     let Some(diff) = draft_lines(&mut files, &edit, &lines)? else {
         return Ok(Decision::done("already set"));
     };
-    let plan = Plan::new("would set it", "set it").change("locale", name).change("diff", diff);
+    let plan = Change::new("would set it", "set it").change("locale", name).change("diff", diff);
     Ok(files.add_to(plan).into())
 }

@@ -36,10 +36,10 @@ pub fn require_root(facts: &Facts, doing: &str) -> Observed<()> {
 
 /// Refuses for lack of something, unless a dry run has passed over a change that may bring it.
 pub fn unless_yet_to_come(facts: &Facts, lack: impl Into<String>) -> Observed<()> {
-    if facts.blind_spots() == 0 {
+    if facts.unknown_effects() == 0 {
         return Err(Halt::refuse(lack));
     }
-    facts.doubt();
+    facts.mark_uncertain("an earlier state may supply what it lacks");
     Ok(())
 }
 

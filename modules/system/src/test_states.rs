@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 use saltern_contract::{
-    Action, Args, Context, Decision, Facts, Failure, FunctionSpec, Halt, HostQuestion, Kind,
-    Module, Observed, Outcome, Plan, Scope, Signature, State, StateSpec, Writer,
+    Action, Args, Change, Context, Decision, Facts, Failure, FunctionSpec, Halt, HostQuestion,
+    Kind, Module, Observed, Outcome, Scope, Signature, State, StateSpec, Writer,
 };
 use saltern_model::{Map, Value};
 use saltern_transport::Output;
@@ -141,7 +141,7 @@ impl State for Pretence {
         if self.succeeds && self.changes.is_empty() {
             return Ok(Decision::done(&self.comment));
         }
-        let mut plan = Plan::new(&self.comment, &self.comment);
+        let mut plan = Change::new(&self.comment, &self.comment);
         if !self.changes.is_empty() {
             plan = plan.change("testing", "would pretend to change");
         }
@@ -149,7 +149,7 @@ impl State for Pretence {
     }
 
     fn react(&self, _: &Facts) -> Observed<Option<Decision>> {
-        let plan = Plan::new("a watched state would change", "a watched state changed");
+        let plan = Change::new("a watched state would change", "a watched state changed");
         Ok(Some(plan.change("watch", "fired").notice().into()))
     }
 }
@@ -161,7 +161,7 @@ impl Action for Pretence {
         if self.succeeds { Ok(()) } else { Err(Failure::new(&self.comment)) }
     }
 
-    fn foresee(&self, _: &mut Facts) {}
+    fn simulate(&self, _: &mut Facts) {}
 }
 
 #[derive(Clone, Debug)]

@@ -1,7 +1,7 @@
 //! `timezone.system`, by the files that glibc and systemd read.
 
 use saltern_contract::files::{Attributes, Edit};
-use saltern_contract::{Args, Decision, Facts, Kind, Module, Observed, Plan, Signature};
+use saltern_contract::{Args, Change, Decision, Facts, Kind, Module, Observed, Signature};
 use saltern_model::Diagnostic;
 
 use crate::rule::{Rule, check_words, draft_lines, read_lines};
@@ -36,7 +36,7 @@ fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     if !files.target(&zone)?.is_some_and(|found| found.is_file()) {
         unless_yet_to_come(facts, format!("{zone} is no file; check the name, or install tzdata"))?;
     }
-    let mut plan = Plan::new("would set the time zone", "set the time zone");
+    let mut plan = Change::new("would set the time zone", "set the time zone");
     let is_linked = files.resolve(LINK)? == files.resolve(&zone)?;
     if !is_linked {
         files.link(LINK, &zone, Attributes::default())?;

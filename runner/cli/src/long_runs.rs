@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use saltern_engine::{
     Access, Applied, Choice, Confirm, Course, Given, Plan, Report, Resumption, Upgrade, Wanted,
 };
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 use tokio_util::sync::CancellationToken;
 
 use crate::arguments::Common;
@@ -297,7 +297,7 @@ fn ask(plan: &Plan, checked: &Report<Applied>, stop: &CancellationToken) -> Resu
     output::tell(&output::outline(plan, checked));
     if !std::io::stdin().is_terminal() {
         let error = Diagnostic::error(
-            "not-confirmed",
+            Code::NotConfirmed,
             "an upgrade asks first, and there is no terminal to ask on",
         );
         return Err(error.hint("review it with `saltern upgrade plan`, and add --yes"));
@@ -305,7 +305,7 @@ fn ask(plan: &Plan, checked: &Report<Applied>, stop: &CancellationToken) -> Resu
     output::tell("Type `yes` to go on:");
     match typed_line(stop) {
         Some(answer) if ["yes", "y"].contains(&answer.trim().to_lowercase().as_str()) => Ok(()),
-        _ => Err(Diagnostic::error("not-confirmed", "the upgrade was not confirmed")
+        _ => Err(Diagnostic::error(Code::NotConfirmed, "the upgrade was not confirmed")
             .hint("`saltern upgrade plan` shows it in full")),
     }
 }

@@ -3,6 +3,7 @@
 use clap::{Args, Subcommand};
 use jiff::SignedDuration;
 use saltern_engine::{Access, Adoption, RollRequest, Verdict};
+use saltern_model::Code;
 
 use crate::arguments::{Common, Format};
 use crate::commands::Ended;
@@ -136,7 +137,7 @@ pub async fn dispatch(common: &Common, mut flags: Roll) -> Ended {
     // The whole of a group would be replaced by one who meant a part of it.
     if session.project.settings.target.as_deref().is_some_and(|target| target != "*") {
         let error = saltern_model::Diagnostic::error(
-            "usage",
+            Code::Usage,
             "a roll chooses groups, and takes no --target",
         );
         return Err(printer.refuse(

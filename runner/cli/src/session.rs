@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use clap::ValueEnum;
 use saltern_engine::{Fleet, Project, Settings, Surroundings};
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 use secrecy::SecretString;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -37,7 +37,7 @@ impl Session {
     ) -> Result<Self, Status> {
         let is_offered = |format: &Format| !format.is_for_review() || formats.contains(format);
         if !common.format.iter().all(is_offered) {
-            let error = Diagnostic::error("usage", "this command does not have that format");
+            let error = Diagnostic::error(Code::Usage, "this command does not have that format");
             return Err(
                 Printer::bare(Format::Text).refuse(error.hint("use --format text or json").into())
             );
@@ -50,7 +50,7 @@ impl Session {
             (None, Some(name)) => Format::from_str(name, false)
                 .map_err(|_| {
                     let error = Diagnostic::error(
-                        "invalid-setting",
+                        Code::InvalidSetting,
                         format!("there is no format `{name}`"),
                     );
                     bare.refuse(error.hint("set `format` in saltern.yaml to text or json").into())

@@ -1,6 +1,7 @@
 //! What is wrong with an input, where its author wrote it, and what to do next.
 
-use std::borrow::Cow;
+use crate::{Class, Code};
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -34,11 +35,10 @@ pub enum Severity {
     Warning,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Diagnostic {
     pub severity: Severity,
-    /// Stable, in kebab case: scripts match on it and comments silence it.
-    pub code: Cow<'static, str>,
+    pub code: Code,
     pub message: String,
     pub position: Option<Position>,
     /// The next step.
@@ -57,12 +57,12 @@ pub enum Lack {
 }
 
 impl Diagnostic {
-    pub fn error(code: &'static str, message: impl Into<String>) -> Self {
-        let (code, message) = (code.into(), message.into());
+    pub fn error(code: Code, message: impl Into<String>) -> Self {
+        let message = message.into();
         Self { severity: Severity::Error, code, message, position: None, hint: None, lack: None }
     }
 
-    pub fn warning(code: &'static str, message: impl Into<String>) -> Self {
+    pub fn warning(code: Code, message: impl Into<String>) -> Self {
         Self { severity: Severity::Warning, ..Self::error(code, message) }
     }
 
@@ -82,7 +82,7 @@ impl Diagnostic {
 
     /// A host or a server was out of reach, which is no fault of the input.
     pub fn is_outage(&self) -> bool {
-        self.is_error() && self.code.ends_with("unreachable")
+        self.is_error() && self.code.class() == Class::Outage
     }
 
     pub fn is_error(&self) -> bool {

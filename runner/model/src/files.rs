@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::Diagnostic;
+use crate::{Code, Diagnostic};
 
 #[derive(Clone, Debug)]
 pub struct SourceFile {
@@ -29,9 +29,11 @@ pub enum SourceError {
 impl From<SourceError> for Diagnostic {
     fn from(error: SourceError) -> Self {
         let (code, hint) = match error {
-            SourceError::Missing(_) => ("missing-source", "paths start at the root of the tree"),
-            SourceError::Outside(_) => ("outside-root", "move the file into the tree"),
-            SourceError::Unreadable { .. } => ("unreadable-source", "check the file and its mode"),
+            SourceError::Missing(_) => (Code::MissingSource, "paths start at the root of the tree"),
+            SourceError::Outside(_) => (Code::OutsideRoot, "move the file into the tree"),
+            SourceError::Unreadable { .. } => {
+                (Code::UnreadableSource, "check the file and its mode")
+            }
         };
         Self::error(code, error.to_string()).hint(hint)
     }

@@ -1,5 +1,6 @@
 //! The words that every part of saltern shares. This crate imports none of the others.
 
+mod code;
 mod diagnostic;
 mod dump;
 mod files;
@@ -11,6 +12,7 @@ mod secrets;
 mod state;
 mod value;
 
+pub use code::{Class, Code};
 pub use diagnostic::{Diagnostic, Lack, Position, Severity, closest, did_you_mean, has_errors};
 pub use dump::{JsonStyle, YamlStyle, double_quoted};
 pub use files::{FileTree, Layers, MemoryTree, SourceError, SourceFile, clean_path};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use saltern_model::{Argument, Diagnostic, Map, Position, Value};
+use saltern_model::{Argument, Code, Diagnostic, Map, Position, Value};
 
 /// Each value has its declared type, and defaults are filled in. Null counts as not given,
 /// unless the type is [`crate::Kind::Any`].
@@ -88,6 +88,6 @@ impl Args {
 
     /// An error at this argument's line. Add a hint.
     pub fn invalid(&self, key: &str, message: impl Into<String>) -> Diagnostic {
-        Diagnostic::error("invalid-argument", message).at(self.position(key))
+        Diagnostic::error(Code::InvalidArgument, message).at(self.position(key))
     }
 }

@@ -1,15 +1,13 @@
 //! The declaration of a state's or function's arguments, and the check of a call against it.
 
 use indexmap::IndexMap;
-use saltern_model::{Argument, Call, Diagnostic, Position, Value, did_you_mean, has_errors};
+use saltern_model::{Argument, Call, Code, Diagnostic, Position, Value, did_you_mean, has_errors};
 use semver::Version;
 
 use super::args::Variable;
 use super::{Args, Kind};
 
 pub const FIRST_RELEASE: Version = Version::new(0, 1, 0);
-
-const UNKNOWN: &str = "unknown-argument";
 
 #[derive(Clone, Debug)]
 pub struct Parameter {
@@ -138,7 +136,8 @@ impl Signature {
     ) -> Option<Args> {
         let first_finding = findings.len();
         if let Some(advice) = &self.deprecated {
-            let warning = Diagnostic::warning("deprecated", format!("`{function}` is deprecated"));
+            let warning =
+                Diagnostic::warning(Code::Deprecated, format!("`{function}` is deprecated"));
             findings.push(warning.at(position).hint(advice));
         }
         let mut values = IndexMap::new();
@@ -154,7 +153,7 @@ impl Signature {
                 {
                     report(
                         Diagnostic::error(
-                            "duplicate-argument",
+                            Code::DuplicateArgument,
                             format!("`{function}` is given `{name}` twice"),
                         )
                         .hint("keep one of them"),
@@ -163,7 +162,7 @@ impl Signature {
                 Ok(Some(value)) => {
                     drop(values.insert(name.to_owned(), Argument { value, position }))
                 }
-                Err(unknown) if self.takes_variables && unknown.code == UNKNOWN => {
+                Err(unknown) if self.takes_variables && unknown.code == Code::UnknownArgument => {
                     let (value, unknown) = (argument.value.clone(), unknown.at(&position));
                     variables.push(Variable { name: key.into(), value, unknown });
                 }
@@ -180,8 +179,10 @@ impl Signature {
             if let Some(value) = default.clone() {
                 values.insert(name.clone(), Argument { value, position: position.clone() });
             } else if *required {
-                let error =
-                    Diagnostic::error("missing-argument", format!("`{function}` needs `{name}`"));
+                let error = Diagnostic::error(
+                    Code::MissingArgument,
+                    format!("`{function}` needs `{name}`"),
+                );
                 findings.push(error.at(position).hint(format!("add `{name}`. {about}")));
             }
         }
@@ -203,7 +204,7 @@ impl Signature {
         if count > most {
             let message =
                 format!("`{}` takes at most {most} arguments, and got {count}", call.function);
-            let error = Diagnostic::error("too-many-arguments", message);
+            let error = Diagnostic::error(Code::TooManyArguments, message);
             findings.push(error.at(position).hint(self.list_arguments()));
             return None;
         }
@@ -231,18 +232,19 @@ impl Signature {
                 return self.read_undeclared(function, key, value);
             }
             let message = format!("`{key}` has no effect on `{function}`");
-            warn(Diagnostic::warning("no-effect", message).hint("it can be left out"));
+            warn(Diagnostic::warning(Code::NoEffect, message).hint("it can be left out"));
             return Ok(None);
         };
         if parameter.renamed_from.iter().any(|old| old == key) {
             let message = format!("`{key}` of `{function}` is now `{}`", parameter.name);
             warn(
-                Diagnostic::warning("renamed", message).hint(format!("write `{}`", parameter.name)),
+                Diagnostic::warning(Code::Renamed, message)
+                    .hint(format!("write `{}`", parameter.name)),
             );
         }
         if let Some(advice) = &parameter.deprecated {
             let message = format!("`{key}` of `{function}` is deprecated");
-            warn(Diagnostic::warning("deprecated", message).hint(advice));
+            warn(Diagnostic::warning(Code::Deprecated, message).hint(advice));
         }
         if value.is_null() && parameter.kind != Kind::Any {
             return Ok(None);
@@ -257,7 +259,7 @@ impl Signature {
                 (Kind::Text | Kind::Command, Value::Map(_)) => "quote text that has `: ` in it",
                 _ => &parameter.about,
             };
-            Diagnostic::error("argument-type", message).hint(hint)
+            Diagnostic::error(Code::ArgumentType, message).hint(hint)
         })
     }
 
@@ -274,14 +276,18 @@ impl Signature {
             }
             let message = format!("saltern does not implement Salt's `{key}` for `{function}`");
             let hint = format!("remove it; {}", self.list_arguments());
-            return Err(Diagnostic::error("unsupported-argument", message).hint(hint));
+            return Err(Diagnostic::error(Code::UnsupportedArgument, message).hint(hint));
         }
         if self.extra.is_some() {
             return Ok(Some(value.clone()));
         }
         let names = self.parameters.iter().map(|parameter| &parameter.name);
         let hint = did_you_mean(key, names).unwrap_or_else(|| self.list_arguments());
-        Err(Diagnostic::error(UNKNOWN, format!("`{function}` has no argument `{key}`")).hint(hint))
+        Err(Diagnostic::error(
+            Code::UnknownArgument,
+            format!("`{function}` has no argument `{key}`"),
+        )
+        .hint(hint))
     }
 
     fn list_arguments(&self) -> String {

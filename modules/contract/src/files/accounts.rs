@@ -91,7 +91,7 @@ impl<'a> Files<'a> {
         }
         self.uid(user)?;
         let home = self.user(user)?.and_then(|account| account.home).unwrap_or_else(|| {
-            self.doubt();
+            self.mark_uncertain("the user's home is known only once the account exists");
             format!("/home/{user}")
         });
         Ok(home + rest)
@@ -121,23 +121,23 @@ impl<'a> Files<'a> {
 /// What `user.present` and its kin tell a dry run.
 impl Facts {
     /// Without an id, the host would choose one, and a stand-in is used.
-    pub fn foresee_user(&mut self, name: &str, uid: Option<u32>) {
-        self.foresee_account(Database::Users, name, uid);
+    pub fn simulate_user(&mut self, name: &str, uid: Option<u32>) {
+        self.simulate_account(Database::Users, name, uid);
     }
 
-    pub fn foresee_group(&mut self, name: &str, gid: Option<u32>) {
-        self.foresee_account(Database::Groups, name, gid);
+    pub fn simulate_group(&mut self, name: &str, gid: Option<u32>) {
+        self.simulate_account(Database::Groups, name, gid);
     }
 
-    pub fn foresee_no_user(&mut self, name: &str) {
+    pub fn simulate_no_user(&mut self, name: &str) {
         self.files.accounts.insert((Database::Users, name.into()), Ok(None));
     }
 
-    pub fn foresee_no_group(&mut self, name: &str) {
+    pub fn simulate_no_group(&mut self, name: &str) {
         self.files.accounts.insert((Database::Groups, name.into()), Ok(None));
     }
 
-    fn foresee_account(&mut self, database: Database, name: &str, id: Option<u32>) {
+    fn simulate_account(&mut self, database: Database, name: &str, id: Option<u32>) {
         let accounts = &mut self.files.accounts;
         let known = accounts.get(&(database, name.into())).cloned().and_then(Result::ok).flatten();
         let stand_in = FIRST_STAND_IN.saturating_sub(accounts.len() as u32);

@@ -9,7 +9,7 @@ use super::resolve::{LastLink, Place};
 use super::scripts::Placing;
 use super::source::Source;
 use super::steps::{Operation, Step, Steps};
-use crate::{Halt, Observed, Plan};
+use crate::{Change, Halt, Observed};
 
 /// New bytes for one file.
 #[derive(Clone, Debug)]
@@ -36,7 +36,7 @@ impl Files<'_> {
     }
 
     /// Adds the drafted writes to a plan.
-    pub fn add_to(self, plan: Plan) -> Plan {
+    pub fn add_to(self, plan: Change) -> Change {
         if self.has_writes() { plan.action(self.into_action()) } else { plan }
     }
 

@@ -6,7 +6,7 @@ use super::entry::Attributes;
 use super::known::FileQuery;
 use super::names::parent_of;
 use super::read::Files;
-use crate::{Facts, Observed, Plan, Query};
+use crate::{Change, Facts, Observed, Query};
 
 /// The file keeps its mode and owner, a link to it stays a link, and a mount point works. If
 /// someone else changes the file meanwhile, the state is decided again.
@@ -34,11 +34,11 @@ impl Edit {
     }
 
     /// A plan with a `diff`, or `None` if the file has these bytes already.
-    pub fn plan(&self, facts: &Facts, new: Vec<u8>) -> Observed<Option<Plan>> {
+    pub fn plan(&self, facts: &Facts, new: Vec<u8>) -> Observed<Option<Change>> {
         let mut files = facts.files();
         let plan = match files.target(&self.path)? {
-            Some(_) => Plan::new("would edit the file", "edited the file"),
-            None => Plan::new("would create the file", "created the file"),
+            Some(_) => Change::new("would edit the file", "edited the file"),
+            None => Change::new("would create the file", "created the file"),
         };
         Ok(self.draft(&mut files, new)?.map(|diff| files.add_to(plan.change("diff", diff))))
     }

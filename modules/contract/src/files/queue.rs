@@ -4,7 +4,7 @@ use super::staging::Staging;
 use super::steps::{
     MOST_BYTES_A_REQUEST, MOST_STEPS_A_REQUEST, Step, Steps, Stopped, carry_out, note_progress,
 };
-use crate::{Action, Facts, Failure, FailureKind, Outcome, Plan, Writer};
+use crate::{Action, Change, Facts, Failure, FailureKind, Outcome, Writer};
 
 /// The host makes the writes in order and stops at the first that fails. So a state may be decided
 /// as if those before it were done: if one was not, its own writes are never made.
@@ -18,14 +18,14 @@ pub struct WriteQueue {
 
 impl WriteQueue {
     /// Takes a plan that is nothing but quick, plain writes, and lays their effect over the facts.
-    pub fn offer(&mut self, plan: Plan, facts: &mut Facts) -> Option<&Outcome> {
+    pub fn offer(&mut self, plan: Change, facts: &mut Facts) -> Option<&Outcome> {
         let (mut writes, outcome) = plan.into_only_action::<Steps>()?;
         let is_slow = |step: &Step| step.needs_own_request(Staging::Together);
         if !writes.is_plain_file_write() || writes.steps.iter().any(is_slow) {
             return None;
         }
         writes.steps.first_mut()?.opens_a_plan = true;
-        writes.foresee(facts);
+        writes.simulate(facts);
         facts.forget_all_but_files();
         self.bytes +=
             writes.steps.iter().map(|step| step.bytes_in_script(Staging::Together)).sum::<usize>();

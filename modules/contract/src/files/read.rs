@@ -41,8 +41,8 @@ impl<'a> Files<'a> {
     }
 
     /// Marks the decision in hand as one that a dry run cannot be sure of.
-    pub fn doubt(&self) {
-        self.facts.inspect(|facts| facts.doubt());
+    pub fn mark_uncertain(&self, reason: &str) {
+        self.facts.inspect(|facts| facts.mark_uncertain(reason));
     }
 
     /// What has this name. A final link is not followed.
@@ -81,7 +81,7 @@ impl<'a> Files<'a> {
                 std::fs::read(source).map_err(|error| unreadable(path, &error.to_string()))?.into()
             }
             _ => {
-                self.doubt();
+                self.mark_uncertain("it reads a file that only the real run makes");
                 Arc::default()
             }
         }))
@@ -106,7 +106,7 @@ impl<'a> Files<'a> {
                 Source::Disk { sha256, .. } | Source::Script { sha256: Some(sha256), .. },
             ) => sha256,
             _ => {
-                self.doubt();
+                self.mark_uncertain("it reads a file that only the real run makes");
                 String::new()
             }
         }))

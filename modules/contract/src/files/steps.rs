@@ -156,7 +156,7 @@ impl Action for Steps {
         })
     }
 
-    fn foresee(&self, facts: &mut Facts) {
+    fn simulate(&self, facts: &mut Facts) {
         facts.files.laid.extend(self.effect.clone());
     }
 

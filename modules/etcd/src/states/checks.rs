@@ -40,7 +40,7 @@ fn decide_healthy(_: &(), setting: &Setting, facts: &Facts) -> Observed<Decision
         Ok(survey) => {
             if survey.member(Id::default()).is_some() {
                 // A member that a dry run has only foreseen may be running by now.
-                facts.doubt();
+                facts.mark_uncertain("a member that an earlier state adds may be running by then");
             }
             let (votes, faults) = (survey.votes(), survey.faults());
             if faults.is_empty() {

@@ -1,12 +1,12 @@
 //! `member_present`, `member_promoted` and `member_absent`.
 
 use saltern_contract::files::join;
-use saltern_contract::{Args, Decision, Facts, Halt, Kind, Observed, Plan, Signature, StateSpec};
+use saltern_contract::{Args, Change, Decision, Facts, Halt, Kind, Observed, Signature, StateSpec};
 use saltern_model::Diagnostic;
 
 use super::selector::{Selector, at_most_one, own_member_missing};
 use super::{Setting, state};
-use crate::change::{Change, Reconfigure};
+use crate::change::{MemberChange, Reconfigure};
 use crate::member::Member;
 use crate::survey::{Depth, Report, Survey};
 use crate::url::Url;
@@ -16,10 +16,10 @@ fn signature(about: &str, seconds: i32) -> Signature {
     Signature::new(about).default("timeout", Kind::Number, seconds, patience)
 }
 
-fn plan(change: Change, survey: &Survey, setting: &Setting) -> Observed<Decision> {
+fn plan(change: MemberChange, survey: &Survey, setting: &Setting) -> Observed<Decision> {
     change.check(survey)?;
     let (verb, past, object) = change.words();
-    let plan = Plan::new(format!("would {verb} {object}"), format!("{past} {object}"));
+    let plan = Change::new(format!("would {verb} {object}"), format!("{past} {object}"));
     let action = Reconfigure::new(change, survey, &setting.access, setting.timeout);
     Ok(plan.change(past, object).action(action).into())
 }
@@ -56,7 +56,7 @@ fn decide_present(newcomer: &Newcomer, setting: &Setting, facts: &Facts) -> Obse
     let survey = setting.survey(facts, Depth::Members)?;
     let Some(member) = at_most_one(resolver.members_like(&survey, url)?)? else {
         let is_learner = *as_learner && survey.reports.iter().all(Report::knows_learners);
-        return plan(Change::Add { url: url.clone(), is_learner }, &survey, setting);
+        return plan(MemberChange::Add { url: url.clone(), is_learner }, &survey, setting);
     };
     let present = format!("{member} is already {}", member.role());
     if !member.has_started() || survey.report(member.id).is_some() {
@@ -78,7 +78,7 @@ fn decide_present(newcomer: &Newcomer, setting: &Setting, facts: &Facts) -> Obse
 
 /// A member that lost its data has forgotten its votes, and must not come back under its old id.
 fn lost_member(member: &Member, finding: &str, survey: &Survey) -> Halt {
-    let next_step = match Change::Remove(member.clone()).check(survey) {
+    let next_step = match MemberChange::Remove(member.clone()).check(survey) {
         Ok(()) => format!(
             "quorum holds without it: remove it with etcd.member_absent (member_id: {}), then \
              apply this again",
@@ -120,7 +120,7 @@ fn decide_promoted(
     if !member.is_learner {
         return Ok(Decision::done(format!("{member} is already {}", member.role())));
     }
-    let change = Change::Promote(member.clone());
+    let change = MemberChange::Promote(member.clone());
     change.check(&survey)?;
     match survey.fault(member) {
         Some(fault) => {
@@ -159,5 +159,5 @@ fn decide_absent(which: &Selector, setting: &Setting, facts: &Facts) -> Observed
              it, give that URL"
         )));
     }
-    plan(Change::Remove(member.clone()), &survey, setting)
+    plan(MemberChange::Remove(member.clone()), &survey, setting)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use saltern_contract::files::{Attributes, FileQuery, Files, Source, join};
 use saltern_contract::{
-    Args, Context, Decision, Facts, Halt, Observed, Plan, Prepared, Query, State,
+    Args, Change, Context, Decision, Facts, Halt, Observed, Prepared, Query, State,
 };
 use saltern_model::Value;
 
@@ -204,7 +204,7 @@ impl Extracted {
             record_path: self.record.as_ref().map(expand).transpose()?,
             record: Record { checksum: checksum.to_string(), members },
         };
-        let plan = Plan::new("would extract the archive", "extracted the archive");
+        let plan = Change::new("would extract the archive", "extracted the archive");
         Ok(draft.into_plan(plan).action(unpack).into())
     }
 

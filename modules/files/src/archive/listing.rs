@@ -20,7 +20,7 @@ pub fn members(facts: &Facts, origin: &Origin, format: &Format) -> Observed<Opti
         Origin::Host { path, .. } => {
             let path = match files.observed_at(path)? {
                 Some(observed) => observed,
-                None if facts.is_behind() => return Ok(None),
+                None if facts.has_simulated() => return Ok(None),
                 None => files.resolve(path)?,
             };
             let command = format!("(\n{command}\n) <{}", quote_path(&path));

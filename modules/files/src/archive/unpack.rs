@@ -66,12 +66,12 @@ impl Action for Unpack {
         writer.must(&format!("extract {}", self.shown), request).await.map(drop)
     }
 
-    fn foresee(&self, facts: &mut Facts) {
+    fn simulate(&self, facts: &mut Facts) {
         let mut files = facts.files();
         // What cannot be sketched is covered by the doubt that follows.
         self.record.members.iter().for_each(|member| drop(self.sketch(&mut files, member)));
         let effect = files.into_action();
-        effect.foresee(facts);
-        facts.lose_sight();
+        effect.simulate(facts);
+        facts.mark_unknown_effect();
     }
 }

@@ -4,7 +4,7 @@ use saltern_contract::{
     Args, Claim, Content, Context, Decision, Facts, Kind, Observed, Prepared, Query, Signature,
     State, StateSpec,
 };
-use saltern_model::{Diagnostic, Value};
+use saltern_model::{Code, Diagnostic, Value};
 
 use super::placement::Placement;
 use crate::arguments::{self, Mode};
@@ -54,7 +54,7 @@ fn text(key: &str, args: &Args, context: &Context) -> Result<String, Diagnostic>
     let look_up = |data: &Value, noun: &str, name: &String| {
         data.traverse(name, args.required_text("contents_delimiter")).cloned().ok_or_else(|| {
             let error =
-                Diagnostic::error("missing-contents", format!("there is no {noun} `{name}`"));
+                Diagnostic::error(Code::MissingContents, format!("there is no {noun} `{name}`"));
             error.at(args.position(key)).hint("`saltern show pillar` and `show grains` list them")
         })
     };

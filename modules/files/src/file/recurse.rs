@@ -7,7 +7,7 @@ use saltern_contract::{
     Args, Claim, Content, Context, Decision, Facts, Halt, Kind, Observed, Prepared, Query, State,
     StateSpec,
 };
-use saltern_model::{Diagnostic, clean_path};
+use saltern_model::{Code, Diagnostic, clean_path};
 
 use super::clean::Cleaning;
 use super::filter::Filter;
@@ -59,7 +59,7 @@ fn prepare(args: &Args, context: &Context) -> Prepared {
     let (path, sources) = (arguments::path(args, "name")?, args.texts("source"));
     let Some((folder, names)) = first_folder(&sources, context) else {
         let message = format!("there is no folder with files at {}", sources.join(" or "));
-        let error = Diagnostic::error("missing-source", message).at(args.position("source"));
+        let error = Diagnostic::error(Code::MissingSource, message).at(args.position("source"));
         return Err(error.hint("write salt://FOLDER, from the root of the state tree").into());
     };
     let (selection, rendering) = (Selection::read(args)?, Rendering::read(args, context)?);

@@ -5,7 +5,7 @@ use saltern_contract::{
     Args, Claim, Context, Decision, Facts, Halt, Kind, Observed, Parameter, Prepared, Query, State,
     StateSpec,
 };
-use saltern_model::{Diagnostic, JsonStyle, Value, YamlStyle};
+use saltern_model::{Code, Diagnostic, JsonStyle, Value, YamlStyle};
 
 use super::managed::Managed;
 use crate::arguments;
@@ -75,7 +75,7 @@ impl Format {
             format.set(&key.to_string(), value).ok_or_else(|| {
                 let message =
                     format!("saltern does not implement `{key}: {value}` for this format");
-                let error = Diagnostic::error("unsupported-argument", message);
+                let error = Diagnostic::error(Code::UnsupportedArgument, message);
                 error
                     .at(args.position("serializer_opts"))
                     .hint("`saltern modules file` lists the options")

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use saltern_contract::files::{Edit, join};
-use saltern_contract::{Args, Context, Decision, Facts, Observed, Plan, Prepared, Query, State};
+use saltern_contract::{Args, Change, Context, Decision, Facts, Observed, Prepared, Query, State};
 use saltern_model::Diagnostic;
 
 use super::arguments::SYSTEM_FILE;
@@ -59,7 +59,7 @@ impl State for HostsState {
                 (format!("would edit {what}"), format!("edited {what}"))
             }
         };
-        let mut plan = Plan::new(warned(would), warned(did));
+        let mut plan = Change::new(warned(would), warned(did));
         for (key, value) in changes {
             plan = plan.change(key, value);
         }

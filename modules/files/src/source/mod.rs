@@ -7,7 +7,7 @@ mod tree;
 
 use saltern_contract::files::{FileQuery, Files, Source};
 use saltern_contract::{Args, Content, Context, Facts, Halt, Kind, Observed, Signature};
-use saltern_model::{Diagnostic, SourceError, Value};
+use saltern_model::{Code, Diagnostic, SourceError, Value};
 
 use crate::arguments::Mode;
 pub use checksum::{Algorithm, Checksum, Expected};
@@ -153,7 +153,7 @@ impl Origin {
         };
         if expected.is_none() && !args.flag("skip_verify") {
             let error =
-                Diagnostic::error("missing-argument", format!("{download} has no checksum"));
+                Diagnostic::error(Code::MissingArgument, format!("{download} has no checksum"));
             return Err(error.hint("add `source_hash: sha256=HEX`, or `skip_verify: true`"));
         }
         Ok(Some(Self::Url { download, expected }))

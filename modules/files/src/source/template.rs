@@ -1,7 +1,7 @@
 //! `template`, `context` and `defaults`: sources and text through Jinja.
 
 use saltern_contract::{Args, Context, Kind, Signature};
-use saltern_model::{Call, CallError, Diagnostic, Map, Position, Template, Value};
+use saltern_model::{Call, CallError, Code, Diagnostic, Map, Position, Template, Value};
 
 use super::{Origin, Origins, TreeFile};
 use crate::file::accumulated;
@@ -32,7 +32,7 @@ impl<'a> Rendering<'a> {
             Some(engine) if engine.as_str() == Some("jinja") => Some(variables(args, context)),
             Some(other) => {
                 let message = format!("saltern does not implement `template: {other}`");
-                let error = Diagnostic::error("unsupported-argument", message);
+                let error = Diagnostic::error(Code::UnsupportedArgument, message);
                 return Err(error.at(args.position("template")).hint("use `template: jinja`"));
             }
         };
@@ -110,7 +110,7 @@ impl<'a> Rendering<'a> {
                 Origin::Url { download, .. } => {
                     let message = format!("{download} can only be copied as it is");
                     let error =
-                        Diagnostic::error("unsupported-argument", message).at(self.position);
+                        Diagnostic::error(Code::UnsupportedArgument, message).at(self.position);
                     return Err(
                         error.hint("fetch it with a file.managed of its own, and name that path")
                     );

@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 
 use saltern_contract::Context;
 use saltern_contract::files::{LARGEST_DIFF, Source, sha256};
-use saltern_model::{Diagnostic, SourceError, Value, closest};
+use saltern_model::{Code, Diagnostic, SourceError, Value, closest};
 use sha2::{Digest, Sha256};
 
 use super::checksum::hex;
@@ -87,5 +87,5 @@ pub fn none_exists(candidates: &[Value], context: &Context) -> Diagnostic {
     } else {
         "salt:// paths start at the root of the state tree".into()
     };
-    Diagnostic::error("missing-source", message).hint(hint)
+    Diagnostic::error(Code::MissingSource, message).hint(hint)
 }

@@ -29,11 +29,11 @@ pub fn api_ready() -> StateSpec {
 fn look_at_readiness(args: &Args, facts: &Facts) -> Observed<Findings> {
     let host = facts.host(&Inspect)?;
     let version = args.get("version").map(|_| check::target(args)).transpose()?;
-    let is_behind = |component: &&String| {
+    let has_simulated = |component: &&String| {
         let written = host.manifests.get(*component).and_then(|manifest| manifest.version());
         *component != "etcd" && version.is_some() && written.is_some() && written != version
     };
-    if let Some(component) = host.manifests.keys().find(is_behind) {
+    if let Some(component) = host.manifests.keys().find(has_simulated) {
         let problem = format!("the manifest of {component} has another version");
         return Ok(Findings::default().problems([problem]));
     }

@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use saltern_contract::{
-    Claim, Decision, Facts, Failure, FunctionSpec, Kind, Observed, Plan, Reader, Scope, Signature,
-    State, StateSpec,
+    Change, Claim, Decision, Facts, Failure, FunctionSpec, Kind, Observed, Reader, Scope,
+    Signature, State, StateSpec,
 };
-use saltern_model::{Diagnostic, Position, Value};
+use saltern_model::{Code, Diagnostic, Position, Value};
 use saltern_transport::kube::{ObjectId, Resource};
 use serde_json::{Value as Json, json};
 
 use super::settings::{self, Settings};
 use crate::kinds::Miss;
 use crate::mutation::{Mutation, Mutator};
-use crate::{diff, foreseen, json, yaml};
+use crate::{diff, json, simulated, yaml};
 
 const KEY: &str = "ClusterConfiguration";
 
@@ -52,7 +52,7 @@ fn id() -> ObjectId {
 fn config_map(facts: &Facts) -> Observed<Json> {
     let missing =
         || Failure::new(format!("there is no {}; check that kubeadm built this cluster", id()));
-    Ok(foreseen::current(facts, &id())?.ok_or_else(missing)?)
+    Ok(simulated::current(facts, &id())?.ok_or_else(missing)?)
 }
 
 /// `problem` follows "it".
@@ -106,7 +106,7 @@ impl State for Updated {
             return Ok(Decision::done("kubeadm-config is up to date"));
         };
         let diff = diff::of_texts(KEY, &self.show(&stored)?, &self.show(mutation.after())?);
-        let plan = Plan::new("would update kubeadm-config", "updated kubeadm-config");
+        let plan = Change::new("would update kubeadm-config", "updated kubeadm-config");
         Ok(plan.change("diff", diff).action(mutation).into())
     }
 
@@ -121,7 +121,7 @@ impl State for Updated {
         let stored = stored.and_then(|stored| parse(&stored, self.load_yaml).ok());
         // Anything but a version that is too new may be mended by an earlier state.
         stored.as_ref().map(settings::takes_list).transpose().map(drop).map_err(|problem| {
-            Diagnostic::error("unknown-kubeadm-version", unusable(problem).message)
+            Diagnostic::error(Code::UnknownKubeadmVersion, unusable(problem).message)
                 .at(&self.position)
         })
     }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use saltern_cluster::node::Node;
 use saltern_contract::{
-    Action, Decision, Facts, Failure, Halt, HostQuestion, Kind, Observed, Outcome, Plan, Signature,
-    State, StateSpec, Writer,
+    Action, Change, Decision, Facts, Failure, Halt, HostQuestion, Kind, Observed, Outcome,
+    Signature, State, StateSpec, Writer,
 };
 use saltern_transport::kube::{ObjectId, Resource};
 use saltern_transport::{Output, Request};
@@ -14,7 +14,7 @@ use semver::Version;
 
 use super::installation::PATH;
 use crate::deadline::Deadline;
-use crate::{check, foreseen};
+use crate::{check, simulated};
 
 const LONGEST_LOOK: Duration = Duration::from_secs(10);
 const LOG_LINES: usize = 8;
@@ -59,11 +59,11 @@ impl State for Kubelet {
     fn decide(&self, facts: &Facts) -> Observed<Decision> {
         let Self { node: id, version, .. } = self;
         let missing = || Halt::refuse(format!("there is no {id}; check that the host has joined"));
-        let node = Node::from_json(&foreseen::current(facts, id)?.ok_or_else(missing)?);
+        let node = Node::from_json(&simulated::current(facts, id)?.ok_or_else(missing)?);
         if self.shortfall(&node, 0).is_none() && *facts.host(&IsActive)? {
             return Ok(Decision::done(format!("{id} reports {version}, and is Ready")));
         }
-        let plan = Plan::new(
+        let plan = Change::new(
             format!("would restart the kubelet, and wait for {id} to report {version} and Ready"),
             format!("restarted the kubelet; {id} reports {version}, and is Ready"),
         );

@@ -3,7 +3,7 @@
 
 use saltern_contract::files::{Attributes, Source, Write, join, parent_of};
 use saltern_contract::{
-    Args, Decision, Facts, Failure, Halt, HostQuestion, Kind, Observed, Plan, Scope, Script,
+    Args, Change, Decision, Facts, Failure, Halt, HostQuestion, Kind, Observed, Scope, Script,
     Signature, State, StateSpec,
 };
 use saltern_transport::{Output, Request, quote};
@@ -77,7 +77,7 @@ impl Installed {
         }
     }
 
-    fn fetch(&self, facts: &Facts, beside: &str, plan: Plan) -> Observed<Plan> {
+    fn fetch(&self, facts: &Facts, beside: &str, plan: Change) -> Observed<Change> {
         let (name, version) = (self.args.name(), &self.version);
         let (folder, contents) = open(&self.args, facts)?;
         let missing = || {
@@ -108,7 +108,7 @@ impl Installed {
             quote(&wrong)
         );
         let trial = Script::new(format!("try {name}"), Request::new(script).leaves_no_process());
-        Ok(files.add_to(plan).action(trial.with_effect(move |it| it.foresee_host(&reports, true))))
+        Ok(files.add_to(plan).action(trial.with_effect(move |it| it.simulate_host(&reports, true))))
     }
 }
 
@@ -126,9 +126,11 @@ impl State for Installed {
             return Ok(Decision::done(format!("{beside} is at {version}")));
         }
         let (would, did) = if only_fetch { ("fetch", "fetched") } else { ("install", "installed") };
-        let plan =
-            Plan::new(format!("would {would} {name} {version}"), format!("{did} {name} {version}"))
-                .change(did, if only_fetch { &beside } else { &path });
+        let plan = Change::new(
+            format!("would {would} {name} {version}"),
+            format!("{did} {name} {version}"),
+        )
+        .change(did, if only_fetch { &beside } else { &path });
         let plan = if is_fetched { plan } else { self.fetch(facts, &beside, plan)? };
         if only_fetch {
             return Ok(plan.into());
@@ -138,7 +140,7 @@ impl State for Installed {
             format!("mv -f {from} {to} && {{ sync {to} {} || sync; }}", quote(parent_of(&path)));
         let rename =
             Script::new(format!("replace {path}"), Request::new(script).leaves_no_process());
-        Ok(plan.action(rename.with_effect(move |it| it.foresee_host(&installed, true))).into())
+        Ok(plan.action(rename.with_effect(move |it| it.simulate_host(&installed, true))).into())
     }
 }
 

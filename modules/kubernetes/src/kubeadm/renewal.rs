@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use saltern_contract::{
-    Action, Decision, Facts, Failure, Halt, HostQuestion, Kind, Observed, Outcome, Plan, Query,
+    Action, Change, Decision, Facts, Failure, Halt, HostQuestion, Kind, Observed, Outcome, Query,
     Signature, State, StateSpec, Writer,
 };
 use saltern_model::Value;
@@ -85,7 +85,7 @@ impl State for Renewed {
         let did = format!(
             "renewed {names}; restart the control-plane pods so that all of them use the new ones"
         );
-        let plan = due.iter().fold(Plan::new(format!("would renew {names}"), did), |plan, it| {
+        let plan = due.iter().fold(Change::new(format!("would renew {names}"), did), |plan, it| {
             plan.change(it.name, Value::map([("old", it.expires.to_string())]))
         });
         Ok(plan.action(Renewal { read: self.read.clone(), command, due, days: self.days }).into())

@@ -3,7 +3,7 @@
 use saltern_cluster::static_pod::StaticPod;
 use saltern_contract::files::sha256;
 use saltern_contract::{
-    Decision, Facts, Failure, HostQuestion, Observed, Plan, Script, Signature, State, StateSpec,
+    Change, Decision, Facts, Failure, HostQuestion, Observed, Script, Signature, State, StateSpec,
 };
 use saltern_model::Value;
 use saltern_transport::{Output, Request, quote};
@@ -36,7 +36,7 @@ impl State for Loaded {
         }
         let names: Vec<_> = due.iter().map(|(component, _)| *component).collect();
         let shown = names.join(", ");
-        let mut plan = Plan::new(format!("would restart {shown}"), format!("restarted {shown}"))
+        let mut plan = Change::new(format!("would restart {shown}"), format!("restarted {shown}"))
             .change("restarted", Value::list(names));
         for (component, Process { digest, .. }) in due {
             let request = Request::new(format!("{PATH}{FUNCTIONS}restart {digest}"));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use saltern_contract::{
-    Claim, Decision, Facts, Failure, Kind, Observed, Plan, Reader, Scope, Signature, State,
+    Change, Claim, Decision, Facts, Failure, Kind, Observed, Reader, Scope, Signature, State,
     StateSpec,
 };
 use saltern_model::Diagnostic;
@@ -110,7 +110,7 @@ impl State for Scheduling {
             }));
         };
         let verb = if wants_cordon { "cordon" } else { "uncordon" };
-        let plan = Plan::new(format!("would {verb} {id}"), format!("{verb}ed {id}"));
+        let plan = Change::new(format!("would {verb} {id}"), format!("{verb}ed {id}"));
         Ok(plan.change("cordoned", wants_cordon).action(mutation).into())
     }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use saltern_cluster::drain::{Hindrance, Pod, Rules, Verdict};
 use saltern_contract::{
-    Args, Claim, Decision, Facts, Kind, Observed, Parameter, Plan, Reader, Scope, Signature, State,
-    StateSpec,
+    Args, Change, Claim, Decision, Facts, Kind, Observed, Parameter, Reader, Scope, Signature,
+    State, StateSpec,
 };
 use saltern_model::{Diagnostic, Value};
 use saltern_transport::kube::Resource;
@@ -15,8 +15,8 @@ use super::cordon::{Goal, node_signature};
 use super::eviction::Eviction;
 use super::find_node;
 use super::survey::{self, Findings, Survey};
-use crate::foreseen::Foreseen;
 use crate::kinds;
+use crate::simulated::Simulated;
 
 pub fn with_rules(signature: Signature) -> Signature {
     let empty_dir = Parameter::new(
@@ -91,9 +91,9 @@ struct Drained(Eviction);
 impl Drained {
     /// Less the pods that an earlier state of a dry run would have removed.
     fn findings(&self, facts: &Facts) -> Observed<Findings> {
-        let (found, foreseen) = (facts.live(&self.0.survey)?, Foreseen::of(facts));
+        let (found, simulated) = (facts.live(&self.0.survey)?, Simulated::of(facts));
         let remains = |pod: &Pod| {
-            foreseen.get(&Resource::POD.object(&pod.namespace, &pod.name)) != Some(None)
+            simulated.get(&Resource::POD.object(&pod.namespace, &pod.name)) != Some(None)
         };
         let pods = found.pods.iter().filter(|(pod, _)| remains(pod)).cloned().collect();
         Ok(Findings { pods, budgets: found.budgets.clone() })
@@ -117,10 +117,10 @@ impl State for Drained {
             )
         };
         let warnings: String = findings.hindrances().into_iter().map(warn).collect();
-        let mut plan = Plan::new(format!("would drain {id}{warnings}"), format!("drained {id}"));
+        let mut plan = Change::new(format!("would drain {id}{warnings}"), format!("drained {id}"));
         // Pods that an earlier drain moves may land here, and spend the same budgets.
-        if !warnings.is_empty() || facts.is_behind() {
-            plan = plan.uncertain();
+        if !warnings.is_empty() || facts.has_simulated() {
+            plan = plan.uncertain("the pods and their budgets may differ by then");
         }
         if let Some(cordon) = cordon {
             plan = plan.change("cordoned", true).action(cordon);

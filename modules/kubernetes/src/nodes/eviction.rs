@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use super::survey::{self, Survey};
 use crate::deadline::Deadline;
-use crate::foreseen::Foreseen;
+use crate::simulated::Simulated;
 
 const AT_ONCE: usize = 8;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -60,9 +60,9 @@ impl Action for Eviction {
         }
     }
 
-    fn foresee(&self, facts: &mut Facts) {
+    fn simulate(&self, facts: &mut Facts) {
         for pod in &self.expected {
-            Foreseen::record(facts, &Resource::POD.object(&pod.namespace, &pod.name), None);
+            Simulated::record(facts, &Resource::POD.object(&pod.namespace, &pod.name), None);
         }
     }
 }

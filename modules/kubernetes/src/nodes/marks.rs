@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use saltern_contract::{
-    Args, Claim, Decision, Facts, Kind, Observed, Plan, Prepared, Reader, Scope, Signature, State,
-    StateSpec,
+    Args, Change, Claim, Decision, Facts, Kind, Observed, Prepared, Reader, Scope, Signature,
+    State, StateSpec,
 };
 use saltern_model::{Diagnostic, Value};
 use serde_json::{Value as Json, json};
@@ -137,7 +137,7 @@ impl State for Marked {
             return Ok(Decision::done(format!("{subject} is already {done}")));
         };
         let change = Value::map([("old", self.found(&node)), ("new", self.value.as_deref())]);
-        let plan = Plan::new(format!("would {verb} {subject}"), format!("{done} {subject}"));
+        let plan = Change::new(format!("would {verb} {subject}"), format!("{done} {subject}"));
         Ok(plan.change(&self.key, change).action(mutation).into())
     }
 

@@ -16,12 +16,12 @@ use saltern_contract::{Facts, Halt, Observed};
 use saltern_transport::kube::{ObjectId, Resource};
 use serde_json::Value as Json;
 
-use crate::foreseen;
+use crate::simulated;
 
 fn find_node(facts: &Facts, name: &str) -> Observed<(ObjectId, Json)> {
     let id = Resource::NODE.object("", name);
     let advice = "`saltern exec kubernetes.nodes` lists the names";
     let missing = || Halt::refuse(format!("there is no Node `{name}`; {advice}"));
-    let node = foreseen::current(facts, &id)?.ok_or_else(missing)?;
+    let node = simulated::current(facts, &id)?.ok_or_else(missing)?;
     Ok((id, node))
 }

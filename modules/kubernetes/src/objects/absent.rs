@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use saltern_contract::{
-    Action, Claim, Decision, Facts, Failure, Kind, LiveQuestion, Observed, Outcome, Plan, Reader,
+    Action, Change, Claim, Decision, Facts, Failure, Kind, LiveQuestion, Observed, Outcome, Reader,
     Scope, State, StateSpec, Writer,
 };
 use saltern_model::{Diagnostic, Value};
@@ -14,9 +14,9 @@ use serde_json::Value as Json;
 
 use super::batch::{Batch, summary};
 use crate::deadline::Deadline;
-use crate::foreseen::Foreseen;
 use crate::json::{items, text};
 use crate::kinds::Miss;
+use crate::simulated::Simulated;
 
 pub fn object_absent() -> StateSpec {
     let signature = Batch::declare_kind(Batch::declare(
@@ -43,10 +43,10 @@ struct Absent {
 #[async_trait]
 impl State for Absent {
     fn decide(&self, facts: &Facts) -> Observed<Decision> {
-        let foreseen = Foreseen::of(facts);
-        let found = facts.live(&Find { batch: self.batch.clone(), defined: foreseen.kinds() })?;
+        let simulated = Simulated::of(facts);
+        let found = facts.live(&Find { batch: self.batch.clone(), defined: simulated.kinds() })?;
         let deletion = |(id, stored): &(ObjectId, Option<Arc<Json>>)| {
-            let metadata = &foreseen.get(id).unwrap_or(stored.as_deref())?["metadata"];
+            let metadata = &simulated.get(id).unwrap_or(stored.as_deref())?["metadata"];
             let is_enough = self.wait.is_none() && metadata["deletionTimestamp"].is_string();
             let uid = text(&metadata["uid"]).into();
             (!is_enough).then(|| Deletion { id: id.clone(), uid, wait: self.wait })
@@ -57,10 +57,10 @@ impl State for Absent {
         }
         let names: Vec<_> = deletions.iter().map(|deletion| deletion.id.to_string()).collect();
         let shown = summary(&names);
-        let plan = Plan::new(format!("would delete {shown}"), format!("deleted {shown}"));
+        let plan = Change::new(format!("would delete {shown}"), format!("deleted {shown}"));
         Ok(deletions
             .into_iter()
-            .fold(plan.change("deleted", Value::list(names)), Plan::action)
+            .fold(plan.change("deleted", Value::list(names)), Change::action)
             .into())
     }
 
@@ -125,8 +125,8 @@ impl Action for Deletion {
         Ok(())
     }
 
-    fn foresee(&self, facts: &mut Facts) {
-        Foreseen::record(facts, &self.id, None);
+    fn simulate(&self, facts: &mut Facts) {
+        Simulated::record(facts, &self.id, None);
     }
 }
 

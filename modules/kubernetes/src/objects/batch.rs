@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, LazyLock};
 
 use saltern_contract::{Args, Claim, Context, Kind, Manifest, Signature};
-use saltern_model::{Diagnostic, Position, Value};
+use saltern_model::{Code, Diagnostic, Position, Value};
 use saltern_transport::kube::ClusterReader;
 use serde_json::{Value as Json, json};
 
@@ -208,7 +208,7 @@ fn repeats(documents: &[Document]) -> Vec<Diagnostic> {
     let mut seen = std::collections::HashSet::new();
     let repeated = documents.iter().filter(|document| !seen.insert(document.label()));
     let problem = |document: &Document| {
-        Diagnostic::error("duplicate-object", format!("{} is given twice", document.label()))
+        Diagnostic::error(Code::DuplicateObject, format!("{} is given twice", document.label()))
             .at(&document.position)
             .hint("merge the two documents, or rename one")
     };

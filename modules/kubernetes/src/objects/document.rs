@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use saltern_model::{Diagnostic, Position, Value};
+use saltern_model::{Code, Diagnostic, Position, Value};
 use saltern_transport::kube::{ClusterReader, ObjectId, Resource};
 use serde_json::{Value as Json, json};
 
@@ -79,7 +79,7 @@ impl Document {
 }
 
 fn invalid(message: impl Into<String>, hint: &str) -> Diagnostic {
-    Diagnostic::error("invalid-manifest", message).hint(hint)
+    Diagnostic::error(Code::InvalidManifest, message).hint(hint)
 }
 
 fn normalise(written: &Value, defaults: Defaults) -> Result<Json, Diagnostic> {

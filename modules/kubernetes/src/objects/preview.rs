@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 
 use super::batch::Batch;
 use super::{old_servers, without_apply};
-use crate::foreseen::Foreseen;
+use crate::simulated::Simulated;
 use crate::{diff, json};
 
 const UNSUPPORTED_MEDIA_TYPE: u16 = 415;
@@ -41,7 +41,7 @@ pub struct Step {
 pub struct Preview {
     pub batch: Batch,
     pub goal: Goal,
-    pub earlier: Arc<Foreseen>,
+    pub earlier: Arc<Simulated>,
 }
 
 impl fmt::Debug for Preview {
@@ -56,17 +56,17 @@ impl LiveQuestion for Preview {
 
     async fn ask(&self, reader: &Reader) -> Result<Vec<Step>, Failure> {
         let cluster = reader.cluster();
-        let (mut foreseen, mut steps) = (Foreseen::clone(&self.earlier), Vec::new());
+        let (mut simulated, mut steps) = (Simulated::clone(&self.earlier), Vec::new());
         for document in self.batch.documents.iter() {
-            let defined = foreseen.kinds();
+            let defined = simulated.kinds();
             let (id, mut manifest) = document.locate(cluster, &defined).await?;
             if matches!(self.goal, Goal::Present { .. }) {
                 old_servers::spell_out(&mut manifest, &id.resource);
             }
             let trial = Trial { cluster, goal: self.goal, id, manifest };
-            let step = trial.run(&foreseen, &defined).await?;
+            let step = trial.run(&simulated, &defined).await?;
             if step.differs {
-                foreseen.insert(&step.id, Some(step.after.clone()));
+                simulated.insert(&step.id, Some(step.after.clone()));
             }
             steps.push(step);
         }
@@ -82,8 +82,8 @@ struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    async fn run(&self, foreseen: &Foreseen, defined: &[Resource]) -> Result<Step, Failure> {
-        if let Some(before) = foreseen.get(&self.id) {
+    async fn run(&self, simulated: &Simulated, defined: &[Resource]) -> Result<Step, Failure> {
+        if let Some(before) = simulated.get(&self.id) {
             self.check_exists(before)?;
             return Ok(self.guess(before.cloned(), "an earlier state changes it first"));
         }
@@ -94,10 +94,10 @@ impl Trial<'_> {
         }
         match self.ask_server(stored.clone()).await {
             Ok(step) => Ok(step),
-            Err(error) if error.is_not_found() && foreseen.namespace_of(&self.id).is_some() => {
+            Err(error) if error.is_not_found() && simulated.namespace_of(&self.id).is_some() => {
                 self.ask_in_another_namespace().await
             }
-            Err(error) if cannot_tell(&error, foreseen) => {
+            Err(error) if cannot_tell(&error, simulated) => {
                 Ok(self.guess(stored, &format!("the server's dry run said: {}", error.said)))
             }
             Err(error) => Err(explain(&error)),
@@ -212,12 +212,12 @@ pub fn plainer(edit: &Edit, stored: Option<&Json>) -> Option<Edit> {
 }
 
 /// Whether a refused dry run says nothing about the real write.
-fn cannot_tell(error: &ApiError, foreseen: &Foreseen) -> bool {
+fn cannot_tell(error: &ApiError, simulated: &Simulated) -> bool {
     match error.status() {
         Some(400) => error.said.contains("does not support dry run"),
         // Admission may want an object that is still to come, such as a pod's service account.
         // And a user who may only read can still see a diff.
-        Some(403) => !foreseen.is_empty() || error.said.contains("cannot patch resource"),
+        Some(403) => !simulated.is_empty() || error.said.contains("cannot patch resource"),
         _ => false,
     }
 }

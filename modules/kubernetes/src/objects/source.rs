@@ -1,7 +1,7 @@
 //! The documents of a `source` file.
 
 use saltern_contract::{Args, Context};
-use saltern_model::{Diagnostic, Position, Template, Value};
+use saltern_model::{Code, Diagnostic, Position, Template, Value};
 
 /// Each document that is not empty, with the best place to point at for it.
 pub fn load(args: &Args, context: &Context) -> Result<Vec<(Value, Position)>, Diagnostic> {
@@ -40,7 +40,7 @@ fn not_yaml(file: &str, index: usize, part: &Part, problem: &str) -> Diagnostic 
     let is_secret = part.text.lines().any(|line| line.contains("kind") && line.contains("Secret"));
     let problem = if is_secret { "the details may quote the Secret" } else { problem };
     let message = format!("document {} of {file} is not valid YAML: {problem}", index + 1);
-    Diagnostic::error("invalid-manifest", message)
+    Diagnostic::error(Code::InvalidManifest, message)
         .hint("check its indentation, and pass values from templates through `| json`")
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use saltern_contract::{
-    Action, Claim, Decision, Facts, Failure, Kind, Manifest, Observed, Outcome, Plan, Reader,
+    Action, Change, Claim, Decision, Facts, Failure, Kind, Manifest, Observed, Outcome, Reader,
     Scope, State, StateSpec, Writer,
 };
 use saltern_model::Diagnostic;
@@ -15,7 +15,7 @@ use super::batch::{Batch, fingerprint, summary};
 use super::document::Document;
 use super::preview::{self, Goal, Preview, Step};
 use crate::deadline::Deadline;
-use crate::foreseen::Foreseen;
+use crate::simulated::Simulated;
 use crate::{diff, json, kinds};
 
 const DEFINITION_TIMEOUT: Duration = Duration::from_secs(60);
@@ -59,10 +59,10 @@ struct Write {
 #[async_trait]
 impl State for Write {
     fn decide(&self, facts: &Facts) -> Observed<Decision> {
-        let earlier = Foreseen::of(facts);
+        let earlier = Simulated::of(facts);
         let steps = facts.live(&Preview { batch: self.batch.clone(), goal: self.goal, earlier })?;
         if steps.iter().any(|step| step.doubt.is_some()) {
-            facts.doubt();
+            facts.mark_uncertain("the server could not check every object");
         }
         let changing: Vec<_> = steps.iter().filter(|step| step.differs).collect();
         if changing.is_empty() {
@@ -71,7 +71,7 @@ impl State for Write {
         }
         // A guess cannot see a field that has left the manifest, and writing again does no harm.
         let to_write = steps.iter().filter(|step| step.differs || step.doubt.is_some());
-        Ok(to_write.cloned().fold(plan(&changing), Plan::action).into())
+        Ok(to_write.cloned().fold(plan(&changing), Change::action).into())
     }
 
     fn claims(&self) -> Vec<Claim> {
@@ -108,7 +108,7 @@ impl State for Write {
     }
 }
 
-fn plan(steps: &[&Step]) -> Plan {
+fn plan(steps: &[&Step]) -> Change {
     let describe = |create: &str, update: &str| {
         let part = |(verb, exists): (&str, bool)| {
             let matching = steps.iter().filter(|step| step.before.is_some() == exists);
@@ -126,7 +126,7 @@ fn plan(steps: &[&Step]) -> Plan {
     let caveat = steps.iter().find_map(unchecked).unwrap_or_default();
     let diff =
         |step: &&Step| diff::of_objects(&step.id.to_string(), step.before.as_deref(), &step.after);
-    Plan::new(describe("would create", "would update") + &caveat, describe("created", "updated"))
+    Change::new(describe("would create", "would update") + &caveat, describe("created", "updated"))
         .change("diff", steps.iter().map(diff).collect::<String>())
 }
 
@@ -147,8 +147,8 @@ impl Action for Step {
         wait_until_served(cluster.reader(), &stored).await
     }
 
-    fn foresee(&self, facts: &mut Facts) {
-        Foreseen::record(facts, &self.id, Some(self.after.clone()));
+    fn simulate(&self, facts: &mut Facts) {
+        Simulated::record(facts, &self.id, Some(self.after.clone()));
     }
 }
 

@@ -60,7 +60,7 @@ impl Expectation {
 
     pub fn progress(&self, object: &Json) -> Progress {
         let observed = object["status"]["observedGeneration"].as_i64();
-        if is_behind(observed.or(self.rolled_out.then_some(0)), object) {
+        if has_simulated(observed.or(self.rolled_out.then_some(0)), object) {
             return Progress::NotYet("its controller has not seen the latest change".into());
         }
         let condition = self.condition.iter().map(|(name, status)| condition(object, name, status));
@@ -91,7 +91,7 @@ fn parse_condition(written: &str) -> (String, String) {
     (name.into(), status.into())
 }
 
-fn is_behind(observed: Option<i64>, object: &Json) -> bool {
+fn has_simulated(observed: Option<i64>, object: &Json) -> bool {
     observed.zip(object["metadata"]["generation"].as_i64()).is_some_and(|(seen, now)| seen < now)
 }
 
@@ -108,7 +108,7 @@ fn describe(condition: &Json) -> String {
 fn condition(object: &Json, name: &str, status: &str) -> Progress {
     let has_failed = |it: &&Json| object["kind"] == "Job" && it["status"] == "True";
     match (find_condition(object, name), find_condition(object, "Failed").filter(has_failed)) {
-        (Some(found), _) if is_behind(found["observedGeneration"].as_i64(), object) => {
+        (Some(found), _) if has_simulated(found["observedGeneration"].as_i64(), object) => {
             Progress::NotYet(format!("{name} dates from before the latest change"))
         }
         (Some(found), _) if text(&found["status"]).eq_ignore_ascii_case(status) => {

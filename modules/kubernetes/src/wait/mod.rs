@@ -85,12 +85,12 @@ impl Waiting {
 #[async_trait]
 impl State for Waiting {
     fn decide(&self, facts: &Facts) -> Observed<Decision> {
-        if facts.is_behind() {
-            facts.doubt();
+        if facts.has_simulated() {
+            facts.mark_uncertain("earlier changes may alter what it waits for");
         }
         let progress = match &*facts.live(&self.look)? {
             Ok(objects) => self.progress(objects),
-            Err(Unseen::Unserved(why)) if !facts.is_behind() => Progress::Hopeless(why.clone()),
+            Err(Unseen::Unserved(why)) if !facts.has_simulated() => Progress::Hopeless(why.clone()),
             Err(Unseen::Unserved(why) | Unseen::Outage(why)) => Progress::NotYet(why.clone()),
         };
         let goal = self.expectation.as_ref().map_or("gone".into(), ToString::to_string);

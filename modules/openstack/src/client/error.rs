@@ -3,7 +3,7 @@
 use std::fmt;
 
 use saltern_contract::Failure;
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 
 #[derive(Clone, Debug)]
 pub struct CloudError {
@@ -60,10 +60,12 @@ impl From<CloudError> for Failure {
 impl From<CloudError> for Diagnostic {
     fn from(error: CloudError) -> Self {
         match error.is_passing() {
-            true => Self::error("cloud-unreachable", error.message)
+            true => Self::error(Code::CloudUnreachable, error.message)
                 .hint("try again once `openstack server list` works from this machine"),
-            false if error.cause == Cause::Invalid => Self::error("invalid-cloud", error.message),
-            false => Self::error("cloud-refused", error.message),
+            false if error.cause == Cause::Invalid => {
+                Self::error(Code::InvalidCloud, error.message)
+            }
+            false => Self::error(Code::CloudRefused, error.message),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use saltern_contract::{
-    Action, Args, Context, Decision, Facts, Failure, Halt, Kind, Observed, Outcome, Plan,
+    Action, Args, Change, Context, Decision, Facts, Failure, Halt, Kind, Observed, Outcome,
     Signature, StateSpec, Writer,
 };
 
@@ -45,7 +45,7 @@ fn decide_present(policy: &Option<String>, subject: &Subject, facts: &Facts) -> 
             let policy = policy.as_deref().unwrap_or("anti-affinity").to_owned();
             let group =
                 ServerGroup { id: unborn(name), name: name.clone(), policy, members: Vec::new() };
-            let plan = Plan::new(
+            let plan = Change::new(
                 format!("would create server group {name}"),
                 format!("created server group {name}"),
             );
@@ -76,11 +76,11 @@ fn decide_absent(_: &(), subject: &Subject, facts: &Facts) -> Observed<Decision>
             )));
         }
     }
-    let plan = Plan::new(
+    let plan = Change::new(
         format!("would delete server group {key}"),
         format!("deleted server group {key}"),
     );
-    let delete = |plan: Plan, group| plan.action(Delete { place: place.clone(), group });
+    let delete = |plan: Change, group| plan.action(Delete { place: place.clone(), group });
     Ok(groups.into_iter().fold(plan.change("deleted", key), delete).into())
 }
 
@@ -98,8 +98,8 @@ impl Action for Create {
         Ok(())
     }
 
-    fn foresee(&self, facts: &mut Facts) {
-        self.place.foresee(facts, &self.group.id, Some(self.group.clone()));
+    fn simulate(&self, facts: &mut Facts) {
+        self.place.simulate(facts, &self.group.id, Some(self.group.clone()));
     }
 }
 
@@ -114,7 +114,7 @@ impl Action for Delete {
         Ok(self.place.cloud()?.delete_group(writer, &self.group).await?)
     }
 
-    fn foresee(&self, facts: &mut Facts) {
-        self.place.foresee::<ServerGroup>(facts, &self.group.id, None);
+    fn simulate(&self, facts: &mut Facts) {
+        self.place.simulate::<ServerGroup>(facts, &self.group.id, None);
     }
 }

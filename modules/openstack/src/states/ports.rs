@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use async_trait::async_trait;
 use saltern_contract::{
-    Action, Args, Context, Decision, Facts, Failure, Halt, Kind, Observed, Outcome, Plan,
+    Action, Args, Change, Context, Decision, Facts, Failure, Halt, Kind, Observed, Outcome,
     Signature, StateSpec, Writer,
 };
 use saltern_model::{Diagnostic, Value};
@@ -96,7 +96,7 @@ fn decide_present(wanted: &Wanted, subject: &Subject, facts: &Facts) -> Observed
     };
     let change =
         Value::map([("old", Value::list(&port.security_groups)), ("new", Value::list(&groups))]);
-    let plan = Plan::new(format!("would change {port}"), format!("changed {port}"));
+    let plan = Change::new(format!("would change {port}"), format!("changed {port}"));
     let action = Regroup { place: place.clone(), port: Port { security_groups: groups, ..port } };
     Ok(plan.change("security_groups", change).action(action).into())
 }
@@ -106,7 +106,7 @@ fn create(
     subject: &Subject,
     network: String,
     groups: Option<Vec<String>>,
-) -> Plan {
+) -> Change {
     let mut fields = json!({"network_id": network});
     if let Some(groups) = &groups {
         fields["security_groups"] = json!(groups);
@@ -123,7 +123,7 @@ fn create(
         security_groups: groups.unwrap_or_default(),
         ..Port::default()
     };
-    Plan::new(format!("would create {port}"), format!("created {port}"))
+    Change::new(format!("would create {port}"), format!("created {port}"))
         .change("created", &port.name)
         .change("network", &wanted.network)
         .action(Create { subject: subject.clone(), fields, port })
@@ -141,7 +141,7 @@ fn decide_absent(_: &(), subject: &Subject, facts: &Facts) -> Observed<Decision>
     let Some(first) = ports.first() else {
         return Ok(Decision::done(format!("there is no port {}", subject.key)));
     };
-    let mut plan = Plan::new(format!("would delete {first}"), format!("deleted {first}"))
+    let mut plan = Change::new(format!("would delete {first}"), format!("deleted {first}"))
         .change("deleted", Value::list(ports.iter().map(|port| &port.id)));
     for port in ports {
         if let Some(holder) = holder(&subject.place, &port, facts)? {
@@ -169,8 +169,8 @@ impl Action for Create {
         Ok(())
     }
 
-    fn foresee(&self, facts: &mut Facts) {
-        self.subject.place.foresee(facts, &self.port.id, Some(self.port.clone()));
+    fn simulate(&self, facts: &mut Facts) {
+        self.subject.place.simulate(facts, &self.port.id, Some(self.port.clone()));
     }
 }
 
@@ -187,8 +187,8 @@ impl Action for Regroup {
         Ok(self.place.cloud()?.update_port(writer, &self.port, &fields).await?)
     }
 
-    fn foresee(&self, facts: &mut Facts) {
-        self.place.foresee(facts, &self.port.id, Some(self.port.clone()));
+    fn simulate(&self, facts: &mut Facts) {
+        self.place.simulate(facts, &self.port.id, Some(self.port.clone()));
     }
 }
 
@@ -203,8 +203,8 @@ impl Action for Delete {
         Ok(self.place.cloud()?.delete_port(writer, &self.port).await?)
     }
 
-    fn foresee(&self, facts: &mut Facts) {
-        self.place.foresee::<Port>(facts, &self.port.id, None);
+    fn simulate(&self, facts: &mut Facts) {
+        self.place.simulate::<Port>(facts, &self.port.id, None);
     }
 }
 
@@ -227,5 +227,5 @@ impl Action for Unbind {
     }
 
     /// The server that is made next takes it.
-    fn foresee(&self, _: &mut Facts) {}
+    fn simulate(&self, _: &mut Facts) {}
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use saltern_contract::{
-    Action, Args, Context, Decision, Facts, Failure, Halt, Kind, Observed, Outcome, Plan,
+    Action, Args, Change, Context, Decision, Facts, Failure, Halt, Kind, Observed, Outcome,
     Signature, StateSpec, Wait, Writer,
 };
 use saltern_model::Diagnostic;
@@ -153,10 +153,10 @@ fn create(
     let ports = args.texts("ports").iter().map(port).collect::<Observed<Vec<_>>>()?;
     let request = request(wanted, place, &server, &ports, facts)?;
     let mut plan = match failed {
-        None => Plan::new(format!("would create {server}"), format!("created {server}")),
+        None => Change::new(format!("would create {server}"), format!("created {server}")),
         Some(failed) => {
             let was = failed.condition();
-            Plan::new(
+            Change::new(
                 format!("would replace {server}, which is {was}"),
                 format!("replaced {server}, which was {was}"),
             )
@@ -263,11 +263,11 @@ impl Action for Create {
         Ok(())
     }
 
-    fn foresee(&self, facts: &mut Facts) {
-        self.place.foresee(facts, &self.server.id, Some(self.server.clone()));
+    fn simulate(&self, facts: &mut Facts) {
+        self.place.simulate(facts, &self.server.id, Some(self.server.clone()));
         for port in &self.ports {
             let bound = Port { device: self.server.id.clone(), ..port.clone() };
-            self.place.foresee(facts, &port.id, Some(bound));
+            self.place.simulate(facts, &port.id, Some(bound));
         }
     }
 }

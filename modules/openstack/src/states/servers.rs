@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use saltern_contract::{
-    Action, Args, Context, Decision, Facts, Failure, Halt, Kind, Observed, Outcome, Plan,
+    Action, Args, Change, Context, Decision, Facts, Failure, Halt, Kind, Observed, Outcome,
     Signature, StateSpec, Writer,
 };
 use saltern_model::Value;
@@ -46,14 +46,14 @@ pub(super) fn annotate(
     place: &Place,
     server: &Server,
     wanted: &BTreeMap<String, String>,
-) -> Option<Plan> {
+) -> Option<Change> {
     let mut metadata = wanted.clone();
     metadata.retain(|key, value| server.metadata.get(key) != Some(value));
     let (would, did) = match metadata.contains_key(OWNER_KEY) {
         true => ("adopt", "adopted"),
         false => ("set the metadata of", "set the metadata of"),
     };
-    let plan = Plan::new(format!("would {would} {server}"), format!("{did} {server}"));
+    let plan = Change::new(format!("would {would} {server}"), format!("{did} {server}"));
     let plan = plan.change("metadata", Value::map(&metadata));
     let action = Annotate { place: place.clone(), server: server.clone(), metadata };
     (!action.metadata.is_empty()).then(|| plan.action(action))
@@ -71,10 +71,10 @@ impl Action for Annotate {
         Ok(self.place.cloud()?.set_metadata(writer, &self.server, &self.metadata).await?)
     }
 
-    fn foresee(&self, facts: &mut Facts) {
+    fn simulate(&self, facts: &mut Facts) {
         let mut server = self.server.clone();
         server.metadata.extend(self.metadata.clone());
-        self.place.foresee(facts, &self.server.id, Some(server));
+        self.place.simulate(facts, &self.server.id, Some(server));
     }
 }
 
@@ -123,7 +123,7 @@ fn decide_absent(timeout: &Duration, subject: &Subject, facts: &Facts) -> Observ
     let Some(server) = own_server(subject, facts)? else {
         return Ok(Decision::done(format!("there is no server {}", subject.key)));
     };
-    let plan = Plan::new(format!("would delete {server}"), format!("deleted {server}"));
+    let plan = Change::new(format!("would delete {server}"), format!("deleted {server}"));
     let plan = plan.change("deleted", &server.id);
     Ok(plan.action(Delete { place: subject.place.clone(), server, timeout: *timeout }).into())
 }
@@ -140,7 +140,7 @@ impl Action for Delete {
         Ok(self.place.cloud()?.delete_server(writer, &self.server, self.timeout).await?)
     }
 
-    fn foresee(&self, facts: &mut Facts) {
-        self.place.foresee::<Server>(facts, &self.server.id, None);
+    fn simulate(&self, facts: &mut Facts) {
+        self.place.simulate::<Server>(facts, &self.server.id, None);
     }
 }

@@ -111,11 +111,11 @@ impl Place {
     }
 
     /// With no `now`, it would be gone.
-    pub fn foresee<T: Thing>(&self, facts: &mut Facts, id: &str, now: Option<T>) {
+    pub fn simulate<T: Thing>(&self, facts: &mut Facts, id: &str, now: Option<T>) {
         let question = PassedOver::<T>(self.clone(), PhantomData);
         let mut changes = facts.live(&question).map(|known| known.to_vec()).unwrap_or_default();
         changes.push((id.into(), now));
-        facts.foresee_live(&question, changes);
+        facts.simulate_live(&question, changes);
     }
 
     pub fn image(&self, facts: &Facts, key: &str) -> Observed<String> {

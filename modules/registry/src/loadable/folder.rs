@@ -1,6 +1,6 @@
 //! One module's folder: its files, and the lines of its manifest.
 
-use saltern_model::{Diagnostic, FileTree, Position, Value, clean_path};
+use saltern_model::{Code, Diagnostic, FileTree, Position, Value, clean_path};
 
 use super::{Language, MANIFEST, is_name, scripts};
 use crate::line_of_key;
@@ -44,7 +44,7 @@ impl<'a> Folder<'a> {
     }
 
     pub(super) fn fault(&self, keys: &[&str], message: String, hint: &str) -> Diagnostic {
-        Diagnostic::error("broken-module", message).at(&self.line_of(keys)).hint(hint)
+        Diagnostic::error(Code::BrokenModule, message).at(&self.line_of(keys)).hint(hint)
     }
 
     pub(super) fn check_name(&self, name: &str, keys: &[&str]) -> Result<(), Diagnostic> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use saltern_contract::{Args, FunctionBody, FunctionSpec, Signature};
-use saltern_model::{Diagnostic, Map, Position, Template, Templates, Value};
+use saltern_model::{Code, Diagnostic, Map, Position, Template, Templates, Value};
 
 pub(super) fn defines(template: &str, name: &str) -> bool {
     let mut after_keyword = template.split("macro").skip(1).map(str::trim_start);
@@ -32,7 +32,7 @@ pub(super) fn function(
         let printed = templates.render(Template::Inline(&call, &declared_at), &context)?;
         serde_json::from_str(&printed).or_else(|_| load_yaml(&printed)).map_err(|cause| {
             Diagnostic::error(
-                "broken-module",
+                Code::BrokenModule,
                 format!("the macro `{name}` did not print data: {cause}"),
             )
             .at(&declared_at)

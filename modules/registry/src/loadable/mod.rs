@@ -7,7 +7,7 @@ mod members;
 mod scripts;
 
 use saltern_contract::{MODULE_API, Module};
-use saltern_model::{Diagnostic, FileTree, Value};
+use saltern_model::{Code, Diagnostic, FileTree, Value};
 use semver::Version;
 
 use crate::versioned::read_yaml;
@@ -67,7 +67,7 @@ fn read(folder: &Folder, head: &Head) -> Result<(Vec<Requirement>, Module), Diag
         let message =
             format!("it is written for module API {api}, and this saltern has API {MODULE_API}");
         let hint = if api == 0 { "write `api: 1`" } else { "upgrade saltern first" };
-        return Err(Diagnostic::error("module-too-new", message)
+        return Err(Diagnostic::error(Code::ModuleTooNew, message)
             .at(&folder.line_of(&["api"]))
             .hint(hint));
     }

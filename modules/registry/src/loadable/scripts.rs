@@ -5,10 +5,10 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use saltern_contract::{
-    Args, Content, Decision, Facts, Failure, FunctionSpec, Halt, Observed, Plan, Probe, Script,
+    Args, Change, Content, Decision, Facts, Failure, FunctionSpec, Halt, Observed, Probe, Script,
     Signature, State, StateSpec,
 };
-use saltern_model::{Diagnostic, Position, Value};
+use saltern_model::{Code, Diagnostic, Position, Value};
 use saltern_transport::{Request, quote};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -116,7 +116,7 @@ impl State for Scripted {
         let script =
             Script::new(format!("run the `change` script of {}", self.function), request.clone());
         let plan =
-            Plan::new(format!("would change: {what}"), format!("changed: {what}")).action(script);
+            Change::new(format!("would change: {what}"), format!("changed: {what}")).action(script);
         Ok(changes
             .into_iter()
             .fold(plan, |plan, (key, value)| plan.change(key, value))
@@ -150,5 +150,5 @@ pub(super) fn check_syntax(script: &str, start: &Position) -> Result<(), Diagnos
     let position =
         Position::new(start.file.clone(), start.line + line.min(last_line).saturating_sub(1));
     let message = format!("the script does not parse: {}", parts.next().unwrap_or_default());
-    Err(Diagnostic::error("broken-module", message).at(&position).hint("write it for POSIX sh"))
+    Err(Diagnostic::error(Code::BrokenModule, message).at(&position).hint("write it for POSIX sh"))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use saltern_contract::{Args, Decision, Facts, Halt, Observed, Plan};
+use saltern_contract::{Args, Change, Decision, Facts, Halt, Observed};
 use saltern_model::Value;
 use saltern_transport::quote;
 
@@ -30,8 +30,8 @@ pub fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
     database.check_changeable(facts)?;
     check(args, facts, &base, &new)?;
     let mut plan = match old {
-        Some(_) => Plan::new("would change the group", "changed the group"),
-        None => Plan::new("would create the group", "created the group").change("name", name),
+        Some(_) => Change::new("would change the group", "changed the group"),
+        None => Change::new("would create the group", "created the group").change("name", name),
     };
     let mut options = String::new();
     if let Some(gid) = new.gid.filter(|_| new.gid != base.gid) {
@@ -54,8 +54,8 @@ pub fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
     }
     let after = with_group(&database, &base, &new);
     let change = action(format!("set up group {name}"), &script).with_effect(move |facts| {
-        facts.foresee_host(&Local, after.clone());
-        facts.foresee_group(&new.name, new.gid);
+        facts.simulate_host(&Local, after.clone());
+        facts.simulate_group(&new.name, new.gid);
     });
     Ok(plan.action(change).then_confirm().into())
 }
@@ -105,11 +105,11 @@ pub fn absent(args: &Args, facts: &Facts) -> Observed<Decision> {
         )));
     }
     after.remove_group(&group);
-    let plan = Plan::new("would remove the group", "removed the group").change(&name, "removed");
+    let plan = Change::new("would remove the group", "removed the group").change(&name, "removed");
     let removal = action(format!("remove group {name}"), &format!("groupdel {}", quote(&name)));
     let removal = removal.with_effect(move |facts| {
-        facts.foresee_host(&Local, after.clone());
-        facts.foresee_no_group(&name);
+        facts.simulate_host(&Local, after.clone());
+        facts.simulate_no_group(&name);
     });
     Ok(plan.action(removal).then_confirm().into())
 }

@@ -27,19 +27,19 @@ impl HomeChange {
         Self::Furnish { skeleton: database.setting("SKEL").unwrap_or("/etc/skel").into(), mode }
     }
 
-    /// Halts until all is known that [`Self::foresee`] will read.
+    /// Halts until all is known that [`Self::simulate`] will read.
     pub fn observe(&self, facts: &Facts, user: &User) -> Observed<()> {
         self.draft(&mut facts.files(), &user.home, Attributes::default())
     }
 
     /// Comes after the user and the group have been foreseen.
-    pub fn foresee(&self, facts: &mut Facts, user: &User) {
+    pub fn simulate(&self, facts: &mut Facts, user: &User) {
         let mut files = facts.files();
         let gid = user.primary_gid(&files);
         let owner = Attributes { mode: None, uid: files.uid(&user.name).ok(), gid };
         match self.draft(&mut files, &user.home, owner) {
-            Ok(()) => files.into_action().foresee(facts),
-            Err(_) => facts.lose_sight(),
+            Ok(()) => files.into_action().simulate(facts),
+            Err(_) => facts.mark_unknown_effect(),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use saltern_contract::{Args, Decision, Facts, Observed, Plan};
+use saltern_contract::{Args, Change, Decision, Facts, Observed};
 
 use super::database::{Database, Group, Local, User, user_named};
 use super::home::HomeChange;
@@ -26,14 +26,15 @@ pub fn user_absent(args: &Args, facts: &Facts) -> Observed<Decision> {
     let switches = [(purge, "-r"), (args.flag("force"), "-f")].into_iter().filter(|(on, _)| *on);
     let script =
         format!("userdel {}", words(switches.map(|(_, switch)| switch).chain([args.name()])));
-    let plan = Plan::new("would remove the user", "removed the user").change(&user.name, "removed");
+    let plan =
+        Change::new("would remove the user", "removed the user").change(&user.name, "removed");
     let removal = action(format!("remove user {}", user.name), &script).with_effect(move |facts| {
         if purge {
-            HomeChange::Remove.foresee(facts, &user);
+            HomeChange::Remove.simulate(facts, &user);
         }
-        facts.foresee_host(&Local, after.clone());
-        facts.foresee_no_user(&user.name);
-        group.iter().for_each(|group| facts.foresee_no_group(&group.name));
+        facts.simulate_host(&Local, after.clone());
+        facts.simulate_no_user(&user.name);
+        group.iter().for_each(|group| facts.simulate_no_group(&group.name));
     });
     Ok(plan.action(removal).then_confirm().into())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use saltern_contract::{Args, Decision, Facts, Halt, Observed, Plan, Script};
+use saltern_contract::{Args, Change, Decision, Facts, Halt, Observed, Script};
 use saltern_model::{Map, Value};
 use saltern_transport::{Input, quote};
 
@@ -252,16 +252,16 @@ impl Draft<'_> {
         script
     }
 
-    fn plan(self, update: Update) -> Plan {
+    fn plan(self, update: Update) -> Change {
         let script = request(&(self.script() + &update.script))
             .input(Input::Bytes(update.input.as_bytes().into()));
         let knows_shadow = self.is_new || Update::is_asked_for(self.args);
         let Self { is_new, user, mut database, home, changes, .. } = self;
         let plan = match is_new {
             true => {
-                Plan::new("would create the user", "created the user").change("name", &user.name)
+                Change::new("would create the user", "created the user").change("name", &user.name)
             }
-            false => Plan::new("would change the user", "changed the user"),
+            false => Change::new("would change the user", "changed the user"),
         };
         // usermod hands the files at home over to the new ids.
         let changes_owner = !is_new && ["uid", "gid"].iter().any(|key| changes.contains_key(*key));
@@ -273,15 +273,15 @@ impl Draft<'_> {
         database.users.push(user.clone());
         plan.action(Script::new(format!("set up user {}", user.name), script).with_effect(
             move |facts| {
-                facts.foresee_host(&Local, database.clone());
-                facts.foresee_user(&user.name, user.uid);
-                user.group.iter().for_each(|group| facts.foresee_group(group, user.gid));
-                home.iter().for_each(|home| home.foresee(facts, &user));
+                facts.simulate_host(&Local, database.clone());
+                facts.simulate_user(&user.name, user.uid);
+                user.group.iter().for_each(|group| facts.simulate_group(group, user.gid));
+                home.iter().for_each(|home| home.simulate(facts, &user));
                 if knows_shadow {
-                    facts.foresee_host(&ShadowOf(user.name.clone()), Some(update.after.clone()));
+                    facts.simulate_host(&ShadowOf(user.name.clone()), Some(update.after.clone()));
                 }
                 if changes_owner {
-                    facts.lose_sight();
+                    facts.mark_unknown_effect();
                 }
             },
         ))

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use saltern_contract::{
-    Action, Args, Context, Decision, Facts, Failure, Kind, Module, Observed, Outcome, Plan,
+    Action, Args, Change, Context, Decision, Facts, Failure, Kind, Module, Observed, Outcome,
     Signature, State, StateSpec, Writer,
 };
 use saltern_model::{Diagnostic, Value};
@@ -102,8 +102,13 @@ impl Command {
     fn plan(&self) -> Decision {
         let args = &self.run.args;
         let did = if args.flag("bg") { "started" } else { "ran" };
-        let plan = Plan::new("would run", did).change("cmd", args.name()).action(self.run.clone());
-        if args.flag("stateful") { plan.uncertain().into() } else { plan.into() }
+        let plan =
+            Change::new("would run", did).change("cmd", args.name()).action(self.run.clone());
+        if args.flag("stateful") {
+            plan.uncertain("the command itself says whether it changed anything").into()
+        } else {
+            plan.into()
+        }
     }
 }
 

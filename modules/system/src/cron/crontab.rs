@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use saltern_contract::files::{decode, encode, sha256, unified_diff};
 use saltern_contract::{
-    Action, Decision, Facts, Failure, HostQuestion, Observed, Outcome, Plan, Writer,
+    Action, Change, Decision, Facts, Failure, HostQuestion, Observed, Outcome, Writer,
 };
 use saltern_transport::{Input, Output, quote};
 
@@ -35,7 +35,7 @@ impl Crontab {
         let old = encode(&self.read(facts)?);
         let diff = unified_diff(&format!("crontab of {}", self.0), Some(&old), &encode(&new));
         let plan =
-            Plan::new("would change the crontab", "changed the crontab").change("diff", diff);
+            Change::new("would change the crontab", "changed the crontab").change("diff", diff);
         Ok(plan.action(Replace { crontab: self, old: sha256(&old), new }).then_confirm().into())
     }
 }
@@ -79,7 +79,7 @@ impl Action for Replace {
         }
     }
 
-    fn foresee(&self, facts: &mut Facts) {
-        facts.foresee_host(&self.crontab, Some(self.new.clone()));
+    fn simulate(&self, facts: &mut Facts) {
+        facts.simulate_host(&self.crontab, Some(self.new.clone()));
     }
 }

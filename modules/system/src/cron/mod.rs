@@ -15,7 +15,7 @@ use self::crontab::Crontab;
 use self::table::{Job, Table};
 use crate::rule::{check_one_line, check_words, salt_file};
 
-type Change = fn(&mut Table, &Args, &str);
+type TableEdit = fn(&mut Table, &Args, &str);
 
 pub fn module() -> Module {
     let present = schedule::declare(job("Keeps a job in a user's crontab."))
@@ -103,7 +103,7 @@ fn set_job(table: &mut Table, args: &Args, host: &str) {
     table.set_job(job);
 }
 
-fn edit(signature: Signature, change: Change) -> StateSpec {
+fn edit(signature: Signature, change: TableEdit) -> StateSpec {
     StateSpec::new(signature, move |args, context| {
         check_words(args, &["user"])?;
         check_one_line(args, &["name", "identifier", "value"])?;
@@ -115,7 +115,7 @@ fn edit(signature: Signature, change: Change) -> StateSpec {
 struct Edited {
     args: Args,
     host: String,
-    change: Change,
+    change: TableEdit,
 }
 
 impl State for Edited {

@@ -12,7 +12,7 @@ use saltern_model::{Map, Value};
 use super::{Grains, STATIC_FILE};
 
 /// From the grain's value, if it has one, to the value that it should have.
-type Change = fn(&Args, Option<Value>) -> Result<Option<Value>, &'static str>;
+type GrainEdit = fn(&Args, Option<Value>) -> Result<Option<Value>, &'static str>;
 
 pub fn module() -> Module {
     let grain = |about| {
@@ -31,10 +31,10 @@ pub fn module() -> Module {
     let delimited = |signature: Signature| {
         signature.default("delimiter", Kind::Text, ":", "What parts the name.")
     };
-    let state = |signature, change: Change| {
+    let state = |signature, change: GrainEdit| {
         StateSpec::new(delimited(signature), move |args, context| prepare(args, context, change))
     };
-    let function = |signature, change: Change| {
+    let function = |signature, change: GrainEdit| {
         FunctionSpec::change(delimited(signature), move |args, context| {
             prepare(args, context, change)
         })
@@ -116,7 +116,7 @@ fn append_one(args: &Args, old: Option<Value>) -> Result<Option<Value>, &'static
     add(args, Some(if args.flag("convert") { old.items().to_vec().into() } else { old }))
 }
 
-fn prepare(args: &Args, context: &Context, change: Change) -> Prepared {
+fn prepare(args: &Args, context: &Context, change: GrainEdit) -> Prepared {
     let path: Vec<_> =
         args.name().split(args.required_text("delimiter")).map(String::from).collect();
     let grains = Grains { load_yaml: context.load_yaml };
@@ -135,7 +135,7 @@ struct Grain {
     grains: Grains,
     /// All the grains, with those that are probed and are in no file.
     at_start: Arc<Value>,
-    change: Change,
+    change: GrainEdit,
 }
 
 impl State for Grain {

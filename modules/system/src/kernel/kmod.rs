@@ -2,8 +2,8 @@
 
 use saltern_contract::files::{Edit, Files};
 use saltern_contract::{
-    Args, Decision, Facts, Failure, FunctionSpec, Halt, HostQuestion, Kind, Module, Observed, Plan,
-    Query, Signature,
+    Args, Change, Decision, Facts, Failure, FunctionSpec, Halt, HostQuestion, Kind, Module,
+    Observed, Query, Signature,
 };
 use saltern_transport::{Output, quote};
 
@@ -160,8 +160,8 @@ fn decide(
     let (verb, command) =
         if goal == Standing::Loaded { ("load", "modprobe") } else { ("unload", "modprobe -r") };
     let mut plan = match modules {
-        [] => Plan::new("would change the list for boot", "changed the list for boot"),
-        _ => Plan::new(
+        [] => Change::new("would change the list for boot", "changed the list for boot"),
+        _ => Change::new(
             format!("would {verb} {}", modules.join(", ")),
             format!("{verb}ed {}", modules.join(", ")),
         ),
@@ -172,8 +172,8 @@ fn decide(
         let change = action(format!("{verb} {name}"), &format!("{command} {}", quote(name)));
         // A module brings parameters and devices of its own.
         plan = plan.change(name, format!("{verb}ed")).action(change.with_effect(move |facts| {
-            facts.lose_sight();
-            facts.foresee_host(&question, goal);
+            facts.mark_unknown_effect();
+            facts.simulate_host(&question, goal);
         }));
     }
     let mut files = facts.files();

@@ -1,6 +1,6 @@
 //! Restarting the host.
 
-use saltern_contract::{Args, Decision, Facts, Kind, Module, Observed, Plan, Signature};
+use saltern_contract::{Args, Change, Decision, Facts, Kind, Module, Observed, Signature};
 
 use crate::rule::Rule;
 use crate::script::{Printed, action, require_root};
@@ -30,7 +30,7 @@ fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
         return Ok(Decision::done("no reboot is due"));
     }
     require_root(facts, "reboot")?;
-    let plan = Plan::new("would reboot", "rebooted")
+    let plan = Change::new("would reboot", "rebooted")
         .change("reboot", true)
         .action(action("reboot", REBOOT));
     Ok(plan.reboots(args.seconds("timeout").unwrap_or_default()).into())

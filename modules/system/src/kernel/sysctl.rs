@@ -2,7 +2,7 @@
 
 use saltern_contract::files::Edit;
 use saltern_contract::{
-    Args, Decision, Facts, FunctionSpec, Halt, Kind, Module, Observed, Plan, Query, Signature,
+    Args, Change, Decision, Facts, FunctionSpec, Halt, Kind, Module, Observed, Query, Signature,
 };
 use saltern_model::{Diagnostic, Value};
 use saltern_transport::quote;
@@ -88,7 +88,7 @@ fn decide(args: &Args, facts: &Facts, persist: bool) -> Observed<Decision> {
     };
     let (name, old) = (args.name(), read(args, facts)?);
     let mut files = facts.files();
-    let mut plan = Plan::new("would set it", "set it");
+    let mut plan = Change::new("would set it", "set it");
     let mut changed = !is_same(&old, &value);
     // The kernel goes first, so that a value which it refuses is not kept for the next boot.
     if changed {
@@ -96,7 +96,7 @@ fn decide(args: &Args, facts: &Facts, persist: bool) -> Observed<Decision> {
         let script = format!("printf '%s\\n' {} | cat >{}", quote(&value), quote(&path(name)));
         let (question, new) = (current(args), value.clone());
         let assign = action(format!("set {name} to {value}"), &script)
-            .with_effect(move |facts| facts.foresee_host(&question, Some(new.clone())));
+            .with_effect(move |facts| facts.simulate_host(&question, Some(new.clone())));
         plan = plan.change(name, old_and_new(old, &value)).action(assign);
     }
     if persist {

@@ -1,7 +1,7 @@
 //! Mounting and unmounting, and keeping fstab in step.
 
 use saltern_contract::files::{Attributes, Edit, Files};
-use saltern_contract::{Args, Decision, Facts, Halt, Observed, Plan, Script};
+use saltern_contract::{Args, Change, Decision, Facts, Halt, Observed, Script};
 use saltern_transport::quote;
 
 use super::active::{MountAt, Mounted};
@@ -121,8 +121,8 @@ fn mount(args: &Args, facts: &Facts, entry: &Entry) -> Observed<Option<Step>> {
 fn run(verb: &str, entry: &Entry, script: &str, after: Option<Mounted>) -> Script {
     let question = MountAt { place: entry.place.clone(), device: entry.device.clone() };
     action(format!("{verb} {}", entry.place), script).with_effect(move |facts| {
-        facts.lose_sight();
-        facts.foresee_host(&question, after.clone());
+        facts.mark_unknown_effect();
+        facts.simulate_host(&question, after.clone());
     })
 }
 
@@ -140,10 +140,10 @@ fn finish(
         .flatten();
     let mut plan = match step {
         None if diff.is_none() => return Ok(Decision::done("already so")),
-        None => Plan::new("would edit fstab", "edited fstab"),
+        None => Change::new("would edit fstab", "edited fstab"),
         Some((verb, script)) => {
             require_root(facts, verb)?;
-            Plan::new(format!("would {verb}"), format!("{verb}ed"))
+            Change::new(format!("would {verb}"), format!("{verb}ed"))
                 .change(verb, true)
                 .action(script)
         }

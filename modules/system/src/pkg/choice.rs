@@ -49,8 +49,8 @@ pub fn choose(
             .filter(|old| is_settled(old))
             .map_or_else(|| ask(Refresh::of(args)), Ok)?,
     };
-    if is_open && facts.is_behind() {
-        facts.doubt();
+    if is_open && facts.has_simulated() {
+        facts.mark_uncertain("an earlier state may change the repositories");
     }
     let mut choices = Vec::new();
     for target in targets {
@@ -59,7 +59,9 @@ pub fn choose(
         match (&target.wanted, &version) {
             (Wanted::Latest, None) if is_installed => continue,
             // A state that the dry run passed over may add the repository.
-            (_, None) if facts.is_behind() => facts.doubt(),
+            (_, None) if facts.has_simulated() => {
+                facts.mark_uncertain("an earlier state may change the repositories")
+            }
             (_, None) => {
                 return Err(Halt::refuse(not_offered(target, &offers.of(inventory, &target.name))));
             }

@@ -1,7 +1,8 @@
 //! The states and functions of `pkg`, with their arguments.
 
 use saltern_contract::{
-    Args, Decision, Facts, FunctionSpec, Kind, Module, Observed, Plan, Query, Signature, StateSpec,
+    Args, Change, Decision, Facts, FunctionSpec, Kind, Module, Observed, Query, Signature,
+    StateSpec,
 };
 
 use super::inventory::Installed;
@@ -202,7 +203,7 @@ fn refresh(_: &Args, facts: &Facts) -> Observed<Decision> {
         Manager::Apt => format!("{APT_REFRESH}refresh_index -o APT::Update::Error-Mode=any"),
         Manager::Dnf | Manager::Dnf5 => "dnf -y --refresh makecache".into(),
     };
-    let plan = Plan::new("would refresh the package index", "refreshed the package index");
+    let plan = Change::new("would refresh the package index", "refreshed the package index");
     Ok(plan
         .change("index", "refreshed")
         .action(action("refresh the package index", &script))

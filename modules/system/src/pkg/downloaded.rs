@@ -1,6 +1,6 @@
 //! `pkg.downloaded`: packages fetched now, so that installing them later is quick and sure.
 
-use saltern_contract::{Args, Decision, Facts, Observed, Plan};
+use saltern_contract::{Args, Change, Decision, Facts, Observed};
 use saltern_model::Value;
 
 use super::choice::{Choice, choose};
@@ -36,7 +36,7 @@ pub fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     let packages: Vec<_> = choices.iter().map(|choice| choice.word(&inventory)).collect();
     let script = inventory.manager.install(args, &format!("{only_fetch} {}", words(&packages)));
     let shown = packages.join(", ");
-    let plan = Plan::new(format!("would download {shown}"), format!("downloaded {shown}"))
+    let plan = Change::new(format!("would download {shown}"), format!("downloaded {shown}"))
         .change("downloaded", Value::list(packages))
         .action(action(format!("download {shown}"), &script).with_effect(|_| ()));
     Ok(plan.then_confirm().into())

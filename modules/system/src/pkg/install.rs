@@ -206,5 +206,8 @@ pub fn uptodate(args: &Args, facts: &Facts) -> Observed<Decision> {
     let doing = "upgrade the packages".into();
     let transaction = Transaction { doing, script, deliveries: Vec::new(), before, after };
     // The manager may keep back an upgrade that needs other packages to come or go.
-    Ok(transaction.plan("upgraded what the package manager allows".into()).uncertain().into())
+    Ok(transaction
+        .plan("upgraded what the package manager allows".into())
+        .uncertain("the package manager decides what is upgraded")
+        .into())
 }

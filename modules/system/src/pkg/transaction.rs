@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use saltern_contract::{Action, Facts, Failure, Outcome, Plan, Writer};
+use saltern_contract::{Action, Change, Facts, Failure, Outcome, Writer};
 use saltern_model::{Map, Value};
 use saltern_transport::{Input, quote};
 
@@ -30,8 +30,8 @@ pub struct Transaction {
 }
 
 impl Transaction {
-    pub fn plan(self, did: String) -> Plan {
-        let plan = Plan::new(format!("would {}", self.doing), did);
+    pub fn plan(self, did: String) -> Change {
+        let plan = Change::new(format!("would {}", self.doing), did);
         let changes = differences(&self.before, &self.after);
         changes
             .into_iter()
@@ -76,13 +76,13 @@ impl Action for Transaction {
         }
     }
 
-    fn foresee(&self, facts: &mut Facts) {
+    fn simulate(&self, facts: &mut Facts) {
         // A package brings files, users and scripts of its own. A hold does not.
         if self.before.versions != self.after.versions || self.before.remains != self.after.remains
         {
-            facts.lose_sight();
+            facts.mark_unknown_effect();
         }
-        facts.foresee_host(&Installed, self.after.clone());
+        facts.simulate_host(&Installed, self.after.clone());
     }
 }
 

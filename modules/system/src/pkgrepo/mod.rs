@@ -10,7 +10,7 @@ pub use rewritten::Rewrite;
 
 use saltern_contract::files::{Edit, Files, join};
 use saltern_contract::{
-    Args, Decision, Kind, Module, Observed, Parameter, Plan, Signature, StateSpec,
+    Args, Change, Decision, Kind, Module, Observed, Parameter, Signature, StateSpec,
 };
 
 use crate::rule::{draft_lines, read_lines};
@@ -135,10 +135,10 @@ fn draft_all(
     Ok(diffs)
 }
 
-fn plan(present: bool) -> Plan {
+fn plan(present: bool) -> Change {
     match present {
-        true => Plan::new("would set up the repository", "set up the repository"),
-        false => Plan::new("would remove the repository", "removed the repository"),
+        true => Change::new("would set up the repository", "set up the repository"),
+        false => Change::new("would remove the repository", "removed the repository"),
     }
 }
 

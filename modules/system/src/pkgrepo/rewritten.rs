@@ -1,7 +1,7 @@
 //! `pkgrepo.rewritten`: one change to the URLs of the repositories that a host has, in any form.
 
 use saltern_contract::files::{Edit, Files};
-use saltern_contract::{Args, Decision, Facts, Halt, Kind, Observed, Plan, Signature, StateSpec};
+use saltern_contract::{Args, Change, Decision, Facts, Halt, Kind, Observed, Signature, StateSpec};
 use saltern_model::{Diagnostic, Pattern, PatternFlags, Replacement};
 
 use super::read_all;
@@ -25,7 +25,7 @@ fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     if diff.is_empty() {
         return Ok(Decision::done("no repository has to change"));
     }
-    let plan = Plan::new("would change the repository", "changed the repository");
+    let plan = Change::new("would change the repository", "changed the repository");
     Ok(files.add_to(plan.change("diff", diff)).into())
 }
 

@@ -5,7 +5,7 @@ mod steps;
 mod unit;
 
 use saltern_contract::{
-    Args, Decision, Facts, FunctionSpec, Kind, Module, Observed, Plan, Signature,
+    Args, Change, Decision, Facts, FunctionSpec, Kind, Module, Observed, Signature,
 };
 
 use self::states::Goal;
@@ -142,7 +142,7 @@ fn lookup(about: &str, read: fn(&Status) -> bool) -> FunctionSpec {
 
 fn reload_systemd(_: &Args, _: &Facts) -> Observed<Decision> {
     let reload = action("reload systemd", "systemctl daemon-reload").with_effect(|_| ());
-    Ok(Plan::new("would reload systemd", "reloaded systemd")
+    Ok(Change::new("would reload systemd", "reloaded systemd")
         .change("systemd", "reloaded")
         .action(reload)
         .into())

@@ -90,8 +90,8 @@ impl Service {
     fn expect_unit(&self, facts: &Facts) -> Observed<()> {
         let files = facts.files();
         let entries = Files::together(self.unit.files().iter().map(|path| files.target(path)))?;
-        if facts.is_behind() && entries.iter().any(Option::is_some) {
-            facts.doubt();
+        if facts.has_simulated() && entries.iter().any(Option::is_some) {
+            facts.mark_uncertain("systemd has not read the unit's new files");
             return Ok(());
         }
         let name = &self.unit.0;

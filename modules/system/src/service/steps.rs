@@ -1,6 +1,6 @@
 //! From a unit's status and the things to do to it, to a plan.
 
-use saltern_contract::{Args, Decision, Facts, Observed, Plan};
+use saltern_contract::{Args, Change, Decision, Facts, Observed};
 use saltern_transport::quote;
 
 use super::unit::{Status, Unit};
@@ -88,7 +88,7 @@ explain() { echo "$@" >&2; systemctl status --no-pager --full -n 15 -- "$unit" >
 "#;
 
 /// systemd reads changed unit files first. That alone is no change to the host.
-pub fn plan(args: &Args, facts: &Facts, status: &Status, steps: &[Step]) -> Observed<Plan> {
+pub fn plan(args: &Args, facts: &Facts, status: &Status, steps: &[Step]) -> Observed<Change> {
     require_root(facts, "control services")?;
     let unit = Unit::named(args.name());
     let mut script = format!("unit={}\n{HELPERS}", quote(&unit.0));
@@ -104,21 +104,21 @@ pub fn plan(args: &Args, facts: &Facts, status: &Status, steps: &[Step]) -> Obse
         .map(|form| steps.iter().map(|step| step.words()[form]).collect::<Vec<_>>().join(" and "));
     let (plan, doing) = match steps {
         [] => (
-            Plan::new("systemd would read the changed unit", "systemd read the changed unit")
-                .uncertain(),
+            Change::new("systemd would read the changed unit", "systemd read the changed unit")
+                .uncertain("only systemd can tell what the changed unit needs"),
             "reload systemd".into(),
         ),
         _ => (
-            Plan::new(format!("would {would}"), &did).change(&did, args.name()),
+            Change::new(format!("would {would}"), &did).change(&did, args.name()),
             format!("{would} {}", unit.0),
         ),
     };
     let runs_programs = steps.iter().any(|step| step.runs_programs());
     Ok(plan.action(action(doing, &script).with_effect(move |facts| {
         if runs_programs {
-            facts.lose_sight();
+            facts.mark_unknown_effect();
         }
-        facts.foresee_host(&unit, after.clone());
+        facts.simulate_host(&unit, after.clone());
     })))
 }
 

@@ -1,7 +1,7 @@
 //! A file of keys that belongs to one user, or to the host.
 
 use saltern_contract::files::{Attributes, Edit, Files, join, parent_of};
-use saltern_contract::{Decision, Facts, Halt, Observed, Plan};
+use saltern_contract::{Change, Decision, Facts, Halt, Observed};
 
 use crate::accounts::User;
 use crate::rule::{draft_lines, read_lines};
@@ -65,7 +65,7 @@ impl<'a> KeyFile<'a> {
             edit.attributes = Attributes { mode: Some(file), ..self.owner };
         }
         let diff = draft_lines(&mut self.files, &edit, lines)?;
-        Ok(self.files.add_to(Plan::new(would, did).change("diff", diff)).into())
+        Ok(self.files.add_to(Change::new(would, did).change("diff", diff)).into())
     }
 }
 

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use saltern_engine::{
     Answers, Applied, CheckReport, Declaration, DiffReport, Project, Report, SavedReport, Verdict,
 };
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 use serde::Serialize;
 
 use crate::arguments::Format;
@@ -218,7 +218,7 @@ pub fn usage(error: &clap::Error) -> Status {
         let said = error.to_string();
         let message = said.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
         Printer::bare(Format::Json)
-            .refuse(Diagnostic::error("usage", message).hint("see `saltern --help`").into());
+            .refuse(Diagnostic::error(Code::Usage, message).hint("see `saltern --help`").into());
     }
     Status::Invalid
 }

@@ -3,6 +3,7 @@
 use saltern_engine::{
     Basis, CheckReport, DiffReport, Difference, DifferenceKind, Report, SavedReport,
 };
+use saltern_model::Code;
 
 use super::applied::title;
 use super::sheet::{Entry, Section, Sheet};
@@ -17,7 +18,7 @@ pub(super) fn checked(checked: &CheckReport, verbose: bool) -> Sheet<'_> {
     };
     let (errors, unchecked) = (
         number(|found| found.is_error()),
-        number(|found| !found.is_error() && found.code == "not-checked"),
+        number(|found| !found.is_error() && found.code == Code::NotChecked),
     );
     let tallies = [
         (errors, "error", ""),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 
 use crate::fleet::{Host, Setback};
 use crate::prepare::{self, Checked, Contradictions, Playbook};
@@ -65,13 +65,15 @@ pub(crate) async fn apply_to(
 fn refuse_if_top_matches_nothing(fleet: &Fleet, report: &mut Report<Applied>) {
     let findings = report.findings();
     let left_out: Vec<_> =
-        findings.iter().filter(|found| found.diagnostic.code == "no-top-match").collect();
+        findings.iter().filter(|found| found.diagnostic.code == Code::NoTopMatch).collect();
     if let Some(first) = left_out.first()
         && left_out.iter().map(|found| found.hosts.len()).sum::<usize>() == report.hosts.len()
     {
-        let error =
-            Diagnostic::error("nothing-to-run", "the top file gives no state to any targeted host")
-                .hint("add the hosts to it, or name the states: saltern apply SLS");
+        let error = Diagnostic::error(
+            Code::NothingToRun,
+            "the top file gives no state to any targeted host",
+        )
+        .hint("add the hosts to it, or name the states: saltern apply SLS");
         let error = Diagnostic { position: first.diagnostic.position.clone(), ..error };
         report.note(None, error.into(), &fleet.project.secrets);
     }

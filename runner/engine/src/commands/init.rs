@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 
 const FILES: [(&str, &str); 6] = [
     ("saltern.yaml", include_str!("../../starter/saltern.yaml")),
@@ -20,7 +20,7 @@ pub fn init(folder: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
     let paths: Vec<_> = FILES.iter().map(|(name, _)| folder.join(name)).collect();
     if let Some(taken) = paths.iter().find(|path| path.symlink_metadata().is_ok()) {
         return Err(Diagnostic::error(
-            "project-exists",
+            Code::ProjectExists,
             format!("`{}` exists already", taken.display()),
         )
         .hint("start in a new folder, with `saltern init -C DIR`"));
@@ -28,7 +28,7 @@ pub fn init(folder: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
     for (path, (_, text)) in paths.iter().zip(FILES) {
         create(path, text).map_err(|error| {
             Diagnostic::error(
-                "unwritable-file",
+                Code::UnwritableFile,
                 format!("cannot write `{}`: {error}", path.display()),
             )
             .hint("choose a folder that you may write to, with -C DIR")

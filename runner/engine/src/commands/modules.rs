@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use saltern_contract::{FunctionBody, Module, Signature};
-use saltern_model::{Diagnostic, Value, did_you_mean};
+use saltern_model::{Code, Diagnostic, Value, did_you_mean};
 use saltern_modules::Choice;
 use saltern_playbook::{CatalogEntry, NameKind, catalog};
 use serde::Serialize;
@@ -95,7 +95,7 @@ pub fn declarations(project: &Project, name: Option<&str>) -> Result<Vec<Declara
     if let Some(name) = name.filter(|name| !known().any(|other| other == *name)) {
         let hint = did_you_mean(name, known()).unwrap_or("`saltern modules` lists them".into());
         return Err(Diagnostic::error(
-            "unknown-module",
+            Code::UnknownModule,
             format!("there is no module, state or function `{name}`"),
         )
         .hint(hint));

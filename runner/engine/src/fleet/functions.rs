@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use saltern_contract::{
     Args, Facts, Failure, FailureKind, FunctionBody, FunctionSpec, Halt, Observed, Signature,
 };
-use saltern_model::{Call, CallError, Diagnostic, Functions, Position, Templates, Value};
+use saltern_model::{Call, CallError, Code, Diagnostic, Functions, Position, Templates, Value};
 use saltern_modules::program::{VERSION_FUNCTION, version_in};
 use saltern_modules::{Choice, Requirement};
 use saltern_playbook::{ASSUME_MATCH, HostTemplates, HostView};
@@ -16,9 +16,6 @@ use tokio::runtime::Handle;
 use super::{Fleet, Host, mine};
 use crate::release::declared_as;
 use crate::saved::spell;
-
-/// The code of a lookup that the host or the cluster answered with an error.
-pub(crate) const LOOKUP_FAILED: &str = "lookup-failed";
 
 const MOST_NESTED_MACROS: usize = 16;
 
@@ -131,7 +128,7 @@ impl HostFunctions {
                 render(&HostTemplates { renderer, host: me.view(), sls: String::new() })
             }
             None => Err(Diagnostic::error(
-                "module-recursion",
+                Code::ModuleRecursion,
                 format!("`{function}` is nested too deeply"),
             )
             .hint("look for functions that call each other without end")),
@@ -157,7 +154,10 @@ impl HostFunctions {
         let (errors, warnings): (Vec<_>, Vec<_>) = findings.partition(Diagnostic::is_error);
         warnings.into_iter().for_each(|warning| self.warn(warning));
         let unexplained = || {
-            Diagnostic::error("invalid-argument", format!("`{}` was called wrongly", call.function))
+            Diagnostic::error(
+                Code::InvalidArgument,
+                format!("`{}` was called wrongly", call.function),
+            )
         };
         args.ok_or_else(|| errors.into_iter().next().unwrap_or_else(unexplained))
     }
@@ -203,7 +203,7 @@ impl HostFunctions {
         work: impl Future<Output = Result<T, Diagnostic>>,
     ) -> Result<T, Diagnostic> {
         let done = self.runtime.block_on(self.fleet.stop().run_until_cancelled(work));
-        done.unwrap_or_else(|| Err(Diagnostic::error("host-unreachable", super::INTERRUPTED)))
+        done.unwrap_or_else(|| Err(Diagnostic::error(Code::HostUnreachable, super::INTERRUPTED)))
     }
 }
 
@@ -222,7 +222,7 @@ impl Functions for HostFunctions {
             FunctionBody::Change(_) => {
                 let message =
                     format!("`{}` changes things, so a template may not call it", call.function);
-                Err(Diagnostic::error("write-in-template", message)
+                Err(Diagnostic::error(Code::WriteInTemplate, message)
                     .hint("call it from a `module.run` state"))
             }
         };
@@ -245,7 +245,10 @@ impl Functions for HostFunctions {
 }
 
 fn lookup_failed(function: &str, failure: &Failure) -> Diagnostic {
-    let code =
-        if failure.kind == FailureKind::HostLost { "host-unreachable" } else { LOOKUP_FAILED };
+    let code = if failure.kind == FailureKind::HostLost {
+        Code::HostUnreachable
+    } else {
+        Code::LookupFailed
+    };
     Diagnostic::error(code, format!("`{function}` failed: {failure}"))
 }

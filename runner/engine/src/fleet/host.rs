@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use saltern_cluster::node::Node;
 use saltern_contract::{Facts, Failure, Observed, Reader};
-use saltern_model::{Diagnostic, Map, Value};
+use saltern_model::{Code, Diagnostic, Map, Value};
 use saltern_modules::Grains;
 use saltern_playbook::HostView;
 use tokio::sync::{Mutex, OnceCell};
@@ -29,7 +29,7 @@ pub(crate) enum Setback {
 impl Setback {
     pub(crate) fn into_diagnostics(self) -> Vec<Diagnostic> {
         match self {
-            Self::Failed(cause) => Diagnostic::error("host-unreachable", cause).into(),
+            Self::Failed(cause) => Diagnostic::error(Code::HostUnreachable, cause).into(),
             Self::Invalid(diagnostics) => diagnostics,
         }
     }

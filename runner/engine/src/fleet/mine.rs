@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use saltern_contract::{Args, FunctionSpec, Halt, Kind, Module, Parameter, Signature};
-use saltern_model::{Call, Diagnostic, Functions, Map, Value};
+use saltern_model::{Call, Code, Diagnostic, Functions, Map, Value};
 use saltern_playbook::{Target, TargetKind};
 use tokio::task::block_in_place;
 
@@ -112,7 +112,7 @@ async fn gather(fleet: &Arc<Fleet>, question: Question) -> Result<Gathered, Diag
         let message =
             format!("`mine.get` has no answer for `{}` from this machine", asking.1.function);
         let hint = "with --local, the function must be under `mine_functions` in the pillar";
-        gathered.warnings.push(Diagnostic::warning("empty-mine", message).hint(hint));
+        gathered.warnings.push(Diagnostic::warning(Code::EmptyMine, message).hint(hint));
     }
     Ok(gathered)
 }
@@ -138,7 +138,7 @@ async fn ask(
     if !call.function.contains('.') || call.function == GET {
         let message = format!("`{name}` is not one of the `mine_functions` of {}", host.id);
         let hint = "declare it in that host's pillar or roster entry, or narrow the target";
-        return Err(vec![Diagnostic::error("unknown-mine-function", message).hint(hint)].into());
+        return Err(vec![Diagnostic::error(Code::UnknownMineFunction, message).hint(hint)].into());
     }
     let answer = block_in_place(|| fleet.project.states.renderer().call(&view, &call));
     Ok(Some(answer.map_err(|error| vec![error])?))
@@ -164,7 +164,7 @@ fn without(host: &str, setback: Setback) -> Diagnostic {
         }
         other => {
             let message = format!("`mine.get` has no answer from {host}: {}", other.describe());
-            Diagnostic::error("peer-unreachable", message).hint(format!(
+            Diagnostic::error(Code::PeerUnreachable, message).hint(format!(
                 "a short answer would drop {host} from its peers' files: bring it back, take it out \
                  of the roster, or let saved facts stand in with --facts DIR"
             ))

@@ -17,7 +17,7 @@ use futures::StreamExt;
 use indexmap::IndexMap;
 use rustix::process::{Resource, getrlimit};
 use saltern_contract::Facts;
-use saltern_model::{Diagnostic, Value};
+use saltern_model::{Code, Diagnostic, Value};
 use saltern_transport::kube::{ClusterOptions, ClusterReader};
 use saltern_transport::{ConnectOptions, PasswordSource};
 use tokio::sync::{Mutex, Semaphore};
@@ -26,7 +26,7 @@ use tokio_util::sync::CancellationToken;
 use crate::saved::Notebook;
 use crate::{Event, Observer, Project};
 pub(crate) use declared::Versions;
-pub(crate) use functions::{HostFunctions, LOOKUP_FAILED, Stage};
+pub(crate) use functions::{HostFunctions, Stage};
 pub(crate) use host::{Host, Setback};
 pub(crate) use link::{Link, Route};
 pub(crate) use once::Once;
@@ -303,7 +303,7 @@ async fn way_to_the_api(host: &Host) -> Result<Option<Arc<saltern_transport::She
     let id = &host.id;
     host.link.shell().await.map_err(|failure| {
         Diagnostic::error(
-            "host-unreachable",
+            Code::HostUnreachable,
             format!("cannot reach the API through {id}: {failure}"),
         )
         .hint("name another control-plane host with --kube-via")

@@ -4,7 +4,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 
 use saltern_cluster::node::Node;
-use saltern_model::{Diagnostic, Map, Position, Value};
+use saltern_model::{Code, Diagnostic, Map, Position, Value};
 use saltern_transport::kube::{ApiErrorKind, Resource, Selector};
 use saltern_transport::{Roster, RosterEntry};
 
@@ -27,7 +27,7 @@ impl Fleet {
         let listed = listed.map_err(|error| {
             let is_input = error.kind == ApiErrorKind::Invalid;
             Diagnostic::error(
-                if is_input { "no-cluster" } else { "cluster-unreachable" },
+                if is_input { Code::NoCluster } else { Code::ClusterUnreachable },
                 error.message,
             )
         })?;
@@ -40,7 +40,7 @@ impl Fleet {
     pub(crate) async fn on_nodes(&self, nodes: &[Node]) -> Result<Arc<Self>, Vec<Diagnostic>> {
         let nodes: Vec<_> = nodes.iter().filter(|node| !node.is_windows()).collect();
         let Some(first) = nodes.first() else {
-            let error = Diagnostic::error("no-hosts", "the cluster has no Linux Node");
+            let error = Diagnostic::error(Code::NoHosts, "the cluster has no Linux Node");
             return Err(error.hint("check --kubeconfig and --context").into());
         };
         let kind = address_type(&self.project.settings, first).await?;
@@ -82,7 +82,7 @@ async fn address_type(settings: &Settings, first: &Node) -> Result<String, Diagn
     match settings.nodes.as_ref().and_then(|nodes| nodes.get("address")).map(Value::to_string) {
         Some(kind) if kind == BY_NAME || ADDRESS_TYPES.contains(&kind.as_str()) => Ok(kind),
         Some(kind) => {
-            Err(Diagnostic::error("invalid-setting", format!("a Node has no address `{kind}`"))
+            Err(Diagnostic::error(Code::InvalidSetting, format!("a Node has no address `{kind}`"))
                 .at(&place(settings))
                 .hint(format!("use {BY_NAME}, or one of {}", ADDRESS_TYPES.join(", "))))
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use saltern_model::{Diagnostic, Value};
+use saltern_model::{Code, Diagnostic, Value};
 use saltern_transport::kube::{ClusterOptions, ClusterReader};
 use tokio::sync::Semaphore;
 
@@ -58,7 +58,7 @@ impl Fleet {
             facts.saved_on
         );
         let warning =
-            Diagnostic::warning("saved-peer", message).hint("apply again when it is back");
+            Diagnostic::warning(Code::SavedPeer, message).hint("apply again when it is back");
         Ok(facts.host(id).map(|saved| (stand_in(saved.clone()), warning)))
     }
 }

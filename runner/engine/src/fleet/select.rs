@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltern_model::{Diagnostic, did_you_mean};
+use saltern_model::{Code, Diagnostic, did_you_mean};
 use saltern_playbook::{Target, TargetKind};
 
 use super::{Fleet, Host, Setback};
@@ -52,9 +52,8 @@ impl Fleet {
         }
         if chosen.is_empty() {
             let message = format!("the target `{text}` matches no host");
-            return Err(
-                Diagnostic::error("no-host-matches", message).hint(which_hosts(&self.hosts, text))
-            );
+            return Err(Diagnostic::error(Code::NoHostMatches, message)
+                .hint(which_hosts(&self.hosts, text)));
         }
         Ok(chosen)
     }
@@ -90,7 +89,7 @@ impl Fleet {
 
 pub(super) fn not_listed(hosts: &IndexMap<String, Arc<Host>>, id: &str) -> Diagnostic {
     let message = format!("--kube-via names `{id}`, which is not in the roster");
-    Diagnostic::error("no-host-matches", message).hint(which_hosts(hosts, id))
+    Diagnostic::error(Code::NoHostMatches, message).hint(which_hosts(hosts, id))
 }
 
 fn which_hosts(hosts: &IndexMap<String, Arc<Host>>, typed: &str) -> String {

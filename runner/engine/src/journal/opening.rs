@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use jiff::Timestamp;
 use saltern_contract::Failure;
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 use saltern_transport::kube::ClusterWriter;
 
 use super::keeper::Keeper;
@@ -57,7 +57,7 @@ impl Survey {
             Liveness::Live => {
                 let message =
                     format!("{holder} holds the lock for run {run}, and renewed it {age}s ago");
-                Err(Diagnostic::error("run-in-progress", message).hint(format!(
+                Err(Diagnostic::error(Code::RunInProgress, message).hint(format!(
                     "watch it with `saltern status`; if that runner is gone, its lock expires {seconds}s after its last renewal"
                 )))
             }
@@ -65,7 +65,7 @@ impl Survey {
                 let message = format!(
                     "{holder} holds the lock for run {run}, and has not renewed it for {age}s"
                 );
-                Err(Diagnostic::error("lock-expired", message)
+                Err(Diagnostic::error(Code::LockExpired, message)
                     .hint("add --take-over; should that runner wake, it will be refused"))
             }
             Liveness::Expired | Liveness::Dead => Ok(Some(holder.clone())),
@@ -108,7 +108,7 @@ impl Opening<'_> {
                 .release(self.survey.segments.contains_key(&self.run.id).then_some(Closing::Failed))
                 .await;
             let message = format!("cannot start the journal: {}", fleet.mask(&failure.message));
-            return Err(Diagnostic::error("journal-unreachable", message).hint(
+            return Err(Diagnostic::error(Code::JournalUnreachable, message).hint(
                 "no step was run; `journal.folder` in saltern.yaml moves the hosts' records, and XDG_STATE_HOME this machine's",
             ));
         }
@@ -158,9 +158,9 @@ impl Opening<'_> {
         };
         match lease.acquire(tenure, self.survey.lease.as_ref()).await {
             Ok(()) => Ok(Some(lease)),
-            Err(Refusal::Taken) => Err(Diagnostic::error("run-in-progress", "another runner has just taken the Lease")
+            Err(Refusal::Taken) => Err(Diagnostic::error(Code::RunInProgress, "another runner has just taken the Lease")
                 .hint("watch it with `saltern status`")),
-            Err(Refusal::Api(error)) => Err(Diagnostic::error("cluster-unreachable", error.message)
+            Err(Refusal::Api(error)) => Err(Diagnostic::error(Code::ClusterUnreachable, error.message)
                 .hint("a run needs to write Leases and ConfigMaps in `journal.namespace`; --no-cluster does without")),
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 use serde::Serialize;
 
 use super::entry::{FORMAT, Line};
@@ -54,7 +54,7 @@ impl Run {
                 let line = serde_json::from_str(line).map_err(|error| {
                     let message =
                         format!("line {} of journal {id}.{epoch} is damaged: {error}", number + 1);
-                    Diagnostic::error("journal-unreadable", message).hint(
+                    Diagnostic::error(Code::JournalUnreadable, message).hint(
                         "remove the damaged copy; docs/orchestration.md says where the copies are",
                     )
                 })?;
@@ -158,7 +158,7 @@ fn refuse_later_format(id: &str, segment: &str) -> Result<(), Diagnostic> {
             let message = format!(
                 "the journal of run {id} has format {format}, and this saltern reads up to {FORMAT}"
             );
-            Err(Diagnostic::error("saltern-too-old", message).hint("upgrade saltern first"))
+            Err(Diagnostic::error(Code::SalternTooOld, message).hint("upgrade saltern first"))
         }
         _ => Ok(()),
     }
@@ -187,6 +187,6 @@ mod tests {
     #[test]
     fn a_later_format_asks_for_a_later_saltern() {
         let segments = [(1, r#"{"format": 2, "entry": "unheard-of"}"#.into())].into();
-        assert_eq!(Run::replay("r", &segments).unwrap_err().code, "saltern-too-old");
+        assert_eq!(Run::replay("r", &segments).unwrap_err().code.as_str(), "saltern-too-old");
     }
 }

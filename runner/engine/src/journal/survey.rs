@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 use saltern_transport::kube::{ApiError, ApiErrorKind};
 use serde::Serialize;
 
@@ -169,8 +169,11 @@ impl Survey {
 
     pub(crate) fn cluster_error(&self) -> Option<Diagnostic> {
         let error = self.cluster.as_ref()?.as_ref().err()?;
-        let code =
-            if error.kind == ApiErrorKind::Invalid { "no-cluster" } else { "cluster-unreachable" };
+        let code = if error.kind == ApiErrorKind::Invalid {
+            Code::NoCluster
+        } else {
+            Code::ClusterUnreachable
+        };
         Some(Diagnostic::error(code, format!("cannot read the journal in the cluster: {error}")))
     }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use saltern_contract::Failure;
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 
 use super::script::Script;
 use super::{Course, Orchestrated, RunStatus, StepReport, conductor, covers, roll};
@@ -206,7 +206,7 @@ impl Campaign {
         let journal = self.journal()?;
         if !journal.close(closing, note).await {
             let warning = Diagnostic::warning(
-                "journal-behind",
+                Code::JournalBehind,
                 "the cluster did not get the end of the journal",
             );
             self.warn(warning.hint("the hosts have it, and `saltern status` reads it there"));

@@ -342,7 +342,7 @@ impl Escort for Work<'_> {
         };
         let mut facts = campaign.fleet.runner.facts.lock().await;
         match campaign.fleet.dry_run() {
-            true if ending.changed() => facts.fall_behind(),
+            true if ending.changed() => facts.mark_simulated(),
             true => {}
             false => facts.forget(),
         }

@@ -1,9 +1,9 @@
 //! The `salt` module: the states that only an orchestration may have.
 
 use saltern_contract::{
-    Decision, Facts, Kind, Module, Observed, Parameter, Plan, Scope, Signature, State, StateSpec,
+    Change, Decision, Facts, Kind, Module, Observed, Parameter, Scope, Signature, State, StateSpec,
 };
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 
 use super::stage::Task;
 use crate::fleet::RUNNER;
@@ -118,7 +118,7 @@ fn spec(signature: Signature) -> StateSpec {
         if context.host_id != RUNNER {
             let message = format!("`{}` is a step of an orchestration", context.state.function);
             let hint = format!("run it with `saltern orchestrate {}`", context.state.sls);
-            return Err(Diagnostic::error("orchestration-only", message).hint(hint).into());
+            return Err(Diagnostic::error(Code::OrchestrationOnly, message).hint(hint).into());
         }
         Task::read(context.state, args)?;
         Ok(Box::new(Conducted))
@@ -131,6 +131,6 @@ pub(super) struct Conducted;
 
 impl State for Conducted {
     fn decide(&self, _: &Facts) -> Observed<Decision> {
-        Ok(Plan::new("would run", "ran").into())
+        Ok(Change::new("would run", "ran").into())
     }
 }

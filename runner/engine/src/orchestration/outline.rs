@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltern_model::{Diagnostic, closest, did_you_mean, glob_matches};
+use saltern_model::{Code, Diagnostic, closest, did_you_mean, glob_matches};
 
 use super::script::{Script, Source};
 use super::stage::Rollout;
@@ -56,7 +56,7 @@ impl Outline {
             .filter(|_| earlier.is_none() && outline.plan.hosts().is_empty())
         {
             let message = format!("no step has a host that `{target}` matches");
-            errors.push(Diagnostic::error("no-host-matches", message).hint("widen --target"));
+            errors.push(Diagnostic::error(Code::NoHostMatches, message).hint("widen --target"));
         }
         report.note(None, errors, &fleet.project.secrets);
         Some(outline)
@@ -87,7 +87,7 @@ impl Outline {
                 let message = format!("--last names `{host}`, which no batch has left to do");
                 let hint = did_you_mean(host, self.plan.hosts());
                 let hint = hint.unwrap_or("`saltern status` names each step's hosts".into());
-                errors.push(Diagnostic::error("no-host-matches", message).hint(hint));
+                errors.push(Diagnostic::error(Code::NoHostMatches, message).hint(hint));
             }
         }
         errors
@@ -109,7 +109,7 @@ impl Outline {
         let hint = did_you_mean(stage, &self.names)
             .unwrap_or_else(|| format!("the stages are {}", self.names.join(", ")));
         Diagnostic::error(
-            "unknown-stage",
+            Code::UnknownStage,
             format!("{named_by} names `{stage}`, and there is no such stage"),
         )
         .hint(hint)
@@ -128,7 +128,7 @@ impl Outline {
                     "saltern.yaml has a host's hook for `{stage}`, which has no hosts of its own"
                 );
                 findings.push(
-                    Diagnostic::error("unknown-stage", message)
+                    Diagnostic::error(Code::UnknownStage, message)
                         .hint("use `before` or `after`, or name a step inside it"),
                 );
             }
@@ -139,7 +139,7 @@ impl Outline {
         {
             let message = format!("saltern.yaml has hooks for `{near}`, and none for `{subject}`");
             findings.push(
-                Diagnostic::warning("idle-hook", message)
+                Diagnostic::warning(Code::IdleHook, message)
                     .hint("correct the name if they were meant for it"),
             );
         }
@@ -191,7 +191,7 @@ impl Outline {
                         silent.insert(host.id.clone());
                         let message =
                             format!("{} could not be checked: {}", host.id, setback.describe());
-                        Diagnostic::warning("not-checked", message)
+                        Diagnostic::warning(Code::NotChecked, message)
                             .hint("its steps fail unless it answers by then")
                             .into()
                     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 use tokio::task::block_in_place;
 use tokio::time::{Instant, sleep};
 
@@ -64,7 +64,7 @@ impl Found {
                 }
             }
             (None, _) => {
-                let error = Diagnostic::error("no-run", "there is no unfinished run");
+                let error = Diagnostic::error(Code::NoRun, "there is no unfinished run");
                 Orchestrated::refused(fleet, error.hint("start one with `saltern orchestrate` or `saltern upgrade apply`, or give the roster and cluster that it had"))
             }
         }
@@ -83,7 +83,7 @@ impl Found {
             }
             if !matches!(&self.survey.cluster, Some(Ok(ids)) if ids.contains(&run.id)) {
                 let error = Diagnostic::error(
-                    "other-cluster",
+                    Code::OtherCluster,
                     format!("this cluster has no journal of run {}", run.id),
                 );
                 return Err(
@@ -95,7 +95,7 @@ impl Found {
         let mut nodes = run.plan.release.iter().flat_map(|release| release.nodes.values());
         if !fleet.has_machines() && nodes.any(|node| node.address.is_some()) {
             let message = format!("the API did not answer with the hosts of run {}", run.id);
-            return Err(Diagnostic::error("cluster-unreachable", message).hint(ELSEWHERE));
+            return Err(Diagnostic::error(Code::ClusterUnreachable, message).hint(ELSEWHERE));
         }
         let hosts = run.plan.hosts();
         // A roll finds its own hosts.
@@ -105,7 +105,7 @@ impl Found {
         {
             let ids: Vec<_> = hosts.into_iter().map(String::from).collect();
             let message = format!("the run's hosts are not in the roster: {}", some(&ids));
-            return Err(Diagnostic::error("no-host-matches", message)
+            return Err(Diagnostic::error(Code::NoHostMatches, message)
                 .hint("give the --roster, or the --local, that it had"));
         }
         Ok(())
@@ -134,7 +134,8 @@ pub async fn resume(fleet: &Arc<Fleet>, resumption: Resumption) -> Orchestrated 
             Err(answer) => answer,
         };
         let findings = answer.report.findings();
-        let outage = findings.iter().find(|found| found.diagnostic.code == "cluster-unreachable");
+        let outage =
+            findings.iter().find(|found| found.diagnostic.code == Code::ClusterUnreachable);
         let may_wait = fleet.project.settings.roster.is_none() && !fleet.project.settings.local;
         let Some(outage) = outage.filter(|_| may_wait && Instant::now() < deadline) else {
             return answer;
@@ -212,7 +213,7 @@ fn playbooks_changed(changes: &[String]) -> Diagnostic {
         }
     };
     Diagnostic::error(
-        "playbooks-changed",
+        Code::PlaybooksChanged,
         format!("the playbooks are not those that the run started with: {}", some(changes)),
     )
     .hint(hint)
@@ -230,7 +231,7 @@ fn lost_step(run: &Run, now: &Plan) -> Option<Diagnostic> {
         lost.name
     );
     Some(
-        Diagnostic::error("playbooks-changed", message)
+        Diagnostic::error(Code::PlaybooksChanged, message)
             .hint("add --accept-changes to go on with the steps that it renders now"),
     )
 }
@@ -241,7 +242,7 @@ fn new_steps(earlier: &Plan, now: &Plan) -> Option<Diagnostic> {
     let names: Vec<_> = now.steps.iter().map(|step| step.name.clone()).filter(is_new).collect();
     let message = format!("steps that the run did not start with are left out: {}", some(&names));
     (!names.is_empty()).then(|| {
-        Diagnostic::warning("steps-left-out", message).hint("--accept-changes takes them in")
+        Diagnostic::warning(Code::StepsLeftOut, message).hint("--accept-changes takes them in")
     })
 }
 
@@ -257,7 +258,7 @@ fn misplaced(outline: &Outline, run: &Run, stage: &String, choice: Choice) -> Ve
     if named.peek().is_none() || !named.all(Standing::is_finished) {
         return outline.unknown_stages(flag, std::slice::from_ref(stage));
     }
-    Diagnostic::error("step-finished", format!("{flag} names `{stage}`, which has finished"))
+    Diagnostic::error(Code::StepFinished, format!("{flag} names `{stage}`, which has finished"))
         .hint("`saltern status` names the steps that wait")
         .into()
 }

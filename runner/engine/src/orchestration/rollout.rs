@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use saltern_cluster::batch::{Batch, divide};
-use saltern_model::{Diagnostic, Map};
+use saltern_model::{Code, Diagnostic, Map};
 
 use super::Campaign;
 use super::campaign::Halt;
@@ -11,7 +11,7 @@ use super::conductor::changes;
 use super::stage::Rollout;
 use super::visit::{Assignment, Visit};
 use crate::Event;
-use crate::fleet::{LOOKUP_FAILED, Setback};
+use crate::fleet::Setback;
 use crate::journal::{Choice, Standing};
 use crate::run::{Ending, SharedStates};
 
@@ -156,7 +156,7 @@ impl Score {
             let message =
                 format!("step `{}` failed on {}, which it allows", step.name, some(&self.excused));
             campaign.warn(
-                Diagnostic::warning("failure-allowed", message)
+                Diagnostic::warning(Code::FailureAllowed, message)
                     .hint("mend those hosts; no later step does"),
             );
         }
@@ -194,7 +194,7 @@ pub(crate) fn some(names: &[String]) -> String {
 
 /// The ending of what could not be rendered at its turn. A dry run has not made what it looks for.
 pub(super) fn unprepared(campaign: &Campaign, setback: &Setback) -> Ending {
-    let lacks_only_facts = matches!(setback, Setback::Invalid(found) if found.iter().all(|one| !one.is_error() || one.code == LOOKUP_FAILED));
+    let lacks_only_facts = matches!(setback, Setback::Invalid(found) if found.iter().all(|one| !one.is_error() || one.code == Code::LookupFailed));
     match campaign.fleet.dry_run() && lacks_only_facts {
         true => Ending::unknown(format!(
             "cannot be rendered before the earlier steps have run: {}",

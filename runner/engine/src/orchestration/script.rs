@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltern_model::{CompiledState, Diagnostic, Position, Value, glob_matches};
+use saltern_model::{Code, CompiledState, Diagnostic, Position, Value, glob_matches};
 use serde::{Deserialize, Deserializer, Serialize};
 use tokio::task::block_in_place;
 
@@ -110,7 +110,7 @@ impl Script {
     async fn render_unplaced(fleet: &Fleet, source: &Source) -> Result<Self, Setback> {
         if source.depth > MOST_NESTING {
             let message = format!("orchestrations are nested more than {MOST_NESTING} deep");
-            let error = Diagnostic::error("orchestration-recursion", message)
+            let error = Diagnostic::error(Code::OrchestrationRecursion, message)
                 .hint("look for one that runs itself");
             return Err(Setback::Invalid(error.into()));
         }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 use tokio::task::block_in_place;
 
 use super::campaign::Book;
@@ -74,7 +74,7 @@ pub(crate) fn unfinished_run(runs: &[Run]) -> Option<&Run> {
 
 impl Run {
     pub(crate) fn in_the_way(&self) -> Diagnostic {
-        Diagnostic::error("run-unfinished", format!("the {} (run {}) is in progress", self.plan.title(), self.id))
+        Diagnostic::error(Code::RunUnfinished, format!("the {} (run {}) is in progress", self.plan.title(), self.id))
             .hint("see `saltern status`; finish it with `saltern resume`, or give it up with `saltern abort`")
     }
 }
@@ -179,7 +179,7 @@ fn make_way(
     if survey.names_unknown_run() && holder != Some(Liveness::Dead) && !take_over {
         let message = "a host's lock names an unfinished run whose journal cannot be found";
         let hint = "try `saltern status` with the roster and cluster of that run; --take-over sets it aside";
-        return Err(Diagnostic::error("run-unfinished", message).hint(hint));
+        return Err(Diagnostic::error(Code::RunUnfinished, message).hint(hint));
     }
     let replaced = runs.iter().filter(|run| !run.is_finished() && !is_continued(run)).map(|run| {
         let message = format!(
@@ -187,7 +187,7 @@ fn make_way(
             run.plan.title(),
             run.id
         );
-        Diagnostic::warning("run-replaced", message)
+        Diagnostic::warning(Code::RunReplaced, message)
             .hint("after a failure, `saltern resume` repeats nothing that has finished")
     });
     Ok(replaced.collect())

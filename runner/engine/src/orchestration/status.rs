@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltern_model::{Diagnostic, Severity};
+use saltern_model::{Code, Diagnostic, Severity};
 use serde::Serialize;
 
 use super::rollout::some;
@@ -188,7 +188,7 @@ impl Survey {
             |(_, cause)| {
                 let ids: Vec<_> = silent.keys().map(ToString::to_string).collect();
                 Diagnostic::error(
-                    "host-unreachable",
+                    Code::HostUnreachable,
                     format!("cannot read the records on {}: {cause}", some(&ids)),
                 )
             },

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use saltern_contract::Failure;
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 
 use super::stage::{Phase, Role, Rollout};
 use super::{Campaign, rollout};
@@ -168,10 +168,10 @@ impl Visit {
                     return Err(Failure::new(ending.comment));
                 }
                 campaign.warn(Diagnostic::warning(
-                    "not-foreseen",
+                    Code::NotForeseen,
                     format!("step `{}` {}", step.name, ending.comment),
                 ));
-                host.facts.lock().await.lose_sight();
+                host.facts.lock().await.mark_unknown_effect();
                 (self.has_changed, self.may_fail) = (true, true);
                 return Ok(());
             }
@@ -190,7 +190,7 @@ impl Visit {
                 repeats: phase.role == Role::Health,
                 undecided: &undecided,
             });
-        let blind_spots = host.facts.lock().await.blind_spots();
+        let unknown_effects = host.facts.lock().await.unknown_effects();
         let report = run::run(
             fleet,
             host,
@@ -199,7 +199,7 @@ impl Visit {
             tracker.as_ref().map(|tracker| tracker as &dyn Overseer),
         )
         .await;
-        self.may_fail |= host.facts.lock().await.blind_spots() > blind_spots;
+        self.may_fail |= host.facts.lock().await.unknown_effects() > unknown_effects;
         self.has_changed |=
             phase.role != Role::Health && report.body.states.iter().any(|state| state.changed);
         let cause = report.body.states.iter().find(|state| state.failed() && !state.blocked);

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use indexmap::IndexMap;
 
-use saltern_model::{Diagnostic, Severity};
+use saltern_model::{Code, Diagnostic, Severity};
 use saltern_playbook::TargetKind;
 
 use super::script::{Script, Source, Stage};
 use super::stage::{Rollout, Task};
 use super::{is_chosen, is_entered};
-use crate::fleet::{LOOKUP_FAILED, Setback};
+use crate::fleet::Setback;
 use crate::journal::{Plan, PlannedStep, Run};
 use crate::prepare::{Playbook, Work};
 use crate::{Applied, Fleet, Report};
@@ -28,7 +28,7 @@ pub(super) async fn narrowed(
         if let Err(setback) = fleet.is_matched(&host, target, TargetKind::Compound).await {
             let message =
                 format!("cannot tell whether --target matches {}: {}", host.id, setback.describe());
-            return Err(Diagnostic::error("host-unreachable", message)
+            return Err(Diagnostic::error(Code::HostUnreachable, message)
                 .hint("leave it out by name: `... and not NAME`"));
         }
         ids.insert(host.id.clone());
@@ -40,7 +40,7 @@ pub(super) fn refuse(fleet: &Fleet, report: &mut Report<Applied>, setback: Setba
     let findings = match setback {
         Setback::Invalid(findings) => findings,
         Setback::Failed(cause) => {
-            Diagnostic::error("host-unreachable", cause).hint("nothing was changed").into()
+            Diagnostic::error(Code::HostUnreachable, cause).hint("nothing was changed").into()
         }
     };
     report.note(None, findings, &fleet.project.secrets);
@@ -48,8 +48,8 @@ pub(super) fn refuse(fleet: &Fleet, report: &mut Report<Applied>, setback: Setba
 
 /// A lookup may fail only because an earlier step has yet to make what it looks for.
 pub(super) fn deferred(findings: Vec<Diagnostic>, may_wait: bool) -> Vec<Diagnostic> {
-    let defer = |found: Diagnostic| match may_wait && found.code == LOOKUP_FAILED {
-        true => Diagnostic { severity: Severity::Warning, code: "not-checked".into(), ..found }
+    let defer = |found: Diagnostic| match may_wait && found.code == Code::LookupFailed {
+        true => Diagnostic { severity: Severity::Warning, code: Code::NotChecked, ..found }
             .hint("this is checked when its turn comes"),
         false => found,
     };
@@ -141,7 +141,7 @@ impl Stage {
         let mut step = self.bare_plan(function);
         let Task::Hosts(rollout) = &self.task else { return Ok(step) };
         let hosts = match fleet.select(&rollout.target, rollout.target_kind).await {
-            Err(error) if rollout.allow_empty && error.code == "no-host-matches" => Vec::new(),
+            Err(error) if rollout.allow_empty && error.code == Code::NoHostMatches => Vec::new(),
             chosen => chosen.map_err(|error| error.at(&rollout.target_position))?,
         };
         let narrowed = narrowed(fleet, only_hosts).await?;

@@ -4,12 +4,10 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 use saltern_contract::{Claim, Scope};
-use saltern_model::{CompiledState, Diagnostic, Position, Value};
+use saltern_model::{Code, CompiledState, Diagnostic, Position, Value};
 use sha2::{Digest, Sha256};
 
 use super::Step;
-
-const CODE: &str = "contradictory-states";
 
 /// Making a thing, using it and removing it is no contradiction. Nor is anything that a state
 /// asks only on some condition.
@@ -46,7 +44,7 @@ pub(crate) fn contradictions_within(prepared: &[(&CompiledState, &Step)]) -> Vec
                 "`{}` and `{}` at {} disagree on the {aspect} of {thing}",
                 state.id, other.id, other.position
             );
-            Diagnostic::error(CODE, message)
+            Diagnostic::error(Code::ContradictoryStates, message)
                 .at(&state.position)
                 .hint("each run would undo the other: merge them, or use `extend`")
         }));
@@ -96,9 +94,11 @@ impl Contradictions {
                     other.position
                 );
                 let hint = "there is one cluster: render it alike for every host, or target one host with it";
-                found
-                    .entry(thing)
-                    .or_insert(Diagnostic::error(CODE, message).at(&asked.position).hint(hint));
+                found.entry(thing).or_insert(
+                    Diagnostic::error(Code::ContradictoryStates, message)
+                        .at(&asked.position)
+                        .hint(hint),
+                );
             }
         }
         found.into_values().collect()

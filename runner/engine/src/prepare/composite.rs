@@ -1,7 +1,7 @@
 //! Preparing a loadable module's state that is made of other states.
 
 use saltern_contract::{Args, Signature};
-use saltern_model::{CompiledState, Diagnostic, Map, Value};
+use saltern_model::{Code, CompiledState, Diagnostic, Map, Value};
 
 use super::{Playbook, Preparer, Work};
 
@@ -18,7 +18,7 @@ impl Preparer {
         preparer.within.push(state.function.clone());
         if self.within.contains(&state.function) {
             let message = format!("a state is made of itself: {}", preparer.within.join(" → "));
-            return Err(Diagnostic::error("module-recursion", message)
+            return Err(Diagnostic::error(Code::ModuleRecursion, message)
                 .hint("use a Jinja loop instead")
                 .into());
         }

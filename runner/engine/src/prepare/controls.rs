@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use saltern_contract::{Args, Kind, Signature};
-use saltern_model::{Call, CompiledState, Diagnostic, Value};
+use saltern_model::{Call, Code, CompiledState, Diagnostic, Value};
 
 use semver::Version;
 
@@ -92,7 +92,7 @@ impl Controls {
         let args = COMMON.bind(&state.function, &state.function_position, given, findings)?;
         for (key, why) in WITHOUT_EFFECT.into_iter().filter(|(key, _)| args.flag(key)) {
             let warning =
-                Diagnostic::warning("no-effect", format!("`{key}` has no effect in saltern"));
+                Diagnostic::warning(Code::NoEffect, format!("`{key}` has no effect in saltern"));
             findings.push(warning.at(args.position(key)).hint(why));
         }
         let mut tests = |key| {

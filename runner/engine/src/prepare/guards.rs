@@ -2,7 +2,7 @@
 
 use saltern_contract::files::FileQuery;
 use saltern_contract::{Callable, Facts, Observed, Query};
-use saltern_model::{Call, CompiledState, Diagnostic, Position, Value};
+use saltern_model::{Call, Code, CompiledState, Diagnostic, Position, Value};
 
 use super::Preparer;
 
@@ -78,7 +78,8 @@ impl Test {
         state: &CompiledState,
         playbook: &[CompiledState],
     ) -> Result<Self, Vec<Diagnostic>> {
-        let invalid = |message: String| Diagnostic::error("invalid-argument", message).at(position);
+        let invalid =
+            |message: String| Diagnostic::error(Code::InvalidArgument, message).at(position);
         let (call, reading) = match written {
             Value::Text(command) => (command_call(command, state), Reading::ExitStatus),
             Value::Map(_) | Value::List(_) => function_call(written).ok_or_else(|| {

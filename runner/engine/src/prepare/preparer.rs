@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use saltern_contract::{Args, Context, Scope, StateBody, StateSpec};
-use saltern_model::{Call, CompiledState, Diagnostic, Map, RequisiteKind, did_you_mean};
+use saltern_model::{Call, Code, CompiledState, Diagnostic, Map, RequisiteKind, did_you_mean};
 use saltern_playbook::{Compiled, HostTemplates, HostView};
 
 use super::controls::{self, Controls};
 use super::{Step, Work};
 use crate::Fleet;
-use crate::fleet::{Host, HostFunctions, LOOKUP_FAILED, Setback, Stage};
+use crate::fleet::{Host, HostFunctions, Setback, Stage};
 use crate::project::load_yaml;
 use crate::review::{Inputs, Recorder};
 
@@ -110,7 +110,9 @@ impl Preparer {
         findings.extend(warnings.map(|warning| warning.at(&state.function_position)));
         let prepared = match prepared {
             Ok(prepared) => Some(prepared),
-            Err(errors) if may_wait && errors.iter().all(|error| error.code == LOOKUP_FAILED) => {
+            Err(errors)
+                if may_wait && errors.iter().all(|error| error.code == Code::LookupFailed) =>
+            {
                 None
             }
             Err(errors) => {
@@ -180,7 +182,7 @@ impl Preparer {
 
 fn needs_a_host(state: &CompiledState) -> Diagnostic {
     Diagnostic::error(
-        "no-hosts",
+        Code::NoHosts,
         format!("`{}` acts on a host, and no host is given", state.function),
     )
     .at(&state.function_position)
@@ -199,7 +201,7 @@ fn unknown_state(state: &CompiledState, known: &[String]) -> Diagnostic {
         some => format!("`{module}` has {}", some.join(", ")),
     });
     Diagnostic::error(
-        "unknown-state-function",
+        Code::UnknownStateFunction,
         format!("there is no state function `{}`", state.function),
     )
     .at(&state.function_position)

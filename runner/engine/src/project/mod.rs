@@ -12,7 +12,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use saltern_model::{Diagnostic, FileTree, Layers, Map, Position, Secrets, Value};
+use saltern_model::{Code, Diagnostic, FileTree, Layers, Map, Position, Secrets, Value};
 use saltern_modules::Registry;
 use saltern_playbook::{DiskTree, Library};
 
@@ -149,8 +149,10 @@ fn resolve(folder: &Path, mut flags: Settings, fence: &Fence) -> Result<Settings
     let mut errors: Vec<_> =
         settings.paths().filter(|path| !path.exists()).map(|path| missing(path)).collect();
     if !matches!(settings.pillar, Value::Null | Value::Map(_)) {
-        let error =
-            Diagnostic::error("invalid-setting", format!("`pillar` is {}", settings.pillar.kind()));
+        let error = Diagnostic::error(
+            Code::InvalidSetting,
+            format!("`pillar` is {}", settings.pillar.kind()),
+        );
         errors.push(error.hint(r#"give a map, such as --pillar '{"key": "value"}'"#));
     }
     if !errors.is_empty() {
@@ -171,7 +173,7 @@ fn resolve(folder: &Path, mut flags: Settings, fence: &Fence) -> Result<Settings
 }
 
 fn missing(path: &Path) -> Diagnostic {
-    Diagnostic::error("missing-file", format!("`{}` does not exist", path.display()))
+    Diagnostic::error(Code::MissingFile, format!("`{}` does not exist", path.display()))
         .hint(format!("correct the flag, or the setting in {}", settings::FILE))
 }
 
@@ -180,7 +182,7 @@ fn read_grains(file: &Path) -> Result<Value, Diagnostic> {
         Value::Null => Ok(Map::new().into()),
         grains @ Value::Map(_) => Ok(grains),
         other => {
-            Err(Diagnostic::error("invalid-setting", format!("the grains are {}", other.kind()))
+            Err(Diagnostic::error(Code::InvalidSetting, format!("the grains are {}", other.kind()))
                 .at(&Position::new(file.to_string_lossy(), 1))
                 .hint("write a map of grain names to values"))
         }
@@ -194,7 +196,7 @@ pub(crate) fn read_if_present(file: &Path) -> Result<Option<String>, Diagnostic>
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => {
             let message = format!("cannot read `{}`: {error}", file.display());
-            Err(Diagnostic::error("unreadable-file", message)
+            Err(Diagnostic::error(Code::UnreadableFile, message)
                 .hint("it must be a readable UTF-8 file"))
         }
     }
@@ -209,7 +211,7 @@ fn read_data_if_present(file: &Path) -> Result<Option<Value>, Diagnostic> {
         let position = Position::new(file.to_string_lossy(), line_at(&text, error.offset));
         Diagnostic {
             hint: error.hint,
-            ..Diagnostic::error("yaml-syntax", error.message).at(&position)
+            ..Diagnostic::error(Code::YamlSyntax, error.message).at(&position)
         }
     })
 }

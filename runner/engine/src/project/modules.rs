@@ -1,6 +1,6 @@
 //! A project's registry: the built-in modules, the engine's own, and those under `_modules/`.
 
-use saltern_model::{Diagnostic, FileTree, did_you_mean};
+use saltern_model::{Code, Diagnostic, FileTree, did_you_mean};
 use saltern_modules::{Language, Registry, parse_range};
 use saltern_playbook::Library;
 
@@ -35,7 +35,7 @@ impl super::Project {
         let idle = idle.map(|name| {
             let hint = did_you_mean(name, self.registry.names()).unwrap_or("remove the pin".into());
             Diagnostic::warning(
-                "unknown-module",
+                Code::UnknownModule,
                 format!("saltern.yaml pins `{name}`, and no module has that name"),
             )
             .hint(hint)

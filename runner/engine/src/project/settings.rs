@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use saltern_model::{Diagnostic, Value};
+use saltern_model::{Code, Diagnostic, Value};
 use serde::{Deserialize, Deserializer};
 
 use super::Fence;
@@ -171,7 +171,7 @@ pub fn parse_pillar(text: &str) -> Result<Value, Diagnostic> {
             let cause = other
                 .map_or_else(|error| error.to_string(), |value| format!("it is {}", value.kind()));
             Err(Diagnostic::error(
-                "invalid-setting",
+                Code::InvalidSetting,
                 format!("--pillar is not a JSON map: {cause}"),
             )
             .hint(r#"write it as --pillar '{"key": "value"}'"#))

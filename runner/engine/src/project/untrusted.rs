@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 
 use super::Settings;
 
@@ -37,7 +37,7 @@ impl Fence {
                     "`{}` leads outside the project, and a review reads nothing there",
                     path.display()
                 );
-                Err(Diagnostic::error("outside-project", message)
+                Err(Diagnostic::error(Code::OutsideProject, message)
                     .hint("if you trust that place, name its real path with a flag"))
             }
             _ => Ok(path),

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use saltern_contract::{Courier, Failure, FailureKind};
+use saltern_contract::{CommandRunner, Failure, FailureKind};
 use saltern_transport::{Input, Output, Request, quote};
 use tokio::time::{Instant, sleep};
 
@@ -37,8 +37,8 @@ pub(super) struct Jobs {
 }
 
 #[async_trait]
-impl Courier for Jobs {
-    async fn deliver(&self, request: Request) -> Result<Output, Failure> {
+impl CommandRunner for Jobs {
+    async fn run(&self, request: Request) -> Result<Output, Failure> {
         if request.may_leave_processes && !self.reboots.load(Ordering::Relaxed) {
             return self.detach(request).await;
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
-use saltern_contract::{Courier, Facts, Failure, FailureKind, Plan, Scope};
+use saltern_contract::{Change, CommandRunner, Facts, Failure, FailureKind, Scope};
 use saltern_model::RequisiteKind as Kind;
 
 use super::jobs::Jobs;
@@ -235,7 +235,7 @@ struct Intent<'a> {
 
 #[async_trait]
 impl Escort for Intent<'_> {
-    async fn intend(&self, plan: &Plan) -> Result<Option<Arc<dyn Courier>>, Failure> {
+    async fn intend(&self, plan: &Change) -> Result<Option<Arc<dyn CommandRunner>>, Failure> {
         let Tracker { record, recovery, journal, .. } = self.tracker;
         let is_lost = self.tracker.is_lost(self.line);
         if is_lost && recovery.choice != Some(Choice::Retry) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
-use saltern_model::{Diagnostic, FileTree};
+use saltern_model::{Code, Diagnostic, FileTree};
 use semver::Version;
 use serde::Deserialize;
 
@@ -92,7 +92,7 @@ impl Catalog {
             });
             let known: String = known.collect();
             let error = Diagnostic::error(
-                "unknown-release",
+                Code::UnknownRelease,
                 format!("there is no release for version {version}"),
             )
             .hint(format!("put its folder under {FOLDER}/, or give it with --release DIR{known}"));
@@ -112,7 +112,7 @@ impl Catalog {
                     "both {} and {} have a version {version}",
                     first.product, other.product
                 );
-                Err(Diagnostic::error("unknown-release", message)
+                Err(Diagnostic::error(Code::UnknownRelease, message)
                     .hint("name one with --product")
                     .into())
             }
@@ -171,7 +171,7 @@ impl Wanted {
     pub(super) fn choose(&self, project: &Project) -> Result<(Release, Version), Vec<Diagnostic>> {
         let to = self.to.as_deref().map(parse_version).transpose()?;
         let refuse = |message: String, hint| {
-            Err(Diagnostic::error("unknown-release", message).hint(hint).into())
+            Err(Diagnostic::error(Code::UnknownRelease, message).hint(hint).into())
         };
         match (self.release.as_deref().map(Release::on_disk).transpose()?, to) {
             (None, None) => {
@@ -206,7 +206,7 @@ pub(crate) async fn reopen(
     given: &Given,
 ) -> Result<Arc<Fleet>, Vec<Diagnostic>> {
     let Some(planned) = plan.release.as_mut().map(Arc::make_mut) else {
-        let error = Diagnostic::error("invalid-option", "only an upgrade has options")
+        let error = Diagnostic::error(Code::InvalidOption, "only an upgrade has options")
             .hint("leave --set out");
         return if given.values.is_empty() { Ok(fleet.clone()) } else { Err(error.into()) };
     };

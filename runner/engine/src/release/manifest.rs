@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use saltern_model::{Diagnostic, FileTree, Layers, MemoryTree, Value};
+use saltern_model::{Code, Diagnostic, FileTree, Layers, MemoryTree, Value};
 use saltern_modules::{line_of_key, parse_range, read_versioned};
 use saltern_playbook::DiskTree;
 use semver::{Version, VersionReq};
@@ -61,7 +61,7 @@ impl Family {
     fn named(name: &str) -> Result<Self, Diagnostic> {
         let path = format!("releases/{name}.yaml");
         let text = shipped::shipped_text(&path).ok_or_else(|| {
-            Diagnostic::error("invalid-file", format!("a release cannot extend `{name}`"))
+            Diagnostic::error(Code::InvalidFile, format!("a release cannot extend `{name}`"))
                 .hint("the one that ships is `kubeadm`")
         })?;
         read_versioned(text, &format!("{}{path}", shipped::PREFIX))
@@ -91,7 +91,7 @@ pub(super) struct Release {
 
 pub(super) fn parse_version(text: &str) -> Result<Version, Diagnostic> {
     Version::parse(text.trim().trim_start_matches('v')).map_err(|_| {
-        Diagnostic::error("invalid-version", format!("`{text}` is not a version"))
+        Diagnostic::error(Code::InvalidVersion, format!("`{text}` is not a version"))
             .hint("write all three numbers, as in 2.4.0")
     })
 }
@@ -99,7 +99,8 @@ pub(super) fn parse_version(text: &str) -> Result<Version, Diagnostic> {
 pub(super) fn check_product(name: &str) -> Result<(), Diagnostic> {
     let is_plain = name.starts_with(|first: char| first.is_ascii_alphanumeric())
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter));
-    let error = || Diagnostic::error("invalid-product", format!("`{name}` cannot name a product"));
+    let error =
+        || Diagnostic::error(Code::InvalidProduct, format!("`{name}` cannot name a product"));
     is_plain.then_some(()).ok_or_else(|| error().hint("use letters, digits, `.`, `_` and `-`"))
 }
 
@@ -108,7 +109,7 @@ impl Release {
     pub(super) fn on_disk(folder: &Path) -> Result<Self, Diagnostic> {
         let file = folder.join(FILE);
         let text = read_if_present(&file)?.ok_or_else(|| {
-            Diagnostic::error("missing-file", format!("`{}` does not exist", file.display()))
+            Diagnostic::error(Code::MissingFile, format!("`{}` does not exist", file.display()))
                 .hint("--release takes the folder that holds it")
         })?;
         let roots = vec![folder.join("states"), folder.into()];
@@ -145,7 +146,7 @@ impl Release {
         family.options.0.extend(own.options.0);
         let (version, from) = (own.version, own.from);
         let product = own.product.or(family.product).ok_or_else(|| {
-            let error = Diagnostic::error("invalid-file", "missing field `product`");
+            let error = Diagnostic::error(Code::InvalidFile, "missing field `product`");
             at("product")(error.hint("add `product: NAME`"))
         })?;
         check_product(&product).map_err(at("product"))?;

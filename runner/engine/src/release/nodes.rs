@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use saltern_cluster::node::{Machine, Node};
-use saltern_model::{Diagnostic, Value};
+use saltern_model::{Code, Diagnostic, Value};
 
 use crate::Fleet;
 use crate::fleet::Host;
@@ -99,14 +99,14 @@ fn node_of<'a>(host: &Host, grains: &Value, nodes: &'a [Node]) -> Result<&'a Nod
         ),
         _ => (format!("{id} could be any of the Nodes {}", some(&names)), name_it),
     };
-    Err(Diagnostic::error("unknown-node", message).hint(hint))
+    Err(Diagnostic::error(Code::UnknownNode, message).hint(hint))
 }
 
 fn shared_nodes(planned: &IndexMap<String, PlannedNode>) -> Vec<Diagnostic> {
     let mut hosts = IndexMap::<_, Vec<_>>::new();
     planned.iter().for_each(|(id, node)| hosts.entry(&node.name).or_default().push(id.clone()));
     let shared = hosts.iter().filter(|(_, ids)| ids.len() > 1).map(|(node, ids)| {
-        Diagnostic::error("unknown-node", format!("{} are all the Node {node}", some(ids)))
+        Diagnostic::error(Code::UnknownNode, format!("{} are all the Node {node}", some(ids)))
             .hint("keep one of them in the roster")
     });
     shared.collect()
@@ -118,7 +118,7 @@ fn without_a_host(nodes: &[Node], planned: &IndexMap<String, PlannedNode>) -> Op
         nodes.iter().map(|node| node.name.clone()).filter(|name| !taken.contains(name)).collect();
     let message = format!("these Nodes have no host, and keep their version: {}", some(&left));
     (!left.is_empty()).then(|| {
-        Diagnostic::warning("nodes-left-out", message)
+        Diagnostic::warning(Code::NodesLeftOut, message)
             .hint("add them to the roster; Windows Nodes are for you to upgrade")
     })
 }

@@ -1,7 +1,7 @@
 //! A release's options. The journal keeps what was chosen, so a resume need not be told again.
 
 use indexmap::{IndexMap, IndexSet};
-use saltern_model::{Diagnostic, Value, did_you_mean};
+use saltern_model::{Code, Diagnostic, Value, did_you_mean};
 use serde::Deserialize;
 
 use crate::journal::{Chosen, ChosenOptions};
@@ -78,7 +78,7 @@ impl Options {
         let reason = given.reason.clone().filter(|reason| !reason.trim().is_empty());
         for (key, text) in &given.values {
             let declared = self.0.get(key).ok_or_else(|| self.unknown(key))?;
-            let invalid = |message: String| Diagnostic::error("invalid-option", message);
+            let invalid = |message: String| Diagnostic::error(Code::InvalidOption, message);
             declared.read(text).map_err(|kind| {
                 invalid(format!("the option {key} must be {kind}, and is `{text}`"))
                     .hint(&declared.about)
@@ -117,6 +117,7 @@ impl Options {
             true => "it has none".into(),
             false => format!("it has these:{}", each.collect::<String>()),
         });
-        Diagnostic::error("invalid-option", format!("the release has no option `{key}`")).hint(hint)
+        Diagnostic::error(Code::InvalidOption, format!("the release has no option `{key}`"))
+            .hint(hint)
     }
 }

@@ -7,7 +7,7 @@ use crate::journal::{Plan, Survey};
 use crate::orchestration::{Launch, Outline};
 use crate::{Course, Fleet, Orchestrated, Report, Verdict};
 
-pub(super) async fn foresee(fleet: &Arc<Fleet>, plan: &Plan, stage: &str) -> Orchestrated {
+pub(super) async fn simulate(fleet: &Arc<Fleet>, plan: &Plan, stage: &str) -> Orchestrated {
     let (dry, mut report) = (fleet.as_dry_run(), Report::default());
     let plan = Plan { only: vec![stage.into()], ..plan.clone() };
     let mut found = match Outline::list(&dry, plan, None, &mut report).await {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use saltern_contract::Failure;
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 use saltern_transport::kube::{ApiError, ClusterWriter};
 use saltern_transport::{Input, quote};
 use semver::Version;
@@ -25,7 +25,7 @@ pub(crate) async fn foresee_start(fleet: &Fleet, release: Option<&PlannedRelease
         let Some(host) = fleet.hosts.get(id) else { continue };
         let mut record = Record::settled(version.clone());
         record.state = Some(WAITING.into());
-        foresee(fleet, host, release, record).await;
+        simulate(fleet, host, release, record).await;
     }
 }
 
@@ -34,12 +34,12 @@ pub(crate) async fn foresee_turn(fleet: &Fleet, host: &Host, release: Option<&Pl
     let Some(release) = release else { return };
     let mut record = Record::settled(release.source.clone());
     (record.target, record.state) = (Some(release.version.clone()), Some("upgrading".into()));
-    foresee(fleet, host, release, record).await;
+    simulate(fleet, host, release, record).await;
 }
 
-async fn foresee(fleet: &Fleet, host: &Host, release: &PlannedRelease, record: Record) {
+async fn simulate(fleet: &Fleet, host: &Host, release: &PlannedRelease, record: Record) {
     let question = RecordOf::new(&fleet.project.settings, &release.product);
-    host.facts.lock().await.foresee_host(&question, Some(record));
+    host.facts.lock().await.simulate_host(&question, Some(record));
 }
 
 /// Writes one release's records.
@@ -220,7 +220,7 @@ pub(crate) async fn complete(campaign: &Campaign) -> Result<(), Failure> {
         .for_each(|warning| campaign.warn(warning));
     if !behind.is_empty() {
         let warning = Diagnostic::warning(
-            "hosts-behind",
+            Code::HostsBehind,
             format!("{} did not get version {version}", some(&behind)),
         );
         campaign.warn(
@@ -296,7 +296,7 @@ impl Registrar {
             hosts.into_iter().map(|(id, version)| (id, Record::settled(version))).collect();
         let failure = self.write_all(records, false).await.err()?;
         Some(
-            Diagnostic::warning("state-kept", failure.message)
+            Diagnostic::warning(Code::StateKept, failure.message)
                 .hint("it stays on its version until the next upgrade"),
         )
     }

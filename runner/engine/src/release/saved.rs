@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{Plan, PlannedStep};
@@ -21,15 +21,18 @@ pub(super) fn save(plan: &Plan, file: &Path) -> Result<(), Diagnostic> {
     let text = serde_json::to_string_pretty(&Saved { format: FORMAT, plan: plan.clone() })
         .unwrap_or_default();
     std::fs::write(file, text + "\n").map_err(|error| {
-        Diagnostic::error("unwritable-file", format!("cannot write `{}`: {error}", file.display()))
-            .hint("give another place with --out")
+        Diagnostic::error(
+            Code::UnwritableFile,
+            format!("cannot write `{}`: {error}", file.display()),
+        )
+        .hint("give another place with --out")
     })
 }
 
 pub(super) fn load(file: &Path) -> Result<Plan, Diagnostic> {
     let invalid = |cause: String| {
         Diagnostic::error(
-            "invalid-plan",
+            Code::InvalidPlan,
             format!("`{}` is not a saved plan: {cause}", file.display()),
         )
         .hint("make one with `saltern upgrade plan --out FILE`")
@@ -39,7 +42,7 @@ pub(super) fn load(file: &Path) -> Result<Plan, Diagnostic> {
         serde_json::from_str(&text).map_err(|error| invalid(error.to_string()))?;
     if json["format"].as_u64().is_some_and(|format| format > FORMAT.into()) {
         let message = format!("a later saltern wrote `{}`", file.display());
-        return Err(Diagnostic::error("saltern-too-old", message).hint("upgrade saltern first"));
+        return Err(Diagnostic::error(Code::SalternTooOld, message).hint("upgrade saltern first"));
     }
     serde_json::from_value::<Saved>(json)
         .map(|saved| saved.plan)
@@ -80,7 +83,7 @@ pub(super) fn moved(then: &Plan, now: &Plan) -> Option<Diagnostic> {
     }
     let message = format!("things have moved since the plan was saved:\n  {}", lines.join("\n  "));
     (!lines.is_empty()).then(|| {
-        Diagnostic::error("plan-moved", message)
+        Diagnostic::error(Code::PlanMoved, message)
             .hint("make and review a new one with `saltern upgrade plan --out FILE`")
     })
 }

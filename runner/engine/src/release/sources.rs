@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 use semver::Version;
 
 use super::catalog::Catalog;
@@ -97,7 +97,7 @@ impl Sources {
         for host in hosts {
             match self.0.get(host) {
                 Some(Err(setback)) => found.push(
-                    Diagnostic::error("host-unreachable", format!("cannot learn the version on {host}: {}", setback.describe()))
+                    Diagnostic::error(Code::HostUnreachable, format!("cannot learn the version on {host}: {}", setback.describe()))
                         .hint("an upgrade starts only with every host's version; mend it, or leave it out with --target"),
                 ),
                 // How far a kubelet may lag is for the release's own checks to say.
@@ -123,7 +123,7 @@ fn objection(
     let product = &release.product;
     let Some(version) = version else {
         let error = Diagnostic::error(
-            "unknown-version",
+            Code::UnknownVersion,
             format!("no version of {product} is recorded or observed on {hosts}"),
         );
         return Some(
@@ -136,7 +136,7 @@ fn objection(
         let message =
             format!("{product} is at {version} on {hosts}, so {target} would be a downgrade");
         return Some(
-            Diagnostic::error("downgrade", message)
+            Diagnostic::error(Code::Downgrade, message)
                 .hint("saltern does not downgrade; choose a later release"),
         );
     }
@@ -161,5 +161,5 @@ fn objection(
                 .into()
         }
     };
-    Some(Diagnostic::error("unsupported-path", message).hint(hint))
+    Some(Diagnostic::error(Code::UnsupportedPath, message).hint(hint))
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 use semver::Version;
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
@@ -194,7 +194,7 @@ impl Upgrade {
         // A plan goes on past these, so that the release's own checks have their say too.
         let goes_on = fleet.dry_run() && goal.release.check.is_some();
         let late: Vec<_> =
-            errors.extract_if(.., |error| goes_on && error.code != "downgrade").collect();
+            errors.extract_if(.., |error| goes_on && error.code != Code::Downgrade).collect();
         let is_there = |host: &String| {
             goal.sources.is(host, |source| {
                 source.version.as_ref() == Some(&goal.version) && !source.is_unsettled
@@ -247,7 +247,7 @@ impl Upgrade {
         let plan = launch.outline.plan.clone();
         if !fleet.dry_run() {
             let checked = match check {
-                Some(stage) => preflight::foresee(fleet, &plan, stage).await,
+                Some(stage) => preflight::simulate(fleet, &plan, stage).await,
                 None => Orchestrated::default(),
             };
             if checked.report.verdict() != Verdict::Fine {
@@ -272,9 +272,12 @@ impl Goal {
     fn why_no_source(&self, catalog: &Catalog) -> Vec<Diagnostic> {
         let hosts: Vec<_> = self.sources.0.keys().cloned().collect();
         if hosts.is_empty() {
-            return Diagnostic::error("no-hosts", "an upgrade acts on hosts, and no host is given")
-                .hint("give --roster FILE, or --local for this machine")
-                .into();
+            return Diagnostic::error(
+                Code::NoHosts,
+                "an upgrade acts on hosts, and no host is given",
+            )
+            .hint("give --roster FILE, or --local for this machine")
+            .into();
         }
         self.sources.objections(&hosts, &self.release, &self.version, catalog)
     }

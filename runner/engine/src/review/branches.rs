@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use saltern_model::{Diagnostic, Severity, SourceError, did_you_mean};
+use saltern_model::{Code, Diagnostic, Severity, SourceError, did_you_mean};
 use saltern_playbook::{Availability, Library, Mention, NameKind, availability, unknown_name};
 
 use crate::Project;
@@ -32,7 +32,7 @@ pub(super) fn names_that_do_not_exist(project: &Project) -> Vec<Diagnostic> {
                     // Formulas import files of their neighbours on a condition.
                     (_, true) => Some(
                         Diagnostic::warning(
-                            "missing-source",
+                            Code::MissingSource,
                             format!("the template `{name}` does not exist"),
                         )
                         .hint(

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use saltern_model::{Diagnostic, Severity};
+use saltern_model::{Code, Diagnostic, Severity};
 use serde::Serialize;
 
 use super::basis::StandIns;
@@ -16,7 +16,6 @@ use super::{Basis, branches, clients, silence};
 use crate::orchestration::follow::Followed;
 use crate::orchestration::roll;
 use crate::project::shipped::shipped_text;
-use crate::saved::NOT_CHECKED;
 use crate::{HostReport, Project, Report, Surroundings, Wanted};
 
 #[derive(Serialize)]
@@ -76,7 +75,7 @@ pub async fn check(
     if roll.files.is_empty() {
         let idle = take_copies(project, &mut names, "roll").into_iter().map(|name| {
             let message = format!("`{name}` is not checked, since the pillar has no `roll:groups`");
-            (None, Diagnostic::warning(NOT_CHECKED, message).hint("declare the groups"))
+            (None, Diagnostic::warning(Code::NotChecked, message).hint("declare the groups"))
         });
         found.findings.extend(idle);
     }
@@ -100,22 +99,19 @@ pub async fn check(
         checker.assigned(&fleet, &hosts, &plain, &mut found).await;
     }
     if found.files.is_empty() && found.findings.is_empty() {
-        let error = Diagnostic::error("nothing-to-check", "the project has no SLS file");
+        let error = Diagnostic::error(Code::NothingToCheck, "the project has no SLS file");
         return Err(error
             .hint("give its folder with -C DIR, or its state root with --states DIR")
             .into());
     }
     let projects: Vec<_> =
         [project.clone()].into_iter().chain(std::mem::take(&mut found.releases)).collect();
-    let mut told: HashSet<_> = found
-        .findings
-        .iter()
-        .map(|(_, found)| (found.code.clone(), found.position.clone()))
-        .collect();
+    let mut told: HashSet<_> =
+        found.findings.iter().map(|(_, found)| (found.code, found.position.clone())).collect();
     let unreached = projects.iter().flat_map(|project| branches::names_that_do_not_exist(project));
     found.findings.extend(
         unreached
-            .filter(|new| told.insert((new.code.clone(), new.position.clone())))
+            .filter(|new| told.insert((new.code, new.position.clone())))
             .map(|new| (None, new)),
     );
     let never_rendered: IndexSet<_> =
@@ -124,14 +120,13 @@ pub async fn check(
     let modules =
         projects.iter().flat_map(|project| project.module_warnings()).map(|warning| match warning
             .code
-            .as_ref()
         {
             // A module for a later saltern is meant to be passed over. A broken one is a mistake.
-            "module-too-new" | "saltern-too-old" | "unknown-module" => (None, warning),
+            Code::ModuleTooNew | Code::SalternTooOld | Code::UnknownModule => (None, warning),
             _ => (None, Diagnostic { severity: Severity::Error, ..warning }),
         });
     let all: Vec<_> = modules.chain(found.findings).collect();
-    let complete = !all.iter().any(|(_, found)| found.code == NOT_CHECKED);
+    let complete = !all.iter().any(|(_, found)| found.code == Code::NotChecked);
     let mut silenced = HashSet::new();
     for (host, finding) in all {
         if projects.iter().any(|project| silence::is_silenced(project, &finding)) {

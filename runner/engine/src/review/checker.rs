@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltern_model::{Diagnostic, Lack, Severity, has_errors};
+use saltern_model::{Code, Diagnostic, Lack, Severity, has_errors};
 use tokio::task::block_in_place;
 
 use super::journey;
@@ -16,13 +16,13 @@ use crate::prepare::{self, ClusterClaims, Contradictions, Preparer};
 use crate::{Fleet, Project};
 
 /// Mistakes that no host's grains or pillar can excuse.
-const ALWAYS_WRONG: [&str; 6] = [
-    "unknown-state-function",
-    "unknown-argument",
-    "unsupported-argument",
-    "unknown-function",
-    "unknown-filter",
-    "removed-api",
+const ALWAYS_WRONG: [Code; 6] = [
+    Code::UnknownStateFunction,
+    Code::UnknownArgument,
+    Code::UnsupportedArgument,
+    Code::UnknownFunction,
+    Code::UnknownFilter,
+    Code::RemovedApi,
 ];
 
 /// What one playbook came to on one host.
@@ -131,7 +131,7 @@ impl Checker {
                 let mut outcome = block_in_place(|| checker.outcome(&preparer, &sls));
                 outcome
                     .findings
-                    .retain(|found| !matches!(found.code.as_ref(), "no-top-file" | "no-top-match"));
+                    .retain(|found| !matches!(found.code, Code::NoTopFile | Code::NoTopMatch));
                 Ok(outcome)
             }
         });
@@ -190,7 +190,7 @@ impl Checker {
         for (host, each) in outcomes {
             for (name, mut outcome) in each {
                 outcome.findings.retain_mut(|finding| {
-                    let is_always_wrong = ALWAYS_WRONG.contains(&finding.code.as_ref());
+                    let is_always_wrong = ALWAYS_WRONG.contains(&finding.code);
                     if !is_always_wrong && works_somewhere.contains(&name) {
                         finding.severity = finding.severity.max(partial);
                     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltern_model::{Diagnostic, Severity};
+use saltern_model::{Code, Diagnostic, Severity};
 use serde::Serialize;
 
 use super::Basis;
@@ -157,6 +157,6 @@ fn open_revision(
 fn about_revision(old: &Diagnostic, revision: &str, checkout: &Revision) -> Diagnostic {
     let place = old.position.as_ref().map(|at| format!("{at}: ")).unwrap_or_default();
     let message = checkout.unplaced(&format!("in {revision}, {place}{}", old.message));
-    Diagnostic::warning("revision-incomplete", message)
+    Diagnostic::warning(Code::RevisionIncomplete, message)
         .hint("what it could not render there counts as added")
 }

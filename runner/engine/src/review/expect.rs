@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use saltern_model::{Diagnostic, Value};
+use saltern_model::{Code, Diagnostic, Value};
 
 use super::side::Side;
 use super::work::fleet_digest;
@@ -20,7 +20,7 @@ pub(crate) async fn confirm_digest(
 ) -> Result<(), Vec<Diagnostic>> {
     if answering.len() < targeted {
         let message = "the digest cannot be confirmed without every host, so nothing was changed";
-        let error = Diagnostic::error("host-unreachable", message);
+        let error = Diagnostic::error(Code::HostUnreachable, message);
         return Err(error.hint("bring the host back, or review a narrower --target").into());
     }
     let sealed = fleet.fork_for(Arc::new(fleet.project.sealed()?), &Value::Null);
@@ -37,5 +37,5 @@ pub(crate) async fn confirm_digest(
     let message = format!("this is not the work that was approved: its digest is {actual}");
     let hint = "use the same revision, SLS and --target as the review; if the hosts have changed, run \
                 `saltern facts save DIR` and review `saltern diff` again";
-    Err(Diagnostic::error("unexpected-work", message).hint(hint).into())
+    Err(Diagnostic::error(Code::UnexpectedWork, message).hint(hint).into())
 }

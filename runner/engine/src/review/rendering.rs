@@ -2,11 +2,10 @@
 
 use std::collections::HashSet;
 
-use saltern_model::{CompiledState, Diagnostic, Lack, Map, Severity};
+use saltern_model::{Code, CompiledState, Diagnostic, Lack, Map, Severity};
 
 use crate::Project;
 use crate::prepare::{Preparer, Step, in_order};
-use crate::saved::NOT_CHECKED;
 
 pub(super) struct Rendering {
     pub(super) states: Vec<CompiledState>,
@@ -44,18 +43,18 @@ impl Rendering {
     }
 
     pub(super) fn is_complete(&self) -> bool {
-        !self.findings.iter().any(|found| found.is_error() || found.code == NOT_CHECKED)
+        !self.findings.iter().any(|found| found.is_error() || found.code == Code::NotChecked)
     }
 }
 
 /// What the stand-in for a host does not know is no mistake of the author's.
 pub(super) fn as_reviewed(found: Diagnostic, on_profile: bool) -> Diagnostic {
     let unchecked = |cause: &str| format!("not checked from here on: {cause}");
-    if found.code == NOT_CHECKED {
+    if found.code == Code::NotChecked {
         Diagnostic { severity: Severity::Warning, message: unchecked(&found.message), ..found }
     } else if on_profile && found.lack == Some(Lack::Grain) {
         let cause = format!("{}, which a built-in profile cannot know", found.message);
-        let warning = Diagnostic::warning(NOT_CHECKED, unchecked(&cause));
+        let warning = Diagnostic::warning(Code::NotChecked, unchecked(&cause));
         Diagnostic {
             position: found.position,
             ..warning.hint("use `saltern facts save DIR`, or give --grains FILE")

@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fs, io};
 
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 use tempfile::TempDir;
 
 pub(super) struct Revision {
@@ -27,7 +27,7 @@ impl Revision {
         let here = Path::new(".").join(folder);
         let top = git(&here, ["rev-parse", "--show-toplevel"]).map_err(|cause| {
             Diagnostic::error(
-                "no-repository",
+                Code::NoRepository,
                 format!("`{}` is not in a git repository: {cause}", here.display()),
             )
             .hint("run `saltern diff` in a checkout, or name one with -C DIR")
@@ -38,12 +38,15 @@ impl Revision {
             ["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")],
         )
         .map_err(|_| {
-            Diagnostic::error("unknown-revision", format!("git has no commit `{revision}`"))
+            Diagnostic::error(Code::UnknownRevision, format!("git has no commit `{revision}`"))
                 .hint("name a branch, tag or commit; in a shallow clone, fetch it first")
         })?;
         let failed = |error: io::Error| {
-            Diagnostic::error("unreadable-revision", format!("cannot read `{revision}`: {error}"))
-                .hint("check `git status`, any submodules, and the room in the temporary folder")
+            Diagnostic::error(
+                Code::UnreadableRevision,
+                format!("cannot read `{revision}`: {error}"),
+            )
+            .hint("check `git status`, any submodules, and the room in the temporary folder")
         };
         let this = Self { copy: TempDir::new().map_err(failed)?, top };
         let wanted: Vec<_> =

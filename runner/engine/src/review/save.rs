@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use saltern_model::{Diagnostic, Secrets, Value};
+use saltern_model::{Code, Diagnostic, Secrets, Value};
 use serde::Serialize;
 use tokio::task::block_in_place;
 
@@ -165,7 +165,7 @@ async fn follow_long_runs(
 
 /// Fails if the host was lost on the way, since lookups would be missing.
 fn has_cluster_state(rendering: &Rendering) -> Result<bool, Setback> {
-    match rendering.findings.iter().find(|found| found.code == "host-unreachable") {
+    match rendering.findings.iter().find(|found| found.code == Code::HostUnreachable) {
         Some(outage) => Err(Setback::Failed(outage.to_string())),
         None => Ok(rendering.prepared().iter().any(|(state, step)| step.is_on_the_api(state))),
     }
@@ -191,7 +191,7 @@ async fn saved_cluster(
         }
         Err(error) => {
             let error = Diagnostic::error(
-                "cluster-unreachable",
+                Code::ClusterUnreachable,
                 format!("the cluster's facts were not saved: {error}"),
             );
             report.note(None, error.into(), &fleet.project.secrets);

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use saltern_model::{Diagnostic, has_errors};
+use saltern_model::{Code, Diagnostic, has_errors};
 use tokio::task::block_in_place;
 
 use super::journey;
@@ -40,7 +40,7 @@ impl Rendered {
     fn of(preparer: &Preparer, mut rendering: Rendering) -> Self {
         rendering
             .findings
-            .retain(|found| !matches!(found.code.as_ref(), "no-top-file" | "no-top-match"));
+            .retain(|found| !matches!(found.code, Code::NoTopFile | Code::NoTopMatch));
         let steps = rendering.states.iter().zip(rendering.steps.iter().map(Option::as_ref));
         let (work, is_complete) = (HostWork::of(preparer, steps), rendering.is_complete());
         Self {

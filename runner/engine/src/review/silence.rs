@@ -10,7 +10,11 @@ pub(super) fn is_silenced(project: &Project, finding: &Diagnostic) -> bool {
     let above = project
         .line_at(&above)
         .filter(|line| line.trim_start().trim_start_matches('{').starts_with('#'));
-    project.line_at(position).into_iter().chain(above).any(|line| names(&line, &finding.code))
+    project
+        .line_at(position)
+        .into_iter()
+        .chain(above)
+        .any(|line| names(&line, finding.code.as_str()))
 }
 
 fn names(line: &str, code: &str) -> bool {

@@ -19,12 +19,12 @@ pub(super) fn run<'a>(
     part: Part,
 ) -> BoxFuture<'a, Ending> {
     Box::pin(async move {
-        let blind_spots = turn.host.facts.lock().await.blind_spots();
+        let unknown_effects = turn.host.facts.lock().await.unknown_effects();
         let mut run = inner_run(turn, inner, part);
         let stopped = run.all().await;
         let ending = Ending {
             host_lost: matches!(stopped, Err(Stop::HostLost(_))),
-            may_fail: turn.host.facts.lock().await.blind_spots() > blind_spots,
+            may_fail: turn.host.facts.lock().await.unknown_effects() > unknown_effects,
             ..as_one(&run.reports)
         };
         match stopped {

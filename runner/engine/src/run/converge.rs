@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use saltern_contract::{
-    Decision, Facts, Failure, FailureKind, Observed, Plan, Reader, Wait, Writer,
+    Change, Decision, Facts, Failure, FailureKind, Observed, Reader, Wait, Writer,
 };
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -33,7 +33,7 @@ pub(super) struct Site<'a> {
 impl Site<'_> {
     pub(super) async fn converge(self, decide: Decide<'_>) -> Ending {
         match self.host.reader(self.fleet).await {
-            Ok(reader) if self.fleet.dry_run() => self.foresee(&reader, decide).await,
+            Ok(reader) if self.fleet.dry_run() => self.simulate(&reader, decide).await,
             Ok(_) => self.bring_about(decide).await,
             Err(failure) => failure.into(),
         }
@@ -42,26 +42,26 @@ impl Site<'_> {
     /// What the state would do now, with no effect even on the facts.
     pub(super) async fn predict(self, reader: &Reader, decide: Decide<'_>) -> Ending {
         let mut facts = self.facts.lock().await;
-        facts.take_doubt();
+        facts.take_uncertainty();
         let ending = match facts.settle(reader, decide).await {
             Ok(Decision::Done(comment)) => Ending::unchanged(comment),
             Ok(Decision::Change(_) | Decision::Wait(_)) => Ending::default(),
             Err(failure) => failure.into(),
         };
-        doubted(ending, facts.take_doubt())
+        doubted(ending, facts.take_uncertainty().is_some())
     }
 
-    async fn foresee(self, reader: &Reader, decide: Decide<'_>) -> Ending {
+    async fn simulate(self, reader: &Reader, decide: Decide<'_>) -> Ending {
         let mut facts = self.facts.lock().await;
-        facts.take_doubt();
-        let blind_spots = facts.blind_spots();
+        facts.take_uncertainty();
+        let unknown_effects = facts.unknown_effects();
         let ending = match facts.settle(reader, decide).await {
             Ok(Decision::Done(comment)) => Ending::unchanged(comment),
             Ok(Decision::Change(plan)) => {
                 let result = plan.is_notice().then_some(true);
-                let outcome = plan.foresee(&mut facts);
+                let outcome = plan.simulate(&mut facts);
                 Ending {
-                    may_fail: facts.blind_spots() > blind_spots,
+                    may_fail: facts.unknown_effects() > unknown_effects,
                     ..Ending::of(result, outcome)
                 }
             }
@@ -70,7 +70,7 @@ impl Site<'_> {
             }
             Err(failure) => failure.into(),
         };
-        doubted(ending, facts.take_doubt())
+        doubted(ending, facts.take_uncertainty().is_some())
     }
 
     async fn bring_about(self, decide: Decide<'_>) -> Ending {
@@ -142,12 +142,12 @@ impl Site<'_> {
         }
     }
 
-    async fn writer_for(self, plan: &Plan, reader: Reader) -> Result<Writer, Failure> {
-        let courier = match self.escort {
+    async fn writer_for(self, plan: &Change, reader: Reader) -> Result<Writer, Failure> {
+        let runner = match self.escort {
             Some(escort) => escort.intend(plan).await?,
             None => None,
         };
-        Ok(Writer::new(reader).through(courier))
+        Ok(Writer::new(reader).through(runner))
     }
 
     async fn pause(self, wait: Wait, waiting: &mut Option<(Instant, Wait)>) -> Result<(), Failure> {
@@ -191,8 +191,8 @@ fn gave_up(wait: &Wait) -> Failure {
     ))
 }
 
-fn not_confirmed(plan: Plan) -> Failure {
-    let still = plan.foresee(&mut Facts::default()).comment;
+fn not_confirmed(plan: Change) -> Failure {
+    let still = plan.simulate(&mut Facts::default()).comment;
     Failure::new(format!("the change was made but did not take: a new run {still}"))
 }
 

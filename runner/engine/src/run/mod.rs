@@ -218,7 +218,7 @@ impl<'a> HostRun<'a> {
                 }
             };
             let uncertain = ending.uncertain || uncertain;
-            self.history.foresee(target, Ending { uncertain, ..ending });
+            self.history.simulate(target, Ending { uncertain, ..ending });
         }
     }
 
@@ -237,13 +237,13 @@ impl<'a> HostRun<'a> {
     ) -> Ending {
         let (mut fresh, mut doubt) = (None, false);
         if step.work.is_none() || (step.live && self.has_changed) {
-            self.host.facts.lock().await.take_doubt();
+            self.host.facts.lock().await.take_uncertainty();
             let Playbook { states, preparer, .. } = self.playbook;
             let mut findings = Vec::new();
             let declared = self.host.declared.snapshot();
             fresh = block_in_place(|| preparer.step(state, states, false, &mut findings));
             self.host.declared.restore(declared);
-            doubt = self.host.facts.lock().await.take_doubt();
+            doubt = self.host.facts.lock().await.take_uncertainty().is_some();
             if fresh.is_none() {
                 return doubted(Ending::failure(Setback::Invalid(findings).describe()), doubt);
             }
@@ -272,7 +272,7 @@ impl<'a> HostRun<'a> {
             step.controls.failhard && (ending.may_fail || ending.uncertain || ending.failed());
         // What may or may not be done leaves the facts that follow in doubt.
         if ending.uncertain {
-            self.host.facts.lock().await.lose_sight();
+            self.host.facts.lock().await.mark_unknown_effect();
         }
         let secrets = &self.fleet.project.secrets;
         let masked = ending

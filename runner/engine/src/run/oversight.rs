@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use saltern_contract::{Courier, Failure, Plan};
+use saltern_contract::{Change, CommandRunner, Failure};
 use saltern_model::CompiledState;
 
 use super::{Ending, Part, Turn};
@@ -73,7 +73,7 @@ pub(crate) trait Escort: Sync {
     }
 
     /// Comes before each change, and may forbid it.
-    async fn intend(&self, _plan: &Plan) -> Result<Option<Arc<dyn Courier>>, Failure> {
+    async fn intend(&self, _plan: &Change) -> Result<Option<Arc<dyn CommandRunner>>, Failure> {
         Ok(None)
     }
 }

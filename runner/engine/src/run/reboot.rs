@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use saltern_contract::{Facts, Failure, FailureKind, HostQuestion, Outcome, Plan, Writer};
+use saltern_contract::{Change, Facts, Failure, FailureKind, HostQuestion, Outcome, Writer};
 use saltern_transport::Output;
 use tokio::time::{sleep, timeout};
 
@@ -35,7 +35,7 @@ impl HostQuestion for BootId {
 
 pub(super) async fn perform(
     site: Site<'_>,
-    plan: Plan,
+    plan: Change,
     writer: &Writer,
     facts: &mut Facts,
     limit: Duration,

@@ -26,7 +26,7 @@ pub(super) enum Passage {
 pub(super) struct History {
     ended: Vec<Ending>,
     /// Predictions for `prereq`. Each is made once, so that all who precede a state agree.
-    foreseen: HashMap<usize, Ending>,
+    simulated: HashMap<usize, Ending>,
 }
 
 impl History {
@@ -44,8 +44,8 @@ impl History {
         self.ended.truncate(turns);
     }
 
-    pub(super) fn foresee(&mut self, state: usize, ending: Ending) {
-        self.foreseen.insert(state, ending);
+    pub(super) fn simulate(&mut self, state: usize, ending: Ending) {
+        self.simulated.insert(state, ending);
     }
 
     /// The states to predict before `state` can be judged, each after those that it precedes.
@@ -59,7 +59,7 @@ impl History {
                 let targets =
                     playbook.get(index).into_iter().flat_map(|it| it.targets(Kind::Prereq));
                 let mut new: Vec<_> =
-                    targets.filter(|it| !self.foreseen.contains_key(it)).collect();
+                    targets.filter(|it| !self.simulated.contains_key(it)).collect();
                 new.sort_unstable();
                 stack.push((index, true));
                 stack.extend(new.into_iter().rev().map(|target| (target, false)));
@@ -111,9 +111,9 @@ struct View<'a> {
 impl View<'_> {
     /// While a state is being predicted, a target that has not run counts by its own prediction.
     fn targets(&self, kind: Kind) -> impl Iterator<Item = (usize, &Ending)> {
-        let History { ended, foreseen } = self.history;
+        let History { ended, simulated } = self.history;
         self.state.targets(kind).filter_map(move |target| {
-            let predicted = || foreseen.get(&target).filter(|_| kind != Kind::Prerequired);
+            let predicted = || simulated.get(&target).filter(|_| kind != Kind::Prerequired);
             Some((target, ended.get(target).or_else(predicted)?))
         })
     }

@@ -49,11 +49,11 @@ impl<'a> Turn<'a> {
         let ending = self.shared.get((key, part), self.with_retries(part)).await;
         let mut facts = self.host.facts.lock().await;
         match ending.changed() {
-            true if self.fleet.dry_run() => facts.fall_behind(),
+            true if self.fleet.dry_run() => facts.mark_simulated(),
             true => facts.forget(),
             false => {}
         }
-        doubted(ending, doubt || facts.blind_spots() > 0)
+        doubted(ending, doubt || facts.unknown_effects() > 0)
     }
 
     /// For `prereq`: whether the state would change something.
@@ -190,8 +190,8 @@ impl<'a> Turn<'a> {
 
     /// An answer from the host, and whether a dry run doubts it.
     async fn ask<T>(&self, decide: impl Fn(&Facts) -> Observed<T>) -> (Result<T, Failure>, bool) {
-        self.host.facts.lock().await.take_doubt();
+        self.host.facts.lock().await.take_uncertainty();
         let answer = self.host.settle(self.fleet, decide).await;
-        (answer, self.host.facts.lock().await.take_doubt())
+        (answer, self.host.facts.lock().await.take_uncertainty().is_some())
     }
 }

@@ -10,14 +10,11 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::civil::Date;
-use saltern_model::{Call, Diagnostic, Value};
+use saltern_model::{Call, Code, Diagnostic, Value};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use profiles::profiles;
 pub(crate) use schemas::Schemas;
-
-/// The code of a lookup that has no saved answer.
-pub(crate) const NOT_CHECKED: &str = "not-checked";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct SavedFacts {
@@ -99,17 +96,15 @@ impl SavedHost {
     pub(crate) fn answer(&self, call: &Call, spelled: &str) -> Result<Value, Diagnostic> {
         match self.lookups.get(spelled) {
             Some(Lookup::Value(value)) => Ok(value.clone()),
-            Some(Lookup::Error(cause)) => {
-                Err(Diagnostic::error(crate::fleet::LOOKUP_FAILED, cause))
-            }
-            None => {
-                self.is_profile.then(|| profiles::answer(&self.grains, call)).flatten().ok_or_else(
-                    || {
-                        Diagnostic::error(NOT_CHECKED, format!("{spelled} has no saved answer"))
-                            .hint("`saltern facts save DIR` records it, unless it is a secret")
-                    },
-                )
-            }
+            Some(Lookup::Error(cause)) => Err(Diagnostic::error(Code::LookupFailed, cause)),
+            None => self
+                .is_profile
+                .then(|| profiles::answer(&self.grains, call))
+                .flatten()
+                .ok_or_else(|| {
+                    Diagnostic::error(Code::NotChecked, format!("{spelled} has no saved answer"))
+                        .hint("`saltern facts save DIR` records it, unless it is a secret")
+                }),
         }
     }
 }

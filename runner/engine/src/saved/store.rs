@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use jiff::civil::Date;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use saltern_model::{Diagnostic, FileTree, Position};
+use saltern_model::{Code, Diagnostic, FileTree, Position};
 use saltern_playbook::DiskTree;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -45,7 +45,7 @@ impl SavedFacts {
                 "these facts are in format {format}, and this saltern reads up to {FORMAT}"
             );
             let position = Position::new(folder.join(INDEX).to_string_lossy(), 1);
-            return Err(Diagnostic::error("saltern-too-old", message)
+            return Err(Diagnostic::error(Code::SalternTooOld, message)
                 .at(&position)
                 .hint("upgrade saltern first"));
         }
@@ -93,7 +93,7 @@ fn parse<T: DeserializeOwned>(tree: &DiskTree, folder: &Path, file: &str) -> Res
     let shown = folder.join(file);
     let bytes = tree.read(file).map_err(|error| {
         Diagnostic::error(
-            "invalid-facts",
+            Code::InvalidFacts,
             format!("no saved facts in `{}`: {error}", folder.display()),
         )
         .hint(&hint)
@@ -101,7 +101,7 @@ fn parse<T: DeserializeOwned>(tree: &DiskTree, folder: &Path, file: &str) -> Res
     serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes)).map_err(|error| {
         let position =
             Position::new(shown.to_string_lossy(), u32::try_from(error.line()).unwrap_or(1));
-        Diagnostic::error("invalid-facts", format!("these are not saved facts: {error}"))
+        Diagnostic::error(Code::InvalidFacts, format!("these are not saved facts: {error}"))
             .at(&position)
             .hint(hint)
     })
@@ -120,6 +120,6 @@ fn write_json(file: &Path, data: &impl Serialize) -> Result<(), Diagnostic> {
 }
 
 fn unwritable(file: &Path, error: &io::Error) -> Diagnostic {
-    Diagnostic::error("unwritable-file", format!("cannot write `{}`: {error}", file.display()))
+    Diagnostic::error(Code::UnwritableFile, format!("cannot write `{}`: {error}", file.display()))
         .hint("choose a folder that you may write to")
 }

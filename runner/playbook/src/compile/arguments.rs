@@ -1,7 +1,7 @@
 //! The list under a state function: its arguments, its `names`, and perhaps the function itself.
 
 use indexmap::IndexMap;
-use saltern_model::{Argument, Diagnostic, Position, RequisiteKind, Value};
+use saltern_model::{Argument, Code, Diagnostic, Position, RequisiteKind, Value};
 
 use super::Findings;
 use super::reference::{Reference, is_strict};
@@ -54,7 +54,7 @@ impl BodyReader<'_> {
             body.function = Some((word, position));
             return;
         }
-        let error = Diagnostic::error("bad-structure", format!("`{word}` is not an argument"));
+        let error = Diagnostic::error(Code::BadStructure, format!("`{word}` is not an argument"));
         let hint = if word.contains('\u{a0}') {
             NO_BREAK_SPACE
         } else {
@@ -67,7 +67,7 @@ impl BodyReader<'_> {
         let first = pairs.keys().next().and_then(Value::as_str).filter(|key| is_strict(key));
         if let Some((requisite, (key, node))) = first.zip(pairs.get_index(1)) {
             let message = format!("`{key}` stands beside `{requisite}`, not under it");
-            let error = Diagnostic::error("bad-structure", message);
+            let error = Diagnostic::error(Code::BadStructure, message);
             let position = self.source.position(node.offset);
             return self.findings.push(error.at(&position).hint("start the line with `- `"));
         }
@@ -97,7 +97,8 @@ impl BodyReader<'_> {
         }
         if let Some(earlier) = args.get(&key).filter(|old| old.argument.value != argument.value) {
             let message = format!("this `{key}` replaces the one at {}", earlier.argument.position);
-            let warning = Diagnostic::warning("repeated-argument", message).at(&argument.position);
+            let warning =
+                Diagnostic::warning(Code::RepeatedArgument, message).at(&argument.position);
             self.findings.push(warning.hint("only the last one counts: merge them or remove one"));
         }
         args.insert(key, Written { argument, references });

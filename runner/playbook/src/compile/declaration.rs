@@ -1,6 +1,6 @@
 //! What stands under one id: a declaration for each state module.
 
-use saltern_model::{Diagnostic, Position, RequisiteKind, Value};
+use saltern_model::{Code, Diagnostic, Position, RequisiteKind, Value};
 
 use super::Findings;
 use super::arguments::{Body, BodyReader};
@@ -44,7 +44,7 @@ impl Declaration {
             };
             if declarations.iter().any(|earlier| earlier.module == module) {
                 let message = format!("`{id}` has two states of the module `{module}`");
-                let error = Diagnostic::error("duplicate-module", message).at(&at);
+                let error = Diagnostic::error(Code::DuplicateModule, message).at(&at);
                 findings.push(error.hint("give this one an id of its own, and set its `name`"));
                 continue;
             }
@@ -93,10 +93,10 @@ fn argument_list(
     let position = source.position(list.offset);
     let problem = if RequisiteKind::is_compiler_key(key) {
         let message = format!("`{key}` stands beside the function of `{id}`, not under it");
-        Diagnostic::error("bad-structure", message).hint(format!("indent it, as `- {key}:`"))
+        Diagnostic::error(Code::BadStructure, message).hint(format!("indent it, as `- {key}:`"))
     } else if list.is_null() {
         let message = format!("`{key}:` has a colon but no arguments");
-        Diagnostic::error("bad-structure", message).hint(format!("write `{key}: []`"))
+        Diagnostic::error(Code::BadStructure, message).hint(format!("write `{key}: []`"))
     } else if let Data::List(items) = list.data {
         return Some(items);
     } else {

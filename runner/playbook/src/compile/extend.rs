@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use indexmap::map::Entry;
-use saltern_model::{Diagnostic, RequisiteKind, Value, did_you_mean};
+use saltern_model::{Code, Diagnostic, RequisiteKind, Value, did_you_mean};
 
 use super::Findings;
 use super::arguments::{Arguments, Body, Written};
@@ -95,7 +95,7 @@ fn loans(book: &Playbook, findings: &mut Findings) -> Vec<(usize, String, Writte
                 if others.is_empty() && !findings.may_be_lost(&reference.pattern) {
                     let what = format!("`{}` has `{key}: {reference}`", declaration.id);
                     let error =
-                        finder.nothing("unknown-requisite", &what, &reference.pattern, findings);
+                        finder.nothing(Code::UnknownRequisite, &what, &reference.pattern, findings);
                     findings.push(error.at(&reference.position));
                 }
                 for other in others {
@@ -161,9 +161,12 @@ impl<'a> Finder<'a> {
         let error = match self.find(Some(module), id)[..] {
             [only] => return Some(only),
             [] if findings.may_be_lost(id) => return None,
-            [] => self.nothing("unknown-extend", &what, id, findings),
-            _ => Diagnostic::error("unknown-extend", format!("{what}, which several states share"))
-                .hint("extend one of them by its id"),
+            [] => self.nothing(Code::UnknownExtend, &what, id, findings),
+            _ => Diagnostic::error(
+                Code::UnknownExtend,
+                format!("{what}, which several states share"),
+            )
+            .hint("extend one of them by its id"),
         };
         findings.push(error.at(position));
         None
@@ -179,7 +182,7 @@ impl<'a> Finder<'a> {
         found
     }
 
-    fn nothing(&self, code: &'static str, what: &str, id: &str, findings: &Findings) -> Diagnostic {
+    fn nothing(&self, code: Code, what: &str, id: &str, findings: &Findings) -> Diagnostic {
         let ids = self.all.iter().map(|declaration| &declaration.id);
         let near =
             findings.can_suggest().then(|| did_you_mean(id, ids.filter(|other| *other != id)));

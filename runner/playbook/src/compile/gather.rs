@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use indexmap::IndexMap;
-use saltern_model::{Diagnostic, Map, Position, Value, glob_matches};
+use saltern_model::{Code, Diagnostic, Map, Position, Value, glob_matches};
 
 use super::Findings;
 use super::declaration::{Declaration, lose};
@@ -94,7 +94,7 @@ impl<'a> Gatherer<'a> {
         if assigned.is_empty() {
             let message = format!("the top file assigns nothing to `{}`", self.host.id);
             let hint = "add a target for it to top.sls, or name an SLS";
-            self.findings.push(Diagnostic::warning("no-top-match", message).hint(hint));
+            self.findings.push(Diagnostic::warning(Code::NoTopMatch, message).hint(hint));
         }
         for assignment in assigned {
             self.include(&assignment.pattern, Some(&assignment.position), 0);
@@ -181,7 +181,7 @@ impl<'a> Gatherer<'a> {
         let (id, position) = (key.to_string(), source.position(node.offset));
         if key.as_str().is_none() {
             let message = format!("the id `{id}` is read as {}, not as text", key.kind());
-            let error = Diagnostic::error("bad-structure", message).at(&position);
+            let error = Diagnostic::error(Code::BadStructure, message).at(&position);
             self.findings.push(error.hint("put it in quotes"));
         }
         if let Some(first) = self.ids.get(&id) {
@@ -210,7 +210,7 @@ impl<'a> Gatherer<'a> {
             self.excluded_files.push(pattern);
         } else {
             let error =
-                Diagnostic::error("bad-structure", "this excludes neither an id nor an SLS");
+                Diagnostic::error(Code::BadStructure, "this excludes neither an id nor an SLS");
             let position = source.position(item.offset);
             self.findings.push(error.at(&position).hint("write `- id: NAME` or `- sls: NAME`"));
         }
@@ -235,5 +235,5 @@ fn duplicate_id(id: &str, first: &Position, again: &Position) -> Diagnostic {
     } else {
         "rename one and keep its `name`, or change the first with `extend`"
     };
-    Diagnostic::error("duplicate-id", message).at(again).hint(hint)
+    Diagnostic::error(Code::DuplicateId, message).at(again).hint(hint)
 }

@@ -1,7 +1,7 @@
 //! Resolving requisites to states, with the `_in` forms turned round.
 
 use saltern_model::{
-    Argument, Diagnostic, Position, Requisite, RequisiteKind, Value, closest, did_you_mean,
+    Argument, Code, Diagnostic, Position, Requisite, RequisiteKind, Value, closest, did_you_mean,
 };
 
 use super::Findings;
@@ -103,7 +103,7 @@ impl Linker<'_> {
                     self.turned(at, base, kind, reference);
                 }
                 if self.targets + 10 * self.links.len() > MAX_LINKS {
-                    let error = Diagnostic::error("too-many-requisites", "too many requisites");
+                    let error = Diagnostic::error(Code::TooManyRequisites, "too many requisites");
                     let hint = "let one `test.nop` state require the group, and require that";
                     return Err(error.at(&reference.position).hint(hint));
                 }
@@ -120,7 +120,7 @@ impl Linker<'_> {
         if targets.is_empty() && !reference.is_sls() {
             let id = &self.entries[owner].state.id;
             let message = format!("`{id}` has `{key}` on `{reference}`, which is excluded");
-            let error = Diagnostic::error("unknown-requisite", message).at(&reference.position);
+            let error = Diagnostic::error(Code::UnknownRequisite, message).at(&reference.position);
             return self.findings.push(error.hint("exclude this state too, or neither"));
         }
         self.targets += targets.len();
@@ -152,7 +152,7 @@ impl Linker<'_> {
             let near = self.findings.can_suggest().then(|| self.suggestion(at, reference));
             let hint = near.flatten().unwrap_or_else(|| "include the SLS that declares it".into());
             let message = format!("{what}, which no state declares");
-            Diagnostic::error("unknown-requisite", message).hint(hint)
+            Diagnostic::error(Code::UnknownRequisite, message).hint(hint)
         };
         self.findings.push(found.at(&reference.position));
     }
@@ -164,12 +164,12 @@ impl Linker<'_> {
             let hint = did_you_mean(name, self.files.iter().map(|file| &file.sls));
             let hint =
                 hint.unwrap_or_else(|| "give the full dotted name of an included SLS".into());
-            Diagnostic::error("unknown-requisite", message).hint(hint)
+            Diagnostic::error(Code::UnknownRequisite, message).hint(hint)
         } else if key.ends_with("_in") {
             // Salt trees use this for "if that SLS runs, I come first".
-            Diagnostic::warning("ignored-requisite", message).hint(include)
+            Diagnostic::warning(Code::IgnoredRequisite, message).hint(include)
         } else {
-            Diagnostic::error("unknown-requisite", message).hint(include)
+            Diagnostic::error(Code::UnknownRequisite, message).hint(include)
         }
     }
 

@@ -1,6 +1,6 @@
 //! One entry for each name, sorted by `order`. This is the sequence before requisites.
 
-use saltern_model::{Argument, CompiledState, Diagnostic, Value};
+use saltern_model::{Argument, Code, CompiledState, Diagnostic, Value};
 
 use super::Findings;
 use super::arguments::Arguments;
@@ -57,7 +57,7 @@ fn expand(
     let Declaration { id, module, body, position, file, automatic_order, excluded } = declaration;
     let Some((function, function_position)) = body.function else {
         let message = format!("`{id}` names the module `{module}` but no function");
-        let error = Diagnostic::error("bad-structure", message).at(&position);
+        let error = Diagnostic::error(Code::BadStructure, message).at(&position);
         findings.push(error.hint(format!("write `{module}.FUNCTION:`")));
         findings.lost_names.extend([id, name.value.to_string()]);
         return;
@@ -113,7 +113,7 @@ fn take_name(declaration: &mut Declaration, findings: &mut Findings) -> Argument
         Some(name) if name.value.as_str().is_some() => return name,
         Some(Argument { value, position }) if !value.is_null() => {
             let message = format!("`name` is {}, so the id `{id}` is used instead", value.kind());
-            let warning = Diagnostic::warning("name-not-text", message).at(&position);
+            let warning = Diagnostic::warning(Code::NameNotText, message).at(&position);
             findings.push(warning.hint("put the name in quotes; a list goes under `names`"));
         }
         _ => {}
@@ -136,7 +136,7 @@ impl Entry {
                 (_, Some("last")) => cap + LAST,
                 _ => {
                     let message = format!("`order: {value}` puts this state after the others");
-                    let warning = Diagnostic::warning("bad-order", message).at(position);
+                    let warning = Diagnostic::warning(Code::BadOrder, message).at(position);
                     findings.push(warning.hint("write `first`, `last` or an unquoted number"));
                     cap
                 }

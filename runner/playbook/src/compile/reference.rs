@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use saltern_model::{Diagnostic, Position, Value};
+use saltern_model::{Code, Diagnostic, Position, Value};
 
 use super::Findings;
 use crate::library::Source;
@@ -67,7 +67,7 @@ impl Reader<'_> {
         }
         for (scope, name) in pairs {
             let message = format!("`{scope}` has no effect: a requisite entry names one state");
-            let warning = Diagnostic::warning("ignored-requisite", message);
+            let warning = Diagnostic::warning(Code::IgnoredRequisite, message);
             let position = self.source.position(name.offset);
             self.findings.push(warning.at(&position).hint("give it a dash of its own"));
         }
@@ -78,7 +78,7 @@ impl Reader<'_> {
         let module = scope.split('.').next().unwrap_or_default();
         if module != scope && (is_strict(self.key) || self.key.ends_with("_in")) {
             let message = format!("a requisite names a module, not the function `{scope}`");
-            let error = Diagnostic::error("bad-requisite", message);
+            let error = Diagnostic::error(Code::BadRequisite, message);
             let position = self.source.position(name.offset);
             self.findings.push(error.at(&position).hint(format!("write `{module}:`")));
         }

@@ -4,7 +4,7 @@ use saltern_model::RequisiteKind::{
     Onchanges, OnchangesAny, Onfail, OnfailAll, OnfailAny, Prereq, Prerequired, Require,
     RequireAny, Watch, WatchAny,
 };
-use saltern_model::{CompiledState, Diagnostic, Requisite, RequisiteKind};
+use saltern_model::{Code, CompiledState, Diagnostic, Requisite, RequisiteKind};
 
 use super::Findings;
 use super::order::Entry;
@@ -157,6 +157,6 @@ impl<'a> Walk<'a> {
             _ => "remove one of these requisites",
         };
         let position = frames.last().and_then(|frame| Some(frame.current?.position.clone()));
-        Diagnostic { position, ..Diagnostic::error("requisite-cycle", message).hint(hint) }
+        Diagnostic { position, ..Diagnostic::error(Code::RequisiteCycle, message).hint(hint) }
     }
 }

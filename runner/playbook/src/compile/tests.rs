@@ -60,7 +60,8 @@ fn include_depth_is_limited() {
     let mut files: Vec<_> =
         chain.iter().map(|(path, text)| (path.as_str(), text.as_str())).collect();
     files.push(("main.sls", "include: [f0]"));
-    let codes: Vec<_> = compile(&files).diagnostics.into_iter().map(|found| found.code).collect();
+    let codes: Vec<_> =
+        compile(&files).diagnostics.into_iter().map(|found| found.code.as_str()).collect();
     assert_eq!(codes, ["include-depth"]);
 }
 

@@ -1,6 +1,6 @@
 //! The names that templates may use, for reference pages, suggestions and offline checks.
 
-use saltern_model::{Diagnostic, Lack, did_you_mean};
+use saltern_model::{Code, Diagnostic, Lack, did_you_mean};
 
 use super::NameKind;
 use super::builtins::{self, Table};
@@ -88,9 +88,9 @@ pub fn availability(kind: NameKind, name: &str) -> Availability {
 /// The error for a name that is not provided. `also_known` are the functions that modules add.
 pub fn unknown_name(kind: NameKind, name: &str, also_known: &[String]) -> Diagnostic {
     let (noun, unknown, unsupported) = match kind {
-        NameKind::Filter => ("filter", "unknown-filter", "unsupported-filter"),
-        NameKind::Test => ("test", "unknown-test", "unsupported-test"),
-        _ => ("function", "unknown-function", "unsupported-function"),
+        NameKind::Filter => ("filter", Code::UnknownFilter, Code::UnsupportedFilter),
+        NameKind::Test => ("test", Code::UnknownTest, Code::UnsupportedTest),
+        _ => ("function", Code::UnknownFunction, Code::UnsupportedFunction),
     };
     if availability(kind, name) == Availability::InSalt {
         let message = format!("saltern lacks Salt's {noun} `{name}`");

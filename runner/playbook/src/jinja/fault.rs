@@ -1,6 +1,6 @@
 //! How a step of a template fails, and the limits that every render is held to.
 
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 
 /// One unit is about one instruction, or 32 bytes made.
 pub const FUEL: u64 = 20_000_000;
@@ -32,17 +32,17 @@ impl Fault {
     /// An operation that does not fit its values.
     pub fn invalid(message: impl Into<String>) -> Self {
         let hint = "to see a value, print it with `{{ raise(value|json) }}`";
-        Diagnostic::error("template-error", message).hint(hint).into()
+        Diagnostic::error(Code::TemplateError, message).hint(hint).into()
     }
 
     pub fn limit(message: impl Into<String>) -> Self {
         let hint = "look for a loop, macro, import or value that repeats itself without end";
-        Self::Fatal(Diagnostic::error("template-limit", message).hint(hint))
+        Self::Fatal(Diagnostic::error(Code::TemplateLimit, message).hint(hint))
     }
 
     /// A name that does not exist, with the closest that does, or else `hint`.
     pub fn unknown<S: AsRef<str>>(
-        (code, message): (&'static str, String),
+        (code, message): (Code, String),
         name: &str,
         known: impl IntoIterator<Item = S>,
         hint: &str,

@@ -23,7 +23,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use minijinja::{AutoEscape, Environment};
-use saltern_model::{Call, Diagnostic, FileTree, Map, Template};
+use saltern_model::{Call, Code, Diagnostic, FileTree, Map, Template};
 
 pub use catalog::{Availability, CatalogEntry, availability, catalog, unknown_name};
 pub use host_templates::HostTemplates;
@@ -198,7 +198,7 @@ struct Run {
 /// For callers that take one error. Its hint says where the others are.
 fn first_error(errors: Vec<Diagnostic>) -> Diagnostic {
     let mut errors = errors.into_iter();
-    let unexplained = || Diagnostic::error("template-error", "the template failed");
+    let unexplained = || Diagnostic::error(Code::TemplateError, "the template failed");
     let mut first = errors.next().unwrap_or_else(unexplained);
     for other in errors {
         let also = format!("\nalso: {other}");

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use minijinja::value::{Enumerator, Object};
 use minijinja::{State, Value};
-use saltern_model::{Diagnostic, Map, Position};
+use saltern_model::{Code, Diagnostic, Map, Position};
 
 use super::builtins::{self, Table};
 use super::fault::{Fault, MAX_ERRORS, Outcome, check_bytes};
@@ -151,7 +151,7 @@ fn undefined(name: &str, known: Vec<String>) -> Fault {
         "caller" => "call the macro with `{% call ... %}`",
         _ => "set it first; an imported file sees its importer's variables only `with context`",
     };
-    Fault::unknown(("undefined-variable", format!("`{name}` is undefined")), name, known, hint)
+    Fault::unknown((Code::UndefinedVariable, format!("`{name}` is undefined")), name, known, hint)
 }
 
 impl fmt::Debug for Session {

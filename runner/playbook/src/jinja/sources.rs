@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use indexmap::IndexSet;
-use saltern_model::{Diagnostic, FileTree, Position};
+use saltern_model::{Code, Diagnostic, FileTree, Position};
 
 use super::fault::MAX_BYTES;
 use super::locked;
@@ -97,14 +97,14 @@ pub fn read_text(tree: &dyn FileTree, path: &str) -> Result<(String, Position), 
     if file.size > MAX_BYTES as u64 {
         let message = format!("a template can read {} MiB at most", MAX_BYTES >> 20);
         let hint = "copy the file with `source` and no `template`";
-        return Err(Diagnostic::error("template-limit", message).at(&start).hint(hint));
+        return Err(Diagnostic::error(Code::TemplateLimit, message).at(&start).hint(hint));
     }
     match String::from_utf8(tree.read(path)?.to_vec()) {
         Ok(text) => Ok((text, start)),
         Err(error) => {
             let valid = error.as_bytes().iter().take(error.utf8_error().valid_up_to());
             let line = valid.filter(|byte| **byte == b'\n').count() as u32 + 1;
-            Err(Diagnostic::error("not-utf8", "this line is not UTF-8 text")
+            Err(Diagnostic::error(Code::NotUtf8, "this line is not UTF-8 text")
                 .at(&Position::new(start.file, line))
                 .hint("save the file as UTF-8"))
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltern_model::{Diagnostic, Map, Position, Value};
+use saltern_model::{Code, Diagnostic, Map, Position, Value};
 
 use super::{Library, Sls};
 use crate::HostView;
@@ -62,7 +62,7 @@ impl Source {
     /// The error for a part that has the wrong type.
     pub fn misshapen(&self, node: &Node, what: &str, wanted: &str, hint: &str) -> Diagnostic {
         let message = format!("{what} must be {wanted}, but it is {}", node.kind());
-        Diagnostic::error("bad-structure", message).at(&self.position(node.offset)).hint(hint)
+        Diagnostic::error(Code::BadStructure, message).at(&self.position(node.offset)).hint(hint)
     }
 
     /// The keys of a whole file. An empty file has none.
@@ -87,12 +87,12 @@ impl Source {
     pub fn repeated_key(&self, repeat: &RepeatedKey) -> Diagnostic {
         let first = self.position(repeat.first);
         let message = format!("the key `{}` appears twice, first at {first}", repeat.key);
-        let error =
-            Diagnostic::error("duplicate-key", message).at(&self.position(repeat.dropped.offset));
+        let error = Diagnostic::error(Code::DuplicateKey, message)
+            .at(&self.position(repeat.dropped.offset));
         error.hint("remove or rename one of them")
     }
 
-    fn syntax_error(&self, code: &'static str, error: YamlError) -> Diagnostic {
+    fn syntax_error(&self, code: Code, error: YamlError) -> Diagnostic {
         let found = Diagnostic::error(code, error.message).at(&self.position(error.offset));
         Diagnostic { hint: error.hint, ..found }
     }
@@ -134,7 +134,7 @@ fn unsupported_renderer(name: &str) -> Diagnostic {
         }
     };
     let message = format!("saltern does not run the `{name}` renderer");
-    Diagnostic::error("unsupported-renderer", message).hint(hint)
+    Diagnostic::error(Code::UnsupportedRenderer, message).hint(hint)
 }
 
 impl Library {
@@ -172,7 +172,7 @@ impl Library {
         let text = std::str::from_utf8(&bytes).map_err(|error| {
             let lossy =
                 Source::plain(&String::from_utf8_lossy(&bytes[..error.valid_up_to()]), file);
-            let error = Diagnostic::error("not-utf8", "this line is not UTF-8 text");
+            let error = Diagnostic::error(Code::NotUtf8, "this line is not UTF-8 text");
             error.at(&lossy.position(usize::MAX)).hint("save the file as UTF-8")
         })?;
         let pipeline = Pipeline::of(text).map_err(|error| error.at(&start))?;
@@ -187,9 +187,10 @@ impl Library {
             return Err(unsupported_renderer("gpg").at(&source.position(offset)).into());
         }
         let parsed = if pipeline.json {
-            yaml::parse_json(source.text()).map_err(|error| source.syntax_error("bad-json", error))
+            yaml::parse_json(source.text())
+                .map_err(|error| source.syntax_error(Code::BadJson, error))
         } else {
-            yaml::parse(source.text()).map_err(|error| source.syntax_error("bad-yaml", error))
+            yaml::parse(source.text()).map_err(|error| source.syntax_error(Code::BadYaml, error))
         }?;
         Ok((parsed, source))
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use saltern_model::{Diagnostic, Map, SourceError, did_you_mean, glob_matches};
+use saltern_model::{Code, Diagnostic, Map, SourceError, did_you_mean, glob_matches};
 
 use super::Library;
 
@@ -24,7 +24,7 @@ impl Sls {
         let mut parts: Vec<_> = self.path.split('/').collect();
         let Some(kept) = parts.len().checked_sub(included.len() - rest.len()) else {
             let message = format!("`{included}` climbs above the root of the tree");
-            return Err(Diagnostic::error("bad-include", message).hint("use fewer leading dots"));
+            return Err(Diagnostic::error(Code::BadInclude, message).hint("use fewer leading dots"));
         };
         parts.truncate(kept);
         parts.extend(Some(rest).filter(|rest| !rest.is_empty()));
@@ -55,7 +55,7 @@ pub(crate) fn check_include_depth(depth: usize) -> Result<(), Diagnostic> {
     if depth > MAX_INCLUDE_DEPTH {
         let message = format!("includes are nested more than {MAX_INCLUDE_DEPTH} files deep");
         let hint = "list the files side by side in one `include`";
-        return Err(Diagnostic::error("include-depth", message).hint(hint));
+        return Err(Diagnostic::error(Code::IncludeDepth, message).hint(hint));
     }
     Ok(())
 }
@@ -89,7 +89,7 @@ impl Library {
     pub(crate) fn locate(&self, name: &str) -> Result<Sls, Diagnostic> {
         self.try_locate(name)?.ok_or_else(|| {
             let hint = self.hint_for(name);
-            Diagnostic::error("missing-sls", format!("no SLS is named `{name}`")).hint(hint)
+            Diagnostic::error(Code::MissingSls, format!("no SLS is named `{name}`")).hint(hint)
         })
     }
 

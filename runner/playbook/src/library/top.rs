@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use indexmap::{IndexMap, IndexSet};
-use saltern_model::{Diagnostic, Map, Position, SourceError, Value};
+use saltern_model::{Code, Diagnostic, Map, Position, SourceError, Value};
 
 use super::{Library, Sls, Source};
 use crate::yaml::{Data, Node};
@@ -43,7 +43,7 @@ impl Library {
 
     pub(crate) fn assignments(&self, host: &HostView) -> Result<Vec<Assignment>, Vec<Diagnostic>> {
         if !self.has_top() {
-            let error = Diagnostic::error("no-top-file", "the state root has no top.sls");
+            let error = Diagnostic::error(Code::NoTopFile, "the state root has no top.sls");
             return Err(error.hint("name an SLS to use, or check `--states`").into());
         }
         let mut reader = TopReader { host, by_target: IndexMap::new(), errors: Vec::new() };
@@ -137,7 +137,7 @@ impl TopReader<'_> {
                 }
                 (key, value) => {
                     let message = format!("`{key}` is not an option of a target");
-                    let error = Diagnostic::error("bad-structure", message);
+                    let error = Diagnostic::error(Code::BadStructure, message);
                     let hint = "the options are `match`, `order` and `ignore_missing`; an SLS \
                                 name has no colon after it";
                     return Err(error.at(&source.position(value.offset)).hint(hint));
@@ -151,5 +151,5 @@ impl TopReader<'_> {
 pub(crate) fn other_environment(name: &str) -> Diagnostic {
     let message = format!("the environment `{name}` is used, but a run has only `base`");
     let hint = "move the entries under `base`, and choose the tree with `--states`";
-    Diagnostic::error("unsupported-environment", message).hint(hint)
+    Diagnostic::error(Code::UnsupportedEnvironment, message).hint(hint)
 }

@@ -9,7 +9,7 @@ use std::net::IpAddr;
 
 use fancy_regex::Regex;
 use ipnet::IpNet;
-use saltern_model::{Diagnostic, Value, did_you_mean, glob_matches};
+use saltern_model::{Code, Diagnostic, Value, did_you_mean, glob_matches};
 
 use data::{Comparison, DataPattern};
 
@@ -50,7 +50,8 @@ impl TargetKind {
             let names = Self::NAMES.map(|(known, _)| known);
             let hint = did_you_mean(name, names)
                 .unwrap_or_else(|| format!("use one of {}", names.join(", ")));
-            Diagnostic::error("unknown-matcher", format!("no matcher is named `{name}`")).hint(hint)
+            Diagnostic::error(Code::UnknownMatcher, format!("no matcher is named `{name}`"))
+                .hint(hint)
         })
     }
 }
@@ -89,7 +90,8 @@ impl Target {
             simple => Test::simple(text, simple, ':'),
         };
         test.map(Self).map_err(|Fault(problem, hint)| {
-            Diagnostic::error("bad-target", format!("in the target `{text}`, {problem}")).hint(hint)
+            Diagnostic::error(Code::BadTarget, format!("in the target `{text}`, {problem}"))
+                .hint(hint)
         })
     }
 

@@ -1,6 +1,6 @@
 //! One host's keys in a roster.
 
-use saltern_model::{Diagnostic, Map, Position, Value, did_you_mean};
+use saltern_model::{Code, Diagnostic, Map, Position, Value, did_you_mean};
 
 use super::RosterEntry;
 
@@ -136,24 +136,25 @@ fn foreign(key: &str, value: &Value) -> Checked<()> {
         (None, None) => {
             let hint = did_you_mean(key, KEYS)
                 .unwrap_or_else(|| format!("the keys are {}", KEYS.join(", ")));
-            Err(Diagnostic::error("roster-unknown-key", format!("unknown key `{key}`")).hint(hint))
+            Err(Diagnostic::error(Code::RosterUnknownKey, format!("unknown key `{key}`"))
+                .hint(hint))
         }
         _ if matches!(value, Value::Null | Value::Bool(false)) => Ok(()),
         (Some(hint), _) => Err(ignored(key, hint)),
         (_, Some(hint)) => {
-            Err(Diagnostic::error("roster-unsupported", format!("`{key}` is not supported"))
+            Err(Diagnostic::error(Code::RosterUnsupported, format!("`{key}` is not supported"))
                 .hint(hint))
         }
     }
 }
 
 fn ignored(key: &str, hint: &str) -> Diagnostic {
-    Diagnostic::warning("roster-ignored", format!("`{key}` has no effect")).hint(hint)
+    Diagnostic::warning(Code::RosterIgnored, format!("`{key}` has no effect")).hint(hint)
 }
 
 /// Never shows the value, which may be a password.
 fn invalid(key: &str, wanted: &str, example: &str) -> Diagnostic {
-    let problem = Diagnostic::error("roster-invalid", format!("`{key}` must be {wanted}"));
+    let problem = Diagnostic::error(Code::RosterInvalid, format!("`{key}` must be {wanted}"));
     problem.hint(format!("write it as `{key}: {example}`"))
 }
 

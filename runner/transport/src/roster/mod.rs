@@ -5,7 +5,7 @@ mod entry;
 mod tests;
 
 use indexmap::IndexMap;
-use saltern_model::{Diagnostic, Map, Position, Value, has_errors};
+use saltern_model::{Code, Diagnostic, Map, Position, Value, has_errors};
 use secrecy::SecretString;
 
 #[derive(Clone, Debug, Default)]
@@ -50,7 +50,7 @@ impl Roster {
         let invalid = |message: String, path: &[&str]| {
             let hint =
                 "write each host as `ID: ADDRESS`, or as `ID:` with `host:` and `user:` below it";
-            Diagnostic::error("roster-invalid", message).at(&locate(path)).hint(hint)
+            Diagnostic::error(Code::RosterInvalid, message).at(&locate(path)).hint(hint)
         };
         let listed = match data {
             Value::Map(listed) if !listed.is_empty() => listed,

@@ -50,8 +50,8 @@ impl Action for Download {
         Ok(())
     }
 
-    fn foresee(&self, facts: &mut Facts) {
-        facts.foresee_live(&self.to, Found::Snapshot { age: Duration::ZERO });
+    fn simulate(&self, facts: &mut Facts) {
+        facts.simulate_live(&self.to, Found::Snapshot { age: Duration::ZERO });
     }
 }
 

@@ -6,7 +6,7 @@ mod stored;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use saltern_contract::{Args, Decision, Facts, Halt, Kind, Observed, Plan, Signature, StateSpec};
+use saltern_contract::{Args, Change, Decision, Facts, Halt, Kind, Observed, Signature, StateSpec};
 use saltern_model::Diagnostic;
 
 use super::{Setting, state};
@@ -66,7 +66,7 @@ fn decide(wanted: &Wanted, setting: &Setting, facts: &Facts) -> Observed<Decisio
     };
     let what = format!("a snapshot of {} to {shown} on this machine{warning}", source.url);
     let download = Download { access: setting.access.clone(), url: source.url.clone(), to: stored };
-    let plan = Plan::new(format!("would save {what}"), format!("saved and verified {what}"));
+    let plan = Change::new(format!("would save {what}"), format!("saved and verified {what}"));
     Ok(plan.change("snapshot", shown.to_string()).action(download).into())
 }
 

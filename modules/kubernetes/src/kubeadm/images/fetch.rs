@@ -1,7 +1,7 @@
 //! `images_present`.
 
 use saltern_contract::{
-    Args, Decision, Facts, Failure, Halt, HostQuestion, Observed, Plan, Script, Signature, State,
+    Args, Change, Decision, Facts, Failure, Halt, HostQuestion, Observed, Script, Signature, State,
     StateSpec,
 };
 use saltern_model::Value;
@@ -31,10 +31,13 @@ struct Present {
 
 impl State for Present {
     fn decide(&self, facts: &Facts) -> Observed<Decision> {
-        if facts.is_behind() {
+        if facts.has_simulated() {
             // The kubeadm that could name them is yet to be installed.
             let would = format!("would fetch the images of {} that it lacks", self.version);
-            return Ok(Plan::new(would, "").change("images", "fetched").uncertain().into());
+            return Ok(Change::new(would, "")
+                .change("images", "fetched")
+                .uncertain("the kubeadm that names the images is not installed yet")
+                .into());
         }
         let (host, mut config) = (facts.host(&Inspect)?, config::stored(facts)?);
         config["kubernetesVersion"] = format!("v{}", self.version).into();
@@ -53,9 +56,9 @@ impl State for Present {
             None => vec![pull(&missing, &host, &named)],
         };
         let names = missing.join(", ");
-        let plan = Plan::new(format!("would fetch {names}"), "fetched the images");
+        let plan = Change::new(format!("would fetch {names}"), "fetched the images");
         let plan =
-            scripts.into_iter().fold(plan.change("images", Value::list(missing)), Plan::action);
+            scripts.into_iter().fold(plan.change("images", Value::list(missing)), Change::action);
         Ok(plan.then_confirm().into())
     }
 }

@@ -13,7 +13,7 @@ use super::config;
 use super::folder::Folder;
 use super::installation::{Inspect, Installation};
 use crate::check::{self, Findings};
-use crate::foreseen;
+use crate::simulated;
 
 const CONTROL_PLANE: [&str; 3] = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 
@@ -23,7 +23,7 @@ fn is_needed(image: &str, host: &Installation, facts: &Facts) -> Observed<bool> 
     Ok(match name.unwrap_or_default() {
         "kube-proxy" => {
             let id = Resource::DAEMON_SET.object("kube-system", "kube-proxy");
-            foreseen::current(facts, &id)?.is_some()
+            simulated::current(facts, &id)?.is_some()
         }
         "etcd" => host.manifests.contains_key("etcd"),
         name => host.is_control_plane() || !CONTROL_PLANE.contains(&name),

@@ -10,7 +10,7 @@ pub(super) fn write(sheet: &Sheet) -> String {
         command(
             level(found),
             found.diagnostic.position.as_ref(),
-            &found.diagnostic.code,
+            found.diagnostic.code.as_str(),
             &told(found),
         )
     });

@@ -4,23 +4,24 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::{Sheet, told};
 use crate::output::text::some_hosts;
+use saltern_model::Code;
 
 pub(super) fn write(sheet: &Sheet) -> String {
     let mut suite = TestSuite::new(sheet.title.as_str());
     for found in &sheet.findings {
         let diagnostic = found.diagnostic;
-        let mut status = match diagnostic.code.as_ref() {
+        let mut status = match diagnostic.code {
             _ if diagnostic.is_error() => TestCaseStatus::non_success(NonSuccessKind::Failure),
-            "not-checked" => TestCaseStatus::skipped(),
+            Code::NotChecked => TestCaseStatus::skipped(),
             _ => TestCaseStatus::success(),
         };
         status
             .set_message(diagnostic.message.as_str())
-            .set_type(diagnostic.code.as_ref())
+            .set_type(diagnostic.code.as_str())
             .set_description(told(found));
         let place = diagnostic.position.as_ref().map_or("the project".into(), ToString::to_string);
         let mut case = TestCase::new(format!("{place}: {}", diagnostic.code), status);
-        case.set_classname(diagnostic.code.as_ref()).set_system_out(told(found));
+        case.set_classname(diagnostic.code.as_str()).set_system_out(told(found));
         suite.add_test_case(case);
     }
     for (section, entry) in sheet.entries() {

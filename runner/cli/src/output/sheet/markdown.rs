@@ -46,7 +46,7 @@ fn finding(found: &Finding) -> String {
     format!(
         "**{}** {}{}\n\n{}",
         level(found),
-        code(&found.diagnostic.code),
+        code(found.diagnostic.code.as_str()),
         place.unwrap_or_default(),
         block("text", &told(found))
     )

@@ -12,7 +12,7 @@ use crate::output::text::{harmless_json, some_hosts};
 pub(super) fn write(sheet: &Sheet) -> String {
     let findings = sheet.findings.iter().map(|found| {
         result(
-            &found.diagnostic.code,
+            found.diagnostic.code.as_str(),
             level(found),
             &told(found),
             found.diagnostic.position.as_ref(),

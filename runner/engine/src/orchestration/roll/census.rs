@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use saltern_cluster::roll::Stage;
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 use saltern_openstack::{Port, Server};
 
 use super::declared::{Declared, Group, invalid};
@@ -106,7 +106,7 @@ impl Census {
         for id in named.filter(|id| !id.is_empty()).collect::<HashSet<_>>() {
             if let Some(server) = cloud.server(&id).await? {
                 let message = format!("the cloud's list of servers lacks {server}, which exists");
-                return Err(Diagnostic::error("cloud-unreachable", message)
+                return Err(Diagnostic::error(Code::CloudUnreachable, message)
                     .hint("try again once `openstack server list` shows it"));
             }
         }

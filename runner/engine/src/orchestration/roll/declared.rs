@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use saltern_cluster::roll::{self, Amount, Pace, Role};
 use saltern_contract::{Args, Kind, Signature};
-use saltern_model::{Argument, Diagnostic, Map, Position, Value, did_you_mean};
+use saltern_model::{Argument, Code, Diagnostic, Map, Position, Value, did_you_mean};
 use saltern_openstack::Cloud;
 
 use super::{RollRequest, ssh};
@@ -78,7 +78,7 @@ fn group_signature() -> Signature {
 }
 
 pub(super) fn invalid(message: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("invalid-roll", message)
+    Diagnostic::error(Code::InvalidRoll, message)
 }
 
 /// The pillar keeps no lines, so `path` says where a mistake is.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use saltern_cluster::roll::{self, Move, Stage};
 use saltern_contract::{Args, Failure};
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 use saltern_transport::kube::{ApiError, ClusterWriter, Resource};
 
 use super::super::Campaign;
@@ -208,7 +208,7 @@ impl Roll<'_> {
                 .await;
             let message = format!("server {name} vanished before its turn, and was skipped");
             let hint = "the group was counted again, and filled before another server was taken";
-            self.campaign.warn(Diagnostic::warning("server-vanished", message).hint(hint));
+            self.campaign.warn(Diagnostic::warning(Code::ServerVanished, message).hint(hint));
         }
         let is_new = |name: &String| self.done.contains(&("create", name.clone()));
         let has_failed = |it: &&Assessed| {
@@ -254,8 +254,11 @@ impl Roll<'_> {
                     Ok::<_, ApiError>(())
                 });
                 marking.await.map_err(|error| {
-                    let code =
-                        if error.is_passing() { "cluster-unreachable" } else { "cluster-refused" };
+                    let code = if error.is_passing() {
+                        Code::ClusterUnreachable
+                    } else {
+                        Code::ClusterRefused
+                    };
                     Diagnostic::error(code, error.message)
                 })?;
             }

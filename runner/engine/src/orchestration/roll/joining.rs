@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
-use saltern_model::{Diagnostic, Value};
+use saltern_model::{Code, Diagnostic, Value};
 use saltern_transport::kube::Resource;
 use sha2::{Digest, Sha256};
 
@@ -43,7 +43,10 @@ fn hex(bytes: &[u8]) -> String {
 fn random_bytes() -> Result<[u8; 32], Diagnostic> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).map(|()| bytes).map_err(|error| {
-        Diagnostic::error("no-randomness", format!("this machine gives no random bytes: {error}"))
+        Diagnostic::error(
+            Code::NoRandomness,
+            format!("this machine gives no random bytes: {error}"),
+        )
     })
 }
 

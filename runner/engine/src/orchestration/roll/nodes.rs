@@ -1,6 +1,6 @@
 //! The Nodes of a roll: which server each is, and the marks that a roll puts on them.
 
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 use saltern_openstack::Server;
 use saltern_transport::kube::{ApiError, ApiErrorKind, ClusterReader, Resource, Selector};
 use serde::{Deserialize, Serialize};
@@ -31,8 +31,11 @@ pub(super) struct Origin {
 }
 
 pub(super) fn unreadable(error: ApiError) -> Diagnostic {
-    let code =
-        if error.kind == ApiErrorKind::Invalid { "no-cluster" } else { "cluster-unreachable" };
+    let code = if error.kind == ApiErrorKind::Invalid {
+        Code::NoCluster
+    } else {
+        Code::ClusterUnreachable
+    };
     Diagnostic::error(code, error.message)
         .hint("a roll drains and validates through the API; --cloudonly does neither")
 }

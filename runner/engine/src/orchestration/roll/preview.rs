@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use saltern_cluster::roll::{Move, Role, Stage, Usage, peak_demand};
-use saltern_model::{Diagnostic, Severity, did_you_mean};
+use saltern_model::{Code, Diagnostic, Severity, did_you_mean};
 use saltern_openstack::Cloud;
 use serde::Serialize;
 
@@ -69,7 +69,8 @@ pub struct ServerView {
 pub async fn preview(fleet: &Arc<Fleet>, request: RollRequest) -> Preview {
     let mut preview = Preview { report: Report::starting(fleet), request, ..Preview::default() };
     let looking = fleet.stop().run_until_cancelled(preview.look(fleet)).await;
-    let interrupted = || Diagnostic::error("cloud-unreachable", crate::fleet::INTERRUPTED).into();
+    let interrupted =
+        || Diagnostic::error(Code::CloudUnreachable, crate::fleet::INTERRUPTED).into();
     let errors = looking.unwrap_or_else(|| Err(interrupted())).err().unwrap_or_default();
     preview.report.note(None, errors, &fleet.project.secrets);
     preview
@@ -205,7 +206,7 @@ impl Preview {
         let short = short.chain(crowded).collect::<Vec<_>>().join("; ");
         Ok((!short.is_empty()).then(|| {
             Diagnostic::error(
-                "quota-short",
+                Code::QuotaShort,
                 format!("the project's quota is too small for this roll ({short})"),
             )
             .hint("raise the quota, or lower the surge or the size")
@@ -390,7 +391,7 @@ fn undeclared(declared: &Declared, census: &Census) -> Vec<Diagnostic> {
             "the pillar no longer declares the group `{}`, whose servers are left alone",
             machine.group
         );
-        Diagnostic::warning("undeclared-group", message)
+        Diagnostic::warning(Code::UndeclaredGroup, message)
             .hint("to delete them, declare it with `size: 0`")
     };
     strays.map(warn).collect()

@@ -1,7 +1,7 @@
 //! What an admin has asked of a roll. The journal keeps it, so that a resume needs no flags.
 
 use saltern_cluster::roll::{Amount, Role};
-use saltern_model::{Diagnostic, did_you_mean};
+use saltern_model::{Code, Diagnostic, did_you_mean};
 use serde::{Deserialize, Serialize};
 
 /// Spans are in seconds.
@@ -67,7 +67,7 @@ impl RollRequest {
             Role::named(name).ok_or_else(|| {
                 let hint = did_you_mean(name, Role::NAMES)
                     .unwrap_or_else(|| format!("the roles are {}", Role::NAMES.join(", ")));
-                Diagnostic::error("usage", format!("there is no role `{name}`")).hint(hint)
+                Diagnostic::error(Code::Usage, format!("there is no role `{name}`")).hint(hint)
             })
         };
         self.roles.iter().map(role).collect()
@@ -77,7 +77,7 @@ impl RollRequest {
     pub(super) fn amounts(&self) -> Result<[Option<Amount>; 2], Diagnostic> {
         let read = |flag, text: &Option<String>| {
             text.as_deref().map(str::parse::<Amount>).transpose().map_err(|error| {
-                Diagnostic::error("usage", format!("{flag}: {error}")).hint("write 2, or 25%")
+                Diagnostic::error(Code::Usage, format!("{flag}: {error}")).hint("write 2, or 25%")
             })
         };
         Ok([

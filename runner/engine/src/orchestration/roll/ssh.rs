@@ -8,7 +8,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
 use saltern_contract::{Args, Failure, Reader, Writer};
-use saltern_model::{Diagnostic, Map, Position, Value};
+use saltern_model::{Code, Diagnostic, Map, Position, Value};
 use saltern_openstack::{Cloud, Server};
 use saltern_transport::{Roster, RosterEntry};
 use tempfile::NamedTempFile;
@@ -217,7 +217,7 @@ impl KeyPair {
         };
         let pair = generating.await.map_err(|error| {
             Diagnostic::error(
-                "no-host-key",
+                Code::NoHostKey,
                 format!("ssh-keygen could not make a host key: {error}"),
             )
             .hint("install the OpenSSH client")

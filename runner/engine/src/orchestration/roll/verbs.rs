@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use saltern_contract::{Args, Failure, Kind, Module, Scope, Signature, StateSpec};
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 
 use super::super::Campaign;
 use super::super::declaration::Conducted;
@@ -50,7 +50,7 @@ fn spec(signature: Signature) -> StateSpec {
     let spec = StateSpec::new(signature, |_, context| {
         if context.host_id != RUNNER || context.pillar.get(ROLLING).is_none() {
             let message = format!("`{}` is a step of a roll", context.state.function);
-            return Err(Diagnostic::error("orchestration-only", message)
+            return Err(Diagnostic::error(Code::OrchestrationOnly, message)
                 .hint("run `saltern roll`")
                 .into());
         }
@@ -109,7 +109,7 @@ async fn ready(
         let Some(server) = server.filter(|server| server.status != "ERROR") else {
             let message = format!("server {name} has failed or is gone");
             return Err(
-                Diagnostic::error("server-lost", message).hint("the next roll makes another")
+                Diagnostic::error(Code::ServerLost, message).hint("the next roll makes another")
             );
         };
         let nodes = Node::list(&fleet.cluster).await?;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use saltern_cluster::removed_apis::{self, Removal};
 use saltern_contract::Manifest;
-use saltern_model::{Diagnostic, Severity, Value};
+use saltern_model::{Code, Diagnostic, Severity, Value};
 use saltern_modules::program::version_in;
 
 use crate::Project;
@@ -32,7 +32,7 @@ impl Clusters {
                         .map(|version| version.minor)
                         .ok_or_else(|| {
                             Diagnostic::error(
-                                "invalid-setting",
+                                Code::InvalidSetting,
                                 format!("`{written}` is not a version of Kubernetes"),
                             )
                             .at(&project.setting(&["kubernetes"]))
@@ -64,11 +64,11 @@ impl Clusters {
             // A later version that the project declares may have the field.
             let found = match (misfit.is_unknown, has_newer) {
                 (true, true) => Diagnostic::warning(
-                    "unknown-field",
+                    Code::UnknownField,
                     format!("{} in {}", misfit.message, saved.version),
                 ),
-                (true, false) => Diagnostic::error("unknown-field", misfit.message),
-                (false, _) => Diagnostic::error("field-type", misfit.message),
+                (true, false) => Diagnostic::error(Code::UnknownField, misfit.message),
+                (false, _) => Diagnostic::error(Code::FieldType, misfit.message),
             };
             found.at(&project.keys_below(&manifest.position, &misfit.path)).hint(misfit.hint)
         });
@@ -93,5 +93,5 @@ fn removed_by(minor: u64, manifest: &Manifest) -> Option<Diagnostic> {
         None => "nothing replaces it: remove the object".into(),
     };
     let message = format!("Kubernetes 1.{minor} and later do not serve {kind} in {api_version}");
-    Some(Diagnostic::error("removed-api", message).at(&manifest.position).hint(hint))
+    Some(Diagnostic::error(Code::RemovedApi, message).at(&manifest.position).hint(hint))
 }

@@ -1,7 +1,7 @@
 //! States and arguments that the oldest saltern a project allows does not have.
 
 use saltern_contract::{FIRST_RELEASE, Signature};
-use saltern_model::{CompiledState, Diagnostic};
+use saltern_model::{Code, CompiledState, Diagnostic};
 use saltern_modules::parse_range;
 use semver::Version;
 
@@ -26,7 +26,7 @@ pub(super) fn check(
         .chain(arguments);
     let too_new = used.filter(|(_, since, _)| *since > oldest).map(|(name, since, position)| {
         Diagnostic::error(
-            "newer-than-declared",
+            Code::NewerThanDeclared,
             format!("`{name}` came with saltern {since}, and saltern.yaml allows {oldest}"),
         )
         .at(position)

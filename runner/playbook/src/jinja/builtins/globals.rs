@@ -1,7 +1,7 @@
 //! Functions that a template calls by their name alone.
 
 use minijinja::Value;
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 
 use super::functions::matches_host;
 use super::{Args, Builtin, builtin};
@@ -30,7 +30,7 @@ pub const GLOBALS: &[Builtin] = &[
         Ok(Value::from_object(crate::jinja::runtime::Series::cycler(args.rest.to_vec())))
     }),
     builtin("raise(msg)", "Stops the render with this message.", |_, args| {
-        let error = Diagnostic::error("raised", args.text("msg")?);
+        let error = Diagnostic::error(Code::Raised, args.text("msg")?);
         Err(Fault::Fatal(error.hint("the template itself raised this")))
     }),
     builtin(

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use indexmap::IndexMap;
 use minijinja::Value;
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 
 use crate::jinja::fault::{Fault, MAX_BYTES, Outcome};
 use crate::jinja::session::Step;
@@ -90,7 +90,9 @@ impl Prepared {
     pub fn call(&'static self, step: &mut Step, arguments: &[Value]) -> Outcome {
         let args = self.bind(Given::new(arguments)?)?;
         let result = (self.run)(step, &args).map_err(|fault| match fault {
-            Fault::Error(error) if error.code == "template-error" && error.position.is_none() => {
+            Fault::Error(error)
+                if error.code == Code::TemplateError && error.position.is_none() =>
+            {
                 let message = format!("`{}`: {}", self.name, error.message);
                 Diagnostic { message, ..error }.into()
             }
@@ -106,7 +108,9 @@ impl Prepared {
     fn bind<'a>(&'static self, Given { positional, mut named }: Given<'a>) -> Outcome<Args<'a>> {
         let usage = || format!("it takes ({})", self.written_parameters);
         let refuse = |problem: String| -> Fault {
-            Diagnostic::error("bad-call", format!("`{}` {problem}", self.name)).hint(usage()).into()
+            Diagnostic::error(Code::BadCall, format!("`{}` {problem}", self.name))
+                .hint(usage())
+                .into()
         };
         let mut given = positional.iter();
         let value = |(name, default): &(&str, Option<Value>)| {
@@ -117,7 +121,7 @@ impl Prepared {
         if let Some((extra, _)) = named.first().filter(|_| !self.takes_named) {
             let message = format!("`{}` cannot take `{extra}` here", self.name);
             let known = self.parameters.iter().map(|(name, _)| *name).filter(|name| name != extra);
-            return Err(Fault::unknown(("bad-call", message), extra, known, &usage()));
+            return Err(Fault::unknown((Code::BadCall, message), extra, known, &usage()));
         }
         if !rest.is_empty() && !self.takes_rest {
             return Err(refuse("was given too many arguments".into()));

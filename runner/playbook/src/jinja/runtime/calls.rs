@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use minijinja::Value;
 use minijinja::value::{Object, ObjectRepr};
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 
 use super::{SaltName, Series, attribute, call_function, close, nth, open};
 use crate::jinja::builtins::{self, Given, Prepared};
@@ -82,11 +82,11 @@ impl Macro {
         let hint = format!("it is declared as `{}({})`", self.name, names.join(", "));
         if let Some((extra, _)) = named.first() {
             let message = format!("the macro `{}` cannot take `{extra}` here", self.name);
-            return Err(Fault::unknown(("bad-call", message), extra, &names, &hint));
+            return Err(Fault::unknown((Code::BadCall, message), extra, &names, &hint));
         }
         if positional.next().is_some() {
             let message = format!("too many arguments for the macro `{}`", self.name);
-            return Err(Diagnostic::error("bad-call", message).hint(hint).into());
+            return Err(Diagnostic::error(Code::BadCall, message).hint(hint).into());
         }
         Ok(bound)
     }
@@ -145,7 +145,12 @@ pub fn call_method(
             let kind = receiver.described();
             let message = format!("`{written}` is {kind}, which has no method `{method}`");
             let hint = "check its type; a filter is written `value | name`";
-            Err(Fault::unknown(("unknown-method", message), &method, builtins::names(table), hint))
+            Err(Fault::unknown(
+                (Code::UnknownMethod, message),
+                &method,
+                builtins::names(table),
+                hint,
+            ))
         }
         // Such as `loop.cycle`.
         None => receiver

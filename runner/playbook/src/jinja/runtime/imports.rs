@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use minijinja::Value;
 use minijinja::value::{Object, ObjectRepr};
-use saltern_model::{Diagnostic, SourceError, clean_path};
+use saltern_model::{Code, Diagnostic, SourceError, clean_path};
 
 use super::{close, nth, open};
 use crate::jinja::fault::{Fault, Outcome};
@@ -49,7 +49,7 @@ pub fn locate(step: &mut Step, wanted: &Value, may_be_missing: &[Value]) -> Outc
     let path = wanted.text()?;
     let message = format!("the template `{path}` does not exist");
     let hint = "paths start at the root of the tree, or with `./` at this file's folder";
-    Err(Fault::unknown(("missing-template", message), &path, sources.tree.list(""), hint))
+    Err(Fault::unknown((Code::MissingTemplate, message), &path, sources.tree.list(""), hint))
 }
 
 fn resolve(step: &Step, written: &str) -> Result<Option<String>, SourceError> {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use minijinja::value::{Rest, ValueOrKwargs};
 use minijinja::{Environment, Error, ErrorKind, State, Value};
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 
 pub use calls::{Global, call_method, is_callable};
 pub use imports::{Module, folder_of};
@@ -173,7 +173,7 @@ fn assign(_: &mut Step, namespace: &Value, rest: &[Value]) -> Outcome {
     let Some(fields) = fields.filter(|fields| fields.flavor == Flavor::Namespace) else {
         let message = format!("`set` cannot change a part of {}", namespace.described());
         let hint = "use `{% do map.update({'key': value}) %}`, or a `namespace()`";
-        return Err(Diagnostic::error("template-error", message).hint(hint).into());
+        return Err(Diagnostic::error(Code::TemplateError, message).hint(hint).into());
     };
     fields.insert(nth(rest, 0), nth(rest, 1).clone())?;
     Ok(values::none())
@@ -182,7 +182,7 @@ fn assign(_: &mut Step, namespace: &Value, rest: &[Value]) -> Outcome {
 fn refuse(_: &mut Step, condition: &Value, rest: &[Value]) -> Outcome {
     if condition.truth()? {
         let message = format!("{} is not supported", nth(rest, 0));
-        return Err(Diagnostic::error("unsupported-jinja", message)
+        return Err(Diagnostic::error(Code::UnsupportedJinja, message)
             .hint(nth(rest, 1).text()?)
             .into());
     }

@@ -1,7 +1,7 @@
 //! Python's operators.
 
 use minijinja::Value;
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 
 use super::SaltName;
 use crate::jinja::builtins::format;
@@ -39,7 +39,7 @@ fn mismatch(operator: &str, left: &Value, right: &Value) -> Fault {
         return Fault::invalid(message);
     }
     let hint = "join text with `~`, or make a number of it with `| int`";
-    Diagnostic::error("template-error", message).hint(hint).into()
+    Diagnostic::error(Code::TemplateError, message).hint(hint).into()
 }
 
 /// `None` if the operator is no comparison.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use minijinja::machinery::{Span, Token, tokenize};
 use minijinja::syntax::SyntaxConfig;
-use saltern_model::{Diagnostic, Position, did_you_mean};
+use saltern_model::{Code, Diagnostic, Position, did_you_mean};
 
 /// Parsing and running recurse once for each operator in a row, and for each `elif`.
 const MAX_CHAIN: usize = 500;
@@ -160,7 +160,7 @@ impl Standard {
         let offset = error.range().map_or(0, |range| range.start);
         let syntax = |message: String, offset, hint: String| {
             let position = locate(&self.text, offset, start);
-            Diagnostic::error("template-syntax", message).at(&position).hint(hint)
+            Diagnostic::error(Code::TemplateSyntax, message).at(&position).hint(hint)
         };
         let unknown = detail.strip_prefix("unknown statement ");
         let open = self.open.iter().rfind(|block| block.offset < offset);
@@ -256,7 +256,7 @@ fn check_chains(tokens: &[(Token, Span)]) -> Result<(), Diagnostic> {
 fn check_chain(length: usize) -> Result<(), Diagnostic> {
     if length > MAX_CHAIN {
         let message = format!("over {MAX_CHAIN} operators or branches follow one another");
-        return Err(Diagnostic::error("template-limit", message).hint("use a list or a map"));
+        return Err(Diagnostic::error(Code::TemplateLimit, message).hint("use a list or a map"));
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Jinja's settings for the white space around tags.
 
 use minijinja::syntax::SyntaxConfig;
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 
 use crate::jinja::Data;
 
@@ -20,7 +20,7 @@ impl Trimming {
                 "lstrip_blocks" => self.lstrip_blocks = value.is_truthy(),
                 other => {
                     let message = format!("the Jinja setting `{other}` is not supported");
-                    return Err(Diagnostic::error("unsupported-jinja", message)
+                    return Err(Diagnostic::error(Code::UnsupportedJinja, message)
                         .hint("only `trim_blocks` and `lstrip_blocks` can be set"));
                 }
             }

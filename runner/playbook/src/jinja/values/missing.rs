@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use minijinja::Value;
 use minijinja::value::{Object, ObjectRepr};
-use saltern_model::{Diagnostic, Lack, did_you_mean};
+use saltern_model::{Code, Diagnostic, Lack, did_you_mean};
 
 use super::{Python, repr};
 use crate::jinja::fault::Fault;
@@ -42,7 +42,7 @@ impl Missing {
 
     pub fn fault(&self) -> Fault {
         let undefined = |message: String, hint: &str| {
-            Diagnostic::error("undefined-variable", message).hint(hint).into()
+            Diagnostic::error(Code::UndefinedVariable, message).hint(hint).into()
         };
         match self {
             Self::Variable(name) => Fault::Variable(name.clone()),
@@ -84,7 +84,7 @@ fn missing_key(container: &Value, written: &Value, key: &Value) -> Fault {
         _ => None,
     };
     let hint = slip.unwrap_or_else(|| "set it, or give a default with `| default(...)`".into());
-    Diagnostic { lack, ..Diagnostic::error("undefined-variable", message).hint(hint) }.into()
+    Diagnostic { lack, ..Diagnostic::error(Code::UndefinedVariable, message).hint(hint) }.into()
 }
 
 impl Object for Missing {

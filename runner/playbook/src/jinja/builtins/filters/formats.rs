@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use minijinja::Value;
-use saltern_model::{Diagnostic, JsonStyle, YamlStyle, double_quoted};
+use saltern_model::{Code, Diagnostic, JsonStyle, YamlStyle, double_quoted};
 
 use crate::jinja::Data;
 use crate::jinja::builtins::{Builtin, builtin};
@@ -139,12 +139,14 @@ pub fn dump_yaml(
 pub fn load_yaml(step: &Step, source: &Value, flavor: Flavor) -> Outcome {
     let text = text_of(source)?;
     let data = step.session.renderer.memos.yaml.get(text, || yaml::load(text));
-    Ok(import_shared(&data.map_err(|error| misread("bad-yaml", error, step, source))?, flavor))
+    Ok(import_shared(&data.map_err(|error| misread(Code::BadYaml, error, step, source))?, flavor))
 }
 
 pub fn load_json(step: &Step, source: &Value) -> Outcome {
     let parsed = yaml::parse_json(text_of(source)?);
-    Ok(import(parsed.map_err(|error| misread("bad-json", error, step, source))?.root.into_value()))
+    Ok(import(
+        parsed.map_err(|error| misread(Code::BadJson, error, step, source))?.root.into_value(),
+    ))
 }
 
 fn text_of(source: &Value) -> Outcome<&str> {
@@ -153,7 +155,7 @@ fn text_of(source: &Value) -> Outcome<&str> {
 }
 
 /// Points into the imported file, block or macro that the text came from, if it did.
-fn misread(code: &'static str, error: YamlError, step: &Step, source: &Value) -> Fault {
+fn misread(code: Code, error: YamlError, step: &Step, source: &Value) -> Fault {
     let imported = source.downcast_object_ref::<Module>().map(|module| module.output.clone());
     let latest = step.session.progress().last_capture.clone();
     let capture = imported.or(latest.filter(|capture| Some(capture.text()) == source.as_str()));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use minijinja::Value;
-use saltern_model::{Diagnostic, Template};
+use saltern_model::{Code, Diagnostic, Template};
 
 use super::tree::path_in_tree;
 use crate::jinja::builtins::filters::{dump_json, dump_yaml, load_json, load_yaml};
@@ -42,7 +42,7 @@ pub const FUNCTIONS: &[Builtin] = &[
 
 fn unsupported(kind: &str, name: &str) -> Fault {
     let error =
-        Diagnostic::error("unsupported-renderer", format!("saltern has no `{name}` {kind}"));
+        Diagnostic::error(Code::UnsupportedRenderer, format!("saltern has no `{name}` {kind}"));
     error.hint("use `yaml` or `json`").into()
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use minijinja::Value;
-use saltern_model::{Diagnostic, FileTree, SourceError, clean_path};
+use saltern_model::{Code, Diagnostic, FileTree, SourceError, clean_path};
 
 use crate::jinja::builtins::filters::{load_json, load_yaml};
 use crate::jinja::builtins::nested::traverse;
@@ -64,7 +64,8 @@ fn tree<'a>(step: &'a Step) -> &'a dyn FileTree {
 pub fn path_in_tree(url: &Value) -> Outcome<String> {
     let url = url.text()?;
     let Some(path) = url.strip_prefix("salt://") else {
-        let error = Diagnostic::error("outside-root", format!("`{url}` is not in the state tree"));
+        let error =
+            Diagnostic::error(Code::OutsideRoot, format!("`{url}` is not in the state tree"));
         let hint = "write `salt://PATH`; a host's own file is read with `salt['file.read']`";
         return Err(error.hint(hint).into());
     };

@@ -12,7 +12,7 @@ use crate::kinds;
 
 /// The objects that would have been written, or deleted if there is none. Empty in a real run.
 #[derive(Clone, Default)]
-pub struct Foreseen(BTreeMap<String, Option<Arc<Json>>>);
+pub struct Simulated(BTreeMap<String, Option<Arc<Json>>>);
 
 /// The slot in the facts that holds it.
 #[derive(Clone, Debug)]
@@ -20,22 +20,22 @@ struct Slot;
 
 #[async_trait]
 impl LiveQuestion for Slot {
-    type Answer = Foreseen;
+    type Answer = Simulated;
 
-    async fn ask(&self, _: &Reader) -> Result<Foreseen, Failure> {
-        Ok(Foreseen::default())
+    async fn ask(&self, _: &Reader) -> Result<Simulated, Failure> {
+        Ok(Simulated::default())
     }
 }
 
-impl Foreseen {
+impl Simulated {
     pub fn of(facts: &Facts) -> Arc<Self> {
         facts.live(&Slot).unwrap_or_default()
     }
 
     pub fn record(facts: &mut Facts, id: &ObjectId, object: Option<Arc<Json>>) {
-        let mut foreseen = Self::clone(&Self::of(facts));
-        foreseen.insert(id, object);
-        facts.foresee_live(&Slot, foreseen);
+        let mut simulated = Self::clone(&Self::of(facts));
+        simulated.insert(id, object);
+        facts.simulate_live(&Slot, simulated);
     }
 
     pub fn insert(&mut self, id: &ObjectId, object: Option<Arc<Json>>) {
@@ -82,7 +82,7 @@ impl LiveQuestion for Get {
 
 /// The object as it is, or as a dry run would have left it.
 pub fn current(facts: &Facts, id: &ObjectId) -> Observed<Option<Json>> {
-    match Foreseen::of(facts).get(id) {
+    match Simulated::of(facts).get(id) {
         Some(object) => Ok(object.cloned()),
         None => Ok(Option::clone(&*facts.live(&Get(id.clone()))?)),
     }

@@ -15,11 +15,11 @@ pub trait Action: Any + Send + Sync {
     async fn perform(&self, writer: &Writer, outcome: &mut Outcome) -> Result<(), Failure>;
 
     /// Lays the effect over the facts. An action that cannot say leaves later states uncertain.
-    fn foresee(&self, facts: &mut Facts) {
-        facts.lose_sight();
+    fn simulate(&self, facts: &mut Facts) {
+        facts.mark_unknown_effect();
     }
 
-    /// A plain file write touches only what [`Self::foresee`] records, so a real run may keep the
+    /// A plain file write touches only what [`Self::simulate`] records, so a real run may keep the
     /// other file facts. Any other action drops them all.
     fn is_plain_file_write(&self) -> bool {
         false
@@ -36,19 +36,19 @@ pub struct Outcome {
     pub value: Value,
 }
 
-pub struct Plan {
+pub struct Change {
     would: String,
     did: String,
     changes: Map,
     actions: Vec<Box<dyn Action>>,
-    uncertain: bool,
+    uncertainty: Option<String>,
     confirmed: bool,
     notice: bool,
     lengthy: bool,
     reboot: Option<Duration>,
 }
 
-impl Plan {
+impl Change {
     /// The comments of a dry run and of a real one: "would create", "created".
     pub fn new(would: impl Into<String>, did: impl Into<String>) -> Self {
         Self {
@@ -56,7 +56,7 @@ impl Plan {
             did: did.into(),
             changes: Map::new(),
             actions: Vec::new(),
-            uncertain: false,
+            uncertainty: None,
             confirmed: false,
             notice: false,
             lengthy: false,
@@ -76,8 +76,8 @@ impl Plan {
     }
 
     /// The real run may find that nothing changes, or be refused.
-    pub fn uncertain(self) -> Self {
-        Self { uncertain: true, ..self }
+    pub fn uncertain(self, reason: &str) -> Self {
+        Self { uncertainty: Some(reason.into()), ..self }
     }
 
     /// Reporting the change is all there is to do, so even a dry run gives a result.
@@ -126,14 +126,14 @@ impl Plan {
     }
 
     /// The dry run.
-    pub fn foresee(self, facts: &mut Facts) -> Outcome {
-        if self.uncertain {
-            facts.doubt();
+    pub fn simulate(self, facts: &mut Facts) -> Outcome {
+        if let Some(reason) = &self.uncertainty {
+            facts.mark_uncertain(reason);
         }
         if !self.actions.is_empty() {
-            facts.fall_behind();
+            facts.mark_simulated();
         }
-        self.actions.iter().for_each(|action| action.foresee(facts));
+        self.actions.iter().for_each(|action| action.simulate(facts));
         Outcome { comment: self.would, changes: self.changes, value: Value::Null }
     }
 
@@ -146,7 +146,7 @@ impl Plan {
         for (index, action) in self.actions.iter().enumerate() {
             match action.perform(writer, &mut outcome).await {
                 Ok(()) if action.is_plain_file_write() => {
-                    action.foresee(facts);
+                    action.simulate(facts);
                     facts.forget_all_but_files();
                 }
                 Ok(()) => facts.forget(),
@@ -165,19 +165,19 @@ impl Plan {
     }
 }
 
-type Foresight = Box<dyn Fn(&mut Facts) + Send + Sync>;
+type Effect = Box<dyn Fn(&mut Facts) + Send + Sync>;
 
 /// The usual action: one script on the host, which must exit 0.
 pub struct Script {
     doing: String,
     request: Request,
-    effect: Foresight,
+    effect: Effect,
 }
 
 impl Script {
     /// `doing` follows "could not": "restart nginx".
     pub fn new(doing: impl Into<String>, request: Request) -> Self {
-        Self { doing: doing.into(), request, effect: Box::new(Facts::lose_sight) }
+        Self { doing: doing.into(), request, effect: Box::new(Facts::mark_unknown_effect) }
     }
 
     /// Says what the script does, so that a dry run stays certain after it.
@@ -192,7 +192,7 @@ impl Action for Script {
         writer.must(&self.doing, self.request.clone()).await.map(drop)
     }
 
-    fn foresee(&self, facts: &mut Facts) {
+    fn simulate(&self, facts: &mut Facts) {
         (self.effect)(facts);
     }
 }

@@ -1,0 +1,233 @@
+//! The codes of diagnostics. Scripts match on their spellings, which therefore never change.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+/// What an error with some code means for the exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// The input is wrong, and nothing was touched: status 2.
+    InvalidInput,
+    /// A host or a server was out of reach, which is no fault of the input: status 1.
+    Outage,
+}
+
+macro_rules! codes {
+    ($($class:ident { $($name:ident $spelling:literal $about:literal,)* })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Code {
+            $($(#[doc = $about] $name,)*)*
+        }
+
+        impl Code {
+            pub const ALL: &[Self] = &[$($(Self::$name,)*)*];
+
+            pub fn as_str(self) -> &'static str {
+                match self { $($(Self::$name => $spelling,)*)* }
+            }
+
+            pub fn class(self) -> Class {
+                match self { $($(Self::$name => Class::$class,)*)* }
+            }
+
+            pub fn about(self) -> &'static str {
+                match self { $($(Self::$name => $about,)*)* }
+            }
+        }
+    };
+}
+
+codes! {
+    Outage {
+        CloudUnreachable "cloud-unreachable" "The cloud did not answer.",
+        ClusterUnreachable "cluster-unreachable" "The API server did not answer.",
+        HostUnreachable "host-unreachable" "A host did not answer.",
+        JournalUnreachable "journal-unreachable" "The journal could not be started.",
+        PeerUnreachable "peer-unreachable" "A host that `mine.get` asks did not answer.",
+    }
+    InvalidInput {
+        AmbiguousKind "ambiguous-kind" "A manifest has no `apiVersion`, and several API groups have its kind.",
+        ArgumentType "argument-type" "An argument's value has the wrong type.",
+        BadCall "bad-call" "A template calls a filter or function with the wrong arguments.",
+        BadInclude "bad-include" "A relative include leads out of the state root.",
+        BadJson "bad-json" "Text that should be JSON is not.",
+        BadOrder "bad-order" "An `order` has no meaning.",
+        BadRequisite "bad-requisite" "A requisite is not written in a form that Salt has.",
+        BadStructure "bad-structure" "An SLS, top or pillar file does not have the shape that Salt expects.",
+        BadTarget "bad-target" "A target cannot be parsed.",
+        BadYaml "bad-yaml" "Text that should be YAML is not.",
+        BrokenModule "broken-module" "A module's manifest or files have a mistake.",
+        CloudRefused "cloud-refused" "The cloud refused a request.",
+        ClusterRefused "cluster-refused" "The API server refused a request.",
+        ContradictoryStates "contradictory-states" "Two states ask for different things of one file or object.",
+        Deprecated "deprecated" "A state, function or argument is deprecated.",
+        Downgrade "downgrade" "A host has a later version than the release.",
+        DuplicateArgument "duplicate-argument" "An argument is given twice.",
+        DuplicateId "duplicate-id" "Two SLS files declare the same id.",
+        DuplicateKey "duplicate-key" "A YAML map has a key twice.",
+        DuplicateModule "duplicate-module" "Two modules have the same name and version.",
+        DuplicateObject "duplicate-object" "A state has the same Kubernetes object twice.",
+        EmptyMine "empty-mine" "`mine.get` has no answer, since the function is not under `mine_functions`.",
+        FailureAllowed "failure-allowed" "A step failed on some hosts, and allows that.",
+        FieldType "field-type" "A field of a Kubernetes object has the wrong type.",
+        HostsBehind "hosts-behind" "An upgrade finished without some of its hosts.",
+        IdleHook "idle-hook" "Hooks are set for a name that is close to this orchestration's.",
+        IgnoredRequisite "ignored-requisite" "A requisite has no effect.",
+        IncludeDepth "include-depth" "Includes are nested too deeply.",
+        InvalidArgument "invalid-argument" "An argument's value cannot be used.",
+        InvalidCloud "invalid-cloud" "The cloud's settings or a name in it cannot be used.",
+        InvalidFacts "invalid-facts" "A folder does not hold saved facts.",
+        InvalidFile "invalid-file" "A settings, module or release file has a mistake.",
+        InvalidManifest "invalid-manifest" "A Kubernetes manifest is not an object.",
+        InvalidOption "invalid-option" "A release has no such option, or the value does not fit it.",
+        InvalidPlan "invalid-plan" "A file is not a saved plan.",
+        InvalidProduct "invalid-product" "A product's name has characters that it may not have.",
+        InvalidRange "invalid-range" "Text that should be a range of versions is not.",
+        InvalidRoll "invalid-roll" "The instance groups cannot be rolled as they are declared.",
+        InvalidSetting "invalid-setting" "A setting or flag has a value that cannot be used.",
+        InvalidVersion "invalid-version" "Text that should be a version is not.",
+        JournalBehind "journal-behind" "The cluster's copy of the journal lacks the run's end.",
+        JournalUnreadable "journal-unreadable" "A copy of the journal is damaged.",
+        KindNotServed "kind-not-served" "The API server does not serve an object's kind.",
+        LockExpired "lock-expired" "Another runner has stopped renewing its lock, which `--take-over` takes.",
+        LookupFailed "lookup-failed" "A host or the cluster answered a template's lookup with an error.",
+        MissingArgument "missing-argument" "A required argument is not given.",
+        MissingContents "missing-contents" "The pillar key or grain that holds a file's contents does not exist.",
+        MissingFile "missing-file" "A file that a flag or setting names does not exist.",
+        MissingSls "missing-sls" "No SLS has that name.",
+        MissingSource "missing-source" "A `salt://` source does not exist.",
+        MissingTemplate "missing-template" "An imported or included template does not exist.",
+        ModuleRecursion "module-recursion" "A module's state or function calls itself without end.",
+        ModuleTooNew "module-too-new" "A module needs a later saltern.",
+        NameNotText "name-not-text" "A state's name is not text.",
+        NewerThanDeclared "newer-than-declared" "A state or argument is newer than the oldest saltern that the project allows.",
+        NoCluster "no-cluster" "There is no usable kubeconfig or context.",
+        NoEffect "no-effect" "An argument has no effect in saltern.",
+        NoHostKey "no-host-key" "A host key could not be generated.",
+        NoHostMatches "no-host-matches" "A target or a host's name matches no host.",
+        NoHosts "no-hosts" "The work needs a host, and none is given.",
+        NoRandomness "no-randomness" "This machine gives no random bytes.",
+        NoRepository "no-repository" "`diff` was run outside a git repository.",
+        NoRun "no-run" "There is no unfinished run.",
+        NoTopFile "no-top-file" "The state root has no `top.sls`.",
+        NoTopMatch "no-top-match" "The top file gives a host no state.",
+        NodesLeftOut "nodes-left-out" "Some Nodes have no host, and keep their version.",
+        NotChecked "not-checked" "Something could not be checked, since an answer that it needs is not to be had.",
+        NotConfirmed "not-confirmed" "An upgrade was not confirmed.",
+        NotForeseen "not-foreseen" "A dry run cannot render a step before the earlier ones have run.",
+        NotUtf8 "not-utf8" "A template or an SLS file is not UTF-8 text.",
+        NothingToCheck "nothing-to-check" "The project has no SLS file.",
+        NothingToRun "nothing-to-run" "The top file gives no targeted host a state.",
+        OrchestrationOnly "orchestration-only" "A step of an orchestration or a roll is in a host's playbook.",
+        OrchestrationRecursion "orchestration-recursion" "Orchestrations are nested too deeply.",
+        OtherCluster "other-cluster" "The run was started on another cluster.",
+        OutsideProject "outside-project" "A project under review leads to a file outside its folder.",
+        OutsideRoot "outside-root" "A path leads out of the state tree.",
+        PlanMoved "plan-moved" "The hosts or the playbooks have changed since the plan was saved.",
+        PlaybooksChanged "playbooks-changed" "The playbooks are not those that the run started with.",
+        ProjectExists "project-exists" "`init` would overwrite a file.",
+        QuotaShort "quota-short" "The cloud's quota is too small for the roll.",
+        Raised "raised" "A template called `raise`.",
+        RemovedApi "removed-api" "An object uses an API version that Kubernetes has removed.",
+        Renamed "renamed" "An argument is given under an old name.",
+        RepeatedArgument "repeated-argument" "A state repeats an argument, and the last one counts.",
+        RequisiteCycle "requisite-cycle" "Requisites form a cycle.",
+        RevisionIncomplete "revision-incomplete" "The older revision could not be rendered in full.",
+        RosterIgnored "roster-ignored" "A roster key has no effect.",
+        RosterInvalid "roster-invalid" "A roster has a value that cannot be used.",
+        RosterUnknownKey "roster-unknown-key" "A roster has a key that salt-ssh does not have.",
+        RosterUnsupported "roster-unsupported" "A roster has a key that saltern does not support.",
+        RunInProgress "run-in-progress" "Another runner holds the lock.",
+        RunReplaced "run-replaced" "A new run takes the place of one that failed.",
+        RunUnfinished "run-unfinished" "An unfinished run has to be resumed or aborted first.",
+        SalternTooOld "saltern-too-old" "A file needs a later saltern.",
+        SavedPeer "saved-peer" "Saved facts stand in for an unreachable host in `mine.get`.",
+        ServerLost "server-lost" "A new server has failed or is gone.",
+        ServerVanished "server-vanished" "A server was deleted by someone else during a roll.",
+        StateKept "state-kept" "A host's record of an upgrade could not be cleared.",
+        StepFinished "step-finished" "`--retry` or `--skip` names a step that has finished.",
+        StepsLeftOut "steps-left-out" "A resume leaves out steps that the run did not start with.",
+        TemplateError "template-error" "A template failed while it was rendered.",
+        TemplateLimit "template-limit" "A template passed a limit on time, depth or size.",
+        TemplateSyntax "template-syntax" "A template cannot be parsed.",
+        TooManyArguments "too-many-arguments" "A function is given too many positional arguments.",
+        TooManyRequisites "too-many-requisites" "A playbook has more requisites than the limit.",
+        UndeclaredGroup "undeclared-group" "Servers belong to a group that the pillar no longer declares.",
+        UndefinedVariable "undefined-variable" "A template reads a variable, key or attribute that does not exist.",
+        UnexpectedWork "unexpected-work" "The work is not that which `--expect` approves.",
+        UnknownArgument "unknown-argument" "A state or function has no such argument.",
+        UnknownExtend "unknown-extend" "`extend` names a state that does not exist.",
+        UnknownField "unknown-field" "A Kubernetes object has a field that its kind lacks.",
+        UnknownFilter "unknown-filter" "There is no such Jinja filter.",
+        UnknownFunction "unknown-function" "There is no such function.",
+        UnknownKubeadmVersion "unknown-kubeadm-version" "The cluster's kubeadm configuration is in a version that saltern cannot edit.",
+        UnknownMatcher "unknown-matcher" "There is no such type of target.",
+        UnknownMethod "unknown-method" "A value has no such method.",
+        UnknownMineFunction "unknown-mine-function" "A host's `mine_functions` lack the function.",
+        UnknownModule "unknown-module" "There is no such module.",
+        UnknownNode "unknown-node" "A host cannot be matched to exactly one Node.",
+        UnknownRelease "unknown-release" "No release, or more than one, fits the version asked for.",
+        UnknownRequisite "unknown-requisite" "A requisite names a state that does not exist.",
+        UnknownRevision "unknown-revision" "git has no such commit.",
+        UnknownStage "unknown-stage" "A flag or a hook names a step that does not exist.",
+        UnknownStateFunction "unknown-state-function" "There is no such state function.",
+        UnknownTest "unknown-test" "There is no such Jinja test.",
+        UnknownVersion "unknown-version" "A host's version of the product is not known.",
+        UnreadableFile "unreadable-file" "A file cannot be read.",
+        UnreadableRevision "unreadable-revision" "A git revision cannot be read.",
+        UnreadableSource "unreadable-source" "A file of the state tree cannot be read.",
+        UnsupportedArgument "unsupported-argument" "Salt has this argument, and saltern does not.",
+        UnsupportedEnvironment "unsupported-environment" "Only the `base` environment is supported.",
+        UnsupportedFilter "unsupported-filter" "Salt has this filter, and saltern does not.",
+        UnsupportedFunction "unsupported-function" "Salt has this function, and saltern does not.",
+        UnsupportedJinja "unsupported-jinja" "A template uses a part of Jinja that saltern lacks.",
+        UnsupportedPath "unsupported-path" "The release cannot upgrade from a host's version.",
+        UnsupportedRenderer "unsupported-renderer" "Salt has this renderer or serializer, and saltern does not.",
+        UnsupportedTest "unsupported-test" "Salt has this Jinja test, and saltern does not.",
+        UnusableModule "unusable-module" "No version of a module fits the host.",
+        UnwritableFile "unwritable-file" "A file cannot be written.",
+        Usage "usage" "The command line has a mistake.",
+        WriteInTemplate "write-in-template" "A template calls a function that changes things.",
+        YamlSyntax "yaml-syntax" "A grains file or Salt's configuration is not YAML.",
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.as_str())
+    }
+}
+
+impl Serialize for Code {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/diagnostics.md");
+
+    #[test]
+    fn the_docs_list_every_code() {
+        let table = |class| -> String {
+            let codes = Code::ALL.iter().filter(|code| code.class() == class);
+            let rows = codes.map(|code| format!("| `{code}` | {} |\n", code.about()));
+            ["| Code | Meaning |\n|---|---|\n".to_owned()].into_iter().chain(rows).collect()
+        };
+        let old = std::fs::read_to_string(PAGE).unwrap();
+        let page = format!(
+            "{}## Outages: exit status 1\n\n{}\n## Invalid input: exit status 2\n\n{}",
+            old.split("## ").next().unwrap(),
+            table(Class::Outage),
+            table(Class::InvalidInput),
+        );
+        if std::env::var_os("SALTERN_UPDATE_DOCS").is_some() {
+            return std::fs::write(PAGE, page).unwrap();
+        }
+        assert!(old == page, "run this test with SALTERN_UPDATE_DOCS=1");
+    }
+}

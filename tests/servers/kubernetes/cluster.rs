@@ -12,7 +12,7 @@ kind: Policy
 omitStages: [RequestReceived]
 rules: [{level: Request, resources: [{resources: [nodes]}]}, {level: Metadata}]";
 
-/// One test for each server version. `tests/compatibility` runs the ignored ones too.
+/// One test for each server version. `tests/slow/compatibility` runs the ignored ones too.
 macro_rules! on_each_version {
     ($check:ident) => {
         #[test]
@@ -21,13 +21,13 @@ macro_rules! on_each_version {
         }
 
         #[test]
-        #[ignore = "run by tests/compatibility"]
+        #[ignore = "run by tests/slow/compatibility"]
         fn on_1_21() {
             $check("1.21.2");
         }
 
         #[test]
-        #[ignore = "run by tests/compatibility"]
+        #[ignore = "run by tests/slow/compatibility"]
         fn on_1_25() {
             $check("1.25.3");
         }

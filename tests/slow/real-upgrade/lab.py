@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-SCRIPTS = Path(__file__).resolve().parent.parent / "lab"
+SCRIPTS = Path(__file__).resolve().parents[2] / "lab"
 CACHE = Path(os.environ.get("SALTERN_LAB_CACHE", "/var/cache/saltern-lab"))
 
 # What an upgrade could write on a host, or restart.

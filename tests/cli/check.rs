@@ -57,7 +57,7 @@ struct Mistake {
 #[test]
 fn each_seeded_mistake_is_caught_at_its_line() {
     let mistakes: Vec<Mistake> =
-        serde_yaml::from_str(include_str!("../mistakes/mistakes.yaml")).unwrap();
+        serde_yaml::from_str(include_str!("../bench/mistakes/mistakes.yaml")).unwrap();
     assert!(mistakes.len() >= 25);
     let mut missed = Vec::new();
     for Mistake { kind, file, old, new, also, line, code } in mistakes {

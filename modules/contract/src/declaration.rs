@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltern_model::{Diagnostic, Templates, Value};
+use saltern_model::{CompiledState, Diagnostic, Templates, Value};
 use semver::Version;
 
 use crate::{Args, Context, Facts, Kind, Observed, Parameter, Prepare, Prepared, Signature};
@@ -50,15 +50,36 @@ pub enum Scope {
     Host,
     /// Rendered alike for many hosts, it runs once and they share its result.
     Cluster,
+    /// Shared as the cluster's states are, but it needs no cluster.
+    Cloud,
     /// Nothing at all, as `test.nop`: it needs no host.
     Nothing,
 }
+
+impl Scope {
+    /// Whether hosts that render it alike share one run of it.
+    pub fn is_shared(self) -> bool {
+        matches!(self, Self::Cluster | Self::Cloud)
+    }
+}
+
+/// The programs that a state leaves installed, each with its version.
+pub type Provides = fn(&CompiledState) -> Vec<(Value, Value)>;
 
 #[derive(Clone)]
 pub struct StateSpec {
     pub signature: Signature,
     pub scope: Scope,
     pub body: StateBody,
+    /// With these arguments it acts every time, so a resume must not repeat it.
+    pub is_command: fn(&Args) -> bool,
+    /// Only an orchestration may have it, and the orchestrator does its work.
+    pub is_step: bool,
+    /// Its arguments that the commands of `unless` and `onlyif` run under too.
+    pub guard_arguments: &'static [&'static str],
+    pub provides: Provides,
+    /// Takes out of its arguments what `show states` must not print.
+    pub hide_arguments: Option<fn(&mut Value)>,
 }
 
 #[derive(Clone)]
@@ -88,11 +109,24 @@ impl StateSpec {
             let name = Parameter::new("name", Kind::Text, "The id, by default.");
             signature.parameters.insert(0, name);
         }
-        Self { signature, scope, body }
+        Self {
+            signature,
+            scope,
+            body,
+            is_command: |_| false,
+            is_step: false,
+            guard_arguments: &[],
+            provides: |_| Vec::new(),
+            hide_arguments: None,
+        }
     }
 
     pub fn scope(self, scope: Scope) -> Self {
         Self { scope, ..self }
+    }
+
+    pub fn command(self) -> Self {
+        Self { is_command: |_| true, ..self }
     }
 }
 
@@ -102,6 +136,8 @@ pub struct FunctionSpec {
     /// Positional arguments fill the parameters in order.
     pub signature: Signature,
     pub body: FunctionBody,
+    /// It answers with a version, which offline is the one declared under this name, if any is.
+    pub declared_version: Option<fn(&Args) -> String>,
 }
 
 pub(crate) type Lookup = Arc<dyn Fn(&Args, &Facts) -> Observed<Value> + Send + Sync>;
@@ -120,17 +156,21 @@ pub enum FunctionBody {
 }
 
 impl FunctionSpec {
+    pub fn new(signature: Signature, body: FunctionBody) -> Self {
+        Self { signature, body, declared_version: None }
+    }
+
     pub fn lookup(
         signature: Signature,
         body: impl Fn(&Args, &Facts) -> Observed<Value> + Send + Sync + 'static,
     ) -> Self {
-        Self { signature, body: FunctionBody::Lookup(Arc::new(body)) }
+        Self::new(signature, FunctionBody::Lookup(Arc::new(body)))
     }
 
     pub fn change(
         signature: Signature,
         prepare: impl Fn(&Args, &Context) -> Prepared + Send + Sync + 'static,
     ) -> Self {
-        Self { signature, body: FunctionBody::Change(Arc::new(prepare)) }
+        Self::new(signature, FunctionBody::Change(Arc::new(prepare)))
     }
 }

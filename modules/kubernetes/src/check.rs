@@ -107,7 +107,7 @@ impl State for Check {
     async fn preflight(&self, reader: &Reader, _: &[Claim]) -> Result<(), Diagnostic> {
         match self.scope {
             Scope::Cluster => kinds::require_cluster(reader.cluster()).await,
-            Scope::Host | Scope::Nothing => Ok(()),
+            Scope::Host | Scope::Cloud | Scope::Nothing => Ok(()),
         }
     }
 }

@@ -12,6 +12,7 @@ mod mutation;
 mod nodes;
 mod objects;
 mod removed_apis;
+mod secret_data;
 mod simulated;
 mod wait;
 mod yaml;
@@ -23,25 +24,28 @@ pub fn modules() -> Vec<Module> {
 }
 
 fn kubernetes() -> Module {
-    Module::built_in("kubernetes", "Objects and Nodes, through the API of any server version.")
-        .state("object_present", objects::object_present())
-        .state("object_updated", objects::object_updated())
-        .state("object_absent", objects::object_absent())
-        .state("node_label_present", nodes::label_present())
-        .state("node_label_absent", nodes::label_absent())
-        .state("node_taint_present", nodes::taint_present())
-        .state("node_taint_absent", nodes::taint_absent())
-        .state("node_cordoned", nodes::cordoned())
-        .state("node_drained", nodes::drained())
-        .state("node_uncordoned", nodes::uncordoned())
-        .state("wait", wait::state())
-        .state("healthy", health::healthy())
-        .state("node_drainable", nodes::drainable())
-        .state("removed_apis_unused", removed_apis::unused())
-        .function("get", lookups::get())
-        .function("list", lookups::list())
-        .function("nodes", lookups::nodes())
-        .function("version", lookups::version())
-        .function("api_versions", lookups::api_versions())
-        .function("drain_forecast", nodes::drain_forecast())
+    let mut module =
+        Module::built_in("kubernetes", "Objects and Nodes, through the API of any server version.")
+            .state("object_present", objects::object_present())
+            .state("object_updated", objects::object_updated())
+            .state("object_absent", objects::object_absent())
+            .state("node_label_present", nodes::label_present())
+            .state("node_label_absent", nodes::label_absent())
+            .state("node_taint_present", nodes::taint_present())
+            .state("node_taint_absent", nodes::taint_absent())
+            .state("node_cordoned", nodes::cordoned())
+            .state("node_drained", nodes::drained())
+            .state("node_uncordoned", nodes::uncordoned())
+            .state("wait", wait::state())
+            .state("healthy", health::healthy())
+            .state("node_drainable", nodes::drainable())
+            .state("removed_apis_unused", removed_apis::unused())
+            .function("get", lookups::get())
+            .function("list", lookups::list())
+            .function("nodes", lookups::nodes())
+            .function("version", lookups::version())
+            .function("api_versions", lookups::api_versions())
+            .function("drain_forecast", nodes::drain_forecast());
+    module.states.values_mut().for_each(|spec| spec.hide_arguments = Some(secret_data::hide));
+    module
 }

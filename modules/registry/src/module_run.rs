@@ -15,7 +15,7 @@ pub(crate) fn module() -> Module {
             "Each `module.function` with a list of its arguments; or, where `name` is the \
              function, its arguments, with `m_name` for its own `name`.",
         );
-        StateSpec::new(signature, move |args, context| prepare(args, context, waits))
+        StateSpec::new(signature, move |args, context| prepare(args, context, waits)).command()
     };
     Module::built_in("module", "Calls functions from a playbook.")
         .state("run", spec("Calls functions, every time.", false))

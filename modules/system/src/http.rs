@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use saltern_contract::{
     Action, Args, Change, Decision, Facts, Failure, FunctionSpec, Halt, Kind, Module, Observed,
-    Outcome, Probe, Signature, Wait, Writer,
+    Outcome, Probe, Signature, StateSpec, Wait, Writer,
 };
 use saltern_files::curl_settings;
 use saltern_model::{Diagnostic, Pattern, PatternFlags, Value};
@@ -42,8 +42,8 @@ pub fn module() -> Module {
     .flag("text", true, "Always given.")
     .flag("decode", false, "Also give the body's JSON, as `dict`.");
     Module::built_in("http", "Requests that the host makes, with curl.")
-        .state("query", rule(decide).state(query))
-        .state("wait_for_successful_query", rule(decide).state(wait))
+        .state("query", StateSpec { is_command, ..rule(decide).state(query) })
+        .state("wait_for_successful_query", StateSpec { is_command, ..rule(decide).state(wait) })
         .function("query", FunctionSpec::lookup(fetch, look_up))
 }
 
@@ -210,6 +210,11 @@ fn shown(url: &str) -> String {
 
 fn probe(args: &Args, url: &str) -> Probe {
     Probe { shown: format!("{} {}", method(args), shown(url)), request: curl_request(args, url) }
+}
+
+/// With `wait_for` it only looks.
+fn is_command(args: &Args) -> bool {
+    args.seconds("wait_for").is_none()
 }
 
 fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {

@@ -56,6 +56,7 @@ fn spec(
 ) -> StateSpec {
     StateSpec::new(signature, move |args, context| Ok(Box::new(build(args, context))))
         .scope(Scope::Nothing)
+        .command()
 }
 
 fn fixed(about: &str, succeeds: bool, changes: bool) -> StateSpec {

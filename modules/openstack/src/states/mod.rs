@@ -84,7 +84,7 @@ fn state<T: Send + Sync + 'static>(
         };
         Ok(Box::new(CloudState { own: read(args, context)?, subject, claim, decide }))
     });
-    spec.scope(Scope::Cluster)
+    spec.scope(Scope::Cloud)
 }
 
 struct CloudState<T> {

@@ -39,5 +39,5 @@ pub(super) fn function(
             .hint("end the macro with `{{ value | json }}`")
         })
     };
-    FunctionSpec { signature, body: FunctionBody::Template(Arc::new(body)) }
+    FunctionSpec::new(signature, FunctionBody::Template(Arc::new(body)))
 }

@@ -72,12 +72,14 @@ fn spec(signature: Signature, when: When, build: Build) -> StateSpec {
         false,
         "A timeout counts as success.",
     );
-    StateSpec::new(signature, move |args, context| {
+    let spec = StateSpec::new(signature, move |args, context| {
         let mut invocation = Invocation::new(args)?;
         invocation.fallback_shell = context.grains.get("shell").and_then(Value::scalar_text);
         let request = Request { output_limit: OUTPUT_LIMIT, ..build(args, context, &invocation)? };
         Ok(Box::new(Command { when, run: Run { args: args.clone(), request } }))
-    })
+    });
+    let guard_arguments = &["cwd", "env", "runas", "shell", "umask", "timeout", "prepend_path"];
+    StateSpec { guard_arguments, ..spec.command() }
 }
 
 struct Command {

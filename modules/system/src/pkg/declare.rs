@@ -4,6 +4,7 @@ use saltern_contract::{
     Args, Change, Decision, Facts, FunctionSpec, Kind, Module, Observed, Query, Signature,
     StateSpec,
 };
+use saltern_model::{CompiledState, Value};
 
 use super::inventory::Installed;
 use super::manager::{APT_REFRESH, Manager};
@@ -19,7 +20,7 @@ pub fn module() -> Module {
     let (held, unheld) = (rule(holds::held), rule(holds::unheld));
     let whole_host = |decide| Rule { check: |_| Ok(()), ..rule(decide) };
     let module = Module::built_in("pkg", "Packages, with apt or dnf.")
-        .state("installed", StateSpec::new(installed(), install::installed))
+        .state("installed", StateSpec { provides: pinned, ..StateSpec::new(installed(), install::installed) })
         .state("latest", StateSpec::new(latest(), install::latest))
         .state("uptodate", whole_host(install::uptodate).state(uptodate()))
         .state(
@@ -208,4 +209,13 @@ fn refresh(_: &Args, facts: &Facts) -> Observed<Decision> {
         .change("index", "refreshed")
         .action(action("refresh the package index", &script))
         .into())
+}
+
+/// A package that is pinned to a version is taken to bring the program of its name.
+fn pinned(state: &CompiledState) -> Vec<(Value, Value)> {
+    let argument = |key| state.args.get(key).map(|argument| &argument.value);
+    let listed =
+        argument("pkgs").into_iter().flat_map(Value::items).filter_map(Value::as_map).flatten();
+    let single = argument("version").map(|version| (&state.name.value, version));
+    listed.chain(single).map(|(name, version)| (name.clone(), version.clone())).collect()
 }

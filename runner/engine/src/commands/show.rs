@@ -8,7 +8,7 @@ use tokio::task::block_in_place;
 use super::{Answer, survey};
 use crate::fleet::Host;
 use crate::prepare::Preparer;
-use crate::{Answers, Fleet, Report};
+use crate::{Answers, Fleet, Project, Report};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subject {
@@ -55,7 +55,10 @@ async fn look(fleet: &Arc<Fleet>, host: &Arc<Host>, subject: Subject, sls: &[Str
             if has_errors(&findings) {
                 return Err(findings.into());
             }
-            return Ok((Value::list(compiled.states.iter().map(listed)), findings));
+            return Ok((
+                Value::list(compiled.states.iter().map(|state| listed(&fleet.project, state))),
+                findings,
+            ));
         }
     };
     Ok((value, Vec::new()))
@@ -70,12 +73,14 @@ fn lacking(preparer: &Preparer, states: &[CompiledState]) -> impl Iterator<Item 
     findings.into_iter().map(|found| Diagnostic { severity: Severity::Warning, ..found })
 }
 
-fn listed(state: &CompiledState) -> Value {
+fn listed(project: &Project, state: &CompiledState) -> Value {
     let args = state.args.iter().map(|(key, argument)| (key, argument.value.clone()));
     let mut args = Value::map(args);
-    if state.module() == "kubernetes" {
-        hide_secret_data(&mut args, false);
-    }
+    // By its module, so that a mistyped function shows no secret either.
+    let versions = project.registry.versions_of(state.module()).iter();
+    let specs =
+        versions.flat_map(|version| &version.module).flat_map(|module| module.states.values());
+    specs.filter_map(|spec| spec.hide_arguments).for_each(|hide| hide(&mut args));
     Value::map([
         ("id", state.id.as_str().into()),
         ("sls", state.sls.as_str().into()),
@@ -85,21 +90,4 @@ fn listed(state: &CompiledState) -> Value {
         ("file", Value::from(&*state.position.file)),
         ("line", state.position.line.into()),
     ])
-}
-
-/// A Secret's values are never shown, wherever they came from.
-fn hide_secret_data(value: &mut Value, in_secret: bool) {
-    let in_secret = in_secret || value.get("kind").and_then(Value::as_str) == Some("Secret");
-    match value {
-        Value::List(items) => items.iter_mut().for_each(|item| hide_secret_data(item, in_secret)),
-        Value::Map(map) => {
-            for (key, item) in map {
-                match key.as_str() {
-                    Some("data" | "stringData") if in_secret => *item = "(hidden)".into(),
-                    _ => hide_secret_data(item, in_secret),
-                }
-            }
-        }
-        _ => {}
-    }
 }

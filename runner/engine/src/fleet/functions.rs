@@ -14,7 +14,7 @@ use semver::Version;
 use tokio::runtime::Handle;
 
 use super::{Fleet, Host, mine};
-use crate::release::declared_as;
+
 use crate::saved::spell;
 
 const MOST_NESTED_MACROS: usize = 16;
@@ -165,7 +165,7 @@ impl HostFunctions {
     fn look_up(
         &self,
         call: &Call,
-        signature: &Signature,
+        spec: &FunctionSpec,
         args: &Args,
         body: &(dyn Fn(&Args, &Facts) -> Observed<Value> + Sync),
     ) -> Result<Value, Diagnostic> {
@@ -178,12 +178,12 @@ impl HostFunctions {
         let spelled = || {
             spell(
                 &call.function,
-                args.iter().filter(|(key, value)| !signature.is_default(key, value)),
+                args.iter().filter(|(key, value)| !spec.signature.is_default(key, value)),
             )
         };
         if let Some(saved) = self.host.saved() {
-            let product = args.text("product").filter(|_| call.function == "release.version");
-            return match product.and_then(|product| self.host.declared.get(&declared_as(product))) {
+            return match spec.declared_version.and_then(|name| self.host.declared.get(&name(args)))
+            {
                 Some(version) => Ok(version.to_string().into()),
                 None => saved.answer(call, &spelled()),
             };
@@ -215,7 +215,7 @@ impl Functions for HostFunctions {
         let answer = match &spec.body {
             FunctionBody::Lookup(_) if call.function == mine::GET => self
                 .wait_for(self.fleet.mine.get(&self.fleet, self, &self.host.id, &args, self.stage)),
-            FunctionBody::Lookup(body) => self.look_up(call, &spec.signature, &args, body.as_ref()),
+            FunctionBody::Lookup(body) => self.look_up(call, spec, &args, body.as_ref()),
             FunctionBody::Template(body) => {
                 self.in_macro(&call.function, |templates| body(&args, templates))
             }

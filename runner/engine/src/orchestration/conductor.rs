@@ -286,8 +286,9 @@ impl Conductor<'_> {
                 .await?;
         let earlier = campaign.earlier.step(name);
         let is_cut_short = matches!(earlier.standing, Standing::Started | Standing::Undecided);
-        let may_have_acted =
-            is_cut_short && (turn.step.scope != Scope::Nothing || place.state.module() != "test");
+        let may_have_acted = is_cut_short
+            && (turn.step.scope != Scope::Nothing
+                || matches!(turn.work, crate::prepare::Work::Composite(_)));
         let started_elsewhere =
             may_have_acted && earlier.started_by.is_some_and(|epoch| !record.is_signed(epoch));
         let choice = campaign.choice(name);

@@ -123,7 +123,7 @@ fn spec(signature: Signature) -> StateSpec {
         Task::read(context.state, args)?;
         Ok(Box::new(Conducted))
     });
-    spec.scope(Scope::Nothing)
+    StateSpec { is_step: true, ..spec.scope(Scope::Nothing) }
 }
 
 /// The conductor does its work. Only a `prereq` asks it, and hears that it will change.

@@ -11,7 +11,7 @@ use tokio::task::block_in_place;
 use super::stage::{Body, Phase, Role, Rollout, Task, placed};
 use crate::Fleet;
 use crate::fleet::Setback;
-use crate::prepare::{self, Checked, Playbook};
+use crate::prepare::{self, Checked, Playbook, Step};
 
 const MOST_NESTING: usize = 12;
 
@@ -118,14 +118,15 @@ impl Script {
         let Checked { playbook, warnings, .. } =
             fleet.unless_stopped(prepare::check(&fleet, &fleet.runner, &source.sls)).await?;
         let mut counts = HashMap::new();
-        let stage = |state: &CompiledState| {
+        let stage = |(state, step): (&CompiledState, _)| {
             let id = fleet.mask(&state.id).replace(char::is_control, " ");
             let count = counts.entry(id.clone()).and_modify(|count| *count += 1).or_insert(1);
             let suffix = if *count > 1 { format!("#{count}") } else { String::new() };
-            Stage::read(format!("{}{id}{suffix}", source.prefix), state, &playbook, source)
+            Stage::read(format!("{}{id}{suffix}", source.prefix), state, step, &playbook, source)
         };
-        let mut stages =
-            block_in_place(|| playbook.states.iter().map(stage).collect::<Result<Vec<_>, _>>())?;
+        let mut stages = block_in_place(|| {
+            playbook.states.iter().zip(&playbook.steps).map(stage).collect::<Result<Vec<_>, _>>()
+        })?;
         stages
             .iter_mut()
             .flat_map(|stage| &mut stage.irreversible)
@@ -138,11 +139,12 @@ impl Stage {
     fn read(
         name: String,
         state: &CompiledState,
+        step: &Step,
         playbook: &Playbook,
         source: &Source,
     ) -> Result<Self, Vec<Diagnostic>> {
         let (mut task, mut irreversible) = (Task::Own, None);
-        if ["salt", "roll"].contains(&state.module()) {
+        if step.is_step {
             let mut findings = Vec::new();
             let args = playbook
                 .preparer

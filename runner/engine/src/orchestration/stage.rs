@@ -53,13 +53,25 @@ pub(crate) struct Phase {
     pub(crate) position: Position,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
     Before,
     /// With its number among the step's own phases.
     Work(usize),
     Health,
     After,
+}
+
+impl Role {
+    /// Goes into the keys of a host's stored record, so it must never change.
+    pub(crate) fn stored_name(self) -> String {
+        match self {
+            Self::Before => "Before".into(),
+            Self::Work(number) => format!("Work({number})"),
+            Self::Health => "Health".into(),
+            Self::After => "After".into(),
+        }
+    }
 }
 
 #[derive(Clone)]

@@ -186,7 +186,7 @@ impl Visit {
                     after_failure: self.after_failure,
                     started_elsewhere: false,
                 },
-                scope: format!("{:?}", phase.role),
+                scope: phase.role.stored_name(),
                 repeats: phase.role == Role::Health,
                 undecided: &undecided,
             });

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use indexmap::IndexMap;
 
+use saltern_contract::Scope;
 use saltern_model::{Code, Diagnostic, Severity};
 use saltern_playbook::TargetKind;
 
@@ -163,8 +164,8 @@ impl Stage {
 }
 
 pub(super) fn uses_cluster(playbook: &Playbook) -> bool {
-    playbook.states.iter().zip(&playbook.steps).any(|(state, step)| {
-        step.is_on_the_api(state)
+    playbook.steps.iter().any(|step| {
+        step.scope == Scope::Cluster
             || matches!(&step.work, Some(Work::Composite(inner)) if uses_cluster(inner))
     })
 }

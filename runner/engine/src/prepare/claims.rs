@@ -15,7 +15,7 @@ pub(crate) fn contradictions_within(prepared: &[(&CompiledState, &Step)]) -> Vec
     let mut asked: HashMap<String, Vec<(String, Value, usize)>> = HashMap::new();
     let (mut findings, mut last_command) = (Vec::new(), None);
     for (index, (state, step)) in prepared.iter().enumerate() {
-        if matches!(state.module(), "cmd" | "module") {
+        if step.is_command && step.scope == Scope::Host {
             last_command = Some(index);
         }
         let is_conditional = !step.controls.guards.is_empty()
@@ -64,7 +64,7 @@ struct Asked {
 
 pub(crate) fn cluster_claims(prepared: &[(&CompiledState, &Step)]) -> ClusterClaims {
     let mut claims = ClusterClaims::default();
-    for (state, step) in prepared.iter().filter(|(_, step)| step.scope == Scope::Cluster) {
+    for (state, step) in prepared.iter().filter(|(_, step)| step.scope.is_shared()) {
         for Claim { thing, aspect, value } in step.claims() {
             let mut json = value.to_json();
             json.sort_all_objects();

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use saltern_contract::{Claim, Reader, Scope};
+use saltern_contract::{Claim, Reader};
 use saltern_model::{CompiledState, Diagnostic, RequisiteKind};
 use sha2::{Digest, Sha256};
 
@@ -22,7 +22,7 @@ pub(super) async fn check(
     let mut repeats: HashMap<[u8; 32], usize> = HashMap::new();
     steps.reverse();
     while let Some((state, step)) = steps.pop() {
-        let is_on_cluster = step.scope == Scope::Cluster;
+        let is_on_cluster = step.scope.is_shared();
         let prepared = match step.work {
             Some(Work::State(ref prepared)) if is_on_cluster => prepared,
             Some(Work::Composite(ref mut inner)) => {

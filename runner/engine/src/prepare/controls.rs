@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use saltern_contract::{Args, Kind, Signature};
+use saltern_contract::{Args, Kind, Signature, StateSpec};
 use saltern_model::{Call, Code, CompiledState, Diagnostic, Value};
 
 use semver::Version;
@@ -81,13 +81,13 @@ impl Controls {
         preparer: &Preparer,
         state: &CompiledState,
         playbook: &[CompiledState],
-        own: &Signature,
+        spec: &StateSpec,
         findings: &mut Vec<Diagnostic>,
     ) -> Option<Self> {
         let written = state.args.iter().map(|(key, argument)| (key.as_str(), argument));
-        let mut given = written.filter(|(key, _)| is_control(key, own)).peekable();
+        let mut given = written.filter(|(key, _)| is_control(key, &spec.signature)).peekable();
         if given.peek().is_none() {
-            return Some(Self { provides: provides::of_packages(state), ..Self::default() });
+            return Some(Self { provides: provides::implied(state, spec), ..Self::default() });
         }
         let args = COMMON.bind(&state.function, &state.function_position, given, findings)?;
         for (key, why) in WITHOUT_EFFECT.into_iter().filter(|(key, _)| args.flag(key)) {
@@ -96,7 +96,7 @@ impl Controls {
             findings.push(warning.at(args.position(key)).hint(why));
         }
         let mut tests = |key| {
-            let read = |item| Test::read(preparer, item, args.position(key), state, playbook);
+            let read = |item| Test::read(preparer, item, args.position(key), state, spec, playbook);
             let each = args.list(key).iter().map(read);
             each.filter_map(|test| test.map_err(|errors| findings.extend(errors)).ok()).collect()
         };
@@ -111,7 +111,8 @@ impl Controls {
             check_cmd,
             retry: read_retry(&args, findings),
             failhard: args.flag("failhard"),
-            provides: [provides::of_packages(state), provides::declared(&args, findings)].concat(),
+            provides: [provides::implied(state, spec), provides::declared(&args, findings)]
+                .concat(),
         })
     }
 }

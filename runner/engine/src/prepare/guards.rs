@@ -1,14 +1,10 @@
 //! `creates`, `onlyif` and `unless`: whether a state is skipped.
 
 use saltern_contract::files::FileQuery;
-use saltern_contract::{Callable, Facts, Observed, Query};
+use saltern_contract::{Callable, Facts, Observed, Query, StateSpec};
 use saltern_model::{Call, Code, CompiledState, Diagnostic, Position, Value};
 
 use super::Preparer;
-
-/// The arguments of a `cmd` state that its guards run under too.
-const SHARED_WITH_COMMANDS: [&str; 7] =
-    ["cwd", "env", "runas", "shell", "umask", "timeout", "prepend_path"];
 
 #[derive(Default)]
 pub(crate) struct Guards {
@@ -76,12 +72,13 @@ impl Test {
         written: &Value,
         position: &Position,
         state: &CompiledState,
+        spec: &StateSpec,
         playbook: &[CompiledState],
     ) -> Result<Self, Vec<Diagnostic>> {
         let invalid =
             |message: String| Diagnostic::error(Code::InvalidArgument, message).at(position);
         let (call, reading) = match written {
-            Value::Text(command) => (command_call(command, state), Reading::ExitStatus),
+            Value::Text(command) => (command_call(command, state, spec), Reading::ExitStatus),
             Value::Map(_) | Value::List(_) => function_call(written).ok_or_else(|| {
                 invalid(format!("a guard is a command or a map with `fun`, and this is {written}"))
                     .hint("quote a command that has `: ` in it or starts with `[`")
@@ -116,11 +113,8 @@ impl Test {
     }
 }
 
-fn command_call(command: &str, state: &CompiledState) -> Call {
-    let shared = state
-        .args
-        .iter()
-        .filter(|(key, _)| state.module() == "cmd" && SHARED_WITH_COMMANDS.contains(&key.as_str()));
+fn command_call(command: &str, state: &CompiledState, spec: &StateSpec) -> Call {
+    let shared = state.args.iter().filter(|(key, _)| spec.guard_arguments.contains(&key.as_str()));
     let shared = shared.map(|(key, argument)| (key.clone(), argument.value.clone()));
     Call {
         function: "cmd.retcode".into(),

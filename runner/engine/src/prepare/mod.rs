@@ -6,6 +6,7 @@ mod cluster;
 mod composite;
 mod controls;
 mod guards;
+mod inputs;
 mod preparer;
 mod provides;
 
@@ -17,11 +18,11 @@ use tokio::task::block_in_place;
 
 use crate::Fleet;
 use crate::fleet::{Host, RUNNER, Setback};
-use crate::review::Inputs;
 pub(crate) use claims::{ClusterClaims, Contradictions, cluster_claims, contradictions_within};
 pub(crate) use cluster::SharedKey;
 pub(crate) use controls::{COMMON, Retry};
 pub(crate) use guards::{Guards, Test};
+use inputs::Inputs;
 pub(crate) use preparer::Preparer;
 
 /// One host's states, checked and in order. `steps` runs parallel to `states`.
@@ -35,10 +36,12 @@ pub(crate) struct Step {
     /// None until its turn, if it could not be prepared from what the host says today.
     pub(crate) work: Option<Work>,
     pub(crate) scope: Scope,
+    pub(crate) is_command: bool,
+    pub(crate) is_step: bool,
     pub(crate) controls: controls::Controls,
     /// Preparing it asked the host something, so it is prepared again after a change.
     pub(crate) live: bool,
-    /// Set for a cluster state: hosts whose steps have the same key share one run.
+    /// Set for a state of the cluster or the cloud: hosts that have the same key share one run.
     pub(crate) shared: Option<SharedKey>,
     /// Only if the preparer keeps them.
     pub(crate) inputs: Option<Box<Inputs>>,
@@ -46,11 +49,6 @@ pub(crate) struct Step {
 }
 
 impl Step {
-    /// A cloud's states are shared as the cluster's are, but need no cluster.
-    pub(crate) fn is_on_the_api(&self, state: &CompiledState) -> bool {
-        self.scope == Scope::Cluster && state.module() != "openstack"
-    }
-
     fn claims(&self) -> &[Claim] {
         self.claims.get_or_init(|| self.own_state().map(State::claims).unwrap_or_default())
     }
@@ -141,7 +139,7 @@ async fn check_with(
         cluster::check(fleet, prepared.collect(), &mut findings).await;
     }
     let mut on_cluster = in_order(&states, &steps);
-    on_cluster.retain(|(_, step)| step.scope == Scope::Cluster);
+    on_cluster.retain(|(_, step)| step.scope.is_shared());
     findings.extend(contradictions_within(&on_cluster));
     let claims = cluster_claims(&on_cluster);
     match steps.into_iter().collect::<Option<Vec<_>>>() {

@@ -7,11 +7,11 @@ use saltern_model::{Call, Code, CompiledState, Diagnostic, Map, RequisiteKind, d
 use saltern_playbook::{Compiled, HostTemplates, HostView};
 
 use super::controls::{self, Controls};
+use super::inputs::{Inputs, Recorder};
 use super::{Step, Work};
 use crate::Fleet;
 use crate::fleet::{Host, HostFunctions, Setback, Stage};
 use crate::project::load_yaml;
-use crate::review::{Inputs, Recorder};
 
 /// Its methods block: they render templates, which may ask the host.
 #[derive(Clone)]
@@ -88,7 +88,7 @@ impl Preparer {
     ) -> Option<Step> {
         let lookups = self.functions.lookups();
         let (spec, args) = self.bind(state, findings)?;
-        let controls = Controls::read(self, state, playbook, &spec.signature, findings);
+        let controls = Controls::read(self, state, playbook, spec, findings);
         if !self.host.has_machine() && spec.scope == Scope::Host {
             findings.push(needs_a_host(state));
         }
@@ -121,12 +121,15 @@ impl Preparer {
             }
         };
         let live = self.functions.lookups() > lookups || prepared.is_none();
+        let is_command = (spec.is_command)(&args);
         let inputs =
             recorder.map(|recorder| Box::new(Inputs { args, sources: recorder.sources() }));
         Some(Step {
             inputs,
             work: prepared,
             scope: spec.scope,
+            is_command,
+            is_step: spec.is_step,
             controls: controls?,
             live,
             shared: None,

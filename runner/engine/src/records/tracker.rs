@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
-use saltern_contract::{Change, CommandRunner, Facts, Failure, FailureKind, Scope};
+use saltern_contract::{Change, CommandRunner, Failure, FailureKind};
 use saltern_model::RequisiteKind as Kind;
 
 use super::jobs::Jobs;
@@ -48,17 +48,16 @@ pub(crate) struct Tracker<'a> {
 impl Overseer for Tracker<'_> {
     async fn oversee(&self, place: Place<'_>, turn: Turn<'_>, part: Part) -> Ending {
         let key = self.key(place);
-        let Work::State(state) = turn.work else {
+        if let Work::Composite(_) = turn.work {
             let parts = Self { scope: key, ..self.clone() };
             let oversight = Oversight { of_parts: Some(&parts), ..Oversight::default() };
             return turn.under(oversight).take(part).await;
-        };
+        }
         let line = Line {
             state: key,
             mark: Mark::Started,
             subject: short_digest(format!("{} {}", place.state.module(), place.state.name.value)),
-            is_command: turn.step.scope != Scope::Cluster
-                && state.decide(&Facts::default()).is_ok(),
+            is_command: turn.step.is_command,
             reboots: None,
         };
         match self.judge(place, &line, part) {
@@ -164,7 +163,7 @@ impl Tracker<'_> {
             counts: Default::default(),
             lost_one: false.into(),
         });
-        let on_cluster = turn.step.scope == Scope::Cluster;
+        let on_cluster = turn.step.scope.is_shared();
         let intent = Intent { tracker: self, line: &line, jobs: &jobs, on_cluster };
         // A command's own effects would turn its guards, and hide how it ended.
         let unguarded =

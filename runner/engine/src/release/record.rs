@@ -215,6 +215,9 @@ pub(crate) fn module(settings: &Settings) -> Module {
         };
         found.or(args.text("default").map(String::from)).map(Value::from).ok_or_else(unknown)
     });
+    let declared_as: fn(&saltern_contract::Args) -> String =
+        |args| declared_as(args.required_text("product"));
+    let version = FunctionSpec { declared_version: Some(declared_as), ..version };
     let state = FunctionSpec::lookup(state, move |args, facts| {
         let record = facts.host(&RecordOf::new(&for_state, named_product(args)?))?;
         Ok(Option::as_ref(&record).and_then(|record| record.state.clone()).into())

@@ -25,7 +25,9 @@ pub(super) async fn orchestrations_among(fleet: &Arc<Fleet>, names: &[String]) -
         }
         let compiled =
             fleet.project.states.compile(&preparer.view, std::slice::from_ref(name), &Map::new());
-        let has_steps = compiled.states.iter().any(|state| state.module() == "salt");
+        let specs =
+            compiled.states.iter().map(|state| fleet.project.registry.state(&state.function));
+        let has_steps = specs.flatten().any(|spec| spec.is_step);
         if !has_steps && !has_errors(&compiled.diagnostics) {
             plain.extend(compiled.files);
         }

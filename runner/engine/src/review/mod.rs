@@ -8,7 +8,7 @@ mod clients;
 mod compare;
 mod diff;
 mod expect;
-mod inputs;
+
 mod journey;
 mod lints;
 mod rendering;
@@ -23,5 +23,5 @@ pub use check::{CheckReport, CheckedHost, check};
 pub use compare::{Difference, Kind as DifferenceKind};
 pub use diff::{DiffReport, DiffedHost, Group, diff};
 pub(crate) use expect::confirm_digest;
-pub(crate) use inputs::{Inputs, Recorder};
+
 pub use save::{SavedReport, save_facts};

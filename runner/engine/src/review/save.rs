@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use saltern_contract::Scope;
 use saltern_model::{Code, Diagnostic, Secrets, Value};
 use serde::Serialize;
 use tokio::task::block_in_place;
@@ -167,7 +168,7 @@ async fn follow_long_runs(
 fn has_cluster_state(rendering: &Rendering) -> Result<bool, Setback> {
     match rendering.findings.iter().find(|found| found.code == Code::HostUnreachable) {
         Some(outage) => Err(Setback::Failed(outage.to_string())),
-        None => Ok(rendering.prepared().iter().any(|(state, step)| step.is_on_the_api(state))),
+        None => Ok(rendering.prepared().iter().any(|(_, step)| step.scope == Scope::Cluster)),
     }
 }
 

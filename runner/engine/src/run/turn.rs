@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use saltern_contract::{Decision, Facts, Failure, Observed, Scope, State};
+use saltern_contract::{Decision, Facts, Failure, Observed, State};
 
 use super::converge::{Site, doubted};
 use super::{Ending, Oversight, SharedStates, composite};
@@ -81,7 +81,7 @@ impl<'a> Turn<'a> {
     }
 
     fn site(&self) -> Site<'_> {
-        let on_cluster = self.step.scope == Scope::Cluster;
+        let on_cluster = self.step.scope.is_shared();
         let facts = if on_cluster { &self.fleet.cluster_facts } else { &self.host.facts };
         Site { fleet: self.fleet, host: self.host, facts, escort: self.oversight.escort }
     }

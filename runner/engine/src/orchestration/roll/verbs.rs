@@ -56,7 +56,7 @@ fn spec(signature: Signature) -> StateSpec {
         }
         Ok(Box::new(Conducted))
     });
-    spec.scope(Scope::Nothing)
+    StateSpec { is_step: true, ..spec.scope(Scope::Nothing) }
 }
 
 /// One state of the module, which the conductor has this carry out.

@@ -21,7 +21,7 @@ pub fn module() -> Module {
     .unsupported(&["at_time", "message", "force_close", "in_seconds"]);
     let rule = Rule { check: |_| Ok(()), needs: |_| Vec::new(), decide };
     Module::built_in("system", "The host as a whole.")
-        .state("reboot", rule.state(signature.clone()))
+        .state("reboot", rule.state(signature.clone()).command())
         .function("reboot", rule.function(signature))
 }
 

@@ -11,6 +11,7 @@ mod hosts_file;
 mod large_fleet;
 mod modules;
 mod orchestrate;
+mod output;
 mod releases;
 mod scratch;
 mod shared_writes;

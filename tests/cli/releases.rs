@@ -14,10 +14,11 @@ switch:
 const SWITCH: &str = "
 switch:
   cmd.run:
-    - name: test ! -e ROOT/broken && echo {{ salt['release.version']('acme') }} | tee -a ROOT/log >ROOT/running
+    - name: test ! -e broken && echo {{ salt['release.version']('acme') }} | tee -a log >running
+    - cwd: ROOT
 ";
 
-fn release(project: &Project, version: &str, from: &str) {
+pub fn release(project: &Project, version: &str, from: &str) {
     let root = project.path("root");
     let manifest =
         format!("product: acme\nversion: {version}\nfrom: '{from}'\nobserve: cat ROOT/running\n");
@@ -36,7 +37,7 @@ fn release(project: &Project, version: &str, from: &str) {
 }
 
 /// A site on 2.4.1 that has release 2.4.2.
-fn customer() -> Project {
+pub fn customer() -> Project {
     let project = site(&[("root/running", "2.4.1\n")]);
     release(&project, "2.4.2", "2.4.1");
     project

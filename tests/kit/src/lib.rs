@@ -8,6 +8,7 @@ mod fleet;
 mod process;
 mod project;
 mod running;
+mod transcript;
 
 pub use api_server::{ApiServer, Reply};
 pub use authority::{Authority, Identity};
@@ -17,3 +18,4 @@ pub use fleet::Fleet;
 pub use process::{Daemon, free_port, tool, wait_until};
 pub use project::{Project, REPOSITORY, Run};
 pub use running::Running;
+pub use transcript::Transcript;

@@ -15,17 +15,21 @@ pub struct Project {
     binary: PathBuf,
 }
 
-/// A new [`Project`] for the binary under test.
+/// A new [`Project`] for the binary under test: the one that `SALTERN` names, or else this build's.
 #[macro_export]
 macro_rules! project {
     () => {
-        $crate::Project::new(env!("CARGO_BIN_EXE_saltern"))
+        $crate::Project::new(
+            std::env::var_os("SALTERN").unwrap_or(env!("CARGO_BIN_EXE_saltern").into()),
+        )
     };
 }
 
 impl Project {
     pub fn new(binary: impl Into<PathBuf>) -> Self {
-        let project = Self { folder: TempDir::new().unwrap(), binary: binary.into() };
+        // Cargo starts the tests in their crate's folder, which is not where the user stands.
+        let binary = Path::new(REPOSITORY).join(binary.into());
+        let project = Self { folder: TempDir::new().unwrap(), binary };
         for folder in ["root", "home"] {
             fs::create_dir(project.path(folder)).unwrap();
         }

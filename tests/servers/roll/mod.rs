@@ -5,4 +5,5 @@ mod control_plane;
 mod killed;
 mod kubelets;
 mod nodes;
+mod output;
 mod site;

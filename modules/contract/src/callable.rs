@@ -38,8 +38,8 @@ impl Callable {
         };
         match facts.settle(writer.reader(), |facts| state.decide(facts)).await? {
             Decision::Done(_) => Ok(true.into()),
-            Decision::Change(plan) if plan.reboot_timeout().is_none() => {
-                match plan.perform(writer, &mut facts).await {
+            Decision::Change(change) if change.reboot_timeout().is_none() => {
+                match change.perform(writer, &mut facts).await {
                     (_, Some(failure)) => Err(failure),
                     (outcome, None) if outcome.value.is_null() => Ok(true.into()),
                     (outcome, None) => Ok(outcome.value),

@@ -117,7 +117,7 @@ impl Change {
         self.confirmed
     }
 
-    /// The plan's one action and what it reports, if it is an `A` and the plan asks nothing more.
+    /// Its one action and what it reports, if that is an `A` and the change asks nothing more.
     pub(crate) fn into_only_action<A: Action>(mut self) -> Option<(Box<A>, Outcome)> {
         let action: Box<dyn Any> = self.actions.pop()?;
         let is_all = self.actions.is_empty() && !self.confirmed && self.reboot.is_none();

@@ -1,4 +1,4 @@
-//! What is known of one host and the cluster: observed, or foreseen by a dry run.
+//! What is known of one host and the cluster: observed, or simulated by a dry run.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -40,13 +40,13 @@ pub struct Facts {
     pub(crate) files: FileFacts,
     /// Answers about the host, until something changes.
     kept: HashMap<Key, AnyAnswer>,
-    /// Live answers and probes, for the decision in hand.
+    /// Live answers and probes, for the current decision.
     fresh: HashMap<Key, AnyAnswer>,
     /// What a dry run's actions would have made true.
     simulated: HashMap<Key, AnyAnswer>,
-    /// A dry run has passed over a change, so the author's probes see a host that is behind.
+    /// A dry run has simulated a change, so the author's probes see a host that is behind.
     has_simulated: bool,
-    /// How many changes a dry run has passed over whose effects nobody knows.
+    /// How many changes a dry run has simulated whose effects nobody knows.
     unknown_effects: usize,
     /// Why a dry run cannot be sure of the current decision.
     uncertainty: OnceLock<String>,
@@ -76,7 +76,7 @@ impl Facts {
         if missing.is_empty() { Ok(()) } else { Err(Halt::Needs(missing)) }
     }
 
-    /// Whether a dry run has passed over any change so far.
+    /// Whether a dry run has simulated any change so far.
     pub fn has_simulated(&self) -> bool {
         self.has_simulated
     }
@@ -220,7 +220,7 @@ impl Facts {
         self.uncertainty.take()
     }
 
-    /// Grows each time a dry run passes over a change with unknown effects.
+    /// Grows each time a dry run simulates a change with unknown effects.
     pub fn unknown_effects(&self) -> usize {
         self.unknown_effects
     }

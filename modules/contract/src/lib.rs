@@ -16,6 +16,7 @@ mod failure;
 pub mod files;
 mod prepare;
 mod question;
+mod rule;
 mod state;
 
 pub use access::{CommandRunner, Reader, Writer};
@@ -30,4 +31,5 @@ pub use facts::{Facts, Halt, Observed};
 pub use failure::{Failure, FailureKind};
 pub use prepare::{Context, Prepare, Prepared};
 pub use question::{HostQuestion, LiveQuestion, Probe, Query};
+pub use rule::Rule;
 pub use state::{Claim, Decision, Manifest, State, Wait};

@@ -65,8 +65,8 @@ impl Decision {
 }
 
 impl From<Change> for Decision {
-    fn from(plan: Change) -> Self {
-        Self::Change(plan)
+    fn from(change: Change) -> Self {
+        Self::Change(change)
     }
 }
 

@@ -53,6 +53,10 @@ pub fn missing(args: &Args, key: &str, message: &str) -> Diagnostic {
     error.hint(format!("add `{key}`"))
 }
 
+pub fn mode_if_declared(args: &Args, key: &str) -> Option<u32> {
+    args.get_if_declared(key).and_then(|_| args.mode(key))
+}
+
 /// A mode, or `keep` for that of the source.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {

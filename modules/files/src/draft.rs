@@ -89,17 +89,18 @@ impl<'a> Draft<'a> {
         if !self.files.has_writes() {
             return Decision::done(format!("{what} is as it should be"));
         }
-        self.into_plan(Change::new(format!("would {would} {what}"), format!("{did} {what}"))).into()
+        self.into_change(Change::new(format!("would {would} {what}"), format!("{did} {what}")))
+            .into()
     }
 
-    pub fn into_plan(self, plan: Change) -> Change {
-        let plan = if self.is_uncertain {
-            plan.uncertain("a download, an archive or a `check_cmd` may still refuse the change")
+    pub fn into_change(self, change: Change) -> Change {
+        let change = if self.is_uncertain {
+            change.uncertain("a download, an archive or a `check_cmd` may still refuse the change")
         } else {
-            plan
+            change
         };
-        let plan =
-            self.changes.into_iter().fold(plan, |plan, (key, value)| plan.change(key, value));
-        self.files.add_to(plan)
+        let change =
+            self.changes.into_iter().fold(change, |change, (key, value)| change.change(key, value));
+        self.files.add_to(change)
     }
 }

@@ -17,7 +17,8 @@ impl Owner {
     }
 
     pub fn read(args: &Args) -> Self {
-        let name = |key| args.text(key).filter(|name| !name.is_empty()).map(str::to_owned);
+        let name =
+            |key| args.text_if_declared(key).filter(|name| !name.is_empty()).map(str::to_owned);
         Self { user: name("user"), group: name("group") }
     }
 

@@ -47,7 +47,7 @@ pub fn spec(signature: Signature, scope: Scope, look: Look) -> StateSpec {
         .optional("advice", Kind::Text, "A line to show after the problems.")
         .default("timeout", Kind::Number, 0, "Seconds to wait for the problems to pass.");
     let spec = StateSpec::new(signature, move |args, _| {
-        args.get("version").map(|_| version(args)).transpose()?;
+        args.get_if_declared("version").map(|_| version(args)).transpose()?;
         Ok(Box::new(Check { args: args.clone(), look, scope }))
     });
     spec.scope(scope)

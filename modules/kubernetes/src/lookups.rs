@@ -74,7 +74,7 @@ fn resource(args: &Args, facts: &Facts) -> Observed<Resource> {
 }
 
 fn listed(resource: Resource, args: &Args, facts: &Facts) -> Observed<Vec<Json>> {
-    let given = |key| args.text(key).map(String::from);
+    let given = |key| args.text_if_declared(key).map(String::from);
     let (namespace, labels, fields) =
         (given("namespace"), given("selector"), given("field_selector"));
     if !Simulated::of(facts).is_empty() {

@@ -67,8 +67,8 @@ struct Calls {
 }
 
 impl Calls {
-    fn plan(&self, facts: &Facts) -> Observed<Decision> {
-        // Only the engine can wait for a host to return, so it must see this plan itself.
+    fn change(&self, facts: &Facts) -> Observed<Decision> {
+        // Only the engine can wait for a host to return, so it must see this change itself.
         if let [call] = &self.calls[..]
             && let ("system.reboot", Callable::Change(reboot)) = (&*call.function, &*call.callable)
         {
@@ -76,8 +76,8 @@ impl Calls {
         }
         let names: Vec<_> = self.calls.iter().map(|call| call.function.as_str()).collect();
         let names = names.join(", ");
-        let plan = Change::new(format!("would call {names}"), format!("called {names}"));
-        Ok(self.calls.iter().cloned().fold(plan, Change::action).into())
+        let change = Change::new(format!("would call {names}"), format!("called {names}"));
+        Ok(self.calls.iter().cloned().fold(change, Change::action).into())
     }
 }
 
@@ -86,12 +86,12 @@ impl State for Calls {
         Ok(if self.waits {
             Decision::done("nothing that it watches has changed")
         } else {
-            self.plan(facts)?
+            self.change(facts)?
         })
     }
 
     fn react(&self, facts: &Facts) -> Observed<Option<Decision>> {
-        self.waits.then(|| self.plan(facts)).transpose()
+        self.waits.then(|| self.change(facts)).transpose()
     }
 }
 

@@ -37,7 +37,7 @@ fn version(args: &Args, facts: &Facts) -> Observed<Value> {
     let question =
         Installed { program: args.name().into(), command: args.text("command").map(String::from) };
     let found = facts.host(&question)?;
-    // A dry run may have passed over a state that installs or replaces this very file.
+    // A dry run may have simulated a state that installs or replaces this very file.
     if facts.has_simulated() {
         let is_untouched = match found.as_ref() {
             Some(found) => {

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use saltern_contract::{
     Args, Change, Decision, Facts, Failure, FunctionSpec, Halt, HostQuestion, Kind, Module,
-    Observed, Query, Signature,
+    Observed, Query, Rule, Signature,
 };
 use saltern_model::Value;
 use saltern_transport::{Output, quote};
 
-use crate::rule::{Rule, check_words};
+use crate::common::check_words;
 use crate::script::{PRELUDE, action, require_root, words};
 
 pub fn module() -> Module {
@@ -27,7 +27,7 @@ pub fn module() -> Module {
         .required("priority", Kind::Int, "The highest wins, unless one is set.");
     let lookup = |signature, read: fn(&Choices, &str) -> Value| {
         FunctionSpec::lookup(signature, move |args, facts| {
-            Ok(read(&choices(args, facts)?, args.required_text("path")))
+            Ok(read(&choices(args, facts)?, args.text_if_declared("path").unwrap_or_default()))
         })
     };
     Module::built_in("alternatives", "Which of several programs a common name stands for.")
@@ -168,7 +168,7 @@ fn change(args: &Args, facts: &Facts, mut after: Choices, command: &[&str]) -> O
             .max_by_key(|(_, priority)| **priority)
             .map(|(path, _)| path.clone());
     }
-    let plan = Change::new("would change the alternatives", "changed the alternatives")
+    let change = Change::new("would change the alternatives", "changed the alternatives")
         .change(args.name(), command.join(" ").trim_start_matches('-'));
     let question = Named(args.name().into());
     let script = action(
@@ -180,5 +180,5 @@ fn change(args: &Args, facts: &Facts, mut after: Choices, command: &[&str]) -> O
         facts.mark_unknown_effect();
         facts.simulate_host(&question, after.clone());
     });
-    Ok(plan.action(script).then_confirm().into())
+    Ok(change.action(script).then_confirm().into())
 }

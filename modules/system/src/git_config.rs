@@ -2,14 +2,14 @@
 
 use saltern_contract::{
     Args, Change, Decision, Facts, Failure, Halt, HostQuestion, Kind, Module, Observed, Parameter,
-    Script, Signature,
+    Rule, Script, Signature,
 };
 use saltern_model::{Diagnostic, Pattern, PatternFlags, Value};
 use saltern_transport::{Output, Request};
 
 use crate::accounts::existing_user;
-use crate::cmd::Invocation;
-use crate::rule::{Rule, old_and_new};
+use crate::cmd;
+use crate::common::old_and_new;
 use crate::script::{answer, words};
 
 pub fn module() -> Module {
@@ -49,8 +49,8 @@ fn git_config(args: &Args, calls: &[Vec<&str>], after: &str) -> Observed<Request
         false => vec!["git", "-C", args.required_text("repo"), "config", "--local"],
     };
     let commands: Vec<_> = calls.iter().map(|call| words(scope.iter().chain(call))).collect();
-    let request =
-        Invocation::new(args).and_then(|how| how.request(&(commands.join(" && ") + after)));
+    let request = cmd::as_user(args.text("runas"), args.position("runas"))
+        .and_then(|how| how.request(&(commands.join(" && ") + after)));
     request.map_err(|error| Halt::refuse(error.message))
 }
 
@@ -101,9 +101,9 @@ fn set_one(args: &Args, facts: &Facts) -> Observed<Decision> {
     let calls: Vec<_> =
         verbs.zip(&new).map(|(verb, value)| vec![verb, "--", name, value]).collect();
     let script = Script::new(format!("set {name}"), git_config(args, &calls, "")?);
-    let plan = Change::new("would set it", "set it")
+    let change = Change::new("would set it", "set it")
         .change(name, old_and_new(Value::list(old), Value::list(&new)));
-    Ok(plan.action(script).then_confirm().into())
+    Ok(change.action(script).then_confirm().into())
 }
 
 fn unset_matching(args: &Args, facts: &Facts) -> Observed<Decision> {

@@ -6,13 +6,12 @@ use async_trait::async_trait;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use saltern_contract::{
     Action, Args, Change, Decision, Facts, Failure, FunctionSpec, Halt, Kind, Module, Observed,
-    Outcome, Probe, Signature, StateSpec, Wait, Writer,
+    Outcome, Probe, Rule, Signature, StateSpec, Wait, Writer,
 };
 use saltern_files::curl_settings;
 use saltern_model::{Diagnostic, Pattern, PatternFlags, Value};
 use saltern_transport::{Output, Request, quote};
 
-use crate::rule::Rule;
 use crate::script::request;
 
 pub fn module() -> Module {

@@ -4,6 +4,7 @@
 mod accounts;
 mod alternatives;
 mod cmd;
+mod common;
 mod cron;
 mod environ;
 mod git_config;
@@ -15,7 +16,6 @@ mod mount;
 mod network;
 mod pkg;
 mod pkgrepo;
-mod rule;
 mod script;
 mod service;
 mod ssh;

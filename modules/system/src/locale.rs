@@ -1,10 +1,12 @@
 //! `locale.*`: the locales that glibc has, and the host's default one.
 
 use saltern_contract::files::Edit;
-use saltern_contract::{Args, Change, Decision, Facts, Kind, Module, Observed, Query, Signature};
+use saltern_contract::{
+    Args, Change, Decision, Facts, Kind, Module, Observed, Query, Rule, Signature,
+};
 use saltern_model::Diagnostic;
 
-use crate::rule::{Rule, check_word, draft_lines, read_lines, set_line};
+use crate::common::{check_word, draft_lines, read_lines, set_line};
 use crate::script::{Printed, action, require_root, words};
 
 /// Debian makes its locales anew from this list when glibc is upgraded.
@@ -81,7 +83,7 @@ fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
     let after = format!("{known}\n{}", locale.name);
     let generate = action(format!("generate the locale {}", locale.name), &script)
         .with_effect(move |facts| facts.simulate_host(&available(), Some(after.clone())));
-    let plan = Change::new("would generate it", "generated it").change("locale", locale.name);
+    let change = Change::new("would generate it", "generated it").change("locale", locale.name);
     let mut files = facts.files();
     if files.target(WANTED_FILE)?.is_some() {
         let lines = set_line(
@@ -92,7 +94,7 @@ fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
         );
         draft_lines(&mut files, &Edit::new(WANTED_FILE), &lines)?;
     }
-    Ok(files.add_to(plan.action(generate)).then_confirm().into())
+    Ok(files.add_to(change.action(generate)).then_confirm().into())
 }
 
 fn system(args: &Args, facts: &Facts) -> Observed<Decision> {
@@ -108,6 +110,6 @@ fn system(args: &Args, facts: &Facts) -> Observed<Decision> {
     let Some(diff) = draft_lines(&mut files, &edit, &lines)? else {
         return Ok(Decision::done("already set"));
     };
-    let plan = Change::new("would set it", "set it").change("locale", name).change("diff", diff);
-    Ok(files.add_to(plan).into())
+    let change = Change::new("would set it", "set it").change("locale", name).change("diff", diff);
+    Ok(files.add_to(change).into())
 }

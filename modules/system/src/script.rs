@@ -34,8 +34,8 @@ pub fn require_root(facts: &Facts, doing: &str) -> Observed<()> {
     Err(Halt::refuse(format!("only root can {doing}; set `sudo: true` in the roster")))
 }
 
-/// Refuses for lack of something, unless a dry run has passed over a change that may bring it.
-pub fn unless_yet_to_come(facts: &Facts, lack: impl Into<String>) -> Observed<()> {
+/// Refuses for lack of something, unless a dry run has simulated a change that may bring it.
+pub fn refuse_unless_simulated(facts: &Facts, lack: impl Into<String>) -> Observed<()> {
     if facts.unknown_effects() == 0 {
         return Err(Halt::refuse(lack));
     }

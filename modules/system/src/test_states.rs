@@ -142,16 +142,16 @@ impl State for Pretence {
         if self.succeeds && self.changes.is_empty() {
             return Ok(Decision::done(&self.comment));
         }
-        let mut plan = Change::new(&self.comment, &self.comment);
+        let mut change = Change::new(&self.comment, &self.comment);
         if !self.changes.is_empty() {
-            plan = plan.change("testing", "would pretend to change");
+            change = change.change("testing", "would pretend to change");
         }
-        Ok(plan.action(self.clone()).into())
+        Ok(change.action(self.clone()).into())
     }
 
     fn react(&self, _: &Facts) -> Observed<Option<Decision>> {
-        let plan = Change::new("a watched state would change", "a watched state changed");
-        Ok(Some(plan.change("watch", "fired").notice().into()))
+        let change = Change::new("a watched state would change", "a watched state changed");
+        Ok(Some(change.change("watch", "fired").notice().into()))
     }
 }
 

@@ -1,11 +1,11 @@
 //! `timezone.system`, by the files that glibc and systemd read.
 
 use saltern_contract::files::{Attributes, Edit};
-use saltern_contract::{Args, Change, Decision, Facts, Kind, Module, Observed, Signature};
+use saltern_contract::{Args, Change, Decision, Facts, Kind, Module, Observed, Rule, Signature};
 use saltern_model::Diagnostic;
 
-use crate::rule::{Rule, check_words, draft_lines, read_lines};
-use crate::script::unless_yet_to_come;
+use crate::common::{check_words, draft_lines, read_lines};
+use crate::script::refuse_unless_simulated;
 
 const ZONES: &str = "/usr/share/zoneinfo";
 const LINK: &str = "/etc/localtime";
@@ -34,25 +34,28 @@ fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     let (name, mut files) = (args.name(), facts.files());
     let zone = format!("{ZONES}/{name}");
     if !files.target(&zone)?.is_some_and(|found| found.is_file()) {
-        unless_yet_to_come(facts, format!("{zone} is no file; check the name, or install tzdata"))?;
+        refuse_unless_simulated(
+            facts,
+            format!("{zone} is no file; check the name, or install tzdata"),
+        )?;
     }
-    let mut plan = Change::new("would set the time zone", "set the time zone");
+    let mut change = Change::new("would set the time zone", "set the time zone");
     let is_linked = files.resolve(LINK)? == files.resolve(&zone)?;
     if !is_linked {
         files.link(LINK, &zone, Attributes::default())?;
-        plan = plan.change("timezone", name);
+        change = change.change("timezone", name);
     }
     if let [old] = read_lines(&files, NAME_FILE)?.as_slice()
         && files.resolve(&format!("{ZONES}/{}", old.trim()))? != files.resolve(&zone)?
     {
         draft_lines(&mut files, &Edit::new(NAME_FILE), &[name.into()])?;
-        plan = plan.change("timezone", name);
+        change = change.change("timezone", name);
     }
     let mut clock = read_lines(&files, CLOCK_FILE)?;
     if let Some(kind) = clock.get_mut(2).filter(|kind| args.flag("utc") && *kind == "LOCAL") {
         *kind = "UTC".into();
         draft_lines(&mut files, &Edit::new(CLOCK_FILE), &clock)?;
-        plan = plan.change("utc", true);
+        change = change.change("utc", true);
     }
-    Ok(if files.has_writes() { files.add_to(plan).into() } else { Decision::done("already set") })
+    Ok(if files.has_writes() { files.add_to(change).into() } else { Decision::done("already set") })
 }

@@ -24,8 +24,26 @@ pub struct Variable {
 }
 
 impl Args {
+    /// `key` must be one that the signature declares, as for all getters but the next four.
     pub fn get(&self, key: &str) -> Option<&Value> {
+        self.get_if_declared(key)
+    }
+
+    /// For code that serves several signatures, some of which lack `key`.
+    pub fn get_if_declared(&self, key: &str) -> Option<&Value> {
         self.values.get(key).map(|argument| &argument.value)
+    }
+
+    pub fn flag_if_declared(&self, key: &str) -> bool {
+        self.get_if_declared(key).is_some_and(Value::is_truthy)
+    }
+
+    pub fn text_if_declared(&self, key: &str) -> Option<&str> {
+        self.get_if_declared(key)?.as_str()
+    }
+
+    pub fn texts_if_declared(&self, key: &str) -> Vec<String> {
+        self.get_if_declared(key).map(|_| self.texts(key)).unwrap_or_default()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {

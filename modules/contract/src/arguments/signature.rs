@@ -187,7 +187,7 @@ impl Signature {
             }
         }
         let mut args = Args { values, variables, position: position.clone() };
-        if !args.flag("template") {
+        if !args.flag_if_declared("template") {
             findings.extend(args.variables.drain(..).map(|variable| variable.unknown));
         }
         (!has_errors(&findings[first_finding..])).then_some(args)

@@ -6,7 +6,7 @@ use super::known::{Detail, FileQuery, Want};
 use super::read::Files;
 use crate::{Facts, Halt, Observed};
 
-/// Stand-in ids for accounts that a dry run foresees count down from here.
+/// Stand-in ids for accounts that a dry run simulates count down from here.
 const FIRST_STAND_IN: u32 = u32::MAX - 16;
 
 /// A user or a group.
@@ -14,7 +14,7 @@ const FIRST_STAND_IN: u32 = u32::MAX - 16;
 pub struct Account {
     pub name: String,
     pub id: u32,
-    /// A user's own group and home, unless the user is only foreseen.
+    /// A user's own group and home, unless the user is only simulated.
     pub gid: Option<u32>,
     pub home: Option<String>,
 }

@@ -3,12 +3,12 @@
 use super::entry::{Attributes, Entry, EntryKind};
 use super::known::{Detail, FolderId, Inside, Node};
 use super::names::{parent_of, path_and_ancestors};
+use super::ops::{FileOp, FileOps, Operation};
 use super::permission::WRITE;
 use super::read::Files;
 use super::resolve::{LastLink, Place};
 use super::scripts::Placing;
 use super::source::Source;
-use super::steps::{Operation, Step, Steps};
 use crate::{Change, Halt, Observed};
 
 /// New bytes for one file.
@@ -32,18 +32,18 @@ impl Write {
 
 impl Files<'_> {
     pub fn has_writes(&self) -> bool {
-        !self.steps.is_empty()
+        !self.ops.is_empty()
     }
 
-    /// Adds the drafted writes to a plan.
-    pub fn add_to(self, plan: Change) -> Change {
-        if self.has_writes() { plan.action(self.into_action()) } else { plan }
+    /// Adds the drafted writes to a change.
+    pub fn add_to(self, change: Change) -> Change {
+        if self.has_writes() { change.action(self.into_action()) } else { change }
     }
 
-    /// The drafted writes as one action. Another action may borrow its `foresee`, to tell a dry
+    /// The drafted writes as one action. Another action may borrow its `simulate`, to tell a dry
     /// run what a command would do to files.
     pub fn into_action(self) -> impl crate::Action + use<> {
-        Steps { steps: self.steps, effect: self.drafted }
+        FileOps { ops: self.ops, effect: self.drafted }
     }
 
     fn place(&self, path: &str, last: LastLink) -> Observed<Place> {
@@ -59,7 +59,7 @@ impl Files<'_> {
             return Err(Halt::refuse(format!("{path} is {}, not a file", other.kind.describe())));
         }
         let (slot, parent) = place.folder()?;
-        let staged = identity.newborn(EntryKind::File, parent);
+        let staged = identity.new_entry(EntryKind::File, parent);
         let wanted = write.attributes.or(Attributes::of(old.unwrap_or(&staged)));
         let can_rename = identity.may_rename(parent, place.entry())
             && identity.may_alter(&staged, wanted.missing_from(&staged))
@@ -87,7 +87,7 @@ impl Files<'_> {
         let entry = Entry { size, ..identity.altered(&staged, wanted) };
         self.drafted.insert(slot, Some(Node { entry, inside }));
         let operation = Operation::Write { write, placing, expected };
-        self.steps.push(Step::new(place.path, operation, is_plain));
+        self.ops.push(FileOp::new(place.path, operation, is_plain));
         Ok(())
     }
 
@@ -158,21 +158,21 @@ impl Files<'_> {
             return Err(Halt::refuse(format!("cannot make {path}: {found} is in the way")));
         }
         let (identity, (slot, parent)) = (self.identity()?, self.open_slot(&place, "make")?);
-        let born = identity.newborn(kind, parent);
-        let changes = wanted.missing_from(&born);
-        identity.check_alter(&place.path, &born, changes)?;
-        let entry = identity.altered(&born, changes);
-        let operation = match born.kind {
+        let made = identity.new_entry(kind, parent);
+        let changes = wanted.missing_from(&made);
+        identity.check_alter(&place.path, &made, changes)?;
+        let entry = identity.altered(&made, changes);
+        let operation = match made.kind {
             EntryKind::Link(target) => {
                 Operation::Link { target, owner: changes, replaces: place.node.is_some() }
             }
             _ => Operation::MakeFolder {
                 attributes: Attributes { mode: Some(entry.mode), ..changes },
-                inherits: born.mode > 0o777,
+                inherits: made.mode > 0o777,
             },
         };
         self.drafted.insert(slot, Some(Node { entry, inside }));
-        self.steps.push(Step::new(place.path, operation, true));
+        self.ops.push(FileOp::new(place.path, operation, true));
         Ok(())
     }
 
@@ -185,7 +185,7 @@ impl Files<'_> {
             self.check_emptiable(&place.path)?;
         }
         self.drafted.insert(slot, None);
-        self.steps.push(Step::new(place.path, Operation::Remove, true));
+        self.ops.push(FileOp::new(place.path, Operation::Remove, true));
         Ok(())
     }
 
@@ -201,7 +201,7 @@ impl Files<'_> {
             let operation = Operation::Alter(after_change(changes, &node.entry));
             let entry = identity.altered(&node.entry, changes);
             self.drafted.insert(slot, Some(Node { entry, ..node }));
-            self.steps.push(Step::new(place.path, operation, true));
+            self.ops.push(FileOp::new(place.path, operation, true));
         }
         Ok(changes)
     }
@@ -222,7 +222,7 @@ impl Files<'_> {
         self.drafted.extend([(vacated, None), (taken, old.node)]);
         // What was observed at the old path would be looked for there, so this is not plain.
         let operation = Operation::MoveFrom(old.path);
-        self.steps.push(Step::new(new.path, operation, false));
+        self.ops.push(FileOp::new(new.path, operation, false));
         Ok(())
     }
 
@@ -240,7 +240,7 @@ impl Files<'_> {
             self.drafted.insert(slot, Some(node));
         }
         let operation = Operation::Touch { read, written };
-        self.steps.push(Step::new(place.path, operation, false));
+        self.ops.push(FileOp::new(place.path, operation, false));
         Ok(())
     }
 }

@@ -33,17 +33,17 @@ impl Edit {
         backup.chain([FileQuery::Contents(self.path.clone())]).map(Query::from).collect()
     }
 
-    /// A plan with a `diff`, or `None` if the file has these bytes already.
-    pub fn plan(&self, facts: &Facts, new: Vec<u8>) -> Observed<Option<Change>> {
+    /// A change with a `diff`, or `None` if the file has these bytes already.
+    pub fn change(&self, facts: &Facts, new: Vec<u8>) -> Observed<Option<Change>> {
         let mut files = facts.files();
-        let plan = match files.target(&self.path)? {
+        let change = match files.target(&self.path)? {
             Some(_) => Change::new("would edit the file", "edited the file"),
             None => Change::new("would create the file", "created the file"),
         };
-        Ok(self.draft(&mut files, new)?.map(|diff| files.add_to(plan.change("diff", diff))))
+        Ok(self.draft(&mut files, new)?.map(|diff| files.add_to(change.change("diff", diff))))
     }
 
-    /// As [`Self::plan`], among other writes or with other comments. Returns the diff.
+    /// As [`Self::change`], among other writes or with other comments. Returns the diff.
     pub fn draft(&self, files: &mut Files, new: Vec<u8>) -> Observed<Option<String>> {
         let old = files.read(&self.path)?;
         if old.as_deref() == Some(&new) {

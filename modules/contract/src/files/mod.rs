@@ -12,6 +12,7 @@ mod entry;
 mod fetch;
 mod known;
 mod names;
+mod ops;
 mod permission;
 mod queue;
 mod read;
@@ -20,7 +21,6 @@ mod resolve;
 mod scripts;
 mod source;
 mod staging;
-mod steps;
 
 pub use accounts::{Account, Identity};
 pub use diff::{LARGEST_DIFF, unified_diff};

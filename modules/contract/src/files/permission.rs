@@ -16,7 +16,7 @@ const STICKY: u32 = 0o1000;
 
 impl Identity {
     /// An entry as the host would make it in `parent`, given nothing more.
-    pub(super) fn newborn(&self, kind: EntryKind, parent: &Entry) -> Entry {
+    pub(super) fn new_entry(&self, kind: EntryKind, parent: &Entry) -> Entry {
         let inherited = parent.mode & SET_GROUP;
         let mode = match kind {
             EntryKind::Folder => 0o777 & !self.umask | inherited,

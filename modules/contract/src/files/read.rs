@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::entry::Entry;
 use super::known::{Detail, FileFacts, FolderId, Inside, Laid, Node};
 use super::names::join;
+use super::ops::FileOp;
 use super::permission::READ;
 use super::resolve::{LastLink, recall, unreadable};
 use super::source::{Source, sha256};
-use super::steps::Step;
 use crate::{Facts, Halt, Observed};
 
 /// The largest file that is read whole, for an edit or a template.
@@ -22,7 +22,7 @@ pub struct Files<'a> {
     pub(super) known: &'a FileFacts,
     facts: Option<&'a Facts>,
     pub(super) drafted: Laid,
-    pub(super) steps: Vec<Step>,
+    pub(super) ops: Vec<FileOp>,
 }
 
 impl Facts {
@@ -33,14 +33,14 @@ impl Facts {
 
 impl<'a> Files<'a> {
     pub(super) fn over(known: &'a FileFacts, facts: Option<&'a Facts>) -> Self {
-        Self { known, facts, drafted: Laid::new(), steps: Vec::new() }
+        Self { known, facts, drafted: Laid::new(), ops: Vec::new() }
     }
 
     pub(super) fn note_read(&self) {
         self.facts.inspect(|facts| facts.note_read());
     }
 
-    /// Marks the decision in hand as one that a dry run cannot be sure of.
+    /// Marks the current decision as one that a dry run cannot be sure of.
     pub fn mark_uncertain(&self, reason: &str) {
         self.facts.inspect(|facts| facts.mark_uncertain(reason));
     }

@@ -124,7 +124,7 @@ impl<'a> Reply<'a> {
         self.batch.entries.iter().map(|path| (path.clone(), answer(path))).collect()
     }
 
-    /// For each path that `stat` passed over, in order: why, unless it is just not there.
+    /// For each path that `stat` skipped, in order: why, unless it is just not there.
     fn causes(&self, count: usize) -> Vec<Option<String>> {
         let errors = self.section("errors");
         let complaints: Vec<_> = errors.split("\nstat: ").collect();

@@ -7,9 +7,9 @@ use saltern_transport::quote;
 use super::draft::Write;
 use super::entry::Attributes;
 use super::names::{parent_of, quote_all, quote_path};
+use super::ops::{FileOp, Operation};
 use super::source::Source;
 use super::staging::{self, Staging};
-use super::steps::{Operation, Step};
 
 /// The exit status of an edit whose file has moved since it was read.
 pub(super) const STALE: i32 = 75;
@@ -33,21 +33,21 @@ pub(super) fn without_comments(script: &str) -> String {
     code.collect::<Vec<_>>().join("\n")
 }
 
-/// Stops at the first failure, having printed one dot for each step before it.
-pub(super) fn script(steps: &[Step], staging: Staging) -> String {
+/// Stops at the first failure, having printed one dot for each op before it.
+pub(super) fn script(ops: &[FileOp], staging: Staging) -> String {
     let mut script = HELPERS.clone();
-    let is_small = |step: &Step| staging.takes(step).is_some();
-    for run in steps.chunk_by(|one, next| is_small(one) == is_small(next)) {
+    let is_small = |op: &FileOp| staging.takes(op).is_some();
+    for run in ops.chunk_by(|one, next| is_small(one) == is_small(next)) {
         script += &if run.iter().all(is_small) { staging::script(run) } else { one_by_one(run) };
     }
     script + "\n"
 }
 
-fn one_by_one(steps: &[Step]) -> String {
+fn one_by_one(ops: &[FileOp]) -> String {
     let mut script = String::new();
-    for alike in steps.chunk_by(share_a_command) {
-        let Some(Step { path, operation, .. }) = alike.first() else { continue };
-        let paths = quote_all(alike.iter().map(|step| &step.path));
+    for alike in ops.chunk_by(share_a_command) {
+        let Some(FileOp { path, operation, .. }) = alike.first() else { continue };
+        let paths = quote_all(alike.iter().map(|op| &op.path));
         for command in commands(operation, path, &paths) {
             script += &format!("\n{command} || exit 1");
         }
@@ -57,9 +57,9 @@ fn one_by_one(steps: &[Step]) -> String {
 }
 
 /// A command goes on past a path that fails, so it never spans two states.
-fn share_a_command(one: &Step, next: &Step) -> bool {
+fn share_a_command(one: &FileOp, next: &FileOp) -> bool {
     match (&one.operation, &next.operation) {
-        _ if next.opens_a_plan => false,
+        _ if next.starts_a_change => false,
         (Operation::Alter(one), Operation::Alter(next)) => one == next,
         (Operation::Remove, Operation::Remove) => true,
         _ => false,

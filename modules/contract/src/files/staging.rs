@@ -8,9 +8,9 @@ use saltern_transport::printf_format;
 
 use super::entry::Attributes;
 use super::names::{join, parent_of, quote_path};
+use super::ops::{FileOp, Operation};
 use super::scripts::{PRIVATE, Placing, alter, is_unchanged};
 use super::source::Source;
-use super::steps::{Operation, Step};
 
 /// The exit status when staging has failed. Written apart, each file then has a fate of its own.
 pub(super) const NOT_STAGED: i32 = 76;
@@ -29,23 +29,23 @@ pub(super) struct Small<'a> {
     pub(super) bytes: &'a [u8],
     attributes: Attributes,
     expected: Option<Option<&'a str>>,
-    /// How many steps are done once it is in place.
-    steps: usize,
+    /// How many ops are done once it is in place.
+    ops: usize,
 }
 
 impl Staging {
-    pub(super) fn takes(self, step: &Step) -> Option<Small<'_>> {
-        let Operation::Write { write, placing: Placing::Rename, expected } = &step.operation else {
+    pub(super) fn takes(self, op: &FileOp) -> Option<Small<'_>> {
+        let Operation::Write { write, placing: Placing::Rename, expected } = &op.operation else {
             return None;
         };
         let Source::Bytes(bytes) = &write.source else { return None };
         let fits = bytes.len() <= LARGEST_SMALL_FILE && write.check.is_none();
         (fits && self == Self::Together).then(|| Small {
-            path: &step.path,
+            path: &op.path,
             bytes,
             attributes: write.attributes,
             expected: expected.as_ref().map(Option::as_deref),
-            steps: 1,
+            ops: 1,
         })
     }
 }
@@ -63,11 +63,11 @@ impl Small<'_> {
     }
 }
 
-/// For steps that [`Staging::Together`] takes.
-pub(super) fn script(steps: &[Step]) -> String {
+/// For ops that [`Staging::Together`] takes.
+pub(super) fn script(ops: &[FileOp]) -> String {
     let random = RandomState::new();
     let files: Vec<_> =
-        steps.chunk_by(|one, next| one.path == next.path).filter_map(as_one_write).collect();
+        ops.chunk_by(|one, next| one.path == next.path).filter_map(as_one_write).collect();
     let name = |(index, file): (usize, &Small)| {
         let name = format!(".saltern.{:016x}", random.hash_one(index));
         quote_path(&join(parent_of(file.path), &name))
@@ -79,17 +79,17 @@ pub(super) fn script(steps: &[Step]) -> String {
     }
     for (file, new) in files.iter().zip(&staged) {
         let check = file.expected.map_or_else(|| ":".into(), is_unchanged);
-        let (path, dots) = (quote_path(file.path), ".".repeat(file.steps));
+        let (path, dots) = (quote_path(file.path), ".".repeat(file.ops));
         script += &format!("\nfile={path} new={new}; {check}; rename; printf {dots}");
     }
     script + "\ndrop_staged() { :; }"
 }
 
 /// Writes in a row to one file: the last one's bytes replace what the first one started from.
-fn as_one_write(steps: &[Step]) -> Option<Small<'_>> {
-    let first = Staging::Together.takes(steps.first()?)?;
-    let last = Staging::Together.takes(steps.last()?)?;
-    Some(Small { expected: first.expected, steps: steps.len(), ..last })
+fn as_one_write(ops: &[FileOp]) -> Option<Small<'_>> {
+    let first = Staging::Together.takes(ops.first()?)?;
+    let last = Staging::Together.takes(ops.last()?)?;
+    Some(Small { expected: first.expected, ops: ops.len(), ..last })
 }
 
 fn stage(files: &[Small], staged: &[String]) -> Vec<String> {

@@ -50,7 +50,10 @@ fn state<T: Send + Sync + 'static>(
     StateSpec::new(signature, move |args: &Args, context: &Context| {
         match (Access::from_args(args), read(args)) {
             (Ok(access), Ok(own)) => {
-                let timeout = args.seconds("timeout").unwrap_or_default();
+                let timeout = args
+                    .get_if_declared("timeout")
+                    .and_then(|_| args.seconds("timeout"))
+                    .unwrap_or_default();
                 let setting = Setting { access, host: ThisHost::new(args, context), timeout };
                 Ok(Box::new(EtcdState { own, setting, decide }))
             }

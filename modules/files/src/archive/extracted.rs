@@ -204,8 +204,8 @@ impl Extracted {
             record_path: self.record.as_ref().map(expand).transpose()?,
             record: Record { checksum: checksum.to_string(), members },
         };
-        let plan = Change::new("would extract the archive", "extracted the archive");
-        Ok(draft.into_plan(plan).action(unpack).into())
+        let change = Change::new("would extract the archive", "extracted the archive");
+        Ok(draft.into_change(change).action(unpack).into())
     }
 
     fn reported(&self, members: &[String]) -> Value {

@@ -48,7 +48,7 @@ impl Unpack {
     }
 
     /// A member's name is all that is known of it.
-    fn sketch(&self, files: &mut Files, member: &str) -> Observed<()> {
+    fn simulate_member(&self, files: &mut Files, member: &str) -> Observed<()> {
         let path = join(&self.folder, member);
         if member.ends_with('/') {
             return files.make_folders(&path, self.owner).map(drop);
@@ -68,8 +68,11 @@ impl Action for Unpack {
 
     fn simulate(&self, facts: &mut Facts) {
         let mut files = facts.files();
-        // What cannot be sketched is covered by the doubt that follows.
-        self.record.members.iter().for_each(|member| drop(self.sketch(&mut files, member)));
+        // What cannot be simulated is covered by the unknown effect that follows.
+        self.record
+            .members
+            .iter()
+            .for_each(|member| drop(self.simulate_member(&mut files, member)));
         let effect = files.into_action();
         effect.simulate(facts);
         facts.mark_unknown_effect();

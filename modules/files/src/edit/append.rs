@@ -101,7 +101,7 @@ fn prepare(
 fn holds(file: &str, text: &str) -> bool {
     let starts = std::iter::once(0).chain(file.match_indices('\n').map(|(index, _)| index + 1));
     let has_words = !text.trim().is_empty();
-    // Blank lines are passed over, or a long run of them would be scanned again from each.
+    // Blank lines are skipped, or a long run of them would be scanned again from each.
     let mut rests =
         starts.map(|start| &file[start..]).filter(|rest| !has_words || !rest.starts_with('\n'));
     rests.any(|rest| {

@@ -63,7 +63,7 @@ fn toggle(
     change: impl Fn(&str) -> String + Send + Sync + 'static,
 ) -> Prepared {
     let (regex, may_be_missing) =
-        (args.required_text("regex").to_owned(), args.flag("ignore_missing"));
+        (args.required_text("regex").to_owned(), args.flag_if_declared("ignore_missing"));
     Ok(Box::new(TextEdit::new(args, move |old| {
         let (mut lines, mut is_found) = (Lines::parse(old), may_be_missing);
         for line in lines.iter_mut() {

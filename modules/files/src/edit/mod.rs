@@ -49,19 +49,26 @@ impl TextEdit {
         rewrite: impl Fn(&str) -> Result<String, String> + Send + Sync + 'static,
     ) -> Result<Self, Diagnostic> {
         // The function forms of these states call the file `path`.
-        let path = arguments::path(args, if args.get("path").is_some() { "path" } else { "name" })?;
-        let show_changes = args.get("show_changes").is_none_or(Value::is_truthy);
-        let backup = args.get("backup").filter(|ending| ending.is_truthy());
+        let path = arguments::path(
+            args,
+            if args.get_if_declared("path").is_some() { "path" } else { "name" },
+        )?;
+        let show_changes = args.get_if_declared("show_changes").is_none_or(Value::is_truthy);
+        let backup = args.get_if_declared("backup").filter(|ending| ending.is_truthy());
         Ok(Self {
-            edit: Edit { show_changes, makedirs: args.flag("makedirs"), ..Edit::new(path) },
-            if_missing: if args.flag("ignore_if_missing") {
+            edit: Edit {
+                show_changes,
+                makedirs: args.flag_if_declared("makedirs"),
+                ..Edit::new(path)
+            },
+            if_missing: if args.flag_if_declared("ignore_if_missing") {
                 IfMissing::Ignore
             } else {
                 IfMissing::Fail
             },
             backup_ending: backup.map(|ending| ending.as_str().unwrap_or(".bak").to_owned()),
             owner: Owner::read(args),
-            mode: args.mode("file_mode"),
+            mode: arguments::mode_if_declared(args, "file_mode"),
             rewrite: Box::new(rewrite),
         })
     }

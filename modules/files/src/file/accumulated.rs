@@ -21,7 +21,7 @@ impl State for Accumulated {
     }
 }
 
-/// The items of each accumulator for `filename` that the state in hand requires.
+/// The items of each accumulator for `filename` that the current state requires.
 pub fn gathered(filename: &str, context: &Context) -> Map {
     let mut indexes: Vec<_> = context.state.requisites.iter().flat_map(|it| &it.targets).collect();
     indexes.sort();

@@ -57,7 +57,12 @@ pub struct Ends {
 impl Ends {
     pub fn read(args: &Args, from: &str, to: &str) -> Result<Self, Diagnostic> {
         let (from, to) = (arguments::path(args, from)?, arguments::path(args, to)?);
-        Ok(Self { from, to, force: args.flag("force"), makedirs: args.flag("makedirs") })
+        Ok(Self {
+            from,
+            to,
+            force: args.flag_if_declared("force"),
+            makedirs: args.flag_if_declared("makedirs"),
+        })
     }
 
     fn needs(&self) -> Vec<Query> {

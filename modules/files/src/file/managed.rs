@@ -97,7 +97,7 @@ impl Managed {
 
     pub fn read(args: &Args, origins: Option<Origins>) -> Result<Self, Diagnostic> {
         let (path, placement) = (arguments::path(args, "name")?, Placement::read(args, "mode")?);
-        if placement.mode == Mode::OfSource && !args.flag("source") {
+        if placement.mode == Mode::OfSource && !args.flag_if_declared("source") {
             return Err(args.invalid("mode", "`mode: keep` needs a `source`").hint("give a mode"));
         }
         Ok(Self { path, origins, placement, create: args.flag("create") })

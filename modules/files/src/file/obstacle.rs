@@ -20,10 +20,11 @@ impl Obstacle {
     }
 
     pub fn read(args: &Args) -> Self {
-        let backup = args.text("backupname").map(|name| match name.starts_with(['/', '~']) {
-            true => name.to_owned(),
-            false => join(parent_of(args.name()), name),
-        });
+        let backup =
+            args.text_if_declared("backupname").map(|name| match name.starts_with(['/', '~']) {
+                true => name.to_owned(),
+                false => join(parent_of(args.name()), name),
+            });
         Self { force: args.flag("force"), backup }
     }
 
@@ -35,16 +36,16 @@ impl Obstacle {
         found: &Entry,
         wanted: &str,
     ) -> Observed<()> {
-        let Some(doomed) = self.backup.as_deref().or(self.force.then_some(path)) else {
+        let Some(unwanted) = self.backup.as_deref().or(self.force.then_some(path)) else {
             return Err(Halt::refuse(format!(
                 "{path} is {}, not {wanted}; add `backupname` to move it, or `force: true` to \
                  remove it",
                 found.kind.describe()
             )));
         };
-        if self.force && draft.files.entry(doomed)?.is_some() {
-            draft.files.remove(doomed)?;
-            draft.note_among("removed", doomed);
+        if self.force && draft.files.entry(unwanted)?.is_some() {
+            draft.files.remove(unwanted)?;
+            draft.note_among("removed", unwanted);
         }
         if let Some(backup) = &self.backup {
             draft.files.rename(path, backup)?;

@@ -57,7 +57,7 @@ impl Placement {
 
     /// `mode_key` names the argument that holds the file's mode.
     pub fn read(args: &Args, mode_key: &str) -> Result<Self, Diagnostic> {
-        let unless_off = |key| args.get(key).is_none_or(|value| value.is_truthy());
+        let unless_off = |key| args.get_if_declared(key).is_none_or(|value| value.is_truthy());
         let stamp = || jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.6fZ").to_string();
         Ok(Self {
             owner: Owner::read(args),
@@ -69,7 +69,7 @@ impl Placement {
             backup_stamp: args.flag("backup").then(stamp),
             show_changes: args.flag("show_changes"),
             is_private: false,
-            is_edit: args.flag("merge_if_exists"),
+            is_edit: args.flag_if_declared("merge_if_exists"),
             check: args.text("check_cmd").map(|command| check_script(command, args)),
         })
     }

@@ -47,10 +47,10 @@ impl Symlink {
             path: arguments::path(args, path_key)?,
             target: target.into(),
             owner: Owner::read(args),
-            makedirs: args.flag("makedirs"),
-            dir_mode: args.mode("mode"),
-            atomic: args.flag("atomic"),
-            inherit_owner: args.flag("inherit_user_and_group"),
+            makedirs: args.flag_if_declared("makedirs"),
+            dir_mode: arguments::mode_if_declared(args, "mode"),
+            atomic: args.flag_if_declared("atomic"),
+            inherit_owner: args.flag_if_declared("inherit_user_and_group"),
             obstacle: Obstacle::read(args),
         })
     }

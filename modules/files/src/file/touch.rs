@@ -46,7 +46,8 @@ impl Touch {
 
     pub fn read(args: &Args, path_key: &str, always: bool) -> Result<Self, Diagnostic> {
         let time = |key| args.int(key).and_then(|seconds| i64::try_from(seconds).ok());
-        let (path, makedirs) = (arguments::path(args, path_key)?, args.flag("makedirs"));
+        let (path, makedirs) =
+            (arguments::path(args, path_key)?, args.flag_if_declared("makedirs"));
         Ok(Self { path, read: time("atime"), written: time("mtime"), makedirs, always })
     }
 

@@ -104,7 +104,7 @@ impl Alter {
         Ok(Self {
             path: arguments::path(args, key)?,
             owner: Owner::read(args),
-            mode: args.mode("mode"),
+            mode: arguments::mode_if_declared(args, "mode"),
         })
     }
 }

@@ -5,9 +5,9 @@ use saltern_model::{Map, Value};
 
 use super::address::Address;
 use super::arguments::{self, with_file, with_path};
+use super::desired::DesiredEntries;
 use super::file::HostsFile;
 use super::state::editing;
-use super::wish::Wish;
 
 pub fn module() -> Module {
     let of_address = |about| Signature::new(about).required("ip", Kind::Text, "The address.");
@@ -17,7 +17,7 @@ pub fn module() -> Module {
     };
     let by_name = Signature::new("A name's first address, or an empty text.");
     let change =
-        |signature, wish| FunctionSpec::change(with_file(signature), editing("path", wish));
+        |signature, desired| FunctionSpec::change(with_file(signature), editing("path", desired));
     Module::built_in("hosts", "Reads and edits the hosts file.")
         .function("list_hosts", lookup(Signature::new("Each address's aliases and comment."), list))
         .function("get_ip", lookup(by_name.required("host", Kind::Text, "The name."), get_ip))
@@ -26,7 +26,7 @@ pub fn module() -> Module {
         .function(
             "add_host",
             change(of_name("Gives an address one more name."), |args| {
-                Ok(Wish::Present {
+                Ok(DesiredEntries::Present {
                     name: arguments::name(args, "alias")?,
                     addresses: arguments::addresses(args, "ip")?,
                     comment: None,
@@ -36,12 +36,14 @@ pub fn module() -> Module {
         )
         .function(
             "rm_host",
-            change(of_name("Takes a name off an address."), |args| Wish::absent(args, "alias")),
+            change(of_name("Takes a name off an address."), |args| {
+                DesiredEntries::absent(args, "alias")
+            }),
         )
         .function(
             "set_host",
             change(of_names("Replaces an address's names.").unsupported(&["comment"]), |args| {
-                Wish::only(args, "ip", "alias")
+                DesiredEntries::only(args, "ip", "alias")
             }),
         )
 }

@@ -2,18 +2,18 @@
 
 mod address;
 mod arguments;
+mod desired;
 mod file;
 mod functions;
 mod line;
 mod state;
-mod wish;
 
 use saltern_contract::{Kind, Module, Signature, StateSpec};
 
 use arguments::with_file;
+use desired::DesiredEntries;
 pub use file::HostsFile;
 use state::editing;
-use wish::Wish;
 
 pub fn modules() -> [Module; 2] {
     let states = Module::built_in("host", "Names and addresses in the hosts file.")
@@ -29,8 +29,8 @@ fn managed() -> StateSpec {
         .required("name", Kind::Path, "The hosts file.")
         .required("entries", Kind::Map, "Address to list of names. Empty removes the block.")
         .with(arguments::backup_dir());
-    let wish = |args: &_| Ok(Wish::Block(arguments::entries(args)?));
-    StateSpec::new(signature, editing("name", wish))
+    let desired = |args: &_| Ok(DesiredEntries::Block(arguments::entries(args)?));
+    StateSpec::new(signature, editing("name", desired))
 }
 
 fn present() -> StateSpec {
@@ -38,28 +38,28 @@ fn present() -> StateSpec {
         .required("ip", Kind::list_of(Kind::Text), "One address or several, of either family.")
         .optional("comment", Kind::Text, "For the end of the line.")
         .flag("clean", false, "Take the name off other addresses of the same family as an `ip`.");
-    let wish = |args: &_| {
-        Ok(Wish::Present {
+    let desired = |args: &_| {
+        Ok(DesiredEntries::Present {
             name: arguments::name(args, "name")?,
             addresses: arguments::addresses(args, "ip")?,
             comment: arguments::comment(args)?,
             clean: args.flag("clean"),
         })
     };
-    StateSpec::new(with_file(signature), editing("path", wish))
+    StateSpec::new(with_file(signature), editing("path", desired))
 }
 
 fn absent() -> StateSpec {
     let signature = Signature::new("The hosts file does not map a name to these addresses.")
         .required("ip", Kind::list_of(Kind::Text), "One address or several, of either family.");
-    let wish = |args: &_| Wish::absent(args, "name");
-    StateSpec::new(with_file(signature), editing("path", wish))
+    let desired = |args: &_| DesiredEntries::absent(args, "name");
+    StateSpec::new(with_file(signature), editing("path", desired))
 }
 
 fn only() -> StateSpec {
     let signature = Signature::new("An address has exactly these names, in this order.")
         .required("name", Kind::Text, "The address; the id, by default.")
         .required("hostnames", Kind::list_of(Kind::Text), "Empty removes the address.");
-    let wish = |args: &_| Wish::only(args, "name", "hostnames");
-    StateSpec::new(with_file(signature), editing("path", wish))
+    let desired = |args: &_| DesiredEntries::only(args, "name", "hostnames");
+    StateSpec::new(with_file(signature), editing("path", desired))
 }

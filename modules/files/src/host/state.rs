@@ -1,4 +1,4 @@
-//! The one state behind all of `host.*`: read the file, grant the wish, back up and write.
+//! The one state behind all of `host.*`: read the file, set the desired entries, back up and write.
 
 use jiff::Timestamp;
 use saltern_contract::files::{Edit, join};
@@ -6,11 +6,11 @@ use saltern_contract::{Args, Change, Context, Decision, Facts, Observed, Prepare
 use saltern_model::Diagnostic;
 
 use super::arguments::SYSTEM_FILE;
+use super::desired::DesiredEntries;
 use super::file::HostsFile;
-use super::wish::Wish;
 
 struct HostsState {
-    wish: Wish,
+    desired: DesiredEntries,
     edit: Edit,
     backup_dir: String,
 }
@@ -18,7 +18,7 @@ struct HostsState {
 /// `path_key` is the argument that names the file.
 pub fn editing(
     path_key: &'static str,
-    wish: fn(&Args) -> Result<Wish, Diagnostic>,
+    desired: fn(&Args) -> Result<DesiredEntries, Diagnostic>,
 ) -> impl Fn(&Args, &Context) -> Prepared {
     move |args, _| {
         let path = args.required_text(path_key);
@@ -31,7 +31,7 @@ pub fn editing(
         let time = Timestamp::now().strftime("%Y%m%dT%H%M%S%.6fZ");
         let name = format!("{}.{time}", path.rsplit('/').next().unwrap_or_default());
         let edit = Edit { backup: Some(join(&backup_dir, &name)), ..Edit::new(path) };
-        Ok(Box::new(HostsState { wish: wish(args)?, edit, backup_dir }))
+        Ok(Box::new(HostsState { desired: desired(args)?, edit, backup_dir }))
     }
 }
 
@@ -44,13 +44,13 @@ impl State for HostsState {
         let path = &self.edit.path;
         let mut hosts = HostsFile::read(facts, path)?;
         let before = hosts.bytes();
-        let changes = self.wish.grant(&mut hosts)?;
-        let warnings = self.wish.warnings(&hosts);
+        let changes = self.desired.apply(&mut hosts)?;
+        let warnings = self.desired.warnings(&hosts);
         let warned = |comment| [vec![comment], warnings.clone()].concat().join("\n");
 
         let (mut files, after) = (facts.files(), hosts.bytes());
         if after == before {
-            return Ok(Decision::done(warned(self.wish.describe())));
+            return Ok(Decision::done(warned(self.desired.describe())));
         }
         let (would, did) = match files.target(path)? {
             None => (format!("would create {path}"), format!("created {path}")),
@@ -59,11 +59,11 @@ impl State for HostsState {
                 (format!("would edit {what}"), format!("edited {what}"))
             }
         };
-        let mut plan = Change::new(warned(would), warned(did));
+        let mut change = Change::new(warned(would), warned(did));
         for (key, value) in changes {
-            plan = plan.change(key, value);
+            change = change.change(key, value);
         }
         let diff = self.edit.draft(&mut files, after)?;
-        Ok(files.add_to(plan.change("diff", diff)).into())
+        Ok(files.add_to(change.change("diff", diff)).into())
     }
 }

@@ -162,7 +162,7 @@ impl Expected {
         context: &Context,
     ) -> Result<Self, Diagnostic> {
         let last_part = |path: &str| Some(path.split('?').next()?.rsplit('/').next()?.to_owned());
-        let own = args.text("source_hash_name").map(str::to_owned);
+        let own = args.text_if_declared("source_hash_name").map(str::to_owned);
         let names = [own, last_part(source), last_part(args.name())];
         let names: Vec<_> = names.into_iter().flatten().filter(|name| !name.is_empty()).collect();
         if let Some(path) = tree_path(hash) {

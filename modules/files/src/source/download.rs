@@ -45,7 +45,7 @@ impl Download {
     /// `None` if this is no URL.
     pub fn new(url: &str, args: &Args) -> Option<Self> {
         let is_url = ["http://", "https://", "ftp://"].iter().any(|start| url.starts_with(start));
-        let verify_ssl = args.get("verify_ssl").is_none_or(|verify| verify.is_truthy());
+        let verify_ssl = args.get_if_declared("verify_ssl").is_none_or(|verify| verify.is_truthy());
         (is_url && !url.contains(char::is_control))
             .then(|| Self { url: url.replace(' ', "%20"), verify_ssl })
     }

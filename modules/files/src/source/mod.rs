@@ -77,9 +77,12 @@ impl Origins {
         for candidate in candidates {
             let (place, hash) = match candidate.as_map().and_then(|pair| pair.first()) {
                 Some((place, hash)) => (place.to_string(), hash.scalar_text()),
-                None => (candidate.to_string(), args.text("source_hash").map(str::to_owned)),
+                None => {
+                    (candidate.to_string(), args.text_if_declared("source_hash").map(str::to_owned))
+                }
             };
-            let hash = hash.filter(|hash| !hash.is_empty() && !args.flag("skip_verify"));
+            let hash =
+                hash.filter(|hash| !hash.is_empty() && !args.flag_if_declared("skip_verify"));
             match Origin::read(&place, hash.as_deref(), args, context)? {
                 Some(origin @ Origin::Host { .. }) => origins.push(origin),
                 Some(last) => {
@@ -136,8 +139,11 @@ impl Origin {
     ) -> Result<Option<Self>, Diagnostic> {
         if let Some(path) = tree_path(place) {
             // A template is read whole, so one that is too large is refused before it is hashed.
-            let read =
-                if args.flag("template") { context.files.read(path).map(drop) } else { Ok(()) };
+            let read = if args.flag_if_declared("template") {
+                context.files.read(path).map(drop)
+            } else {
+                Ok(())
+            };
             return match read.and_then(|()| TreeFile::open(path, context)) {
                 Err(SourceError::Missing(_)) => Ok(None),
                 found => Ok(Some(Self::Tree(found?))),
@@ -151,7 +157,7 @@ impl Origin {
             let error = args.invalid("source", format!("`{place}` is not a source"));
             return Err(error.hint("write salt://PATH, an absolute path, or an http(s) or ftp URL"));
         };
-        if expected.is_none() && !args.flag("skip_verify") {
+        if expected.is_none() && !args.flag_if_declared("skip_verify") {
             let error =
                 Diagnostic::error(Code::MissingArgument, format!("{download} has no checksum"));
             return Err(error.hint("add `source_hash: sha256=HEX`, or `skip_verify: true`"));

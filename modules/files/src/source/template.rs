@@ -133,7 +133,8 @@ impl<'a> Rendering<'a> {
 
 /// What Salt gives every file template, under `defaults` and `context`.
 fn variables(args: &Args, context: &Context) -> Map {
-    let own = ["user", "group", "mode"].map(|key| (key.into(), args.get(key).cloned().into()));
+    let own = ["user", "group", "mode"]
+        .map(|key| (key.into(), args.get_if_declared(key).cloned().into()));
     let mut variables = Map::from_iter(own);
     variables.insert("saltenv".into(), "base".into());
     let layers = ["defaults", "context"].into_iter().filter_map(|key| args.map(key));

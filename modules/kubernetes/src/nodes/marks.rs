@@ -61,7 +61,12 @@ fn taint(signature: Signature) -> StateSpec {
 
 fn prepare(args: &Args, mark: Mark) -> Prepared {
     let (node, key) = (args.required_text("node").into(), args.name().into());
-    Ok(Box::new(Marked { node, mark, key, value: args.text("value").map(String::from) }))
+    Ok(Box::new(Marked {
+        node,
+        mark,
+        key,
+        value: args.text_if_declared("value").map(String::from),
+    }))
 }
 
 #[derive(Clone)]

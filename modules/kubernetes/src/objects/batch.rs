@@ -144,7 +144,8 @@ fn outline(definition: &Json) -> Json {
 }
 
 fn way(args: &Args, function: &str) -> Result<&'static str, Diagnostic> {
-    let given: Vec<_> = WAYS.into_iter().filter(|way| args.get(way).is_some()).collect();
+    let given: Vec<_> =
+        WAYS.into_iter().filter(|way| args.get_if_declared(way).is_some()).collect();
     let way = match given.as_slice() {
         [way] => *way,
         [] => {
@@ -158,7 +159,10 @@ fn way(args: &Args, function: &str) -> Result<&'static str, Diagnostic> {
     };
     let companions =
         [("api_version", "kind"), ("patch", "kind"), ("context", "source"), ("defaults", "source")];
-    match companions.iter().find(|(key, needed)| args.get(key).is_some() && way != *needed) {
+    match companions
+        .iter()
+        .find(|(key, needed)| args.get_if_declared(key).is_some() && way != *needed)
+    {
         Some((key, needed)) => Err(args
             .invalid(key, format!("`{key}` goes with `{needed}`, not with `{way}`"))
             .hint(format!("put what it says into `{way}`"))),
@@ -179,7 +183,7 @@ fn written(way: &str, args: &Args, context: &Context) -> Result<Written, Diagnos
             manifest.merge(Value::map(args.text("api_version").map(|it| ("apiVersion", it))));
             vec![(manifest, position)]
         }
-        _ => vec![(args.get(way).cloned().unwrap_or_default(), position)],
+        _ => vec![(args.get_if_declared(way).cloned().unwrap_or_default(), position)],
     };
     let unpack = |(document, position): (Value, Position)| {
         let is_list = document.get("kind").and_then(Value::as_str) == Some("List");

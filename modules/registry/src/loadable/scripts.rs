@@ -39,7 +39,7 @@ pub(super) fn function(signature: Signature, name: String, script: String) -> Fu
 /// Not exported, so that no process's environment shows a secret. One that was not given is empty.
 fn variables(signature: &Signature, args: &Args) -> String {
     let declared = signature.parameters.iter().map(|parameter| parameter.name.as_str());
-    let names = declared.chain(args.get("name").map(|_| "name"));
+    let names = declared.chain(args.get_if_declared("name").map(|_| "name"));
     let assign = |name| {
         let text = match args.get(name) {
             None | Some(Value::Null) => String::new(),
@@ -115,11 +115,11 @@ impl State for Scripted {
         };
         let script =
             Script::new(format!("run the `change` script of {}", self.function), request.clone());
-        let plan =
+        let change =
             Change::new(format!("would change: {what}"), format!("changed: {what}")).action(script);
         Ok(changes
             .into_iter()
-            .fold(plan, |plan, (key, value)| plan.change(key, value))
+            .fold(change, |change, (key, value)| change.change(key, value))
             .then_confirm()
             .into())
     }

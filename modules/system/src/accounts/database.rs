@@ -9,13 +9,13 @@ use saltern_transport::{Output, quote};
 
 use crate::script::{PRELUDE, Printed, Sections, answer, require_root};
 
-/// An id is unknown where a dry run foresees an account for which the host would choose one.
+/// An id is unknown where a dry run simulates an account for which the host would choose one.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct User {
     pub name: String,
     pub uid: Option<u32>,
     pub gid: Option<u32>,
-    /// The primary group's name, where a dry run foresees it.
+    /// The primary group's name, where a dry run simulates it.
     pub(super) group: Option<String>,
     /// Full name, room, work phone, home phone and the rest.
     pub(super) details: [String; 5],

@@ -1,12 +1,12 @@
 //! The states and functions for accounts, with their arguments.
 
-use saltern_contract::{Args, FunctionSpec, Kind, Module, Query, Signature};
-use saltern_model::Diagnostic;
+use saltern_contract::{Args, FunctionSpec, Kind, Module, Query, Rule, Signature};
+use saltern_model::{Diagnostic, Value};
 
 use super::database::Local;
 use super::user::DETAILS;
 use super::{group, lookups, removal, user};
-use crate::rule::{Rule, check_one_line, check_words};
+use crate::common::{check_one_line, check_words};
 
 pub fn modules() -> [Module; 3] {
     let rule = |decide| Rule { check, needs: |_| vec![Query::host(Local)], decide };
@@ -139,7 +139,8 @@ fn check(args: &Args) -> Result<(), Diagnostic> {
     let names = ["name", "groups", "optional_groups", "members", "addusers", "delusers"];
     check_words(args, &names)?;
     check_one_line(args, &[&DETAILS[..], &["password", "home", "shell"]].concat())?;
-    let holds = |key: &&str, sign| args.texts(key).iter().any(|text| text.contains(sign));
+    let holds =
+        |key: &&str, sign| args.texts_if_declared(key).iter().any(|text| text.contains(sign));
     if let Some(key) =
         [&names[..], &DETAILS, &["home", "shell"]].concat().into_iter().find(|key| holds(key, ':'))
     {
@@ -150,18 +151,19 @@ fn check(args: &Args) -> Result<(), Diagnostic> {
     {
         return invalid(key, format!("`{key}` cannot hold a comma"), "remove it, or write a list");
     }
-    if let Some(key) = ["uid", "gid"]
-        .into_iter()
-        .find(|key| args.int(key).is_some_and(|id| u32::try_from(id).is_err()))
-    {
+    if let Some(key) = ["uid", "gid"].into_iter().find(|key| {
+        args.get_if_declared(key)
+            .and_then(Value::as_int)
+            .is_some_and(|id| u32::try_from(id).is_err())
+    }) {
         return invalid(
             key,
             format!("`{key}` is out of range"),
             "give a number from 0 to 4294967294",
         );
     }
-    let (added, removed) = (args.texts("addusers"), args.texts("delusers"));
-    if !args.list("members").is_empty() && added.len() + removed.len() > 0 {
+    let (added, removed) = (args.texts_if_declared("addusers"), args.texts_if_declared("delusers"));
+    if !args.texts_if_declared("members").is_empty() && added.len() + removed.len() > 0 {
         return invalid(
             "members",
             "`members` excludes `addusers` and `delusers`".into(),

@@ -7,7 +7,7 @@ use saltern_model::Value;
 use saltern_transport::quote;
 
 use super::database::{Database, Group, Local, existing_user, find_group};
-use crate::rule::old_and_new;
+use crate::common::old_and_new;
 use crate::script::action;
 
 pub fn id_argument(args: &Args, key: &str) -> Option<u32> {
@@ -29,13 +29,13 @@ pub fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
     }
     database.check_changeable(facts)?;
     check(args, facts, &base, &new)?;
-    let mut plan = match old {
+    let mut change = match old {
         Some(_) => Change::new("would change the group", "changed the group"),
         None => Change::new("would create the group", "created the group").change("name", name),
     };
     let mut options = String::new();
     if let Some(gid) = new.gid.filter(|_| new.gid != base.gid) {
-        plan = plan.change("gid", old_and_new(base.gid, gid));
+        change = change.change("gid", old_and_new(base.gid, gid));
         options = format!("-g {gid}{}", if args.flag("non_unique") { " -o" } else { "" });
     }
     let mut script = match old {
@@ -48,16 +48,16 @@ pub fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
         Some(_) => format!("groupmod {options} {}\n", quote(name)),
     };
     if new_members {
-        plan = plan
+        change = change
             .change("members", old_and_new(Value::list(&base.members), Value::list(&new.members)));
         script += &format!("gpasswd -M {} {}", quote(&new.members.join(",")), quote(name));
     }
     let after = with_group(&database, &base, &new);
-    let change = action(format!("set up group {name}"), &script).with_effect(move |facts| {
+    let set_up = action(format!("set up group {name}"), &script).with_effect(move |facts| {
         facts.simulate_host(&Local, after.clone());
         facts.simulate_group(&new.name, new.gid);
     });
-    Ok(plan.action(change).then_confirm().into())
+    Ok(change.action(set_up).then_confirm().into())
 }
 
 fn members(args: &Args, old: &Group) -> Vec<String> {
@@ -105,13 +105,14 @@ pub fn absent(args: &Args, facts: &Facts) -> Observed<Decision> {
         )));
     }
     after.remove_group(&group);
-    let plan = Change::new("would remove the group", "removed the group").change(&name, "removed");
+    let change =
+        Change::new("would remove the group", "removed the group").change(&name, "removed");
     let removal = action(format!("remove group {name}"), &format!("groupdel {}", quote(&name)));
     let removal = removal.with_effect(move |facts| {
         facts.simulate_host(&Local, after.clone());
         facts.simulate_no_group(&name);
     });
-    Ok(plan.action(removal).then_confirm().into())
+    Ok(change.action(removal).then_confirm().into())
 }
 
 impl Database {

@@ -1,4 +1,4 @@
-//! What the account tools do to home folders, for a dry run to foresee.
+//! What the account tools do to home folders, for a dry run to simulate.
 
 use saltern_contract::files::{Attributes, EntryKind, Files, Source, Write, join, parent_of};
 use saltern_contract::{Action, Facts, Observed};
@@ -32,7 +32,7 @@ impl HomeChange {
         self.draft(&mut facts.files(), &user.home, Attributes::default())
     }
 
-    /// Comes after the user and the group have been foreseen.
+    /// Comes after the user and the group have been simulated.
     pub fn simulate(&self, facts: &mut Facts, user: &User) {
         let mut files = facts.files();
         let gid = user.primary_gid(&files);

@@ -5,7 +5,7 @@ use saltern_model::{Map, Value};
 use saltern_transport::{Output, quote};
 
 use super::crypt;
-use crate::rule::old_and_new;
+use crate::common::old_and_new;
 use crate::script::{PRELUDE, answer};
 
 /// In the file's order: the state's argument, the key in `shadow.info`, and chage's option.
@@ -99,7 +99,7 @@ impl Update {
             true => (
                 crypt::matches(password, unlocked),
                 "chpasswd -c SHA512",
-                crypt::hash(password, "foreseen"),
+                crypt::hash(password, "simulated"),
             ),
             false => (password == unlocked || password == stored, "chpasswd -e", password.into()),
         };

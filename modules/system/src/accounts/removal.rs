@@ -26,7 +26,7 @@ pub fn user_absent(args: &Args, facts: &Facts) -> Observed<Decision> {
     let switches = [(purge, "-r"), (args.flag("force"), "-f")].into_iter().filter(|(on, _)| *on);
     let script =
         format!("userdel {}", words(switches.map(|(_, switch)| switch).chain([args.name()])));
-    let plan =
+    let change =
         Change::new("would remove the user", "removed the user").change(&user.name, "removed");
     let removal = action(format!("remove user {}", user.name), &script).with_effect(move |facts| {
         if purge {
@@ -36,7 +36,7 @@ pub fn user_absent(args: &Args, facts: &Facts) -> Observed<Decision> {
         facts.simulate_no_user(&user.name);
         group.iter().for_each(|group| facts.simulate_no_group(&group.name));
     });
-    Ok(plan.action(removal).then_confirm().into())
+    Ok(change.action(removal).then_confirm().into())
 }
 
 /// The group that userdel takes along: the user's namesake, if nobody else is in it.

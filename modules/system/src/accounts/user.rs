@@ -10,7 +10,7 @@ use super::database::{Database, Group, Local, User, find_group, user_named};
 use super::group::id_argument;
 use super::home::HomeChange;
 use super::password::{Shadow, ShadowOf, Update};
-use crate::rule::old_and_new;
+use crate::common::old_and_new;
 use crate::script::{request, words};
 
 /// The arguments that make up the comment field, in its order.
@@ -35,7 +35,7 @@ pub fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
         true => Option::<Shadow>::clone(&*facts.host(&ShadowOf(name.into()))?),
         false => None,
     };
-    let (is_new, user) = (old.is_none(), old.unwrap_or_else(|| newborn(name, &database)));
+    let (is_new, user) = (old.is_none(), old.unwrap_or_else(|| new_user(name, &database)));
     let mut draft = Draft {
         args,
         facts,
@@ -57,10 +57,10 @@ pub fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
     }
     draft.database.check_changeable(facts)?;
     draft.home.iter().try_for_each(|home| home.observe(facts, &draft.user))?;
-    Ok(draft.plan(update).then_confirm().into())
+    Ok(draft.into_change(update).then_confirm().into())
 }
 
-fn newborn(name: &str, database: &Database) -> User {
+fn new_user(name: &str, database: &Database) -> User {
     let home = format!("{}/{name}", database.setting("HOME").unwrap_or("/home"));
     User {
         name: name.into(),
@@ -115,8 +115,8 @@ impl Draft<'_> {
 
     fn set_primary_group(&mut self) -> Observed<()> {
         let (args, name) = (self.args, self.args.name());
-        let wish = args.get("usergroup").map(Value::is_truthy);
-        let own = wish.unwrap_or(self.is_new && self.database.has_user_groups());
+        let asked = args.get("usergroup").map(Value::is_truthy);
+        let own = asked.unwrap_or(self.is_new && self.database.has_user_groups());
         let group = match args.text("gid") {
             Some(key) => find_group(self.facts, key)?.ok_or_else(|| no_group(key))?,
             None if !own => {
@@ -252,12 +252,12 @@ impl Draft<'_> {
         script
     }
 
-    fn plan(self, update: Update) -> Change {
+    fn into_change(self, update: Update) -> Change {
         let script = request(&(self.script() + &update.script))
             .input(Input::Bytes(update.input.as_bytes().into()));
         let knows_shadow = self.is_new || Update::is_asked_for(self.args);
         let Self { is_new, user, mut database, home, changes, .. } = self;
-        let plan = match is_new {
+        let change = match is_new {
             true => {
                 Change::new("would create the user", "created the user").change("name", &user.name)
             }
@@ -265,13 +265,13 @@ impl Draft<'_> {
         };
         // usermod hands the files at home over to the new ids.
         let changes_owner = !is_new && ["uid", "gid"].iter().any(|key| changes.contains_key(*key));
-        let plan = changes
+        let change = changes
             .into_iter()
             .chain(update.changes)
-            .fold(plan, |plan, (key, value)| plan.change(key, value));
+            .fold(change, |change, (key, value)| change.change(key, value));
         database.users.retain(|other| other.name != user.name);
         database.users.push(user.clone());
-        plan.action(Script::new(format!("set up user {}", user.name), script).with_effect(
+        change.action(Script::new(format!("set up user {}", user.name), script).with_effect(
             move |facts| {
                 facts.simulate_host(&Local, database.clone());
                 facts.simulate_user(&user.name, user.uid);

@@ -9,9 +9,19 @@ mod verdict;
 
 pub use invocation::{Invocation, default_shell};
 use saltern_contract::{Kind, Module, Parameter, Signature};
+use saltern_model::{Call, Code, Diagnostic, Position};
 
 pub fn module() -> Module {
     lookups::declare(states::declare(Module::built_in("cmd", "Runs commands and scripts.")))
+}
+
+/// Runs a command of ours as `cmd.run` would with only `runas`, and in the user's own locale.
+pub fn as_user(runas: Option<&str>, position: &Position) -> Result<Invocation, Diagnostic> {
+    let named = [("runas".into(), runas.into()), ("reset_system_locale".into(), false.into())];
+    let call = Call { named: named.into(), ..Call::default() };
+    let args = with_options(Signature::new("")).bind_call(&call, position, &mut Vec::new());
+    let invalid = || Diagnostic::error(Code::InvalidArgument, "`runas` is not a user").at(position);
+    Invocation::new(&args.ok_or_else(invalid)?)
 }
 
 /// The arguments that states and functions share. The first three are in Salt's order.

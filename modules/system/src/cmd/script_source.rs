@@ -6,7 +6,7 @@ use saltern_model::Diagnostic;
 use saltern_transport::{Input, Request, quote};
 
 use super::invocation::Invocation;
-use crate::rule::salt_file;
+use crate::common::salt_file;
 
 /// Runs the script through the interpreter on its first line, so that it need not lie where
 /// programs may be executed. The arguments follow.

@@ -90,26 +90,26 @@ struct Command {
 impl State for Command {
     fn decide(&self, _: &Facts) -> Observed<Decision> {
         Ok(match self.when {
-            When::Always => self.plan(),
+            When::Always => self.change(),
             When::Watched => Decision::done("no watched state changed"),
         })
     }
 
     fn react(&self, _: &Facts) -> Observed<Option<Decision>> {
-        Ok(Some(self.plan()))
+        Ok(Some(self.change()))
     }
 }
 
 impl Command {
-    fn plan(&self) -> Decision {
+    fn change(&self) -> Decision {
         let args = &self.run.args;
         let did = if args.flag("bg") { "started" } else { "ran" };
-        let plan =
+        let change =
             Change::new("would run", did).change("cmd", args.name()).action(self.run.clone());
         if args.flag("stateful") {
-            plan.uncertain("the command itself says whether it changed anything").into()
+            change.uncertain("the command itself says whether it changed anything").into()
         } else {
-            plan.into()
+            change.into()
         }
     }
 }

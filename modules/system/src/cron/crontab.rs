@@ -8,7 +8,7 @@ use saltern_contract::{
 use saltern_transport::{Input, Output, quote};
 
 use crate::accounts::existing_user;
-use crate::script::{PRELUDE, answer, request, unless_yet_to_come};
+use crate::script::{PRELUDE, answer, refuse_unless_simulated, request};
 
 const NO_PROGRAM: i32 = 127;
 const MOVED: i32 = 75;
@@ -30,13 +30,13 @@ impl Crontab {
     pub fn replace(self, facts: &Facts, new: String) -> Observed<Decision> {
         existing_user(facts, &self.0)?;
         if facts.host(&self)?.is_none() {
-            unless_yet_to_come(facts, "the host has no crontab program; install cron first")?;
+            refuse_unless_simulated(facts, "the host has no crontab program; install cron first")?;
         }
         let old = encode(&self.read(facts)?);
         let diff = unified_diff(&format!("crontab of {}", self.0), Some(&old), &encode(&new));
-        let plan =
+        let change =
             Change::new("would change the crontab", "changed the crontab").change("diff", diff);
-        Ok(plan.action(Replace { crontab: self, old: sha256(&old), new }).then_confirm().into())
+        Ok(change.action(Replace { crontab: self, old: sha256(&old), new }).then_confirm().into())
     }
 }
 

@@ -13,7 +13,7 @@ use saltern_model::Value;
 
 use self::crontab::Crontab;
 use self::table::{Job, Table};
-use crate::rule::{check_one_line, check_words, salt_file};
+use crate::common::{check_one_line, check_words, salt_file};
 
 type TableEdit = fn(&mut Table, &Args, &str);
 

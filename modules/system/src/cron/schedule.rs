@@ -6,7 +6,7 @@ use saltern_contract::{Args, Kind, Signature};
 use saltern_model::Diagnostic;
 use sha2::{Digest, Sha256};
 
-use crate::rule::check_words;
+use crate::common::check_words;
 
 /// Each field, with the values that it may hold.
 const FIELDS: [(&str, RangeInclusive<u8>); 5] = [
@@ -34,7 +34,7 @@ pub fn declare(signature: Signature) -> Signature {
 pub fn check(args: &Args) -> Result<(), Diagnostic> {
     for (key, range) in FIELDS {
         check_words(args, &[key])?;
-        let text = args.required_text(key);
+        let Some(text) = args.text_if_declared(key) else { continue };
         let values = text
             .split(',')
             .filter_map(|part| part.split('/').next())

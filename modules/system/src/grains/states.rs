@@ -168,9 +168,9 @@ impl State for Grain {
             .into_iter()
             .flatten()
             .map(|(key, value)| format!("{}: {}\n", flow(key), flow(value)));
-        let plan = Edit { makedirs: true, ..Edit::new(STATIC_FILE) }
-            .plan(facts, lines.collect::<String>().into_bytes())?;
-        Ok(plan.map_or_else(|| Decision::done("already so"), Decision::from))
+        let change = Edit { makedirs: true, ..Edit::new(STATIC_FILE) }
+            .change(facts, lines.collect::<String>().into_bytes())?;
+        Ok(change.map_or_else(|| Decision::done("already so"), Decision::from))
     }
 }
 

@@ -3,13 +3,13 @@
 use saltern_contract::files::{Edit, Files};
 use saltern_contract::{
     Args, Change, Decision, Facts, Failure, FunctionSpec, Halt, HostQuestion, Kind, Module,
-    Observed, Query, Signature,
+    Observed, Query, Rule, Signature,
 };
 use saltern_transport::{Output, quote};
 
 use super::runs_systemd;
-use crate::rule::{Rule, check_word, draft_lines, read_lines, set_line, without_lines};
-use crate::script::{PRELUDE, Sections, action, require_root, unless_yet_to_come};
+use crate::common::{check_word, draft_lines, read_lines, set_line, without_lines};
+use crate::script::{PRELUDE, Sections, action, refuse_unless_simulated, require_root};
 
 pub fn module() -> Module {
     let signature = |about, persist| {
@@ -24,7 +24,7 @@ pub fn module() -> Module {
     };
     let unload = signature("Unloads kernel modules.", "Also take them off the list for boot.")
         .flag("comment", true, "Comment their lines out, and do not remove them.");
-    let lookup = |about, test: fn(Standing) -> bool| {
+    let lookup = |about, test: fn(Status) -> bool| {
         FunctionSpec::lookup(
             Signature::new(about).required("mod", Kind::Text, "The module."),
             move |args, facts| {
@@ -43,11 +43,11 @@ pub fn module() -> Module {
         .state("absent", rule(absent).state(unload))
         .function(
             "is_loaded",
-            lookup("Whether a module is loaded.", |standing| standing == Standing::Loaded),
+            lookup("Whether a module is loaded.", |status| status == Status::Loaded),
         )
         .function(
             "check_available",
-            lookup("Whether the kernel has a module.", |standing| standing != Standing::Unknown),
+            lookup("Whether the kernel has a module.", |status| status != Status::Unknown),
         )
 }
 
@@ -61,7 +61,7 @@ fn is_same(left: &str, right: &str) -> bool {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Standing {
+enum Status {
     Loaded,
     BuiltIn,
     Available,
@@ -72,7 +72,7 @@ enum Standing {
 struct Lookup(String);
 
 impl HostQuestion for Lookup {
-    type Answer = Standing;
+    type Answer = Status;
 
     fn script(&self) -> String {
         let name = quote(&self.0);
@@ -81,7 +81,7 @@ impl HostQuestion for Lookup {
         )
     }
 
-    fn parse(&self, output: Output) -> Result<Standing, Failure> {
+    fn parse(&self, output: Output) -> Result<Status, Failure> {
         let text = output.text();
         let sections = Sections::new(&text);
         let last_step = sections.lines("file").last().copied().unwrap_or_default();
@@ -93,12 +93,10 @@ impl HostQuestion for Lookup {
             .unwrap_or_default();
         let mut loaded = sections.lines("loaded").iter().filter_map(|line| line.split(' ').next());
         Ok(match last_step.split(' ').next() {
-            _ if loaded.any(|name| is_same(name, &self.0) || is_same(name, file)) => {
-                Standing::Loaded
-            }
-            Some("builtin") => Standing::BuiltIn,
-            Some("insmod" | "install") => Standing::Available,
-            _ => Standing::Unknown,
+            _ if loaded.any(|name| is_same(name, &self.0) || is_same(name, file)) => Status::Loaded,
+            Some("builtin") => Status::BuiltIn,
+            Some("insmod" | "install") => Status::Available,
+            _ => Status::Unknown,
         })
     }
 }
@@ -107,9 +105,9 @@ fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
     let mut missing = Vec::new();
     for name in names(args) {
         match *facts.host(&Lookup(name.clone()))? {
-            Standing::Loaded | Standing::BuiltIn => continue,
-            Standing::Available => {}
-            Standing::Unknown => unless_yet_to_come(
+            Status::Loaded | Status::BuiltIn => continue,
+            Status::Available => {}
+            Status::Unknown => refuse_unless_simulated(
                 facts,
                 format!("modprobe finds no module {name}; install the package that has it"),
             )?,
@@ -119,20 +117,19 @@ fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
     let list = |lines: Vec<String>, name: &String| {
         set_line(&lines, name, |line| is_same(line, name), |_| true)
     };
-    decide(args, facts, &missing, Standing::Loaded, list)
+    decide(args, facts, &missing, Status::Loaded, list)
 }
 
 fn absent(args: &Args, facts: &Facts) -> Observed<Decision> {
-    let standings = Files::together(
+    let statuses = Files::together(
         names(args).into_iter().map(|name| Ok((facts.host(&Lookup(name.clone()))?, name))),
     )?;
-    if let Some((_, name)) = standings.iter().find(|(standing, _)| **standing == Standing::BuiltIn)
-    {
+    if let Some((_, name)) = statuses.iter().find(|(status, _)| **status == Status::BuiltIn) {
         return Err(Halt::refuse(format!(
             "{name} is built into the kernel, and cannot be unloaded"
         )));
     }
-    let loaded = standings.into_iter().filter(|(standing, _)| **standing == Standing::Loaded);
+    let loaded = statuses.into_iter().filter(|(status, _)| **status == Status::Loaded);
     let unlist = |lines: Vec<String>, name: &String| match args.flag("comment") {
         true => lines
             .into_iter()
@@ -144,7 +141,7 @@ fn absent(args: &Args, facts: &Facts) -> Observed<Decision> {
         args,
         facts,
         &loaded.map(|(_, name)| name).collect::<Vec<_>>(),
-        Standing::Available,
+        Status::Available,
         unlist,
     )
 }
@@ -154,12 +151,12 @@ fn decide(
     args: &Args,
     facts: &Facts,
     modules: &[String],
-    goal: Standing,
+    goal: Status,
     relist: impl Fn(Vec<String>, &String) -> Vec<String>,
 ) -> Observed<Decision> {
     let (verb, command) =
-        if goal == Standing::Loaded { ("load", "modprobe") } else { ("unload", "modprobe -r") };
-    let mut plan = match modules {
+        if goal == Status::Loaded { ("load", "modprobe") } else { ("unload", "modprobe -r") };
+    let mut change = match modules {
         [] => Change::new("would change the list for boot", "changed the list for boot"),
         _ => Change::new(
             format!("would {verb} {}", modules.join(", ")),
@@ -169,12 +166,13 @@ fn decide(
     for name in modules {
         require_root(facts, "change kernel modules")?;
         let question = Lookup(name.clone());
-        let change = action(format!("{verb} {name}"), &format!("{command} {}", quote(name)));
+        let script = action(format!("{verb} {name}"), &format!("{command} {}", quote(name)));
         // A module brings parameters and devices of its own.
-        plan = plan.change(name, format!("{verb}ed")).action(change.with_effect(move |facts| {
-            facts.mark_unknown_effect();
-            facts.simulate_host(&question, goal);
-        }));
+        change =
+            change.change(name, format!("{verb}ed")).action(script.with_effect(move |facts| {
+                facts.mark_unknown_effect();
+                facts.simulate_host(&question, goal);
+            }));
     }
     let mut files = facts.files();
     if args.flag("persist") {
@@ -187,11 +185,11 @@ fn decide(
         if let Some(diff) =
             draft_lines(&mut files, &Edit { makedirs: true, ..Edit::new(path) }, &lines)?
         {
-            plan = plan.change("diff", diff);
+            change = change.change("diff", diff);
         }
     }
     match modules.is_empty() && !files.has_writes() {
         true => Ok(Decision::done(format!("already {verb}ed"))),
-        false => Ok(files.add_to(plan).then_confirm().into()),
+        false => Ok(files.add_to(change).then_confirm().into()),
     }
 }

@@ -1,8 +1,7 @@
 //! Restarting the host.
 
-use saltern_contract::{Args, Change, Decision, Facts, Kind, Module, Observed, Signature};
+use saltern_contract::{Args, Change, Decision, Facts, Kind, Module, Observed, Rule, Signature};
 
-use crate::rule::Rule;
 use crate::script::{Printed, action, require_root};
 
 const REBOOT: &str = "if [ -d /run/systemd/system ]; then systemctl reboot; else reboot; fi";
@@ -30,8 +29,8 @@ fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
         return Ok(Decision::done("no reboot is due"));
     }
     require_root(facts, "reboot")?;
-    let plan = Change::new("would reboot", "rebooted")
+    let change = Change::new("would reboot", "rebooted")
         .change("reboot", true)
         .action(action("reboot", REBOOT));
-    Ok(plan.reboots(args.seconds("timeout").unwrap_or_default()).into())
+    Ok(change.reboots(args.seconds("timeout").unwrap_or_default()).into())
 }

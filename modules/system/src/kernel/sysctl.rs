@@ -2,15 +2,14 @@
 
 use saltern_contract::files::Edit;
 use saltern_contract::{
-    Args, Change, Decision, Facts, FunctionSpec, Halt, Kind, Module, Observed, Query, Signature,
+    Args, Change, Decision, Facts, FunctionSpec, Halt, Kind, Module, Observed, Query, Rule,
+    Signature,
 };
 use saltern_model::{Diagnostic, Value};
 use saltern_transport::quote;
 
 use super::runs_systemd;
-use crate::rule::{
-    Rule, check_one_line, check_words, draft_lines, old_and_new, read_lines, set_line,
-};
+use crate::common::{check_one_line, check_words, draft_lines, old_and_new, read_lines, set_line};
 use crate::script::{Printed, action, require_root};
 
 pub fn module() -> Module {
@@ -88,7 +87,7 @@ fn decide(args: &Args, facts: &Facts, persist: bool) -> Observed<Decision> {
     };
     let (name, old) = (args.name(), read(args, facts)?);
     let mut files = facts.files();
-    let mut plan = Change::new("would set it", "set it");
+    let mut change = Change::new("would set it", "set it");
     let mut changed = !is_same(&old, &value);
     // The kernel goes first, so that a value which it refuses is not kept for the next boot.
     if changed {
@@ -97,7 +96,7 @@ fn decide(args: &Args, facts: &Facts, persist: bool) -> Observed<Decision> {
         let (question, new) = (current(args), value.clone());
         let assign = action(format!("set {name} to {value}"), &script)
             .with_effect(move |facts| facts.simulate_host(&question, Some(new.clone())));
-        plan = plan.change(name, old_and_new(old, &value)).action(assign);
+        change = change.change(name, old_and_new(old, &value)).action(assign);
     }
     if persist {
         let usual =
@@ -110,8 +109,8 @@ fn decide(args: &Args, facts: &Facts, persist: bool) -> Observed<Decision> {
             |line| line.split_once('=').is_some_and(|(_, kept)| is_same(kept, &value)),
         );
         if let Some(diff) = draft_lines(&mut files, &edit, &lines)? {
-            (plan, changed) = (files.add_to(plan.change("diff", diff)), true);
+            (change, changed) = (files.add_to(change.change("diff", diff)), true);
         }
     }
-    Ok(if changed { plan.then_confirm().into() } else { Decision::done("already set") })
+    Ok(if changed { change.then_confirm().into() } else { Decision::done("already set") })
 }

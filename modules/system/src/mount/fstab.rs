@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::rule::{set_line, without_lines};
+use crate::common::{set_line, without_lines};
 
 const ESCAPES: [(&str, &str); 4] =
     [("\\", r"\134"), (" ", r"\040"), ("\t", r"\011"), ("\n", r"\012")];

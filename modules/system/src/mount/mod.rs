@@ -4,11 +4,11 @@ mod active;
 mod fstab;
 mod states;
 
-use saltern_contract::{Args, FunctionSpec, Kind, Module, Signature};
+use saltern_contract::{Args, FunctionSpec, Kind, Module, Rule, Signature};
 use saltern_model::Diagnostic;
 
 use self::active::MountAt;
-use crate::rule::{Rule, check_words};
+use crate::common::check_words;
 
 pub fn module() -> Module {
     let rule = |decide| Rule { check, needs: |_| Vec::new(), decide };
@@ -67,10 +67,9 @@ fn fstab_line(about: &str) -> Signature {
 
 fn check(args: &Args) -> Result<(), Diagnostic> {
     check_words(args, &["fstype", "fs_vfstype"])?;
-    match ["device", "name"]
-        .into_iter()
-        .find(|key| args.text(key).is_some_and(|text| text.is_empty() || text.starts_with('-')))
-    {
+    match ["device", "name"].into_iter().find(|key| {
+        args.text_if_declared(key).is_some_and(|text| text.is_empty() || text.starts_with('-'))
+    }) {
         Some(key) => Err(args
             .invalid(key, "this is not a device")
             .hint("give a path, or a name such as `tmpfs`")),

@@ -1,29 +1,32 @@
-//! Mounting and unmounting, and keeping fstab in step.
+//! Mounting and unmounting, and keeping fstab in live.
 
 use saltern_contract::files::{Attributes, Edit, Files};
 use saltern_contract::{Args, Change, Decision, Facts, Halt, Observed, Script};
+use saltern_model::Value;
 use saltern_transport::quote;
 
 use super::active::{MountAt, Mounted};
 use super::fstab::Entry;
-use crate::rule::{draft_lines, read_lines};
+use crate::common::{draft_lines, read_lines};
 use crate::script::{action, require_root, words};
 
 /// `keys` name the arguments for the device, the place, the type, the options, dump and pass.
 fn entry(args: &Args, keys: [&str; 6]) -> Entry {
     let [device, place, kind, options, dump, pass] = keys;
+    let text = |key| args.text_if_declared(key).unwrap_or_default().to_owned();
+    let number = |key| args.get_if_declared(key).and_then(Value::as_int).unwrap_or_default();
     Entry {
-        device: args.required_text(device).into(),
-        place: args.required_text(place).into(),
-        kind: args.required_text(kind).into(),
+        device: text(device),
+        place: text(place),
+        kind: text(kind),
         options: args
-            .texts(options)
+            .texts_if_declared(options)
             .join(",")
             .split(',')
             .map(|option| option.trim().into())
             .collect(),
-        dump: args.int(dump).unwrap_or_default(),
-        pass: args.int(pass).unwrap_or_default(),
+        dump: number(dump),
+        pass: number(pass),
     }
 }
 
@@ -37,25 +40,25 @@ fn by_device(args: &Args) -> Entry {
 
 pub fn mounted(args: &Args, facts: &Facts) -> Observed<Decision> {
     let entry = by_place(args);
-    let step = if args.flag("mount") { mount(args, facts, &entry)? } else { None };
-    finish(args, facts, step, args.flag("persist").then_some(&|lines| entry.put_in(lines)))
+    let live = if args.flag("mount") { mount(args, facts, &entry)? } else { None };
+    finish(args, facts, live, args.flag("persist").then_some(&|lines| entry.put_in(lines)))
 }
 
 pub fn unmounted(args: &Args, facts: &Facts) -> Observed<Decision> {
     let entry = by_place(args);
     let question = MountAt { place: entry.place.clone(), device: entry.device.clone() };
     let is_meant = |now: &Mounted| entry.device.is_empty() || now.is_device;
-    let step = Option::as_ref(&*facts.host(&question)?).is_some_and(is_meant).then(|| {
+    let live = Option::as_ref(&*facts.host(&question)?).is_some_and(is_meant).then(|| {
         ("unmount", run("unmount", &entry, &format!("umount {}", quote(&entry.place)), None))
     });
-    finish(args, facts, step, args.flag("persist").then_some(&|lines| entry.take_from(lines)))
+    finish(args, facts, live, args.flag("persist").then_some(&|lines| entry.take_from(lines)))
 }
 
 pub fn fstab_present(args: &Args, facts: &Facts) -> Observed<Decision> {
     let entry = by_device(args);
     let wanted = args.flag("mount") && args.flag("fs_mount") && entry.place.starts_with('/');
-    let step = if wanted { mount(args, facts, &entry)? } else { None };
-    finish(args, facts, step, Some(&|lines| entry.put_in(lines)))
+    let live = if wanted { mount(args, facts, &entry)? } else { None };
+    finish(args, facts, live, Some(&|lines| entry.put_in(lines)))
 }
 
 pub fn fstab_absent(args: &Args, facts: &Facts) -> Observed<Decision> {
@@ -64,10 +67,10 @@ pub fn fstab_absent(args: &Args, facts: &Facts) -> Observed<Decision> {
 }
 
 /// What is to be done to the live mount: a verb, and its script.
-type Step = (&'static str, Script);
+type LiveChange = (&'static str, Script);
 type Rewrite<'a> = &'a dyn Fn(&[String]) -> Vec<String>;
 
-fn mount(args: &Args, facts: &Facts, entry: &Entry) -> Observed<Option<Step>> {
+fn mount(args: &Args, facts: &Facts, entry: &Entry) -> Observed<Option<LiveChange>> {
     let Entry { device, place, kind, options, .. } = entry;
     let after = Mounted {
         source: device.clone(),
@@ -95,7 +98,7 @@ fn mount(args: &Args, facts: &Facts, entry: &Entry) -> Observed<Option<Step>> {
         ),
         None => {
             let mut files = facts.files();
-            if !args.flag("mkmnt") && files.target(place)?.is_none() {
+            if !args.flag_if_declared("mkmnt") && files.target(place)?.is_none() {
                 return Err(Halt::refuse(format!(
                     "{place} does not exist; make it, or set `mkmnt: true`"
                 )));
@@ -130,7 +133,7 @@ fn run(verb: &str, entry: &Entry, script: &str, after: Option<Mounted>) -> Scrip
 fn finish(
     args: &Args,
     facts: &Facts,
-    step: Option<Step>,
+    live: Option<LiveChange>,
     rewrite: Option<Rewrite>,
 ) -> Observed<Decision> {
     let mut files = facts.files();
@@ -138,7 +141,7 @@ fn finish(
         .map(|rewrite| draft(&mut files, args.required_text("config"), rewrite))
         .transpose()?
         .flatten();
-    let mut plan = match step {
+    let mut change = match live {
         None if diff.is_none() => return Ok(Decision::done("already so")),
         None => Change::new("would edit fstab", "edited fstab"),
         Some((verb, script)) => {
@@ -149,9 +152,9 @@ fn finish(
         }
     };
     if let Some(diff) = diff {
-        plan = plan.change("diff", diff);
+        change = change.change("diff", diff);
     }
-    Ok(files.add_to(plan).then_confirm().into())
+    Ok(files.add_to(change).then_confirm().into())
 }
 
 fn draft(files: &mut Files, path: &str, rewrite: Rewrite) -> Observed<Option<String>> {

@@ -6,7 +6,7 @@ use saltern_contract::{FunctionSpec, Halt, Kind, Module, Signature};
 use saltern_transport::quote;
 
 use super::{Family, texts};
-use crate::rule::check_words;
+use crate::common::check_words;
 use crate::script::Printed;
 
 pub fn module() -> Module {

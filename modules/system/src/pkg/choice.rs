@@ -58,7 +58,7 @@ pub fn choose(
         let version = best(target, inventory, &offers);
         match (&target.wanted, &version) {
             (Wanted::Latest, None) if is_installed => continue,
-            // A state that the dry run passed over may add the repository.
+            // A state that the dry run simulated may add the repository.
             (_, None) if facts.has_simulated() => {
                 facts.mark_uncertain("an earlier state may change the repositories")
             }

@@ -1,7 +1,7 @@
 //! The states and functions of `pkg`, with their arguments.
 
 use saltern_contract::{
-    Args, Change, Decision, Facts, FunctionSpec, Kind, Module, Observed, Query, Signature,
+    Args, Change, Decision, Facts, FunctionSpec, Kind, Module, Observed, Query, Rule, Signature,
     StateSpec,
 };
 use saltern_model::{CompiledState, Value};
@@ -11,7 +11,6 @@ use super::manager::{APT_REFRESH, Manager};
 use super::target::Target;
 use super::{available, downloaded, holds, install, lookups, remove};
 use crate::pkgrepo::Rewrite;
-use crate::rule::Rule;
 use crate::script::{action, require_root};
 
 pub fn module() -> Module {
@@ -204,8 +203,8 @@ fn refresh(_: &Args, facts: &Facts) -> Observed<Decision> {
         Manager::Apt => format!("{APT_REFRESH}refresh_index -o APT::Update::Error-Mode=any"),
         Manager::Dnf | Manager::Dnf5 => "dnf -y --refresh makecache".into(),
     };
-    let plan = Change::new("would refresh the package index", "refreshed the package index");
-    Ok(plan
+    let change = Change::new("would refresh the package index", "refreshed the package index");
+    Ok(change
         .change("index", "refreshed")
         .action(action("refresh the package index", &script))
         .into())

@@ -23,7 +23,7 @@ pub fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     let cache = facts.host(&Printed(LIST_CACHE.into()))?;
     let cache = cache.as_deref().unwrap_or_default();
     let mut choices = choose(args, facts, &inventory, &targets(args)?)?;
-    choices.retain(|choice| !is_at_hand(choice, &inventory, cache));
+    choices.retain(|choice| !is_available(choice, &inventory, cache));
     if choices.is_empty() {
         return Ok(Decision::done("already downloaded or installed"));
     }
@@ -36,13 +36,13 @@ pub fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     let packages: Vec<_> = choices.iter().map(|choice| choice.word(&inventory)).collect();
     let script = inventory.manager.install(args, &format!("{only_fetch} {}", words(&packages)));
     let shown = packages.join(", ");
-    let plan = Change::new(format!("would download {shown}"), format!("downloaded {shown}"))
+    let change = Change::new(format!("would download {shown}"), format!("downloaded {shown}"))
         .change("downloaded", Value::list(packages))
         .action(action(format!("download {shown}"), &script).with_effect(|_| ()));
-    Ok(plan.then_confirm().into())
+    Ok(change.then_confirm().into())
 }
 
-fn is_at_hand(choice: &Choice, inventory: &Inventory, cache: &str) -> bool {
+fn is_available(choice: &Choice, inventory: &Inventory, cache: &str) -> bool {
     let (name, Some(version)) = (inventory.key(&choice.target.name), &choice.version) else {
         return false;
     };

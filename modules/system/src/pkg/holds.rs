@@ -7,7 +7,7 @@ use saltern_contract::{Args, Decision, Facts, Halt, Observed};
 use super::inventory::{Installed, Inventory};
 use super::target::Target;
 use super::transaction::Transaction;
-use crate::script::{require_root, unless_yet_to_come};
+use crate::script::{refuse_unless_simulated, require_root};
 
 #[derive(Default)]
 pub struct Changes {
@@ -47,7 +47,7 @@ impl Changes {
         let script = self.carry_out(&mut after);
         let doing = "change the holds".into();
         let transaction = Transaction { doing, script, deliveries: Vec::new(), before, after };
-        Ok(transaction.plan("changed the holds".into()).then_confirm().into())
+        Ok(transaction.into_change("changed the holds".into()).then_confirm().into())
     }
 }
 
@@ -63,13 +63,13 @@ pub fn held(args: &Args, facts: &Facts) -> Observed<Decision> {
         let is_kept_out = installed.is_empty() && inventory.is_held(&target.name);
         if !fits && !is_kept_out {
             let lack = format!("{target} is not installed; use pkg.installed with `hold: true`");
-            unless_yet_to_come(facts, lack)?;
+            refuse_unless_simulated(facts, lack)?;
         }
     }
     let names: Vec<_> =
         targets.iter().map(|target| inventory.key(&target.name).to_owned()).collect();
     let mut changes = Changes::to(true, &names, &inventory);
-    if args.flag("replace") {
+    if args.flag_if_declared("replace") {
         changes.release =
             inventory.held.iter().filter(|name| !names.contains(name)).cloned().collect();
     }
@@ -78,7 +78,7 @@ pub fn held(args: &Args, facts: &Facts) -> Observed<Decision> {
 
 pub fn unheld(args: &Args, facts: &Facts) -> Observed<Decision> {
     let inventory = facts.host(&Installed)?;
-    let names: Vec<_> = match args.flag("all") {
+    let names: Vec<_> = match args.flag_if_declared("all") {
         true => inventory.held.iter().cloned().collect(),
         false => targets(args)?.into_iter().map(|target| target.name).collect(),
     };

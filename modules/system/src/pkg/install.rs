@@ -13,7 +13,7 @@ use super::inventory::{Installed, Inventory};
 use super::manager::Manager;
 use super::target::{Target, Wanted, named_values};
 use super::transaction::{Delivery, Transaction};
-use crate::rule::check_word;
+use crate::common::check_word;
 use crate::script::{require_root, words};
 
 #[derive(Clone)]
@@ -81,8 +81,9 @@ impl State for Install {
         let inventory = facts.host(&Installed)?;
         let unmet = self.targets.iter().filter(|target| !self.is_met(target, &inventory));
         let choices = choose(&self.args, facts, &inventory, &unmet.cloned().collect::<Vec<_>>())?;
-        let is_missing =
-            |name: &str| self.args.flag("reinstall") || inventory.versions_of(name).is_empty();
+        let is_missing = |name: &str| {
+            self.args.flag_if_declared("reinstall") || inventory.versions_of(name).is_empty()
+        };
         let files: Vec<_> = self.files.iter().filter(|(name, _)| is_missing(name)).collect();
         if !choices.is_empty() || !files.is_empty() {
             return self.install(facts, inventory, &choices, &files);
@@ -108,10 +109,10 @@ impl Install {
 
     fn is_met(&self, target: &Target, inventory: &Inventory) -> bool {
         let (installed, scheme) = (inventory.versions_of(&target.name), inventory.manager.scheme());
-        let or_newer = self.args.flag("allow_updates");
+        let or_newer = self.args.flag_if_declared("allow_updates");
         match &target.wanted {
-            _ if installed.is_empty() => self.args.flag("only_upgrade"),
-            _ if self.args.flag("reinstall") => false,
+            _ if installed.is_empty() => self.args.flag_if_declared("only_upgrade"),
+            _ if self.args.flag_if_declared("reinstall") => false,
             Wanted::Latest => false,
             wanted => installed.iter().any(|version| wanted.accepts(scheme, version, or_newer)),
         }
@@ -157,7 +158,7 @@ impl Install {
             files.iter().map(|(_, file)| format!(" \"$packages\"/{}", quote(&file.file_name))),
         );
         let mut script = manager.install(&self.args, &packages);
-        let reinstall = self.args.flag("reinstall");
+        let reinstall = self.args.flag_if_declared("reinstall");
         if reinstall && manager != Manager::Apt {
             script +=
                 &format!("\n{}", manager.fetching(&self.args, &format!("reinstall {packages}")));
@@ -173,8 +174,9 @@ impl Install {
         let deliveries = files.iter().map(|(_, file)| file.clone()).collect();
         let transaction =
             Transaction { doing: format!("install {shown}"), script, deliveries, before, after };
-        let plan = transaction.plan(format!("installed {shown}"));
-        Ok(if reinstall { plan.change("reinstalled", shown) } else { plan.then_confirm() }.into())
+        let change = transaction.into_change(format!("installed {shown}"));
+        Ok(if reinstall { change.change("reinstalled", shown) } else { change.then_confirm() }
+            .into())
     }
 }
 
@@ -207,7 +209,7 @@ pub fn uptodate(args: &Args, facts: &Facts) -> Observed<Decision> {
     let transaction = Transaction { doing, script, deliveries: Vec::new(), before, after };
     // The manager may keep back an upgrade that needs other packages to come or go.
     Ok(transaction
-        .plan("upgraded what the package manager allows".into())
+        .into_change("upgraded what the package manager allows".into())
         .uncertain("the package manager decides what is upgraded")
         .into())
 }

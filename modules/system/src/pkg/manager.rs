@@ -97,7 +97,9 @@ impl Manager {
     /// `rest` is quoted: further options, then the packages.
     pub fn install(self, args: &Args, rest: &str) -> String {
         let verb = match self {
-            Self::Apt if args.flag("reinstall") => "install --allow-downgrades --reinstall",
+            Self::Apt if args.flag_if_declared("reinstall") => {
+                "install --allow-downgrades --reinstall"
+            }
             Self::Apt => "install --allow-downgrades",
             Self::Dnf | Self::Dnf5 => "install",
         };

@@ -15,10 +15,10 @@ pub fn decide(args: &Args, facts: &Facts, purge: bool) -> Observed<Decision> {
     let (mut names, mut packages) = (Vec::new(), Vec::new());
     for target in targets(args)? {
         let name = before.key(&target.name);
-        let (doomed, kept): (Vec<_>, Vec<_>) = (before.versions_of(name).iter().cloned())
+        let (unwanted, kept): (Vec<_>, Vec<_>) = (before.versions_of(name).iter().cloned())
             .partition(|version| target.wanted.accepts(manager.scheme(), version, false));
         let remains = if purge { &before.remains } else { &before.broken };
-        if doomed.is_empty() && !remains.contains(name) {
+        if unwanted.is_empty() && !remains.contains(name) {
             continue;
         }
         if before.is_held(name) && manager == Manager::Apt {
@@ -26,7 +26,7 @@ pub fn decide(args: &Args, facts: &Facts, purge: bool) -> Observed<Decision> {
         }
         match manager == Manager::Apt || target.wanted == Wanted::Any {
             true => packages.push(name.to_owned()),
-            false => packages.extend(doomed.iter().map(|version| manager.pin(name, version))),
+            false => packages.extend(unwanted.iter().map(|version| manager.pin(name, version))),
         }
         after.versions.insert(name.into(), kept);
         after.versions.retain(|_, versions| !versions.is_empty());
@@ -41,5 +41,5 @@ pub fn decide(args: &Args, facts: &Facts, purge: bool) -> Observed<Decision> {
     let (verb, names) = (if purge { "purge" } else { "remove" }, names.join(", "));
     let (doing, script) = (format!("{verb} {names}"), manager.remove(purge, &packages));
     let transaction = Transaction { doing, script, deliveries: Vec::new(), before, after };
-    Ok(transaction.plan(format!("{verb}d {names}")).then_confirm().into())
+    Ok(transaction.into_change(format!("{verb}d {names}")).then_confirm().into())
 }

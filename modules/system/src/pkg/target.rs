@@ -7,7 +7,7 @@ use saltern_contract::Args;
 use saltern_model::{Diagnostic, Value, glob_matches};
 
 use super::version::{Scheme, without_epoch};
-use crate::rule::check_word;
+use crate::common::check_word;
 
 const OPERATORS: [(&str, &[Ordering]); 9] = [
     (">=", &[Greater, Equal]),

@@ -9,7 +9,7 @@ use saltern_model::{Map, Value};
 use saltern_transport::{Input, quote};
 
 use super::inventory::{Installed, Inventory};
-use crate::rule::old_and_new;
+use crate::common::old_and_new;
 use crate::script::{answer, request};
 
 /// A package file that has to be on the host first. The script finds it under `$packages`.
@@ -30,12 +30,12 @@ pub struct Transaction {
 }
 
 impl Transaction {
-    pub fn plan(self, did: String) -> Change {
-        let plan = Change::new(format!("would {}", self.doing), did);
+    pub fn into_change(self, did: String) -> Change {
+        let change = Change::new(format!("would {}", self.doing), did);
         let changes = differences(&self.before, &self.after);
         changes
             .into_iter()
-            .fold(plan, |plan, (name, change)| plan.change(name, change))
+            .fold(change, |change, (name, value)| change.change(name, value))
             .action(self)
     }
 

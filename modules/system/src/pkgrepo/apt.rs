@@ -6,9 +6,9 @@ use saltern_model::Diagnostic;
 
 use super::key::Key;
 use super::source_line::SourceLine;
-use super::{done, draft_all, is_enabled, plan, read_all};
+use super::{done, draft_all, is_enabled, new_change, read_all};
+use crate::common::{check_one_line, set_line, without_lines};
 use crate::pkg::APT_REFRESH;
-use crate::rule::{check_one_line, set_line, without_lines};
 use crate::script::action;
 
 const MAIN_FILE: &str = "/etc/apt/sources.list";
@@ -52,24 +52,24 @@ fn wanted_line(args: &Args) -> Result<SourceLine, Diagnostic> {
         error.hint("write `deb [OPTIONS] URI SUITE COMPONENT...`")
     })?;
     line.enabled = is_enabled(args);
-    if let Some(suite) = args.text("dist") {
+    if let Some(suite) = args.text_if_declared("dist") {
         line.suite = suite.into();
     }
-    if args.get("comps").is_some() {
+    if args.get_if_declared("comps").is_some() {
         line.components = args
-            .texts("comps")
+            .texts_if_declared("comps")
             .join(" ")
             .replace(',', " ")
             .split_whitespace()
             .map(String::from)
             .collect();
     }
-    if args.get("comments").is_some() {
-        line.comment = args.texts("comments").join(" ").trim().into();
+    if args.get_if_declared("comments").is_some() {
+        line.comment = args.texts_if_declared("comments").join(" ").trim().into();
     }
     for (key, option) in [("architectures", "arch"), ("signedby", "signed-by")] {
-        if args.get(key).is_some() {
-            line.set_option(option, &args.texts(key).join(",").replace(' ', ""));
+        if args.get_if_declared(key).is_some() {
+            line.set_option(option, &args.texts_if_declared(key).join(",").replace(' ', ""));
         }
     }
     Ok(line)
@@ -84,20 +84,20 @@ impl State for Repository {
         if diff.is_empty() && key_file.is_none() {
             return Ok(done(self.present));
         }
-        let mut plan = plan(self.present);
-        for (name, change) in
+        let mut change = new_change(self.present);
+        for (name, value) in
             [("key", key_file), ("diff", Some(diff).filter(|diff| !diff.is_empty()))]
         {
-            if let Some(change) = change {
-                plan = plan.change(name, change);
+            if let Some(value) = value {
+                change = change.change(name, value);
             }
         }
-        plan = files.add_to(plan);
-        if self.args.flag("refresh") {
+        change = files.add_to(change);
+        if self.args.flag_if_declared("refresh") {
             let refresh = action("use the repository", &format!("{APT_REFRESH}refresh_index"));
-            plan = plan.action(refresh.with_effect(|_| ()));
+            change = change.action(refresh.with_effect(|_| ()));
         }
-        Ok(plan.then_confirm().into())
+        Ok(change.then_confirm().into())
     }
 }
 
@@ -109,7 +109,7 @@ impl Repository {
         let is_met =
             |text: &str| SourceLine::parse(text).is_some_and(|old| self.line.is_met_by(&old));
         let is_live = |text: &str| overlaps(text) && !text.trim_start().starts_with('#');
-        let named = self.args.text("file");
+        let named = self.args.text_if_declared("file");
         let mut sources =
             read_all(files, FOLDER, ".list", &[MAIN_FILE, named.unwrap_or(MAIN_FILE)])?;
         let holder = sources.iter().find(|(_, lines)| lines.iter().any(|text| overlaps(text)));

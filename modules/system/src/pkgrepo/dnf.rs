@@ -5,8 +5,8 @@ use std::ops::Range;
 use saltern_contract::{Args, Decision, Facts, Halt, Observed, Prepared, State};
 use saltern_model::Value;
 
-use super::{done, draft_all, is_enabled, plan, read_all};
-use crate::rule::{check_one_line, check_words};
+use super::{done, draft_all, is_enabled, new_change, read_all};
+use crate::common::{check_one_line, check_words};
 
 const FOLDER: &str = "/etc/yum.repos.d";
 
@@ -26,7 +26,7 @@ pub fn prepare(args: &Args, present: bool) -> Prepared {
         let message = format!("`{}` is neither a `deb` line nor a repository id", args.name());
         return invalid("name", message, "for apt, set `name: deb URI SUITE COMPONENT`");
     }
-    if let Some(key) = FOR_APT.into_iter().find(|key| args.get(key).is_some()) {
+    if let Some(key) = FOR_APT.into_iter().find(|key| args.get_if_declared(key).is_some()) {
         return invalid(
             key,
             format!("`{key}` is for apt"),
@@ -42,7 +42,7 @@ impl State for Repository {
     fn decide(&self, facts: &Facts) -> Observed<Decision> {
         let (mut files, id) = (facts.files(), self.args.name());
         let usual = format!("{FOLDER}/{id}.repo");
-        let named = self.args.text("file");
+        let named = self.args.text_if_declared("file");
         let mut sources = read_all(&files, FOLDER, ".repo", &[named.unwrap_or(&usual)])?;
         let holder =
             sources.iter().find_map(|(path, lines)| Some((path, lines.get(section(lines, id)?)?)));
@@ -64,7 +64,7 @@ impl State for Repository {
         if diff.is_empty() {
             return Ok(done(self.present));
         }
-        Ok(files.add_to(plan(self.present).change("diff", diff)).then_confirm().into())
+        Ok(files.add_to(new_change(self.present).change("diff", diff)).then_confirm().into())
     }
 }
 

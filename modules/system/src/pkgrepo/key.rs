@@ -9,8 +9,8 @@ use saltern_files::Download;
 use saltern_model::Diagnostic;
 use saltern_transport::Output;
 
-use crate::rule::salt_file;
-use crate::script::{answer, unless_yet_to_come};
+use crate::common::salt_file;
+use crate::script::{answer, refuse_unless_simulated};
 
 pub enum Key {
     Known(Arc<[u8]>),
@@ -53,7 +53,7 @@ impl Key {
         };
         let bytes = match found {
             Ok(bytes) => bytes,
-            Err(lack) => return unless_yet_to_come(facts, lack).map(|()| None),
+            Err(lack) => return refuse_unless_simulated(facts, lack).map(|()| None),
         };
         let is_binary = bytes.first().is_some_and(|tag| tag & 0x80 != 0);
         match (dearmor(&bytes), path.ends_with(".asc")) {

@@ -13,7 +13,7 @@ use saltern_contract::{
     Args, Change, Decision, Kind, Module, Observed, Parameter, Signature, StateSpec,
 };
 
-use crate::rule::{draft_lines, read_lines};
+use crate::common::{draft_lines, read_lines};
 
 pub fn module() -> Module {
     let named = |about| {
@@ -97,7 +97,8 @@ fn is_for_apt(args: &Args) -> bool {
 }
 
 fn is_enabled(args: &Args) -> bool {
-    !args.flag("disabled") && (args.get("enabled").is_none() || args.flag("enabled"))
+    !args.flag_if_declared("disabled")
+        && (args.get_if_declared("enabled").is_none() || args.flag_if_declared("enabled"))
 }
 
 /// The files in `folder` with this ending, and any `others`, each with its lines.
@@ -135,7 +136,7 @@ fn draft_all(
     Ok(diffs)
 }
 
-fn plan(present: bool) -> Change {
+fn new_change(present: bool) -> Change {
     match present {
         true => Change::new("would set up the repository", "set up the repository"),
         false => Change::new("would remove the repository", "removed the repository"),

@@ -1,11 +1,13 @@
 //! `pkgrepo.rewritten`: one change to the URLs of the repositories that a host has, in any form.
 
 use saltern_contract::files::{Edit, Files};
-use saltern_contract::{Args, Change, Decision, Facts, Halt, Kind, Observed, Signature, StateSpec};
+use saltern_contract::{
+    Args, Change, Decision, Facts, Halt, Kind, Observed, Rule, Signature, StateSpec,
+};
 use saltern_model::{Diagnostic, Pattern, PatternFlags, Replacement};
 
 use super::read_all;
-use crate::rule::{Rule, draft_lines};
+use crate::common::draft_lines;
 
 pub fn rewritten() -> StateSpec {
     let signature = Signature::new(
@@ -25,8 +27,8 @@ fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     if diff.is_empty() {
         return Ok(Decision::done("no repository has to change"));
     }
-    let plan = Change::new("would change the repository", "changed the repository");
-    Ok(files.add_to(plan.change("diff", diff)).into())
+    let change = Change::new("would change the repository", "changed the repository");
+    Ok(files.add_to(change.change("diff", diff)).into())
 }
 
 pub struct Rewrite(Pattern, Replacement);

@@ -1,17 +1,17 @@
 //! `service.*`: systemd's units.
 
 mod states;
-mod steps;
 mod unit;
+mod verbs;
 
 use saltern_contract::{
-    Args, Change, Decision, Facts, FunctionSpec, Kind, Module, Observed, Signature,
+    Args, Change, Decision, Facts, FunctionSpec, Kind, Module, Observed, Rule, Signature,
 };
 
 use self::states::Goal;
-use self::steps::{Step, at_once};
 use self::unit::{Status, Unit};
-use crate::rule::{Rule, check_words};
+use self::verbs::{Verb, at_once};
+use crate::common::check_words;
 use crate::script::action;
 
 pub fn module() -> Module {
@@ -56,44 +56,44 @@ fn with_commands(module: Module) -> Module {
     module
         .function(
             "start",
-            command(job("Starts a unit."), |args, facts| at_once(args, facts, Step::Start)),
+            command(job("Starts a unit."), |args, facts| at_once(args, facts, Verb::Start)),
         )
         .function(
             "stop",
-            command(job("Stops a unit."), |args, facts| at_once(args, facts, Step::Stop)),
+            command(job("Stops a unit."), |args, facts| at_once(args, facts, Verb::Stop)),
         )
         .function(
             "restart",
-            command(job("Restarts a unit."), |args, facts| at_once(args, facts, Step::Restart)),
+            command(job("Restarts a unit."), |args, facts| at_once(args, facts, Verb::Restart)),
         )
         .function(
             "reload",
-            command(job("Reloads a unit."), |args, facts| at_once(args, facts, Step::Reload)),
+            command(job("Reloads a unit."), |args, facts| at_once(args, facts, Verb::Reload)),
         )
         .function(
             "force_reload",
             command(job("Reloads a unit, or else restarts it."), |args, facts| {
-                at_once(args, facts, Step::ForceReload)
+                at_once(args, facts, Verb::ForceReload)
             }),
         )
         .function(
             "enable",
-            command(named("Enables a unit."), |args, facts| at_once(args, facts, Step::Enable)),
+            command(named("Enables a unit."), |args, facts| at_once(args, facts, Verb::Enable)),
         )
         .function(
             "disable",
-            command(named("Disables a unit."), |args, facts| at_once(args, facts, Step::Disable)),
+            command(named("Disables a unit."), |args, facts| at_once(args, facts, Verb::Disable)),
         )
         .function(
             "mask",
             command(masking(named("Masks a unit.")), |args, facts| {
-                at_once(args, facts, Step::Mask { runtime: args.flag("runtime") })
+                at_once(args, facts, Verb::Mask { runtime: args.flag("runtime") })
             }),
         )
         .function(
             "unmask",
             command(masking(named("Unmasks a unit.")), |args, facts| {
-                at_once(args, facts, Step::Unmask { runtime: args.flag("runtime") })
+                at_once(args, facts, Verb::Unmask { runtime: args.flag("runtime") })
             }),
         )
         .function(

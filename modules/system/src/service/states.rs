@@ -4,10 +4,10 @@ use saltern_contract::files::Files;
 use saltern_contract::{Args, Decision, Facts, Halt, Observed, Query, Signature, State, StateSpec};
 use saltern_model::{Map, Value};
 
-use super::steps::{Step, plan};
 use super::unit::{Status, Unit};
-use crate::rule::check_words;
-use crate::script::unless_yet_to_come;
+use super::verbs::{Verb, to_change};
+use crate::common::check_words;
+use crate::script::refuse_unless_simulated;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Goal {
@@ -59,12 +59,13 @@ impl State for Service {
                 _ => return Ok(Decision::done("there is no such unit")),
             }
         }
-        let steps = self.steps(&status)?;
-        if steps.is_empty() && !status.stale {
+        let verbs = self.verbs(&status)?;
+        if verbs.is_empty() && !status.stale {
             return Ok(Decision::done(self.goal.reached()));
         }
-        let plan = plan(&self.args, facts, &status, &steps)?;
-        Ok(if self.args.flag("no_block") { plan } else { plan.then_confirm() }.into())
+        let change = to_change(&self.args, facts, &status, &verbs)?;
+        Ok(if self.args.flag_if_declared("no_block") { change } else { change.then_confirm() }
+            .into())
     }
 
     /// Being enabled does not make a service read its settings again.
@@ -76,17 +77,17 @@ impl State for Service {
         if self.goal != Goal::Running {
             return Ok(None);
         }
-        let step = match (self.args.flag("reload"), self.args.flag("force")) {
-            (true, true) => Step::ForceReload,
-            (true, false) => Step::Reload,
-            (false, _) => Step::Restart,
+        let verb = match (self.args.flag("reload"), self.args.flag("force")) {
+            (true, true) => Verb::ForceReload,
+            (true, false) => Verb::Reload,
+            (false, _) => Verb::Restart,
         };
-        Ok(Some(plan(&self.args, facts, &*facts.host(&self.unit)?, &[step])?.into()))
+        Ok(Some(to_change(&self.args, facts, &*facts.host(&self.unit)?, &[verb])?.into()))
     }
 }
 
 impl Service {
-    /// Refuses, unless a dry run has passed over something that may bring the unit.
+    /// Refuses, unless a dry run has simulated something that may bring the unit.
     fn expect_unit(&self, facts: &Facts) -> Observed<()> {
         let files = facts.files();
         let entries = Files::together(self.unit.files().iter().map(|path| files.target(path)))?;
@@ -95,7 +96,7 @@ impl Service {
             return Ok(());
         }
         let name = &self.unit.0;
-        unless_yet_to_come(
+        refuse_unless_simulated(
             facts,
             format!("there is no unit {name}; install it first, or check the name"),
         )
@@ -105,40 +106,40 @@ impl Service {
         match self.goal {
             Goal::Enabled => Some(true),
             Goal::Disabled => Some(false),
-            _ => self.args.get("enable").map(Value::is_truthy),
+            _ => self.args.get_if_declared("enable").map(Value::is_truthy),
         }
     }
 
-    fn steps(&self, status: &Status) -> Observed<Vec<Step>> {
-        let runtime = self.args.flag("runtime");
+    fn verbs(&self, status: &Status) -> Observed<Vec<Verb>> {
+        let runtime = self.args.flag_if_declared("runtime");
         let masked_so = status.install == if runtime { "masked-runtime" } else { "masked" };
-        let mut steps = Vec::new();
+        let mut verbs = Vec::new();
         match self.goal {
             Goal::Masked if !masked_so && status.install != "masked" => {
-                steps.push(Step::Mask { runtime })
+                verbs.push(Verb::Mask { runtime })
             }
-            Goal::Unmasked if masked_so => steps.push(Step::Unmask { runtime }),
-            Goal::Running | Goal::Enabled if status.is_masked() => steps.push(self.unmask(status)?),
+            Goal::Unmasked if masked_so => verbs.push(Verb::Unmask { runtime }),
+            Goal::Running | Goal::Enabled if status.is_masked() => verbs.push(self.unmask(status)?),
             _ => {}
         }
         match self.enable() {
-            Some(true) if !status.is_enabled() => steps.push(Step::Enable),
-            Some(false) if status.install == "enabled" => steps.push(Step::Disable),
+            Some(true) if !status.is_enabled() => verbs.push(Verb::Enable),
+            Some(false) if status.install == "enabled" => verbs.push(Verb::Disable),
             _ => {}
         }
         match self.goal {
-            Goal::Running if !status.is_running() => steps.push(Step::Start),
-            Goal::Dead if !status.is_stopped() => steps.push(Step::Stop),
+            Goal::Running if !status.is_running() => verbs.push(Verb::Start),
+            Goal::Dead if !status.is_stopped() => verbs.push(Verb::Stop),
             _ => {}
         }
-        Ok(steps)
+        Ok(verbs)
     }
 
-    fn unmask(&self, status: &Status) -> Observed<Step> {
+    fn unmask(&self, status: &Status) -> Observed<Verb> {
         let runtime = status.install == "masked-runtime";
         let key = if runtime { "unmask_runtime" } else { "unmask" };
         match self.args.flag(key) {
-            true => Ok(Step::Unmask { runtime }),
+            true => Ok(Verb::Unmask { runtime }),
             false => Err(Halt::refuse(format!("{} is masked; set `{key}: true`", self.unit.0))),
         }
     }

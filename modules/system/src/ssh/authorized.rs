@@ -8,7 +8,7 @@ use saltern_model::Diagnostic;
 use super::key_file::KeyFile;
 use super::public_key::PublicKey;
 use crate::accounts::{existing_user, user_named};
-use crate::rule::{check_one_line, salt_file, set_line, without_lines};
+use crate::common::{check_one_line, salt_file, set_line, without_lines};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Goal {
@@ -62,7 +62,7 @@ fn spec(signature: Signature, goal: Goal) -> StateSpec {
 }
 
 fn written_lines(args: &Args, context: &Context, goal: Goal) -> Result<Vec<String>, Diagnostic> {
-    let mut text = args.texts("ssh_keys").join("\n");
+    let mut text = args.texts_if_declared("ssh_keys").join("\n");
     match args.text("source").filter(|source| !source.is_empty()) {
         None if goal == Goal::Only => {}
         None => text = args.name().into(),

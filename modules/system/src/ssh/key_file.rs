@@ -4,7 +4,7 @@ use saltern_contract::files::{Attributes, Edit, Files, join, parent_of};
 use saltern_contract::{Change, Decision, Facts, Halt, Observed};
 
 use crate::accounts::User;
-use crate::rule::{draft_lines, read_lines};
+use crate::common::{draft_lines, read_lines};
 
 pub struct KeyFile<'a> {
     files: Files<'a>,

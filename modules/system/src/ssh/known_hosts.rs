@@ -2,13 +2,13 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use saltern_contract::{Args, Decision, Facts, Halt, Kind, Module, Observed, Signature};
+use saltern_contract::{Args, Decision, Facts, Halt, Kind, Module, Observed, Rule, Signature};
 use sha1::{Digest, Sha1};
 
 use super::key_file::KeyFile;
 use super::public_key::PublicKey;
 use crate::accounts::{existing_user, user_named};
-use crate::rule::{Rule, check_words, join_lines, without_lines};
+use crate::common::{check_words, join_lines, without_lines};
 use crate::script::{Printed, words};
 
 pub fn module() -> Module {

@@ -1,4 +1,4 @@
-//! From a unit's status and the things to do to it, to a plan.
+//! From a unit's status and the things to do to it, to a change.
 
 use saltern_contract::{Args, Change, Decision, Facts, Observed};
 use saltern_transport::quote;
@@ -11,7 +11,7 @@ use crate::script::{action, require_root};
 const SETTLING: f64 = 0.3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Step {
+pub enum Verb {
     Unmask { runtime: bool },
     Mask { runtime: bool },
     Enable,
@@ -23,7 +23,7 @@ pub enum Step {
     ForceReload,
 }
 
-impl Step {
+impl Verb {
     /// The words for systemctl, for what would be done, and for what was.
     fn words(self) -> [&'static str; 3] {
         match self {
@@ -68,11 +68,14 @@ impl Step {
                 if matches!(self, Self::Enable | Self::Disable) { "$(real_name)" } else { "$unit" };
             return format!("systemctl -q {command} -- \"{target}\"\n");
         }
-        if args.flag("no_block") {
+        if args.flag_if_declared("no_block") {
             return format!("systemctl --no-block {command} -- \"$unit\"\n");
         }
         let mut script = format!("systemctl {command} -- \"$unit\" || explain\n");
-        let delay = args.seconds("init_delay").map(|delay| delay.as_secs_f64());
+        let delay = args
+            .get_if_declared("init_delay")
+            .and_then(|_| args.seconds("init_delay"))
+            .map(|delay| delay.as_secs_f64());
         if self.leaves_running() {
             script += &format!("sleep {} 2>/dev/null || sleep 1\n", delay.unwrap_or(SETTLING));
             script += "systemctl -q is-active -- \"$unit\" || explain 'It did not stay running.'\n";
@@ -88,7 +91,7 @@ explain() { echo "$@" >&2; systemctl status --no-pager --full -n 15 -- "$unit" >
 "#;
 
 /// systemd reads changed unit files first. That alone is no change to the host.
-pub fn plan(args: &Args, facts: &Facts, status: &Status, steps: &[Step]) -> Observed<Change> {
+pub fn to_change(args: &Args, facts: &Facts, status: &Status, verbs: &[Verb]) -> Observed<Change> {
     require_root(facts, "control services")?;
     let unit = Unit::named(args.name());
     let mut script = format!("unit={}\n{HELPERS}", quote(&unit.0));
@@ -96,13 +99,13 @@ pub fn plan(args: &Args, facts: &Facts, status: &Status, steps: &[Step]) -> Obse
         script += "systemctl daemon-reload\n";
     }
     let mut after = Status { stale: false, ..status.clone() };
-    for step in steps {
-        script += &step.script(args);
-        step.apply(&mut after);
+    for verb in verbs {
+        script += &verb.script(args);
+        verb.apply(&mut after);
     }
     let [would, did] = [1, 2]
-        .map(|form| steps.iter().map(|step| step.words()[form]).collect::<Vec<_>>().join(" and "));
-    let (plan, doing) = match steps {
+        .map(|form| verbs.iter().map(|verb| verb.words()[form]).collect::<Vec<_>>().join(" and "));
+    let (change, doing) = match verbs {
         [] => (
             Change::new("systemd would read the changed unit", "systemd read the changed unit")
                 .uncertain("only systemd can tell what the changed unit needs"),
@@ -113,8 +116,8 @@ pub fn plan(args: &Args, facts: &Facts, status: &Status, steps: &[Step]) -> Obse
             format!("{would} {}", unit.0),
         ),
     };
-    let runs_programs = steps.iter().any(|step| step.runs_programs());
-    Ok(plan.action(action(doing, &script).with_effect(move |facts| {
+    let runs_programs = verbs.iter().any(|verb| verb.runs_programs());
+    Ok(change.action(action(doing, &script).with_effect(move |facts| {
         if runs_programs {
             facts.mark_unknown_effect();
         }
@@ -123,6 +126,6 @@ pub fn plan(args: &Args, facts: &Facts, status: &Status, steps: &[Step]) -> Obse
 }
 
 /// For the functions, which do as they are told.
-pub fn at_once(args: &Args, facts: &Facts, step: Step) -> Observed<Decision> {
-    Ok(plan(args, facts, &*facts.host(&Unit::named(args.name()))?, &[step])?.into())
+pub fn at_once(args: &Args, facts: &Facts, verb: Verb) -> Observed<Decision> {
+    Ok(to_change(args, facts, &*facts.host(&Unit::named(args.name()))?, &[verb])?.into())
 }

@@ -11,18 +11,18 @@ use super::staging::{NOT_STAGED, Staging};
 use crate::{Action, Facts, Failure, Outcome, Writer};
 
 /// Keeps command lines short.
-pub(super) const MOST_STEPS_A_REQUEST: usize = 200;
+pub(super) const MOST_OPS_A_REQUEST: usize = 200;
 /// Of small files' contents.
 pub(super) const MOST_BYTES_A_REQUEST: usize = 256 << 10;
 
-pub(super) struct Step {
+pub(super) struct FileOp {
     /// With its links resolved.
     pub(super) path: String,
     pub(super) operation: Operation,
     /// Whether the drafted effect is all that a real run needs to know afterwards.
     pub(super) is_plain: bool,
-    /// In a queue, the step before it is another state's.
-    pub(super) opens_a_plan: bool,
+    /// In a queue, the op before it is another state's.
+    pub(super) starts_a_change: bool,
 }
 
 pub(super) enum Operation {
@@ -51,9 +51,9 @@ pub(super) enum Operation {
     },
 }
 
-impl Step {
+impl FileOp {
     pub(super) fn new(path: String, operation: Operation, is_plain: bool) -> Self {
-        Self { path, operation, is_plain, opens_a_plan: false }
+        Self { path, operation, is_plain, starts_a_change: false }
     }
 
     fn input(&self, staging: Staging) -> Option<Input> {
@@ -91,33 +91,33 @@ impl Step {
     }
 }
 
-/// As many of the first steps as go in one request.
-fn first_group(steps: &[Step], staging: Staging) -> &[Step] {
+/// As many of the first ops as go in one request.
+fn first_group(ops: &[FileOp], staging: Staging) -> &[FileOp] {
     let mut bytes = 0;
-    let fitting = steps.iter().take(MOST_STEPS_A_REQUEST).take_while(|step| {
-        bytes += step.bytes_in_script(staging);
-        bytes <= MOST_BYTES_A_REQUEST && !step.needs_own_request(staging)
+    let fitting = ops.iter().take(MOST_OPS_A_REQUEST).take_while(|op| {
+        bytes += op.bytes_in_script(staging);
+        bytes <= MOST_BYTES_A_REQUEST && !op.needs_own_request(staging)
     });
-    steps.get(..fitting.count().max(1)).unwrap_or_default()
+    ops.get(..fitting.count().max(1)).unwrap_or_default()
 }
 
-fn request(steps: &[Step], staging: Staging) -> Request {
-    let input = steps.first().and_then(|step| step.input(staging)).unwrap_or(Input::None);
-    let request = Request::new(scripts::script(steps, staging)).input(input);
-    if steps.iter().any(Step::runs_a_check) { request } else { request.leaves_no_process() }
+fn request(ops: &[FileOp], staging: Staging) -> Request {
+    let input = ops.first().and_then(|op| op.input(staging)).unwrap_or(Input::None);
+    let request = Request::new(scripts::script(ops, staging)).input(input);
+    if ops.iter().any(FileOp::runs_a_check) { request } else { request.leaves_no_process() }
 }
 
-/// How far some steps got, and why no further.
+/// How far some ops got, and why no further.
 pub(super) struct Stopped {
     pub(super) done: usize,
     pub(super) failure: Failure,
-    /// The host itself named the next step as the one that failed.
+    /// The host itself named the next op as the one that failed.
     pub(super) was_answered: bool,
 }
 
-pub(super) async fn carry_out(steps: &[Step], writer: &Writer) -> Result<(), Stopped> {
+pub(super) async fn carry_out(ops: &[FileOp], writer: &Writer) -> Result<(), Stopped> {
     let (mut done, mut staging) = (0, Staging::Together);
-    while let Some(rest @ [_, ..]) = steps.get(done..) {
+    while let Some(rest @ [_, ..]) = ops.get(done..) {
         let group = first_group(rest, staging);
         let output = writer.run(request(group, staging)).await;
         let output = output.map_err(|failure| Stopped { done, failure, was_answered: false })?;
@@ -129,8 +129,8 @@ pub(super) async fn carry_out(steps: &[Step], writer: &Writer) -> Result<(), Sto
         done += finished;
         if output.status == NOT_STAGED && staging == Staging::Together {
             staging = Staging::Apart;
-        } else if let Some(step) = group.get(finished) {
-            return Err(Stopped { done, failure: step.failure(&output), was_answered: true });
+        } else if let Some(op) = group.get(finished) {
+            return Err(Stopped { done, failure: op.failure(&output), was_answered: true });
         }
     }
     Ok(())
@@ -142,16 +142,16 @@ pub(super) fn note_progress(outcome: &mut Outcome, done: usize, all: usize) {
     }
 }
 
-pub(super) struct Steps {
-    pub(super) steps: Vec<Step>,
+pub(super) struct FileOps {
+    pub(super) ops: Vec<FileOp>,
     pub(super) effect: Laid,
 }
 
 #[async_trait]
-impl Action for Steps {
+impl Action for FileOps {
     async fn perform(&self, writer: &Writer, outcome: &mut Outcome) -> Result<(), Failure> {
-        carry_out(&self.steps, writer).await.map_err(|Stopped { done, failure, .. }| {
-            note_progress(outcome, done, self.steps.len());
+        carry_out(&self.ops, writer).await.map_err(|Stopped { done, failure, .. }| {
+            note_progress(outcome, done, self.ops.len());
             failure
         })
     }
@@ -161,6 +161,6 @@ impl Action for Steps {
     }
 
     fn is_plain_file_write(&self) -> bool {
-        self.steps.iter().all(|step| step.is_plain)
+        self.ops.iter().all(|op| op.is_plain)
     }
 }

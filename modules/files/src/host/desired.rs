@@ -9,14 +9,14 @@ use super::address::Address;
 use super::arguments;
 use super::file::HostsFile;
 
-pub enum Wish {
+pub enum DesiredEntries {
     Block(Vec<(Address, Vec<String>)>),
     Present { name: String, addresses: Vec<Address>, comment: Option<String>, clean: bool },
     Absent { name: String, addresses: Vec<Address> },
     Only { address: Address, names: Vec<String> },
 }
 
-impl Wish {
+impl DesiredEntries {
     pub fn absent(args: &Args, name: &str) -> Result<Self, Diagnostic> {
         let addresses = arguments::addresses(args, "ip")?;
         Ok(Self::Absent { name: arguments::name(args, name)?, addresses })
@@ -30,7 +30,7 @@ impl Wish {
     }
 
     /// Edits `file`, and returns the changes as Salt's state of the same name reports them.
-    pub fn grant(&self, file: &mut HostsFile) -> Result<Map, Failure> {
+    pub fn apply(&self, file: &mut HostsFile) -> Result<Map, Failure> {
         let mut changes = Map::new();
         match self {
             Self::Block(entries) => file.set_block(entries)?,
@@ -76,7 +76,7 @@ impl Wish {
         Ok(changes)
     }
 
-    /// How things stand once it is granted.
+    /// How things stand once they are applied.
     pub fn describe(&self) -> String {
         match self {
             Self::Block(entries) if entries.is_empty() => "there is no block".into(),
@@ -93,7 +93,7 @@ impl Wish {
         }
     }
 
-    /// About lines of the granted `file` that give one of our names to another address.
+    /// About lines of the edited `file` that give one of our names to another address.
     pub fn warnings(&self, file: &HostsFile) -> Vec<String> {
         match self {
             Self::Present { name, addresses, .. } => {

@@ -1,48 +1,10 @@
-//! States that need nothing but their arguments, and what most states share.
+//! What most system states share: checks of arguments, and files as lines.
 
 use std::sync::Arc;
 
 use saltern_contract::files::{Edit, Files, decode, encode};
-use saltern_contract::{
-    Args, Context, Decision, Facts, FunctionSpec, Observed, Prepared, Query, Signature, State,
-    StateSpec,
-};
+use saltern_contract::{Args, Context, Observed};
 use saltern_model::{Diagnostic, Map, Template, Value};
-
-/// A state as three plain functions of its arguments.
-#[derive(Clone, Copy)]
-pub struct Rule {
-    pub check: fn(&Args) -> Result<(), Diagnostic>,
-    pub needs: fn(&Args) -> Vec<Query>,
-    pub decide: fn(&Args, &Facts) -> Observed<Decision>,
-}
-
-impl Rule {
-    pub fn state(self, signature: Signature) -> StateSpec {
-        StateSpec::new(signature, move |args, _| self.prepare(args))
-    }
-
-    pub fn function(self, signature: Signature) -> FunctionSpec {
-        FunctionSpec::change(signature, move |args, _| self.prepare(args))
-    }
-
-    fn prepare(self, args: &Args) -> Prepared {
-        (self.check)(args)?;
-        Ok(Box::new(Bound(self, args.clone())))
-    }
-}
-
-struct Bound(Rule, Args);
-
-impl State for Bound {
-    fn needs(&self) -> Vec<Query> {
-        (self.0.needs)(&self.1)
-    }
-
-    fn decide(&self, facts: &Facts) -> Observed<Decision> {
-        (self.0.decide)(&self.1, facts)
-    }
-}
 
 /// A change as Salt reports it.
 pub fn old_and_new(old: impl Into<Value>, new: impl Into<Value>) -> Value {
@@ -61,13 +23,15 @@ pub fn check_word(args: &Args, key: &str, word: &str) -> Result<(), Diagnostic> 
 
 /// [`check_word`] for every value of these arguments.
 pub fn check_words(args: &Args, keys: &[&str]) -> Result<(), Diagnostic> {
-    let check = |key| args.texts(key).iter().try_for_each(|word| check_word(args, key, word));
+    let check =
+        |key| args.texts_if_declared(key).iter().try_for_each(|word| check_word(args, key, word));
     keys.iter().copied().try_for_each(check)
 }
 
 /// Refuses text that would add a line of its own to a file.
 pub fn check_one_line(args: &Args, keys: &[&str]) -> Result<(), Diagnostic> {
-    let has_break = |key: &&&str| args.texts(key).iter().any(|text| text.trim_end().contains('\n'));
+    let has_break =
+        |key: &&&str| args.texts_if_declared(key).iter().any(|text| text.trim_end().contains('\n'));
     keys.iter().find(has_break).map_or(Ok(()), |key| {
         Err(args.invalid(key, format!("`{key}` has a line break")).hint("write it on one line"))
     })
@@ -86,7 +50,7 @@ pub fn salt_file(
     };
     let raw =
         context.files.read(path).map_err(|error| Diagnostic::from(error).at(args.position(key)))?;
-    if args.text("template").is_none() {
+    if args.text_if_declared("template").is_none() {
         return Ok(raw);
     }
     let layers = ["defaults", "context"].into_iter().filter_map(|key| args.map(key));

@@ -35,6 +35,9 @@ impl From<Failure> for Halt {
     }
 }
 
+/// Why whatever follows [`Facts::mark_unknown_effect`] is uncertain.
+pub const UNKNOWN_EFFECT: &str = "an earlier state has effects that a dry run cannot know";
+
 #[derive(Default)]
 pub struct Facts {
     pub(crate) files: FileFacts,
@@ -89,7 +92,7 @@ impl Facts {
     /// Every read of a fact passes through here.
     pub(crate) fn note_read(&self) {
         if self.unknown_effects > 0 {
-            self.mark_uncertain("an earlier state has effects that a dry run cannot know");
+            self.mark_uncertain(UNKNOWN_EFFECT);
         }
     }
 

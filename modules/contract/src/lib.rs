@@ -27,7 +27,7 @@ pub use content::Content;
 pub use declaration::{
     FunctionBody, FunctionSpec, MODULE_API, Module, Scope, StateBody, StateSpec,
 };
-pub use facts::{Facts, Halt, Observed};
+pub use facts::{Facts, Halt, Observed, UNKNOWN_EFFECT};
 pub use failure::{Failure, FailureKind};
 pub use prepare::{Context, Prepare, Prepared};
 pub use question::{HostQuestion, LiveQuestion, Probe, Query};

@@ -47,7 +47,8 @@ async fn apply(common: &Common, Apply { sls, dry_run, fail_on_change, expect }: 
     let session = Session::open_with(common, &[Format::Markdown], Project::open)?;
     let surroundings =
         Surroundings { keeps_inputs: expect.is_some(), ..session.surroundings(dry_run) };
-    let options = ApplyOptions { sls, expect };
+    let approval = expect.map(|digest| Box::new(saltern_engine::ExpectedDigest(digest)) as _);
+    let options = ApplyOptions { sls, approval };
     let report = session
         .with_fleet_in(surroundings, async |fleet| saltern_engine::apply(fleet, options).await)
         .await?;

@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::procedures::PROCEDURES;
 use clap::{Args, Subcommand};
 use jiff::{SignedDuration, Timestamp};
 use saltern_engine::{
@@ -220,7 +221,7 @@ pub async fn dispatch(common: &Common, command: LongRun) -> Result<Status, Statu
             let sls = sls.split(',').map(String::from).collect();
             let done = session
                 .with_fleet(dry_run, async |fleet| {
-                    saltern_engine::orchestrate(fleet, sls, course.into()).await
+                    saltern_engine::orchestrate(fleet, PROCEDURES, sls, course.into()).await
                 })
                 .await?;
             Ok(match printer.orchestrated(&done, dry_run) {
@@ -235,7 +236,9 @@ pub async fn dispatch(common: &Common, command: LongRun) -> Result<Status, Statu
                 command.map_or_else(|| (true, Upgrade::default()), |it| upgrade_of(it, &session));
             upgrade.wanted.to = upgrade.wanted.to.or(to);
             let done = session
-                .with_fleet(dry_run, async |fleet| saltern_engine::upgrade(fleet, upgrade).await)
+                .with_fleet(dry_run, async |fleet| {
+                    saltern_engine::upgrade(fleet, PROCEDURES, upgrade).await
+                })
                 .await?;
             Ok(printer.orchestrated(&done, dry_run))
         }
@@ -243,26 +246,34 @@ pub async fn dispatch(common: &Common, command: LongRun) -> Result<Status, Statu
             let retries = retry.into_iter().map(|step| (step, Choice::Retry));
             let choices =
                 retries.chain(skip.into_iter().map(|step| (step, Choice::Skip))).collect();
-            let (course, options) = (course.into(), options.into());
-            let resumption = Resumption { course, accept_changes, choices, release, options };
+            let (course, values) = (course.into(), options.into());
+            let resumption = Resumption { course, accept_changes, choices, release, values };
             let done = session
-                .with_fleet(false, async |fleet| saltern_engine::resume(fleet, resumption).await)
+                .with_fleet(false, async |fleet| {
+                    saltern_engine::resume(fleet, PROCEDURES, resumption).await
+                })
                 .await?;
             Ok(printer.orchestrated(&done, false))
         }
         LongRun::Status(flags) => Ok(printer.status(
             &session
-                .with_fleet(true, async |fleet| saltern_engine::status(fleet, flags.into()).await)
+                .with_fleet(true, async |fleet| {
+                    saltern_engine::status(fleet, PROCEDURES, flags.into()).await
+                })
                 .await?,
         )),
         LongRun::Abort(flags) => Ok(printer.status(
             &session
-                .with_fleet(false, async |fleet| saltern_engine::abort(fleet, flags.into()).await)
+                .with_fleet(false, async |fleet| {
+                    saltern_engine::abort(fleet, PROCEDURES, flags.into()).await
+                })
                 .await?,
         )),
         LongRun::History(flags) => {
             let (report, runs) = session
-                .with_fleet(true, async |fleet| saltern_engine::history(fleet, flags.into()).await)
+                .with_fleet(true, async |fleet| {
+                    saltern_engine::history(fleet, PROCEDURES, flags.into()).await
+                })
                 .await?;
             Ok(printer.history(&report, &runs))
         }

@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod long_runs;
 mod output;
+mod procedures;
 mod review;
 mod roll;
 mod session;

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::procedures::PROCEDURES;
 use saltern_engine::{Project, Surroundings};
 
 use crate::arguments::{Check, Common, Diff, Format};
@@ -11,7 +12,9 @@ use crate::session::Session;
 
 pub async fn check(common: &Common, Check { sls, strict }: Check) -> Ended {
     let session = Session::open_with(common, &Format::FOR_REVIEW, Project::open_untrusted)?;
-    let checked = saltern_engine::check(&session.project, &session.surroundings(false), &sls).await;
+    let checked =
+        saltern_engine::check(&session.project, PROCEDURES, &session.surroundings(false), &sls)
+            .await;
     let mut checked = checked.map_err(|errors| session.printer.refuse(errors))?;
     if strict {
         checked.report.make_warnings_errors();
@@ -24,6 +27,7 @@ pub async fn diff(common: &Common, Diff { revision, sls, fail_on_change }: Diff)
     let flags = common.settings().map_err(|error| session.printer.refuse(error.into()))?;
     let diffed = saltern_engine::diff(
         &session.project,
+        PROCEDURES,
         flags,
         &session.surroundings(false),
         &revision,
@@ -46,7 +50,9 @@ pub async fn save_facts(common: &Common, into: &Path) -> Ended {
     let surroundings =
         Surroundings { notebook: Some(Default::default()), ..session.surroundings(false) };
     let saved = session
-        .with_fleet_in(surroundings, async |fleet| saltern_engine::save_facts(fleet, &folder).await)
+        .with_fleet_in(surroundings, async |fleet| {
+            saltern_engine::save_facts(fleet, PROCEDURES, &folder).await
+        })
         .await?;
     let report = saved.map_err(|errors| session.printer.refuse(errors))?;
     Ok(session.printer.saved(&report, &folder.to_string_lossy()))

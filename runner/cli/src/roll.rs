@@ -1,5 +1,6 @@
 //! The `roll` subcommand.
 
+use crate::procedures::PROCEDURES;
 use clap::{Args, Subcommand};
 use jiff::SignedDuration;
 use saltern_engine::{Access, Adoption, RollRequest, Verdict};
@@ -147,7 +148,7 @@ pub async fn dispatch(common: &Common, mut flags: Roll) -> Ended {
     let Roll { yes, fail_on_change, take_over, .. } = flags;
     if !yes {
         let preview = session.with_fleet(true, async |fleet| {
-            saltern_engine::preview(fleet, flags.into()).await.with_warnings(fleet)
+            saltern_engine::preview(fleet, flags.into()).await.with_warnings()
         });
         let preview = preview.await?;
         return Ok(match printer.roll_preview(&preview) {
@@ -160,7 +161,8 @@ pub async fn dispatch(common: &Common, mut flags: Roll) -> Ended {
         if printer.format == Format::Text && preview.report.verdict() == Verdict::Fine {
             session.progress.say(&output::roll_table(&preview, printer.verbose));
         }
-        saltern_engine::roll(fleet, preview, Access { take_over, no_cluster: false }).await
+        saltern_engine::roll(fleet, PROCEDURES, preview, Access { take_over, no_cluster: false })
+            .await
     });
     Ok(RunPrinter::new(printer, common.place()).orchestrated(&done.await?, false))
 }

@@ -4,8 +4,9 @@ use std::io::IsTerminal;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use crate::procedures::MODULES;
 use clap::ValueEnum;
-use saltern_engine::{Fleet, Project, Settings, Surroundings};
+use saltern_engine::{ExtraModules, Fleet, Project, Settings, Surroundings};
 use saltern_model::{Code, Diagnostic};
 use secrecy::SecretString;
 use tokio::signal::unix::{SignalKind, signal};
@@ -33,7 +34,7 @@ impl Session {
     pub fn open_with(
         common: &Common,
         formats: &[Format],
-        open: fn(&Path, Settings) -> Result<Project, Vec<Diagnostic>>,
+        open: fn(&Path, Settings, ExtraModules) -> Result<Project, Vec<Diagnostic>>,
     ) -> Result<Self, Status> {
         let is_offered = |format: &Format| !format.is_for_review() || formats.contains(format);
         if !common.format.iter().all(is_offered) {
@@ -45,7 +46,8 @@ impl Session {
         let bare = Printer::bare(common.format.unwrap_or_default());
         let folder = common.folder.as_deref().unwrap_or(Path::new(""));
         let settings = common.settings().map_err(|error| bare.refuse(error.into()))?;
-        let project = Arc::new(open(folder, settings).map_err(|errors| bare.refuse(errors))?);
+        let project =
+            Arc::new(open(folder, settings, MODULES).map_err(|errors| bare.refuse(errors))?);
         let format = match (common.format, &project.settings.format) {
             (None, Some(name)) => Format::from_str(name, false)
                 .map_err(|_| {
@@ -68,7 +70,7 @@ impl Session {
     pub fn surroundings(&self, dry_run: bool) -> Surroundings {
         let (progress, password) = (self.progress.clone(), OnceLock::new());
         Surroundings {
-            observer: self.progress.clone(),
+            observer: Some(self.progress.clone()),
             sudo_password: Some(Arc::new(move || {
                 password.get_or_init(|| ask_sudo_password(&progress)).clone()
             })),

@@ -19,24 +19,25 @@ mod run;
 mod saved;
 
 pub use commands::{
-    ApplyOptions, Argument, Declaration, Member, Subject, apply, declarations, exec, init, modules,
-    parse_call, show, template_names,
+    ApplyOptions, Approval, Argument, Declaration, Member, Subject, apply, declarations, exec,
+    init, modules, show, template_names,
 };
 pub use events::{Event, Observer};
 pub use fleet::{Fleet, RUNNER, Surroundings};
 pub use journal::{Choice, Liveness, Plan, PlannedRelease, PlannedStep, Standing};
 pub use orchestration::roll::{
-    Adoption, GroupView, Preview, RollRequest, ServerView, adopt, preview, roll,
+    Adoption, GroupView, Preview, RollProcedure, RollRequest, ServerView, adopt, preview, roll,
 };
 pub use orchestration::{
-    Access, Course, Orchestrated, Resumption, RunStatus, StepReport, StepStatus, abort, history,
-    orchestrate, resume, status,
+    Access, Course, Given, Orchestrated, Procedure, Procedures, Resumption, RunStatus, StepReport,
+    StepStatus, abort, history, orchestrate, resume, status,
 };
-pub use project::{Project, Settings, parse_pillar};
-pub use release::{Confirm, Given, Upgrade, Wanted, upgrade};
+pub use prepare::parse_call;
+pub use project::{ExtraModules, Project, Settings, Wanted, parse_pillar};
+pub use release::{Confirm, Upgrade, UpgradeProcedure, upgrade};
 pub use report::{Answers, Applied, Finding, HostReport, Report, StateReport, Verdict};
 pub use review::{
-    Basis, CheckReport, CheckedHost, DiffReport, DiffedHost, Difference, DifferenceKind, Group,
-    SavedReport, check, diff, save_facts,
+    Basis, CheckReport, CheckedHost, DiffReport, DiffedHost, Difference, DifferenceKind,
+    ExpectedDigest, Group, SavedReport, check, diff, save_facts,
 };
 pub use saved::Notebook;

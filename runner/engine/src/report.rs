@@ -8,11 +8,13 @@ use serde::ser::{SerializeMap, Serializer};
 const FORMAT: u32 = 1;
 
 /// `T` is what the command has to say of each host.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Report<T> {
     pub hosts: IndexMap<String, HostReport<T>>,
     findings: IndexMap<Diagnostic, Vec<String>>,
     failed: bool,
+    /// Masked in every finding.
+    secrets: Secrets,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -45,7 +47,9 @@ pub struct StateReport {
     /// None for a change that a dry run predicts.
     pub result: Option<bool>,
     pub changed: bool,
-    pub uncertain: bool,
+    /// Why a dry run cannot be sure of this.
+    #[serde(rename = "uncertain", serialize_with = "as_flag")]
+    pub uncertainty: Option<String>,
     pub comment: String,
     #[serde(serialize_with = "as_json_map")]
     pub changes: Map,
@@ -72,17 +76,16 @@ pub enum Verdict {
     Invalid,
 }
 
-impl<T> Default for Report<T> {
-    fn default() -> Self {
-        Self { hosts: IndexMap::new(), findings: IndexMap::new(), failed: false }
-    }
-}
-
 impl<T> Report<T> {
+    pub(crate) fn new(secrets: &Secrets) -> Self {
+        let (hosts, findings) = Default::default();
+        Self { hosts, findings, failed: false, secrets: secrets.clone() }
+    }
+
     /// For input that is refused before any host is known.
     pub fn invalid(diagnostics: Vec<Diagnostic>) -> Self {
-        let mut report = Self::default();
-        report.note(None, diagnostics, &Secrets::default());
+        let mut report = Self::new(&Secrets::default());
+        report.note(None, diagnostics);
         report
     }
 
@@ -110,12 +113,8 @@ impl<T> Report<T> {
         findings
     }
 
-    pub(crate) fn note(
-        &mut self,
-        host: Option<&str>,
-        diagnostics: Vec<Diagnostic>,
-        secrets: &Secrets,
-    ) {
+    pub(crate) fn note(&mut self, host: Option<&str>, diagnostics: Vec<Diagnostic>) {
+        let secrets = &self.secrets;
         for diagnostic in diagnostics {
             let message = secrets.mask(&diagnostic.message);
             let hint = diagnostic.hint.as_deref().map(|hint| secrets.mask(hint));
@@ -147,6 +146,20 @@ impl Report<Applied> {
 impl Applied {
     pub fn failed(&self) -> bool {
         self.states.iter().any(StateReport::failed)
+    }
+}
+
+impl HostReport<Applied> {
+    /// Adds what the same host did later.
+    pub(crate) fn extend(&mut self, later: Self) {
+        self.error = later.error.or(self.error.take());
+        self.body.states.extend(later.body.states);
+        self.body.not_run += later.body.not_run;
+        for probe in later.body.probes {
+            if !self.body.probes.contains(&probe) {
+                self.body.probes.push(probe);
+            }
+        }
     }
 }
 
@@ -188,6 +201,13 @@ impl Serialize for Finding<'_> {
         entry.serialize_entry("hosts", self.hosts)?;
         entry.end()
     }
+}
+
+pub(crate) fn as_flag<S: Serializer>(
+    reason: &Option<String>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.serialize_bool(reason.is_some())
 }
 
 fn as_json_map<S: Serializer>(map: &Map, serializer: S) -> Result<S::Ok, S::Error> {

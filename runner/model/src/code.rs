@@ -225,9 +225,9 @@ mod tests {
             table(Class::Outage),
             table(Class::InvalidInput),
         );
-        if std::env::var_os("SALTERN_UPDATE_DOCS").is_some() {
+        if std::env::var_os("SALTERN_UPDATE").is_some() {
             return std::fs::write(PAGE, page).unwrap();
         }
-        assert!(old == page, "run this test with SALTERN_UPDATE_DOCS=1");
+        assert!(old == page, "run this test with SALTERN_UPDATE=1");
     }
 }

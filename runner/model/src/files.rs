@@ -24,6 +24,11 @@ pub enum SourceError {
     Outside(String),
     #[error("cannot read `{path}`: {cause}")]
     Unreadable { path: String, cause: String },
+    /// A shipped file, in a run that another build has begun.
+    #[error(
+        "the run or plan began with another version of `{0}`, which this saltern does not have"
+    )]
+    OtherVersion(String),
 }
 
 impl From<SourceError> for Diagnostic {
@@ -31,6 +36,10 @@ impl From<SourceError> for Diagnostic {
         let (code, hint) = match error {
             SourceError::Missing(_) => (Code::MissingSource, "paths start at the root of the tree"),
             SourceError::Outside(_) => (Code::OutsideRoot, "move the file into the tree"),
+            SourceError::OtherVersion(_) => (
+                Code::PlaybooksChanged,
+                "use the saltern and the files that it began with; or resume with --accept-changes, or plan again",
+            ),
             SourceError::Unreadable { .. } => {
                 (Code::UnreadableSource, "check the file and its mode")
             }

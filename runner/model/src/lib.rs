@@ -13,7 +13,9 @@ mod state;
 mod value;
 
 pub use code::{Class, Code};
-pub use diagnostic::{Diagnostic, Lack, Position, Severity, closest, did_you_mean, has_errors};
+pub use diagnostic::{
+    Diagnostic, Lack, Position, Severity, closest, did_you_mean, has_errors, list_briefly,
+};
 pub use dump::{JsonStyle, YamlStyle, double_quoted};
 pub use files::{FileTree, Layers, MemoryTree, SourceError, SourceFile, clean_path};
 pub use functions::{Call, CallError, Functions, NoFunctions, Template, Templates};

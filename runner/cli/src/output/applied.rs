@@ -75,7 +75,7 @@ pub(super) fn mark(state: &StateReport) -> (Style, &'static str) {
     match state.result {
         Some(false) if state.blocked => (RED, "blocked"),
         Some(false) => (RED.bold(), "failed"),
-        _ if state.uncertain => (YELLOW, "uncertain"),
+        _ if state.uncertainty.is_some() => (YELLOW, "uncertain"),
         None => (CYAN, "pending"),
         Some(true) if state.changed => (GREEN, "changed"),
         Some(true) => (DIM, "ok"),
@@ -95,7 +95,7 @@ pub(super) fn title_of(state: &StateReport) -> String {
 fn entries(applied: &Applied, verbose: bool) -> Vec<Entry> {
     let notable = |state: &&StateReport| {
         let warns = state.comment.lines().any(|line| line.starts_with(WARNING));
-        verbose || state.changed || state.failed() || state.uncertain || warns
+        verbose || state.changed || state.failed() || state.uncertainty.is_some() || warns
     };
     let entry = |state: &StateReport| {
         let (style, word) = mark(state);

@@ -229,7 +229,7 @@ fn step_report(step: &StepReport) -> String {
         Some(false) if step.blocked => (RED, "blocked"),
         Some(false) => (RED.bold(), "failed"),
         _ if step.paused => (CYAN, "paused"),
-        _ if step.uncertain => (YELLOW, "uncertain"),
+        _ if step.uncertainty.is_some() => (YELLOW, "uncertain"),
         None => (CYAN, "pending"),
         Some(true) if step.changed => (GREEN, "changed"),
         Some(true) => (DIM, "ok"),

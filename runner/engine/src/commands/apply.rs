@@ -2,20 +2,33 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use saltern_model::{Code, Diagnostic};
 
 use crate::fleet::{Host, Setback};
 use crate::prepare::{self, Checked, Contradictions, Playbook};
-use crate::review::confirm_digest;
+
 use crate::run::{self, SharedStates};
 use crate::{Applied, Event, Fleet, HostReport, Report, Verdict};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Default)]
 pub struct ApplyOptions {
     /// None means the top file's.
     pub sls: Vec<String>,
-    /// The digest that `diff` printed.
-    pub expect: Option<String>,
+    pub approval: Option<Box<dyn Approval>>,
+}
+
+/// A last check, once every host's playbook is valid and before the first write.
+#[async_trait]
+pub trait Approval: Send + Sync {
+    /// `answering` are those of the `targeted` hosts that could be checked.
+    async fn confirm(
+        &self,
+        fleet: &Arc<Fleet>,
+        answering: Vec<String>,
+        targeted: usize,
+        sls: &[String],
+    ) -> Result<(), Vec<Diagnostic>>;
 }
 
 pub async fn apply(fleet: &Arc<Fleet>, options: ApplyOptions) -> Report<Applied> {
@@ -33,16 +46,14 @@ pub(crate) async fn apply_to(
     let options = Arc::new(options);
     let mut report = Report::starting(fleet);
     let ready = check_all(fleet, hosts, &options, &mut report).await;
-    refuse_if_top_matches_nothing(fleet, &mut report);
+    refuse_if_top_matches_nothing(&mut report);
     if report.verdict() == Verdict::Invalid {
         return report;
     }
-    if let Some(digest) = &options.expect {
+    if let Some(approval) = &options.approval {
         let answering: Vec<_> = ready.iter().map(|(host, _)| host.id.clone()).collect();
-        if let Err(refusal) =
-            confirm_digest(fleet, answering, hosts.len(), &options.sls, digest).await
-        {
-            report.note(None, refusal, &fleet.project.secrets);
+        if let Err(refusal) = approval.confirm(fleet, answering, hosts.len(), &options.sls).await {
+            report.note(None, refusal);
             return report;
         }
     }
@@ -62,7 +73,7 @@ pub(crate) async fn apply_to(
 }
 
 /// Some hosts may well be left out of the top file, but a run for none of them is a mistake.
-fn refuse_if_top_matches_nothing(fleet: &Fleet, report: &mut Report<Applied>) {
+fn refuse_if_top_matches_nothing(report: &mut Report<Applied>) {
     let findings = report.findings();
     let left_out: Vec<_> =
         findings.iter().filter(|found| found.diagnostic.code == Code::NoTopMatch).collect();
@@ -75,7 +86,7 @@ fn refuse_if_top_matches_nothing(fleet: &Fleet, report: &mut Report<Applied>) {
         )
         .hint("add the hosts to it, or name the states: saltern apply SLS");
         let error = Diagnostic { position: first.diagnostic.position.clone(), ..error };
-        report.note(None, error.into(), &fleet.project.secrets);
+        report.note(None, error.into());
     }
 }
 
@@ -103,7 +114,7 @@ async fn check_all(
         match checked {
             Ok((playbook, mut findings, claims)) => {
                 findings.extend(contradictions.add(&host.id, claims));
-                report.note(Some(&host.id), findings, &fleet.project.secrets);
+                report.note(Some(&host.id), findings);
                 report.record(&host.id, HostReport::default(), false);
                 ready.push((host.clone(), playbook));
             }

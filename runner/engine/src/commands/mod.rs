@@ -13,16 +13,21 @@ use saltern_model::{Diagnostic, Value};
 use crate::fleet::{Host, Setback};
 use crate::{Answers, Fleet, HostReport, Report};
 pub(crate) use apply::apply_to;
-pub use apply::{ApplyOptions, apply};
-pub use exec::{exec, parse_call};
+pub use apply::{ApplyOptions, Approval, apply};
+pub use exec::exec;
 pub use init::init;
 pub use modules::{Argument, Declaration, Member, declarations, modules, template_names};
 pub use show::{Subject, show};
 
 impl<T: Default> Report<T> {
+    pub(crate) fn empty(fleet: &Fleet) -> Self {
+        Self::new(&fleet.project.secrets)
+    }
+
+    /// With the warnings about the project as a whole.
     pub(crate) fn starting(fleet: &Fleet) -> Self {
-        let mut report = Self::default();
-        report.note(None, fleet.warnings.clone(), &fleet.project.secrets);
+        let mut report = Self::empty(fleet);
+        report.note(None, fleet.warnings().to_vec());
         report
     }
 
@@ -30,7 +35,7 @@ impl<T: Default> Report<T> {
         let error = match setback {
             Setback::Failed(cause) => fleet.mask(&cause),
             Setback::Invalid(diagnostics) => {
-                self.note(Some(host), diagnostics, &fleet.project.secrets);
+                self.note(Some(host), diagnostics);
                 "invalid input: see the diagnostics".into()
             }
         };
@@ -77,7 +82,7 @@ fn report_answers(
     for (host, answer) in hosts.iter().zip(answers) {
         match answer {
             Ok((value, warnings)) => {
-                report.note(Some(&host.id), warnings, secrets);
+                report.note(Some(&host.id), warnings);
                 let body = Answers::from([(key, secrets.mask_value(&value))]);
                 report.record(&host.id, HostReport { error: None, body }, false);
             }

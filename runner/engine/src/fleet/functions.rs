@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
+use crate::project::MINE_GET;
 use saltern_contract::{
     Args, Facts, Failure, FailureKind, FunctionBody, FunctionSpec, Halt, Observed, Signature,
 };
@@ -13,7 +14,7 @@ use saltern_playbook::{ASSUME_MATCH, HostTemplates, HostView};
 use semver::Version;
 use tokio::runtime::Handle;
 
-use super::{Fleet, Host, mine};
+use super::{Fleet, Host};
 
 use crate::saved::spell;
 
@@ -213,7 +214,7 @@ impl Functions for HostFunctions {
             self.spec(&call.function).map_err(CallError::Failed)?.ok_or(CallError::Unknown)?;
         let args = self.bind(&spec.signature, call).map_err(CallError::Failed)?;
         let answer = match &spec.body {
-            FunctionBody::Lookup(_) if call.function == mine::GET => self
+            FunctionBody::Lookup(_) if call.function == MINE_GET => self
                 .wait_for(self.fleet.mine.get(&self.fleet, self, &self.host.id, &args, self.stage)),
             FunctionBody::Lookup(body) => self.look_up(call, spec, &args, body.as_ref()),
             FunctionBody::Template(body) => {

@@ -146,7 +146,7 @@ impl Host {
     }
 
     pub(crate) async fn reader(&self, fleet: &Fleet) -> Result<Reader, Failure> {
-        Ok(Reader::new(self.link.shell().await?, fleet.cluster.clone()))
+        Ok(Reader::new(self.link.shell().await?, fleet.cluster().clone()))
     }
 
     /// Observes what `decide` needs of this host.

@@ -39,16 +39,7 @@ impl Link {
 
     /// Another connection to the same host, which its long requests do not hold up.
     pub(crate) fn twin(&self) -> Self {
-        self.sibling(self.route.clone())
-    }
-
-    /// A connection to another host, with the same options and limits.
-    pub(super) fn sibling(&self, route: Route) -> Self {
-        Self::new(route, self.options.clone(), self.places.clone())
-    }
-
-    pub(super) fn local() -> Self {
-        Self::new(Route::Local, ConnectOptions::default(), Arc::new(Semaphore::new(1)))
+        Self::new(self.route.clone(), self.options.clone(), self.places.clone())
     }
 
     pub(crate) async fn shell(&self) -> Result<Option<Arc<Shell>>, Failure> {

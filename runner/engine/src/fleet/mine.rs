@@ -2,40 +2,14 @@
 
 use std::sync::Arc;
 
-use saltern_contract::{Args, FunctionSpec, Halt, Kind, Module, Parameter, Signature};
+use crate::project::MINE_GET;
+use saltern_contract::Args;
 use saltern_model::{Call, Code, Diagnostic, Functions, Map, Value};
 use saltern_playbook::{Target, TargetKind};
 use tokio::task::block_in_place;
 
 use super::link::Route;
 use super::{Fleet, Host, Once, Setback, Stage};
-
-pub(crate) const GET: &str = "mine.get";
-
-pub(crate) fn module() -> Module {
-    let target_type =
-        Parameter::new("tgt_type", Kind::Text, "How `tgt` is read; `glob` by default.");
-    let signature =
-        Signature::new("A function's answer from each matching host of the whole roster.")
-            .required("tgt", Kind::list_of(Kind::Text), "The hosts to ask.")
-            .required(
-                "fun",
-                Kind::Text,
-                "A key of `mine_functions`, or any function that only reads.",
-            )
-            .with(target_type.alias("expr_form"))
-            .flag("exclude_minion", false, "Leaves out the host that asks.")
-            .flag(
-                "undeclared",
-                false,
-                "With --local too, answers a function that `mine_functions` lacks.",
-            );
-    // The fleet answers this one itself; a single host's facts cannot.
-    let get = FunctionSpec::lookup(signature, |_, _| {
-        Err(Halt::refuse("only a template can ask the mine"))
-    });
-    Module::built_in("mine", "What other hosts know.").function("get", get)
-}
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Question {
@@ -135,7 +109,7 @@ async fn ask(
         return Ok(None);
     }
     let call = declared_call(name, declared.unwrap_or(&Value::Null));
-    if !call.function.contains('.') || call.function == GET {
+    if !call.function.contains('.') || call.function == MINE_GET {
         let message = format!("`{name}` is not one of the `mine_functions` of {}", host.id);
         let hint = "declare it in that host's pillar or roster entry, or narrow the target";
         return Err(vec![Diagnostic::error(Code::UnknownMineFunction, message).hint(hint)].into());

@@ -23,7 +23,7 @@ impl Fleet {
 
     /// The control plane first.
     pub(crate) async fn list_nodes(&self) -> Result<Vec<Node>, Diagnostic> {
-        let listed = self.cluster.list(&Resource::NODE, &Selector::default()).await;
+        let listed = self.cluster().list(&Resource::NODE, &Selector::default()).await;
         let listed = listed.map_err(|error| {
             let is_input = error.kind == ApiErrorKind::Invalid;
             Diagnostic::error(

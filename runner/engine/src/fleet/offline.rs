@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use saltern_model::{Code, Diagnostic, Value};
 use saltern_transport::kube::{ClusterOptions, ClusterReader};
-use tokio::sync::Semaphore;
 
-use super::link::{Link, Route};
-use super::{Fleet, Host, Surroundings};
+use super::link::Route;
+use super::{Connections, Fleet, Host, Session, Surroundings};
 use crate::Project;
 use crate::saved::{SavedFacts, SavedHost};
 
@@ -19,22 +18,21 @@ impl Fleet {
         saved: Vec<Arc<SavedHost>>,
     ) -> Arc<Self> {
         // An orchestration's own templates must not reach this machine either.
-        let runner = saved_link(Arc::new(SavedHost {
+        let runner = Route::Saved(Arc::new(SavedHost {
             id: super::RUNNER.into(),
             machine: true,
             grains: Value::map([("id", super::RUNNER)]),
             ..SavedHost::default()
         }));
-        let hosts = saved.into_iter().map(|saved| (saved.id.clone(), stand_in(saved))).collect();
-        let warnings = project.module_warnings();
-        Self::assemble(
-            project,
-            surroundings,
-            hosts,
-            ClusterReader::new(ClusterOptions::default()),
-            warnings,
-            runner,
-        )
+        let connections = Connections::new(&project.settings, &surroundings);
+        let host = |saved: Arc<SavedHost>| {
+            (saved.id.clone(), connections.host(&saved.id, Route::Saved(saved.clone())))
+        };
+        let hosts = saved.into_iter().map(host).collect();
+        let (cluster, warnings) =
+            (ClusterReader::new(ClusterOptions::default()), project.module_warnings());
+        let session = Session { surroundings, connections, cluster, via: None, warnings };
+        Arc::new(Self::assemble(session, project, hosts, runner))
     }
 
     pub(crate) fn is_of_profiles(&self) -> bool {
@@ -59,15 +57,6 @@ impl Fleet {
         );
         let warning =
             Diagnostic::warning(Code::SavedPeer, message).hint("apply again when it is back");
-        Ok(facts.host(id).map(|saved| (stand_in(saved.clone()), warning)))
+        Ok(facts.host(id).map(|saved| (self.guest(id, Route::Saved(saved.clone())), warning)))
     }
-}
-
-fn stand_in(saved: Arc<SavedHost>) -> Arc<Host> {
-    let id = saved.id.clone();
-    Arc::new(Host::new(id, saved_link(saved)))
-}
-
-fn saved_link(saved: Arc<SavedHost>) -> Link {
-    Link::new(Route::Saved(saved), Default::default(), Arc::new(Semaphore::new(1)))
 }

@@ -74,8 +74,9 @@ pub struct Plan {
     /// The hosts that `--last` has moved to the end of their steps.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub last: Vec<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub roll: Option<Arc<crate::RollRequest>>,
+    /// What a procedure needs to go on with the run, under its own name.
+    #[serde(flatten)]
+    pub procedure: serde_json::Map<String, serde_json::Value>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -135,16 +136,6 @@ pub struct PlannedNode {
 }
 
 impl Plan {
-    pub fn title(&self) -> String {
-        if let Some(roll) = &self.roll {
-            return format!("roll of {}", crate::orchestration::some(&roll.groups));
-        }
-        match &self.release {
-            Some(release) => format!("upgrade of {} to {}", release.product, release.version),
-            None => format!("orchestration {}", self.sls.join(",")),
-        }
-    }
-
     /// What an admin has chosen, as the flags that said so.
     pub fn choices(&self) -> Vec<String> {
         let options = self.release.iter().flat_map(|release| &release.options);

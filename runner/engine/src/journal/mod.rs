@@ -14,9 +14,6 @@ mod replay;
 mod survey;
 mod writer;
 
-use serde::Deserialize;
-
-use crate::Fleet;
 pub use entry::{Choice, Closing, Plan, PlannedRelease, PlannedStep, Standing};
 pub(crate) use entry::{Chosen, ChosenOptions, Entry, FORMAT, Line, PlannedNode};
 pub use holder::Liveness;
@@ -27,47 +24,6 @@ pub(crate) use replay::Run;
 pub use survey::Command;
 pub(crate) use survey::Survey;
 pub(crate) use writer::Journal;
-
-/// `journal` in `saltern.yaml`.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct JournalSettings {
-    /// Whether runs have a cluster. By default they do if one is named or their states use one.
-    pub cluster: Option<bool>,
-    pub namespace: String,
-    /// Seconds after which a lock that is not renewed may be taken over.
-    pub lease: u32,
-    /// Seconds that a step waits for the API before it starts.
-    pub patience: u32,
-    /// Where hosts keep their records.
-    pub folder: Option<String>,
-}
-
-impl Default for JournalSettings {
-    fn default() -> Self {
-        Self {
-            cluster: None,
-            namespace: "kube-system".into(),
-            lease: 120,
-            patience: 600,
-            folder: None,
-        }
-    }
-}
-
-impl JournalSettings {
-    pub(crate) fn of(fleet: &Fleet) -> Self {
-        fleet.project.settings.journal.clone().unwrap_or_default()
-    }
-
-    /// What the admin has said about a cluster. A kubeconfig that merely exists says nothing.
-    pub(crate) fn cluster_choice(settings: &crate::Settings) -> Option<bool> {
-        let is_named = settings.kubeconfig.is_some()
-            || settings.context.is_some()
-            || settings.kube_via.is_some();
-        settings.journal.as_ref().and_then(|journal| journal.cluster).or(is_named.then_some(true))
-    }
-}
 
 /// What one runner wrote of one run.
 #[derive(Clone, Debug)]

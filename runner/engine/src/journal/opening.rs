@@ -1,6 +1,5 @@
 //! Taking the locks and starting a segment of the journal.
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,8 +12,7 @@ use saltern_transport::kube::ClusterWriter;
 use super::keeper::Keeper;
 use super::lease::{Lease, Refusal};
 use super::{
-    Closing, Entry, FORMAT, Hold, Holder, Journal, JournalSettings, Line, Liveness, Run, Segment,
-    Survey, pages,
+    Closing, Entry, FORMAT, Hold, Holder, Journal, Line, Liveness, Run, Segment, Survey, pages,
 };
 use crate::Fleet;
 use crate::records::{Records, Tenure};
@@ -25,7 +23,7 @@ const KEPT_RUNS: usize = 20;
 const API_DEADLINE: Duration = Duration::from_secs(10);
 
 pub(crate) fn random_word() -> String {
-    format!("{:016x}", RandomState::new().hash_one(Timestamp::now()))
+    format!("{:016x}", fastrand::u64(..))
 }
 
 pub(crate) fn new_run_id() -> String {
@@ -76,7 +74,7 @@ impl Survey {
 impl Opening<'_> {
     pub(crate) async fn open(self, fleet: &Arc<Fleet>) -> Result<Arc<Journal>, Diagnostic> {
         let took_over = self.survey.may_lock(self.runs, self.take_over)?;
-        let settings = JournalSettings::of(fleet);
+        let settings = fleet.project.settings.journal();
         let hold = Hold {
             run: self.run.id.clone(),
             epoch: self.survey.epoch.saturating_add(1),
@@ -152,8 +150,8 @@ impl Opening<'_> {
             return Ok(None);
         }
         let lease = Lease {
-            cluster: ClusterWriter::new(fleet.cluster.one_attempt(API_DEADLINE)),
-            namespace: JournalSettings::of(fleet).namespace,
+            cluster: ClusterWriter::new(fleet.cluster().one_attempt(API_DEADLINE)),
+            namespace: fleet.project.settings.journal().namespace,
             hold: hold.clone(),
         };
         match lease.acquire(tenure, self.survey.lease.as_ref()).await {

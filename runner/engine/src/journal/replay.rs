@@ -164,19 +164,33 @@ fn refuse_later_format(id: &str, segment: &str) -> Result<(), Diagnostic> {
     }
 }
 
+impl Run {
+    /// The first step with a command whose outcome cannot be learned.
+    pub(crate) fn undecided(&self) -> Option<&str> {
+        let is_undecided = |step: &&PlannedStep| {
+            let hosts = step.hosts.iter().map(|host| self.host(&step.name, host));
+            hosts
+                .chain([self.step(&step.name)])
+                .any(|progress| progress.standing == Standing::Undecided)
+        };
+        self.plan.steps.iter().find(is_undecided).map(|step| step.name.as_str())
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn frozen() -> Segments {
-        let (first, second) = include_str!("format-1.jsonl").split_once("\n\n").unwrap();
+        let (first, second) =
+            include_str!("../../../../tests/frozen/format-1.jsonl").split_once("\n\n").unwrap();
         [(1, first.into()), (2, second.into())].into()
     }
 
     #[test]
     fn the_first_format_stays_readable() {
         let run = Run::replay("r", &frozen()).unwrap();
-        assert_eq!(run.plan.title(), "upgrade of acme to 2.4.2");
+        assert_eq!(run.plan.release.as_ref().unwrap().product, "acme");
         assert_eq!(run.plan.steps.len(), 2);
         assert_eq!(run.host("servers", "web1").standing, Standing::Changed);
         assert_eq!(run.host("servers", "web2").standing, Standing::Undecided);

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use saltern_model::{Code, Diagnostic};
+use saltern_model::{Code, Diagnostic, list_briefly};
 use saltern_transport::kube::{ApiError, ApiErrorKind};
 use serde::Serialize;
 
 use super::replay::Segments;
-use super::{Hold, JournalSettings, Liveness, Run, Segment, Sighting, lease, pages};
+use super::{Hold, Liveness, Run, Segment, Sighting, lease, pages};
 use crate::Fleet;
 use crate::records::Records;
 
@@ -48,8 +48,10 @@ impl Survey {
         if self.cluster.is_some() {
             return;
         }
-        let (cluster, namespace) =
-            (fleet.cluster.one_attempt(CLUSTER_PATIENCE), JournalSettings::of(fleet).namespace);
+        let (cluster, namespace) = (
+            fleet.cluster().one_attempt(CLUSTER_PATIENCE),
+            fleet.project.settings.journal().namespace,
+        );
         let answer =
             tokio::try_join!(lease::read(&cluster, &namespace), pages::read(&cluster, &namespace));
         self.cluster = Some(answer.map(|((epoch, sighting), segments)| {
@@ -183,5 +185,24 @@ impl Survey {
             .iter()
             .filter_map(|(host, cause)| Some((host.as_str(), cause.as_deref()?)))
             .collect()
+    }
+}
+
+impl Survey {
+    /// Why there may be a run that this has not found.
+    pub(crate) fn blind_spot(&self) -> Option<Diagnostic> {
+        let silent = self.silent_hosts();
+        let hosts = silent.first_key_value().filter(|_| !matches!(self.cluster, Some(Ok(_)))).map(
+            |(_, cause)| {
+                let ids: Vec<_> = silent.keys().map(ToString::to_string).collect();
+                Diagnostic::error(
+                    Code::HostUnreachable,
+                    format!("cannot read the records on {}: {cause}", list_briefly(&ids)),
+                )
+            },
+        );
+        self.cluster_error()
+            .or(hosts)
+            .map(|error| error.hint("what is shown comes from the copies that could be read"))
     }
 }

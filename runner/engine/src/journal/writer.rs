@@ -6,13 +6,14 @@ use std::time::Duration;
 use futures::future::join_all;
 use jiff::Timestamp;
 use saltern_contract::Failure;
+use saltern_transport::Deadline;
 use saltern_transport::kube::ApiError;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::keeper::Keeper;
 use super::lease::{Lease, Refusal};
-use super::{Closing, Entry, JournalSettings, Line, Run, Segment, boundary, pages};
+use super::{Closing, Entry, Line, Run, Segment, boundary, pages};
 use crate::fleet::{Host, INTERRUPTED, RUNNER};
 use crate::records::{Records, Tenure};
 use crate::{Event, Fleet};
@@ -249,8 +250,9 @@ impl Journal {
     where
         F: Future<Output = Result<(), Refusal>>,
     {
-        let patience = JournalSettings::of(&self.fleet).patience;
-        let deadline = Instant::now() + Duration::from_secs(patience.into());
+        let patience = self.fleet.project.settings.journal().patience;
+        let mut deadline =
+            Deadline::new("the API", Duration::from_secs(patience.into()), BETWEEN_TRIES);
         let mut has_told = false;
         while !self.tenure.overtaken.is_cancelled() {
             let error = match attempt().await {
@@ -261,7 +263,7 @@ impl Journal {
             // A server that is starting refuses everyone until its roles are loaded.
             let may_pass =
                 error.is_passing() || (has_told && matches!(error.status(), Some(401 | 403)));
-            if !may_pass || Instant::now() >= deadline {
+            if !may_pass || deadline.left().is_zero() {
                 return Err(Failure::new(format!(
                     "no step starts without the Lease and the journal: {error}"
                 )));
@@ -272,7 +274,7 @@ impl Journal {
                 );
                 self.fleet.emit(Event::Waiting { host: RUNNER, note: &note });
             }
-            let paused = self.fleet.stop().run_until_cancelled(sleep(BETWEEN_TRIES)).await;
+            let paused = self.fleet.stop().run_until_cancelled(deadline.pause()).await;
             paused.ok_or_else(|| Failure::new(INTERRUPTED))?;
         }
         Err(self.tenure.lose())

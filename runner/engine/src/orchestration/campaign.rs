@@ -9,17 +9,18 @@ use saltern_contract::Failure;
 use saltern_model::{Code, Diagnostic};
 
 use super::script::Script;
-use super::{Course, Orchestrated, RunStatus, StepReport, conductor, covers, roll};
-use crate::fleet::INTERRUPTED;
-use crate::journal::{Choice, Closing, Entry, Journal, Line, Run, Standing};
+use super::{Course, Orchestrated, Procedure, RunStatus, StepReport, conductor, covers};
+use crate::fleet::{Host, INTERRUPTED};
+use crate::journal::{Choice, Closing, Entry, Journal, Line, Plan, PlannedStep, Run, Standing};
 use crate::records::OVERTAKEN;
-use crate::{Applied, Fleet, HostReport, Report, release};
+use crate::{Applied, Fleet, HostReport, Report};
 
 /// Of a note in the journal.
 const MOST_CHARACTERS: usize = 300;
 
 pub(crate) struct Campaign {
     pub(crate) fleet: Arc<Fleet>,
+    pub(super) procedure: &'static dyn Procedure,
     pub(super) course: Course,
     /// The run as this runner found it.
     pub(super) earlier: Run,
@@ -46,7 +47,7 @@ pub(super) struct Tally {
     /// Steps that have work left for a later runner.
     pub(super) left: HashSet<String>,
     pub(super) halt: Option<Halt>,
-    pub(super) guests: roll::Guests,
+    pub(super) guests: super::guests::Guests,
 }
 
 /// Why no further step starts.
@@ -72,6 +73,31 @@ impl Campaign {
 
     pub(super) fn tally(&self) -> MutexGuard<'_, Tally> {
         self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The plan as this runner found it.
+    pub(crate) fn plan(&self) -> &Plan {
+        &self.earlier.plan
+    }
+
+    /// Whether `--retry` or `--skip` names a step inside this one.
+    pub(crate) fn has_override_inside(&self, step: &str) -> bool {
+        self.choices.iter().any(|(stage, _)| stage.starts_with(&format!("{step}/")))
+    }
+
+    /// Whether this runner has ended the step, or any inside it.
+    pub(crate) fn has_run(&self, step: &str) -> bool {
+        self.tally().steps.iter().any(|done| covers(step, &done.step))
+    }
+
+    /// Journals a nested orchestration that a procedure starts by itself.
+    pub(crate) async fn add_step(&self, name: &str) {
+        let step = PlannedStep {
+            name: name.into(),
+            function: "salt.runner".into(),
+            ..PlannedStep::default()
+        };
+        self.note(Entry::Added { step }).await;
     }
 
     pub(crate) fn warn(&self, warning: Diagnostic) {
@@ -159,7 +185,7 @@ impl Campaign {
         for (step, choice) in self.choices.clone() {
             self.note(Entry::Chose { step, choice }).await;
         }
-        let has_failed = match release::begin(&self).await {
+        let has_failed = match self.begin().await {
             Ok(()) => conductor::perform(&self, script).await.failed(),
             Err(failure) => {
                 self.halt(Halt::Fault(failure.message));
@@ -167,10 +193,12 @@ impl Campaign {
             }
         };
         let (closing, note) = match self.closing(has_failed) {
-            (Closing::Done, note) => match release::complete(&self).await {
-                Ok(()) => (Closing::Done, note),
-                Err(failure) => (Closing::Failed, self.brief(&failure.message)),
-            },
+            (Closing::Done, note) if self.journal().is_some() => {
+                match self.procedure.on_finish(&self).await {
+                    Ok(()) => (Closing::Done, note),
+                    Err(failure) => (Closing::Failed, self.brief(&failure.message)),
+                }
+            }
             other => other,
         };
         let is_as_asked =
@@ -178,9 +206,31 @@ impl Campaign {
         if closing != Closing::Done && !is_as_asked {
             report.fail();
         }
-        roll::dismiss_guests(&self, closing.is_final()).await;
+        self.release_dynamic_hosts(closing.is_final()).await;
         let run = self.close(closing, note).await;
         self.sum_up(report, run)
+    }
+
+    async fn begin(&self) -> Result<(), Failure> {
+        if self.journal().is_none() {
+            self.procedure.simulate_start(&self.fleet, &self.earlier.plan).await;
+            return Ok(());
+        }
+        self.procedure.on_start(self).await
+    }
+
+    /// Tells the procedure how far a host has come in a step.
+    pub(super) async fn on_host_step(
+        &self,
+        step: &PlannedStep,
+        host: &Host,
+        standing: Standing,
+    ) -> Result<(), Failure> {
+        if self.journal().is_none() {
+            self.procedure.simulate_host_step(&self.fleet, &self.earlier.plan, step, host).await;
+            return Ok(());
+        }
+        self.procedure.on_host_step(self, step, host, standing).await
     }
 
     fn closing(&self, has_failed: bool) -> (Closing, String) {
@@ -188,8 +238,9 @@ impl Campaign {
             let tally = self.tally();
             (tally.halt.clone(), !tally.left.is_empty())
         };
-        // A release that pauses after its last stage has yet to be completed.
-        let until = self.course.until.as_ref().filter(|_| self.earlier.plan.release.is_some());
+
+        let until =
+            self.course.until.as_ref().filter(|_| self.procedure.policy().has_work_at_finish);
         let halt = halt.or(until.map(|until| Halt::Pause(format!("paused after {until}"))));
         match halt {
             _ if self.fleet.stop().is_cancelled() => (Closing::Interrupted, INTERRUPTED.into()),
@@ -211,7 +262,7 @@ impl Campaign {
             );
             self.warn(warning.hint("the hosts have it, and `saltern status` reads it there"));
         }
-        let status = RunStatus::of(&journal.run(), None);
+        let status = RunStatus::of(self.procedure, &journal.run(), None);
         Some(if journal.tenure.overtaken.is_cancelled() {
             status.overtaken(OVERTAKEN)
         } else {
@@ -225,21 +276,6 @@ impl Campaign {
             report.hosts.entry(host).or_default().extend(HostReport { error, body });
         }
         let release = self.earlier.plan.release.clone();
-        Orchestrated { report, steps, run, release, note: None }.and(&self.fleet, warnings)
-    }
-}
-
-impl HostReport<Applied> {
-    pub(super) fn extend(&mut self, later: Self) {
-        self.error = later.error.or(self.error.take());
-        self.body.states.extend(later.body.states);
-        self.body.not_run += later.body.not_run;
-        let new: Vec<_> = later
-            .body
-            .probes
-            .into_iter()
-            .filter(|probe| !self.body.probes.contains(probe))
-            .collect();
-        self.body.probes.extend(new);
+        Orchestrated { report, steps, run, release, note: None }.and(warnings)
     }
 }

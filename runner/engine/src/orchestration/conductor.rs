@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 use saltern_contract::{Failure, Scope};
-use saltern_model::{Diagnostic, Map};
+use saltern_model::Diagnostic;
 
 use super::campaign::Halt;
 use super::script::{Script, Source, Stage};
@@ -18,7 +18,7 @@ use crate::fleet::RUNNER;
 use crate::journal::{Choice, Entry, Standing};
 use crate::records::{Recovery, StepRecord, Tracker};
 use crate::run::{
-    self, Admission, Ending, Escort, Overseer, Oversight, Part, Place, SharedStates, Turn,
+    self, Admission, Ending, Escort, Overseer, Oversight, Part, Place, SharedStates, Status, Turn,
 };
 use crate::{Applied, Event, HostReport, StateReport};
 
@@ -40,24 +40,18 @@ pub(super) async fn perform(campaign: &Arc<Campaign>, script: &Script) -> Ending
     }
     let failed: Vec<_> =
         body.states.iter().filter(|step| step.failed()).map(|step| step.id.as_str()).collect();
-    let changed = body.states.iter().filter(|step| step.changed).count();
+    let changed = body.states.iter().any(|step| step.changed) || conductor.has_changed.into_inner();
     let ending = match (failed.first(), error) {
-        (Some(first), _) => Ending::failure(format!("its step `{first}` failed")),
-        (None, Some(error)) => Ending::failure(error),
-        (None, None) => Ending::unchanged(""),
+        (Some(first), _) => {
+            Ending::new(Status::failed(changed), format!("its step `{first}` failed"))
+        }
+        (None, Some(error)) => Ending::new(Status::failed(changed), error),
+        _ if body.states.iter().any(|step| step.result.is_none()) => {
+            Ending::new(Status::WouldChange, "")
+        }
+        _ => Ending::new(Status::succeeded(changed), ""),
     };
-    let is_predicted = !ending.failed() && body.states.iter().any(|step| step.result.is_none());
-    let has_changed = changed > 0 || conductor.has_changed.into_inner();
-    Ending {
-        result: ending.result.filter(|_| !is_predicted),
-        changes: if has_changed { changes("steps") } else { Map::new() },
-        uncertain: body.states.iter().any(|step| step.uncertain),
-        ..ending
-    }
-}
-
-pub(super) fn changes(what: &str) -> Map {
-    [(what.into(), true.into())].into()
+    ending.uncertain_if(body.states.iter().find_map(|step| step.uncertainty.clone()))
 }
 
 struct Conductor<'a> {
@@ -75,14 +69,10 @@ impl Overseer for Conductor<'_> {
         let (campaign, name) = (self.campaign, self.name(place));
         let standing = campaign.earlier.step(&name).standing;
         // What is left out counts as changed, so that a stage that is run alone does run.
-        let passed = |changed: bool| {
-            Admission::Known(Ending {
-                changes: if changed { changes("earlier") } else { Map::new() },
-                ..Ending::unchanged("")
-            })
-        };
-        // A roll's verbs look again: a group that was whole may have lost a server since.
-        let looks_again = place.state.module() == "roll" && standing != Standing::Skipped;
+        let passed = |changed| Admission::Known(Ending::new(Status::succeeded(changed), ""));
+        // What a procedure's step has brought about may have been lost since.
+        let looks_again = matches!(self.task(place), Some(Task::Procedure { .. }))
+            && standing != Standing::Skipped;
         if standing.is_finished() && !looks_again {
             self.has_changed.fetch_or(standing == Standing::Changed, Ordering::Relaxed);
             return passed(standing != Standing::Unchanged);
@@ -113,13 +103,11 @@ impl Overseer for Conductor<'_> {
         let stage = Stage { name, ..stage };
         let has_started = campaign.earlier.step(&stage.name).standing != Standing::Waiting;
         if campaign.choice(&stage.name) == Some(Choice::Skip)
-            && (!has_started || matches!(stage.task, Task::Own | Task::Roll(_)))
+            && (!has_started || matches!(stage.task, Task::Own | Task::Procedure { .. }))
         {
             campaign.mark(&stage.name, None, Standing::Skipped, "").await;
-            return Ending {
-                changes: changes("skipped"),
-                ..Ending::unchanged("skipped, by --skip")
-            };
+            return Ending::unchanged("skipped, by --skip")
+                .with_changes([("skipped".into(), true.into())].into());
         }
         let before = self.hook(stage.before.as_ref(), "before").await;
         if before.failed() {
@@ -133,7 +121,10 @@ impl Overseer for Conductor<'_> {
             return own;
         }
         let after = self.hook(stage.after.as_ref(), "after").await;
-        if after.failed() { Ending { changes: own.changes, ..after } } else { own }
+        if !after.failed() {
+            return own;
+        }
+        Ending { status: Status::failed(own.changed()), changes: own.changes, ..after }
     }
 
     async fn conclude(&self, place: Place<'_>, ending: &Ending, report: &StateReport) {
@@ -146,8 +137,9 @@ impl Overseer for Conductor<'_> {
         };
         // What its requisites held back, they decide again on a resume. So does a record that
         // Ctrl-C cut short.
-        let is_open =
-            paused || ending.held_back || (ending.failed() && campaign.fleet.stop().is_cancelled());
+        let is_open = paused
+            || ending.held_back()
+            || (ending.failed() && campaign.fleet.stop().is_cancelled());
         if !is_open && campaign.run().step(&name).standing != Standing::Skipped {
             campaign
                 .mark(&name, None, standing, if ending.failed() { &ending.comment } else { "" })
@@ -155,7 +147,7 @@ impl Overseer for Conductor<'_> {
         }
         let restarts = campaign.run().planned(&name).and_then(|step| step.restarts.clone());
         let mut tally = campaign.tally();
-        if place.state.module() != "salt" {
+        if matches!(self.task(place), Some(Task::Own | Task::Procedure { .. })) {
             let body = Applied { states: vec![report.clone()], ..Applied::default() };
             tally.visits.insert((name.clone(), RUNNER.into()), HostReport { error: None, body });
         }
@@ -163,7 +155,7 @@ impl Overseer for Conductor<'_> {
             function: report.function.clone(),
             result: report.result,
             changed: report.changed,
-            uncertain: report.uncertain,
+            uncertainty: report.uncertainty.clone(),
             blocked: report.blocked,
             paused,
             comment: report.comment.clone(),
@@ -186,6 +178,10 @@ impl Overseer for Conductor<'_> {
 }
 
 impl Conductor<'_> {
+    fn task(&self, place: Place) -> Option<&Task> {
+        Some(&self.script.stages.get(place.index)?.task)
+    }
+
     fn name(&self, place: Place) -> String {
         let name = self.script.stages.get(place.index).map_or("", |stage| &stage.name);
         if place.listening { format!("{name}#listener") } else { name.into() }
@@ -338,7 +334,9 @@ impl Escort for Work<'_> {
         }
         let ending = match (&stage.task, &stage.nested) {
             (Task::Hosts(hosts), _) => rollout::run(campaign, &stage.name, hosts).await,
-            (Task::Roll(verb), _) => verb.perform(campaign, &stage.name).await,
+            (Task::Procedure { function, args }, _) => {
+                campaign.procedure.step(campaign, &stage.name, function, args).await
+            }
             (_, source) => nested(campaign, source.as_ref()?).await,
         };
         let mut facts = campaign.fleet.runner.facts.lock().await;

@@ -2,19 +2,13 @@
 
 use std::sync::Arc;
 
-use saltern_model::Position;
+use saltern_model::{Diagnostic, Position};
 
-use super::Outline;
 use super::stage::Body;
+use super::{Outline, Plain, Procedure};
 use crate::fleet::{RUNNER, Versions};
 use crate::journal::Plan;
-use crate::{Applied, Fleet, Report, Wanted, release};
-
-#[derive(Clone)]
-pub(crate) enum Followed {
-    Orchestration(String),
-    Release(Wanted),
-}
+use crate::{Fleet, Report};
 
 /// One playbook that some hosts would run on the way.
 pub(crate) struct Leg {
@@ -35,6 +29,8 @@ pub(crate) struct Itinerary {
     pub(crate) legs: Vec<Leg>,
     /// The product's version before a host's turn.
     pub(crate) start: Versions,
+    /// What is wrong with the steps themselves.
+    pub(crate) findings: Vec<Diagnostic>,
 }
 
 impl Itinerary {
@@ -56,51 +52,46 @@ impl Leg {
     }
 }
 
-/// What is wrong with the steps themselves goes to `report`.
-pub(crate) async fn follow(
-    fleet: &Arc<Fleet>,
-    followed: Followed,
-    report: &mut Report<Applied>,
-) -> Itinerary {
-    let entered = match followed {
-        Followed::Orchestration(sls) => {
-            Ok((fleet.clone(), Plan { sls: vec![sls], ..Plan::default() }))
+impl Itinerary {
+    pub(crate) async fn of_orchestration(fleet: &Arc<Fleet>, sls: &str) -> Self {
+        let plan = Plan { sls: vec![sls.into()], ..Plan::default() };
+        Self::of(fleet, &Plain, plan, |_| Default::default()).await
+    }
+
+    /// `settle` may adjust the steps. It gives the versions that hosts have before and after the
+    /// step with which they take a new one.
+    pub(crate) async fn of(
+        fleet: &Arc<Fleet>,
+        procedure: &'static dyn Procedure,
+        plan: Plan,
+        settle: impl FnOnce(&mut Outline) -> [Versions; 2],
+    ) -> Self {
+        let mut report = Report::empty(fleet);
+        let listed = Outline::list(fleet, procedure, plan, None, &mut report).await;
+        let findings =
+            report.findings().into_iter().map(|found| found.diagnostic.clone()).collect();
+        let Some(mut outline) = listed else { return Self { findings, ..Self::default() } };
+        let [start, end] = settle(&mut outline);
+        let own = |source: &super::script::Source| Leg {
+            fleet: fleet.fork(&source.pillar),
+            hosts: vec![RUNNER.into()],
+            body: Body::Sls(source.sls.clone()),
+            position: source.position.clone(),
+            takes: Versions::new(),
+        };
+        let mut legs: Vec<_> =
+            [&outline.script.source].into_iter().chain(&outline.inner).map(own).collect();
+        for step in &outline.plan.steps {
+            let Some(rollout) = outline.rollouts.get(&step.name) else { continue };
+            let fleet = fleet.fork(&rollout.pillar);
+            legs.extend(rollout.phases.iter().map(|phase| Leg {
+                fleet: fleet.clone(),
+                hosts: step.hosts.clone(),
+                body: phase.body.clone(),
+                position: Some(phase.position.clone()),
+                takes: if step.takes_version { end.clone() } else { Versions::new() },
+            }));
         }
-        Followed::Release(wanted) => release::for_review(fleet, wanted),
-    };
-    let Ok((fleet, plan)) =
-        entered.map_err(|errors| report.note(None, errors, &fleet.project.secrets))
-    else {
-        return Itinerary::default();
-    };
-    let Some(mut outline) = Outline::list(&fleet, plan, None, report).await else {
-        return Itinerary::default();
-    };
-    let (mut start, mut end) = (Versions::new(), Versions::new());
-    if let Some(release) = outline.plan.release.clone() {
-        release::choose_turns(&mut outline);
-        start.insert(release::declared_as(&release.product), release.source.clone());
-        end.insert(release::declared_as(&release.product), release.version.clone());
+        Self { legs, start, findings }
     }
-    let own = |source: &super::script::Source| Leg {
-        fleet: fleet.fork(&source.pillar),
-        hosts: vec![RUNNER.into()],
-        body: Body::Sls(source.sls.clone()),
-        position: source.position.clone(),
-        takes: Versions::new(),
-    };
-    let mut legs: Vec<_> =
-        [&outline.script.source].into_iter().chain(&outline.inner).map(own).collect();
-    for step in &outline.plan.steps {
-        let Some(rollout) = outline.rollouts.get(&step.name) else { continue };
-        let fleet = fleet.fork(&rollout.pillar);
-        legs.extend(rollout.phases.iter().map(|phase| Leg {
-            fleet: fleet.clone(),
-            hosts: step.hosts.clone(),
-            body: phase.body.clone(),
-            position: Some(phase.position.clone()),
-            takes: if step.takes_version { end.clone() } else { Versions::new() },
-        }));
-    }
-    Itinerary { legs, start }
 }

@@ -1,25 +1,55 @@
 //! Digests of what a run is rendered from, so that a change is noticed and can be named.
 
 use std::collections::BTreeMap;
-use std::io::Read;
+use std::sync::Arc;
 
-use saltern_model::FileTree;
+use saltern_model::{Diagnostic, FileTree, SourceError};
 use sha2::{Digest, Sha256};
 
-use crate::Project;
-use crate::records::{hex, short_digest};
+use crate::journal::Plan;
+use crate::project::{Shipped, Unmatched};
+use crate::records::{short_digest, shorten};
+use crate::{Fleet, Project};
 
 type Inputs = BTreeMap<String, String>;
 
-pub(crate) fn digest_inputs(project: &Project, salt: &str) -> Inputs {
+/// The fleet with the shipped files that `plan` was made with, so that a later saltern changes
+/// nothing under a run. With `accept_changes`, today's files stand in for those that it lacks.
+pub(crate) fn with_shipped_files_of(
+    fleet: &Arc<Fleet>,
+    plan: &Plan,
+    accept_changes: bool,
+) -> Result<Arc<Fleet>, Vec<Diagnostic>> {
+    let project = &fleet.project;
+    let digest = |path: &str| plan.inputs.get(&format!("states/{path}"));
+    let shipped = Shipped::as_before(
+        |path, text| digest(path) == Some(&short_digest(format!("{}{text}", plan.salt))),
+        |path| match digest(path) {
+            _ if accept_changes || project.has_own(path) => Unmatched::Current,
+            Some(_) => Unmatched::Lacking,
+            None => Unmatched::Absent,
+        },
+    );
+    if shipped == *project.shipped() {
+        return Ok(fleet.clone());
+    }
+    Ok(fleet.with_project(project.with_shipped(shipped)?))
+}
+
+/// A shipped file that this binary lacks keeps its digest in `earlier`: reading it is what fails.
+pub(crate) fn digest_inputs(project: &Project, earlier: &Plan) -> Inputs {
+    let salt = &earlier.salt;
     let mut inputs = Inputs::new();
     for (kind, tree) in [("states", &project.tree), ("pillar", &project.pillar_tree)] {
         // Editors and version control leave files that no playbook reads.
         let is_litter = |path: &String| path.ends_with(['~', '#']) || path.ends_with(".swp");
         for path in tree.list("").into_iter().filter(|path| !is_litter(path)) {
-            let digest =
-                digest_file(tree.as_ref(), &path, salt).unwrap_or_else(|| "unreadable".into());
-            inputs.insert(format!("{kind}/{path}"), digest);
+            let name = format!("{kind}/{path}");
+            let digest = match tree.find(&path) {
+                Err(SourceError::OtherVersion(_)) => earlier.inputs.get(&name).cloned(),
+                _ => digest_file(tree.as_ref(), &path, salt),
+            };
+            inputs.insert(name, digest.unwrap_or_else(|| "unreadable".into()));
         }
     }
     let settings = &project.settings;
@@ -38,14 +68,11 @@ pub(crate) fn digest_inputs(project: &Project, salt: &str) -> Inputs {
 
 fn digest_file(tree: &dyn FileTree, path: &str, salt: &str) -> Option<String> {
     let mut digest = Sha256::new_with_prefix(salt);
-    let Some(real) = tree.find(path).ok()?.on_disk else {
-        return Some(hex(&digest.chain_update(tree.read(path).ok()?).finalize()));
-    };
-    let (mut file, mut buffer) = (std::fs::File::open(real).ok()?, vec![0; 1 << 16]);
-    while let Some(length) = Some(file.read(&mut buffer).ok()?).filter(|length| *length > 0) {
-        digest.update(buffer.get(..length)?);
+    match tree.find(path).ok()?.on_disk {
+        Some(real) => drop(std::io::copy(&mut std::fs::File::open(real).ok()?, &mut digest).ok()?),
+        None => digest.update(tree.read(path).ok()?),
     }
-    Some(hex(&digest.finalize()))
+    Some(shorten(digest))
 }
 
 /// Each difference, as "states/web.sls has changed".

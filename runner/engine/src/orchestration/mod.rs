@@ -11,8 +11,11 @@ mod campaign;
 mod conductor;
 mod declaration;
 pub(crate) mod follow;
+mod guests;
 mod inputs;
+mod options;
 mod outline;
+mod procedure;
 mod report;
 mod resume;
 pub(crate) mod roll;
@@ -24,54 +27,16 @@ mod status;
 mod visit;
 mod walk;
 
-use jiff::Timestamp;
-
 pub(crate) use campaign::Campaign;
-pub(crate) use declaration::module;
-pub(crate) use inputs::{changed_inputs, digest_inputs};
+pub(crate) use inputs::{changed_inputs, digest_inputs, with_shipped_files_of};
+pub use options::{Access, Course, Given, Resumption};
+pub(crate) use options::{covers, is_chosen, is_entered};
 pub(crate) use outline::Outline;
+pub(crate) use procedure::Plain;
+pub use procedure::{Extent, OfflineCheck, Policy, Procedure, Procedures, RestartPolicy};
 pub use report::{Orchestrated, StepReport};
-pub use resume::{Resumption, abort, resume};
-pub(crate) use rollout::some;
-pub use script::Hooks;
+pub use resume::{abort, resume};
+
 pub use start::orchestrate;
-pub(crate) use start::{Launch, look_around, unfinished_run};
+pub(crate) use start::{Launch, in_the_way, look_around, new_plan, unfinished_run};
 pub use status::{RunStatus, StepStatus, history, status};
-
-/// How far one runner is to go.
-#[derive(Clone, Debug, Default)]
-pub struct Course {
-    /// Only these stages, if any are named.
-    pub only: Vec<String>,
-    /// Pause once this stage has run.
-    pub until: Option<String>,
-    /// No step or host starts after this.
-    pub deadline: Option<Timestamp>,
-    /// These hosts go after all others, in each step that has batches.
-    pub last: Vec<String>,
-    pub access: Access,
-}
-
-/// How a runner comes by the locks.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Access {
-    /// Take a lock that has expired.
-    pub take_over: bool,
-    /// Do without the Lease and the cluster's copy of the journal.
-    pub no_cluster: bool,
-}
-
-/// Whether the stage that an admin has named is `step`, or has it inside.
-fn covers(stage: &str, step: &str) -> bool {
-    step.strip_prefix(stage).is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '#']))
-}
-
-/// Whether `--only` lets a step do its own work.
-fn is_chosen(only: &[String], step: &str) -> bool {
-    only.is_empty() || only.iter().any(|stage| covers(stage, step))
-}
-
-/// Whether `--only` names a step, or something inside it.
-fn is_entered(only: &[String], step: &str) -> bool {
-    is_chosen(only, step) || only.iter().any(|stage| covers(step, stage))
-}

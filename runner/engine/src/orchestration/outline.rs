@@ -9,13 +9,14 @@ use saltern_model::{Code, Diagnostic, closest, did_you_mean, glob_matches};
 use super::script::{Script, Source};
 use super::stage::Rollout;
 use super::walk::{Found, Walk, deferred, refuse, uses_cluster};
-use super::{Course, covers};
+use super::{Course, Procedure, covers};
 use crate::fleet::{Host, Setback};
 use crate::journal::{Plan, PlannedStep, Run};
 use crate::prepare::{ClusterClaims, Contradictions};
-use crate::{Applied, Event, Fleet, Report, release};
+use crate::{Applied, Event, Fleet, Report};
 
 pub(crate) struct Outline {
+    pub(super) procedure: &'static dyn Procedure,
     pub(super) script: Script,
     pub(crate) plan: Plan,
     /// Some state acts on the cluster.
@@ -32,21 +33,26 @@ impl Outline {
     /// steps that `earlier` has planned keep their hosts.
     pub(crate) async fn list(
         fleet: &Arc<Fleet>,
+        procedure: &'static dyn Procedure,
         plan: Plan,
         earlier: Option<&Run>,
         report: &mut Report<Applied>,
     ) -> Option<Self> {
-        let subject = plan
-            .release
-            .as_ref()
-            .map_or_else(|| plan.sls.join(","), |release| release.product.clone());
+        let subject = procedure.hooks_key(&plan);
         let rendered = Script::render(fleet, &Source::top(fleet, &plan.sls, &subject)).await;
-        let script = rendered.map_err(|setback| refuse(fleet, report, setback)).ok()?;
+        let script = rendered.map_err(|setback| refuse(report, setback)).ok()?;
         let mut walk = Walk { fleet, report, earlier, plan: &plan, found: Found::default() };
         walk.script(&script).await;
         let Found { steps, rollouts, inner, names, uses_cluster } = walk.found;
-        let outline =
-            Self { script, plan: Plan { steps, ..plan }, uses_cluster, rollouts, inner, names };
+        let outline = Self {
+            procedure,
+            script,
+            plan: Plan { steps, ..plan },
+            uses_cluster,
+            rollouts,
+            inner,
+            names,
+        };
         let mut errors = outline.idle_hooks(fleet, &subject);
         errors.extend(outline.unknown_stages("--only", &outline.plan.only));
         if let Some(target) = outline
@@ -58,7 +64,7 @@ impl Outline {
             let message = format!("no step has a host that `{target}` matches");
             errors.push(Diagnostic::error(Code::NoHostMatches, message).hint("widen --target"));
         }
-        report.note(None, errors, &fleet.project.secrets);
+        report.note(None, errors);
         Some(outline)
     }
 
@@ -155,7 +161,7 @@ impl Outline {
         report: &mut Report<Applied>,
     ) {
         if !earlier.is_some_and(Run::has_begun) {
-            release::foresee_start(fleet, self.plan.release.as_deref()).await;
+            self.procedure.simulate_start(fleet, &self.plan).await;
         }
         let mut silent = HashSet::new();
         for (number, step) in self.plan.steps.iter().enumerate() {
@@ -170,8 +176,8 @@ impl Outline {
             let left = step.hosts.iter().filter(is_left).filter(|id| !silent.contains(*id));
             let hosts: Vec<_> = left.filter_map(|id| fleet.hosts.get(id)).cloned().collect();
             fleet.emit(Event::Checking { hosts: hosts.len() });
-            for host in hosts.iter().filter(|_| step.takes_version) {
-                release::foresee_turn(&fleet, host, self.plan.release.as_deref()).await;
+            for host in &hosts {
+                self.procedure.simulate_host_step(&fleet, &self.plan, step, host).await;
             }
             let checks = fleet.each(hosts.clone(), |fleet, host| {
                 check_host(fleet, host, rollout.clone(), number > 0)
@@ -196,7 +202,7 @@ impl Outline {
                             .into()
                     }
                 };
-                report.note(Some(&host.id), findings, &fleet.project.secrets);
+                report.note(Some(&host.id), findings);
             }
         }
         for host in fleet.hosts.values() {

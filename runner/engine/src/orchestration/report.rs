@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::report::as_flag;
 use saltern_model::{Diagnostic, Position};
 use serde::Serialize;
 
@@ -9,7 +10,7 @@ use super::RunStatus;
 use crate::journal::PlannedRelease;
 use crate::{Applied, Fleet, Report};
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Serialize)]
 pub struct Orchestrated {
     /// Each host's states of all steps, in run order.
     #[serde(flatten)]
@@ -31,7 +32,9 @@ pub struct StepReport {
     /// None for a change that a dry run predicts.
     pub result: Option<bool>,
     pub changed: bool,
-    pub uncertain: bool,
+    /// Why a dry run cannot be sure of this.
+    #[serde(rename = "uncertain", serialize_with = "as_flag")]
+    pub uncertainty: Option<String>,
     /// It failed only because a step that it needs had failed.
     pub blocked: bool,
     /// It has hosts or steps left for a later runner.
@@ -47,15 +50,19 @@ pub struct StepReport {
 
 impl Orchestrated {
     pub(crate) fn of(report: Report<Applied>) -> Self {
-        Self { report, ..Self::default() }
+        Self { report, steps: Vec::new(), run: None, release: None, note: None }
+    }
+
+    pub(crate) fn empty(fleet: &Fleet) -> Self {
+        Self::of(Report::empty(fleet))
     }
 
     pub(crate) fn refused(fleet: &Fleet, diagnostics: impl Into<Vec<Diagnostic>>) -> Self {
-        Self::of(Report::default()).and(fleet, diagnostics)
+        Self::empty(fleet).and(diagnostics)
     }
 
-    pub(crate) fn and(mut self, fleet: &Fleet, diagnostics: impl Into<Vec<Diagnostic>>) -> Self {
-        self.report.note(None, diagnostics.into(), &fleet.project.secrets);
+    pub(crate) fn and(mut self, diagnostics: impl Into<Vec<Diagnostic>>) -> Self {
+        self.report.note(None, diagnostics.into());
         self
     }
 }

@@ -1,66 +1,65 @@
 //! `resume` and `abort`: taking up a run that another runner has left.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use saltern_model::{Code, Diagnostic};
+use saltern_model::{Code, Diagnostic, list_briefly};
+use saltern_transport::Deadline;
 use tokio::task::block_in_place;
-use tokio::time::{Instant, sleep};
 
 use super::campaign::Book;
-use super::rollout::some;
-use super::status::{ELSEWHERE, find_runs};
+use super::status::{ELSEWHERE, find_runs, recall_hosts};
 use super::walk::narrowed;
 use super::{
-    Access, Course, Launch, Orchestrated, Outline, RunStatus, changed_inputs, covers, digest_inputs,
+    Access, Launch, Orchestrated, Outline, Procedure, Procedures, Resumption, RunStatus,
+    changed_inputs, covers, digest_inputs, new_plan, with_shipped_files_of,
 };
-use crate::journal::{Choice, Closing, JournalSettings, Opening, Plan, Run, Standing, Survey};
-use crate::{Event, Fleet, RUNNER, Report, Verdict, release};
+use crate::journal::{Choice, Closing, Opening, Plan, Run, Standing, Survey};
+use crate::{Event, Fleet, RUNNER, Report, Verdict};
 
 const BETWEEN_TRIES: Duration = Duration::from_secs(3);
-
-#[derive(Clone, Debug, Default)]
-pub struct Resumption {
-    pub course: Course,
-    pub accept_changes: bool,
-    pub choices: Vec<(String, Choice)>,
-    /// Where the release is on this machine.
-    pub release: Option<PathBuf>,
-    pub options: release::Given,
-}
 
 /// An unfinished run, and all that was read on the way to it.
 struct Found {
     survey: Survey,
     runs: Vec<Run>,
     run: Run,
+    procedure: &'static dyn Procedure,
     access: Access,
 }
 
 impl Found {
     /// The error is the whole answer, which may be that there is nothing to do.
-    async fn unfinished(fleet: &Arc<Fleet>, access: Access) -> Result<Self, Orchestrated> {
+    async fn unfinished(
+        fleet: &Arc<Fleet>,
+        procedures: Procedures,
+        access: Access,
+    ) -> Result<Self, Orchestrated> {
         let refuse = |error: Diagnostic| Orchestrated::refused(fleet, error);
         let (survey, runs) = find_runs(fleet, access, true).await.map_err(refuse)?;
         survey.may_lock(&runs, access.take_over).map_err(refuse)?;
         let Some(run) = runs.last().filter(|run| !run.is_finished()).cloned() else {
-            return Err(Self::nothing(fleet, &survey, &runs));
+            return Err(Self::nothing(fleet, procedures, &survey, &runs));
         };
-        let found = Self { survey, runs, run, access };
+        let found = Self { survey, runs, procedure: procedures.of(&run.plan), run, access };
         found.refuse_other_fleet(fleet).map_err(refuse)?;
         Ok(found)
     }
 
-    fn nothing(fleet: &Fleet, survey: &Survey, runs: &[Run]) -> Orchestrated {
+    fn nothing(
+        fleet: &Fleet,
+        procedures: Procedures,
+        survey: &Survey,
+        runs: &[Run],
+    ) -> Orchestrated {
         match (survey.blind_spot(), runs.last()) {
             (Some(error), _) => Orchestrated::refused(fleet, error.hint(ELSEWHERE)),
             (None, Some(last)) if last.closing == Some(Closing::Done) => {
                 let note = Some("nothing to do: the last run has finished".into());
                 Orchestrated {
-                    run: Some(RunStatus::of(last, None)),
+                    run: Some(RunStatus::of(procedures.of(&last.plan), last, None)),
                     note,
-                    ..Orchestrated::default()
+                    ..Orchestrated::empty(fleet)
                 }
             }
             (None, _) => {
@@ -92,19 +91,17 @@ impl Found {
             }
         }
         // The API came back between the read that recalls the hosts and the one that found the run.
-        let mut nodes = run.plan.release.iter().flat_map(|release| release.nodes.values());
-        if !fleet.has_machines() && nodes.any(|node| node.address.is_some()) {
+        if !fleet.has_machines() && !self.procedure.recall_hosts(&run.plan).is_empty() {
             let message = format!("the API did not answer with the hosts of run {}", run.id);
             return Err(Diagnostic::error(Code::ClusterUnreachable, message).hint(ELSEWHERE));
         }
         let hosts = run.plan.hosts();
-        // A roll finds its own hosts.
-        if run.plan.roll.is_none()
+        if !self.procedure.policy().finds_its_hosts
             && !hosts.is_empty()
             && !hosts.iter().any(|id| fleet.hosts.contains_key(*id))
         {
             let ids: Vec<_> = hosts.into_iter().map(String::from).collect();
-            let message = format!("the run's hosts are not in the roster: {}", some(&ids));
+            let message = format!("the run's hosts are not in the roster: {}", list_briefly(&ids));
             return Err(Diagnostic::error(Code::NoHostMatches, message)
                 .hint("give the --roster, or the --local, that it had"));
         }
@@ -112,7 +109,7 @@ impl Found {
     }
 
     fn opening(&self, is_replanned: bool) -> Opening<'_> {
-        let Self { survey, runs, run, access } = self;
+        let Self { survey, runs, run, access, .. } = self;
         Opening {
             survey,
             runs,
@@ -125,11 +122,17 @@ impl Found {
 }
 
 /// A command of the last runner's may be restarting the API. With no roster, that is waited for.
-pub async fn resume(fleet: &Arc<Fleet>, resumption: Resumption) -> Orchestrated {
-    let patience = JournalSettings::of(fleet).patience;
-    let (deadline, mut has_told) = (Instant::now() + Duration::from_secs(patience.into()), false);
+pub async fn resume(
+    fleet: &Arc<Fleet>,
+    procedures: Procedures,
+    resumption: Resumption,
+) -> Orchestrated {
+    let patience = fleet.project.settings.journal().patience;
+    let mut deadline =
+        Deadline::new("the API", Duration::from_secs(patience.into()), BETWEEN_TRIES);
+    let mut has_told = false;
     loop {
-        let answer = match take_up(fleet, resumption.clone()).await {
+        let answer = match take_up(fleet, procedures, &resumption).await {
             Ok(done) => return done,
             Err(answer) => answer,
         };
@@ -137,7 +140,7 @@ pub async fn resume(fleet: &Arc<Fleet>, resumption: Resumption) -> Orchestrated 
         let outage =
             findings.iter().find(|found| found.diagnostic.code == Code::ClusterUnreachable);
         let may_wait = fleet.project.settings.roster.is_none() && !fleet.project.settings.local;
-        let Some(outage) = outage.filter(|_| may_wait && Instant::now() < deadline) else {
+        let Some(outage) = outage.filter(|_| may_wait && !deadline.left().is_zero()) else {
             return answer;
         };
         if !std::mem::replace(&mut has_told, true) {
@@ -145,34 +148,42 @@ pub async fn resume(fleet: &Arc<Fleet>, resumption: Resumption) -> Orchestrated 
             let note = format!("waiting up to {patience}s for the API; now: {now}");
             fleet.emit(Event::Waiting { host: RUNNER, note: &note });
         }
-        if fleet.stop().run_until_cancelled(sleep(BETWEEN_TRIES)).await.is_none() {
+        if fleet.stop().run_until_cancelled(deadline.pause()).await.is_none() {
             return answer;
         }
     }
 }
 
-async fn take_up(fleet: &Arc<Fleet>, resumption: Resumption) -> Result<Orchestrated, Orchestrated> {
-    let Resumption { course, accept_changes, choices, release, options } = resumption;
-    let fleet = &release::recall_hosts(fleet, course.access).await;
-    let mut found = Found::unfinished(fleet, course.access).await?;
+async fn take_up(
+    fleet: &Arc<Fleet>,
+    procedures: Procedures,
+    resumption: &Resumption,
+) -> Result<Orchestrated, Orchestrated> {
+    let Resumption { course, accept_changes, choices, .. } = resumption.clone();
+    let fleet = &recall_hosts(fleet, procedures, course.access).await;
+    let mut found = Found::unfinished(fleet, procedures, course.access).await?;
     let chosen_before = found.run.plan.choices();
-    let fleet = &release::reopen(fleet, &mut found.run.plan, release.as_deref(), &options)
-        .await
-        .map_err(|errors| Orchestrated::refused(fleet, errors))?;
-    let fleet = &super::roll::reopen(fleet, &found.run.plan)
-        .await
-        .map_err(|errors| Orchestrated::refused(fleet, errors))?;
+    let reopened = async {
+        let fleet = with_shipped_files_of(fleet, &found.run.plan, accept_changes)?;
+        found.procedure.reopen(&fleet, &mut found.run.plan, resumption).await
+    };
+    let fleet = &reopened.await.map_err(|errors| Orchestrated::refused(fleet, errors))?;
     let refuse = |error: Diagnostic| Orchestrated::refused(fleet, error);
     let earlier = &found.run.plan;
-    let inputs = block_in_place(|| digest_inputs(&fleet.project, &earlier.salt));
+    let inputs = block_in_place(|| digest_inputs(&fleet.project, earlier));
     let changes = changed_inputs(&earlier.inputs, &inputs);
     if !changes.is_empty() && !accept_changes {
         return Err(refuse(playbooks_changed(&changes)));
     }
     let mut report = Report::starting(fleet);
-    let Some(mut outline) =
-        Outline::list(fleet, Plan { inputs, ..earlier.clone() }, Some(&found.run), &mut report)
-            .await
+    let Some(mut outline) = Outline::list(
+        fleet,
+        found.procedure,
+        Plan { inputs, ..earlier.clone() },
+        Some(&found.run),
+        &mut report,
+    )
+    .await
     else {
         return Err(Orchestrated::of(report));
     };
@@ -189,17 +200,16 @@ async fn take_up(fleet: &Arc<Fleet>, resumption: Resumption) -> Result<Orchestra
     errors.extend(
         choices.iter().flat_map(|(stage, choice)| misplaced(&outline, &found.run, stage, *choice)),
     );
-    report.note(None, errors, &fleet.project.secrets);
+    report.note(None, errors);
     outline.check(fleet, Some(&found.run), &mut report).await;
     if report.verdict() != Verdict::Fine {
         return Err(Orchestrated::of(report));
     }
-    let target =
-        Plan::for_fleet(fleet).target.filter(|target| Some(target) != earlier.target.as_ref());
+    let target = new_plan(fleet).target.filter(|target| Some(target) != earlier.target.as_ref());
     let narrowed = narrowed(fleet, target.as_deref()).await.map_err(refuse)?;
     found.run.plan = outline.plan.clone();
     let journal = found.opening(is_replanned).open(fleet).await.map_err(refuse)?;
-    let launch = Launch { choices, narrowed, ..Launch::new(outline, course, report) };
+    let launch = Launch::new(procedures, outline, course, report).resuming(choices, narrowed);
     Ok(launch.conduct(fleet, found.run, Book::Journal(journal)).await)
 }
 
@@ -214,7 +224,7 @@ fn playbooks_changed(changes: &[String]) -> Diagnostic {
     };
     Diagnostic::error(
         Code::PlaybooksChanged,
-        format!("the playbooks are not those that the run started with: {}", some(changes)),
+        format!("the playbooks are not those that the run started with: {}", list_briefly(changes)),
     )
     .hint(hint)
 }
@@ -240,7 +250,8 @@ fn new_steps(earlier: &Plan, now: &Plan) -> Option<Diagnostic> {
     let is_new =
         |name: &String| !name.contains('/') && earlier.steps.iter().all(|step| step.name != *name);
     let names: Vec<_> = now.steps.iter().map(|step| step.name.clone()).filter(is_new).collect();
-    let message = format!("steps that the run did not start with are left out: {}", some(&names));
+    let message =
+        format!("steps that the run did not start with are left out: {}", list_briefly(&names));
     (!names.is_empty()).then(|| {
         Diagnostic::warning(Code::StepsLeftOut, message).hint("--accept-changes takes them in")
     })
@@ -264,9 +275,9 @@ fn misplaced(outline: &Outline, run: &Run, stage: &String, choice: Choice) -> Ve
 }
 
 /// Gives an unfinished run up. Nothing is undone, and a command that runs is left to end.
-pub async fn abort(fleet: &Arc<Fleet>, access: Access) -> Orchestrated {
-    let fleet = &release::recall_hosts(fleet, access).await;
-    let found = match Found::unfinished(fleet, access).await {
+pub async fn abort(fleet: &Arc<Fleet>, procedures: Procedures, access: Access) -> Orchestrated {
+    let fleet = &recall_hosts(fleet, procedures, access).await;
+    let found = match Found::unfinished(fleet, procedures, access).await {
         Ok(found) => found,
         Err(answer) => return answer,
     };
@@ -274,8 +285,8 @@ pub async fn abort(fleet: &Arc<Fleet>, access: Access) -> Orchestrated {
         Ok(journal) => journal,
         Err(error) => return Orchestrated::refused(fleet, error),
     };
-    let warning = release::abandon(fleet, &journal).await;
+    let warning = found.procedure.on_abort(fleet, &journal).await;
     journal.close(Closing::Aborted, "aborted".into()).await;
-    let run = RunStatus::of(&journal.run(), None).with_commands(&found.survey);
-    Orchestrated { run: Some(run), ..Orchestrated::default() }.and(fleet, Vec::from_iter(warning))
+    let run = RunStatus::of(found.procedure, &journal.run(), None).with_commands(&found.survey);
+    Orchestrated { run: Some(run), ..Orchestrated::empty(fleet) }.and(Vec::from_iter(warning))
 }

@@ -3,19 +3,17 @@
 use std::sync::Arc;
 
 use saltern_cluster::batch::{Batch, divide};
-use saltern_model::{Code, Diagnostic, Map};
+use saltern_model::{Code, Diagnostic, list_briefly};
 
 use super::Campaign;
 use super::campaign::Halt;
-use super::conductor::changes;
+
 use super::stage::Rollout;
 use super::visit::{Assignment, Visit};
 use crate::Event;
 use crate::fleet::Setback;
 use crate::journal::{Choice, Standing};
-use crate::run::{Ending, SharedStates};
-
-const NAMED_HOSTS: usize = 5;
+use crate::run::{Ending, SharedStates, Status};
 
 pub(super) async fn run(campaign: &Arc<Campaign>, step: &str, rollout: &Arc<Rollout>) -> Ending {
     let planned = campaign.run().planned(step).cloned().unwrap_or_default();
@@ -100,7 +98,7 @@ struct Score {
     is_fatal: bool,
     has_stopped: bool,
     not_started: usize,
-    uncertain: bool,
+    uncertainty: Option<String>,
     may_fail: bool,
 }
 
@@ -108,7 +106,9 @@ impl Score {
     fn add(&mut self, assignment: &Assignment, batch: Batch<String>, visits: Vec<Visit>) {
         let Assignment { campaign, rollout, step, .. } = assignment;
         for Visit { host, standing, note, report, may_fail, .. } in visits {
-            self.uncertain |= report.body.states.iter().any(|state| state.uncertain);
+            let uncertainty =
+                || report.body.states.iter().find_map(|state| state.uncertainty.clone());
+            self.uncertainty = self.uncertainty.take().or_else(uncertainty);
             self.may_fail |= may_fail;
             match standing {
                 Standing::Waiting => {
@@ -137,24 +137,23 @@ impl Score {
             step.hosts.iter().map(|host| campaign.run().host(&step.name, host).standing).collect();
         let changed = standings.iter().filter(|standing| **standing == Standing::Changed).count();
         let finished = standings.iter().filter(|standing| standing.is_finished()).count();
-        let changes = if changed > 0 { changes("hosts") } else { Map::new() };
-        let rest = Ending {
-            changes,
-            uncertain: self.uncertain,
-            may_fail: self.may_fail,
-            ..Ending::default()
-        };
+        let (uncertainty, may_fail) = (self.uncertainty.take(), self.may_fail);
+        let as_result =
+            |status, comment| Ending { uncertainty, may_fail, ..Ending::new(status, comment) };
         if self.is_fatal
             || self.not_started > 0
             || self.failures.len() > rollout.allow_fail
             || campaign.fleet.stop().is_cancelled()
         {
-            return Ending { result: Some(false), comment: self.account(), ..rest };
+            return as_result(Status::failed(changed > 0), self.account());
         }
         self.excused.extend(self.failures.into_iter().map(|(host, _)| host));
         if !self.excused.is_empty() {
-            let message =
-                format!("step `{}` failed on {}, which it allows", step.name, some(&self.excused));
+            let message = format!(
+                "step `{}` failed on {}, which it allows",
+                step.name,
+                list_briefly(&self.excused)
+            );
             campaign.warn(
                 Diagnostic::warning(Code::FailureAllowed, message)
                     .hint("mend those hosts; no later step does"),
@@ -165,11 +164,11 @@ impl Score {
             true => format!("{changed} of {} hosts would change", standings.len()),
             false => format!("{finished} of {} hosts finished, {changed} changed", standings.len()),
         };
-        Ending {
-            result: (changed == 0 || !campaign.fleet.dry_run()).then_some(true),
+        let is_predicted = changed > 0 && campaign.fleet.dry_run();
+        as_result(
+            if is_predicted { Status::WouldChange } else { Status::succeeded(changed > 0) },
             comment,
-            ..rest
-        }
+        )
     }
 
     fn account(&self) -> String {
@@ -180,15 +179,7 @@ impl Score {
         } else {
             String::new()
         };
-        format!("failed on {}{spared}: {cause}", some(&hosts))
-    }
-}
-
-pub(crate) fn some(names: &[String]) -> String {
-    let shown = names.iter().take(NAMED_HOSTS).cloned().collect::<Vec<_>>().join(", ");
-    match names.len().saturating_sub(NAMED_HOSTS) {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
+        format!("failed on {}{spared}: {cause}", list_briefly(&hosts))
     }
 }
 
@@ -196,10 +187,10 @@ pub(crate) fn some(names: &[String]) -> String {
 pub(super) fn unprepared(campaign: &Campaign, setback: &Setback) -> Ending {
     let lacks_only_facts = matches!(setback, Setback::Invalid(found) if found.iter().all(|one| !one.is_error() || one.code == Code::LookupFailed));
     match campaign.fleet.dry_run() && lacks_only_facts {
-        true => Ending::unknown(format!(
-            "cannot be rendered before the earlier steps have run: {}",
-            setback.describe()
-        )),
+        true => Ending::unknown(
+            format!("cannot be rendered before the earlier steps have run: {}", setback.describe()),
+            "it looks for something that earlier steps may make",
+        ),
         false => Ending::failure(setback.describe()),
     }
 }

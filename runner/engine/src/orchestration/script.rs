@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use crate::project::Hooks;
 use indexmap::IndexMap;
 use saltern_model::{Code, CompiledState, Diagnostic, Position, Value, glob_matches};
-use serde::{Deserialize, Deserializer, Serialize};
 use tokio::task::block_in_place;
 
 use super::stage::{Body, Phase, Role, Rollout, Task, placed};
@@ -14,37 +14,6 @@ use crate::fleet::Setback;
 use crate::prepare::{self, Checked, Playbook, Step};
 
 const MOST_NESTING: usize = 12;
-
-/// What an admin adds around a stage, under `hooks` in `saltern.yaml`.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Hooks {
-    /// Orchestration files.
-    #[serde(deserialize_with = "one_or_many")]
-    before: Vec<String>,
-    #[serde(deserialize_with = "one_or_many")]
-    after: Vec<String>,
-    /// State files, for each of the stage's hosts.
-    #[serde(deserialize_with = "one_or_many")]
-    before_host: Vec<String>,
-    #[serde(deserialize_with = "one_or_many")]
-    after_host: Vec<String>,
-}
-
-fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    let names = Value::deserialize(deserializer)?
-        .items()
-        .iter()
-        .map(Value::scalar_text)
-        .collect::<Option<_>>();
-    names.ok_or_else(|| serde::de::Error::custom("expected an SLS name or a list of them"))
-}
-
-impl Hooks {
-    pub(super) fn is_for_hosts(&self) -> bool {
-        !self.before_host.is_empty() || !self.after_host.is_empty()
-    }
-}
 
 /// Which files to render, and where their steps stand in the run.
 #[derive(Clone, Default)]
@@ -151,8 +120,10 @@ impl Stage {
                 .bind(state, &mut findings)
                 .and_then(|(_, args)| args)
                 .ok_or(findings)?;
-            (task, irreversible) =
-                (Task::read(state, &args)?, args.text("irreversible").map(String::from));
+            task = Task::read(state, &args)?;
+            if !matches!(task, Task::Procedure { .. }) {
+                irreversible = args.text("irreversible").map(String::from);
+            }
         }
         let hooks =
             source.hooks.iter().filter(|(stage, _)| **stage == name || glob_matches(stage, &name));
@@ -163,7 +134,7 @@ impl Stage {
         let around = |sls, word| source.inner(sls, format!("{name}/{word}/"), &state.position);
         let mut nested = None;
         match &mut task {
-            Task::Own | Task::Roll(_) => {}
+            Task::Own | Task::Procedure { .. } => {}
             Task::Nested { sls, pillar } => {
                 let inner = source.inner(sls.clone(), format!("{name}/"), &state.position);
                 nested =

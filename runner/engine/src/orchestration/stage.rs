@@ -8,7 +8,6 @@ use saltern_contract::Args;
 use saltern_model::{Argument, CompiledState, Diagnostic, Position, Value};
 use saltern_playbook::TargetKind;
 
-use super::roll::Verb;
 use crate::Fleet;
 use crate::fleet::{Host, Setback};
 use crate::prepare::{self, Checked};
@@ -22,7 +21,11 @@ pub(crate) enum Task {
         pillar: Value,
     },
     Hosts(Arc<Rollout>),
-    Roll(Box<Verb>),
+    /// A state of a procedure's own module.
+    Procedure {
+        function: String,
+        args: Box<Args>,
+    },
 }
 
 #[derive(Clone)]
@@ -130,13 +133,13 @@ impl Task {
                 more.into_iter().for_each(|more| pillar.merge(more));
                 (vec![body], "name", pillar)
             }
-            function if state.module() == "roll" => {
-                return Ok(Self::Roll(Box::new(Verb {
+            "salt.runner" => return Self::nested(args),
+            function => {
+                return Ok(Self::Procedure {
                     function: function.into(),
-                    args: args.clone(),
-                })));
+                    args: Box::new(args.clone()),
+                });
             }
-            _ => return Self::nested(args),
         };
         let phase = |(number, body)| Phase {
             role: Role::Work(number),

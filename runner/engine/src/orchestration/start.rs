@@ -1,40 +1,43 @@
 //! `orchestrate`, and what every new run goes through.
 
 use std::collections::HashSet;
+use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
 use saltern_model::{Code, Diagnostic};
 use tokio::task::block_in_place;
 
 use super::campaign::Book;
-use super::{Access, Campaign, Course, Orchestrated, Outline, digest_inputs};
+use super::{
+    Access, Campaign, Course, Orchestrated, Outline, Procedures, RestartPolicy, digest_inputs,
+};
 use crate::journal::{
-    Choice, Closing, JournalSettings, Liveness, Opening, Plan, Run, Survey, new_run_id, random_word,
+    Choice, Closing, Liveness, Opening, Plan, Run, Survey, new_run_id, random_word,
 };
 use crate::{Applied, Fleet, Report, Verdict};
 
-pub async fn orchestrate(fleet: &Arc<Fleet>, sls: Vec<String>, course: Course) -> Orchestrated {
-    let mut report = Report::starting(fleet);
-    let plan = Plan { sls, only: course.only.clone(), ..Plan::for_fleet(fleet) };
-    let Some(mut outline) = Outline::list(fleet, plan, None, &mut report).await else {
-        return Orchestrated::of(report);
+pub async fn orchestrate(
+    fleet: &Arc<Fleet>,
+    procedures: Procedures,
+    sls: Vec<String>,
+    course: Course,
+) -> Orchestrated {
+    let plan = Plan { sls, only: course.only.clone(), ..new_plan(fleet) };
+    let last = course.last.clone();
+    let edit = |outline: &mut Outline, report: &mut Report<Applied>| {
+        report.note(None, outline.put_last(&last, None));
+        ControlFlow::Continue(())
     };
-    let errors = [outline.unknown_in(&course), outline.put_last(&course.last, None)].concat();
-    report.note(None, errors, &fleet.project.secrets);
-    outline.check(fleet, None, &mut report).await;
-    let launch = Launch::new(outline, course, report);
-    if launch.report.verdict() != Verdict::Fine {
-        return Orchestrated::of(launch.report);
+    match Launch::prepare(fleet, procedures, plan, course, Report::starting(fleet), edit).await {
+        Ok(launch) => launch.start(fleet, Survey::default()).await,
+        Err(refused) => refused,
     }
-    launch.start(fleet, Survey::default()).await
 }
 
-impl Plan {
-    /// With no steps yet.
-    pub(crate) fn for_fleet(fleet: &Fleet) -> Self {
-        let target = fleet.project.settings.target.clone().filter(|target| target != "*");
-        Self { target, salt: random_word(), ..Self::default() }
-    }
+/// With no steps yet.
+pub(crate) fn new_plan(fleet: &Fleet) -> Plan {
+    let target = fleet.project.settings.target.clone().filter(|target| target != "*");
+    Plan { target, salt: random_word(), ..Plan::default() }
 }
 
 /// Reads the journals that bear on `hosts`: the cluster's if `has_cluster`, and the copies.
@@ -60,50 +63,81 @@ pub(crate) async fn look_around(
     survey.runs()
 }
 
-/// The run that a new one has to wait for. One that is no upgrade or roll and has ended in a plain
-/// failure may be started afresh, as in Salt.
-pub(crate) fn unfinished_run(runs: &[Run]) -> Option<&Run> {
+/// The run that a new one has to wait for.
+pub(crate) fn unfinished_run(procedures: Procedures, runs: &[Run]) -> Option<&Run> {
     let may_be_replaced = |run: &Run| {
         run.closing == Some(Closing::Failed)
-            && run.plan.release.is_none()
-            && run.plan.roll.is_none()
+            && procedures.of(&run.plan).policy().restart == RestartPolicy::AfreshAfterFailure
             && run.undecided().is_none()
     };
     runs.iter().rfind(|run| !run.is_finished() && !may_be_replaced(run))
 }
 
-impl Run {
-    pub(crate) fn in_the_way(&self) -> Diagnostic {
-        Diagnostic::error(Code::RunUnfinished, format!("the {} (run {}) is in progress", self.plan.title(), self.id))
-            .hint("see `saltern status`; finish it with `saltern resume`, or give it up with `saltern abort`")
-    }
+pub(crate) fn in_the_way(procedures: Procedures, run: &Run) -> Diagnostic {
+    Diagnostic::error(
+        Code::RunUnfinished,
+        format!("the {} (run {}) is in progress", procedures.title(&run.plan), run.id),
+    )
+    .hint(
+        "see `saltern status`; finish it with `saltern resume`, or give it up with `saltern abort`",
+    )
 }
 
 /// A checked outline, and how to run it.
 pub(crate) struct Launch {
+    procedures: Procedures,
     pub(crate) outline: Outline,
     pub(crate) course: Course,
     pub(crate) report: Report<Applied>,
-    pub(super) choices: Vec<(String, Choice)>,
-    pub(super) narrowed: Option<HashSet<String>>,
-}
-
-impl Access {
-    pub(crate) fn names_cluster(self, fleet: &Fleet) -> Option<bool> {
-        if self.no_cluster {
-            Some(false)
-        } else {
-            JournalSettings::cluster_choice(&fleet.project.settings)
-        }
-    }
+    choices: Vec<(String, Choice)>,
+    narrowed: Option<HashSet<String>>,
 }
 
 impl Launch {
-    pub(crate) fn new(outline: Outline, course: Course, report: Report<Applied>) -> Self {
-        Self { outline, course, report, choices: Vec::new(), narrowed: None }
+    pub(crate) fn new(
+        procedures: Procedures,
+        outline: Outline,
+        course: Course,
+        report: Report<Applied>,
+    ) -> Self {
+        Self { procedures, outline, course, report, choices: Vec::new(), narrowed: None }
     }
 
-    /// Starts a new run, or foresees one.
+    /// Lists the steps of a new run, lets `edit` adjust them, and checks them on every host. `edit`
+    /// may break off, with the reason why there is nothing to do. The error is the whole answer.
+    pub(crate) async fn prepare(
+        fleet: &Arc<Fleet>,
+        procedures: Procedures,
+        plan: Plan,
+        course: Course,
+        mut report: Report<Applied>,
+        edit: impl FnOnce(&mut Outline, &mut Report<Applied>) -> ControlFlow<String>,
+    ) -> Result<Self, Orchestrated> {
+        let procedure = procedures.of(&plan);
+        let Some(mut outline) = Outline::list(fleet, procedure, plan, None, &mut report).await
+        else {
+            return Err(Orchestrated::of(report));
+        };
+        if let ControlFlow::Break(note) = edit(&mut outline, &mut report) {
+            return Err(Orchestrated { note: Some(note), ..Orchestrated::of(report) });
+        }
+        report.note(None, outline.unknown_in(&course));
+        outline.check(fleet, None, &mut report).await;
+        match report.verdict() {
+            Verdict::Fine => Ok(Self::new(procedures, outline, course, report)),
+            _ => Err(Orchestrated::of(report)),
+        }
+    }
+
+    pub(super) fn resuming(
+        self,
+        choices: Vec<(String, Choice)>,
+        narrowed: Option<HashSet<String>>,
+    ) -> Self {
+        Self { choices, narrowed, ..self }
+    }
+
+    /// Starts the run, or its dry run.
     pub(crate) async fn start(mut self, fleet: &Arc<Fleet>, mut survey: Survey) -> Orchestrated {
         let mut run = Run::new(new_run_id());
         run.plan = self.outline.plan.clone();
@@ -112,7 +146,7 @@ impl Launch {
             return self.conduct(fleet, run, book).await;
         }
         if run.plan.inputs.is_empty() {
-            run.plan.inputs = block_in_place(|| digest_inputs(&fleet.project, &run.plan.salt));
+            run.plan.inputs = block_in_place(|| digest_inputs(&fleet.project, &run.plan));
         }
         let Access { take_over, .. } = self.course.access;
         let has_cluster =
@@ -120,7 +154,7 @@ impl Launch {
         let opened = async {
             let hosts: Vec<_> = self.outline.plan.hosts().into_iter().collect();
             let runs = look_around(fleet, &mut survey, &hosts, has_cluster).await?;
-            let replaced = make_way(&survey, &runs, &run.plan, take_over)?;
+            let replaced = make_way(self.procedures, &survey, &runs, &run.plan, take_over)?;
             let opening = Opening {
                 survey: &survey,
                 runs: &runs,
@@ -133,10 +167,10 @@ impl Launch {
         };
         match opened.await {
             Ok((journal, replaced)) => {
-                self.report.note(None, replaced, &fleet.project.secrets);
+                self.report.note(None, replaced);
                 self.conduct(fleet, run, Book::Journal(journal)).await
             }
-            Err(error) => Orchestrated::of(self.report).and(fleet, error),
+            Err(error) => Orchestrated::of(self.report).and(error),
         }
     }
 
@@ -146,9 +180,10 @@ impl Launch {
         earlier: Run,
         book: Book,
     ) -> Orchestrated {
-        let Self { outline, course, report, choices, narrowed } = self;
+        let Self { outline, course, report, choices, narrowed, .. } = self;
         let campaign = Campaign {
             fleet: fleet.clone(),
+            procedure: outline.procedure,
             course,
             earlier,
             choices,
@@ -162,18 +197,20 @@ impl Launch {
 
 /// Refuses while another run needs the hosts. Warns of each that the new one replaces.
 fn make_way(
+    procedures: Procedures,
     survey: &Survey,
     runs: &[Run],
     plan: &Plan,
     take_over: bool,
 ) -> Result<Vec<Diagnostic>, Diagnostic> {
     let holder = survey.hold(runs).map(|sighting| sighting.liveness());
-    // A roll starts from what it finds, so it loses nothing by replacing another.
-    let is_continued = |run: &Run| plan.roll.is_some() && run.plan.roll.is_some();
-    if let Some(run) =
-        unfinished_run(runs).filter(|run| holder != Some(Liveness::Live) && !is_continued(run))
+    let new = procedures.of(plan);
+    let is_continued =
+        |run: &Run| new.policy().restart == RestartPolicy::ReplacesOwnKind && new.claims(&run.plan);
+    if let Some(run) = unfinished_run(procedures, runs)
+        .filter(|run| holder != Some(Liveness::Live) && !is_continued(run))
     {
-        return Err(run.in_the_way());
+        return Err(in_the_way(procedures, run));
     }
     survey.may_lock(runs, take_over)?;
     if survey.names_unknown_run() && holder != Some(Liveness::Dead) && !take_over {
@@ -184,7 +221,7 @@ fn make_way(
     let replaced = runs.iter().filter(|run| !run.is_finished() && !is_continued(run)).map(|run| {
         let message = format!(
             "this run starts afresh, in place of the {} that failed (run {})",
-            run.plan.title(),
+            procedures.title(&run.plan),
             run.id
         );
         Diagnostic::warning(Code::RunReplaced, message)

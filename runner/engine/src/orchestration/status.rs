@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltern_model::{Code, Diagnostic, Severity};
+use saltern_model::{Diagnostic, Severity};
 use serde::Serialize;
 
-use super::rollout::some;
-use super::{Access, Orchestrated};
+use super::{Access, Orchestrated, Procedure, Procedures};
 use crate::journal::{
     Closing, Command, Happening, Liveness, PlannedRelease, PlannedStep, Run, Sighting, Standing,
     Survey,
@@ -52,21 +51,8 @@ pub struct StepStatus {
     pub hosts: IndexMap<String, Standing>,
 }
 
-impl Run {
-    /// The first step with a command whose outcome cannot be learned.
-    pub(super) fn undecided(&self) -> Option<&str> {
-        let is_undecided = |step: &&PlannedStep| {
-            let hosts = step.hosts.iter().map(|host| self.host(&step.name, host));
-            hosts
-                .chain([self.step(&step.name)])
-                .any(|progress| progress.standing == Standing::Undecided)
-        };
-        self.plan.steps.iter().find(is_undecided).map(|step| step.name.as_str())
-    }
-}
-
 impl RunStatus {
-    pub(crate) fn of(run: &Run, hold: Option<&Sighting>) -> Self {
+    pub(crate) fn of(procedure: &dyn Procedure, run: &Run, hold: Option<&Sighting>) -> Self {
         let lock = hold.filter(|sighting| sighting.hold.run == run.id).map(|sighting| Lock {
             holder: sighting.hold.holder.to_string(),
             epoch: sighting.hold.epoch,
@@ -97,7 +83,7 @@ impl RunStatus {
             run.plan.steps.iter().filter(|step| run.step(&step.name).started_by.is_some());
         Self {
             id: run.id.clone(),
-            title: run.plan.title(),
+            title: procedure.title(&run.plan),
             state,
             note: run
                 .closing
@@ -180,51 +166,64 @@ pub(super) async fn find_runs(
     Ok((survey, runs))
 }
 
-impl Survey {
-    /// Why there may be a run that this has not found.
-    pub(super) fn blind_spot(&self) -> Option<Diagnostic> {
-        let silent = self.silent_hosts();
-        let hosts = silent.first_key_value().filter(|_| !matches!(self.cluster, Some(Ok(_)))).map(
-            |(_, cause)| {
-                let ids: Vec<_> = silent.keys().map(ToString::to_string).collect();
-                Diagnostic::error(
-                    Code::HostUnreachable,
-                    format!("cannot read the records on {}: {cause}", some(&ids)),
-                )
-            },
-        );
-        self.cluster_error()
-            .or(hosts)
-            .map(|error| error.hint("what is shown comes from the copies that could be read"))
-    }
-
-    /// With a run in hand, a copy that is out of reach is only a warning.
-    fn gaps(&self, has_found_one: bool) -> Vec<Diagnostic> {
-        let weigh = |gap: Diagnostic| match has_found_one {
-            true => Diagnostic { severity: Severity::Warning, ..gap },
-            false => gap.hint(ELSEWHERE),
-        };
-        self.blind_spot().map(weigh).into_iter().collect()
-    }
-}
-
 /// The unfinished run, or else the last one.
-pub async fn status(fleet: &Arc<Fleet>, access: Access) -> Orchestrated {
-    let (report, mut runs) = history(fleet, access).await;
+pub async fn status(fleet: &Arc<Fleet>, procedures: Procedures, access: Access) -> Orchestrated {
+    let (report, mut runs) = history(fleet, procedures, access).await;
     let note = (runs.is_empty() && report.verdict() == crate::Verdict::Fine)
         .then(|| "no run has been recorded".into());
     Orchestrated { run: runs.pop(), note, ..Orchestrated::of(report) }
 }
 
 /// Oldest first.
-pub async fn history(fleet: &Arc<Fleet>, access: Access) -> (Report<Applied>, Vec<RunStatus>) {
-    let fleet = &crate::release::recall_hosts(fleet, access).await;
+pub async fn history(
+    fleet: &Arc<Fleet>,
+    procedures: Procedures,
+    access: Access,
+) -> (Report<Applied>, Vec<RunStatus>) {
+    let fleet = &recall_hosts(fleet, procedures, access).await;
     let (survey, runs) = match find_runs(fleet, access, false).await {
         Ok(found) => found,
         Err(error) => return (Report::invalid(error.into()), Vec::new()),
     };
-    let mut report = Report::default();
-    report.note(None, survey.gaps(!runs.is_empty()), &fleet.project.secrets);
+    let mut report = Report::empty(fleet);
+    report.note(None, gaps(&survey, !runs.is_empty()));
     let hold = survey.hold(&runs);
-    (report, runs.iter().map(|run| RunStatus::of(run, hold).with_commands(&survey)).collect())
+    (
+        report,
+        runs.iter()
+            .map(|run| RunStatus::of(procedures.of(&run.plan), run, hold).with_commands(&survey))
+            .collect(),
+    )
+}
+
+/// With a run in hand, a copy that is out of reach is only a warning.
+fn gaps(survey: &Survey, has_found_one: bool) -> Vec<Diagnostic> {
+    let weigh = |gap: Diagnostic| match has_found_one {
+        true => Diagnostic { severity: Severity::Warning, ..gap },
+        false => gap.hint(ELSEWHERE),
+    };
+    survey.blind_spot().map(weigh).into_iter().collect()
+}
+
+/// With no roster: the hosts of the last run, if its plan has their addresses. This needs no API, as long as
+/// this machine or the host of `--kube-via` has a copy of the journal.
+pub(super) async fn recall_hosts(
+    fleet: &Arc<Fleet>,
+    procedures: Procedures,
+    access: Access,
+) -> Arc<Fleet> {
+    if fleet.has_machines() {
+        return fleet.clone();
+    }
+    let (mut survey, known) = (Survey::default(), fleet.with_hosts(fleet.via().cloned()));
+    survey.ask_all_hosts(&known).await;
+    if access.names_cluster(fleet) != Some(false) {
+        survey.ask_cluster(fleet).await;
+    }
+    let last = survey.runs().unwrap_or_default().pop();
+    let recalled =
+        last.map(|run| procedures.of(&run.plan).recall_hosts(&run.plan)).unwrap_or_default();
+    let hosts: Vec<_> =
+        recalled.iter().filter_map(|(id, address)| fleet.node_host(id, address).ok()).collect();
+    if hosts.is_empty() { fleet.clone() } else { fleet.with_hosts(hosts) }
 }

@@ -12,7 +12,7 @@ use crate::fleet::{Host, INTERRUPTED};
 use crate::journal::{PlannedStep, Standing};
 use crate::records::{Recovery, StepRecord, Tracker};
 use crate::run::{self, Overseer, SharedStates};
-use crate::{Applied, Event, Fleet, HostReport, release};
+use crate::{Applied, Event, Fleet, HostReport};
 
 /// What all the hosts of a step share.
 pub(super) struct Assignment {
@@ -120,7 +120,7 @@ impl Visit {
             self.run_phase(host, phase, shared).await?;
         }
         if self.standing == Standing::Started && number + 1 >= rollout.phases.len() {
-            release::mark(campaign, step, host, Standing::Changed).await?;
+            campaign.on_host_step(step, host, Standing::Changed).await?;
             if let Some(record) = &self.record {
                 record.finish(self.has_changed).await?;
             }
@@ -150,7 +150,7 @@ impl Visit {
             self.record = Some(record);
             host.forget().await;
         }
-        release::mark(campaign, step, host, Standing::Started).await
+        campaign.on_host_step(step, host, Standing::Started).await
     }
 
     async fn run_phase(
@@ -225,7 +225,7 @@ impl Visit {
         }
         if error.is_some() && self.record.is_some() {
             // The journal tells of the failure even if the host cannot be told.
-            let _ = release::mark(campaign, step, host, Standing::Failed).await;
+            let _ = campaign.on_host_step(step, host, Standing::Failed).await;
         }
         campaign.mark(&step.name, Some(&self.host), self.standing, &self.note).await;
     }

@@ -37,14 +37,14 @@ pub(super) async fn narrowed(
     Ok(Some(ids))
 }
 
-pub(super) fn refuse(fleet: &Fleet, report: &mut Report<Applied>, setback: Setback) {
+pub(super) fn refuse(report: &mut Report<Applied>, setback: Setback) {
     let findings = match setback {
         Setback::Invalid(findings) => findings,
         Setback::Failed(cause) => {
             Diagnostic::error(Code::HostUnreachable, cause).hint("nothing was changed").into()
         }
     };
-    report.note(None, findings, &fleet.project.secrets);
+    report.note(None, findings);
 }
 
 /// A lookup may fail only because an earlier step has yet to make what it looks for.
@@ -76,7 +76,7 @@ pub(super) struct Walk<'a> {
 
 impl Walk<'_> {
     pub(super) async fn script(&mut self, script: &Script) {
-        self.report.note(None, script.warnings.clone(), &self.fleet.project.secrets);
+        self.report.note(None, script.warnings.clone());
         self.found.uses_cluster |= uses_cluster(&script.playbook);
         for (stage, state) in script.stages.iter().zip(&script.playbook.states) {
             self.found.names.push(stage.name.clone());
@@ -97,9 +97,9 @@ impl Walk<'_> {
                 Ok(script) => self.script(&script).await,
                 Err(Setback::Invalid(findings)) => {
                     let findings = deferred(findings, self.found.steps.len() > 1);
-                    refuse(self.fleet, self.report, Setback::Invalid(findings));
+                    refuse(self.report, Setback::Invalid(findings));
                 }
-                Err(failed) => refuse(self.fleet, self.report, failed),
+                Err(failed) => refuse(self.report, failed),
             }
         })
     }
@@ -114,7 +114,7 @@ impl Walk<'_> {
         };
         match planned {
             Ok(planned) => self.found.steps.push(planned),
-            Err(error) => self.report.note(None, error.into(), &self.fleet.project.secrets),
+            Err(error) => self.report.note(None, error.into()),
         }
         if let Task::Hosts(rollout) = &stage.task {
             self.found.rollouts.insert(stage.name.clone(), rollout.clone());

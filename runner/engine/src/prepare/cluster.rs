@@ -17,7 +17,7 @@ pub(super) async fn check(
     mut steps: Vec<(&CompiledState, &mut Step)>,
     findings: &mut Vec<Diagnostic>,
 ) {
-    let reader = Reader::new(None, fleet.cluster.clone());
+    let reader = Reader::new(None, fleet.cluster().clone());
     let mut earlier = Vec::new();
     let mut repeats: HashMap<[u8; 32], usize> = HashMap::new();
     steps.reverse();

@@ -18,6 +18,7 @@ use tokio::task::block_in_place;
 
 use crate::Fleet;
 use crate::fleet::{Host, RUNNER, Setback};
+pub use calls::parse_call;
 pub(crate) use claims::{ClusterClaims, Contradictions, cluster_claims, contradictions_within};
 pub(crate) use cluster::SharedKey;
 pub(crate) use controls::{COMMON, Retry};

@@ -1,10 +1,13 @@
 //! A project folder: its settings, its state and pillar trees, and its modules.
 
 mod lines;
+mod long_runs;
+mod mine;
 mod modules;
+mod releases;
 mod salt_config;
 mod settings;
-pub(crate) mod shipped;
+mod shipped;
 mod sops;
 mod untrusted;
 
@@ -16,7 +19,13 @@ use saltern_model::{Code, Diagnostic, FileTree, Layers, Map, Position, Secrets, 
 use saltern_modules::Registry;
 use saltern_playbook::{DiskTree, Library};
 
+pub(crate) use long_runs::{Hooks, JournalSettings};
+pub(crate) use mine::MINE_GET;
+pub use modules::ExtraModules;
+pub use releases::Wanted;
+pub(crate) use releases::{RELEASE_FILE, RELEASES_FOLDER, own_release_folders, release_folders_in};
 pub use settings::{Settings, parse_pillar};
+pub(crate) use shipped::{SHIPPED_PREFIX, Shipped, Unmatched};
 use untrusted::Fence;
 
 pub struct Project {
@@ -29,44 +38,67 @@ pub struct Project {
     pub(crate) registry: Registry,
     /// From `--grains`.
     pub(crate) grains: Value,
+    parts: Parts,
+}
+
+/// What a project is put together from, beside its settings.
+#[derive(Clone)]
+struct Parts {
+    /// The state roots, which come before the shipped files.
+    states: Layers,
+    shipped: Arc<Shipped>,
+    pillar: Layers,
+    extra_modules: ExtraModules,
 }
 
 impl Project {
     /// `flags` win over `saltern.yaml`, which wins over Salt's own files and then the defaults.
     /// An empty `folder` is the current one.
-    pub fn open(folder: &Path, flags: Settings) -> Result<Self, Vec<Diagnostic>> {
-        Self::from_settings(resolve(folder, flags, &Fence::none())?)
+    pub fn open(
+        folder: &Path,
+        flags: Settings,
+        extra_modules: ExtraModules,
+    ) -> Result<Self, Vec<Diagnostic>> {
+        Self::from_settings(resolve(folder, flags, &Fence::none())?, extra_modules)
     }
 
     /// For a change under review: the project's own files cannot lead to any outside its folder.
     /// What is needed only to reach hosts may be missing, and nothing is decrypted.
-    pub fn open_untrusted(folder: &Path, flags: Settings) -> Result<Self, Vec<Diagnostic>> {
+    pub fn open_untrusted(
+        folder: &Path,
+        flags: Settings,
+        extra_modules: ExtraModules,
+    ) -> Result<Self, Vec<Diagnostic>> {
         let fence = Fence::around(folder, &flags);
         let settings = Settings { is_under_review: true, ..resolve(folder, flags, &fence)? };
         fence.admit_releases(&settings)?;
-        Self::from_settings(settings)
+        Self::from_settings(settings, extra_modules)
     }
 
-    fn from_settings(settings: Settings) -> Result<Self, Vec<Diagnostic>> {
+    fn from_settings(
+        settings: Settings,
+        extra_modules: ExtraModules,
+    ) -> Result<Self, Vec<Diagnostic>> {
         let roots = [settings.states.as_slice(), &settings.pillar_root].concat();
         let on_disk = |folders: &[PathBuf]| {
             let tree = |root: &PathBuf| Arc::new(DiskTree::new(root, &roots)) as Arc<dyn FileTree>;
             Layers(folders.iter().map(tree).collect())
         };
         let (states, pillar) = (on_disk(&settings.states), on_disk(&settings.pillar_root));
-        Self::from_trees(settings, states, pillar, Secrets::default())
+        let parts = Parts { states, shipped: Arc::new(Shipped::current()), pillar, extra_modules };
+        Self::assemble(settings, parts, Secrets::default())
     }
 
-    pub(crate) fn from_trees(
+    fn assemble(
         settings: Settings,
-        mut states: Layers,
-        pillar: Layers,
+        parts: Parts,
         secrets: Secrets,
     ) -> Result<Self, Vec<Diagnostic>> {
-        states.0.push(Arc::new(shipped::shipped()));
+        let mut states = parts.states.clone();
+        states.0.push(parts.shipped.clone());
         let tree: Arc<dyn FileTree> = Arc::new(states);
         let grains = settings.grains.as_deref().map(read_grains).transpose()?;
-        let pillar_tree: Arc<dyn FileTree> = Arc::new(pillar);
+        let pillar_tree: Arc<dyn FileTree> = Arc::new(parts.pillar.clone());
         let unsealed = sops::Unsealed::new(
             pillar_tree.clone(),
             Some(secrets.clone()).filter(|_| !settings.is_under_review),
@@ -76,7 +108,7 @@ impl Project {
         if settings.is_under_review {
             [&states, &pillar].iter().for_each(|library| library.renderer().record_branches());
         }
-        let registry = modules::registry(&settings, tree.as_ref(), &states)?;
+        let registry = modules::registry(&settings, parts.extra_modules, tree.as_ref(), &states)?;
         Ok(Self {
             states,
             pillar,
@@ -86,6 +118,7 @@ impl Project {
             secrets,
             settings,
             tree,
+            parts,
         })
     }
 
@@ -95,23 +128,39 @@ impl Project {
         mut files: Layers,
         roots: &[PathBuf],
     ) -> Result<Self, Vec<Diagnostic>> {
-        files.0.push(self.tree.clone());
+        files.0.extend(self.parts.states.0.iter().cloned());
         let states = [roots, &self.settings.states].concat();
         let settings = Settings { states, ..self.settings.clone() };
-        Self::from_trees(
+        Self::assemble(
             settings,
-            files,
-            Layers(vec![self.pillar_tree.clone()]),
+            Parts { states: files, ..self.parts.clone() },
             self.secrets.clone(),
         )
+    }
+
+    /// This project with other versions of the shipped files.
+    pub(crate) fn with_shipped(&self, shipped: Shipped) -> Result<Self, Vec<Diagnostic>> {
+        let parts = Parts { shipped: Arc::new(shipped), ..self.parts.clone() };
+        Self::assemble(self.settings.clone(), parts, self.secrets.clone())
     }
 
     /// This project as a review sees it, with placeholders for what SOPS has encrypted.
     pub(crate) fn sealed(&self) -> Result<Self, Vec<Diagnostic>> {
         let settings = Settings { is_under_review: true, ..self.settings.clone() };
-        let [states, pillar] =
-            [&self.tree, &self.pillar_tree].map(|tree| Layers(vec![tree.clone()]));
-        Self::from_trees(settings, states, pillar, self.secrets.clone())
+        Self::assemble(settings, self.parts.clone(), self.secrets.clone())
+    }
+
+    pub(crate) fn shipped(&self) -> &Shipped {
+        &self.parts.shipped
+    }
+
+    pub(crate) fn extra_modules(&self) -> ExtraModules {
+        self.parts.extra_modules
+    }
+
+    /// Whether a state root has this path, so that no shipped file of that name is read.
+    pub(crate) fn has_own(&self, path: &str) -> bool {
+        self.parts.states.find(path).is_ok()
     }
 
     /// Masks from now on what `secrets` lists of this pillar.
@@ -132,7 +181,17 @@ impl Project {
 
     pub(crate) fn is_shipped(&self, sls: &str) -> bool {
         let file = self.path_of(sls).and_then(|path| self.tree.find(&path).ok());
-        file.is_some_and(|file| file.shown.starts_with(shipped::PREFIX))
+        file.is_some_and(|file| file.shown.starts_with(SHIPPED_PREFIX))
+    }
+
+    /// Takes out of `names` the project's copies of the files that ship under `folder`, such as
+    /// `upgrade.kubeadm`. They mean nothing by themselves.
+    pub(crate) fn take_copies(&self, names: &mut Vec<String>, folder: &str) -> Vec<String> {
+        let is_copy = |name: &mut String| {
+            name.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+                && self.path_of(name).is_some_and(|path| self.shipped().find(&path).is_ok())
+        };
+        names.extract_if(.., is_copy).collect()
     }
 }
 

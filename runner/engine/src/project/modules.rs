@@ -1,21 +1,24 @@
-//! A project's registry: the built-in modules, the engine's own, and those under `_modules/`.
+//! A project's registry: the built-in modules, the program's own, and those under `_modules/`.
 
+use saltern_contract::Module;
 use saltern_model::{Code, Diagnostic, FileTree, did_you_mean};
 use saltern_modules::{Language, Registry, parse_range};
 use saltern_playbook::Library;
 
 use super::{Settings, load_yaml};
 
+/// The modules of the crates above the engine: the steps of orchestrations and procedures.
+pub type ExtraModules = fn(&Settings) -> Vec<Module>;
+
 pub(super) fn registry(
     settings: &Settings,
+    extra: ExtraModules,
     tree: &dyn FileTree,
     states: &Library,
 ) -> Result<Registry, Diagnostic> {
     let mut registry = Registry::built_in();
-    registry.add(crate::fleet::mine::module());
-    registry.add(crate::orchestration::module());
-    registry.add(crate::orchestration::roll::module());
-    registry.add(crate::release::module(settings));
+    registry.add(super::mine::module());
+    extra(settings).into_iter().for_each(|module| registry.add(module));
     registry.load(tree, Language { parse: &|path| states.renderer().parse(path), load_yaml });
     for (module, range) in &settings.modules {
         let range = parse_range(range).map_err(|error| {

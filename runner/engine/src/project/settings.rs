@@ -6,10 +6,7 @@ use indexmap::IndexMap;
 use saltern_model::{Code, Diagnostic, Value};
 use serde::{Deserialize, Deserializer};
 
-use super::Fence;
-use crate::journal::JournalSettings;
-use crate::orchestration::Hooks;
-use crate::release::Wanted;
+use super::{Fence, Hooks, JournalSettings, Wanted};
 
 pub(super) const FILE: &str = "saltern.yaml";
 

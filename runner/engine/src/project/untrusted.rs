@@ -47,7 +47,7 @@ impl Fence {
     pub(super) fn admit_releases(&self, settings: &Settings) -> Result<(), Diagnostic> {
         let named = settings.upgrade.iter().filter_map(|wanted| wanted.release.clone());
         let named = named.flat_map(|path| [settings.folder.join(&path), path]);
-        for folder in crate::release::own_folders(&settings.folder).into_iter().chain(named) {
+        for folder in super::own_release_folders(&settings.folder).into_iter().chain(named) {
             let inside =
                 folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
             [folder.clone()]

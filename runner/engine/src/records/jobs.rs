@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use saltern_contract::{CommandRunner, Failure, FailureKind};
-use saltern_transport::{Input, Output, Request, quote};
-use tokio::time::{Instant, sleep};
+use saltern_transport::{Deadline, Input, Output, Request, quote};
 
 use super::{Records, short_digest, terse};
 
@@ -84,14 +83,15 @@ impl Jobs {
         loop {
             match self.records.exchange(request.clone()).await {
                 Err(failure) if failure.kind == FailureKind::HostLost => {
-                    if Instant::now()
-                        >= *deadline.get_or_insert_with(|| Instant::now() + RECONNECT_FOR)
-                    {
+                    let deadline = deadline.get_or_insert_with(|| {
+                        Deadline::new("the host", RECONNECT_FOR, BETWEEN_TRIES)
+                    });
+                    if deadline.left().is_zero() {
                         let message = format!("{failure}; its command may still be running");
                         return Err(Failure { message, ..failure });
                     }
                     tracing::debug!("reconnecting to wait for {}: {failure}", self.label);
-                    sleep(BETWEEN_TRIES).await;
+                    deadline.pause().await;
                 }
                 other => return other,
             }

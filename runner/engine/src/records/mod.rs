@@ -45,11 +45,11 @@ fn terse(script: &str) -> String {
 
 /// Enough of a digest to tell things apart in a file name.
 pub(crate) fn short_digest(bytes: impl AsRef<[u8]>) -> String {
-    hex(&Sha256::digest(bytes))
+    shorten(Sha256::new_with_prefix(bytes))
 }
 
-pub(crate) fn hex(digest: &[u8]) -> String {
-    digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+pub(crate) fn shorten(digest: Sha256) -> String {
+    hex::encode(digest.finalize().get(..8).unwrap_or_default())
 }
 
 /// Sets `$home` to the folder of a host's records.

@@ -175,7 +175,7 @@ impl Tracker<'_> {
             let comment = "this command was started, and how it ended cannot be learned".into();
             return Ending { comment, ..ending };
         }
-        if ending.host_lost {
+        if ending.host_lost() {
             return ending;
         }
         let last = self
@@ -221,7 +221,7 @@ impl Tracker<'_> {
 
 fn changed_earlier(comment: &str) -> Ending {
     let changes = [("earlier".into(), "changed by an earlier try of this run".into())].into();
-    Ending { changes, ..Ending::unchanged(comment) }
+    Ending::unchanged(comment).with_changes(changes)
 }
 
 /// Writes to the record before each change that one state makes.

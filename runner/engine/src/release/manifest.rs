@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use saltern_model::{Code, Diagnostic, FileTree, Layers, MemoryTree, Value};
+use saltern_model::{Code, Diagnostic, FileTree, Layers, MemoryTree, SourceError, Value};
 use saltern_modules::{line_of_key, parse_range, read_versioned};
 use saltern_playbook::DiskTree;
 use semver::{Version, VersionReq};
@@ -13,9 +13,7 @@ use serde::Deserialize;
 use super::options::Options;
 use crate::Fleet;
 use crate::journal::PlannedRelease;
-use crate::project::{read_if_present, shipped};
-
-pub(super) const FILE: &str = "release.yaml";
+use crate::project::{RELEASE_FILE, SHIPPED_PREFIX, Shipped, read_if_present};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -58,13 +56,14 @@ struct Family {
 }
 
 impl Family {
-    fn named(name: &str) -> Result<Self, Diagnostic> {
+    fn named(name: &str, shipped: &Shipped) -> Result<Self, Diagnostic> {
         let path = format!("releases/{name}.yaml");
-        let text = shipped::shipped_text(&path).ok_or_else(|| {
-            Diagnostic::error(Code::InvalidFile, format!("a release cannot extend `{name}`"))
-                .hint("the one that ships is `kubeadm`")
+        let text = shipped.text(&path).map_err(|error| match error {
+            SourceError::OtherVersion(_) => error.into(),
+            _ => Diagnostic::error(Code::InvalidFile, format!("a release cannot extend `{name}`"))
+                .hint("the one that ships is `kubeadm`"),
         })?;
-        read_versioned(text, &format!("{}{path}", shipped::PREFIX))
+        read_versioned(text, &format!("{SHIPPED_PREFIX}{path}"))
     }
 }
 
@@ -106,8 +105,8 @@ pub(super) fn check_product(name: &str) -> Result<(), Diagnostic> {
 
 impl Release {
     /// Its states may lie in `states/` or beside `release.yaml`.
-    pub(super) fn on_disk(folder: &Path) -> Result<Self, Diagnostic> {
-        let file = folder.join(FILE);
+    pub(super) fn on_disk(folder: &Path, shipped: &Shipped) -> Result<Self, Diagnostic> {
+        let file = folder.join(RELEASE_FILE);
         let text = read_if_present(&file)?.ok_or_else(|| {
             Diagnostic::error(Code::MissingFile, format!("`{}` does not exist", file.display()))
                 .hint("--release takes the folder that holds it")
@@ -115,12 +114,16 @@ impl Release {
         let roots = vec![folder.join("states"), folder.into()];
         let tree = |root: &PathBuf| Arc::new(DiskTree::new(root, &roots)) as Arc<dyn FileTree>;
         let files = Layers(roots.iter().map(tree).collect());
-        Ok(Self { roots, ..Self::read(&text, &file.to_string_lossy(), files)? })
+        Ok(Self { roots, ..Self::read(&text, &file.to_string_lossy(), files, shipped)? })
     }
 
     /// One in a folder of the state tree, as the shipped ones are.
-    pub(super) fn in_tree(tree: &dyn FileTree, folder: &str) -> Result<Self, Diagnostic> {
-        let path = format!("{folder}/{FILE}");
+    pub(super) fn in_tree(
+        tree: &dyn FileTree,
+        folder: &str,
+        shipped: &Shipped,
+    ) -> Result<Self, Diagnostic> {
+        let path = format!("{folder}/{RELEASE_FILE}");
         let shown = tree.find(&path)?.shown;
         let layer = |inner: &str| {
             let start = format!("{folder}/{inner}");
@@ -128,20 +131,23 @@ impl Release {
             let files = paths
                 .iter()
                 .filter_map(|path| Some((path.strip_prefix(&start)?, tree.read(path).ok()?)));
-            Arc::new(MemoryTree::new(&format!("{}{inner}", shown.trim_end_matches(FILE)), files))
-                as Arc<dyn FileTree>
+            Arc::new(MemoryTree::new(
+                &format!("{}{inner}", shown.trim_end_matches(RELEASE_FILE)),
+                files,
+            )) as Arc<dyn FileTree>
         };
         Self::read(
             &String::from_utf8_lossy(&tree.read(&path)?),
             &shown,
             Layers(vec![layer("states/"), layer("")]),
+            shipped,
         )
     }
 
-    fn read(text: &str, file: &str, files: Layers) -> Result<Self, Diagnostic> {
+    fn read(text: &str, file: &str, files: Layers, shipped: &Shipped) -> Result<Self, Diagnostic> {
         let own: Manifest = read_versioned(text, file)?;
         let at = |key| move |error: Diagnostic| error.at(&line_of_key(text, file, &[key]));
-        let family = own.extends.as_deref().map(Family::named).transpose();
+        let family = own.extends.as_deref().map(|name| Family::named(name, shipped)).transpose();
         let mut family = family.map_err(at("extends"))?.unwrap_or_default();
         family.options.0.extend(own.options.0);
         let (version, from) = (own.version, own.from);
@@ -224,6 +230,6 @@ impl Release {
             ("options", self.options.values(&planned.options)),
             ("control_plane", Value::map(control_plane.map(|(host, node)| (host, &node.name)))),
         ]);
-        Ok(fleet.fork_for(Arc::new(project), &Value::map([("release", about)])))
+        Ok(fleet.with_project(project).fork(&Value::map([("release", about)])))
     }
 }

@@ -6,12 +6,11 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use saltern_cluster::node::{Machine, Node};
-use saltern_model::{Code, Diagnostic, Value};
+use saltern_model::{Code, Diagnostic, Value, list_briefly};
 
 use crate::Fleet;
 use crate::fleet::Host;
-use crate::journal::{PlannedNode, PlannedRelease, Survey};
-use crate::orchestration::{Access, some};
+use crate::journal::{PlannedNode, PlannedRelease};
 
 /// Settles a doubt, in the roster.
 const NAME_GRAIN: &str = "node_name";
@@ -97,7 +96,7 @@ fn node_of<'a>(host: &Host, grains: &Value, nodes: &'a [Node]) -> Result<&'a Nod
             format!("{id} is no Node of this cluster: none has an address of it"),
             format!("check the kubeconfig; {name_it}; or leave it out with --target"),
         ),
-        _ => (format!("{id} could be any of the Nodes {}", some(&names)), name_it),
+        _ => (format!("{id} could be any of the Nodes {}", list_briefly(&names)), name_it),
     };
     Err(Diagnostic::error(Code::UnknownNode, message).hint(hint))
 }
@@ -106,8 +105,11 @@ fn shared_nodes(planned: &IndexMap<String, PlannedNode>) -> Vec<Diagnostic> {
     let mut hosts = IndexMap::<_, Vec<_>>::new();
     planned.iter().for_each(|(id, node)| hosts.entry(&node.name).or_default().push(id.clone()));
     let shared = hosts.iter().filter(|(_, ids)| ids.len() > 1).map(|(node, ids)| {
-        Diagnostic::error(Code::UnknownNode, format!("{} are all the Node {node}", some(ids)))
-            .hint("keep one of them in the roster")
+        Diagnostic::error(
+            Code::UnknownNode,
+            format!("{} are all the Node {node}", list_briefly(ids)),
+        )
+        .hint("keep one of them in the roster")
     });
     shared.collect()
 }
@@ -116,7 +118,8 @@ fn without_a_host(nodes: &[Node], planned: &IndexMap<String, PlannedNode>) -> Op
     let taken: std::collections::HashSet<_> = planned.values().map(|node| &node.name).collect();
     let left: Vec<_> =
         nodes.iter().map(|node| node.name.clone()).filter(|name| !taken.contains(name)).collect();
-    let message = format!("these Nodes have no host, and keep their version: {}", some(&left));
+    let message =
+        format!("these Nodes have no host, and keep their version: {}", list_briefly(&left));
     (!left.is_empty()).then(|| {
         Diagnostic::warning(Code::NodesLeftOut, message)
             .hint("add them to the roster; Windows Nodes are for you to upgrade")
@@ -138,23 +141,4 @@ pub(super) async fn rejoin(fleet: &Arc<Fleet>, release: &PlannedRelease) -> Arc<
         None => host.clone(),
     });
     fleet.with_hosts(hosts.collect::<Vec<_>>())
-}
-
-/// With no roster: the hosts of the last run, if they were Nodes. This needs no API, as long as
-/// this machine or the host of `--kube-via` has a copy of the journal.
-pub(crate) async fn recall_hosts(fleet: &Arc<Fleet>, access: Access) -> Arc<Fleet> {
-    if fleet.has_machines() {
-        return fleet.clone();
-    }
-    let (mut survey, known) = (Survey::default(), fleet.with_hosts(fleet.via.clone()));
-    survey.ask_all_hosts(&known).await;
-    if access.names_cluster(fleet) != Some(false) {
-        survey.ask_cluster(fleet).await;
-    }
-    let last = survey.runs().unwrap_or_default().pop();
-    let release = last.and_then(|run| run.plan.release);
-    let nodes = release.iter().flat_map(|release| &release.nodes);
-    let hosts: Vec<_> =
-        nodes.filter_map(|(id, node)| fleet.node_host(id, node.address.as_ref()?).ok()).collect();
-    if hosts.is_empty() { fleet.clone() } else { fleet.with_hosts(hosts) }
 }

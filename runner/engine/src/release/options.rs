@@ -1,5 +1,6 @@
 //! A release's options. The journal keeps what was chosen, so a resume need not be told again.
 
+use crate::Given;
 use indexmap::{IndexMap, IndexSet};
 use saltern_model::{Code, Diagnostic, Value, did_you_mean};
 use serde::Deserialize;
@@ -19,22 +20,13 @@ pub(super) struct Declared {
     needs_reason: bool,
 }
 
-/// `--set` and `--reason`.
-#[derive(Clone, Debug, Default)]
-pub struct Given {
-    pub values: Vec<(String, String)>,
-    pub reason: Option<String>,
-}
-
-impl Given {
-    /// One product's part of `options` in `saltern.yaml`.
-    pub(super) fn in_settings(options: Option<&IndexMap<String, Value>>) -> Self {
-        let text = |value: &Value| {
-            value.items().iter().filter_map(Value::scalar_text).collect::<Vec<_>>().join(",")
-        };
-        let values = options.into_iter().flatten().map(|(key, it)| (key.clone(), text(it)));
-        Self { values: values.collect(), reason: None }
-    }
+/// One product's part of `options` in `saltern.yaml`.
+pub(super) fn in_settings(options: Option<&IndexMap<String, Value>>) -> Given {
+    let text = |value: &Value| {
+        value.items().iter().filter_map(Value::scalar_text).collect::<Vec<_>>().join(",")
+    };
+    let values = options.into_iter().flatten().map(|(key, it)| (key.clone(), text(it)));
+    Given { values: values.collect(), reason: None }
 }
 
 #[derive(Clone, Default, Deserialize)]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use saltern_contract::Failure;
-use saltern_model::{Code, Diagnostic};
+use saltern_model::{Code, Diagnostic, list_briefly};
 use saltern_transport::kube::{ApiError, ClusterWriter};
 use saltern_transport::{Input, quote};
 use semver::Version;
@@ -11,10 +11,8 @@ use semver::Version;
 use super::record::{Inquiry, Products, Record, RecordOf};
 use crate::Fleet;
 use crate::fleet::Host;
-use crate::journal::{
-    Journal, JournalSettings, PlannedRelease, PlannedStep, Run, Standing, boundary,
-};
-use crate::orchestration::{Campaign, some};
+use crate::journal::{Journal, PlannedRelease, PlannedStep, Run, Standing, boundary};
+use crate::orchestration::Campaign;
 
 const WAITING: &str = "waiting";
 
@@ -110,7 +108,7 @@ impl Registrar {
         let failed = |cause: &crate::fleet::Setback| {
             Err(Failure::new(format!(
                 "cannot record the version on {}: {}",
-                some(&ids),
+                list_briefly(&ids),
                 cause.describe()
             )))
         };
@@ -129,7 +127,14 @@ impl Registrar {
     }
 }
 
-impl Run {
+/// What the journal says of each host's turn to take the new version.
+trait Turns {
+    fn turns<'a>(&'a self, host: &'a str) -> impl Iterator<Item = &'a PlannedStep>;
+    fn has_had_turn(&self, host: &str) -> bool;
+    fn has_left_behind(&self, host: &str) -> bool;
+}
+
+impl Turns for Run {
     fn turns<'a>(&'a self, host: &'a str) -> impl Iterator<Item = &'a PlannedStep> {
         self.plan
             .steps
@@ -155,11 +160,7 @@ impl Run {
 
 /// Pins each waiting host to the version that it has, before any step can change what is observed.
 pub(crate) async fn begin(campaign: &Campaign) -> Result<(), Failure> {
-    let Some(registrar) = Registrar::of(&campaign.fleet, campaign.journal()) else {
-        let release = campaign.run().plan.release.clone();
-        foresee_start(&campaign.fleet, release.as_deref()).await;
-        return Ok(());
-    };
+    let Some(registrar) = Registrar::of(&campaign.fleet, campaign.journal()) else { return Ok(()) };
     if registrar.journal.run().has_begun() {
         return Ok(());
     }
@@ -174,11 +175,7 @@ pub(crate) async fn mark(
     host: &Host,
     standing: Standing,
 ) -> Result<(), Failure> {
-    let Some(registrar) = Registrar::of(&campaign.fleet, campaign.journal()) else {
-        let release = campaign.run().plan.release.clone().filter(|_| step.takes_version);
-        foresee_turn(&campaign.fleet, host, release.as_deref()).await;
-        return Ok(());
-    };
+    let Some(registrar) = Registrar::of(&campaign.fleet, campaign.journal()) else { return Ok(()) };
     let Some(source) = registrar
         .release
         .hosts
@@ -221,7 +218,7 @@ pub(crate) async fn complete(campaign: &Campaign) -> Result<(), Failure> {
     if !behind.is_empty() {
         let warning = Diagnostic::warning(
             Code::HostsBehind,
-            format!("{} did not get version {version}", some(&behind)),
+            format!("{} did not get version {version}", list_briefly(&behind)),
         );
         campaign.warn(
             warning.hint(
@@ -273,13 +270,13 @@ async fn verify(campaign: &Campaign, registrar: &Registrar, ids: &[String]) -> R
 }
 
 async fn write_product(Registrar { fleet, release, .. }: &Registrar) -> Result<(), Failure> {
-    let id = Products { namespace: JournalSettings::of(fleet).namespace }.id();
+    let id = Products { namespace: fleet.project.settings.journal().namespace }.id();
     let set = |object: &mut serde_json::Value| {
         object["data"][&release.product] = release.version.to_string().into();
         Ok::<_, ApiError>(())
     };
     boundary();
-    ClusterWriter::new(fleet.cluster.clone()).create_or_mutate(&id, set).await?;
+    ClusterWriter::new(fleet.cluster().clone()).create_or_mutate(&id, set).await?;
     Ok(())
 }
 

@@ -17,7 +17,6 @@ use serde::{Deserialize, Serialize};
 use super::catalog;
 use super::manifest::{Release, check_product};
 use crate::Settings;
-use crate::journal::JournalSettings;
 use crate::records::{SYSTEM_FOLDER, find_home};
 
 const FORMAT: u32 = 1;
@@ -138,7 +137,7 @@ impl Inquiry {
         observe: Option<String>,
         has_cluster: bool,
     ) -> Self {
-        let namespace = settings.journal.clone().unwrap_or_default().namespace;
+        let namespace = settings.journal().namespace;
         Self {
             record: RecordOf::new(settings, product),
             observe,
@@ -204,7 +203,7 @@ pub(crate) fn module(settings: &Settings) -> Module {
             .filter(|release| release.product == product)
             .max_by_key(|release| (release.is_on_disk(), &release.version));
         let observe = args.text("observe").map(String::from).or_else(|| newest?.observe.clone());
-        let has_cluster = JournalSettings::cluster_choice(&settings) == Some(true);
+        let has_cluster = settings.cluster_choice() == Some(true);
         let found = Inquiry::new(&settings, product, observe, has_cluster)
             .version(facts)?
             .map(|version| version.to_string());

@@ -6,7 +6,7 @@ use saltern_model::{Code, Diagnostic};
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{Plan, PlannedStep};
-use crate::orchestration::changed_inputs;
+use crate::orchestration::{Procedures, changed_inputs};
 use crate::project::read_if_present;
 
 const FORMAT: u32 = 1;
@@ -50,11 +50,11 @@ pub(super) fn load(file: &Path) -> Result<Plan, Diagnostic> {
 }
 
 /// An error that lists every difference, if there is one.
-pub(super) fn moved(then: &Plan, now: &Plan) -> Option<Diagnostic> {
+pub(super) fn moved(procedures: Procedures, then: &Plan, now: &Plan) -> Option<Diagnostic> {
     let mut lines = changed_inputs(&then.inputs, &now.inputs);
-    if then.title() != now.title() {
-        lines
-            .insert(0, format!("it was for the {}, and this is the {}", then.title(), now.title()));
+    let (was, is) = (procedures.title(then), procedures.title(now));
+    if was != is {
+        lines.insert(0, format!("it was for the {was}, and this is the {is}"));
     }
     let hosts = |plan: &Plan| {
         plan.release.as_ref().map(|release| release.hosts.clone()).unwrap_or_default()
@@ -98,8 +98,9 @@ mod tests {
             "steps": [{"name": "a", "function": "salt.state", "hosts": ["w1"]}],
             "inputs": {}, "salt": "0f", "release": null}}"#;
         let then = serde_json::from_str::<Saved>(frozen).unwrap().plan;
-        assert!(moved(&then, &then).is_none());
-        let error = moved(&then, &Plan { steps: Vec::new(), ..then.clone() }).unwrap();
+        assert!(moved(Procedures(&[]), &then, &then).is_none());
+        let error =
+            moved(Procedures(&[]), &then, &Plan { steps: Vec::new(), ..then.clone() }).unwrap();
         assert!(error.message.contains("- step a on [w1]"), "{error}");
     }
 

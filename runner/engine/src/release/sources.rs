@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltern_model::{Code, Diagnostic};
+use saltern_model::{Code, Diagnostic, list_briefly};
 use semver::Version;
 
 use super::catalog::Catalog;
@@ -11,7 +11,6 @@ use super::manifest::Release;
 use super::record::{Inquiry, Record};
 use crate::Fleet;
 use crate::fleet::{Host, Setback};
-use crate::orchestration::some;
 
 pub(super) struct Source {
     pub(super) version: Option<Version>,
@@ -106,7 +105,7 @@ impl Sources {
             }
         }
         let objection = |(version, hosts): (_, Vec<_>)| {
-            objection(version, &some(&hosts), release, target, catalog)
+            objection(version, &list_briefly(&hosts), release, target, catalog)
         };
         found.extend(by_version.into_iter().filter_map(objection));
         found

@@ -1,5 +1,6 @@
 //! `upgrade plan` and `upgrade apply`. A plan is the dry run of the same steps.
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,15 +10,19 @@ use semver::Version;
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
-use super::catalog::{Catalog, Wanted};
+use super::catalog::{Catalog, choose, or_setting};
 use super::manifest::{Release, parse_version};
 use super::nodes::{self, Matched};
 use super::record::Inquiry;
 use super::sources::Sources;
-use super::{Given, preflight, saved};
+use super::{UpgradeProcedure, options, preflight, saved};
 use crate::journal::{Plan, PlannedRelease, Run, Survey};
-use crate::orchestration::{Launch, Outline, digest_inputs, look_around, unfinished_run};
+use crate::orchestration::{
+    Launch, Outline, Procedures, digest_inputs, in_the_way, look_around, new_plan, unfinished_run,
+    with_shipped_files_of,
+};
 use crate::{Applied, Course, Fleet, Orchestrated, Report, Resumption, RunStatus, Verdict};
+use crate::{Given, Wanted};
 
 /// Asks the admin whether to go on with a plan, given what its checks found. It may block
 /// until the token is cancelled.
@@ -39,8 +44,11 @@ pub struct Upgrade {
     pub confirm: Option<Confirm>,
 }
 
-pub async fn upgrade(fleet: &Arc<Fleet>, upgrade: Upgrade) -> Orchestrated {
-    upgrade.run(fleet).await.unwrap_or_else(|errors| Orchestrated::refused(fleet, errors))
+pub async fn upgrade(fleet: &Arc<Fleet>, procedures: Procedures, upgrade: Upgrade) -> Orchestrated {
+    upgrade
+        .run(fleet, procedures)
+        .await
+        .unwrap_or_else(|errors| Orchestrated::refused(fleet, errors))
 }
 
 /// A release, and what the hosts have to say to it.
@@ -53,10 +61,18 @@ struct Goal {
 }
 
 impl Upgrade {
-    async fn run(&self, fleet: &Arc<Fleet>) -> Result<Orchestrated, Vec<Diagnostic>> {
+    async fn run(
+        &self,
+        fleet: &Arc<Fleet>,
+        procedures: Procedures,
+    ) -> Result<Orchestrated, Vec<Diagnostic>> {
         let expected = self.expect.as_deref().map(saved::load).transpose()?;
-        let wanted = self.wanted(expected.as_ref()).or_setting(&fleet.project);
-        let (release, version) = wanted.choose(&fleet.project)?;
+        let fleet = &match &expected {
+            Some(plan) => with_shipped_files_of(fleet, plan, false)?,
+            None => fleet.clone(),
+        };
+        let wanted = or_setting(self.wanted(expected.as_ref()), &fleet.project);
+        let (release, version) = choose(&wanted, &fleet.project)?;
         let assumed = self.from.as_deref().map(parse_version).transpose()?;
         let (fleet, matched) = match release.is_on_nodes {
             true => nodes::match_hosts(fleet).await?,
@@ -74,17 +90,17 @@ impl Upgrade {
             has_cluster,
         )
         .await?;
-        if let Some(run) = unfinished_run(&runs) {
+        if let Some(run) = unfinished_run(procedures, &runs) {
             let is_same = run
                 .plan
                 .release
                 .as_ref()
                 .is_some_and(|its| its.product == release.product && its.version == version);
-            let status = RunStatus::of(run, survey.hold(&runs));
+            let status = RunStatus::of(&UpgradeProcedure, run, survey.hold(&runs));
             return if is_same && expected.is_none() {
-                self.go_on(fleet, run, status, wanted.release).await
+                self.go_on(fleet, procedures, run, status, wanted.release).await
             } else {
-                Err(run.in_the_way().into())
+                Err(in_the_way(procedures, run).into())
             };
         }
         let inquiry = Inquiry::new(
@@ -96,6 +112,7 @@ impl Upgrade {
         let sources = Sources::ask(fleet, hosts, &inquiry, &version, assumed.as_ref()).await;
         self.start(
             fleet,
+            procedures,
             Goal { release, version, folder: wanted.release, sources, matched },
             expected,
             survey,
@@ -119,24 +136,25 @@ impl Upgrade {
     async fn go_on(
         &self,
         fleet: &Arc<Fleet>,
+        procedures: Procedures,
         run: &Run,
         status: RunStatus,
         release: Option<PathBuf>,
     ) -> Result<Orchestrated, Vec<Diagnostic>> {
         if fleet.dry_run() && self.save.is_some() {
-            return Err(run.in_the_way().into());
+            return Err(in_the_way(procedures, run).into());
         }
         if fleet.dry_run() {
             return Ok(Orchestrated {
                 run: Some(status),
                 note: Some("this upgrade is in progress".into()),
-                ..Orchestrated::default()
+                ..Orchestrated::empty(fleet)
             });
         }
-        self.ask(fleet, &run.plan, &Report::default())?;
-        let (course, options) = (self.course.clone(), self.options.clone());
-        let resumption = Resumption { course, release, options, ..Resumption::default() };
-        Ok(crate::resume(fleet, resumption).await)
+        self.ask(fleet, &run.plan, &Report::empty(fleet))?;
+        let (course, values) = (self.course.clone(), self.options.clone());
+        let resumption = Resumption { course, release, values, ..Resumption::default() };
+        Ok(crate::resume(fleet, procedures, resumption).await)
     }
 
     fn ask(&self, fleet: &Fleet, plan: &Plan, checked: &Report<Applied>) -> Result<(), Diagnostic> {
@@ -161,7 +179,7 @@ impl Upgrade {
             Some(saved) => planned.options = saved.options.clone(),
             None => {
                 let usual = fleet.project.settings.options.get(&release.product);
-                release.options.choose(&mut planned.options, &Given::in_settings(usual))?;
+                release.options.choose(&mut planned.options, &options::in_settings(usual))?;
             }
         }
         release.options.choose(&mut planned.options, &self.options)?;
@@ -171,75 +189,65 @@ impl Upgrade {
     async fn start(
         &self,
         fleet: &Arc<Fleet>,
+        procedures: Procedures,
         goal: Goal,
         expected: Option<Plan>,
         survey: Survey,
     ) -> Result<Orchestrated, Vec<Diagnostic>> {
         let catalog = Catalog::of(&fleet.project, goal.folder.as_deref());
         let Some(source) = goal.sources.oldest() else { return Err(goal.why_no_source(&catalog)) };
-        let mut planned = self.planned(fleet, &goal, source, expected.as_ref())?;
+        let planned = self.planned(fleet, &goal, source, expected.as_ref())?;
         let fleet = &goal.release.enter(fleet, &planned)?;
         let mut report = Report::starting(fleet);
-        report.note(None, goal.matched.warnings.clone(), &fleet.project.secrets);
+        report.note(None, goal.matched.warnings.clone());
         let plan = Plan {
             sls: vec![goal.release.orchestration.clone()],
-            release: Some(planned.clone().into()),
-            ..Plan::for_fleet(fleet)
+            release: Some(planned.into()),
+            ..new_plan(fleet)
         };
-        let Some(mut outline) = Outline::list(fleet, plan, None, &mut report).await else {
-            return Ok(Orchestrated::of(report));
-        };
-        let hosts = choose_turns(&mut outline);
-        let mut errors = goal.sources.objections(&hosts, &goal.release, &goal.version, &catalog);
-        // A plan goes on past these, so that the release's own checks have their say too.
-        let goes_on = fleet.dry_run() && goal.release.check.is_some();
-        let late: Vec<_> =
-            errors.extract_if(.., |error| goes_on && error.code != Code::Downgrade).collect();
-        let is_there = |host: &String| {
-            goal.sources.is(host, |source| {
-                source.version.as_ref() == Some(&goal.version) && !source.is_unsettled
-            })
-        };
-        if report.verdict() == Verdict::Fine
-            && !hosts.is_empty()
-            && hosts.iter().all(is_there)
-            && expected.is_none()
-        {
-            let note = format!(
-                "nothing to do: {} is at {} on every host",
-                planned.product, planned.version
+        let mut late = Vec::new();
+        let edit = |outline: &mut Outline, report: &mut Report<Applied>| {
+            let hosts = choose_turns(outline);
+            if report.verdict() == Verdict::Fine && goal.is_reached_on(&hosts) && expected.is_none()
+            {
+                let (product, version) = (&goal.release.product, &goal.version);
+                return ControlFlow::Break(format!(
+                    "nothing to do: {product} is at {version} on every host"
+                ));
+            }
+            let mut errors =
+                goal.sources.objections(&hosts, &goal.release, &goal.version, &catalog);
+            // A plan goes on past these, so that the release's own checks have their say too.
+            let goes_on = fleet.dry_run() && goal.release.check.is_some();
+            late.extend(errors.extract_if(.., |error| goes_on && error.code != Code::Downgrade));
+            goal.leave_out_finished_hosts(&mut outline.plan, &hosts);
+            let last = expected.iter().flat_map(|plan| &plan.last).chain(&self.course.last);
+            errors.extend(outline.put_last(&last.cloned().collect::<Vec<_>>(), None));
+            let basis = expected.as_ref().unwrap_or(&outline.plan);
+            (outline.plan.inputs, outline.plan.salt) =
+                (block_in_place(|| digest_inputs(&fleet.project, basis)), basis.salt.clone());
+            errors.extend(
+                expected
+                    .as_ref()
+                    .and_then(|expected| saved::moved(procedures, expected, &outline.plan)),
             );
-            return Ok(Orchestrated { note: Some(note), ..Orchestrated::of(report) });
-        }
-        let is_due = |host: &String| !goal.sources.is(host, |source| source.is_complete);
-        let bearing = outline
-            .plan
-            .steps
-            .iter_mut()
-            .filter(|step| step.takes_version || step.upgrades.is_some());
-        bearing.for_each(|step| step.hosts.retain(is_due));
-        planned.hosts = goal.due(&hosts);
-        let last = expected.iter().flat_map(|plan| &plan.last).chain(&self.course.last);
-        errors.extend(outline.put_last(&last.cloned().collect::<Vec<_>>(), None));
-        let plan = &mut outline.plan;
-        plan.release = Some(planned.into());
-        plan.salt = expected.as_ref().map_or(plan.salt.clone(), |expected| expected.salt.clone());
-        plan.inputs = block_in_place(|| digest_inputs(&fleet.project, &plan.salt));
-        errors.extend(expected.and_then(|expected| saved::moved(&expected, plan)));
-        errors.extend(outline.unknown_in(&self.course));
-        report.note(None, errors, &fleet.project.secrets);
-        outline.check(fleet, None, &mut report).await;
-        if report.verdict() != Verdict::Fine {
-            return Ok(Orchestrated::of(report).and(fleet, late));
-        }
-        report.note(None, late, &fleet.project.secrets);
-        let launch = Launch::new(outline, self.course.clone(), report);
-        self.launch(fleet, launch, survey, goal.release.check.as_deref()).await
+            report.note(None, errors);
+            ControlFlow::Continue(())
+        };
+        let mut launch =
+            match Launch::prepare(fleet, procedures, plan, self.course.clone(), report, edit).await
+            {
+                Ok(launch) => launch,
+                Err(answer) => return Ok(answer.and(late)),
+            };
+        launch.report.note(None, late);
+        self.launch(fleet, procedures, launch, survey, goal.release.check.as_deref()).await
     }
 
     async fn launch(
         &self,
         fleet: &Arc<Fleet>,
+        procedures: Procedures,
         launch: Launch,
         survey: Survey,
         check: Option<&str>,
@@ -247,8 +255,8 @@ impl Upgrade {
         let plan = launch.outline.plan.clone();
         if !fleet.dry_run() {
             let checked = match check {
-                Some(stage) => preflight::simulate(fleet, &plan, stage).await,
-                None => Orchestrated::default(),
+                Some(stage) => preflight::simulate(fleet, procedures, &plan, stage).await,
+                None => Orchestrated::empty(fleet),
             };
             if checked.report.verdict() != Verdict::Fine {
                 return Ok(checked);
@@ -258,11 +266,30 @@ impl Upgrade {
         let done = launch.start(fleet, survey).await;
         // A plan with a problem in it is not one to approve.
         let file = self.save.as_deref().filter(|_| done.report.verdict() == Verdict::Fine);
-        Ok(done.and(fleet, Vec::from_iter(file.and_then(|file| saved::save(&plan, file).err()))))
+        Ok(done.and(Vec::from_iter(file.and_then(|file| saved::save(&plan, file).err()))))
     }
 }
 
 impl Goal {
+    fn is_reached_on(&self, hosts: &[String]) -> bool {
+        let is_there = |host: &String| {
+            self.sources
+                .is(host, |it| it.version.as_ref() == Some(&self.version) && !it.is_unsettled)
+        };
+        !hosts.is_empty() && hosts.iter().all(is_there)
+    }
+
+    /// `hosts` are those that some step gives the new version.
+    fn leave_out_finished_hosts(&self, plan: &mut Plan, hosts: &[String]) {
+        let is_due = |host: &String| !self.sources.is(host, |source| source.is_complete);
+        let bearing =
+            plan.steps.iter_mut().filter(|step| step.takes_version || step.upgrades.is_some());
+        bearing.for_each(|step| step.hosts.retain(is_due));
+        if let Some(release) = &mut plan.release {
+            Arc::make_mut(release).hosts = self.due(hosts);
+        }
+    }
+
     /// Those of `hosts` that have the release still before them, with their versions.
     fn due<'a>(&self, hosts: impl IntoIterator<Item = &'a String>) -> IndexMap<String, Version> {
         let due = hosts.into_iter().filter(|host| !self.sources.is(host, |it| it.is_complete));
@@ -301,26 +328,4 @@ pub(crate) fn choose_turns(outline: &mut Outline) -> Vec<String> {
         hosts.extend(step.hosts.iter().filter(|_| is_picked).cloned());
     }
     hosts.into_iter().collect()
-}
-
-/// The fleet under a release, and a plan with no steps yet. No host is asked, so the source is
-/// taken to be the first version that `from` names.
-pub(crate) fn for_review(
-    fleet: &Fleet,
-    wanted: Wanted,
-) -> Result<(Arc<Fleet>, Plan), Vec<Diagnostic>> {
-    let mut wanted = wanted.or_setting(&fleet.project);
-    // A series is reviewed as its first version.
-    let named = wanted.release.as_deref().and_then(|folder| Release::on_disk(folder).ok());
-    wanted.to = wanted.to.or(named.map(|release| release.version.to_string()));
-    let (release, version) = wanted.choose(&fleet.project)?;
-    let source = release.from.comparators.first().map_or(version.clone(), |first| {
-        Version::new(first.major, first.minor.unwrap_or(0), first.patch.unwrap_or(0))
-    });
-    let planned = release.planned(&version, &source, None);
-    let fleet = release.enter(fleet, &planned)?;
-    Ok((
-        fleet,
-        Plan { sls: vec![release.orchestration], release: Some(planned.into()), ..Plan::default() },
-    ))
 }

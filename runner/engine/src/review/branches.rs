@@ -80,5 +80,5 @@ pub(super) fn never_rendered(project: &Project) -> impl Iterator<Item = String> 
         .into_iter()
         .flat_map(branches)
         .map(|branch| branch.position.to_string())
-        .filter(|place| !place.starts_with(crate::project::shipped::PREFIX))
+        .filter(|place| !place.starts_with(crate::project::SHIPPED_PREFIX))
 }

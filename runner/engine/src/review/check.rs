@@ -4,19 +4,17 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use saltern_model::{Code, Diagnostic, Severity};
+use saltern_model::{Code, Diagnostic, Severity, Value};
 use serde::Serialize;
 
 use super::basis::StandIns;
 use super::checker::{Checker, Found};
-use super::journey::{orchestrations_among, releases};
+use super::journey::{orchestrations_among, outermost};
 use super::lints::Lints;
 use super::rendering::{as_reviewed, playbook_names};
 use super::{Basis, branches, clients, silence};
-use crate::orchestration::follow::Followed;
-use crate::orchestration::roll;
-use crate::project::shipped::shipped_text;
-use crate::{HostReport, Project, Report, Surroundings, Wanted};
+use crate::orchestration::Procedures;
+use crate::{HostReport, Project, Report, Surroundings};
 
 #[derive(Serialize)]
 pub struct CheckReport {
@@ -38,18 +36,10 @@ pub struct CheckedHost {
     pub states_checked: usize,
 }
 
-/// Takes out the project's copies of a shipped procedure's files, which mean nothing by themselves.
-fn take_copies(project: &Project, names: &mut Vec<String>, procedure: &str) -> Vec<String> {
-    let is_copy = |name: &mut String| {
-        name.strip_prefix(procedure).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-            && project.path_of(name).is_some_and(|path| shipped_text(&path).is_some())
-    };
-    names.extract_if(.., is_copy).collect()
-}
-
 /// With no `sls`: each host's top file, and then every other SLS by itself.
 pub async fn check(
     project: &Arc<Project>,
+    procedures: Procedures,
     surroundings: &Surroundings,
     sls: &[String],
 ) -> Result<CheckReport, Vec<Diagnostic>> {
@@ -62,37 +52,27 @@ pub async fn check(
     });
     let mut found = Found::default();
     let mut names = if sls.is_empty() { playbook_names(project) } else { sls.to_vec() };
-    // A roll's files make sense only with what it puts in the pillar.
-    let roll = roll::review(&fleet).await;
-    if sls.is_empty() || names.iter().any(|name| roll.files.contains(name)) {
-        let findings = roll.findings.into_iter().map(|it| as_reviewed(it, fleet.is_of_profiles()));
-        found.findings.extend(findings.map(|finding| (None, finding)));
-        found.files.extend(
-            roll.files.iter().filter(|name| !project.is_shipped(name) || *name == "roll").cloned(),
-        );
-        names.retain(|name| !roll.files.contains(name));
+    let (mut of_procedures, mut pillar) = (Vec::new(), Value::Null);
+    for procedure in procedures.0 {
+        let checked = procedure.check_offline(&fleet, &mut names, sls.is_empty()).await;
+        let findings =
+            checked.findings.into_iter().map(|it| as_reviewed(it, fleet.is_of_profiles()));
+        found.findings.extend(findings.chain(checked.not_checked).map(|finding| (None, finding)));
+        found.files.extend(checked.files);
+        of_procedures.extend(checked.plans);
+        if !checked.pillar.is_null() {
+            pillar.merge(checked.pillar);
+        }
     }
-    if roll.files.is_empty() {
-        let idle = take_copies(project, &mut names, "roll").into_iter().map(|name| {
-            let message = format!("`{name}` is not checked, since the pillar has no `roll:groups`");
-            (None, Diagnostic::warning(Code::NotChecked, message).hint("declare the groups"))
-        });
-        found.findings.extend(idle);
-    }
-    let edits_the_upgrade = !take_copies(project, &mut names, "upgrade.kubeadm").is_empty();
     let orchestrations = orchestrations_among(&fleet, &names).await;
     let plain: Vec<_> = names.into_iter().filter(|name| !orchestrations.contains(name)).collect();
-    let mut followed: Vec<_> = orchestrations.into_iter().map(Followed::Orchestration).collect();
-    if sls.is_empty() {
-        followed.extend(releases(project));
-    }
-    followed.extend(edits_the_upgrade.then(|| Followed::Release(Wanted::newest_shipped())));
-    checker.long_runs(&fleet, &hosts, followed, &mut found).await;
+    let itineraries = outermost(&fleet, &orchestrations, of_procedures).await;
+    checker.long_runs(&fleet, &hosts, itineraries, &mut found).await;
     if sls.is_empty() {
         let assigned = checker.assigned(&fleet, &hosts, &[], &mut found).await;
-        let (fleet, hosts) = match roll.pillar.is_null() {
+        let (fleet, hosts) = match pillar.is_null() {
             true => (fleet, hosts),
-            false => (fleet.fork(&roll.pillar), hosts.iter().map(|host| host.renewed()).collect()),
+            false => (fleet.fork(&pillar), hosts.iter().map(|host| host.renewed()).collect()),
         };
         checker.others(&fleet, &hosts, plain, assigned, &mut found).await;
     } else if !plain.is_empty() {
@@ -116,7 +96,7 @@ pub async fn check(
     );
     let never_rendered: IndexSet<_> =
         projects.iter().flat_map(|project| branches::never_rendered(project)).collect();
-    let mut report = Report::default();
+    let mut report = Report::new(&project.secrets);
     let modules =
         projects.iter().flat_map(|project| project.module_warnings()).map(|warning| match warning
             .code
@@ -132,7 +112,7 @@ pub async fn check(
         if projects.iter().any(|project| silence::is_silenced(project, &finding)) {
             silenced.insert(finding);
         } else {
-            report.note(host.as_deref(), finding.into(), &project.secrets);
+            report.note(host.as_deref(), finding.into());
         }
     }
     for (id, states_checked) in found.states {

@@ -11,7 +11,7 @@ use super::journey;
 use super::lints::Lints;
 use super::rendering::{Rendering, as_reviewed};
 use crate::fleet::{Host, Setback, Versions};
-use crate::orchestration::follow::Followed;
+use crate::orchestration::follow::Itinerary;
 use crate::prepare::{self, ClusterClaims, Contradictions, Preparer};
 use crate::{Fleet, Project};
 
@@ -91,14 +91,13 @@ impl Checker {
         self: &Arc<Self>,
         fleet: &Arc<Fleet>,
         hosts: &[Arc<Host>],
-        followed: Vec<Followed>,
+        itineraries: Vec<Arc<Itinerary>>,
         found: &mut Found,
     ) {
-        for (followed, itinerary, findings) in journey::outermost(fleet, followed).await {
-            if matches!(followed, Followed::Release(_)) {
-                found.releases.extend(itinerary.legs.first().map(|leg| leg.fleet.project.clone()));
-            }
-            found.findings.extend(findings.into_iter().map(|finding| (None, finding)));
+        for itinerary in itineraries {
+            let projects = itinerary.legs.iter().take(1).map(|leg| leg.fleet.project.clone());
+            found.releases.extend(projects.filter(|project| !Arc::ptr_eq(project, &fleet.project)));
+            found.findings.extend(itinerary.findings.iter().map(|finding| (None, finding.clone())));
             let travellers: Vec<_> = hosts.iter().chain([&fleet.runner]).cloned().collect();
             let outcomes = fleet.each(travellers.clone(), |_, host| {
                 let (checker, itinerary) = (self.clone(), itinerary.clone());

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::orchestration::Procedures;
 use indexmap::IndexMap;
 use saltern_model::{Code, Diagnostic, Severity};
 use serde::Serialize;
@@ -47,6 +48,7 @@ pub struct DiffedHost {
 /// `flags` are the command line's, which hold for both sides.
 pub async fn diff(
     project: &Arc<Project>,
+    procedures: Procedures,
     flags: Settings,
     surroundings: &Surroundings,
     revision: &str,
@@ -64,8 +66,9 @@ pub async fn diff(
         (stand_ins.fleet(&old_project, surroundings), stand_ins.fleet(project, surroundings));
     let mut hosts = stand_ins.hosts(&fleet).await?;
     let is_same_upgrade = old_project.settings.upgrade == project.settings.upgrade;
-    let old_side = Arc::new(Side::of(old_fleet, sls, is_same_upgrade).await);
-    let new_side = Arc::new(Side::of(fleet.clone(), sls, true).await);
+    let earlier = if is_same_upgrade { procedures } else { Procedures(&[]) };
+    let old_side = Arc::new(Side::of(old_fleet, sls, earlier).await);
+    let new_side = Arc::new(Side::of(fleet.clone(), sls, procedures).await);
     let real_hosts = hosts.len();
     if old_side.has_long_runs() || new_side.has_long_runs() {
         hosts.insert(0, fleet.runner.clone());
@@ -92,7 +95,7 @@ pub async fn diff(
         let is_new = |old: &Diagnostic| !findings.iter().any(|found| found.message == old.message);
         let of_old = old.findings.iter().filter(|found| !old.is_complete && is_new(found));
         let of_old: Vec<_> = of_old.map(|old| about_revision(old, revision, &checkout)).collect();
-        report.note(Some(&host.id), [findings, of_old].concat(), &project.secrets);
+        report.note(Some(&host.id), [findings, of_old].concat());
         let complete = old.is_complete && is_complete;
         let changed = if differences.is_empty() { complete.then_some(false) } else { Some(true) };
         report.record(
@@ -141,15 +144,18 @@ fn open_revision(
             let _ = std::fs::create_dir_all(root);
         }
     }
-    let old = Project::open_untrusted(&old_folder, Settings { facts, grains, ..flags }).map_err(
-        |errors| {
-            let as_error = |old| Diagnostic {
-                severity: Severity::Error,
-                ..about_revision(old, revision, &checkout)
-            };
-            errors.iter().map(as_error).collect::<Vec<_>>()
-        },
-    )?;
+    let old = Project::open_untrusted(
+        &old_folder,
+        Settings { facts, grains, ..flags },
+        project.extra_modules(),
+    )
+    .map_err(|errors| {
+        let as_error = |old| Diagnostic {
+            severity: Severity::Error,
+            ..about_revision(old, revision, &checkout)
+        };
+        errors.iter().map(as_error).collect::<Vec<_>>()
+    })?;
     Ok((checkout, Arc::new(old.sharing_secrets_with(project))))
 }
 

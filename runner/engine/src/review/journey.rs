@@ -3,15 +3,16 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use saltern_model::{Diagnostic, Map, has_errors};
+use saltern_model::{Map, has_errors};
 use tokio::task::block_in_place;
 
 use super::rendering::{Rendering, as_reviewed};
+use crate::Fleet;
 use crate::fleet::{Host, RUNNER, Setback};
-use crate::orchestration::follow::{Followed, Itinerary, follow};
+use crate::orchestration::follow::Itinerary;
 use crate::orchestration::stage::Body;
+use crate::orchestration::{Extent, Procedures};
 use crate::prepare::Preparer;
-use crate::{Fleet, Project, Report, Wanted, release};
 
 /// Those of `names` that have steps for other hosts.
 pub(super) async fn orchestrations_among(fleet: &Arc<Fleet>, names: &[String]) -> Vec<String> {
@@ -36,37 +37,41 @@ pub(super) async fn orchestrations_among(fleet: &Arc<Fleet>, names: &[String]) -
     block_in_place(|| names.iter().filter(has_steps).cloned().collect())
 }
 
-/// The one that saltern.yaml names, and each under `releases/`.
-pub(super) fn releases(project: &Project) -> impl Iterator<Item = Followed> {
-    let folders = release::own_folders(&project.settings.folder).into_iter();
-    let each = folders.map(|folder| Wanted { release: Some(folder), ..Wanted::default() });
-    project.settings.upgrade.clone().into_iter().chain(each).map(Followed::Release)
+pub(super) async fn of_procedures(
+    fleet: &Arc<Fleet>,
+    procedures: Procedures,
+    extent: Extent,
+) -> Vec<Itinerary> {
+    let mut all = Vec::new();
+    for procedure in procedures.0 {
+        all.extend(procedure.offline_plans(fleet, extent).await);
+    }
+    all
 }
 
-/// The legs of each, and what is wrong with the steps themselves. An orchestration that another
-/// runs is left out: it counts only as part of that one, with its pillar.
+/// The plans of `orchestrations`, and then `others`. An orchestration that another runs is left
+/// out: it counts only as part of that one, with its pillar.
 pub(super) async fn outermost(
     fleet: &Arc<Fleet>,
-    followed: Vec<Followed>,
-) -> Vec<(Followed, Arc<Itinerary>, Vec<Diagnostic>)> {
-    let mut all = Vec::new();
-    for each in followed {
-        let mut report = Report::default();
-        let itinerary = Arc::new(follow(fleet, each.clone(), &mut report).await);
-        let findings = report.findings().into_iter().map(|found| found.diagnostic.clone());
-        let findings = findings.map(|found| as_reviewed(found, fleet.is_of_profiles())).collect();
-        all.push((each, itinerary, findings));
+    orchestrations: &[String],
+    others: Vec<Itinerary>,
+) -> Vec<Arc<Itinerary>> {
+    let mut own = Vec::new();
+    for name in orchestrations {
+        own.push((name, Itinerary::of_orchestration(fleet, name).await));
     }
-    let inner: HashSet<_> =
-        all.iter().flat_map(|(_, itinerary, _)| itinerary.inner_files()).cloned().collect();
+    let all = own.iter().map(|(_, itinerary)| itinerary).chain(&others);
+    let inner: HashSet<_> = all.flat_map(Itinerary::inner_files).cloned().collect();
     // One that runs itself stays, or nothing would report that.
-    all.retain(|(followed, itinerary, _)| match followed {
-        Followed::Orchestration(name) => {
-            !inner.contains(name) || itinerary.inner_files().any(|file| file == name)
-        }
-        Followed::Release(_) => true,
+    own.retain(|(name, itinerary)| {
+        !inner.contains(*name) || itinerary.inner_files().any(|file| file == *name)
     });
-    all
+    let reviewed = |itinerary: Itinerary| {
+        let findings = itinerary.findings.into_iter();
+        let findings = findings.map(|found| as_reviewed(found, fleet.is_of_profiles())).collect();
+        Arc::new(Itinerary { findings, ..itinerary })
+    };
+    own.into_iter().map(|(_, itinerary)| itinerary).chain(others).map(reviewed).collect()
 }
 
 /// What a leg provides holds for the legs after it.

@@ -22,6 +22,6 @@ pub use basis::Basis;
 pub use check::{CheckReport, CheckedHost, check};
 pub use compare::{Difference, Kind as DifferenceKind};
 pub use diff::{DiffReport, DiffedHost, Group, diff};
-pub(crate) use expect::confirm_digest;
+pub use expect::ExpectedDigest;
 
 pub use save::{SavedReport, save_facts};

@@ -13,7 +13,7 @@ use super::basis::today;
 use super::journey;
 use super::rendering::{Rendering, playbook_names};
 use crate::fleet::{Host, Setback};
-use crate::orchestration::follow::Followed;
+use crate::orchestration::{Extent, Procedures};
 use crate::prepare::Preparer;
 use crate::saved::{Lookup, SavedCluster, SavedFacts, SavedHost, Schemas};
 use crate::{Fleet, HostReport, Report};
@@ -28,13 +28,14 @@ pub struct SavedReport {
 /// The fleet must have a notebook. A host that is not asked, or cannot be, keeps what the folder has of it.
 pub async fn save_facts(
     fleet: &Arc<Fleet>,
+    procedures: Procedures,
     folder: &Path,
 ) -> Result<Report<SavedReport>, Vec<Diagnostic>> {
     let earlier = SavedFacts::exist_in(folder).then(|| SavedFacts::read(folder)).transpose()?;
     let mut report = Report::starting(fleet);
     let targeted = fleet.targeted().await?;
     let uses_cluster = render_everything(fleet, &targeted, &mut report).await
-        | follow_long_runs(fleet, &targeted, &mut report).await;
+        | follow_long_runs(fleet, procedures, &targeted, &mut report).await;
     let cluster = saved_cluster(fleet, uses_cluster, &mut report).await;
     let (mut hosts, mut kept_some) = (Vec::new(), false);
     for host in fleet.hosts.values() {
@@ -128,6 +129,7 @@ async fn render(
 /// states and modules of their own.
 async fn follow_long_runs(
     fleet: &Arc<Fleet>,
+    procedures: Procedures,
     hosts: &[Arc<Host>],
     report: &mut Report<SavedReport>,
 ) -> bool {
@@ -135,9 +137,9 @@ async fn follow_long_runs(
         |host: &&Arc<Host>| report.hosts.get(&host.id).is_some_and(|it| it.error.is_none());
     let hosts: Vec<_> = hosts.iter().filter(is_well).cloned().collect();
     let own = journey::orchestrations_among(fleet, &playbook_names(&fleet.project)).await;
-    let all = own.into_iter().map(Followed::Orchestration).chain(journey::releases(&fleet.project));
+    let others = journey::of_procedures(fleet, procedures, Extent::All).await;
     let mut uses_cluster = false;
-    for (_, itinerary, _) in journey::outermost(fleet, all.collect()).await {
+    for itinerary in journey::outermost(fleet, &own, others).await {
         let journeys = fleet.each(hosts.iter().cloned(), |_, host| {
             let itinerary = itinerary.clone();
             async move {
@@ -178,13 +180,10 @@ async fn saved_cluster(
     is_used: bool,
     report: &mut Report<SavedReport>,
 ) -> Option<SavedCluster> {
-    let settings = &fleet.project.settings;
-    let is_named =
-        settings.kubeconfig.is_some() || settings.context.is_some() || settings.kube_via.is_some();
-    if !is_used && !is_named {
+    if !is_used && !fleet.project.settings.names_a_cluster() {
         return None;
     }
-    match futures::try_join!(fleet.cluster.version(), fleet.cluster.get_text("/openapi/v2")) {
+    match futures::try_join!(fleet.cluster().version(), fleet.cluster().get_text("/openapi/v2")) {
         Ok((version, openapi)) => {
             let schemas =
                 Schemas::from_openapi(&serde_json::from_str(&openapi).unwrap_or_default());
@@ -195,7 +194,7 @@ async fn saved_cluster(
                 Code::ClusterUnreachable,
                 format!("the cluster's facts were not saved: {error}"),
             );
-            report.note(None, error.into(), &fleet.project.secrets);
+            report.note(None, error.into());
             None
         }
     }

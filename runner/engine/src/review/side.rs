@@ -10,7 +10,8 @@ use super::journey;
 use super::rendering::{Rendering, as_reviewed, playbook_names};
 use super::work::HostWork;
 use crate::fleet::{Host, RUNNER, Setback};
-use crate::orchestration::follow::{Followed, Itinerary};
+use crate::orchestration::follow::Itinerary;
+use crate::orchestration::{Extent, Procedures};
 use crate::prepare::Preparer;
 use crate::{Fleet, Project};
 
@@ -71,21 +72,18 @@ impl Side {
         Self { fleet, applied: Some(sls.to_vec()), others, itineraries, findings, rendered }
     }
 
-    /// With no `sls`: the top file, every orchestration and, `with_upgrade`, saltern.yaml's upgrade.
-    pub(super) async fn of(fleet: Arc<Fleet>, sls: &[String], with_upgrade: bool) -> Self {
+    /// With no `sls`: the top file, every orchestration, and what saltern.yaml asks of `procedures`.
+    pub(super) async fn of(fleet: Arc<Fleet>, sls: &[String], procedures: Procedures) -> Self {
         let project = fleet.project.clone();
         let names = if sls.is_empty() { playbook_names(&project) } else { sls.to_vec() };
         let orchestrations = journey::orchestrations_among(&fleet, &names).await;
         let plain: Vec<_> =
             names.into_iter().filter(|name| !orchestrations.contains(name)).collect();
-        let upgrade = project.settings.upgrade.clone().filter(|_| with_upgrade && sls.is_empty());
+        let procedures = if sls.is_empty() { procedures } else { Procedures(&[]) };
+        let configured = journey::of_procedures(&fleet, procedures, Extent::Configured).await;
         let mut side = Self::of_apply(fleet.clone(), &[]);
-        let followed = orchestrations.into_iter().map(Followed::Orchestration);
-        let followed = followed.chain(upgrade.map(Followed::Release)).collect();
-        for (_, itinerary, findings) in journey::outermost(&fleet, followed).await {
-            side.itineraries.push(itinerary);
-            side.findings.extend(findings);
-        }
+        side.itineraries = journey::outermost(&fleet, &orchestrations, configured).await;
+        side.findings = side.itineraries.iter().flat_map(|it| it.findings.clone()).collect();
         if !sls.is_empty() {
             side.applied = Some(plain).filter(|plain| !plain.is_empty());
         } else if fleet.is_of_profiles() || project.path_of("top").is_none() {

@@ -1,10 +1,11 @@
 //! Running a state that is made of other states, and reporting it as one.
 
 use futures::future::BoxFuture;
+use saltern_contract::Failure;
 use saltern_model::Value;
 
 use super::turn::{Part, Turn};
-use super::{Ending, HostRun, Mode, Stop};
+use super::{Ending, HostRun, Mode, Status, Stop};
 use crate::StateReport;
 use crate::prepare::Playbook;
 
@@ -22,17 +23,16 @@ pub(super) fn run<'a>(
         let unknown_effects = turn.host.facts.lock().await.unknown_effects();
         let mut run = inner_run(turn, inner, part);
         let stopped = run.all().await;
-        let ending = Ending {
-            host_lost: matches!(stopped, Err(Stop::HostLost(_))),
-            may_fail: turn.host.facts.lock().await.unknown_effects() > unknown_effects,
-            ..as_one(&run.reports)
-        };
+        let may_fail = turn.host.facts.lock().await.unknown_effects() > unknown_effects;
+        let ending = Ending { may_fail, ..as_one(&run.reports) };
         match stopped {
-            Err(Stop::Interrupted) if !ending.failed() => Ending {
-                result: Some(false),
-                comment: "interrupted part of the way".into(),
-                ..ending
-            },
+            Err(Stop::HostLost(_)) => {
+                let failure = Failure::host_lost(&ending.comment);
+                ending.failing(failure)
+            }
+            Err(Stop::Interrupted) if !ending.failed() => {
+                ending.failing(Failure::new("interrupted part of the way"))
+            }
             _ => ending,
         }
     })
@@ -46,7 +46,7 @@ pub(super) fn predict<'a>(
 ) -> BoxFuture<'a, Ending> {
     Box::pin(async move {
         let run = inner_run(turn, inner, part);
-        let mut uncertain = false;
+        let mut uncertainty = None;
         for (state, step) in inner.states.iter().zip(&inner.steps) {
             if state.requisites.iter().any(|requisite| requisite.kind.is_a_condition()) {
                 continue;
@@ -55,9 +55,9 @@ pub(super) fn predict<'a>(
             if ending.changed() || ending.failed() {
                 return ending;
             }
-            uncertain |= ending.uncertain;
+            uncertainty = uncertainty.or(ending.uncertainty);
         }
-        Ending { uncertain, ..Ending::unchanged("") }
+        Ending::unchanged("").uncertain_if(uncertainty)
     })
 }
 
@@ -73,11 +73,12 @@ fn as_one(parts: &[StateReport]) -> Ending {
         (format!("{} {}", part.function, part.name).into(), Value::from(part.changes.clone()))
     });
     let is_predicted = parts.iter().any(|part| part.result.is_none());
-    Ending {
-        result: if failed.is_empty() { (!is_predicted).then_some(true) } else { Some(false) },
-        comment: if comments.is_empty() { "already as asked".into() } else { comments.join("\n") },
-        changes: changes.collect(),
-        uncertain: parts.iter().any(|part| part.uncertain),
-        ..Ending::default()
-    }
+    let status = match (failed.is_empty(), is_predicted) {
+        (false, _) => Status::failed(false),
+        (true, true) => Status::WouldChange,
+        (true, false) => Status::Unchanged,
+    };
+    let comment = if comments.is_empty() { "already as asked".into() } else { comments.join("\n") };
+    let uncertainty = parts.iter().find_map(|part| part.uncertainty.clone());
+    Ending::new(status, comment).with_changes(changes.collect()).uncertain_if(uncertainty)
 }

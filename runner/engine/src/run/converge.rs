@@ -5,18 +5,19 @@ use std::time::Duration;
 use saltern_contract::{
     Change, Decision, Facts, Failure, FailureKind, Observed, Reader, Wait, Writer,
 };
+use saltern_transport::Deadline;
 use tokio::sync::Mutex;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::sleep;
 
-use super::{Ending, Escort, reboot};
+use super::{Ending, Escort, Status, reboot};
 use crate::fleet::Host;
 use crate::{Event, Fleet};
 
 /// How often a state decides again because someone else changed its subject meanwhile.
 const MOST_CONFLICTS: u32 = 20;
 
-/// However near a wait's deadline is, its last look gets this long.
-const LAST_LOOK: Duration = Duration::from_secs(10);
+/// However near a wait's deadline is, its last poll gets this long.
+const LAST_POLL: Duration = Duration::from_secs(10);
 
 pub(super) type Decide<'a> = &'a (dyn Fn(&Facts) -> Observed<Decision> + Sync);
 
@@ -45,10 +46,10 @@ impl Site<'_> {
         facts.take_uncertainty();
         let ending = match facts.settle(reader, decide).await {
             Ok(Decision::Done(comment)) => Ending::unchanged(comment),
-            Ok(Decision::Change(_) | Decision::Wait(_)) => Ending::default(),
+            Ok(Decision::Change(_) | Decision::Wait(_)) => Ending::new(Status::WouldChange, ""),
             Err(failure) => failure.into(),
         };
-        doubted(ending, facts.take_uncertainty().is_some())
+        ending.on_facts(facts.take_uncertainty())
     }
 
     async fn simulate(self, reader: &Reader, decide: Decide<'_>) -> Ending {
@@ -58,43 +59,42 @@ impl Site<'_> {
         let ending = match facts.settle(reader, decide).await {
             Ok(Decision::Done(comment)) => Ending::unchanged(comment),
             Ok(Decision::Change(plan)) => {
-                let result = plan.is_notice().then_some(true);
+                let status = if plan.is_notice() { Status::Unchanged } else { Status::WouldChange };
                 let outcome = plan.simulate(&mut facts);
-                Ending {
-                    may_fail: facts.unknown_effects() > unknown_effects,
-                    ..Ending::of(result, outcome)
-                }
+                let may_fail = facts.unknown_effects() > unknown_effects;
+                Ending { may_fail, ..Ending::new(status, outcome.comment) }
+                    .with_changes(outcome.changes)
             }
-            Ok(Decision::Wait(wait)) => {
-                Ending::unknown(format!("would wait for {}; now: {}", wait.what, wait.last_seen))
-            }
+            Ok(Decision::Wait(wait)) => Ending::unknown(
+                format!("would wait for {}; now: {}", wait.what, wait.last_seen),
+                "a dry run does not wait",
+            ),
             Err(failure) => failure.into(),
         };
-        doubted(ending, facts.take_uncertainty().is_some())
+        ending.on_facts(facts.take_uncertainty())
     }
 
     async fn bring_about(self, decide: Decide<'_>) -> Ending {
         // Set once the change is made and only its confirmation is left.
         let mut made: Option<Ending> = None;
-        let mut waiting: Option<(Instant, Wait)> = None;
+        let mut waiting: Option<Deadline> = None;
         let mut conflicts = 0;
         loop {
             // A long command may have outlived the connection that started it.
             let reader = match self.host.reader(self.fleet).await {
                 Ok(reader) => reader,
-                Err(failure) => return made.unwrap_or_default().failing(failure),
+                Err(failure) => return failed(made, failure),
             };
             let mut facts = self.facts.lock().await;
             let looking = facts.settle(&reader, decide);
             let decision = match &waiting {
                 None => looking.await,
-                Some((deadline, wait)) => {
-                    let latest = (*deadline).max(Instant::now() + LAST_LOOK);
-                    timeout_at(latest, looking).await.unwrap_or_else(|_| Err(gave_up(wait)))
+                Some(deadline) => {
+                    deadline.bound(LAST_POLL, looking).await.unwrap_or_else(|it| Err(it.into()))
                 }
             };
             match decision {
-                Err(failure) => return made.unwrap_or_default().failing(failure),
+                Err(failure) => return failed(made, failure),
                 Ok(Decision::Done(comment)) => {
                     return made.unwrap_or_else(|| Ending::unchanged(comment));
                 }
@@ -102,7 +102,7 @@ impl Site<'_> {
                     facts.forget();
                     drop(facts);
                     if let Err(failure) = self.pause(wait, &mut waiting).await {
-                        return made.unwrap_or_default().failing(failure);
+                        return failed(made, failure);
                     }
                 }
                 Ok(Decision::Change(plan)) => {
@@ -125,7 +125,7 @@ impl Site<'_> {
                         }
                         None => plan.perform(&writer, &mut facts).await,
                     };
-                    let ending = Ending::of(Some(true), outcome);
+                    let ending = Ending::done(outcome);
                     match failure {
                         Some(Failure { kind: FailureKind::Stale, .. })
                             if conflicts < MOST_CONFLICTS =>
@@ -150,19 +150,14 @@ impl Site<'_> {
         Ok(Writer::new(reader).through(runner))
     }
 
-    async fn pause(self, wait: Wait, waiting: &mut Option<(Instant, Wait)>) -> Result<(), Failure> {
-        let before = waiting.take().filter(|(_, before)| before.what == wait.what);
-        let deadline = before
-            .as_ref()
-            .map_or_else(|| Instant::now() + wait.timeout, |(deadline, _)| *deadline);
-        if Instant::now() >= deadline {
-            return Err(gave_up(&wait));
+    async fn pause(self, wait: Wait, waiting: &mut Option<Deadline>) -> Result<(), Failure> {
+        let Wait { what, last_seen, timeout, interval } = wait;
+        waiting.take_if(|deadline| deadline.what() != what);
+        let deadline = waiting.get_or_insert_with(|| Deadline::new(&what, timeout, interval));
+        if deadline.saw(&last_seen)? {
+            self.note(&format!("waiting for {what}; now: {last_seen}"));
         }
-        if before.is_none_or(|(_, before)| before.last_seen != wait.last_seen) {
-            self.note(&format!("waiting for {}; now: {}", wait.what, wait.last_seen));
-        }
-        tokio::time::sleep_until(deadline.min(Instant::now() + wait.interval)).await;
-        *waiting = Some((deadline, wait));
+        deadline.pause().await;
         Ok(())
     }
 
@@ -171,24 +166,9 @@ impl Site<'_> {
     }
 }
 
-/// A refusal that rests on doubtful facts is no failure yet: what was not run may mend it.
-pub(super) fn doubted(ending: Ending, doubt: bool) -> Ending {
-    if doubt && ending.failed() && !ending.host_lost {
-        Ending::unknown(format!(
-            "would fail as things stand, unless an earlier step mends this: {}",
-            ending.comment
-        ))
-    } else {
-        Ending { uncertain: ending.uncertain || doubt, ..ending }
-    }
-}
-
-fn gave_up(wait: &Wait) -> Failure {
-    let seconds = wait.timeout.as_secs_f32();
-    Failure::new(format!(
-        "gave up after {seconds}s on {}; last seen: {}",
-        wait.what, wait.last_seen
-    ))
+/// `made` is the change that was made before, if any was.
+fn failed(made: Option<Ending>, failure: Failure) -> Ending {
+    made.unwrap_or_else(|| Ending::unchanged("")).failing(failure)
 }
 
 fn not_confirmed(plan: Change) -> Failure {

@@ -10,7 +10,6 @@ mod requisites;
 mod stretch;
 mod turn;
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,8 +20,8 @@ use tokio::task::block_in_place;
 use crate::fleet::{Host, INTERRUPTED, Once, Setback};
 use crate::prepare::{Playbook, SharedKey, Step};
 use crate::{Applied, Event, Fleet, HostReport, StateReport};
-use converge::doubted;
-pub(crate) use ending::Ending;
+
+pub(crate) use ending::{Ending, Status};
 pub(crate) use oversight::{Admission, Escort, Overseer, Oversight, Place};
 use prefetch::Prefetch;
 use requisites::{Gate, History, Passage};
@@ -145,7 +144,7 @@ impl<'a> HostRun<'a> {
 
     async fn listeners(&mut self) -> Result<(), Stop> {
         let Playbook { states, steps, .. } = self.playbook;
-        for (index, uncertain) in self.history.listeners(states) {
+        for (index, uncertainty) in self.history.listeners(states) {
             let Some((state, step)) = states.get(index).zip(steps.get(index)) else { continue };
             let place = Place { index, state, playbook: self.playbook, listening: true };
             if self.admit(place)?.is_some() {
@@ -154,8 +153,7 @@ impl<'a> HostRun<'a> {
             let turn = self.take_turn(state, step, Part::Reaction, Mode::Run(place));
             let ending = interruptible(self.fleet, self.grace(), turn).await;
             let ending = ending.unwrap_or_else(Ending::from);
-            let ending = Ending { uncertain: ending.uncertain || uncertain, ..ending };
-            self.record(place, step, ending).await?;
+            self.record(place, step, ending.uncertain_if(uncertainty)).await?;
         }
         Ok(())
     }
@@ -187,7 +185,7 @@ impl<'a> HostRun<'a> {
     async fn pass_gate(&mut self, place: Place<'_>, step: &Step) -> Ending {
         let Place { index, state, .. } = place;
         self.foresee_for(index).await;
-        let Gate { passage, uncertain } = self.history.gate(state, &self.playbook.states);
+        let Gate { passage, uncertainty } = self.history.gate(state, &self.playbook.states);
         let ending = match passage {
             Passage::Held(ending) => ending,
             Passage::Run { watched_change } => match self.fetch_ahead(index).await {
@@ -201,8 +199,9 @@ impl<'a> HostRun<'a> {
             },
         };
         // A real run has no doubts, whatever its predictions for a `prereq` had.
-        let doubt = self.fleet.dry_run() && (uncertain || self.may_have_stopped);
-        Ending { uncertain: ending.uncertain || doubt, ..ending }
+        let stopped =
+            self.may_have_stopped.then(|| "an earlier `failhard` state may end the run".into());
+        ending.uncertain_if(uncertainty.or(stopped).filter(|_| self.fleet.dry_run()))
     }
 
     /// Predicts the targets of a state's `prereq`, each behind its own requisites.
@@ -210,15 +209,15 @@ impl<'a> HostRun<'a> {
         let Playbook { states, steps, .. } = self.playbook;
         for target in self.history.to_foresee(index, states) {
             let Some((state, step)) = states.get(target).zip(steps.get(target)) else { continue };
-            let Gate { passage, uncertain } = self.history.gate(state, states);
+            let Gate { passage, uncertainty } = self.history.gate(state, states);
             let ending = match passage {
                 Passage::Held(ending) => ending,
                 Passage::Run { watched_change } => {
                     self.take_turn(state, step, Part::after(watched_change), Mode::Predict).await
                 }
             };
-            let uncertain = ending.uncertain || uncertain;
-            self.history.simulate(target, Ending { uncertain, ..ending });
+
+            self.history.simulate(target, ending.uncertain_if(uncertainty));
         }
     }
 
@@ -235,7 +234,7 @@ impl<'a> HostRun<'a> {
         part: Part,
         mode: Mode<'_>,
     ) -> Ending {
-        let (mut fresh, mut doubt) = (None, false);
+        let (mut fresh, mut uncertainty) = (None, None);
         if step.work.is_none() || (step.live && self.has_changed) {
             self.host.facts.lock().await.take_uncertainty();
             let Playbook { states, preparer, .. } = self.playbook;
@@ -243,9 +242,10 @@ impl<'a> HostRun<'a> {
             let declared = self.host.declared.snapshot();
             fresh = block_in_place(|| preparer.step(state, states, false, &mut findings));
             self.host.declared.restore(declared);
-            doubt = self.host.facts.lock().await.take_uncertainty().is_some();
+            uncertainty = self.host.facts.lock().await.take_uncertainty();
             if fresh.is_none() {
-                return doubted(Ending::failure(Setback::Invalid(findings).describe()), doubt);
+                return Ending::failure(Setback::Invalid(findings).describe())
+                    .on_facts(uncertainty);
             }
         }
         let Some(work) = &fresh.as_ref().unwrap_or(step).work else {
@@ -258,20 +258,20 @@ impl<'a> HostRun<'a> {
             (Mode::Run(_), None) => turn.take(part).await,
             (Mode::Predict, _) => turn.predict(part).await,
         };
-        doubted(ending, doubt)
+        ending.on_facts(uncertainty)
     }
 
     async fn record(&mut self, place: Place<'_>, step: &Step, ending: Ending) -> Result<(), Stop> {
         let state = place.state;
         let provides = &step.controls.provides;
         self.has_changed |= ending.changed() || ending.failed() || !provides.is_empty();
-        if ending.result.is_none() {
+        if ending.status == Status::WouldChange {
             self.host.declared.add(provides);
         }
         self.may_have_stopped |=
-            step.controls.failhard && (ending.may_fail || ending.uncertain || ending.failed());
+            step.controls.failhard && (ending.may_fail || ending.is_uncertain() || ending.failed());
         // What may or may not be done leaves the facts that follow in doubt.
-        if ending.uncertain {
+        if ending.is_uncertain() {
             self.host.facts.lock().await.mark_unknown_effect();
         }
         let secrets = &self.fleet.project.secrets;
@@ -284,13 +284,13 @@ impl<'a> HostRun<'a> {
             sls: state.sls.clone(),
             function: state.function.clone(),
             name: secrets.mask(&state.name.value.to_string()),
-            result: ending.result,
+            result: ending.status.as_salt_result(),
             changed: ending.changed(),
-            uncertain: ending.uncertain,
+            uncertainty: ending.uncertainty.as_deref().map(|reason| secrets.mask(reason)),
             comment: secrets.mask(&ending.comment),
             changes: masked.collect(),
             position: state.position.clone(),
-            blocked: ending.held_back && ending.failed(),
+            blocked: ending.held_back() && ending.failed(),
         };
         if self.within.is_none() {
             self.fleet.emit(Event::StateFinished { host: &self.host.id, state: &report });
@@ -301,7 +301,7 @@ impl<'a> HostRun<'a> {
         self.reports.push(report);
         if ending.failed() && self.fleet.stop().is_cancelled() {
             Err(Stop::Interrupted)
-        } else if ending.host_lost {
+        } else if ending.host_lost() {
             Err(Stop::HostLost(ending.comment))
         } else if ending.failed() && step.controls.failhard && !self.fleet.dry_run() {
             Err(Stop::FailedHard)
@@ -328,6 +328,5 @@ async fn interruptible<T>(
 
 /// A random time, so that those who collided do not try again together.
 fn up_to(most: Duration) -> Duration {
-    let draw = RandomState::new().hash_one(()) % 1000;
-    most.mul_f64(draw as f64 / 1000.0)
+    most.mul_f64(fastrand::f64())
 }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use saltern_contract::{Change, Facts, Failure, FailureKind, HostQuestion, Outcome, Writer};
-use saltern_transport::Output;
-use tokio::time::{sleep, timeout};
+use saltern_transport::{Deadline, Output, TimedOut};
+use tokio::time::timeout;
 
 use super::converge::Site;
 
@@ -49,13 +49,12 @@ pub(super) async fn perform(
         return (outcome, Some(failure));
     }
     site.note("waiting for the host to return with a new boot id");
-    let mut last_seen = String::from("no answer");
-    let Ok(new) = timeout(limit, next_boot(site, &old, &mut last_seen)).await else {
-        let message = format!(
-            "gave up after {}s on the host to return from its reboot; last seen: {last_seen}; look at its console",
-            limit.as_secs()
-        );
-        return (outcome, Some(Failure { kind: FailureKind::HostLost, ..Failure::new(message) }));
+    let mut deadline = Deadline::new("the host to return from its reboot", limit, BETWEEN_TRIES);
+    let new = match next_boot(site, &old, &mut deadline).await {
+        Ok(new) => new,
+        Err(timed_out) => {
+            return (outcome, Some(Failure::host_lost(format!("{timed_out}; look at its console"))));
+        }
     };
     outcome
         .changes
@@ -63,16 +62,17 @@ pub(super) async fn perform(
     (outcome, None)
 }
 
-async fn next_boot(site: Site<'_>, old: &str, last_seen: &mut String) -> String {
+async fn next_boot(site: Site<'_>, old: &str, deadline: &mut Deadline) -> Result<String, TimedOut> {
     loop {
         site.host.link.close().await;
-        sleep(BETWEEN_TRIES).await;
+        deadline.pause().await;
         let ask = async { site.host.reader(site.fleet).await?.ask(&BootId).await };
-        *last_seen = match timeout(ONE_TRY, ask).await {
-            Ok(Ok(id)) if id != old => return id,
+        let seen = match deadline.bound(Duration::ZERO, timeout(ONE_TRY, ask)).await? {
+            Ok(Ok(id)) if id != old => return Ok(id),
             Ok(Ok(_)) => "still up, with the old boot id".into(),
             Ok(Err(failure)) => failure.message,
             Err(_) => "no answer".into(),
         };
+        deadline.saw(seen)?;
     }
 }

@@ -5,12 +5,12 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexSet;
 use saltern_model::{CompiledState, RequisiteKind as Kind};
 
-use super::Ending;
+use super::{Ending, Status};
 
 pub(super) struct Gate {
     pub(super) passage: Passage,
-    /// A dry run cannot be sure that the real run will pass the same way.
-    pub(super) uncertain: bool,
+    /// Why a dry run cannot be sure that the real run will pass the same way.
+    pub(super) uncertainty: Option<String>,
 }
 
 pub(super) enum Passage {
@@ -70,35 +70,35 @@ impl History {
 
     pub(super) fn gate(&self, state: &CompiledState, playbook: &[CompiledState]) -> Gate {
         if state.requisites.is_empty() {
-            return Gate { passage: Passage::Run { watched_change: false }, uncertain: false };
+            return Gate { passage: Passage::Run { watched_change: false }, uncertainty: None };
         }
         let view = View { history: self, state };
         match view.obstacle(playbook) {
             Some(reason) => {
-                let ending = Ending { held_back: true, ..Ending::failure(reason) };
-                Gate { passage: Passage::Held(ending), uncertain: false }
+                Gate { passage: Passage::Held(Ending::blocked(reason)), uncertainty: None }
             }
-            None => Gate { passage: view.passage(), uncertain: view.is_uncertain() },
+            None => Gate { passage: view.passage(), uncertainty: view.uncertainty(playbook) },
         }
     }
 
-    /// The states whose `listen` has heard a change, in the order that they react, and whether
-    /// a dry run doubts that. As in Salt, the changes of a state that then failed count too.
-    pub(super) fn listeners(&self, playbook: &[CompiledState]) -> Vec<(usize, bool)> {
+    /// The states whose `listen` has heard a change, in the order that they react, and why
+    /// a dry run is uncertain of that. As in Salt, the changes of a state that then failed count too.
+    pub(super) fn listeners(&self, playbook: &[CompiledState]) -> Vec<(usize, Option<String>)> {
         let hear = |(index, state): (usize, &CompiledState)| {
             let entries = state.requisites.iter().filter(|entry| entry.kind == Kind::Listen);
             let heard = entries.flat_map(|entry| {
                 let endings = entry.targets.iter().filter_map(|target| self.ended.get(*target));
                 endings
                     .filter(|ending| ending.changed())
-                    .map(|ending| (entry.rank, ending.uncertain))
+                    .map(|ending| (entry.rank, ending.is_uncertain()))
             });
             let (rank, uncertain) = heard.reduce(|a, b| (a.0.min(b.0), a.1 && b.1))?;
             Some((rank, index, uncertain))
         };
         let mut listeners: Vec<_> = playbook.iter().enumerate().filter_map(hear).collect();
         listeners.sort_unstable();
-        listeners.into_iter().map(|(_, index, uncertain)| (index, uncertain)).collect()
+        let reason = || "the change that it listens to is uncertain".to_owned();
+        listeners.into_iter().map(|(_, index, uncertain)| (index, uncertain.then(reason))).collect()
     }
 }
 
@@ -135,7 +135,7 @@ impl View<'_> {
     fn obstacle(&self, playbook: &[CompiledState]) -> Option<String> {
         let id = |target: usize| playbook.get(target).map_or("", |state| state.id.as_str());
         // A target that was skipped for want of a trigger is not the one success that `_any` needs.
-        let succeeded = |ending: &Ending| !ending.failed() && !ending.held_back;
+        let succeeded = |ending: &Ending| !ending.failed() && !ending.held_back();
         let any_forms = [Kind::RequireAny, Kind::WatchAny].into_iter();
         let needed = [Kind::Require, Kind::Watch, Kind::Prerequired]
             .into_iter()
@@ -147,27 +147,27 @@ impl View<'_> {
             return Some(format!("not run: it needs {}, which failed", ids.join(", ")));
         }
         let (doomed, ending) = self.targets(Kind::Prereq).find(|(_, it)| it.failed())?;
-        let cause = if ending.held_back { "a requisite of its own fails" } else { &ending.comment };
+        let cause =
+            if ending.held_back() { "a requisite of its own fails" } else { &ending.comment };
         Some(format!("not run: it precedes {}, which would fail: {cause}", id(doomed)))
     }
 
     fn passage(&self) -> Passage {
         let changed = |ending: &Ending| ending.changed() && !ending.failed();
-        let skip = |reason: &str, held_back| {
-            Passage::Held(Ending { held_back, ..Ending::unchanged(format!("skipped: {reason}")) })
-        };
+        let skip =
+            |reason: &str, status| Passage::Held(Ending::new(status, format!("skipped: {reason}")));
         let onchanges = [Kind::Onchanges, Kind::OnchangesAny];
         let watched_change = self.any(&[Kind::Watch, Kind::WatchAny], changed);
         if self.unmet(&[Kind::Prereq], changed) {
-            skip("no state that it precedes will change", false)
+            skip("no state that it precedes will change", Status::Unchanged)
         } else if self.any(&[Kind::Prereq], |ending| !changed(ending)) {
             // When only some targets of a `prereq` will change, Salt looks no further.
             Passage::Run { watched_change: false }
         } else if self.onfail_is_unmet() && !(watched_change && self.any(&onchanges, changed)) {
             // Salt lets `watch` and `onchanges` together outvote `onfail`.
-            skip("`onfail` is not met", true)
+            skip("`onfail` is not met", Status::NotTriggered)
         } else if self.unmet(&onchanges, changed) {
-            skip("no state in `onchanges` has changed", true)
+            skip("no state in `onchanges` has changed", Status::NotTriggered)
         } else {
             Passage::Run { watched_change }
         }
@@ -175,21 +175,28 @@ impl View<'_> {
 
     /// Any change that a dry run predicts might fail, so the rescue is shown, as in Salt.
     fn onfail_is_unmet(&self) -> bool {
-        let might_fail = |ending: &Ending| ending.result != Some(true) || ending.may_fail;
+        let might_fail =
+            |ending: &Ending| ending.status.as_salt_result() != Some(true) || ending.may_fail;
         self.unmet(&[Kind::Onfail], might_fail)
             || self.unmet(&[Kind::OnfailAny], might_fail)
             || self.any(&[Kind::OnfailAll], |ending| !might_fail(ending))
     }
 
-    fn is_uncertain(&self) -> bool {
-        let kinds = Kind::KEYS.map(|(_, kind)| kind).into_iter().chain([Kind::Prerequired]);
-        kinds.into_iter().any(|kind| {
-            self.any(&[kind], |ending| match kind {
-                Kind::Listen => false,
-                Kind::Prereq => ending.uncertain,
-                Kind::Onfail | Kind::OnfailAny | Kind::OnfailAll if ending.result.is_none() => true,
-                _ => ending.uncertain || ending.may_fail,
-            })
-        })
+    fn uncertainty(&self, playbook: &[CompiledState]) -> Option<String> {
+        let is_uncertain = |kind, ending: &Ending| match kind {
+            Kind::Listen => false,
+            Kind::Prereq => ending.is_uncertain(),
+            Kind::Onfail | Kind::OnfailAny | Kind::OnfailAll
+                if ending.status == Status::WouldChange =>
+            {
+                true
+            }
+            _ => ending.is_uncertain() || ending.may_fail,
+        };
+        let mut kinds = Kind::KEYS.map(|(_, kind)| kind).into_iter().chain([Kind::Prerequired]);
+        let (target, _) =
+            kinds.find_map(|kind| self.targets(kind).find(|(_, it)| is_uncertain(kind, it)))?;
+        let id = playbook.get(target).map_or("", |state| &state.id);
+        Some(format!("it depends on the result of {id}, which only a real run tells"))
     }
 }

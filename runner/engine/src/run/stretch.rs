@@ -88,7 +88,7 @@ impl HostRun<'_> {
                     Ok(Decision::Done(comment)) => Ending::unchanged(comment),
                     Ok(Decision::Change(plan)) => {
                         let Some(outcome) = stretch.queue.offer(plan, facts) else { break };
-                        self.history.end(&Ending::of(Some(true), outcome.clone()));
+                        self.history.end(&Ending::done(outcome.clone()));
                         self.announce(state);
                         stretch.turns.push(Expected::Writes);
                         writers += 1;
@@ -146,14 +146,14 @@ fn endings(turns: Vec<Expected>, written: Vec<(Outcome, Option<Failure>)>) -> Ve
                 None => break,
             },
         };
-        let ending = Ending::of(Some(true), outcome);
+        let ending = Ending::done(outcome);
         let Some(failure) = failure.map(outcome_unknown) else {
             endings.push(ending);
             continue;
         };
         let failed = ending.failing(failure.clone());
         let later =
-            if failed.host_lost { in_doubt(turns.collect(), &failure.into()) } else { vec![] };
+            if failed.host_lost() { in_doubt(turns.collect(), &failure.into()) } else { vec![] };
         endings.push(failed);
         endings.extend(later);
         break;
@@ -176,10 +176,9 @@ fn in_doubt(mut turns: Vec<Expected>, failed: &Ending) -> Vec<Ending> {
     while turns.pop_if(|turn| matches!(turn, Expected::Ends(_))).is_some() {}
     let ending = |turn| match turn {
         Expected::Writes => failed.clone(),
-        Expected::Ends(_) => Ending {
-            held_back: true,
-            ..Ending::failure("not run: the outcome of the writes before it is unknown")
-        },
+        Expected::Ends(_) => {
+            Ending::blocked("not run: the outcome of the writes before it is unknown")
+        }
     };
     turns.into_iter().map(ending).collect()
 }

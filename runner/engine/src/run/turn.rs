@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use saltern_contract::{Decision, Facts, Failure, Observed, State};
+use saltern_contract::{Decision, Facts, Failure, Observed, State, UNKNOWN_EFFECT};
+use saltern_model::Map;
 
-use super::converge::{Site, doubted};
-use super::{Ending, Oversight, SharedStates, composite};
+use super::converge::Site;
+use super::{Ending, Oversight, SharedStates, Status, composite};
 use crate::Fleet;
 use crate::fleet::Host;
 use crate::prepare::{Retry, Step, Work};
@@ -42,8 +43,8 @@ impl<'a> Turn<'a> {
     pub(crate) async fn take(&self, part: Part) -> Ending {
         let Some(key) = self.step.shared else { return self.with_retries(part).await };
         // Guards are the host's own, so they are not part of what is shared.
-        let doubt = match self.guard().await {
-            Ok(doubt) => doubt,
+        let uncertainty = match self.guard().await {
+            Ok(uncertainty) => uncertainty,
             Err(ending) => return ending,
         };
         let ending = self.shared.get((key, part), self.with_retries(part)).await;
@@ -53,19 +54,20 @@ impl<'a> Turn<'a> {
             true => facts.forget(),
             false => {}
         }
-        doubted(ending, doubt || facts.unknown_effects() > 0)
+        let unknown = (facts.unknown_effects() > 0).then(|| UNKNOWN_EFFECT.into());
+        ending.on_facts(uncertainty.or(unknown))
     }
 
     /// For `prereq`: whether the state would change something.
     pub(super) async fn predict(&self, part: Part) -> Ending {
-        let doubt = match self.guard().await {
-            Ok(doubt) => doubt,
+        let uncertainty = match self.guard().await {
+            Ok(uncertainty) => uncertainty,
             Err(ending) => return ending,
         };
         let state = match self.work {
             Work::State(state) => state,
             Work::Composite(inner) => {
-                return doubted(composite::predict(self, inner, part).await, doubt);
+                return composite::predict(self, inner, part).await.on_facts(uncertainty);
             }
         };
         let decide = |facts: &Facts| match state.decide(facts)? {
@@ -75,7 +77,7 @@ impl<'a> Turn<'a> {
             decision => Ok(decision),
         };
         match self.host.reader(self.fleet).await {
-            Ok(reader) => doubted(self.site().predict(&reader, &decide).await, doubt),
+            Ok(reader) => self.site().predict(&reader, &decide).await.on_facts(uncertainty),
             Err(failure) => failure.into(),
         }
     }
@@ -93,7 +95,7 @@ impl<'a> Turn<'a> {
         };
         let Retry { attempts, interval, splay, until } = retry;
         for attempt in 2..=attempts {
-            if ending.result == Some(until) || ending.host_lost {
+            if ending.status.as_salt_result() == Some(until) || ending.host_lost() {
                 break;
             }
             let pause = interval + super::up_to(splay);
@@ -106,24 +108,24 @@ impl<'a> Turn<'a> {
             self.site().facts.lock().await.forget();
             let earlier = std::mem::replace(&mut ending, self.attempt(part).await);
             ending.comment += &format!(" (try {attempt} of {attempts})");
-            if ending.changes.is_empty() {
-                ending.changes = earlier.changes;
+            if !ending.changed() && earlier.changed() {
+                ending = ending.with_changes(earlier.changes).having_changed();
             }
         }
         ending
     }
 
     async fn attempt(&self, part: Part) -> Ending {
-        let guarded = if self.step.shared.is_some() { Ok(false) } else { self.guard().await };
-        let doubt = match guarded {
-            Ok(doubt) => doubt,
+        let guarded = if self.step.shared.is_some() { Ok(None) } else { self.guard().await };
+        let uncertainty = match guarded {
+            Ok(uncertainty) => uncertainty,
             Err(ending) => return ending,
         };
         let ending = match self.work {
             Work::State(state) => self.converge(state.as_ref(), part).await,
             Work::Composite(inner) => composite::run(self, inner, part).await,
         };
-        doubted(self.check(ending).await, doubt)
+        self.check(ending).await.on_facts(uncertainty)
     }
 
     async fn converge(&self, state: &dyn State, part: Part) -> Ending {
@@ -146,52 +148,58 @@ impl<'a> Turn<'a> {
             |facts: &Facts| Ok(state.react(facts)?.unwrap_or_else(|| Decision::done(&own.comment)));
         let reaction = self.site().converge(&react).await;
         let changes = own.changes.into_iter().chain(reaction.changes).collect();
-        Ending { changes, uncertain: reaction.uncertain || own.uncertain, ..reaction }
+        Ending { changes: Map::new(), ..reaction }
+            .with_changes(changes)
+            .uncertain_if(own.uncertainty)
     }
 
-    /// Whether a dry run doubts that the state runs, or else the ending of one that does not.
-    async fn guard(&self) -> Result<bool, Ending> {
+    /// Why a dry run is uncertain that the state runs, or else the ending of one that does not.
+    async fn guard(&self) -> Result<Option<String>, Ending> {
         let guards = &self.step.controls.guards;
         if guards.is_empty() || self.oversight.unguarded {
-            return Ok(false);
+            return Ok(None);
         }
-        let (skip, doubt) = self.ask(|facts| guards.skip(facts)).await;
+        let (skip, uncertainty) = self.ask(|facts| guards.skip(facts)).await;
         match skip {
-            Ok(None) => Ok(doubt),
+            Ok(None) => Ok(uncertainty),
             Ok(Some(reason)) => {
-                Err(doubted(Ending::unchanged(format!("skipped: {reason}")), doubt))
+                Err(Ending::unchanged(format!("skipped: {reason}")).on_facts(uncertainty))
             }
-            Err(failure) => Err(doubted(failure.into(), doubt)),
+            Err(failure) => Err(Ending::from(failure).on_facts(uncertainty)),
         }
     }
 
     /// As in Salt, `check_cmd` has the last word on the result.
     async fn check(&self, mut ending: Ending) -> Ending {
-        if ending.host_lost || self.step.controls.check_cmd.is_empty() {
+        if ending.host_lost() || self.step.controls.check_cmd.is_empty() {
             return ending;
         }
         if self.fleet.dry_run() && (ending.changed() || ending.failed()) {
-            return Ending { may_fail: true, ..doubted(ending, true) };
+            let reason = "a dry run does not try its `check_cmd`".into();
+            return Ending { may_fail: true, ..ending.on_facts(Some(reason)) };
         }
         for test in &self.step.controls.check_cmd {
-            let (passed, doubt) = self.ask(|facts| test.passes(facts)).await;
+            let (passed, uncertainty) = self.ask(|facts| test.passes(facts)).await;
             let failure = match passed {
                 Ok(true) => None,
                 Ok(false) => Some(Failure::new(format!("`check_cmd` failed: {}", test.shown))),
                 Err(failure) => Some(failure),
             };
             match failure {
-                Some(failure) => return doubted(ending.failing(failure), doubt),
-                None => ending.uncertain |= doubt,
+                Some(failure) => return ending.failing(failure).on_facts(uncertainty),
+                None => ending = ending.uncertain_if(uncertainty),
             }
         }
-        Ending { result: Some(true), ..ending }
+        Ending { status: Status::succeeded(ending.changed()), ..ending }
     }
 
-    /// An answer from the host, and whether a dry run doubts it.
-    async fn ask<T>(&self, decide: impl Fn(&Facts) -> Observed<T>) -> (Result<T, Failure>, bool) {
+    /// An answer from the host, and why a dry run is uncertain of it.
+    async fn ask<T>(
+        &self,
+        decide: impl Fn(&Facts) -> Observed<T>,
+    ) -> (Result<T, Failure>, Option<String>) {
         self.host.facts.lock().await.take_uncertainty();
         let answer = self.host.settle(self.fleet, decide).await;
-        (answer, self.host.facts.lock().await.take_uncertainty().is_some())
+        (answer, self.host.facts.lock().await.take_uncertainty())
     }
 }

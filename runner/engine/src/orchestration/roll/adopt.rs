@@ -22,12 +22,12 @@ pub struct Adoption {
 pub async fn adopt(fleet: &Arc<Fleet>, adoption: Adoption) -> Report<Applied> {
     match enter(fleet, &adoption).await {
         Ok(fleet) => {
-            let options = ApplyOptions { sls: vec!["roll.adopt".into()], expect: None };
+            let options = ApplyOptions { sls: vec!["roll.adopt".into()], approval: None };
             apply_to(&fleet, std::slice::from_ref(&fleet.runner), options).await
         }
         Err(errors) => {
             let mut report = Report::starting(fleet);
-            report.note(None, errors, &fleet.project.secrets);
+            report.note(None, errors);
             report
         }
     }

@@ -90,7 +90,7 @@ impl Census {
             others,
             has_nodes,
             spare_ports: cloud.ports_of(&declared.cluster).await?,
-            spare_nodes: if has_nodes { Node::list(&fleet.cluster).await? } else { Vec::new() },
+            spare_nodes: if has_nodes { Node::list(fleet.cluster()).await? } else { Vec::new() },
         };
         census.refuse_other_project(declared)?;
         census.hand_out();

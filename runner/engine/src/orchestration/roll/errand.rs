@@ -9,7 +9,7 @@ use saltern_model::{Diagnostic, Map, Position, Value};
 use saltern_openstack::Server;
 
 use super::super::script::{Script, Source};
-use super::super::{Campaign, conductor, covers};
+use super::super::{Campaign, conductor};
 use super::assessment::Assessed;
 use super::census::{Census, Leftovers, Machine, port_name, server_of};
 use super::declared::{Declared, Group, SUFFIX_LENGTH};
@@ -17,7 +17,7 @@ use super::joining::Invitation;
 use super::spec::{Particulars, Spec, user_data};
 use super::{ROLLING, RollRequest};
 use crate::Fleet;
-use crate::journal::{Entry, PlannedStep, Standing};
+use crate::journal::Standing;
 
 pub(super) struct Errand {
     /// The argument of `roll.group` that names its files.
@@ -236,10 +236,9 @@ impl Errand {
             format!("{group_step}/{}", [self.verb, &self.subject].join("-").trim_end_matches('-'));
         let mut step = stem.clone();
         for number in 2.. {
-            let is_chosen =
-                campaign.choices.iter().any(|(chosen, _)| chosen.starts_with(&format!("{step}/")));
+            let is_chosen = campaign.has_override_inside(&step);
             let standing = campaign.run().step(&step).standing;
-            let is_fresh = campaign.tally().steps.iter().all(|done| !covers(&step, &done.step));
+            let is_fresh = !campaign.has_run(&step);
             if standing == Standing::Waiting || (is_chosen && !standing.is_finished() && is_fresh) {
                 break;
             }
@@ -257,16 +256,11 @@ impl Errand {
         position: Position,
     ) -> Result<bool, Failure> {
         if campaign.run().planned(&step).is_none() {
-            let planned = PlannedStep {
-                name: step.clone(),
-                function: "salt.runner".into(),
-                ..PlannedStep::default()
-            };
-            campaign.note(Entry::Added { step: planned }).await;
+            campaign.add_step(&step).await;
         }
         campaign.intend(&step, None).await?;
         let source = self.source(sls, &step, Some(&position));
-        let ending = match Script::render(&campaign.fleet.apart(), &source).await {
+        let ending = match Script::render(&campaign.fleet.with_own_cluster_facts(), &source).await {
             Ok(script) => conductor::perform(&campaign, &script).await,
             Err(setback) => crate::run::Ending::failure(setback.describe()),
         };

@@ -11,6 +11,7 @@ use saltern_transport::kube::{ApiError, ClusterWriter, Resource};
 
 use super::super::Campaign;
 
+use super::RollRequest;
 use super::assessment::Assessed;
 use super::census::{Census, Machine};
 use super::declared::{Declared, SUFFIX_LENGTH};
@@ -21,9 +22,8 @@ use super::spec::{Particulars, Spec, supplies_key};
 use super::ssh::KeyPair;
 use super::verbs::advice;
 use super::wait::{Wait, failure, pause, span, tell};
-use super::{RollRequest, ssh};
 use crate::fleet::Setback;
-use crate::journal::{Entry, PlannedStep, Standing};
+use crate::journal::Standing;
 use crate::run::Ending;
 
 /// Between two validations that pass, unless the group's interval is shorter.
@@ -71,7 +71,7 @@ pub(super) async fn run(
         }
         Err(failure) => failure.into(),
     };
-    Ok(Ending { changes, ..ending })
+    Ok(ending.with_changes(changes))
 }
 
 struct Roll<'a> {
@@ -197,12 +197,7 @@ impl Roll<'_> {
                     .hint("find out what deletes servers; the next roll makes another"));
             }
             let step = format!("{}/retire-{name}", self.step);
-            let planned = PlannedStep {
-                name: step.clone(),
-                function: "salt.runner".into(),
-                ..PlannedStep::default()
-            };
-            self.campaign.note(Entry::Added { step: planned }).await;
+            self.campaign.add_step(&step).await;
             self.campaign
                 .mark(&step, None, Standing::Skipped, "the server vanished before its turn")
                 .await;
@@ -237,7 +232,7 @@ impl Roll<'_> {
         census: &Census,
         assessed: &[Assessed<'_>],
     ) -> Result<(), Diagnostic> {
-        let cluster = ClusterWriter::new(self.campaign.fleet.cluster.clone());
+        let cluster = ClusterWriter::new(self.campaign.fleet.cluster().clone());
         for it in assessed {
             let Machine { server, group, node: Some(node), .. } = it.machine else { continue };
             let origin = Origin {
@@ -361,7 +356,7 @@ impl Roll<'_> {
                 "create" => drop(self.expected.insert(name, true)),
                 "retire" => {
                     self.expected.remove(&name);
-                    ssh::forget(self.campaign, &name);
+                    self.campaign.remove_host(&name);
                 }
                 _ => {}
             }

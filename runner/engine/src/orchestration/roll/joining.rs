@@ -36,10 +36,6 @@ pub(super) struct Discovery {
     ca_hash: String,
 }
 
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 fn random_bytes() -> Result<[u8; 32], Diagnostic> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).map(|()| bytes).map_err(|error| {
@@ -65,7 +61,7 @@ pub(super) fn random_text(length: usize) -> Result<String, Diagnostic> {
 impl Discovery {
     pub async fn read(fleet: &Fleet) -> Result<Option<Self>, Diagnostic> {
         let info =
-            fleet.cluster.get(&Resource::CONFIG_MAP.object("kube-public", "cluster-info")).await;
+            fleet.cluster().get(&Resource::CONFIG_MAP.object("kube-public", "cluster-info")).await;
         let info = info.map_err(unreadable)?;
         Ok(info.and_then(|info| Self::parse(info["data"]["kubeconfig"].as_str()?)))
     }
@@ -76,8 +72,10 @@ impl Discovery {
         let pem =
             BASE64_STANDARD.decode(cluster.get("certificate-authority-data")?.as_str()?).ok()?;
         let (_, pem) = x509_parser::pem::parse_x509_pem(&pem).ok()?;
-        let ca_hash =
-            format!("sha256:{}", hex(&Sha256::digest(pem.parse_x509().ok()?.public_key().raw)));
+        let ca_hash = format!(
+            "sha256:{}",
+            hex::encode(Sha256::digest(pem.parse_x509().ok()?.public_key().raw))
+        );
         let endpoint = cluster.get("server")?.as_str()?.trim_start_matches("https://");
         Some(Self { endpoint: endpoint.trim_end_matches('/').into(), ca_hash })
     }
@@ -112,7 +110,7 @@ impl Invitation {
         let resource =
             Resource { kind: "Secret".into(), plural: "secrets".into(), ..Resource::CONFIG_MAP };
         let stored = fleet
-            .cluster
+            .cluster()
             .get(&resource.object("kube-system", &format!("bootstrap-token-{id}")))
             .await;
         // A `kubeadm join` that an earlier runner started may be using it still.
@@ -127,7 +125,7 @@ impl Invitation {
             id: id.into(),
             secret: stored.map_or_else(|| random_text(SECRET_LENGTH), Ok)?,
             expires: Timestamp::now().checked_add(life).unwrap_or_default(),
-            certificate_key: hex(&random_bytes()?),
+            certificate_key: hex::encode(random_bytes()?),
             discovery: Discovery::read(fleet).await?,
         };
         fleet.project.secrets.add(&invitation.secret);

@@ -17,6 +17,7 @@ mod group;
 mod joining;
 mod nodes;
 mod preview;
+mod procedure;
 mod rehearsal;
 mod request;
 mod spec;
@@ -27,12 +28,10 @@ mod wait;
 
 pub use adopt::{Adoption, adopt};
 pub use preview::{GroupView, Preview, ServerView, preview};
-pub(crate) use rehearsal::review;
+pub use procedure::RollProcedure;
 pub use request::RollRequest;
-pub(super) use ssh::{Guests, dismiss_guests};
-pub(super) use start::reopen;
+
 pub use start::roll;
-pub(crate) use verbs::{Verb, module};
 
 /// The key of the pillar under which the playbook is told what to do.
 const ROLLING: &str = "rolling";

@@ -3,22 +3,22 @@
 use std::sync::Arc;
 
 use saltern_cluster::roll::{Move, Role, Stage, Usage, peak_demand};
-use saltern_model::{Code, Diagnostic, Severity, did_you_mean};
+use saltern_model::{Code, Diagnostic, Severity, did_you_mean, list_briefly};
 use saltern_openstack::Cloud;
 use serde::Serialize;
 
-use super::super::{Access, look_around, some};
+use super::super::{Access, Procedure, look_around};
 use super::assessment::Assessed;
 use super::census::{Census, Machine};
 use super::declared::{Declared, Group, invalid};
 use super::errand::Errands;
 use super::joining::{Discovery, Invitation};
 use super::spec::{Particulars, Spec, user_data};
-use super::{RollRequest, note, start};
+use super::{RollProcedure, RollRequest, note, start};
 use crate::journal::{Run, Survey};
 use crate::{Applied, Fleet, Report};
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 pub struct Preview {
     #[serde(flatten)]
     pub report: Report<Applied>,
@@ -67,12 +67,14 @@ pub struct ServerView {
 }
 
 pub async fn preview(fleet: &Arc<Fleet>, request: RollRequest) -> Preview {
-    let mut preview = Preview { report: Report::starting(fleet), request, ..Preview::default() };
+    let (groups, unfinished, obstacles) = Default::default();
+    let mut preview =
+        Preview { report: Report::starting(fleet), groups, unfinished, obstacles, request };
     let looking = fleet.stop().run_until_cancelled(preview.look(fleet)).await;
     let interrupted =
         || Diagnostic::error(Code::CloudUnreachable, crate::fleet::INTERRUPTED).into();
     let errors = looking.unwrap_or_else(|| Err(interrupted())).err().unwrap_or_default();
-    preview.report.note(None, errors, &fleet.project.secrets);
+    preview.report.note(None, errors);
     preview
 }
 
@@ -89,10 +91,10 @@ impl Preview {
     }
 
     /// For a preview that is all there is to be.
-    pub fn with_warnings(mut self, fleet: &Fleet) -> Self {
+    pub fn with_warnings(mut self) -> Self {
         let soften =
             |found: &Diagnostic| Diagnostic { severity: Severity::Warning, ..found.clone() };
-        self.report.note(None, self.obstacles.iter().map(soften).collect(), &fleet.project.secrets);
+        self.report.note(None, self.obstacles.iter().map(soften).collect());
         self
     }
 
@@ -113,7 +115,7 @@ impl Preview {
             due.extend((view.status != "Ready").then_some(Due { group, spec, assessed }));
             self.groups.push(view);
         }
-        self.report.note(None, undeclared(&declared, &census), &fleet.project.secrets);
+        self.report.note(None, undeclared(&declared, &census));
         if due.is_empty() {
             return Ok(());
         }
@@ -136,10 +138,10 @@ impl Preview {
     ) -> Result<Option<RollRequest>, Diagnostic> {
         let has_cluster = self.access(Access::default()).names_cluster(fleet).unwrap_or(true);
         let runs = look_around(fleet, &mut Survey::default(), &[], has_cluster).await?;
-        let is_open = |run: &Run| !run.is_finished() && run.plan.roll.is_some();
+        let is_open = |run: &Run| !run.is_finished() && RollProcedure.claims(&run.plan);
         let Some(run) = runs.into_iter().rfind(is_open) else { return Ok(None) };
         self.unfinished = Some(run.id);
-        let earlier = run.plan.roll.map(Arc::unwrap_or_clone);
+        let earlier = RollRequest::of(&run.plan).ok();
         if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.force) {
             self.request.mark = earlier.mark.clone();
         }
@@ -276,7 +278,7 @@ impl Due<'_> {
             );
         }
         let going = self.going();
-        let api = fleet.cluster.server().await.unwrap_or_default();
+        let api = fleet.cluster().server().await.unwrap_or_default();
         let ways = [Some(api.as_str()), discovery.as_ref().map(Discovery::endpoint)];
         self.unplaced(census, request, &going).or_else(|| {
             let machine = going.iter().find(|machine| is_the_way_in(fleet, machine, &ways))?;
@@ -303,7 +305,7 @@ impl Due<'_> {
         let names: Vec<_> =
             going.iter().filter(is_unplaced).map(|it| it.server.name.clone()).collect();
         (self.group.role != Role::Bastion && !names.is_empty()).then(|| {
-            invalid(format!("this cluster has no Node for {}, so nothing could be drained", some(&names)))
+            invalid(format!("this cluster has no Node for {}, so nothing could be drained", list_briefly(&names)))
                 .hint("check the kubeconfig and its context; --replace NAME deletes a server all the same")
         })
     }
@@ -353,7 +355,7 @@ fn view(
     let remarks = [
         (count != size).then(|| format!("its size is {size}, and it has {count}")),
         (!leftovers.is_empty())
-            .then(|| format!("left by servers that are gone: {}", some(&leftovers))),
+            .then(|| format!("left by servers that are gone: {}", list_briefly(&leftovers))),
         assessed
             .iter()
             .any(is_tainted)

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::orchestration::OfflineCheck;
 use saltern_cluster::roll::Role;
-use saltern_model::{Diagnostic, Value};
+use saltern_model::{Code, Diagnostic, Value};
 
 use super::super::script::Script;
 use super::assessment::Assessed;
@@ -26,8 +27,30 @@ pub(crate) struct Rehearsal {
     pub(crate) findings: Vec<Diagnostic>,
 }
 
+/// A roll's files make sense only with what it puts in the pillar, so they are taken out of `sls`.
+pub(super) async fn check(
+    fleet: &Arc<Fleet>,
+    sls: &mut Vec<String>,
+    is_whole_project: bool,
+) -> OfflineCheck {
+    let Rehearsal { mut files, pillar, findings } = review(fleet).await;
+    if files.is_empty() {
+        let idle = fleet.project.take_copies(sls, "roll").into_iter().map(|name| {
+            let message = format!("`{name}` is not checked, since the pillar has no `roll:groups`");
+            Diagnostic::warning(Code::NotChecked, message).hint("declare the groups")
+        });
+        return OfflineCheck { not_checked: idle.collect(), ..OfflineCheck::default() };
+    }
+    if !is_whole_project && !sls.iter().any(|name| files.contains(name)) {
+        return OfflineCheck::default();
+    }
+    sls.retain(|name| !files.contains(name));
+    files.retain(|name| !fleet.project.is_shipped(name) || name == "roll");
+    OfflineCheck { files, findings, pillar, ..OfflineCheck::default() }
+}
+
 /// Asks no cloud and no cluster. A pillar that declares no group gives nothing.
-pub(crate) async fn review(fleet: &Arc<Fleet>) -> Rehearsal {
+async fn review(fleet: &Arc<Fleet>) -> Rehearsal {
     let mut all = Rehearsal::default();
     let pillar = fleet.runner.pillar(fleet).await;
     if !pillar.is_ok_and(|pillar| pillar.traverse("roll:groups", ":").is_some()) {

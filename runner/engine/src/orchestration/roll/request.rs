@@ -4,7 +4,12 @@ use saltern_cluster::roll::{Amount, Role};
 use saltern_model::{Code, Diagnostic, did_you_mean};
 use serde::{Deserialize, Serialize};
 
-/// Spans are in seconds.
+use crate::journal::Plan;
+
+/// Where the journal's plan has them.
+pub(super) const PLAN_KEY: &str = "roll";
+
+/// Spans are in seconds. This is a stored format, and `pillar.rolling.options` too.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RollRequest {
@@ -54,6 +59,18 @@ impl Default for RollRequest {
 }
 
 impl RollRequest {
+    pub(super) fn of(plan: &Plan) -> Result<Self, Diagnostic> {
+        Self::deserialize(plan.procedure.get(PLAN_KEY).unwrap_or(&serde_json::Value::Null)).map_err(
+            |error| {
+                Diagnostic::error(
+                    Code::JournalUnreadable,
+                    format!("the journal lacks the roll's options: {error}"),
+                )
+                .hint("`saltern roll --yes` goes on from what it finds")
+            },
+        )
+    }
+
     pub(super) fn interval(&self, role: Role) -> f64 {
         match role {
             Role::Bastion => self.bastion_interval,
@@ -89,13 +106,15 @@ impl RollRequest {
 
 #[cfg(test)]
 mod tests {
-    use crate::Plan;
+    use super::*;
+    use crate::orchestration::Procedure;
 
     #[test]
     fn a_roll_in_the_journals_first_format_stays_readable() {
-        let plan: Plan = serde_json::from_str(include_str!("plan-1.json")).unwrap();
-        assert_eq!(plan.title(), "roll of nodes");
-        let roll = plan.roll.unwrap();
+        let plan: Plan =
+            serde_json::from_str(include_str!("../../../../../tests/frozen/plan-1.json")).unwrap();
+        assert_eq!(super::super::RollProcedure.title(&plan), "roll of nodes");
+        let roll = RollRequest::of(&plan).unwrap();
         assert_eq!((roll.force, roll.max_surge.as_deref()), (true, Some("25%")));
         assert_eq!((roll.mark.as_str(), roll.drain_timeout), ("5f0c9a7e41d2b368", 60.0));
     }

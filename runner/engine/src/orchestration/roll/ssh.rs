@@ -2,11 +2,11 @@
 
 use std::io::Write;
 use std::process::Stdio;
-use std::sync::Arc;
+
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use indexmap::IndexMap;
+
 use saltern_contract::{Args, Failure, Reader, Writer};
 use saltern_model::{Code, Diagnostic, Map, Position, Value};
 use saltern_openstack::{Cloud, Server};
@@ -19,45 +19,11 @@ use super::note;
 use super::verbs::advice;
 use super::wait::{Wait, failure};
 use crate::Fleet;
-use crate::fleet::{Host, Route};
+use crate::fleet::Route;
 
 /// Best first. The last is too long for metadata, so it is read from the console each time.
 const KEY_TYPES: [&str; 3] = ["ssh-ed25519", "ecdsa-sha2-nistp256", "ssh-rsa"];
 const LONGEST_NOTE: usize = 255;
-const RELEASE_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// The hosts that have come in the middle of a run, each with the file that has its key.
-#[derive(Default)]
-pub(in super::super) struct Guests(IndexMap<String, (Arc<Host>, Option<NamedTempFile>)>);
-
-impl Campaign {
-    /// The fleet with its guests, and with more pillar.
-    pub(in super::super) fn fleet_now(&self, pillar: &Value) -> Arc<Fleet> {
-        let guests: Vec<_> = self.tally().guests.0.values().map(|(host, _)| host.clone()).collect();
-        if guests.is_empty() {
-            return self.fleet.fork(pillar);
-        }
-        let listed = self.fleet.hosts.values().filter(|host| host.has_machine()).cloned();
-        self.fleet.with_hosts(listed.chain(guests)).fork(pillar)
-    }
-}
-
-/// For a server that is deleted.
-pub(super) fn forget(campaign: &Campaign, name: &str) {
-    campaign.tally().guests.0.shift_remove(name);
-}
-
-/// Gives up their locks. One that stays behind is shown by the journal to be over.
-pub(in super::super) async fn dismiss_guests(campaign: &Campaign, is_finished: bool) {
-    let Some(journal) = campaign.journal() else { return };
-    let guests = std::mem::take(&mut campaign.tally().guests);
-    let releases = campaign.fleet.each(guests.0.values(), |_, (host, _)| {
-        let records = journal.records(host);
-        async move { Ok(tokio::time::timeout(RELEASE_TIMEOUT, records.release(is_finished)).await) }
-    });
-    releases.await;
-}
-
 /// How a server of this group is logged in to.
 pub(super) fn entry(
     group: &Group,
@@ -114,7 +80,7 @@ pub(super) async fn admit(
         }
         wait.not_yet(refusal.message).await?;
     }
-    campaign.tally().guests.0.insert(name.into(), (host, file));
+    campaign.add_host(host, file);
     let key = key.unwrap_or_else(|| "that known_hosts has".into());
     Ok(format!("{name} answers, with the host key {key}"))
 }
@@ -143,7 +109,7 @@ async fn host_key(
         }
     };
     if key.len() <= LONGEST_NOTE {
-        let writer = Writer::new(Reader::new(None, fleet.cluster.clone()));
+        let writer = Writer::new(Reader::new(None, fleet.cluster().clone()));
         cloud.set_metadata(&writer, server, &[(note::HOST_KEY.into(), key.clone())].into()).await?;
     }
     Ok(Some(key))

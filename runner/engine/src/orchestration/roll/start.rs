@@ -1,21 +1,28 @@
 //! `roll --yes`: from a preview to a run.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use super::request::PLAN_KEY;
 use saltern_model::{Diagnostic, Value};
 
-use super::super::{Access, Course, Launch, Orchestrated, Outline};
+use super::super::{Access, Course, Launch, Orchestrated, Outline, Procedures, new_plan};
 use super::declared::Declared;
 use super::{Preview, ROLLING, RollRequest};
 use crate::journal::{Plan, Survey};
 use crate::{Fleet, Verdict};
 
 /// It takes the place of a roll that has not finished, and goes on from what that one left.
-pub async fn roll(fleet: &Arc<Fleet>, preview: Preview, access: Access) -> Orchestrated {
+pub async fn roll(
+    fleet: &Arc<Fleet>,
+    procedures: Procedures,
+    preview: Preview,
+    access: Access,
+) -> Orchestrated {
     let course = Course { access: preview.access(access), ..Course::default() };
     let is_idle = !preview.has_work() && preview.unfinished.is_none();
     let Preview { mut report, obstacles, request, .. } = preview;
-    report.note(None, obstacles, &fleet.project.secrets);
+    report.note(None, obstacles);
     if report.verdict() != Verdict::Fine {
         return Orchestrated::of(report);
     }
@@ -23,36 +30,25 @@ pub async fn roll(fleet: &Arc<Fleet>, preview: Preview, access: Access) -> Orche
         let note = Some("nothing to do: every server is current".into());
         return Orchestrated { note, ..Orchestrated::of(report) };
     }
-    let plan = Plan {
-        sls: vec!["roll".into()],
-        target: None,
-        roll: Some(Arc::new(request)),
-        ..Plan::for_fleet(fleet)
-    };
-    let fleet = &match reopen(fleet, &plan).await {
+    let entered =
+        async { Ok::<_, Vec<Diagnostic>>(enter(fleet, &Declared::read(fleet).await?, &request)?) };
+    let fleet = &match entered.await {
         Ok(fleet) => fleet,
-        Err(errors) => return Orchestrated::of(report).and(fleet, errors),
+        Err(errors) => return Orchestrated::of(report).and(errors),
     };
-    let Some(mut outline) = Outline::list(fleet, plan, None, &mut report).await else {
-        return Orchestrated::of(report);
+    let procedure = [(PLAN_KEY.into(), serde_json::json!(request))].into_iter().collect();
+    let plan = Plan { sls: vec!["roll".into()], target: None, procedure, ..new_plan(fleet) };
+    let edit = |outline: &mut Outline, _: &mut _| {
+        outline.uses_cluster = true;
+        ControlFlow::Continue(())
     };
-    outline.check(fleet, None, &mut report).await;
-    if report.verdict() != Verdict::Fine {
-        return Orchestrated::of(report);
+    match Launch::prepare(fleet, procedures, plan, course, report, edit).await {
+        Ok(launch) => launch.start(fleet, Survey::default()).await,
+        Err(refused) => refused,
     }
-    outline.uses_cluster = true;
-    Launch::new(outline, course, report).start(fleet, Survey::default()).await
 }
 
-/// The fleet that the run of this plan needs.
-pub(in super::super) async fn reopen(
-    fleet: &Arc<Fleet>,
-    plan: &Plan,
-) -> Result<Arc<Fleet>, Vec<Diagnostic>> {
-    let Some(request) = &plan.roll else { return Ok(fleet.clone()) };
-    Ok(enter(fleet, &Declared::read(fleet).await?, request)?)
-}
-
+/// The fleet that a roll's playbook is rendered for.
 pub(super) fn enter(
     fleet: &Fleet,
     declared: &Declared,

@@ -11,7 +11,7 @@ use super::super::declaration::Conducted;
 use super::declared::Declared;
 use super::nodes::Node;
 use super::wait::{Wait, failure, pause};
-use super::{ROLLING, group, ssh};
+use super::{ROLLING, RollRequest, group, ssh};
 use crate::Fleet;
 use crate::fleet::RUNNER;
 use crate::run::Ending;
@@ -59,34 +59,25 @@ fn spec(signature: Signature) -> StateSpec {
     StateSpec { is_step: true, ..spec.scope(Scope::Nothing) }
 }
 
-/// One state of the module, which the conductor has this carry out.
-#[derive(Clone)]
-pub(crate) struct Verb {
-    pub(in super::super) function: String,
-    pub(in super::super) args: Args,
-}
-
-impl Verb {
-    pub(in super::super) async fn perform(&self, campaign: &Arc<Campaign>, step: &str) -> Ending {
-        self.attempt(campaign, step).await.unwrap_or_else(Ending::from)
-    }
-
-    async fn attempt(&self, campaign: &Arc<Campaign>, step: &str) -> Result<Ending, Failure> {
-        let (fleet, args) = (&campaign.fleet, &self.args);
-        let request = campaign.earlier.plan.roll.as_ref();
-        let request = request.ok_or_else(|| Failure::new("only `saltern roll` runs this"))?;
-        let declared = Declared::read(fleet).await.map_err(|errors| {
-            Failure::new(errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))
-        })?;
-        let seconds = |key| args.seconds(key).unwrap_or_default();
-        let comment = match self.function.as_str() {
-            "roll.group" => return group::run(campaign, step, &declared, request, args).await,
-            "roll.host" => ssh::admit(campaign, &declared, args).await?,
-            "roll.ready" => ready(fleet, &declared, args, seconds("timeout")).await?,
-            _ => pause(fleet, seconds("seconds")).await.map(|()| "the time has passed".into())?,
-        };
-        Ok(Ending::unchanged(comment))
-    }
+/// Does the work of one state of the module.
+pub(super) async fn run(
+    campaign: &Arc<Campaign>,
+    step: &str,
+    function: &str,
+    args: &Args,
+) -> Result<Ending, Failure> {
+    let (fleet, request) = (&campaign.fleet, &RollRequest::of(campaign.plan()).map_err(failure)?);
+    let declared = Declared::read(fleet).await.map_err(|errors| {
+        Failure::new(errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))
+    })?;
+    let seconds = |key| args.seconds(key).unwrap_or_default();
+    let comment = match function {
+        "roll.group" => return group::run(campaign, step, &declared, request, args).await,
+        "roll.host" => ssh::admit(campaign, &declared, args).await?,
+        "roll.ready" => ready(fleet, &declared, args, seconds("timeout")).await?,
+        _ => pause(fleet, seconds("seconds")).await.map(|()| "the time has passed".into())?,
+    };
+    Ok(Ending::unchanged(comment))
 }
 
 /// What an admin can do about a new server that does not come up.
@@ -112,14 +103,14 @@ async fn ready(
                 Diagnostic::error(Code::ServerLost, message).hint("the next roll makes another")
             );
         };
-        let nodes = Node::list(&fleet.cluster).await?;
+        let nodes = Node::list(fleet.cluster()).await?;
         let Some(node) = nodes.iter().find(|node| node.is(&server)) else {
             return Ok(Err("it has no Node".into()));
         };
         if let Some(why) = &node.facts.unready {
             return Ok(Err(format!("its Node is not Ready: {why}")));
         }
-        let pod = node.unready_pod(&fleet.cluster).await?;
+        let pod = node.unready_pod(fleet.cluster()).await?;
         Ok(pod.map_or(Ok(format!("Node {} is Ready", node.name())), |pod| {
             Err(format!("pod {pod} is not Ready"))
         }))

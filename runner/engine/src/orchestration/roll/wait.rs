@@ -1,10 +1,11 @@
-//! Waiting with a name and a deadline.
+//! A roll's waits: they report what they see, ride out outages, and end on Ctrl-C.
 
 use std::time::Duration;
 
 use saltern_contract::Failure;
 use saltern_model::Diagnostic;
-use tokio::time::{Instant, sleep};
+use saltern_transport::Deadline;
+use tokio::time::sleep;
 
 use crate::fleet::{INTERRUPTED, RUNNER};
 use crate::{Event, Fleet};
@@ -23,7 +24,11 @@ pub(super) fn failure(error: Diagnostic) -> Failure {
 }
 
 pub(super) async fn pause(fleet: &Fleet, span: Duration) -> Result<(), Failure> {
-    fleet.stop().run_until_cancelled(sleep(span)).await.ok_or_else(|| Failure::new(INTERRUPTED))
+    unless_stopped(fleet, sleep(span)).await
+}
+
+async fn unless_stopped(fleet: &Fleet, pause: impl Future<Output = ()>) -> Result<(), Failure> {
+    fleet.stop().run_until_cancelled(pause).await.ok_or_else(|| Failure::new(INTERRUPTED))
 }
 
 pub(super) fn tell(fleet: &Fleet, note: &str) {
@@ -32,37 +37,27 @@ pub(super) fn tell(fleet: &Fleet, note: &str) {
 
 pub(super) struct Wait<'a> {
     fleet: &'a Fleet,
-    /// "server a to be Ready"
-    what: String,
+    deadline: Deadline,
     /// Follows the message of a timeout.
     next_step: String,
-    timeout: Duration,
-    started: Instant,
-    pause: Duration,
-    last_seen: String,
 }
 
 impl<'a> Wait<'a> {
     pub fn new(fleet: &'a Fleet, what: String, timeout: Duration, next_step: String) -> Self {
-        let (started, pause) = (Instant::now(), FIRST_PAUSE);
-        Self { fleet, what, next_step, timeout, started, pause, last_seen: String::new() }
+        let deadline = Deadline::new(what, timeout, FIRST_PAUSE).backing_off_to(LONGEST_PAUSE);
+        Self { fleet, deadline, next_step }
     }
 
     /// Pauses before the next look, or gives up.
     pub async fn not_yet(&mut self, seen: String) -> Result<(), Failure> {
-        let Self { fleet, what, next_step, timeout, .. } = &*self;
-        let Some(left) = timeout.checked_sub(self.started.elapsed()) else {
-            let seconds = timeout.as_secs_f32();
-            return Err(Failure::new(format!(
-                "gave up after {seconds}s on {what}; last seen: {seen}\n{next_step}"
-            )));
-        };
-        if seen != self.last_seen {
-            tell(fleet, &format!("waiting for {what}; now: {seen}"));
+        let Self { fleet, deadline, next_step } = self;
+        if deadline
+            .saw(&seen)
+            .map_err(|timed_out| Failure::new(format!("{timed_out}\n{next_step}")))?
+        {
+            tell(fleet, &format!("waiting for {}; now: {seen}", deadline.what()));
         }
-        pause(fleet, self.pause.min(left)).await?;
-        (self.pause, self.last_seen) = (LONGEST_PAUSE.min(self.pause * 2), seen);
-        Ok(())
+        unless_stopped(fleet, deadline.pause()).await
     }
 
     /// An outage is waited out, as replacing a server may cause one.

@@ -1,0 +1,103 @@
+//! What all of one command's views of the fleet share: its connections, events and cancellation.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rustix::process::{Resource, getrlimit};
+use saltern_model::Diagnostic;
+use saltern_transport::kube::ClusterReader;
+use saltern_transport::{ConnectOptions, PasswordSource};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use super::Host;
+use super::link::{Link, Route};
+use crate::saved::Notebook;
+use crate::{Observer, Settings};
+
+const DEFAULT_CONCURRENCY: usize = 25;
+
+/// Hosts that may stay connected while they wait. Each costs a process and a few descriptors.
+const MOST_WAITING_CONNECTIONS: usize = 128;
+
+/// Three pipes and the process's own.
+const DESCRIPTORS_A_CONNECTION: usize = 4;
+
+/// For the runtime, sources, the API, and the other ends of the pipes while `ssh` is started.
+const SPARE_DESCRIPTORS: usize = 64;
+
+/// What the program around the engine supplies. By default nobody listens and nothing stops it.
+#[derive(Clone, Default)]
+pub struct Surroundings {
+    pub observer: Option<Arc<dyn Observer>>,
+    pub sudo_password: Option<PasswordSource>,
+    /// Cancelled to stop the run cleanly.
+    pub stop: CancellationToken,
+    pub dry_run: bool,
+    /// Prepared states keep what went into them, for `diff` and `--expect`.
+    pub keeps_inputs: bool,
+    /// If given, it records the hosts' answers to lookups, for `facts save`.
+    pub notebook: Option<Arc<Notebook>>,
+}
+
+pub(super) struct Session {
+    pub(super) surroundings: Surroundings,
+    pub(super) connections: Connections,
+    pub(super) cluster: ClusterReader,
+    /// The host of `--kube-via`.
+    pub(super) via: Option<Arc<Host>>,
+    /// About the project as a whole.
+    pub(super) warnings: Vec<Diagnostic>,
+}
+
+/// Every connection of the command, so that they share one limit and none is left open.
+pub(super) struct Connections {
+    options: ConnectOptions,
+    waiting_places: Arc<Semaphore>,
+    links: Mutex<Vec<Arc<Link>>>,
+}
+
+impl Connections {
+    pub(super) fn new(settings: &Settings, surroundings: &Surroundings) -> Self {
+        let options = ConnectOptions {
+            ssh_config: settings.ssh_config.clone(),
+            sudo_password: surroundings.sudo_password.clone(),
+        };
+        let waiting_places = Arc::new(Semaphore::new(waiting_places(concurrency(settings))));
+        Self { options, waiting_places, links: Mutex::default() }
+    }
+
+    /// It is not contacted yet.
+    pub(super) fn host(&self, id: &str, route: Route) -> Arc<Host> {
+        // The runner's shell is always kept, and takes no host's place.
+        let places = if id == super::RUNNER {
+            Arc::new(Semaphore::new(1))
+        } else {
+            self.waiting_places.clone()
+        };
+        let host = Host::new(id.into(), Link::new(route, self.options.clone(), places));
+        self.links().push(host.link.clone());
+        Arc::new(host)
+    }
+
+    pub(super) async fn close(&self) {
+        let links = self.links().clone();
+        futures::future::join_all(links.iter().map(|link| link.close())).await;
+    }
+
+    fn links(&self) -> MutexGuard<'_, Vec<Arc<Link>>> {
+        self.links.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(super) fn concurrency(settings: &Settings) -> usize {
+    settings.concurrency.map_or(DEFAULT_CONCURRENCY, |hosts| hosts.get().into())
+}
+
+/// As many as the limit on open files leaves room for, beside the hosts at work and the peers that
+/// their `mine.get` asks.
+fn waiting_places(concurrency: usize) -> usize {
+    let limit = getrlimit(Resource::Nofile).current.and_then(|limit| limit.try_into().ok());
+    let all =
+        limit.unwrap_or(usize::MAX).saturating_sub(SPARE_DESCRIPTORS) / DESCRIPTORS_A_CONNECTION;
+    all.saturating_sub(2 * concurrency).max(all / 3).min(MOST_WAITING_CONNECTIONS)
+}

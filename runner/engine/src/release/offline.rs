@@ -1,0 +1,71 @@
+//! Releases rendered with no host, for `check`, `diff` and `facts save`.
+
+use std::sync::Arc;
+
+use saltern_model::Diagnostic;
+use semver::Version;
+
+use super::UpgradeProcedure;
+use super::catalog::{choose, or_setting};
+use super::manifest::Release;
+use super::record::declared_as;
+use super::upgrade::choose_turns;
+use crate::fleet::Versions;
+use crate::journal::Plan;
+use crate::orchestration::follow::Itinerary;
+use crate::orchestration::{Extent, Outline};
+use crate::project::own_release_folders;
+use crate::{Fleet, Project, Wanted};
+
+/// The one that saltern.yaml names, and for [`Extent::All`] each under `releases/`.
+pub(super) fn releases(project: &Project, extent: Extent) -> Vec<Wanted> {
+    let folders = own_release_folders(&project.settings.folder).into_iter();
+    let own = folders.map(|folder| Wanted { release: Some(folder), ..Wanted::default() });
+    project
+        .settings
+        .upgrade
+        .clone()
+        .into_iter()
+        .chain(own.filter(|_| extent == Extent::All))
+        .collect()
+}
+
+pub(super) async fn plans(fleet: &Fleet, releases: Vec<Wanted>) -> Vec<Itinerary> {
+    let mut all = Vec::new();
+    for wanted in releases {
+        all.push(match for_review(fleet, wanted) {
+            Ok((fleet, plan)) => Itinerary::of(&fleet, &UpgradeProcedure, plan, versions).await,
+            Err(findings) => Itinerary { findings, ..Itinerary::default() },
+        });
+    }
+    all
+}
+
+fn versions(outline: &mut Outline) -> [Versions; 2] {
+    choose_turns(outline);
+    let Some(release) = &outline.plan.release else { return Default::default() };
+    [&release.source, &release.version]
+        .map(|version| [(declared_as(&release.product), version.clone())].into())
+}
+
+/// The fleet under a release, and a plan with no steps yet. No host is asked, so the source is
+/// taken to be the first version that `from` names.
+fn for_review(fleet: &Fleet, wanted: Wanted) -> Result<(Arc<Fleet>, Plan), Vec<Diagnostic>> {
+    let mut wanted = or_setting(wanted, &fleet.project);
+    // A series is reviewed as its first version.
+    let named = wanted
+        .release
+        .as_deref()
+        .and_then(|folder| Release::on_disk(folder, fleet.project.shipped()).ok());
+    wanted.to = wanted.to.or(named.map(|release| release.version.to_string()));
+    let (release, version) = choose(&wanted, &fleet.project)?;
+    let source = release.from.comparators.first().map_or(version.clone(), |first| {
+        Version::new(first.major, first.minor.unwrap_or(0), first.patch.unwrap_or(0))
+    });
+    let planned = release.planned(&version, &source, None);
+    let fleet = release.enter(fleet, &planned)?;
+    Ok((
+        fleet,
+        Plan { sls: vec![release.orchestration], release: Some(planned.into()), ..Plan::default() },
+    ))
+}

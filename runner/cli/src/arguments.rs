@@ -3,9 +3,11 @@
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 
-use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
-use saltern_engine::{Settings, Subject};
+use clap::{ArgAction, Args, Parser,  ValueEnum};
+use saltern_engine::Settings;
 use saltern_model::Value;
+
+use crate::commands::Command;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -32,115 +34,6 @@ pub struct Arguments {
     pub command: Command,
     #[command(flatten)]
     pub common: Common,
-}
-
-#[derive(Subcommand)]
-pub enum Command {
-    /// Run states on the hosts
-    Apply(Apply),
-    /// Show what each host's playbook is made from, or what it compiles to
-    Show {
-        subject: ShowSubject,
-        /// For `states`: the SLS files [default: the top file's]
-        sls: Vec<String>,
-    },
-    /// Call one function on each host
-    Exec {
-        /// Such as test.ping or cmd.run; `saltern modules` lists them
-        function: String,
-        /// Values, or key=value. Put `--` before one that starts with a dash
-        #[arg(value_name = "ARG")]
-        arguments: Vec<String>,
-    },
-    /// List the modules, and show which version each host gets and why
-    Modules {
-        /// A module, state or function to show in full
-        name: Option<String>,
-        /// Print the reference, as Markdown
-        #[arg(long)]
-        reference: bool,
-    },
-    /// Find mistakes in the playbooks, with no host and no network
-    Check(Check),
-    /// Show what differs on each host since a git revision, with no host and no network
-    Diff(Diff),
-    /// Record what `check` and `diff` need to know of the hosts
-    #[command(subcommand)]
-    Facts(Facts),
-    #[command(flatten)]
-    LongRun(Box<crate::long_runs::LongRun>),
-    /// Show which OpenStack servers are stale, and with --yes replace them a few at a time
-    Roll(Box<crate::roll::Roll>),
-    /// Write a small project to start from
-    Init,
-    /// Print a shell's completion script
-    Completions { shell: clap_complete::Shell },
-    /// Print the manual page
-    Man,
-}
-
-#[derive(Args)]
-pub struct Apply {
-    /// The SLS files, such as `web.config` [default: the top file's]
-    pub sls: Vec<String>,
-    /// Show what would change, and write nothing
-    #[arg(long, short = 'n')]
-    pub dry_run: bool,
-    /// Exit with 3 if the dry run finds changes
-    #[arg(long, requires = "dry_run")]
-    pub fail_on_change: bool,
-    /// Refuse any work but that with this digest, which `saltern diff` prints
-    #[arg(long, value_name = "DIGEST")]
-    pub expect: Option<String>,
-}
-
-#[derive(Args)]
-pub struct Check {
-    /// The SLS files [default: each host's top file, and then every other one]
-    pub sls: Vec<String>,
-    /// Exit with 2 on warnings too, and on anything that was not checked
-    #[arg(long)]
-    pub strict: bool,
-}
-
-#[derive(Args)]
-pub struct Diff {
-    /// A branch, tag or commit
-    #[arg(value_name = "REV")]
-    pub revision: String,
-    /// The SLS files [default: the top file's]
-    pub sls: Vec<String>,
-    /// Exit with 3 unless there is no change on any host
-    #[arg(long)]
-    pub fail_on_change: bool,
-}
-
-#[derive(Subcommand)]
-pub enum Facts {
-    /// Ask the hosts and the cluster, and write their answers, less any secret, into a folder
-    Save {
-        #[arg(value_name = "DIR")]
-        into: PathBuf,
-    },
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum ShowSubject {
-    States,
-    Pillar,
-    Grains,
-    Top,
-}
-
-impl From<ShowSubject> for Subject {
-    fn from(subject: ShowSubject) -> Self {
-        match subject {
-            ShowSubject::States => Self::States,
-            ShowSubject::Pillar => Self::Pillar,
-            ShowSubject::Grains => Self::Grains,
-            ShowSubject::Top => Self::Top,
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]

@@ -2,11 +2,10 @@
 
 mod arguments;
 mod commands;
-mod long_runs;
+
 mod output;
 mod procedures;
-mod review;
-mod roll;
+
 mod session;
 
 use std::process::ExitCode;

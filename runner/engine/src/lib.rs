@@ -26,7 +26,7 @@ pub use events::{Event, Observer};
 pub use fleet::{Fleet, RUNNER, Surroundings};
 pub use journal::{Choice, Liveness, Plan, PlannedRelease, PlannedStep, Standing};
 pub use orchestration::roll::{
-    Adoption, GroupView, Preview, RollProcedure, RollRequest, ServerView, adopt, preview, roll,
+    Adoption, GroupStatus, GroupView, Preview, RollProcedure, RollRequest, ServerView, adopt, preview, roll,
 };
 pub use orchestration::{
     Access, Course, Given, Orchestrated, Procedure, Procedures, Resumption, RunStatus, StepReport,

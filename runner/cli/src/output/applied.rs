@@ -6,7 +6,7 @@ use saltern_engine::{Applied, HostReport, RUNNER, Report, StateReport};
 use saltern_model::{Map, Value};
 
 use super::data;
-use super::sheet::{Entry, Section, Sheet};
+use super::formats::{Entry, Section, ReportLayout};
 use super::text::{
     BOLD, CYAN, DIM, GREEN, RED, YELLOW, brief, count, harmless, indent, paint, some_hosts,
 };
@@ -138,7 +138,7 @@ fn details(applied: &Applied, verbose: bool) -> String {
     entries(applied, verbose).iter().map(Entry::as_text).collect()
 }
 
-pub(super) fn sheet(report: &Report<Applied>, dry_run: bool) -> Sheet<'_> {
+pub(super) fn layout(report: &Report<Applied>, dry_run: bool) -> ReportLayout<'_> {
     let sections =
         alike(report, |host| vec![details(&host.body, false)]).into_values().filter_map(|hosts| {
             let entries = entries(&report.hosts.get(*hosts.first()?)?.body, false);
@@ -146,7 +146,7 @@ pub(super) fn sheet(report: &Report<Applied>, dry_run: bool) -> Sheet<'_> {
         });
     let summary = anstream::adapter::strip_str(&(failure_list(report) + &totals(report, dry_run)))
         .to_string();
-    Sheet {
+    ReportLayout {
         title: if dry_run { "saltern apply --dry-run" } else { "saltern apply" }.into(),
         findings: report.findings(),
         sections: sections.collect(),

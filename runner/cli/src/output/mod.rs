@@ -9,7 +9,7 @@ mod progress;
 mod review;
 mod roll;
 mod runs;
-mod sheet;
+mod formats;
 mod text;
 
 use std::io::{self, BufWriter, ErrorKind, Write};
@@ -28,7 +28,7 @@ pub use modules::reference;
 pub use progress::Progress;
 pub use roll::roll_table;
 pub use runs::{RunPrinter, outline};
-use sheet::Sheet;
+use formats::ReportLayout;
 pub use text::harmless;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,26 +74,26 @@ impl Printer {
         }
         let summary = vec!["The input was refused before anything could be looked at.".into()];
         let (findings, sections, passed) = (report.findings(), Vec::new(), Vec::new());
-        self.sheet(
+        self.formats(
             &report,
             &report,
-            Sheet { title: "saltern".into(), findings, sections, summary, passed },
+            ReportLayout { title: "saltern".into(), findings, sections, summary, passed },
         )
     }
 
     pub fn applied(&self, report: &Report<Applied>, dry_run: bool) -> Status {
         if self.format.is_for_review() {
-            return self.sheet(report, report, applied::sheet(report, dry_run));
+            return self.formats(report, report, applied::formats(report, dry_run));
         }
         self.report(report, || applied::describe(report, dry_run, self.verbose))
     }
 
     pub fn checked(&self, checked: &CheckReport) -> Status {
-        self.sheet(&checked.report, checked, review::checked(checked, self.verbose))
+        self.formats(&checked.report, checked, review::checked(checked, self.verbose))
     }
 
     pub fn diffed(&self, diffed: &DiffReport) -> Status {
-        self.sheet(&diffed.report, diffed, review::diffed(diffed))
+        self.formats(&diffed.report, diffed, review::diffed(diffed))
     }
 
     pub fn saved(&self, report: &Report<SavedReport>, folder: &str) -> Status {
@@ -101,7 +101,7 @@ impl Printer {
     }
 
     /// In a review the findings are the results, so they go to standard output.
-    fn sheet<T>(&self, report: &Report<T>, document: &impl Serialize, sheet: Sheet) -> Status {
+    fn formats<T>(&self, report: &Report<T>, document: &impl Serialize, formats: ReportLayout) -> Status {
         let status = report.verdict().into();
         match self.format {
             Format::Json => print_json(document, status),
@@ -109,9 +109,9 @@ impl Printer {
                 let findings = findings::each(report, self.project.as_deref())
                     .into_iter()
                     .map(|one| one + "\n");
-                print(&(findings.collect::<String>() + &sheet.write(Format::Text)), status)
+                print(&(findings.collect::<String>() + &formats.write(Format::Text)), status)
             }
-            other => print(&sheet.write(other), status),
+            other => print(&formats.write(other), status),
         }
     }
 

@@ -6,12 +6,12 @@ use saltern_engine::{
 use saltern_model::Code;
 
 use super::applied::title;
-use super::sheet::{Entry, Section, Sheet};
+use super::formats::{Entry, Section, ReportLayout};
 use super::text::{CYAN, GREEN, RED, YELLOW, count, harmless, some_hosts};
 
 const MOST_BRANCHES_LISTED: usize = 10;
 
-pub(super) fn checked(checked: &CheckReport, verbose: bool) -> Sheet<'_> {
+pub(super) fn checked(checked: &CheckReport, verbose: bool) -> ReportLayout<'_> {
     let findings = checked.report.findings();
     let number = |wanted: fn(&saltern_model::Diagnostic) -> bool| {
         findings.iter().filter(|found| wanted(found.diagnostic)).count()
@@ -53,10 +53,10 @@ pub(super) fn checked(checked: &CheckReport, verbose: bool) -> Sheet<'_> {
     }
     let passed =
         if errors + unchecked == 0 { checked.sls.iter().cloned().collect() } else { Vec::new() };
-    Sheet { title: "saltern check".into(), findings, sections: Vec::new(), summary, passed }
+    ReportLayout { title: "saltern check".into(), findings, sections: Vec::new(), summary, passed }
 }
 
-pub(super) fn diffed(diffed: &DiffReport) -> Sheet<'_> {
+pub(super) fn diffed(diffed: &DiffReport) -> ReportLayout<'_> {
     let hosts_where = |wanted: fn(&saltern_engine::DiffedHost) -> bool| -> Vec<_> {
         diffed
             .report
@@ -94,7 +94,7 @@ pub(super) fn diffed(diffed: &DiffReport) -> Sheet<'_> {
         hosts: group.hosts.clone(),
         entries: group.differences.iter().map(entry).collect(),
     });
-    Sheet {
+    ReportLayout {
         title: "saltern diff".into(),
         findings: diffed.report.findings(),
         sections: sections.collect(),

@@ -1,6 +1,6 @@
 //! A roll's preview: the table of groups, and what is amiss with each server.
 
-use saltern_engine::{GroupView, Preview, ServerView, Verdict};
+use saltern_engine::{GroupStatus, GroupView, Preview, ServerView, Verdict};
 
 use super::text::{BOLD, GREEN, YELLOW, brief, harmless, paint};
 use super::{Printer, Status};
@@ -29,7 +29,7 @@ pub fn roll_table(preview: &Preview, verbose: bool) -> String {
     };
     let mut text = paint(BOLD, &line(HEADINGS.map(String::from))) + "\n";
     for group in &preview.groups {
-        text += &(paint(if group.status == "Ready" { GREEN } else { YELLOW }, &line(cells(group)))
+        text += &(paint(if group.status == GroupStatus::Ready { GREEN } else { YELLOW }, &line(cells(group)))
             + "\n");
     }
     for group in &preview.groups {
@@ -48,7 +48,7 @@ fn cells(group: &GroupView) -> [String; 8] {
         [group.need_update, group.ready, group.min, group.target, group.max]
             .map(|count| count.to_string());
     let nodes = group.nodes.map_or("-".into(), |count| count.to_string());
-    [group.name.clone(), group.status.into(), stale, ready, min, target, max, nodes]
+    [group.name.clone(), group.status.as_str().into(), stale, ready, min, target, max, nodes]
 }
 
 fn remark(server: &ServerView, verbose: bool) -> Option<String> {
@@ -66,7 +66,7 @@ fn ending(preview: &Preview) -> String {
         ))
     });
     let is_only_unwell =
-        preview.groups.iter().all(|group| ["Ready", "NotReady"].contains(&group.status));
+        preview.groups.iter().all(|group| [GroupStatus::Ready, GroupStatus::NotReady].contains(&group.status));
     let next = match () {
         () if !preview.obstacles.is_empty() => {
             "Next: mend what the warnings say; until then --yes is refused."

@@ -12,10 +12,10 @@ pub struct Group {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub enum Membership {
     /// It was made, and has yet to be seen at work.
     Joining,
-    Settled,
+    Member,
     /// Its removal has begun.
     Leaving,
 }
@@ -25,7 +25,7 @@ pub type Usage = [i64; 4];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Member {
-    pub stage: Stage,
+    pub membership: Membership,
     pub is_stale: bool,
     /// It does its work now, so the group is smaller without it.
     pub is_serving: bool,
@@ -54,7 +54,7 @@ impl Group {
             places
         };
         let is_proven =
-            members.iter().any(|it| it.stage == Stage::Settled && !it.is_stale && it.is_serving);
+            members.iter().any(|it| it.membership == Membership::Member && !it.is_stale && it.is_serving);
         // Until a server of this spec has been seen at work, one is all that is risked.
         let is_single = self.role == Role::ControlPlane || (!is_proven && self.size > 0);
         let (wave, arrivals) = match is_single {
@@ -62,7 +62,7 @@ impl Group {
             false => (self.pace.surge + self.pace.unavailable, usize::MAX),
         };
         // One that has begun to leave and still serves waits until the group can spare it.
-        let mut spent = which(|it| it.stage != Stage::Settled && it.is_stale && !it.is_serving);
+        let mut spent = which(|it| it.membership != Membership::Member && it.is_stale && !it.is_serving);
         // etcd takes no member while one is down.
         if self.role == Role::ControlPlane && spent.is_empty() {
             spent = which(|it| it.is_stale && !it.is_serving);
@@ -71,7 +71,7 @@ impl Group {
             return Move::Retire(first(spent, wave));
         }
         let current = which(|it| !it.is_stale).len();
-        let joining = which(|it| it.stage == Stage::Joining && !it.is_stale);
+        let joining = which(|it| it.membership == Membership::Joining && !it.is_stale);
         if !joining.is_empty() && current <= self.size {
             return Move::Join(first(joining, arrivals));
         }
@@ -93,7 +93,7 @@ impl Group {
         if surplus > 0 {
             due.reverse();
         }
-        due.sort_by_key(|(_, it)| (it.is_serving, it.stage == Stage::Settled));
+        due.sort_by_key(|(_, it)| (it.is_serving, it.membership == Membership::Member));
         let serving = members.iter().filter(|it| it.is_serving).count();
         let spare = serving.saturating_sub(self.size.saturating_sub(self.pace.unavailable));
         let down = due.iter().filter(|(_, it)| !it.is_serving).count();
@@ -112,7 +112,7 @@ impl Group {
         mut look: impl FnMut(&Move, &[Member]),
     ) {
         let newcomer =
-            Member { stage: Stage::Joining, is_stale: false, is_serving: false, usage: new };
+            Member { membership: Membership::Joining, is_stale: false, is_serving: false, usage: new };
         loop {
             let next = self.next(&members);
             let mut places = 0..;
@@ -122,7 +122,7 @@ impl Group {
                 Move::Create(count) => members.extend(vec![newcomer; *count]),
                 Move::Join(chosen) => {
                     for member in members.iter_mut().filter(|_| is_among(chosen)) {
-                        (member.stage, member.is_serving) = (Stage::Settled, true);
+                        (member.membership, member.is_serving) = (Membership::Member, true);
                     }
                 }
                 Move::Retire(chosen) => members.retain(|_| !is_among(chosen)),
@@ -144,7 +144,7 @@ pub fn peak_demand(groups: impl IntoIterator<Item = (Group, Vec<Member>, Usage)>
         // The roll waits for these.
         members
             .iter_mut()
-            .for_each(|it| it.is_serving |= it.stage == Stage::Settled && !it.is_stale);
+            .for_each(|it| it.is_serving |= it.membership == Membership::Member && !it.is_stale);
         let (before, start) = (extra, total(&members));
         group.rehearse(members, new, |_, members| {
             let now = total(members);
@@ -165,10 +165,10 @@ mod tests {
     /// `L` leaves.
     fn members(letters: &str) -> Vec<Member> {
         let member = |letter: char| Member {
-            stage: match letter {
-                'j' | 'f' => Stage::Joining,
-                'L' | 'l' => Stage::Leaving,
-                _ => Stage::Settled,
+            membership: match letter {
+                'j' | 'f' => Membership::Joining,
+                'L' | 'l' => Membership::Leaving,
+                _ => Membership::Member,
             },
             is_stale: "SsfLl".contains(letter),
             is_serving: letter.is_uppercase(),

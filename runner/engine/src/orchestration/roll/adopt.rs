@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use saltern_cluster::roll::{Membership};
 use saltern_model::{Diagnostic, Value, did_you_mean};
-use saltern_openstack::Server;
+use super::openstack::{Instance, Mark, membership_mark};
 
 use super::declared::{Declared, invalid};
 use super::spec::Spec;
-use super::{ROLLING, note};
+use super::{ROLLING};
 use crate::commands::apply_to;
 use crate::{Applied, ApplyOptions, Fleet, Report};
 
@@ -36,12 +37,12 @@ pub async fn adopt(fleet: &Arc<Fleet>, adoption: Adoption) -> Report<Applied> {
 async fn enter(fleet: &Arc<Fleet>, adoption: &Adoption) -> Result<Arc<Fleet>, Vec<Diagnostic>> {
     let declared = Declared::read(fleet).await?;
     let (group, cloud) = (declared.group(&adoption.group)?, declared.cloud()?);
-    let mut metadata = vec![(note::GROUP, group.name.clone()), (note::STAGE, "member".into())];
+    let mut metadata = vec![(Mark::Group.key(), group.name.clone()), (Mark::Membership.key(), membership_mark(Membership::Member).into())];
     if adoption.as_current {
         metadata
-            .push((note::SPEC, Spec::resolve(fleet, &cloud, group).await?.fingerprint.to_string()));
+            .push((Mark::Spec.key(), Spec::resolve(fleet, &cloud, group).await?.fingerprint.to_string()));
     }
-    let all = cloud.servers().await.map_err(Diagnostic::from)?;
+    let all = Instance::list(&cloud).await.map_err(Diagnostic::from)?;
     let found = adoption.servers.iter().map(|key| find(&all, key, &declared.cluster));
     let mut found = found.collect::<Result<Vec<_>, _>>()?;
     found.sort_by_key(|server| &server.id);
@@ -58,7 +59,7 @@ async fn enter(fleet: &Arc<Fleet>, adoption: &Adoption) -> Result<Arc<Fleet>, Ve
     Ok(fleet.fork(&Value::map([(ROLLING, rolling)])))
 }
 
-fn find<'a>(all: &'a [Server], key: &str, cluster: &str) -> Result<&'a Server, Diagnostic> {
+fn find<'a>(all: &'a [Instance], key: &str, cluster: &str) -> Result<&'a Instance, Diagnostic> {
     let found: Vec<_> =
         all.iter().filter(|server| server.name == key || server.id == key).collect();
     match found.as_slice() {

@@ -1,12 +1,13 @@
 //! One group, as a census found it, held against its spec.
 
-use saltern_cluster::roll::{Fingerprint, Member, Role, Stage};
+use super::openstack::{Mark, InstanceStatus};
+use saltern_cluster::roll::{Fingerprint, Member, Role, Membership};
 use saltern_model::Diagnostic;
 
 use super::census::{Census, Machine};
 use super::declared::{Declared, Group, invalid};
 use super::spec::{Spec, usage};
-use super::{RollRequest, note};
+use super::{RollRequest};
 
 pub(super) struct Assessed<'a> {
     pub machine: &'a Machine,
@@ -24,7 +25,7 @@ impl Assessed<'_> {
     pub fn member(&self) -> Member {
         let Machine { server, ports, .. } = self.machine;
         Member {
-            stage: self.machine.stage(),
+            membership: self.machine.server.membership(),
             is_stale: self.is_stale(),
             is_serving: self.fault.is_none(),
             usage: usage(&server.flavor, ports.len().max(self.machine.is_adopted().into())),
@@ -42,7 +43,7 @@ impl Census {
     /// Where there is a Node, it has the last word: a server in ERROR may be running well.
     pub fn fault(&self, machine: &Machine, role: Role) -> Option<String> {
         let server = &machine.server;
-        let of_server = (server.status != "ACTIVE" || server.is_deleting)
+        let of_server = (server.status != InstanceStatus::Active || server.is_deleting)
             .then(|| format!("it is {}", server.condition()));
         match &machine.node {
             Some(node) => node
@@ -81,7 +82,7 @@ impl Census {
         going: &[usize],
     ) -> Option<String> {
         let stays = |(place, it): &(usize, &Assessed)| {
-            !it.is_stale() && it.machine.stage() == Stage::Settled && !going.contains(place)
+            !it.is_stale() && it.machine.server.membership() == Membership::Member && !going.contains(place)
         };
         let own =
             assessed.iter().enumerate().filter(stays).map(|(_, it)| (it.machine, it.fault.clone()));
@@ -119,21 +120,21 @@ fn reasons(
     request: &RollRequest,
 ) -> Result<Vec<String>, Diagnostic> {
     let server = &machine.server;
-    let made_from = server.note(note::SPEC).map(str::parse::<Fingerprint>).transpose();
+    let made_from = server.mark(Mark::Spec).map(str::parse::<Fingerprint>).transpose();
     let made_from = made_from
         .map_err(|error| invalid(format!("{server}: {error}")).hint("upgrade saltern first"))?;
     let has_changed =
         |part| made_from.iter().any(|it| it.differences(&spec.fingerprint).any(|its| its == part));
     let is_other_image = !server.image.is_empty() && server.image != spec.image;
     let is_other_flavor = !server.flavor.name.is_empty() && server.flavor.name != spec.flavor.name;
-    let is_forced = request.force && server.note(note::ROLL) != Some(&request.mark);
+    let is_forced = request.force && server.mark(Mark::Roll) != Some(&request.mark);
     let observed = [
-        (server.status == "ERROR", format!("it is {}", server.condition())),
-        (machine.stage() == Stage::Leaving, "its removal has begun".into()),
+        (server.status == InstanceStatus::Failed, format!("it is {}", server.condition())),
+        (machine.server.membership() == Membership::Leaving, "its removal has begun".into()),
         (machine.is_twin, "it was made twice".into()),
         (
             is_other_image || has_changed("image"),
-            format!("its image is not {}", group.args.required_text("image")),
+            format!("its image is not {}", group.image),
         ),
         (
             is_other_flavor,

@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 
-use saltern_cluster::roll::Stage;
+use saltern_cluster::roll::Membership;
 use saltern_model::{Code, Diagnostic};
-use saltern_openstack::{Port, Server};
+use super::openstack::{Port, Instance, Mark, InstanceStatus};
 
 use super::declared::{Declared, Group, invalid};
 use super::nodes::Node;
-use super::note;
 use crate::Fleet;
 
 pub(super) struct Census {
@@ -16,7 +15,7 @@ pub(super) struct Census {
     /// The servers of the cluster's groups, oldest first.
     pub machines: Vec<Machine>,
     /// The project's other servers.
-    pub others: Vec<Server>,
+    pub others: Vec<Instance>,
     /// Whether the cluster was asked.
     pub has_nodes: bool,
     /// Ports of ours, and Nodes, that have no server.
@@ -26,7 +25,7 @@ pub(super) struct Census {
 
 #[derive(Clone)]
 pub(super) struct Machine {
-    pub server: Server,
+    pub server: Instance,
     pub group: String,
     pub ports: Vec<Port>,
     pub node: Option<Node>,
@@ -51,17 +50,8 @@ pub(super) fn server_of(port: &Port) -> &str {
 }
 
 impl Machine {
-    pub fn stage(&self) -> Stage {
-        match self.server.note(note::STAGE) {
-            _ if self.server.is_deleting => Stage::Leaving,
-            Some("leaving") => Stage::Leaving,
-            Some("joining") => Stage::Joining,
-            _ => Stage::Settled,
-        }
-    }
-
     pub fn is_adopted(&self) -> bool {
-        self.server.note(note::ROLL).is_none()
+        self.server.mark(Mark::Roll).is_none()
     }
 
     /// That on the first network comes first.
@@ -81,8 +71,8 @@ impl Census {
         let cloud = declared.cloud()?;
         let project = cloud.project().await?;
         let (ours, others): (Vec<_>, Vec<_>) =
-            cloud.servers().await?.into_iter().partition(|server| {
-                server.owner() == Some(&declared.cluster) && server.note(note::GROUP).is_some()
+            Instance::list(&cloud).await?.into_iter().partition(|server| {
+                server.owner() == Some(&declared.cluster) && server.mark(Mark::Group).is_some()
             });
         let mut census = Self {
             project,
@@ -104,7 +94,7 @@ impl Census {
         let named = census.spare_ports.iter().map(|port| Some(port.device.clone()));
         let named = named.chain(census.spare_nodes.iter().map(server_id)).flatten();
         for id in named.filter(|id| !id.is_empty()).collect::<HashSet<_>>() {
-            if let Some(server) = cloud.server(&id).await? {
+            if let Some(server) = Instance::get(&cloud, &id).await? {
                 let message = format!("the cloud's list of servers lacks {server}, which exists");
                 return Err(Diagnostic::error(Code::CloudUnreachable, message)
                     .hint("try again once `openstack server list` shows it"));
@@ -142,7 +132,7 @@ impl Census {
             // A port is bound only at the end of the build.
             let is_promised = |port: &Port| {
                 port.device.is_empty()
-                    && server.status != "ACTIVE"
+                    && server.status != InstanceStatus::Active
                     && !is_twin
                     && server_of(port) == server.name
             };
@@ -182,14 +172,14 @@ impl Census {
     }
 }
 
-fn machines(servers: Vec<Server>) -> Vec<Machine> {
-    let machine = |server: &Server| {
+fn machines(servers: Vec<Instance>) -> Vec<Machine> {
+    let machine = |server: &Instance| {
         let is_same =
-            |other: &&Server| other.name == server.name && other.note(note::ROLL).is_some();
-        let rank = |it: &&Server| (it.status == "ERROR", it.note(note::STAGE) != Some("member"));
+            |other: &&Instance| other.name == server.name && other.mark(Mark::Roll).is_some();
+        let rank = |it: &&Instance| (it.status == InstanceStatus::Failed, !it.is_marked(Membership::Member));
         let first = servers.iter().filter(is_same).min_by_key(rank);
         Machine {
-            group: server.note(note::GROUP).unwrap_or_default().into(),
+            group: server.mark(Mark::Group).unwrap_or_default().into(),
             is_twin: is_same(&server) && first.is_some_and(|first| first.id != server.id),
             server: server.clone(),
             ports: Vec::new(),
@@ -223,13 +213,7 @@ impl Census {
     /// A made-up server of this name, and a control plane beside it.
     pub fn sample(declared: &Declared, group: &Group, name: &str) -> Self {
         let machine = |(number, group): (usize, &Group)| Machine {
-            server: Server {
-                id: format!("00000000-0000-0000-0000-{number:012}"),
-                name: if number == 0 { name.into() } else { format!("{}yyyyyy", group.prefix) },
-                status: "ACTIVE".into(),
-                addresses: vec!["192.0.2.1".into()],
-                ..Server::default()
-            },
+            server: Instance::sample(format!("00000000-0000-0000-0000-{number:012}"), if number == 0 { name.into() } else { format!("{}yyyyyy", group.prefix) }),
             group: group.name.clone(),
             ports: Vec::new(),
             node: None,

@@ -1,11 +1,12 @@
 //! The instance groups, as the pillar declares them under `roll`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use saltern_cluster::roll::{self, Amount, Pace, Role};
 use saltern_contract::{Args, Kind, Signature};
 use saltern_model::{Argument, Code, Diagnostic, Map, Position, Value, did_you_mean};
-use saltern_openstack::Cloud;
+use super::openstack::Cloud;
 
 use super::{RollRequest, ssh};
 use crate::Fleet;
@@ -32,7 +33,31 @@ pub(super) struct Group {
     pub prefix: String,
     pub role: Role,
     pub size: usize,
-    pub args: Args,
+    pub image: String,
+    pub flavor: String,
+    pub networks: Vec<String>,
+    pub security_groups: Vec<String>,
+    pub server_group: Option<String>,
+    pub key_name: Option<String>,
+    pub availability_zone: Option<String>,
+    pub config_drive: bool,
+    /// The text itself, or a `salt://` template.
+    pub user_data: String,
+    pub metadata: BTreeMap<String, String>,
+    /// As in a roster entry.
+    pub ssh: Option<Value>,
+    pub joins_by_ssh: bool,
+    pub has_etcd: bool,
+    /// saltern makes each server's host key, and the user data installs it.
+    pub supplies_host_key: bool,
+    /// For a server that has joined.
+    pub states: Vec<String>,
+    /// The orchestrations of `after_join` and `before_retire`.
+    pub hooks: Vec<String>,
+    max_surge: Option<String>,
+    max_unavailable: Option<String>,
+    /// As the pillar has them, with every key, so that a template need not ask whether it is there.
+    settings: Value,
 }
 
 fn top_signature() -> Signature {
@@ -188,13 +213,20 @@ impl Group {
             ))
             .hint(format!("the roles are {}", Role::NAMES.join(", ")))
         })?;
-        let group = Self {
-            prefix: format!("{cluster}-{name}-"),
+        let text = |key| args.text(key).map(String::from);
+ let metadata = args.map("metadata").into_iter().flatten();
+ let keys = group_signature().parameters.into_iter().map(|parameter| parameter.name);
+ let group = Self { prefix: format!("{cluster}-{name}-"),
             role,
             size: size.unwrap_or(usize::MAX),
             name,
-            args,
-        };
+image: args.required_text("image").into(), flavor: args.required_text("flavor").into(), networks: args.texts("networks"), security_groups: args.texts("security_groups"),
+server_group: text("server_group"), key_name: text("key_name"), availability_zone: text("availability_zone"), config_drive: args.flag("config_drive"),
+user_data: text("user_data").unwrap_or_default(), metadata: metadata.map(|(key, value)| (key.to_string(), value.to_string())).collect(), ssh: args.get("ssh").cloned(),
+joins_by_ssh: args.text("join").map_or(role == Role::ControlPlane, |how| how == "ssh"), has_etcd: role == Role::ControlPlane && args.text("etcd") == Some("stacked"),
+supplies_host_key: args.text("host_key") == Some("supplied"), states: args.texts("states"), hooks: [args.texts("after_join"), args.texts("before_retire")].concat(),
+max_surge: text("max_surge"), max_unavailable: text("max_unavailable"), settings: Value::map(keys.map(|key| (key.clone(), args.get(&key).cloned()))),
+};
         group.refuse_nonsense()?;
         group.shape(&RollRequest::default())?;
         ssh::entry(&group, "server", "192.0.2.1")?;
@@ -202,18 +234,18 @@ impl Group {
     }
 
     fn refuse_nonsense(&self) -> Result<(), Diagnostic> {
-        let mut keys = self.args.map("metadata").into_iter().flat_map(Map::keys);
+        
         let (problem, hint) = if self.size > LARGEST_GROUP {
             ("has no usable `size`", "give a number from 0 to 10000")
         } else if self.size == 0 && self.role == Role::ControlPlane {
             ("would leave its control plane with no server", "give a `size` of 1 or more")
         } else if self.prefix.len() + SUFFIX_LENGTH > LONGEST_NAME {
             ("would have host names of over 63 characters", "shorten its name or the cluster's")
-        } else if self.args.list("networks").is_empty() {
+        } else if self.networks.is_empty() {
             ("has no network", "name one under `networks`")
-        } else if self.role == Role::Bastion && self.joins_by_ssh() {
+        } else if self.role == Role::Bastion && self.joins_by_ssh {
             ("is of bastions, which join no cluster", "set its `join` to user_data")
-        } else if keys.any(|key| key.to_string().starts_with("saltern_")) {
+        } else if self.metadata.keys().any(|key| key.starts_with("saltern_")) {
             ("has `metadata` that begins with saltern_", "those keys are the roll's own; rename it")
         } else {
             return Ok(());
@@ -231,8 +263,8 @@ impl Group {
             self.invalid(format!("cannot be rolled so: {error}"))
                 .hint("see its `max_surge` and `max_unavailable`, and the flags of those names")
         };
-        let own = |key| self.args.text(key).map(str::parse::<Amount>).transpose().map_err(refuse);
-        let (surge, unavailable) = (own("max_surge")?, own("max_unavailable")?);
+        let own = |text: &Option<String>| text.as_deref().map(str::parse::<Amount>).transpose().map_err(refuse);
+        let (surge, unavailable) = (own(&self.max_surge)?, own(&self.max_unavailable)?);
         let flags = request.amounts()?;
         let pace = match self.role {
             Role::ControlPlane => Pace::of_control_plane(self.size, surge, unavailable),
@@ -241,13 +273,7 @@ impl Group {
         Ok(roll::Group { role: self.role, size: self.size, pace: pace.map_err(refuse)? })
     }
 
-    pub fn joins_by_ssh(&self) -> bool {
-        self.args.text("join").map_or(self.role == Role::ControlPlane, |how| how == "ssh")
-    }
-
-    pub fn has_etcd(&self) -> bool {
-        self.role == Role::ControlPlane && self.args.text("etcd") == Some("stacked")
-    }
+    
 
     /// The random end of a name that a roll of this group has chosen.
     pub fn suffix_of<'a>(&self, name: &'a str) -> Option<&'a str> {
@@ -256,17 +282,16 @@ impl Group {
         (suffix.len() == SUFFIX_LENGTH && suffix.chars().all(is_plain)).then_some(suffix)
     }
 
-    /// With every key, so that a template need not ask whether it is there.
-    pub fn to_value(&self) -> Value {
-        let keys = group_signature().parameters.into_iter().map(|parameter| parameter.name);
-        let mut group = Value::map(keys.map(|key| (key.clone(), self.args.get(&key).cloned())));
+    /// For the playbook.
+ pub fn to_value(&self) -> Value {
+ let mut group = self.settings.clone();
         group.merge(Value::map([
             ("name", Value::from(&self.name)),
             ("role", self.role.name().into()),
-            ("join", if self.joins_by_ssh() { "ssh" } else { "user_data" }.into()),
-            ("has_etcd", self.has_etcd().into()),
+            ("join", if self.joins_by_ssh { "ssh" } else { "user_data" }.into()),
+            ("has_etcd", self.has_etcd.into()),
             // It may hold a password, and the playbook has no use for it.
-            ("ssh", self.args.get("ssh").is_some().into()),
+            ("ssh", self.ssh.is_some().into()),
         ]));
         group
     }

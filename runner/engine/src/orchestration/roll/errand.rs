@@ -3,10 +3,10 @@
 
 use std::sync::Arc;
 
-use saltern_cluster::roll::{Role, Stage};
+use saltern_cluster::roll::{Role, Membership};
 use saltern_contract::Failure;
 use saltern_model::{Diagnostic, Map, Position, Value};
-use saltern_openstack::Server;
+use super::openstack::{Instance, InstanceStatus};
 
 use super::super::script::{Script, Source};
 use super::super::{Campaign, conductor};
@@ -19,9 +19,28 @@ use super::{ROLLING, RollRequest};
 use crate::Fleet;
 use crate::journal::Standing;
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum OperationKind {
+    Create,
+    Join,
+    Retire,
+    Sweep,
+}
+
+impl OperationKind {
+    /// The argument of `roll.group` that names its files. It goes into the journal's step names.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Join => "join",
+            Self::Retire => "retire",
+            Self::Sweep => "sweep",
+        }
+    }
+}
+
 pub(super) struct Errand {
-    /// The argument of `roll.group` that names its files.
-    pub verb: &'static str,
+    pub kind: OperationKind,
     /// The server's name. A sweep has none.
     pub subject: String,
     /// What it adds under `rolling` in the pillar.
@@ -37,11 +56,11 @@ pub(super) struct Errands<'a> {
 }
 
 fn describe(machine: &Machine) -> Value {
-    let Server { name, id, status, is_deleting, .. } = &machine.server;
+    let Instance { name, id, is_deleting, .. } = &machine.server;
     Value::map([
         ("name", Value::from(name)),
         ("id", id.into()),
-        ("status", status.into()),
+        ("status", machine.server.cloud_status().into()),
         ("is_deleting", (*is_deleting).into()),
         ("addresses", Value::list(machine.addresses())),
         ("node", machine.node.as_ref().map(|node| node.name()).into()),
@@ -51,13 +70,12 @@ fn describe(machine: &Machine) -> Value {
 impl Errands<'_> {
     fn errand<const N: usize>(
         &self,
-        verb: &'static str,
+        kind: OperationKind,
         subject: &str,
         told: [(&str, Value); N],
     ) -> Errand {
         let told = told.into_iter().chain([("group", self.group.to_value())]);
-        Errand {
-            verb,
+        Errand { kind,
             subject: subject.into(),
             rolling: told.map(|(key, it)| (key.into(), it)).collect(),
         }
@@ -75,9 +93,9 @@ impl Errands<'_> {
         }
         let groups = self.declared.groups.iter().filter(|group| group.role == Role::ControlPlane);
         let is_fit = |it: &&Machine| {
-            it.stage() == Stage::Settled
+            it.server.membership() == Membership::Member
                 && except.is_none_or(|other| other.server.id != it.server.id)
-                && it.server.status == "ACTIVE"
+                && it.server.status == InstanceStatus::Active
                 && census.fault(it, Role::ControlPlane).is_none()
         };
         // The newest is the likeliest to stay.
@@ -102,7 +120,7 @@ impl Errands<'_> {
 
     /// The ids of the tokens that these servers may have had.
     fn tokens<'a>(&self, spec: &Spec, names: impl IntoIterator<Item = &'a str>) -> Value {
-        let has_tokens = !self.request.cloudonly && (spec.takes_token || self.group.joins_by_ssh());
+        let has_tokens = !self.request.cloudonly && (spec.takes_token || self.group.joins_by_ssh);
         let ids =
             names.into_iter().filter(|_| has_tokens).filter_map(|name| self.group.suffix_of(name));
         Value::list(ids.collect::<indexmap::IndexSet<_>>())
@@ -126,15 +144,14 @@ impl Errands<'_> {
             ("metadata", spec.metadata(self.group, &self.request.mark, particulars)),
         ]);
         let invitation = particulars.invitation.as_ref().filter(|_| spec.takes_token);
-        Ok(self.errand(
-            "create",
+        Ok(self.errand(OperationKind::Create,
             name,
             [
                 ("server", server),
                 ("join", invitation.map(Invitation::for_playbook).into()),
                 (
                     "peer",
-                    self.peer(census, self.group.has_etcd() || self.needs_certificates(), None)?,
+                    self.peer(census, self.group.has_etcd || self.needs_certificates(), None)?,
                 ),
                 ("departed", self.departed(census, Vec::new(), Vec::new())),
             ],
@@ -142,7 +159,7 @@ impl Errands<'_> {
     }
 
     fn needs_certificates(&self) -> bool {
-        self.group.role == Role::ControlPlane && self.group.joins_by_ssh()
+        self.group.role == Role::ControlPlane && self.group.joins_by_ssh
     }
 
     /// With an `invitation`, saltern runs `kubeadm join`.
@@ -154,8 +171,7 @@ impl Errands<'_> {
         invitation: Option<Invitation>,
     ) -> Result<Errand, Diagnostic> {
         let name = machine.server.name.as_str();
-        Ok(self.errand(
-            "join",
+        Ok(self.errand(OperationKind::Join,
             name,
             [
                 ("server", describe(machine)),
@@ -164,7 +180,7 @@ impl Errands<'_> {
                     "peer",
                     self.peer(
                         census,
-                        self.group.has_etcd() || self.needs_certificates(),
+                        self.group.has_etcd || self.needs_certificates(),
                         Some(machine),
                     )?,
                 ),
@@ -178,19 +194,18 @@ impl Errands<'_> {
         let is_serving = assessed.fault.is_none();
         // Only then can all of etcd be expected to be well before it goes.
         let is_sound = is_serving
-            && machine.stage() == Stage::Settled
-            && machine.server.status == "ACTIVE"
+            && machine.server.membership() == Membership::Member
+            && machine.server.status == InstanceStatus::Active
             && !self.request.names(machine);
         let mut server = describe(machine);
         server.merge(Value::map([("is_serving", is_serving), ("is_sound", is_sound)]));
         let own_name = (!machine.is_twin).then(|| machine.server.name.clone());
         let names = machine.node.iter().map(|node| node.name().to_owned()).chain(own_name);
-        Ok(self.errand(
-            "retire",
+        Ok(self.errand(OperationKind::Retire,
             &machine.server.name,
             [
                 ("server", server),
-                ("peer", self.peer(census, self.group.has_etcd(), Some(machine))?),
+                ("peer", self.peer(census, self.group.has_etcd, Some(machine))?),
                 ("departed", self.departed(census, names.collect(), machine.addresses())),
             ],
         ))
@@ -207,14 +222,13 @@ impl Errands<'_> {
         let addresses = leftovers.ports.iter().flat_map(|port| port.addresses.clone());
         let servers = leftovers.ports.iter().map(|port| server_of(port));
         let servers = servers.filter(|name| census.names().all(|living| living != *name));
-        Ok(self.errand(
-            "sweep",
+        Ok(self.errand(OperationKind::Sweep,
             "",
             [
                 ("ports", Value::list(leftovers.ports.iter().map(|port| &port.id))),
                 ("nodes", Value::list(&nodes)),
                 ("tokens", self.tokens(spec, servers)),
-                ("peer", self.peer(census, self.group.has_etcd(), None)?),
+                ("peer", self.peer(census, self.group.has_etcd, None)?),
                 ("departed", self.departed(census, nodes, addresses.collect())),
             ],
         ))
@@ -233,7 +247,7 @@ impl Errand {
     /// `--retry` means a step of an earlier try, so that one is taken up instead.
     pub fn step(&self, campaign: &Campaign, group_step: &str) -> String {
         let stem =
-            format!("{group_step}/{}", [self.verb, &self.subject].join("-").trim_end_matches('-'));
+            format!("{group_step}/{}", [self.kind.name(), &self.subject].join("-").trim_end_matches('-'));
         let mut step = stem.clone();
         for number in 2.. {
             let is_chosen = campaign.has_override_inside(&step);
@@ -269,7 +283,7 @@ impl Errand {
             let subject = if self.subject.is_empty() { "what was left" } else { &self.subject };
             return Err(Failure::new(format!(
                 "could not {} {subject}: {}",
-                self.verb, ending.comment
+                self.kind.name(), ending.comment
             )));
         }
         let is_whole = !campaign.has_work_left(&step);

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use saltern_cluster::roll::{self, Move, Stage};
+use super::openstack::{InstanceStatus};
+use saltern_cluster::roll::{self, Move, Membership};
 use saltern_contract::{Args, Failure};
 use saltern_model::{Code, Diagnostic};
 use saltern_transport::kube::{ApiError, ClusterWriter, Resource};
@@ -15,11 +16,11 @@ use super::RollRequest;
 use super::assessment::Assessed;
 use super::census::{Census, Machine};
 use super::declared::{Declared, SUFFIX_LENGTH};
-use super::errand::{Errand, Errands};
+use super::errand::{Errand, Errands, OperationKind};
 use super::joining::{Invitation, random_text};
 use super::nodes::{Origin, mark};
-use super::spec::{Particulars, Spec, supplies_key};
-use super::ssh::KeyPair;
+use super::spec::{Particulars, Spec};
+use super::host_key::KeyPair;
 use super::verbs::advice;
 use super::wait::{Wait, failure, pause, span, tell};
 use crate::fleet::Setback;
@@ -51,16 +52,16 @@ pub(super) async fn run(
         passes_due: 0,
     };
     let outcome = roll.converge().await;
-    let count = |verb| roll.done.iter().filter(|(its, _)| *its == verb).count();
+    let count = |kind| roll.done.iter().filter(|(its, _)| *its == kind).count();
     let counts =
-        [("made", "create"), ("joined", "join"), ("deleted", "retire"), ("sweeps", "sweep")]
-            .map(|(word, verb)| (word, count(verb)));
+        [("made", OperationKind::Create), ("joined", OperationKind::Join), ("deleted", OperationKind::Retire), ("sweeps", OperationKind::Sweep)]
+            .map(|(word, kind)| (word, count(kind)));
     let changes = counts
         .into_iter()
         .filter(|(_, count)| *count > 0)
         .map(|(word, count)| (word.into(), count.into()))
         .collect();
-    let tally = format!("{} made, {} deleted", count("create"), count("retire"));
+    let tally = format!("{} made, {} deleted", count(OperationKind::Create), count(OperationKind::Retire));
     let ending = match outcome {
         Ok(true) => {
             Ending::unchanged(format!("{0} of {0} servers are current; {tally}", group.size))
@@ -84,7 +85,7 @@ struct Roll<'a> {
     /// The servers that the next look should find, by name, and whether each is new.
     expected: BTreeMap<String, bool>,
     /// Each errand that has succeeded, with the id or name of what it was about.
-    done: HashSet<(&'static str, String)>,
+    done: HashSet<(OperationKind, String)>,
     /// Validations that have yet to pass, beyond the next.
     passes_due: u32,
 }
@@ -125,7 +126,7 @@ impl Roll<'_> {
                 Ok(Step::Done) => return Ok(true),
                 Ok(Step::Run(tasks)) => {
                     wait = None;
-                    let has_joined = tasks.iter().any(|(errand, _)| errand.verb == "join");
+                    let has_joined = tasks.iter().any(|(errand, _)| errand.kind == OperationKind::Join);
                     if self.run_all(tasks).await? && has_joined {
                         self.passes_due = request.validate_count.saturating_sub(1);
                         if !interval.is_zero() {
@@ -205,7 +206,7 @@ impl Roll<'_> {
             let hint = "the group was counted again, and filled before another server was taken";
             self.campaign.warn(Diagnostic::warning(Code::ServerVanished, message).hint(hint));
         }
-        let is_new = |name: &String| self.done.contains(&("create", name.clone()));
+        let is_new = |name: &String| self.done.contains(&(OperationKind::Create, name.clone()));
         let has_failed = |it: &&Assessed| {
             it.is_stale() && !it.machine.is_twin && is_new(&it.machine.server.name)
         };
@@ -221,7 +222,7 @@ impl Roll<'_> {
                 .invalid(problem)
                 .hint("find out why; the next roll replaces it"));
         }
-        let staying = assessed.iter().filter(|it| it.machine.stage() != Stage::Leaving);
+        let staying = assessed.iter().filter(|it| it.machine.server.membership() != Membership::Leaving);
         let names = staying.map(|it| &it.machine.server.name);
         self.expected = names.map(|name| (name.clone(), is_new(name))).collect();
         Ok(())
@@ -275,7 +276,7 @@ impl Roll<'_> {
                 true => Invitation::new(fleet, &suffix, request).await?,
                 false => Invitation::sample('a'),
             });
-            if supplies_key(group) {
+            if group.supplies_host_key {
                 particulars.host_key = Some(KeyPair::generate(fleet).await?);
             }
             tasks.push((
@@ -295,15 +296,13 @@ impl Roll<'_> {
         let mut tasks = Vec::new();
         for Assessed { machine, .. } in newcomers {
             let server = &machine.server;
-            match server.status.as_str() {
-                "ACTIVE" => {}
-                "BUILD" => return Ok(Step::Wait(format!("{server} is still being built"))),
+            match server.status { InstanceStatus::Active => {} InstanceStatus::Building => return Ok(Step::Wait(format!("{server} is still being built"))),
                 _ => {
                     let problem = format!("has the new {server}, which is {}", server.condition());
                     return Err(group.invalid(problem).hint(advice(&server.name)));
                 }
             }
-            let invitation = match group.suffix_of(&server.name).filter(|_| group.joins_by_ssh()) {
+            let invitation = match group.suffix_of(&server.name).filter(|_| group.joins_by_ssh) {
                 Some(id) => Some(Invitation::new(fleet, id, request).await?),
                 None => None,
             };
@@ -316,7 +315,7 @@ impl Roll<'_> {
     }
 
     fn after_failed_create(&self) -> &'static str {
-        match self.errands.group.args.get("server_group") {
+        match self.errands.group.server_group {
             None => "; once the cause is mended, the next roll clears it away and makes another",
             Some(_) => {
                 "; once the cause is mended, the next roll clears it away and makes another (under anti-affinity, each server of a surge needs a spare hypervisor)"
@@ -328,33 +327,33 @@ impl Roll<'_> {
     async fn run_all(&mut self, tasks: Vec<Task>) -> Result<bool, Failure> {
         let mut keys = Vec::new();
         for (errand, key) in &tasks {
-            if self.done.contains(&(errand.verb, key.clone())) {
-                let files = self.args.texts(errand.verb).join(", ");
+            if self.done.contains(&(errand.kind, key.clone())) {
+                let files = self.args.texts(errand.kind.name()).join(", ");
                 return Err(Failure::new(format!(
                     "{files} has succeeded for {key}, and is due again; compare it with the shipped file"
                 )));
             }
-            keys.push((errand.verb, errand.subject.clone(), key.clone()));
+            keys.push((errand.kind, errand.subject.clone(), key.clone()));
         }
         let outcomes = self.campaign.fleet.each(tasks, |_, (errand, _)| {
-            let (step, sls) = (errand.step(self.campaign, self.step), self.args.texts(errand.verb));
-            let position = self.args.position(errand.verb).clone();
+            let (step, sls) = (errand.step(self.campaign, self.step), self.args.texts(errand.kind.name()));
+            let position = self.args.position(errand.kind.name()).clone();
             let running = errand.run(self.campaign.clone(), step, sls, position);
             async move { running.await.map_err(Setback::from) }
         });
         let (mut failures, mut are_whole) = (Vec::new(), true);
-        for ((verb, name, key), outcome) in keys.into_iter().zip(outcomes.await) {
+        for ((kind, name, key), outcome) in keys.into_iter().zip(outcomes.await) {
             match outcome {
-                Ok(true) => drop(self.done.insert((verb, key))),
+                Ok(true) => drop(self.done.insert((kind, key))),
                 Ok(false) => are_whole = false,
-                Err(setback) if verb == "create" => {
+                Err(setback) if kind == OperationKind::Create => {
                     failures.push(setback.describe() + self.after_failed_create())
                 }
                 Err(setback) => failures.push(setback.describe()),
             }
-            match verb {
-                "create" => drop(self.expected.insert(name, true)),
-                "retire" => {
+            match kind {
+                OperationKind::Create => drop(self.expected.insert(name, true)),
+                OperationKind::Retire => {
                     self.expected.remove(&name);
                     self.campaign.remove_host(&name);
                 }

@@ -14,8 +14,11 @@ mod census;
 mod declared;
 mod errand;
 mod group;
+mod group_view;
+mod host_key;
 mod joining;
 mod nodes;
+mod openstack;
 mod preview;
 mod procedure;
 mod rehearsal;
@@ -27,7 +30,8 @@ mod verbs;
 mod wait;
 
 pub use adopt::{Adoption, adopt};
-pub use preview::{GroupView, Preview, ServerView, preview};
+pub use preview::{Preview, preview};
+pub use group_view::{GroupStatus, GroupView, ServerView};
 pub use procedure::RollProcedure;
 pub use request::RollRequest;
 
@@ -36,13 +40,3 @@ pub use start::roll;
 /// The key of the pillar under which the playbook is told what to do.
 const ROLLING: &str = "rolling";
 
-/// What a server's metadata says of it, beside its owner.
-mod note {
-    pub const GROUP: &str = "saltern_group";
-    pub const SPEC: &str = "saltern_spec";
-    /// `joining`, `member` or `leaving`
-    pub const STAGE: &str = "saltern_stage";
-    /// The mark of the roll that made it.
-    pub const ROLL: &str = "saltern_roll";
-    pub const HOST_KEY: &str = "saltern_host_key";
-}

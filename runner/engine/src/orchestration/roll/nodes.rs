@@ -1,7 +1,7 @@
 //! The Nodes of a roll: which server each is, and the marks that a roll puts on them.
 
 use saltern_model::{Code, Diagnostic};
-use saltern_openstack::Server;
+use super::openstack::Instance;
 use saltern_transport::kube::{ApiError, ApiErrorKind, ClusterReader, Resource, Selector};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
@@ -72,7 +72,7 @@ impl Node {
     }
 
     /// By its `providerID`, or else by name, with or without a domain.
-    pub fn is(&self, server: &Server) -> bool {
+    pub fn is(&self, server: &Instance) -> bool {
         if let Some(id) = &self.provider {
             return *id == server.id;
         }
@@ -83,7 +83,7 @@ impl Node {
     }
 
     /// For an adopted server whose Node has another name.
-    pub fn has_address_of(&self, server: &Server) -> bool {
+    pub fn has_address_of(&self, server: &Instance) -> bool {
         let is_unclaimed = self.provider.is_none() && self.origin.is_none();
         is_unclaimed && self.facts.addresses.iter().any(|(_, its)| server.addresses.contains(its))
     }
@@ -127,7 +127,7 @@ mod tests {
     use super::*;
 
     fn is(node: Json, name: &str) -> bool {
-        Node::read(&node).is(&Server { id: "7".into(), name: name.into(), ..Server::default() })
+        Node::read(&node).is(&Instance::sample("7".into(), name.into()))
     }
 
     #[test]

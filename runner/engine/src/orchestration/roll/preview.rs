@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use saltern_cluster::roll::{Move, Role, Stage, Usage, peak_demand};
+use super::group_view::{GroupStatus, GroupView, view};
+use saltern_cluster::roll::{Move, Role, Membership, Usage, peak_demand};
 use saltern_model::{Code, Diagnostic, Severity, did_you_mean, list_briefly};
-use saltern_openstack::Cloud;
+use super::openstack::{Cloud, Mark, InstanceStatus};
 use serde::Serialize;
 
 use super::super::{Access, Procedure, look_around};
@@ -14,7 +15,7 @@ use super::declared::{Declared, Group, invalid};
 use super::errand::Errands;
 use super::joining::{Discovery, Invitation};
 use super::spec::{Particulars, Spec, user_data};
-use super::{RollProcedure, RollRequest, note, start};
+use super::{RollProcedure, RollRequest, start};
 use crate::journal::{Run, Survey};
 use crate::{Applied, Fleet, Report};
 
@@ -30,40 +31,6 @@ pub struct Preview {
     pub obstacles: Vec<Diagnostic>,
     #[serde(skip)]
     pub(super) request: RollRequest,
-}
-
-#[derive(Serialize)]
-pub struct GroupView {
-    pub name: String,
-    pub role: &'static str,
-    /// `Ready`, `NeedsUpdate`, `Incomplete` or `NotReady`
-    pub status: &'static str,
-    pub need_update: usize,
-    /// Current, and at work.
-    pub ready: usize,
-    /// The fewest that serve during a roll.
-    pub min: usize,
-    pub target: usize,
-    /// The most that exist during a roll.
-    pub max: usize,
-    /// None if the cluster was not asked.
-    pub nodes: Option<usize>,
-    pub servers: Vec<ServerView>,
-    /// What is amiss with the group as a whole.
-    pub remarks: Vec<String>,
-}
-
-#[derive(Serialize)]
-pub struct ServerView {
-    pub name: String,
-    pub id: String,
-    pub node: Option<String>,
-    pub addresses: Vec<String>,
-    pub host_key: Option<String>,
-    /// Why it would be replaced.
-    pub stale: Vec<String>,
-    /// Why it is not at work.
-    pub fault: Option<String>,
 }
 
 pub async fn preview(fleet: &Arc<Fleet>, request: RollRequest) -> Preview {
@@ -87,7 +54,7 @@ struct Due<'a> {
 
 impl Preview {
     pub fn has_work(&self) -> bool {
-        self.groups.iter().any(|group| group.status != "Ready")
+        self.groups.iter().any(|group| group.status != GroupStatus::Ready)
     }
 
     /// For a preview that is all there is to be.
@@ -112,7 +79,7 @@ impl Preview {
             let spec = Spec::resolve(fleet, &cloud, group).await?;
             let assessed = census.assess(group, &spec, &self.request)?;
             let view = view(group, &assessed, &census, &declared, &self.request)?;
-            due.extend((view.status != "Ready").then_some(Due { group, spec, assessed }));
+            due.extend((view.status != GroupStatus::Ready).then_some(Due { group, spec, assessed }));
             self.groups.push(view);
         }
         self.report.note(None, undeclared(&declared, &census));
@@ -180,7 +147,7 @@ impl Preview {
             let (shape, members) =
                 (group.shape(&self.request)?, assessed.iter().map(Assessed::member).collect());
             groups.push((shape, members, spec.usage()));
-            if group.args.get("server_group").is_some() {
+            if group.server_group.is_some() {
                 let surge = shape.pace.surge.min(
                     assessed.iter().filter(|it| it.is_stale() && !it.machine.is_adopted()).count(),
                 );
@@ -232,7 +199,7 @@ impl Due<'_> {
                 group.invalid(format!("has {}, which is locked", locked.server)).hint(hint),
             ));
         }
-        let [key, zone] = ["key_name", "availability_zone"].map(|key| group.args.text(key));
+        let [key, zone] = [&group.key_name, &group.availability_zone].map(Option::as_deref);
         let refusal = cloud.boot_refusal(&spec.image, &spec.flavor, key, zone).await?;
         Ok(refusal.map(|why| {
             group.invalid(format!("could get no new server: {why}")).hint("correct the pillar")
@@ -249,8 +216,8 @@ impl Due<'_> {
         let Self { group, spec, .. } = self;
         if !census.has_nodes {
             let need = match () {
-                () if group.has_etcd() => "has etcd's members",
-                () if group.joins_by_ssh() || spec.takes_token => {
+                () if group.has_etcd => "has etcd's members",
+                () if group.joins_by_ssh || spec.takes_token => {
                     "needs a token for each new server"
                 }
                 () => return None,
@@ -261,7 +228,7 @@ impl Due<'_> {
                     .hint("leave --cloudonly out, or leave the group out with --instance-group"),
             );
         }
-        if group.joins_by_ssh() && discovery.is_none() {
+        if group.joins_by_ssh && discovery.is_none() {
             return Some(
                 group
                     .invalid(
@@ -296,7 +263,7 @@ impl Due<'_> {
     ) -> Option<Diagnostic> {
         let knows_none = census.machines.iter().all(|machine| machine.node.is_none());
         let is_unplaced = |it: &&&Machine| {
-            let should_have_one = it.stage() == Stage::Settled && it.server.status == "ACTIVE";
+            let should_have_one = it.server.membership() == Membership::Member && it.server.status == InstanceStatus::Active;
             should_have_one
                 && it.node.is_none()
                 && (knows_none || it.is_adopted())
@@ -324,66 +291,6 @@ fn is_the_way_in(fleet: &Fleet, machine: &Machine, ways: &[Option<&str>]) -> boo
     hosts
         .chain(fleet.project.settings.kube_via.as_deref())
         .any(|host| own.iter().any(|its| its == host))
-}
-
-fn view(
-    group: &Group,
-    assessed: &[Assessed],
-    census: &Census,
-    declared: &Declared,
-    request: &RollRequest,
-) -> Result<GroupView, Diagnostic> {
-    let shape = group.shape(request)?;
-    let server = |it: &Assessed| {
-        let Machine { server, node, .. } = it.machine;
-        let is_joining = it.machine.stage() == Stage::Joining && !it.is_stale();
-        ServerView {
-            name: server.name.clone(),
-            id: server.id.clone(),
-            node: node.as_ref().map(|node| node.name().into()),
-            addresses: it.machine.addresses(),
-            host_key: server.note(note::HOST_KEY).map(String::from),
-            stale: it.reasons.clone(),
-            fault: it.fault.clone().or(is_joining.then(|| "it has not finished joining".into())),
-        }
-    };
-    let servers: Vec<_> = assessed.iter().map(server).collect();
-    let (count, size) = (servers.len(), group.size);
-    let leftovers = census.leftovers(declared, group).names();
-    let is_tainted =
-        |it: &Assessed| !it.is_stale() && it.machine.node.as_ref().is_some_and(|it| it.is_tainted);
-    let remarks = [
-        (count != size).then(|| format!("its size is {size}, and it has {count}")),
-        (!leftovers.is_empty())
-            .then(|| format!("left by servers that are gone: {}", list_briefly(&leftovers))),
-        assessed
-            .iter()
-            .any(is_tainted)
-            .then(|| "an earlier roll's taint is still on its Nodes".into()),
-    ];
-    let remarks: Vec<_> = remarks.into_iter().flatten().collect();
-    let need_update = assessed.iter().filter(|it| it.is_stale()).count();
-    let ready = servers.iter().filter(|it| it.stale.is_empty() && it.fault.is_none()).count();
-    let members: Vec<_> = assessed.iter().map(Assessed::member).collect();
-    let status = match () {
-        () if need_update > 0 => "NeedsUpdate",
-        () if !remarks.is_empty() || shape.next(&members) != Move::Done => "Incomplete",
-        () if ready < size => "NotReady",
-        () => "Ready",
-    };
-    Ok(GroupView {
-        name: group.name.clone(),
-        role: group.role.name(),
-        status,
-        need_update,
-        ready,
-        min: size.saturating_sub(shape.pace.unavailable),
-        target: size,
-        max: size + shape.pace.surge,
-        nodes: census.has_nodes.then(|| servers.iter().filter(|it| it.node.is_some()).count()),
-        servers,
-        remarks,
-    })
 }
 
 fn undeclared(declared: &Declared, census: &Census) -> Vec<Diagnostic> {

@@ -87,13 +87,13 @@ impl Errands<'_> {
         let particulars = Particulars::sample(group, 'a', 'a');
         let census = Census::sample(declared, group, &particulars.name);
         let is_refused =
-            request.cloudonly && (spec.takes_token || group.joins_by_ssh() || group.has_etcd());
+            request.cloudonly && (spec.takes_token || group.joins_by_ssh || group.has_etcd);
         let Some(machine) = census.machines.first().filter(|_| !is_refused) else { return Ok(()) };
         let join = self.join(
             &census,
             spec,
             machine,
-            group.joins_by_ssh().then(|| Invitation::sample('a')),
+            group.joins_by_ssh.then(|| Invitation::sample('a')),
         )?;
         record.pillar = Value::map([(ROLLING, join.rolling.clone())]);
         let mut retire =
@@ -104,19 +104,19 @@ impl Errands<'_> {
         }
         let create = self.create(fleet, &census, spec, &particulars).await?;
         let errands = [self.sweep(&census, spec, &Leftovers::default())?, retire, join, create];
-        let source = |it: &Errand| it.source(vec![format!("roll.{}", it.verb)], it.verb, None);
+        let source = |it: &Errand| it.source(vec![format!("roll.{}", it.kind.name())], it.kind.name(), None);
         let mut sources: Vec<_> = errands.iter().map(source).collect();
         record.files.extend(sources.iter().flat_map(|source| source.sls.clone()));
         record
             .files
-            .extend(["after_join", "before_retire"].iter().flat_map(|key| group.args.texts(key)));
+            .extend(group.hooks.clone());
         while let Some(source) = sources.pop() {
             record.files.extend(source.sls.clone());
             let script = Script::render(fleet, &source).await.map_err(Setback::into_diagnostics)?;
             sources.extend(script.stages.into_iter().filter_map(|stage| stage.nested));
         }
-        let is_missing = |sls: &String| fleet.project.path_of(sls).is_none();
-        match group.args.texts("states").into_iter().find(is_missing) {
+        let is_missing = |sls: &&String| fleet.project.path_of(sls).is_none();
+        match group.states.iter().find(is_missing) {
             Some(sls) => Err(group
                 .invalid(format!("has `{sls}` under `states`, and there is no such SLS"))
                 .into()),

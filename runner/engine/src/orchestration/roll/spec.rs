@@ -1,18 +1,17 @@
 //! What a group's servers are to be made from, with its names looked up and its user data rendered.
 
-use std::collections::BTreeMap;
+
 use std::sync::Arc;
 
-use saltern_cluster::roll::{Fingerprint, Usage};
+use saltern_cluster::roll::{Fingerprint, Usage, Membership};
 use saltern_model::{Diagnostic, Map, Template, Templates, Value};
-use saltern_openstack::{Cloud, CloudError, Flavor};
+use super::openstack::{Cloud, CloudError, Flavor, Mark, membership_mark};
 use saltern_playbook::HostTemplates;
 use tokio::task::block_in_place;
 
 use super::declared::{Group, SUFFIX_LENGTH};
 use super::joining::Invitation;
-use super::note;
-use super::ssh::KeyPair;
+use super::host_key::KeyPair;
 use crate::Fleet;
 use crate::fleet::{Setback, Stage};
 
@@ -40,14 +39,12 @@ impl Particulars {
         Self {
             name: group.prefix.clone() + &"x".repeat(SUFFIX_LENGTH),
             invitation: Some(Invitation::sample(token)),
-            host_key: supplies_key(group).then(|| KeyPair::sample(key)),
+            host_key: group.supplies_host_key.then(|| KeyPair::sample(key)),
         }
     }
 }
 
-pub(super) fn supplies_key(group: &Group) -> bool {
-    group.args.text("host_key") == Some("supplied")
-}
+
 
 impl Spec {
     /// With no name looked up, and no fingerprint.
@@ -61,7 +58,7 @@ impl Spec {
                 .invalid("has user data that differs each time, so no server would ever be current")
                 .hint("take the time and random values out of it"));
         }
-        if supplies_key(group) && text == sample('a', 'b').await? {
+        if group.supplies_host_key && text == sample('a', 'b').await? {
             return Err(group
                 .invalid("has `host_key: supplied`, and user data that does not install the key")
                 .hint(
@@ -70,7 +67,7 @@ impl Spec {
         }
         Ok(Self {
             takes_token: text != sample('b', 'a').await?,
-            networks: group.args.texts("networks"),
+            networks: group.networks.clone(),
             ..Self::default()
         })
     }
@@ -88,23 +85,22 @@ impl Spec {
                 ..error
             }
         };
-        let args = &group.args;
-        let image = cloud.image_id(args.required_text("image")).await.map_err(unknown)?;
-        let flavor = cloud.flavor(args.required_text("flavor")).await.map_err(unknown)?;
+        
+        let image = cloud.image_id(&group.image).await.map_err(unknown)?;
+        let flavor = cloud.flavor(&group.flavor).await.map_err(unknown)?;
         let mut networks = Vec::new();
-        for key in args.texts("networks") {
-            networks.push(cloud.network_id(&key).await.map_err(unknown)?);
+        for key in &group.networks {
+            networks.push(cloud.network_id(key).await.map_err(unknown)?);
         }
-        let security_groups = cloud.security_group_ids(&args.texts("security_groups")).await;
-        let written = ["server_group", "key_name", "availability_zone"]
-            .map(|key| (key, args.required_text(key).to_owned()));
-        let metadata = own_metadata(group).into_iter().map(|(key, it)| format!("{key}\0{it}\0"));
+        let security_groups = cloud.security_group_ids(&group.security_groups).await;
+        let written = [("server_group", &group.server_group), ("key_name", &group.key_name), ("availability_zone", &group.availability_zone)].map(|(key, name)| (key, name.clone().unwrap_or_default()));
+        let metadata = group.metadata.iter().map(|(key, it)| format!("{key}\0{it}\0"));
         let fingerprint = Fingerprint::of(written.into_iter().chain([
             ("image", image.clone()),
             ("flavor", flavor.name.clone()),
             ("networks", networks.join(" ")),
             ("security_groups", security_groups.map_err(unknown)?.join(" ")),
-            ("config_drive", if args.flag("config_drive") { "yes" } else { "" }.into()),
+            ("config_drive", if group.config_drive { "yes" } else { "" }.into()),
             ("metadata", metadata.collect()),
             ("user_data", user_data(fleet, group, &Particulars::sample(group, 'a', 'a')).await?),
         ]));
@@ -118,14 +114,14 @@ impl Spec {
     /// All that a new server is given.
     pub fn metadata(&self, group: &Group, mark: &str, particulars: &Particulars) -> Value {
         let ours = [
-            (note::GROUP, group.name.clone()),
-            (note::SPEC, self.fingerprint.to_string()),
-            (note::STAGE, "joining".into()),
-            (note::ROLL, mark.into()),
+            (Mark::Group.key(), group.name.clone()),
+            (Mark::Spec.key(), self.fingerprint.to_string()),
+            (Mark::Membership.key(), membership_mark(Membership::Joining).into()),
+            (Mark::Roll.key(), mark.into()),
         ];
-        let key = particulars.host_key.as_ref().map(|pair| (note::HOST_KEY, pair.public.clone()));
+        let key = particulars.host_key.as_ref().map(|pair| (Mark::HostKey.key(), pair.public.clone()));
         let ours = ours.into_iter().chain(key).map(|(key, value)| (key.to_owned(), value));
-        Value::map(own_metadata(group).into_iter().chain(ours))
+        Value::map(group.metadata.clone().into_iter().chain(ours))
     }
 }
 
@@ -133,10 +129,7 @@ pub(super) fn usage(flavor: &Flavor, ports: usize) -> Usage {
     [1, flavor.cores, flavor.ram, ports as u64].map(|amount| amount.min(u32::MAX.into()) as i64)
 }
 
-fn own_metadata(group: &Group) -> BTreeMap<String, String> {
-    let pairs = group.args.map("metadata").into_iter().flatten();
-    pairs.map(|(key, value)| (key.to_string(), value.to_string())).collect()
-}
+
 
 /// A `salt://` file is a template. Any other text is taken as it is.
 pub(super) async fn user_data(
@@ -144,7 +137,7 @@ pub(super) async fn user_data(
     group: &Group,
     particulars: &Particulars,
 ) -> Result<String, Diagnostic> {
-    let written = group.args.required_text("user_data");
+    let written = group.user_data.as_str();
     let Some(path) = written.strip_prefix("salt://") else { return Ok(written.into()) };
     let view = fleet.runner.view(fleet, Stage::States).await;
     let (host, _) = view.map_err(|setback: Setback| group.invalid(setback.describe()))?;

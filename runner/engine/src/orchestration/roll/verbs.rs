@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::openstack::{InstanceStatus, Instance};
 use saltern_contract::{Args, Failure, Kind, Module, Scope, Signature, StateSpec};
 use saltern_model::{Code, Diagnostic};
 
@@ -96,8 +97,8 @@ async fn ready(
 ) -> Result<String, Failure> {
     let (name, cloud) = (args.name(), declared.cloud().map_err(failure)?);
     let look = async || {
-        let server = cloud.server(args.required_text("server_id")).await?;
-        let Some(server) = server.filter(|server| server.status != "ERROR") else {
+        let server = Instance::get(&cloud, args.required_text("server_id")).await?;
+        let Some(server) = server.filter(|server| server.status != InstanceStatus::Failed) else {
             let message = format!("server {name} has failed or is gone");
             return Err(
                 Diagnostic::error(Code::ServerLost, message).hint("the next roll makes another")

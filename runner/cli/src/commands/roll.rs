@@ -1,4 +1,4 @@
-//! The `roll` subcommand.
+//! `saltern roll`
 
 use crate::procedures::PROCEDURES;
 use clap::{Args, Subcommand};
@@ -7,7 +7,7 @@ use saltern_engine::{Access, Adoption, RollRequest, Verdict};
 use saltern_model::Code;
 
 use crate::arguments::{Common, Format};
-use crate::commands::Ended;
+use super::Ended;
 use crate::output::{self, RunPrinter, Status};
 use crate::session::Session;
 
@@ -126,7 +126,7 @@ impl From<Roll> for RollRequest {
     }
 }
 
-pub async fn dispatch(common: &Common, mut flags: Roll) -> Ended {
+pub async fn run(common: &Common, mut flags: Roll) -> Ended {
     let session = Session::open(common)?;
     let printer = &session.printer;
     if let Some(RollCommand::Adopt { group, servers, as_current, dry_run }) = flags.command.take() {

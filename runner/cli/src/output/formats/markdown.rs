@@ -3,7 +3,7 @@
 
 use saltern_engine::Finding;
 
-use super::{Entry, Sheet, level, relative, told};
+use super::{Entry, ReportLayout, level, relative, told};
 use crate::output::text::{count, harmless, some_hosts};
 
 /// GitHub takes 65,536 characters.
@@ -11,10 +11,10 @@ const MOST_BYTES: usize = 60_000;
 const MOST_LINES_A_STATE: usize = 80;
 const MOST_CHARACTERS_A_LINE: usize = 500;
 
-pub(super) fn write(sheet: &Sheet) -> String {
+pub(super) fn write(layout: &ReportLayout) -> String {
     let mut page =
-        format!("### {}\n\n{}", code(&sheet.title), block("text", &sheet.summary.join("\n")));
-    let sections = sheet.sections.iter().flat_map(|section| {
+        format!("### {}\n\n{}", code(&layout.title), block("text", &layout.summary.join("\n")));
+    let sections = layout.sections.iter().flat_map(|section| {
         let heading = format!(
             "#### {}: {}\n\n",
             count(section.hosts.len(), "host"),
@@ -22,7 +22,7 @@ pub(super) fn write(sheet: &Sheet) -> String {
         );
         [heading].into_iter().chain(section.entries.iter().map(entry))
     });
-    let mut parts = sheet.findings.iter().map(finding).chain(sections).peekable();
+    let mut parts = layout.findings.iter().map(finding).chain(sections).peekable();
     while let Some(part) = parts.next_if(|part| page.len() + part.len() <= MOST_BYTES) {
         page += &part;
     }

@@ -2,13 +2,13 @@
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Sheet, told};
+use super::{ReportLayout, told};
 use crate::output::text::some_hosts;
 use saltern_model::Code;
 
-pub(super) fn write(sheet: &Sheet) -> String {
-    let mut suite = TestSuite::new(sheet.title.as_str());
-    for found in &sheet.findings {
+pub(super) fn write(layout: &ReportLayout) -> String {
+    let mut suite = TestSuite::new(layout.title.as_str());
+    for found in &layout.findings {
         let diagnostic = found.diagnostic;
         let mut status = match diagnostic.code {
             _ if diagnostic.is_error() => TestCaseStatus::non_success(NonSuccessKind::Failure),
@@ -24,16 +24,16 @@ pub(super) fn write(sheet: &Sheet) -> String {
         case.set_classname(diagnostic.code.as_str()).set_system_out(told(found));
         suite.add_test_case(case);
     }
-    for (section, entry) in sheet.entries() {
+    for (section, entry) in layout.entries() {
         let mut case =
             TestCase::new(format!("{} {}", entry.word, entry.title), TestCaseStatus::success());
         case.set_classname(some_hosts(&section.hosts)).set_system_out(entry.body());
         suite.add_test_case(case);
     }
     suite.add_test_cases(
-        sheet.passed.iter().map(|name| TestCase::new(name.as_str(), TestCaseStatus::success())),
+        layout.passed.iter().map(|name| TestCase::new(name.as_str(), TestCaseStatus::success())),
     );
-    suite.set_system_out(sheet.summary.join("\n"));
-    let mut report = Report::new(sheet.title.as_str());
+    suite.set_system_out(layout.summary.join("\n"));
+    let mut report = Report::new(layout.title.as_str());
     report.add_test_suite(suite).to_string().unwrap_or_default()
 }

@@ -13,7 +13,7 @@ use super::text::{BOLD, CYAN, GREEN, RED, harmless, indent, paint};
 use crate::arguments::Format;
 
 /// Its texts are masked, but not yet escaped for anything.
-pub(super) struct Sheet<'a> {
+pub(super) struct ReportLayout<'a> {
     /// "saltern check"
     pub(super) title: String,
     pub(super) findings: Vec<Finding<'a>>,
@@ -41,7 +41,7 @@ pub(super) struct Entry {
     pub(super) diffs: Vec<String>,
 }
 
-impl Sheet<'_> {
+impl ReportLayout<'_> {
     /// Text leaves the findings out, since they go to standard error.
     pub(super) fn write(&self, format: Format) -> String {
         match format {

@@ -2,11 +2,11 @@
 
 use saltern_model::Position;
 
-use super::{Sheet, level, relative, told};
+use super::{ReportLayout, level, relative, told};
 use crate::output::text::{harmless, some_hosts};
 
-pub(super) fn write(sheet: &Sheet) -> String {
-    let findings = sheet.findings.iter().map(|found| {
+pub(super) fn write(layout: &ReportLayout) -> String {
+    let findings = layout.findings.iter().map(|found| {
         command(
             level(found),
             found.diagnostic.position.as_ref(),
@@ -14,7 +14,7 @@ pub(super) fn write(sheet: &Sheet) -> String {
             &told(found),
         )
     });
-    let entries = sheet.entries().map(|(section, entry)| {
+    let entries = layout.entries().map(|(section, entry)| {
         let title = format!("{} on {}", entry.word, some_hosts(&section.hosts));
         command(
             "notice",
@@ -25,7 +25,7 @@ pub(super) fn write(sheet: &Sheet) -> String {
     });
     findings
         .chain(entries)
-        .chain([command("notice", None, &sheet.title, &sheet.summary.join("\n"))])
+        .chain([command("notice", None, &layout.title, &layout.summary.join("\n"))])
         .collect()
 }
 

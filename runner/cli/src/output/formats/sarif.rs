@@ -6,11 +6,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use saltern_model::{Position, VERSION};
 use serde_json::{Value, json};
 
-use super::{Sheet, level, relative, told};
+use super::{ReportLayout, level, relative, told};
 use crate::output::text::{harmless_json, some_hosts};
 
-pub(super) fn write(sheet: &Sheet) -> String {
-    let findings = sheet.findings.iter().map(|found| {
+pub(super) fn write(layout: &ReportLayout) -> String {
+    let findings = layout.findings.iter().map(|found| {
         result(
             found.diagnostic.code.as_str(),
             level(found),
@@ -19,7 +19,7 @@ pub(super) fn write(sheet: &Sheet) -> String {
             found.hosts,
         )
     });
-    let entries = sheet.entries().map(|(section, entry)| {
+    let entries = layout.entries().map(|(section, entry)| {
         let text = format!(
             "{} on {}: {}\n{}",
             entry.word,
@@ -45,7 +45,7 @@ pub(super) fn write(sheet: &Sheet) -> String {
         "runs": [{
             "tool": {"driver": {"name": "saltern", "version": VERSION, "rules": rules}},
             "results": results,
-            "properties": {"summary": sheet.summary},
+            "properties": {"summary": layout.summary},
         }],
     });
     harmless_json(&format!("{log:#}\n"))

@@ -1,0 +1,43 @@
+//! `saltern apply`
+
+
+use clap::{Args};
+use saltern_engine::{ApplyOptions, Project, Surroundings};
+
+use super::{Ended};
+use crate::arguments::{Common, Format};
+use crate::output::{Status};
+use crate::session::{Session};
+
+#[derive(Args)]
+pub struct Apply {
+    /// The SLS files, such as `web.config` [default: the top file's]
+    sls: Vec<String>,
+    /// Show what would change, and write nothing
+    #[arg(long, short = 'n')]
+    dry_run: bool,
+    /// Exit with 3 if the dry run finds changes
+    #[arg(long, requires = "dry_run")]
+    fail_on_change: bool,
+    /// Refuse any work but that with this digest, which `saltern diff` prints
+    #[arg(long, value_name = "DIGEST")]
+    expect: Option<String>,
+}
+
+pub async fn run(common: &Common, Apply { sls, dry_run, fail_on_change, expect }: Apply) -> Ended {
+    let session = Session::open_with(common, &[Format::Markdown], Project::open)?;
+    let surroundings =
+        Surroundings { keeps_inputs: expect.is_some(), ..session.surroundings(dry_run) };
+    let approval = expect.map(|digest| Box::new(saltern_engine::ExpectedDigest(digest)) as _);
+    let options = ApplyOptions { sls, approval };
+    let report = session
+        .with_fleet_in(surroundings, async |fleet| saltern_engine::apply(fleet, options).await)
+        .await?;
+    Ok(match session.printer.applied(&report, dry_run) {
+        Status::Fine if fail_on_change && report.states().any(|state| state.changed) => {
+            Status::Pending
+        }
+        status => status,
+    })
+}
+

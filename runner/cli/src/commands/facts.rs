@@ -1,0 +1,36 @@
+//! `saltern facts`
+
+use std::path::{PathBuf};
+
+use clap::{Subcommand};
+use saltern_engine::{Surroundings};
+
+use super::{Ended};
+use crate::arguments::{Common};
+use crate::procedures::{PROCEDURES};
+use crate::session::{Session};
+
+#[derive(Subcommand)]
+pub enum Facts {
+    /// Ask the hosts and the cluster, and write their answers, less any secret, into a folder
+    Save {
+        #[arg(value_name = "DIR")]
+        into: PathBuf,
+    },
+}
+
+pub async fn run(common: &Common, Facts::Save { into }: Facts) -> Ended {
+    let session = Session::open(common)?;
+    // Beside the project, unless the shell's own folder has it already.
+    let folder =
+        if into.exists() { into } else { session.project.settings.folder.join(into) };
+    let surroundings =
+        Surroundings { notebook: Some(Default::default()), ..session.surroundings(false) };
+    let saved = session
+        .with_fleet_in(surroundings, async |fleet| {
+            saltern_engine::save_facts(fleet, PROCEDURES, &folder).await
+        })
+        .await?;
+    let report = saved.map_err(|errors| session.printer.refuse(errors))?;
+    Ok(session.printer.saved(&report, &folder.to_string_lossy()))
+}

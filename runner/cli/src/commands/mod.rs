@@ -1,0 +1,103 @@
+//! The commands, one a file, each from its flags to an exit status.
+
+mod abort;
+mod apply;
+mod check;
+mod diff;
+mod exec;
+mod facts;
+mod history;
+mod init;
+mod modules;
+mod orchestrate;
+mod resume;
+mod roll;
+mod run_flags;
+mod show;
+mod status;
+mod upgrade;
+
+use clap::{CommandFactory, Subcommand};
+
+use crate::arguments::Arguments;
+use crate::output::{self, Status};
+use run_flags::{AccessFlags, ReadFlags};
+
+/// Either way the output has been written: an error is only an early way out.
+type Ended = Result<Status, Status>;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run states on the hosts
+    Apply(apply::Apply),
+    /// Show what each host's playbook is made from, or what it compiles to
+    Show(show::Show),
+    /// Call one function on each host
+    Exec(exec::Exec),
+    /// List the modules, and show which version each host gets and why
+    Modules(modules::Modules),
+    /// Find mistakes in the playbooks, with no host and no network
+    Check(check::Check),
+    /// Show what differs on each host since a git revision, with no host and no network
+    Diff(diff::Diff),
+    /// Record what `check` and `diff` need to know of the hosts
+    #[command(subcommand)]
+    Facts(facts::Facts),
+    /// Run steps across hosts in order, with a journal that survives the runner
+    #[command(alias = "orch")]
+    Orchestrate(orchestrate::Orchestrate),
+    /// Take a kubeadm cluster, or another product, to the version of a release
+    #[command(arg_required_else_help = true, after_help = upgrade::HELP)]
+    Upgrade(Box<upgrade::UpgradeFlags>),
+    /// Show the unfinished run or the last one: its lock, its steps and the next command
+    Status(ReadFlags),
+    /// Go on with the unfinished run
+    Resume(resume::Resume),
+    /// Give up the unfinished run; nothing is undone
+    Abort(AccessFlags),
+    /// List the recorded runs, and who started, resumed or took over each
+    History(ReadFlags),
+    /// Show which OpenStack servers are stale, and with --yes replace them a few at a time
+    Roll(Box<roll::Roll>),
+    /// Write a small project to start from
+    Init,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
+}
+
+pub async fn dispatch(Arguments { command, common }: Arguments) -> Status {
+let ended = match command {
+Command::Apply(flags) => apply::run(&common, flags).await,
+Command::Show(flags) => show::run(&common, flags).await,
+Command::Exec(flags) => exec::run(&common, flags).await,
+Command::Modules(flags) => modules::run(&common, flags).await,
+Command::Check(flags) => check::run(&common, flags).await,
+Command::Diff(flags) => diff::run(&common, flags).await,
+Command::Facts(flags) => facts::run(&common, flags).await,
+Command::Orchestrate(flags) => orchestrate::run(&common, flags).await,
+Command::Upgrade(flags) => upgrade::run(&common, *flags).await,
+Command::Status(flags) => status::run(&common, flags).await,
+Command::Resume(flags) => resume::run(&common, flags).await,
+Command::Abort(flags) => abort::run(&common, flags).await,
+Command::History(flags) => history::run(&common, flags).await,
+Command::Roll(flags) => roll::run(&common, *flags).await,
+Command::Init => init::run(&common),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "saltern", &mut script);
+            Ok(output::print(&String::from_utf8_lossy(&script), Status::Fine))
+        }
+        Command::Man => {
+            let mut page = Vec::new();
+            let status = clap_mangen::Man::new(Arguments::command()).render(&mut page);
+            Ok(output::print(
+                &String::from_utf8_lossy(&page),
+                status.map_or(Status::Failed, |()| Status::Fine),
+            ))
+        }
+    };
+    ended.unwrap_or_else(|status| status)
+}
+

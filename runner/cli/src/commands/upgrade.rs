@@ -1,0 +1,145 @@
+//! `saltern upgrade`
+
+use std::io::{IsTerminal};
+use std::path::{PathBuf};
+use std::sync::{Arc};
+
+use clap::{Args, Subcommand};
+use saltern_engine::{Applied, Confirm, Course, Plan, Report, Upgrade, Wanted};
+use saltern_model::{Code, Diagnostic};
+use tokio_util::sync::{CancellationToken};
+
+use super::{Ended};
+use super::run_flags::{CourseFlags, OptionFlags, ReadFlags};
+use crate::arguments::{Common};
+use crate::output::{self, RunPrinter};
+use crate::procedures::{PROCEDURES};
+use crate::session::{Session};
+
+pub const HELP: &str = "\
+Examples:
+  saltern upgrade plan --to 1.34.3                     Every problem, then the steps
+  saltern upgrade apply --to 1.34.3 --set batch=3      Three workers at a time
+  saltern upgrade plan --to 1.34.3 --set folder=DIR    What to carry in to a site with no internet
+  saltern upgrade apply --release acme-2.4.2           A vendor's release";
+
+#[derive(Args)]
+pub struct UpgradeFlags {
+        #[command(subcommand)]
+        command: Option<UpgradeCommand>,
+        /// The version; with no command, this shows the plan
+        #[arg(long, value_name = "VERSION")]
+        to: Option<String>,
+}
+
+#[derive(Subcommand)]
+enum UpgradeCommand {
+    /// Show the steps and what they would change, and write nothing
+    Plan {
+        #[command(flatten)]
+        release: ReleaseFlags,
+        /// Save the plan, for `upgrade apply --plan`
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+        #[command(flatten)]
+        read: ReadFlags,
+    },
+    /// Run the upgrade, or go on with it
+    Apply {
+        #[command(flatten)]
+        release: ReleaseFlags,
+        /// Refuse if the hosts or the playbooks have moved since this plan was saved
+        #[arg(long, value_name = "FILE")]
+        plan: Option<PathBuf>,
+        /// Do not ask first
+        #[arg(long, short)]
+        yes: bool,
+        #[command(flatten)]
+        course: CourseFlags,
+    },
+}
+
+#[derive(Args)]
+struct ReleaseFlags {
+    /// The version, from the project's releases/ or the shipped ones
+    #[arg(long, value_name = "VERSION")]
+    to: Option<String>,
+    /// A release's folder
+    #[arg(long, value_name = "DIR")]
+    release: Option<PathBuf>,
+    /// The product, if several have that version
+    #[arg(long, value_name = "NAME")]
+    product: Option<String>,
+    /// The version of hosts that have no record and show none
+    #[arg(long, value_name = "VERSION")]
+    from: Option<String>,
+    #[command(flatten)]
+    options: OptionFlags,
+}
+
+impl From<ReleaseFlags> for Upgrade {
+    fn from(ReleaseFlags { to, release, product, from, options }: ReleaseFlags) -> Self {
+        Self {
+            wanted: Wanted { to, release, product },
+            from,
+            options: options.into(),
+            ..Self::default()
+        }
+    }
+}
+
+pub async fn run(common: &Common, UpgradeFlags { command, to }: UpgradeFlags) -> Ended {
+let session = Session::open(common)?;
+let (dry_run, mut upgrade) = command.map_or_else(|| (true, Upgrade::default()), |it| upgrade_of(it, &session));
+upgrade.wanted.to = upgrade.wanted.to.or(to);
+let done = session.with_fleet(dry_run, async |fleet| saltern_engine::upgrade(fleet, PROCEDURES, upgrade).await).await?;
+Ok(RunPrinter::new(&session.printer, common.place()).orchestrated(&done, dry_run))
+}
+
+/// Whether it is a dry run, and what to do.
+fn upgrade_of(command: UpgradeCommand, session: &Session) -> (bool, Upgrade) {
+    match command {
+        UpgradeCommand::Plan { release, out, read } => {
+            let course = Course { access: read.into(), ..Course::default() };
+            (true, Upgrade { save: out, course, ..release.into() })
+        }
+        UpgradeCommand::Apply { release, plan, yes, course } => {
+            let progress = session.progress.clone();
+            let confirm: Confirm =
+                Arc::new(move |plan, checked, stop| progress.suspend(|| ask(plan, checked, stop)));
+            (
+                false,
+                Upgrade {
+                    expect: plan,
+                    course: course.into(),
+                    confirm: (!yes).then_some(confirm),
+                    ..release.into()
+                },
+            )
+        }
+    }
+}
+
+fn ask(plan: &Plan, checked: &Report<Applied>, stop: &CancellationToken) -> Result<(), Diagnostic> {
+    output::tell(&output::outline(plan, checked));
+    if !std::io::stdin().is_terminal() {
+        let error = Diagnostic::error(
+            Code::NotConfirmed,
+            "an upgrade asks first, and there is no terminal to ask on",
+        );
+        return Err(error.hint("review it with `saltern upgrade plan`, and add --yes"));
+    }
+    output::tell("Type `yes` to go on:");
+    match typed_line(stop) {
+        Some(answer) if ["yes", "y"].contains(&answer.trim().to_lowercase().as_str()) => Ok(()),
+        _ => Err(Diagnostic::error(Code::NotConfirmed, "the upgrade was not confirmed")
+            .hint("`saltern upgrade plan` shows it in full")),
+    }
+}
+
+/// None on an interrupt, which does not end a read: that is left behind on its thread.
+fn typed_line(stop: &CancellationToken) -> Option<String> {
+    let (sender, line) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || sender.send(std::io::stdin().lines().next()));
+    tokio::runtime::Handle::current().block_on(stop.run_until_cancelled(line))?.ok()??.ok()
+}

@@ -128,8 +128,7 @@ fn inspect(path: &Path) -> io::Result<Verified> {
     io::copy(&mut io::BufReader::with_capacity(1 << 20, File::open(path)?), &mut hasher)?;
     let is_archive = path.extension().is_some_and(|it| it == "tar");
     let images = if is_archive { images_in(path)? } else { BTreeSet::new() };
-    let file =
-        Verified { path: path.into(), size, sha256: format!("{:x}", hasher.finalize()), images };
+    let file = Verified { path: path.into(), size, sha256: hex::encode(hasher.finalize()), images };
     known.insert(path.into(), (written, file.clone()));
     Ok(file)
 }

@@ -1,6 +1,5 @@
 //! The half of the API that changes things.
 
-use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use http::Method;
@@ -135,5 +134,5 @@ fn delete_options(uid: Option<&str>, grace: Option<u64>) -> Json {
 
 /// Writers that met once should not meet again.
 fn random_pause(conflicts: u64) -> Duration {
-    Duration::from_millis(RandomState::new().hash_one(conflicts) % (25 * conflicts))
+    Duration::from_millis(fastrand::u64(0..=25 * conflicts))
 }

@@ -1,4 +1,7 @@
 //! Reaching things: a shell on this machine or over SSH, port forwards, and the Kubernetes API.
+//!
+//! The large futures are boxed. Each crate that awaits an `async fn` compiles it again, and proves
+//! it `Send` again for each caller.
 
 mod error;
 pub mod kube;

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use http::Method;
 use saltern_contract::Writer;
 use serde_json::Value as Json;
@@ -95,18 +96,25 @@ impl Cloud {
     }
 
     /// `refused` is one whose token a service has just turned down.
-    async fn session(&self, refused: Option<&Arc<Session>>) -> Result<Arc<Session>, CloudError> {
-        let mut current = self.session.lock().await;
-        let is_good = |session: &&Arc<Session>| refused.is_none_or(|it| !Arc::ptr_eq(it, session));
-        if let Some(session) = current.as_ref().filter(is_good) {
-            return Ok(session.clone());
-        }
-        // The call that is waiting for this login has not been sent.
-        let opened = Session::open(&self.wire).await.map_err(|error| match error.is_passing() {
-            true => CloudError { cause: Cause::NotSent, ..error },
-            false => error,
-        })?;
-        Ok(current.insert(Arc::new(opened)).clone())
+    fn session<'a>(
+        &'a self,
+        refused: Option<&'a Arc<Session>>,
+    ) -> BoxFuture<'a, Result<Arc<Session>, CloudError>> {
+        Box::pin(async move {
+            let mut current = self.session.lock().await;
+            let is_good =
+                |session: &&Arc<Session>| refused.is_none_or(|it| !Arc::ptr_eq(it, session));
+            if let Some(session) = current.as_ref().filter(is_good) {
+                return Ok(session.clone());
+            }
+            // The call that is waiting for this login has not been sent.
+            let opened =
+                Session::open(&self.wire).await.map_err(|error| match error.is_passing() {
+                    true => CloudError { cause: Cause::NotSent, ..error },
+                    false => error,
+                })?;
+            Ok(current.insert(Arc::new(opened)).clone())
+        })
     }
 
     async fn send_with(&self, session: &Session, call: &Call) -> Result<Json, CloudError> {
@@ -119,17 +127,20 @@ impl Cloud {
         Ok(answer?.body)
     }
 
-    async fn send(&self, call: &Call) -> Result<Json, CloudError> {
-        let attempt = || async {
-            let session = self.session(None).await?;
-            match self.send_with(&session, call).await {
-                Err(error) if error.is(401) => {
-                    self.send_with(self.session(Some(&session)).await?.as_ref(), call).await
+    /// Boxed, or each caller would compile the whole HTTP client's future again.
+    fn send<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Result<Json, CloudError>> {
+        Box::pin(async move {
+            let attempt = || async {
+                let session = self.session(None).await?;
+                match self.send_with(&session, call).await {
+                    Err(error) if error.is(401) => {
+                        self.send_with(self.session(Some(&session)).await?.as_ref(), call).await
+                    }
+                    other => other,
                 }
-                other => other,
-            }
-        };
-        patiently(&call.doing, call.creates, attempt).await
+            };
+            patiently(&call.doing, call.creates, attempt).await
+        })
     }
 
     pub(crate) async fn read(&self, call: Call) -> Result<Json, CloudError> {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::future::BoxFuture;
 use futures::{StreamExt, stream};
 use serde_json::Value as Json;
 
@@ -34,35 +35,43 @@ pub struct Discovery {
 
 impl ClusterReader {
     /// Every kind in every version. Answers are kept for some seconds.
-    pub async fn discover(&self) -> Result<Arc<Discovery>, ApiError> {
-        let mut cache = self.discovered.lock().await;
-        if let Some((_, known)) = cache.all.as_ref().filter(|(at, _)| at.elapsed() < CACHE_LIFE) {
-            return Ok(known.clone());
-        }
-        let call = Call::get("list the API groups".into(), "/apis".into());
-        let versions = api_versions(&self.link.json(&call, self.patience).await?);
-        let ask = |version: String| async move { (self.fetch(&version, BRIEF).await, version) };
-        let answers: Vec<_> = stream::iter(versions).map(ask).buffered(AT_ONCE).collect().await;
-        let mut discovery = Discovery::default();
-        for (answer, version) in answers {
-            match answer {
-                Ok(resources) => discovery.resources.extend(resources),
-                Err(error) => discovery.broken.push((version, error)),
+    pub fn discover(&self) -> BoxFuture<'_, Result<Arc<Discovery>, ApiError>> {
+        Box::pin(async move {
+            let mut cache = self.discovered.lock().await;
+            if let Some((_, known)) = cache.all.as_ref().filter(|(at, _)| at.elapsed() < CACHE_LIFE)
+            {
+                return Ok(known.clone());
             }
-        }
-        Ok(cache.all.insert((Instant::now(), Arc::new(discovery))).1.clone())
+            let call = Call::get("list the API groups".into(), "/apis".into());
+            let versions = api_versions(&self.link.json(&call, self.patience).await?);
+            let ask = |version: String| async move { (self.fetch(&version, BRIEF).await, version) };
+            let answers: Vec<_> = stream::iter(versions).map(ask).buffered(AT_ONCE).collect().await;
+            let mut discovery = Discovery::default();
+            for (answer, version) in answers {
+                match answer {
+                    Ok(resources) => discovery.resources.extend(resources),
+                    Err(error) => discovery.broken.push((version, error)),
+                }
+            }
+            Ok(cache.all.insert((Instant::now(), Arc::new(discovery))).1.clone())
+        })
     }
 
     /// The kinds of one API version; none if it is not served.
-    pub async fn discover_version(&self, api_version: &str) -> Result<Vec<Resource>, ApiError> {
-        let mut cache = self.discovered.lock().await;
-        let known = cache.versions.get(api_version).filter(|(at, _)| at.elapsed() < CACHE_LIFE);
-        if let Some((_, resources)) = known {
-            return Ok(resources.clone());
-        }
-        let resources = self.fetch(api_version, self.patience).await?;
-        cache.versions.insert(api_version.into(), (Instant::now(), resources.clone()));
-        Ok(resources)
+    pub fn discover_version<'a>(
+        &'a self,
+        api_version: &'a str,
+    ) -> BoxFuture<'a, Result<Vec<Resource>, ApiError>> {
+        Box::pin(async move {
+            let mut cache = self.discovered.lock().await;
+            let known = cache.versions.get(api_version).filter(|(at, _)| at.elapsed() < CACHE_LIFE);
+            if let Some((_, resources)) = known {
+                return Ok(resources.clone());
+            }
+            let resources = self.fetch(api_version, self.patience).await?;
+            cache.versions.insert(api_version.into(), (Instant::now(), resources.clone()));
+            Ok(resources)
+        })
     }
 
     /// For when a kind is missing that may have been defined just now.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use http::{Method, header};
 use serde_json::Value as Json;
 use tokio::sync::Mutex;
@@ -99,42 +100,56 @@ impl Link {
         Self { options, connection: Mutex::default(), outage: Mutex::default() }
     }
 
-    pub async fn connection(&self) -> Result<Arc<Connection>, ApiError> {
-        let mut slot = self.connection.lock().await;
-        let connection = match slot.take() {
-            Some(connection) => connection,
-            None => Arc::new(Connection::open(&self.options).await?),
-        };
-        Ok(slot.insert(connection).clone())
+    pub fn connection(&self) -> BoxFuture<'_, Result<Arc<Connection>, ApiError>> {
+        Box::pin(async move {
+            let mut slot = self.connection.lock().await;
+            let connection = match slot.take() {
+                Some(connection) => connection,
+                None => Arc::new(Connection::open(&self.options).await?),
+            };
+            Ok(slot.insert(connection).clone())
+        })
     }
 
-    pub async fn json(&self, call: &Call, patience: Patience) -> Result<Json, ApiError> {
-        match serde_json::from_slice(&self.send(call, patience).await?) {
-            Ok(object @ Json::Object(_)) => Ok(object),
-            _ => Err(self.unanswered(call, "what it sent is not a Kubernetes object").await),
-        }
-    }
-
-    pub async fn send(&self, call: &Call, patience: Patience) -> Result<Vec<u8>, ApiError> {
-        let outage = self.outage.lock().await.clone();
-        if let Some((_, cause)) = outage.filter(|(since, _)| since.elapsed() < OUTAGE_MEMORY) {
-            return Err(self.unanswered(call, &cause).await);
-        }
-        let result = self.send_with_retries(call, patience).await;
-        match &result {
-            // Less patience proves less: it may be one aggregated API that hangs.
-            Err(error)
-                if error.kind == ApiErrorKind::Unreachable
-                    && patience.deadline >= Patience::USUAL.deadline
-                    && patience.attempts > 1 =>
-            {
-                *self.outage.lock().await = Some((Instant::now(), error.said.clone()));
+    pub fn json<'a>(
+        &'a self,
+        call: &'a Call,
+        patience: Patience,
+    ) -> BoxFuture<'a, Result<Json, ApiError>> {
+        Box::pin(async move {
+            match serde_json::from_slice(&self.send(call, patience).await?) {
+                Ok(object @ Json::Object(_)) => Ok(object),
+                _ => Err(self.unanswered(call, "what it sent is not a Kubernetes object").await),
             }
-            // The credentials may have been renewed since they were read.
-            Err(error) if error.status() == Some(401) => *self.connection.lock().await = None,
-            _ => {}
-        }
-        result
+        })
+    }
+
+    pub fn send<'a>(
+        &'a self,
+        call: &'a Call,
+        patience: Patience,
+    ) -> BoxFuture<'a, Result<Vec<u8>, ApiError>> {
+        Box::pin(async move {
+            let outage = self.outage.lock().await.clone();
+            if let Some((_, cause)) = outage.filter(|(since, _)| since.elapsed() < OUTAGE_MEMORY) {
+                return Err(self.unanswered(call, &cause).await);
+            }
+            let result = self.send_with_retries(call, patience).await;
+            match &result {
+                // Less patience proves less: it may be one aggregated API that hangs.
+                Err(error)
+                    if error.kind == ApiErrorKind::Unreachable
+                        && patience.deadline >= Patience::USUAL.deadline
+                        && patience.attempts > 1 =>
+                {
+                    *self.outage.lock().await = Some((Instant::now(), error.said.clone()));
+                }
+                // The credentials may have been renewed since they were read.
+                Err(error) if error.status() == Some(401) => *self.connection.lock().await = None,
+                _ => {}
+            }
+            result
+        })
     }
 
     async fn send_with_retries(

@@ -14,6 +14,7 @@ pub(crate) mod wire;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use futures::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::process::Command;
@@ -45,15 +46,17 @@ impl Shell {
         Self::start(Command::new("/bin/sh")).await
     }
 
-    async fn start(shell: Command) -> Result<Self, TransportError> {
-        let failed = |error| {
-            let cause = format!("cannot start /bin/sh: {error}");
-            TransportError::unreachable(cause, "check that this machine can run a shell")
-        };
-        let mut link = Link::spawn(shell, &Mark::random()).map_err(failed)?;
-        // A command that asks on the terminal then fails, where it would be stopped for good.
-        link.input.write_all(b"trap '' TTIN TTOU\n").await.map_err(failed)?;
-        Ok(Self::over(link, None))
+    fn start(shell: Command) -> BoxFuture<'static, Result<Self, TransportError>> {
+        Box::pin(async move {
+            let failed = |error| {
+                let cause = format!("cannot start /bin/sh: {error}");
+                TransportError::unreachable(cause, "check that this machine can run a shell")
+            };
+            let mut link = Link::spawn(shell, &Mark::random()).map_err(failed)?;
+            // A command that asks on the terminal then fails, where it would be stopped for good.
+            link.input.write_all(b"trap '' TTIN TTOU\n").await.map_err(failed)?;
+            Ok(Self::over(link, None))
+        })
     }
 
     pub async fn connect(
@@ -96,30 +99,38 @@ impl Shell {
         only(outputs)
     }
 
-    async fn send(
+    fn send(
         &self,
         requests: Vec<Request>,
         sink: Option<mpsc::Sender<Vec<u8>>>,
-    ) -> Result<Vec<Output>, TransportError> {
-        let mut outputs = Vec::with_capacity(requests.len());
-        for batch in batch::group(requests).await? {
-            let trips = 1 + u64::from(batch.source.is_some());
-            self.round_trips.fetch_add(trips, Ordering::Relaxed);
-            let job = Job { batch, sink: sink.clone(), abandoned: CancellationToken::new() };
-            outputs.extend(self.session.ask(job).await?);
-        }
-        Ok(outputs)
+    ) -> BoxFuture<'_, Result<Vec<Output>, TransportError>> {
+        Box::pin(async move {
+            let mut outputs = Vec::with_capacity(requests.len());
+            for batch in batch::group(requests).await? {
+                let trips = 1 + u64::from(batch.source.is_some());
+                self.round_trips.fetch_add(trips, Ordering::Relaxed);
+                let job = Job { batch, sink: sink.clone(), abandoned: CancellationToken::new() };
+                outputs.extend(self.session.ask(job).await?);
+            }
+            Ok(outputs)
+        })
     }
 
     /// A TCP connection as the host would make it. `address` is a name or a bare IP address.
-    pub async fn dial(&self, address: &str, port: u16) -> Result<Box<dyn Stream>, TransportError> {
-        match &self.master {
-            Some(master) => Ok(Box::new(master.dial(address, port).await?)),
-            None => match TcpStream::connect((address, port)).await {
-                Ok(stream) => Ok(Box::new(stream)),
-                Err(error) => Err(TransportError::no_connection(address, port, error)),
-            },
-        }
+    pub fn dial<'a>(
+        &'a self,
+        address: &'a str,
+        port: u16,
+    ) -> BoxFuture<'a, Result<Box<dyn Stream>, TransportError>> {
+        Box::pin(async move {
+            match &self.master {
+                Some(master) => Ok(Box::new(master.dial(address, port).await?) as Box<dyn Stream>),
+                None => match TcpStream::connect((address, port)).await {
+                    Ok(stream) => Ok(Box::new(stream) as Box<dyn Stream>),
+                    Err(error) => Err(TransportError::no_connection(address, port, error)),
+                },
+            }
+        })
     }
 
     /// How many times the runner has waited for this host since it logged in.

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use secrecy::SecretString;
 use tokio::sync::Semaphore;
 
@@ -33,30 +34,32 @@ pub struct ConnectOptions {
     pub sudo_password: Option<PasswordSource>,
 }
 
-pub(crate) async fn connect(
-    host: &RosterEntry,
-    options: &ConnectOptions,
-) -> Result<(Link, Master), TransportError> {
-    let ssh = Invocation::resolve(host, options).await?;
-    let gate = gate(ssh.first_hop());
-    let mut pauses = PAUSES.into_iter();
-    loop {
-        let turn = gate.acquire().await.ok();
-        let master = Master::new()?;
-        let failure = match login::log_in(&ssh, &master, options, turn).await {
-            Ok(link) => return Ok((link, master)),
-            Err(failure) => failure,
-        };
-        if let Failure::Ssh(said) = &failure
-            && diagnose::was_turned_away(said)
-            && let Some(pause) = pauses.next()
-        {
-            tracing::debug!(host = host.id, "the server dropped the connection; trying again");
-            tokio::time::sleep(pause).await;
-            continue;
+pub(crate) fn connect<'a>(
+    host: &'a RosterEntry,
+    options: &'a ConnectOptions,
+) -> BoxFuture<'a, Result<(Link, Master), TransportError>> {
+    Box::pin(async move {
+        let ssh = Invocation::resolve(host, options).await?;
+        let gate = gate(ssh.first_hop());
+        let mut pauses = PAUSES.into_iter();
+        loop {
+            let turn = gate.acquire().await.ok();
+            let master = Master::new()?;
+            let failure = match login::log_in(&ssh, &master, options, turn).await {
+                Ok(link) => return Ok((link, master)),
+                Err(failure) => failure,
+            };
+            if let Failure::Ssh(said) = &failure
+                && diagnose::was_turned_away(said)
+                && let Some(pause) = pauses.next()
+            {
+                tracing::debug!(host = host.id, "the server dropped the connection; trying again");
+                tokio::time::sleep(pause).await;
+                continue;
+            }
+            return Err(diagnose::explain(failure, &ssh));
         }
-        return Err(diagnose::explain(failure, &ssh));
-    }
+    })
 }
 
 /// Bounds the logins that pass through one server, for the whole process.

@@ -1,8 +1,12 @@
 //! The `openstack` module, against the fake cloud: what it does, and the faults that it outlasts.
 
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
 use std::process::Command;
+use std::sync::mpsc;
+use std::thread;
 
-use saltern_testkit::{Authority, Daemon, FakeCloud, Project, REPOSITORY, Run, project};
+use saltern_testkit::{Authority, Daemon, FakeCloud, Identity, Project, REPOSITORY, Run, project};
 use serde_json::{Value, json};
 
 const WEB: &str = "
@@ -213,23 +217,113 @@ fn an_orchestration_of_cloud_states_needs_no_cluster() {
     assert_eq!(site.counts(), [1; 3]);
 }
 
+impl Site {
+    /// A second cloud, which `clouds.yaml` in the project then names.
+    fn serve_with_tls(&self, identity: &Identity) -> Daemon {
+        let mut serve = Command::new(format!("{REPOSITORY}/tests/cloud/fake/serve"));
+        serve.arg("--tls").args([&identity.cert, &identity.key]);
+        serve.arg("--clouds-yaml").arg(self.project.path("clouds.yaml"));
+        self.project.write("log", "");
+        let mut secure =
+            Daemon::start(serve.env("PYTHONDONTWRITEBYTECODE", "1"), self.project.path("log"));
+        secure.wait_until(|| self.project.read("log").contains("https://"));
+        secure
+    }
+
+    fn ask_with_tls(&self, settings: Value, variables: &[(&str, &str)]) -> Run {
+        self.project.write("secure.yaml", json!({"clouds": {"lab": settings}}).to_string());
+        let variables = [&[("OS_CLIENT_CONFIG_FILE", "clouds.yaml")], variables].concat();
+        self.run("web: openstack.server_absent", &[], &variables)
+    }
+}
+
 #[test]
 fn a_certificate_is_checked_against_cacert_unless_verify_is_off() {
     let (site, authority) = (Site::new(), Authority::create());
-    let (identity, clouds) =
-        (authority.issue("/CN=cloud", &["127.0.0.1"]), site.project.path("clouds.yaml"));
-    let mut serve = Command::new(format!("{REPOSITORY}/tests/cloud/fake/serve"));
-    serve.arg("--tls").args([&identity.cert, &identity.key]).arg("--clouds-yaml").arg(&clouds);
-    let mut secure =
-        Daemon::start(serve.env("PYTHONDONTWRITEBYTECODE", "1"), site.project.path("log"));
-    secure.wait_until(|| site.project.read("log").contains("https://"));
-    let with = |settings: Value| {
-        site.project.write("secure.yaml", json!({"clouds": {"lab": settings}}).to_string());
-        site.run("web: openstack.server_absent", &[], &[("OS_CLIENT_CONFIG_FILE", "clouds.yaml")])
+    let _cloud = site.serve_with_tls(&authority.issue("/CN=cloud", &["127.0.0.1"]));
+    site.project.write("home/trusted/ca.pem", std::fs::read(&authority.identity().cert).unwrap());
+    site.ask_with_tls(json!({}), &[]).exits(2).says("see `cacert`");
+    site.ask_with_tls(json!({"cacert": "~/none.pem"}), &[]).exits(2).says("a readable PEM file");
+    for settings in [
+        json!({"cacert": authority.identity().cert}),
+        json!({"cacert": "~/trusted/ca.pem"}),
+        json!({"cacert": "~/trusted"}),
+        json!({"verify": "home/trusted/ca.pem"}),
+        json!({"verify": false}),
+    ] {
+        site.ask_with_tls(settings, &[]).exits(0);
+    }
+    for variable in ["OS_CACERT", "REQUESTS_CA_BUNDLE"] {
+        site.ask_with_tls(json!({}), &[(variable, "home/trusted/ca.pem")]).exits(0);
+    }
+}
+
+#[test]
+fn a_self_signed_certificate_is_trusted_for_its_own_names_and_dates() {
+    let site = Site::new();
+    let identity =
+        Identity { cert: site.project.path("own.pem"), key: site.project.path("own.key") };
+    for (address, days, status) in [("127.0.0.1", 2, 0), ("192.0.2.9", 2, 2), ("127.0.0.1", -1, 2)]
+    {
+        site.project.sh(&format!(
+            "printf '%s\\n' basicConstraints=critical,CA:TRUE subjectAltName=IP:{address} >extensions
+            openssl req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN=own -keyout own.key -out own.csr
+            openssl x509 -req -in own.csr -key own.key -days {days} -extfile extensions -out own.pem"
+        ));
+        let _cloud = site.serve_with_tls(&identity);
+        site.ask_with_tls(json!({"cacert": "own.pem"}), &[]).exits(status);
+        site.ask_with_tls(json!({}), &[]).exits(2);
+    }
+}
+
+/// An HTTP proxy to loopback. Gives its address, and the head of each request that it passes on.
+fn proxy() -> (String, mpsc::Receiver<String>) {
+    let (listener, (seen, heads)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+    let address = listener.local_addr().unwrap().to_string();
+    let pass_on = move |mut client: TcpStream| {
+        let (mut from_client, mut head) =
+            (BufReader::new(client.try_clone().unwrap()), String::new());
+        while !head.ends_with("\r\n\r\n") && from_client.read_line(&mut head).unwrap() > 0 {}
+        let place = head.split(' ').nth(1).unwrap().trim_start_matches("http://");
+        let place = place.split('/').next().unwrap();
+        let mut server = TcpStream::connect(place).unwrap();
+        match head.starts_with("CONNECT") {
+            true => client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap(),
+            false => server
+                .write_all(head.replacen(&format!("http://{place}"), "", 1).as_bytes())
+                .unwrap(),
+        }
+        seen.send(head).unwrap();
+        let mut from_server = server.try_clone().unwrap();
+        thread::spawn(move || io::copy(&mut from_client, &mut server));
+        thread::spawn(move || io::copy(&mut from_server, &mut client));
     };
-    with(json!({})).exits(2).says("see `cacert`");
-    with(json!({"cacert": authority.identity().cert})).exits(0);
-    with(json!({"verify": false})).exits(0);
+    thread::spawn(move || listener.incoming().flatten().for_each(pass_on));
+    (address, heads)
+}
+
+#[test]
+fn requests_follow_the_proxy_variables() {
+    let (site, authority, (address, heads)) = (Site::new(), Authority::create(), proxy());
+    let with_password = format!("http://me:hush@{address}");
+    site.run(WEB, &[], &[("http_proxy", &with_password)]).exits(0);
+    let seen: Vec<_> = heads.try_iter().collect();
+    assert_eq!(seen.len(), site.cloud.all("calls").len());
+    assert!(seen.iter().all(|head| head.contains("Basic bWU6aHVzaA==")), "{seen:?}");
+
+    site.run(WEB, &[], &[("HTTP_PROXY", &address), ("NO_PROXY", "127.0.0.0/8")]).exits(0);
+    site.run(WEB, &[], &[("HTTPS_PROXY", &address)]).exits(0);
+    assert_eq!(heads.try_iter().count(), 0);
+    site.run(WEB, &[], &[("ALL_PROXY", "ftp://127.0.0.1")])
+        .exits(2)
+        .says("ALL_PROXY is not the URL");
+
+    let _cloud = site.serve_with_tls(&authority.issue("/CN=cloud", &["127.0.0.1"]));
+    let through = [("HTTPS_PROXY", with_password.as_str())];
+    site.ask_with_tls(json!({"cacert": authority.identity().cert}), &through).exits(0);
+    assert!(heads.try_recv().unwrap().starts_with("CONNECT 127.0.0.1:"));
+    let refused = site.ask_with_tls(json!({}), &through).exits(2).says("of HTTPS_PROXY");
+    assert!(!refused.output().contains("hush"));
 }
 
 #[test]

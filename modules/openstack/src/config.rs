@@ -12,7 +12,10 @@ use crate::CloudError;
 type Variables = BTreeMap<String, String>;
 
 /// A cloud in a file may leave these to the environment.
-const FROM_ENVIRONMENT: [&str; 3] = ["password", "application_credential_secret", "region_name"];
+const FROM_ENVIRONMENT: [&str; 4] =
+    ["password", "application_credential_secret", "region_name", "cacert"];
+const YES: [&str; 3] = ["true", "yes", "1"];
+const NO: [&str; 3] = ["false", "no", "0"];
 
 /// One cloud's settings, with those under `auth` among the rest. It has secrets, so it never prints.
 pub(crate) struct Config {
@@ -35,7 +38,7 @@ impl Config {
         let environment: BTreeMap<_, _> = variables.iter().filter_map(lowered).collect();
         let cloud = cloud.or(environment.get("cloud").map(String::as_str));
         if cloud.is_none() && environment.contains_key("auth_url") {
-            return Ok(Self { origin: "the OS_* variables".into(), values: environment });
+            return Ok(Self::new("the OS_* variables".into(), environment, variables));
         }
         let Some((path, clouds)) = find(variables, "OS_CLIENT_CONFIG_FILE", "clouds")? else {
             return Err(CloudError::invalid(
@@ -63,7 +66,23 @@ impl Config {
                 values.entry(key).or_insert(value);
             }
         }
-        Ok(Self { origin, values })
+        Ok(Self::new(origin, values, variables))
+    }
+
+    /// Finds the TLS files as the `openstack` client does.
+    fn new(origin: String, mut values: BTreeMap<String, String>, variables: &Variables) -> Self {
+        let is_path = |value: &&String| ![YES, NO].as_flattened().contains(&&*value.to_lowercase());
+        let bundle = values.get("cacert").or(values.get("verify").filter(is_path));
+        let bundle =
+            bundle.or(variables.get("REQUESTS_CA_BUNDLE")).or(variables.get("CURL_CA_BUNDLE"));
+        values.extend(bundle.cloned().map(|path| ("cacert".into(), path)));
+        for key in ["cacert", "cert", "key"] {
+            let below_home = values.get(key).and_then(|path| path.strip_prefix("~/"));
+            let path =
+                variables.get("HOME").zip(below_home).map(|(home, rest)| format!("{home}/{rest}"));
+            values.extend(path.map(|path| (key.into(), path)));
+        }
+        Self { origin, values }
     }
 
     /// The first of these that is set.
@@ -92,7 +111,7 @@ impl Config {
         let is = |key, words: [&str; 3]| {
             self.get(key).is_some_and(|value| words.contains(&value.to_lowercase().as_str()))
         };
-        !is("verify", ["false", "no", "0"]) && !is("insecure", ["true", "yes", "1"])
+        !is("verify", NO) && !is("insecure", YES)
     }
 
     pub fn secrets(&self) -> impl Iterator<Item = &str> {

@@ -59,10 +59,14 @@ impl FakeCloud {
 
     /// Has `command` use this cloud, whatever the tests' own environment names.
     pub fn lead_here(&self, command: &mut Command) {
-        for (name, _) in
-            std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"OS_"))
-        {
-            command.env_remove(name);
+        for (name, _) in std::env::vars_os() {
+            let upper = name.to_string_lossy().to_uppercase();
+            if upper.starts_with("OS_")
+                || upper.ends_with("_PROXY")
+                || upper.ends_with("_CA_BUNDLE")
+            {
+                command.env_remove(name);
+            }
         }
         command.env("OS_CLIENT_CONFIG_FILE", self.clouds_yaml()).env("OS_CLOUD", "lab");
     }

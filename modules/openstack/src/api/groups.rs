@@ -1,6 +1,6 @@
 //! Nova's server groups.
 
-use http::Method;
+use reqwest::Method;
 use saltern_contract::Writer;
 use serde_json::{Value as Json, json};
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use http::Method;
+use reqwest::Method;
 use saltern_contract::Writer;
 use serde::Serialize;
 use serde_json::{Value as Json, json};

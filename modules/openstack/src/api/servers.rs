@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::hash::{BuildHasher, RandomState};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use http::Method;
+use reqwest::Method;
 use saltern_contract::Writer;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
@@ -163,7 +162,7 @@ impl Cloud {
         timeout: Duration,
     ) -> Result<String, CloudError> {
         let name = text(&request["server"]["name"]);
-        let mark = format!("{:016x}", RandomState::new().hash_one(SystemTime::now()));
+        let mark = format!("{:016x}", fastrand::u64(..));
         request["server"]["metadata"][REQUEST_KEY] = mark.as_str().into();
         let made = || async {
             let mut servers = self.list_servers(Some(&name)).await?;

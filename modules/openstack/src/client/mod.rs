@@ -1,16 +1,17 @@
 //! Calls to one cloud: logging in again, trying again, and following pages.
 
 mod error;
+mod http;
+mod proxy;
 mod session;
 mod tls;
-mod wire;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use http::Method;
+use reqwest::Method;
 use saltern_contract::Writer;
 use serde_json::Value as Json;
 use tokio::time::sleep;
@@ -19,9 +20,9 @@ use url::Url;
 use crate::config::Config;
 pub(crate) use error::Cause;
 pub use error::CloudError;
+use http::Http;
 use session::Session;
 pub(crate) use session::{Service, items};
-use wire::Wire;
 
 /// In milliseconds, between the tries of one call.
 const PAUSES: [u64; 5] = [200, 400, 800, 1600, 3200];
@@ -32,7 +33,7 @@ const MOST_CREATES: usize = 3;
 
 /// Only what is given a [`Writer`] changes anything.
 pub struct Cloud {
-    wire: Wire,
+    http: Http,
     session: tokio::sync::Mutex<Option<Arc<Session>>>,
     /// What names stand for. They keep their meaning for as long as saltern runs.
     pub(crate) resolved: tokio::sync::Mutex<HashMap<String, Json>>,
@@ -84,8 +85,8 @@ impl Cloud {
         if let Some(cloud) = open.get(&key) {
             return Ok(cloud.clone());
         }
-        let wire = Wire::new(Config::load(name)?);
-        let cloud = Self { wire, session: Default::default(), resolved: Default::default() };
+        let http = Http::new(Config::load(name)?);
+        let cloud = Self { http, session: Default::default(), resolved: Default::default() };
         Ok(open.entry(key).or_insert(Arc::new(cloud)).clone())
     }
 
@@ -109,7 +110,7 @@ impl Cloud {
             }
             // The call that is waiting for this login has not been sent.
             let opened =
-                Session::open(&self.wire).await.map_err(|error| match error.is_passing() {
+                Session::open(&self.http).await.map_err(|error| match error.is_passing() {
                     true => CloudError { cause: Cause::NotSent, ..error },
                     false => error,
                 })?;
@@ -118,12 +119,12 @@ impl Cloud {
     }
 
     async fn send_with(&self, session: &Session, call: &Call) -> Result<Json, CloudError> {
-        let mut url = session::join(session.endpoint(&self.wire.config, call.service)?, &call.path);
+        let mut url = session::join(session.endpoint(&self.http.config, call.service)?, &call.path);
         if !call.query.is_empty() {
             url.query_pairs_mut().extend_pairs(&call.query);
         }
         let answer =
-            self.wire.exchange(&call.method, &url, Some(&session.token), call.body.as_ref()).await;
+            self.http.exchange(&call.method, &url, Some(&session.token), call.body.as_ref()).await;
         Ok(answer?.body)
     }
 

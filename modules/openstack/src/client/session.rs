@@ -1,10 +1,10 @@
 //! A token from Keystone, and where its catalog says that the services are.
 
-use http::Method;
+use reqwest::Method;
 use serde_json::Value as Json;
 use url::Url;
 
-use super::wire::Wire;
+use super::http::Http;
 use super::{Cause, CloudError};
 use crate::config::Config;
 
@@ -33,10 +33,10 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub async fn open(wire: &Wire) -> Result<Self, CloudError> {
-        let config = &wire.config;
+    pub async fn open(http: &Http) -> Result<Self, CloudError> {
+        let config = &http.config;
         let url = join(versioned(config.required("auth_url")?, "v3")?, &["auth", "tokens"]);
-        let answer = wire.exchange(&Method::POST, &url, None, Some(&config.login()?)).await;
+        let answer = http.exchange(&Method::POST, &url, None, Some(&config.login()?)).await;
         let mut answer = answer.map_err(|error| match error.is_passing() {
             true => error,
             false => CloudError::invalid(format!(

@@ -7,9 +7,9 @@ use saltern_cluster::quorum::Refusal;
 use saltern_contract::{
     Action, Facts, Failure, Halt, LiveQuestion, Observed, Outcome, Reader, Writer,
 };
+use saltern_transport::Deadline;
 use serde_json::json;
 use tokio::sync::Mutex;
-use tokio::time::{Instant, sleep};
 
 use crate::client::{Access, CallError, Client};
 use crate::member::{Id, Member};
@@ -192,7 +192,9 @@ impl Action for Reconfigure {
     async fn perform(&self, writer: &Writer, outcome: &mut Outcome) -> Result<(), Failure> {
         let _turn = ONE_AT_A_TIME.lock().await;
         let client = Client::new(writer.reader(), &self.inquiry.access).await?;
-        let (deadline, doing) = (Instant::now() + self.timeout, self.change.doing());
+        let doing = self.change.doing();
+        let mut deadline =
+            Deadline::new(format!("trying to {doing}"), self.timeout, RETRY_INTERVAL);
         let (mut has_tried, mut was_accepted) = (false, false);
         loop {
             let last_seen = match self.inquiry.ask_with(&client).await? {
@@ -220,14 +222,11 @@ impl Action for Reconfigure {
                     }
                 },
             };
-            if Instant::now() >= deadline {
-                return Err(Failure::new(format!(
-                    "gave up after {}s on trying to {doing}; last seen: {last_seen}; \
-                     apply again to see where it stands, with a longer `timeout` if need be",
-                    self.timeout.as_secs()
-                )));
-            }
-            sleep(RETRY_INTERVAL).await;
+            deadline.not_yet(last_seen).await.map_err(|timed_out| {
+                Failure::new(format!(
+                    "{timed_out}; apply again to see where it stands, with a longer `timeout` if need be"
+                ))
+            })?;
         }
     }
 

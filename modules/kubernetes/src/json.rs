@@ -1,20 +1,8 @@
 //! Reading and merging the JSON that objects are made of.
 
 use saltern_model::{Number, Value};
+pub use saltern_transport::json::{fields, items, text};
 use serde_json::Value as Json;
-
-/// Empty unless it is text.
-pub fn text(value: &Json) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub fn items(list: &Json) -> impl Iterator<Item = &Json> {
-    list.as_array().into_iter().flatten()
-}
-
-pub fn fields(map: &Json) -> impl Iterator<Item = (&String, &Json)> {
-    map.as_object().into_iter().flatten()
-}
 
 /// Salt's YAML reads `0644` as 644. To Kubernetes and its users it is octal.
 pub fn from_yaml(value: &Value) -> Json {

@@ -1,7 +1,6 @@
 //! The `kubernetes` and `kubeadm` modules.
 
 mod check;
-mod deadline;
 mod diff;
 mod health;
 mod json;
@@ -11,6 +10,7 @@ mod lookups;
 mod mutation;
 mod nodes;
 mod objects;
+mod polling;
 mod removed_apis;
 mod secret_data;
 mod simulated;

@@ -4,6 +4,7 @@
 //! it `Send` again for each caller.
 
 mod error;
+pub mod json;
 pub mod kube;
 mod roster;
 mod shell;

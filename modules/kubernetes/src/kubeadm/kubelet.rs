@@ -13,7 +13,7 @@ use saltern_transport::{Output, Request};
 use semver::Version;
 
 use super::installation::PATH;
-use crate::deadline::Deadline;
+use crate::polling;
 use crate::{check, simulated};
 
 const LONGEST_LOOK: Duration = Duration::from_secs(10);
@@ -96,17 +96,15 @@ impl Kubelet {
     /// The API may be away meanwhile, since this kubelet may be the one that runs it.
     async fn await_report(&self, writer: &Writer, since: i64) -> Result<(), Failure> {
         let cluster = writer.reader().cluster().one_attempt(LONGEST_LOOK);
-        let mut deadline = Deadline::after(self.timeout);
+        let what = format!("{} to report {} and Ready", self.node, self.version);
+        let mut deadline = polling::deadline(what, self.timeout);
         loop {
             let last_seen = match cluster.get(&self.node).await {
                 Ok(node) => self.shortfall(&Node::from_json(&node.unwrap_or_default()), since),
                 Err(error) => Some(error.message),
             };
             let Some(last_seen) = last_seen else { return Ok(()) };
-            if !deadline.pause().await {
-                let what = format!("{} to report {} and Ready", self.node, self.version);
-                return Err(deadline.gave_up(&what, &last_seen));
-            }
+            deadline.not_yet(last_seen).await.map_err(polling::gave_up)?;
         }
     }
 }

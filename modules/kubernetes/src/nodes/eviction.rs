@@ -11,7 +11,7 @@ use saltern_transport::kube::{ApiError, ClusterWriter, Resource};
 use tokio::time::Instant;
 
 use super::survey::{self, Survey};
-use crate::deadline::Deadline;
+use crate::polling;
 use crate::simulated::Simulated;
 
 const AT_ONCE: usize = 8;
@@ -33,7 +33,8 @@ pub struct Eviction {
 #[async_trait]
 impl Action for Eviction {
     async fn perform(&self, writer: &Writer, outcome: &mut Outcome) -> Result<(), Failure> {
-        let (cluster, mut deadline) = (writer.cluster(), Deadline::after(self.timeout));
+        let cluster = writer.cluster();
+        let mut deadline = polling::deadline("the pods to leave".into(), self.timeout);
         let version = cluster.reader().eviction_version().await?;
         let pods = self.survey.verdicts(cluster.reader()).await?;
         survey::check_allowed(&self.survey.node, &pods, self.advice.as_deref())?;
@@ -46,10 +47,13 @@ impl Action for Eviction {
             }
             let watched = self.note_who_has_gone(cluster, &mut departures).await;
             let may_pass = watched.as_ref().err().is_none_or(ApiError::is_passing);
-            if !may_pass || departures.iter().all(Departure::is_settled) || !deadline.pause().await
+            if !may_pass
+                || departures.iter().all(Departure::is_settled)
+                || deadline.left().is_zero()
             {
                 break watched;
             }
+            deadline.pause().await;
         };
         let is_complete = departures.iter().all(|it| it.stage == Stage::Gone);
         report(&departures, is_complete, outcome);

@@ -13,9 +13,9 @@ use saltern_transport::kube::{ObjectId, Resource};
 use serde_json::Value as Json;
 
 use super::batch::{Batch, summary};
-use crate::deadline::Deadline;
 use crate::json::{items, text};
 use crate::kinds::Miss;
+use crate::polling;
 use crate::simulated::Simulated;
 
 pub fn object_absent() -> StateSpec {
@@ -113,13 +113,14 @@ impl Action for Deletion {
     async fn perform(&self, writer: &Writer, outcome: &mut Outcome) -> Result<(), Failure> {
         let cluster = writer.cluster();
         cluster.delete(&self.id, Some(&self.uid)).await?;
-        let Some(mut deadline) = self.wait.map(Deadline::after) else { return Ok(()) };
+        let Some(timeout) = self.wait else { return Ok(()) };
+        let mut deadline = polling::deadline(format!("{} to go", self.id), timeout);
         // One of the same name that a controller has made since is not the one that was meant.
         let is_same = |object: &Json| object["metadata"]["uid"] == self.uid.as_str();
         while let Some(object) = cluster.reader().get(&self.id).await?.filter(is_same) {
-            if !deadline.pause().await {
+            if let Err(timed_out) = deadline.not_yet(what_holds(&object)).await {
                 outcome.changes.insert("being deleted".into(), self.id.to_string().into());
-                return Err(deadline.gave_up(&format!("{} to go", self.id), &what_holds(&object)));
+                return Err(polling::gave_up(timed_out));
             }
         }
         Ok(())

@@ -14,7 +14,7 @@ use serde_json::Value as Json;
 use super::batch::{Batch, fingerprint, summary};
 use super::document::Document;
 use super::preview::{self, Goal, Preview, Step};
-use crate::deadline::Deadline;
+use crate::polling;
 use crate::simulated::Simulated;
 use crate::{diff, json, kinds};
 
@@ -154,13 +154,12 @@ impl Action for Step {
 
 /// A definition takes a moment to be served, and the next object may be of its kind.
 async fn wait_until_served(cluster: &ClusterReader, object: &Json) -> Result<(), Failure> {
-    let mut deadline = Deadline::after(DEFINITION_TIMEOUT);
     for resource in kinds::defined_by(object) {
+        let what = format!("{} to be served in {}", resource.kind, resource.api_version);
+        let mut deadline = polling::deadline(what, DEFINITION_TIMEOUT);
         while !is_served(cluster, &resource).await? {
-            if !deadline.pause().await {
-                let what = format!("{} to be served in {}", resource.kind, resource.api_version);
-                return Err(deadline.gave_up(&what, "not served; see the definition's conditions"));
-            }
+            let seen = "not served; see the definition's conditions";
+            deadline.not_yet(seen).await.map_err(polling::gave_up)?;
         }
     }
     Ok(())

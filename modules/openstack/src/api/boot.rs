@@ -1,6 +1,8 @@
 //! What Nova would refuse in a create, learned without one.
 
-use crate::client::{Call, Service, if_found, items};
+use saltern_transport::json::items;
+
+use crate::client::{Call, Service, if_found};
 use crate::{Cloud, CloudError, Flavor};
 
 impl Cloud {

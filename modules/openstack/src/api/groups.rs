@@ -2,10 +2,10 @@
 
 use reqwest::Method;
 use saltern_contract::Writer;
+use saltern_transport::json::{items, text};
 use serde_json::{Value as Json, json};
 
-use super::text;
-use crate::client::{Call, Service, if_found, items};
+use crate::client::{Call, Service, if_found};
 use crate::{Cloud, CloudError};
 
 const PATH: &str = "os-server-groups";
@@ -22,10 +22,10 @@ pub(crate) struct ServerGroup {
 impl ServerGroup {
     fn read(group: &Json) -> Self {
         Self {
-            id: text(&group["id"]),
-            name: text(&group["name"]),
-            policy: text(&group["policies"][0]),
-            members: items(&group["members"]).map(text).collect(),
+            id: text(&group["id"]).into(),
+            name: text(&group["name"]).into(),
+            policy: text(&group["policies"][0]).into(),
+            members: items(&group["members"]).map(text).map(String::from).collect(),
         }
     }
 }

@@ -7,18 +7,11 @@ mod ports;
 mod quota;
 mod servers;
 
-use serde_json::Value as Json;
-
 pub(crate) use groups::ServerGroup;
 pub use names::Flavor;
 pub use ports::Port;
 pub use quota::Quota;
 pub use servers::{OWNER_KEY, Server};
-
-/// Empty if it is missing or null.
-fn text(value: &Json) -> String {
-    value.as_str().unwrap_or_default().to_owned()
-}
 
 /// Whether it has the form of a UUID.
 pub(crate) fn is_id(text: &str) -> bool {

@@ -1,10 +1,11 @@
 //! What a server is made from: images, flavors, networks and security groups, by name or id.
 
 use saltern_model::did_you_mean;
+use saltern_transport::json::text;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use super::{is_id, text};
+use super::is_id;
 use crate::client::{Call, Service, if_found};
 use crate::{Cloud, CloudError};
 
@@ -23,8 +24,8 @@ pub struct Flavor {
 impl Flavor {
     pub(super) fn read(flavor: &Json) -> Self {
         Self {
-            id: text(&flavor["id"]),
-            name: text(flavor.get("original_name").unwrap_or(&flavor["name"])),
+            id: text(&flavor["id"]).into(),
+            name: text(flavor.get("original_name").unwrap_or(&flavor["name"])).into(),
             cores: flavor["vcpus"].as_u64().unwrap_or_default(),
             ram: flavor["ram"].as_u64().unwrap_or_default(),
             disk: flavor["disk"].as_u64().unwrap_or_default(),
@@ -40,7 +41,7 @@ impl Cloud {
     }
 
     pub async fn image_id(&self, key: &str) -> Result<String, CloudError> {
-        Ok(text(&self.image(key).await?["id"]))
+        Ok(text(&self.image(key).await?["id"]).into())
     }
 
     pub(super) async fn image(&self, key: &str) -> Result<Json, CloudError> {
@@ -74,7 +75,7 @@ impl Cloud {
         let [path, items] = ["-", "_"].map(|between| kind.replace(' ', between) + "s");
         let call = Call::get(format!("look up {kind} {key}"), Service::Network, &[&path]);
         let listing = self.list(call.query(if is_id(key) { "id" } else { "name" }, key), &items);
-        Ok(text(&self.resolve(kind, key, listing).await?["id"]))
+        Ok(text(&self.resolve(kind, key, listing).await?["id"]).into())
     }
 
     async fn resolve(
@@ -96,7 +97,7 @@ impl Cloud {
         }
         let message = match found.as_slice() {
             [only] => {
-                for word in [key.to_owned(), text(&only["id"])] {
+                for word in [key.to_owned(), text(&only["id"]).into()] {
                     resolved.insert(format!("{kind} {word}"), Json::clone(only));
                 }
                 return Ok(Json::clone(only));

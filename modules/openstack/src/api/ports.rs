@@ -4,11 +4,12 @@ use std::fmt;
 
 use reqwest::Method;
 use saltern_contract::Writer;
+use saltern_transport::json::{items, text};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use super::{is_id, text};
-use crate::client::{Call, Service, if_found, items};
+use super::is_id;
+use crate::client::{Call, Service, if_found};
 use crate::{Cloud, CloudError};
 
 /// Begins the description of a port that is ours. A tag could be added only after the port is
@@ -31,14 +32,14 @@ pub struct Port {
 impl Port {
     fn read(port: &Json) -> Self {
         Self {
-            id: text(&port["id"]),
-            name: text(&port["name"]),
-            owner: text(&port["description"]).strip_prefix(OWNER_PREFIX).map(String::from),
-            network: text(&port["network_id"]),
-            addresses: items(&port["fixed_ips"]).map(|ip| text(&ip["ip_address"])).collect(),
-            security_groups: items(&port["security_groups"]).map(text).collect(),
-            device: text(&port["device_id"]),
-            device_owner: text(&port["device_owner"]),
+            id: text(&port["id"]).into(),
+            name: text(&port["name"]).into(),
+            owner: text(&port["description"]).strip_prefix(OWNER_PREFIX).map(String::from).into(),
+            network: text(&port["network_id"]).into(),
+            addresses: items(&port["fixed_ips"]).map(|ip| text(&ip["ip_address"]).into()).collect(),
+            security_groups: items(&port["security_groups"]).map(text).map(String::from).collect(),
+            device: text(&port["device_id"]).into(),
+            device_owner: text(&port["device_owner"]).into(),
         }
     }
 

@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use reqwest::Method;
 use saltern_contract::Writer;
+use saltern_transport::Deadline;
+use saltern_transport::json::{items, text};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
-use super::{Flavor, is_id, text};
-use crate::client::{Call, Service, if_found, items};
+use super::{Flavor, is_id};
+use crate::client::{Call, Service, if_found};
 use crate::{Cloud, CloudError};
 
 /// The metadata that makes a server ours to change and to delete.
@@ -22,6 +24,7 @@ const REQUEST_KEY: &str = "saltern_request";
 
 /// A delete that the cloud has accepted and has not begun is sent again after this long.
 const REPEAT_DELETE: Duration = Duration::from_secs(15);
+const FIRST_POLL: Duration = Duration::from_millis(50);
 const LONGEST_POLL: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -52,17 +55,17 @@ impl Server {
         addresses.sort_by_key(|address| address["OS-EXT-IPS:type"] == "floating");
         let metadata = server["metadata"].as_object().into_iter().flatten();
         (!status.ends_with("DELETED")).then(|| Self {
-            id: text(&server["id"]),
-            name: text(&server["name"]),
-            status,
-            is_deleting: text(&server["OS-EXT-STS:task_state"]).ends_with("deleting"),
+            id: text(&server["id"]).into(),
+            name: text(&server["name"]).into(),
+            status: status.into(),
+            is_deleting: text(&server["OS-EXT-STS:task_state"]).ends_with("deleting").into(),
             is_locked: server["locked"] == true,
-            fault: text(&server["fault"]["message"]),
-            created: text(&server["created"]),
-            image: text(&server["image"]["id"]),
+            fault: text(&server["fault"]["message"]).into(),
+            created: text(&server["created"]).into(),
+            image: text(&server["image"]["id"]).into(),
             flavor: Flavor::read(&server["flavor"]),
-            addresses: addresses.into_iter().map(|address| text(&address["addr"])).collect(),
-            metadata: metadata.map(|(key, value)| (key.clone(), text(value))).collect(),
+            addresses: addresses.into_iter().map(|address| text(&address["addr"]).into()).collect(),
+            metadata: metadata.map(|(key, value)| (key.clone(), text(value).into())).collect(),
         })
     }
 
@@ -136,7 +139,7 @@ impl Cloud {
         let call = Call::get(doing, Service::Compute, &["servers", id, "action"]);
         match self.read(call.sending(Method::POST, json!({"os-getConsoleOutput": {}}))).await {
             Err(error) if error.is(404) || error.is(409) => Ok(String::new()),
-            answer => Ok(text(&answer?["output"])),
+            answer => Ok(text(&answer?["output"]).into()),
         }
     }
 
@@ -161,7 +164,7 @@ impl Cloud {
         mut request: Json,
         timeout: Duration,
     ) -> Result<String, CloudError> {
-        let name = text(&request["server"]["name"]);
+        let name = text(&request["server"]["name"]).to_owned();
         let mark = format!("{:016x}", fastrand::u64(..));
         request["server"]["metadata"][REQUEST_KEY] = mark.as_str().into();
         let made = || async {
@@ -195,7 +198,8 @@ impl Cloud {
         let call =
             Call::get(format!("delete {server}"), Service::Compute, &["servers", &server.id]);
         let call = call.sending(Method::DELETE, None);
-        let (deadline, mut pause) = (Instant::now() + timeout, Duration::from_millis(50));
+        let mut deadline = Deadline::new(format!("{server} to be gone"), timeout, FIRST_POLL)
+            .backing_off_to(LONGEST_POLL);
         let (mut is_due, mut sent) = (!server.is_deleting, Instant::now());
         loop {
             if is_due {
@@ -203,16 +207,10 @@ impl Cloud {
                 sent = Instant::now();
             }
             let Some(left) = self.server(&server.id).await? else { return Ok(()) };
-            if Instant::now() >= deadline {
-                return Err(CloudError::invalid(format!(
-                    "gave up after {}s on {server} to be gone; last seen: {}; the next run goes on waiting",
-                    timeout.as_secs_f32(),
-                    left.condition()
-                )));
-            }
             is_due = !left.is_deleting && sent.elapsed() >= REPEAT_DELETE;
-            sleep(pause).await;
-            pause = LONGEST_POLL.min(pause * 2);
+            deadline.not_yet(left.condition()).await.map_err(|timed_out| {
+                CloudError::invalid(format!("{timed_out}; the next run goes on waiting"))
+            })?;
         }
     }
 }

@@ -13,6 +13,7 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use reqwest::Method;
 use saltern_contract::Writer;
+use saltern_transport::json::items;
 use serde_json::Value as Json;
 use tokio::time::sleep;
 use url::Url;
@@ -21,8 +22,8 @@ use crate::config::Config;
 pub(crate) use error::Cause;
 pub use error::CloudError;
 use http::Http;
+pub(crate) use session::Service;
 use session::Session;
-pub(crate) use session::{Service, items};
 
 /// In milliseconds, between the tries of one call.
 const PAUSES: [u64; 5] = [200, 400, 800, 1600, 3200];

@@ -1,6 +1,7 @@
 //! A token from Keystone, and where its catalog says that the services are.
 
 use reqwest::Method;
+use saltern_transport::json::items;
 use serde_json::Value as Json;
 use url::Url;
 
@@ -89,10 +90,6 @@ impl Session {
             config.origin
         )))
     }
-}
-
-pub(crate) fn items(list: &Json) -> impl Iterator<Item = &Json> {
-    list.as_array().into_iter().flatten()
 }
 
 fn versioned(text: &str, version: &str) -> Result<Url, CloudError> {

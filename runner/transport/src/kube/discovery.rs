@@ -12,6 +12,7 @@ use super::error::if_found;
 use super::exchange::{Call, Patience};
 use super::object::version_path;
 use super::{ApiError, ClusterReader, Resource};
+use crate::json::items;
 
 /// A server that is upgraded in the middle of a run serves other versions afterwards.
 const CACHE_LIFE: Duration = Duration::from_secs(20);
@@ -100,10 +101,6 @@ impl ClusterReader {
         let call = Call::get(format!("list the kinds of {version}"), version_path(version)?);
         if_found(self.link.json(&call, patience).await)
     }
-}
-
-fn items(list: &Json) -> impl Iterator<Item = &Json> {
-    list.as_array().into_iter().flatten()
 }
 
 /// Groups and their versions are listed best first, but for `extensions`: it leads the list on

@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 
 use crate::client::{Access, CallError, Client};
 use crate::member::{Id, Member};
-use crate::survey::{Depth, Inquiry, Silence, Survey};
+use crate::status::{ClusterStatus, Depth, StatusQuery, Unreachable};
 use crate::url::Url;
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);
@@ -29,9 +29,9 @@ pub enum MemberChange {
 }
 
 impl MemberChange {
-    pub fn check(&self, survey: &Survey) -> Result<(), Failure> {
-        let votes = survey.votes();
-        let learner = survey.members.iter().find(|member| member.is_learner);
+    pub fn check(&self, status: &ClusterStatus) -> Result<(), Failure> {
+        let votes = status.votes();
+        let learner = status.members.iter().find(|member| member.is_learner);
         let verdict = match (self, learner) {
             (Self::Add { is_learner: true, .. }, Some(learner)) => {
                 return Err(Failure::new(format!(
@@ -42,14 +42,14 @@ impl MemberChange {
             }
             (Self::Add { is_learner: true, .. }, None) => votes.may_add_learner(),
             (Self::Add { .. }, _) => votes.may_add_voter(),
-            (Self::Remove(member), _) if survey.voters().any(|voter| voter.id == member.id) => {
-                votes.may_remove_voter(survey.is_up(member.id))
+            (Self::Remove(member), _) if status.voters().any(|voter| voter.id == member.id) => {
+                votes.may_remove_voter(status.is_up(member.id))
             }
             (Self::Promote(_) | Self::Remove(_), _) => votes.may_decide(),
         };
         verdict.map_err(|refusal| {
             let mut lines = vec![format!("will not {}: {refusal}", self.doing())];
-            lines.extend(survey.faults());
+            lines.extend(status.faults());
             lines.push(self.next_step(refusal).into());
             Failure::new(lines.join("\n"))
         })
@@ -82,11 +82,11 @@ impl MemberChange {
         }
     }
 
-    fn is_made(&self, survey: &Survey) -> bool {
+    fn is_made(&self, status: &ClusterStatus) -> bool {
         match self {
-            Self::Add { url, .. } => member_at(survey, url).is_some(),
-            Self::Promote(member) => survey.voters().any(|voter| voter.id == member.id),
-            Self::Remove(member) => survey.member(member.id).is_none(),
+            Self::Add { url, .. } => member_at(status, url).is_some(),
+            Self::Promote(member) => status.voters().any(|voter| voter.id == member.id),
+            Self::Remove(member) => status.member(member.id).is_none(),
         }
     }
 
@@ -116,41 +116,45 @@ impl MemberChange {
     }
 
     /// The voters that are up and will still be there afterwards, with their URLs.
-    fn witnesses(&self, survey: &Survey) -> Vec<(Id, Url)> {
+    fn live_voters(&self, status: &ClusterStatus) -> Vec<(Id, Url)> {
         let leaves = |id| matches!(self, Self::Remove(member) if member.id == id);
         let ids =
-            survey.voters().map(|voter| voter.id).filter(|id| survey.is_up(*id) && !leaves(*id));
-        ids.filter_map(|id| Some((id, survey.report(id)?.url.clone()))).collect()
+            status.voters().map(|voter| voter.id).filter(|id| status.is_up(*id) && !leaves(*id));
+        ids.filter_map(|id| Some((id, status.report(id)?.url.clone()))).collect()
     }
 }
 
-fn member_at<'a>(survey: &'a Survey, url: &Url) -> Option<&'a Member> {
-    survey.members.iter().find(|member| member.peers().any(|peer| peer == *url))
+fn member_at<'a>(status: &'a ClusterStatus, url: &Url) -> Option<&'a Member> {
+    status.members.iter().find(|member| member.peers().any(|peer| peer == *url))
 }
 
-/// The survey, with the changes that a dry run has passed over.
-pub fn survey(facts: &Facts, access: &Access, depth: Depth) -> Observed<Result<Survey, Silence>> {
-    let answer = facts.live(&Inquiry { access: access.clone(), depth });
+/// The status, with the changes that a dry run has simulated.
+pub fn status(
+    facts: &Facts,
+    access: &Access,
+    depth: Depth,
+) -> Observed<Result<ClusterStatus, Unreachable>> {
+    let answer = facts.live(&StatusQuery { access: access.clone(), depth });
     let failed = matches!(answer, Err(Halt::Failed(_)));
     if failed && facts.has_simulated() {
         // An earlier state may be the one that writes the certificates.
         facts.mark_uncertain("an earlier state may write the certificates that etcd wants");
     }
     let mut answer = answer?.as_ref().clone();
-    if let Ok(survey) = &mut answer {
-        for change in facts.live(&PassedOver(survey.cluster))?.iter() {
-            change.lay_over(&mut survey.members);
+    if let Ok(status) = &mut answer {
+        for change in facts.live(&Overlay(status.cluster))?.iter() {
+            change.lay_over(&mut status.members);
         }
     }
     Ok(answer)
 }
 
-/// The changes to one cluster that a dry run has foreseen, whichever endpoints they went through.
+/// The changes to one cluster that a dry run has simulated, whichever endpoints they went through.
 #[derive(Clone, Debug)]
-struct PassedOver(#[expect(dead_code, reason = "questions are told apart by how they print")] Id);
+struct Overlay(#[expect(dead_code, reason = "questions are told apart by how they print")] Id);
 
 #[async_trait]
-impl LiveQuestion for PassedOver {
+impl LiveQuestion for Overlay {
     type Answer = Vec<MemberChange>;
 
     async fn ask(&self, _: &Reader) -> Result<Vec<MemberChange>, Failure> {
@@ -161,21 +165,26 @@ impl LiveQuestion for PassedOver {
 pub struct Reconfigure {
     change: MemberChange,
     cluster: Id,
-    inquiry: Inquiry,
+    query: StatusQuery,
     timeout: Duration,
 }
 
 impl Reconfigure {
-    pub fn new(change: MemberChange, survey: &Survey, access: &Access, timeout: Duration) -> Self {
-        let urls = change.witnesses(survey).into_iter().map(|(_, url)| url).collect();
-        let inquiry = Inquiry { access: access.through(urls), depth: Depth::Members };
-        Self { change, cluster: survey.cluster, inquiry, timeout }
+    pub fn new(
+        change: MemberChange,
+        status: &ClusterStatus,
+        access: &Access,
+        timeout: Duration,
+    ) -> Self {
+        let urls = change.live_voters(status).into_iter().map(|(_, url)| url).collect();
+        let query = StatusQuery { access: access.through(urls), depth: Depth::Members };
+        Self { change, cluster: status.cluster, query, timeout }
     }
 
-    async fn attempt(&self, client: &Client<'_>, survey: &Survey) -> Result<(), CallError> {
+    async fn attempt(&self, client: &Client<'_>, status: &ClusterStatus) -> Result<(), CallError> {
         let nobody = || CallError::Passing("no voter that stays is up".into());
-        let (id, url) = self.change.witnesses(survey).into_iter().next().ok_or_else(nobody)?;
-        if let (MemberChange::Remove(member), Some(leader)) = (&self.change, survey.leader())
+        let (id, url) = self.change.live_voters(status).into_iter().next().ok_or_else(nobody)?;
+        if let (MemberChange::Remove(member), Some(leader)) = (&self.change, status.leader())
             && leader.id() == member.id
         {
             // A handover spares the clients an election. The removal works without it.
@@ -191,27 +200,27 @@ impl Action for Reconfigure {
     /// Looks before every attempt, so a request whose answer was lost is not repeated blindly.
     async fn perform(&self, writer: &Writer, outcome: &mut Outcome) -> Result<(), Failure> {
         let _turn = ONE_AT_A_TIME.lock().await;
-        let client = Client::new(writer.reader(), &self.inquiry.access).await?;
+        let client = Client::new(writer.reader(), &self.query.access).await?;
         let doing = self.change.doing();
         let mut deadline =
             Deadline::new(format!("trying to {doing}"), self.timeout, RETRY_INTERVAL);
         let (mut has_tried, mut was_accepted) = (false, false);
         loop {
-            let last_seen = match self.inquiry.ask_with(&client).await? {
-                Err(Silence(causes)) => causes,
-                Ok(survey) if has_tried && self.change.is_made(&survey) => {
-                    report(&self.change, &survey, outcome);
+            let last_seen = match self.query.ask_with(&client).await? {
+                Err(Unreachable(causes)) => causes,
+                Ok(status) if has_tried && self.change.is_made(&status) => {
+                    report(&self.change, &status, outcome);
                     return Ok(());
                 }
                 Ok(_) if was_accepted => "etcd accepted it, but does not show it yet".into(),
-                Ok(survey) => match self.change.check(&survey) {
+                Ok(status) => match self.change.check(&status) {
                     Err(refusal) if has_tried => refusal.message,
-                    verdict if verdict.is_err() || self.change.is_made(&survey) => {
+                    verdict if verdict.is_err() || self.change.is_made(&status) => {
                         return Err(Failure::stale("etcd's members changed meanwhile"));
                     }
                     _ => {
                         has_tried = true;
-                        match self.attempt(&client, &survey).await {
+                        match self.attempt(&client, &status).await {
                             Ok(()) => {
                                 was_accepted = true;
                                 continue;
@@ -231,7 +240,7 @@ impl Action for Reconfigure {
     }
 
     fn simulate(&self, facts: &mut Facts) {
-        let question = PassedOver(self.cluster);
+        let question = Overlay(self.cluster);
         let mut changes = facts.live(&question).map(|known| known.to_vec()).unwrap_or_default();
         changes.push(self.change.clone());
         facts.simulate_live(&question, changes);
@@ -239,9 +248,9 @@ impl Action for Reconfigure {
 }
 
 /// A new member's id is known only now.
-fn report(change: &MemberChange, survey: &Survey, outcome: &mut Outcome) {
+fn report(change: &MemberChange, status: &ClusterStatus, outcome: &mut Outcome) {
     if let MemberChange::Add { url, .. } = change
-        && let Some(member) = member_at(survey, url)
+        && let Some(member) = member_at(status, url)
     {
         outcome.comment += &format!(", with id {}", member.id);
     }

@@ -9,7 +9,7 @@ use saltern_model::Value;
 use saltern_transport::{Output, quote};
 
 use crate::member::Member;
-use crate::survey::Survey;
+use crate::status::ClusterStatus;
 use crate::url::Url;
 
 /// The host that a state runs on.
@@ -49,38 +49,46 @@ impl Resolver<'_> {
     /// The members that have a peer URL on this host, and on `port` if that is given.
     pub fn own_members<'s>(
         &self,
-        survey: &'s Survey,
+        status: &'s ClusterStatus,
         port: Option<u16>,
     ) -> Observed<Vec<&'s Member>> {
-        members_where(survey, |member, url| {
+        members_where(status, |member, url| {
             if port.is_some_and(|port| port != url.port) {
                 return Ok(false);
             }
             // Every host has a loopback: a member that is known by it is ours only if it is here.
             let addresses = self.addresses(url)?;
             let is_nameless = addresses.iter().all(IpAddr::is_loopback);
-            Ok(self.is_own(url)? && (!is_nameless || self.is_near(survey, member)?))
+            Ok(self.is_own(url)? && (!is_nameless || self.is_near(status, member)?))
         })
     }
 
     /// The members that have this peer URL, by any spelling or alias of its address.
-    pub fn members_at<'s>(&self, survey: &'s Survey, wanted: &Url) -> Observed<Vec<&'s Member>> {
-        let exact = members_where(survey, |_, url| Ok(url.authority() == wanted.authority()))?;
+    pub fn members_at<'s>(
+        &self,
+        status: &'s ClusterStatus,
+        wanted: &Url,
+    ) -> Observed<Vec<&'s Member>> {
+        let exact = members_where(status, |_, url| Ok(url.authority() == wanted.authority()))?;
         if !exact.is_empty() {
             return Ok(exact);
         }
         let addresses = self.addresses(wanted)?;
-        members_where(survey, |_, url| {
+        members_where(status, |_, url| {
             let is_shared = |address: &IpAddr| addresses.contains(address);
             Ok(url.port == wanted.port && self.addresses(url)?.iter().any(is_shared))
         })
     }
 
     /// As [`Self::members_at`], where a URL of this host stands for all its addresses.
-    pub fn members_like<'s>(&self, survey: &'s Survey, wanted: &Url) -> Observed<Vec<&'s Member>> {
-        let found = self.members_at(survey, wanted)?;
+    pub fn members_like<'s>(
+        &self,
+        status: &'s ClusterStatus,
+        wanted: &Url,
+    ) -> Observed<Vec<&'s Member>> {
+        let found = self.members_at(status, wanted)?;
         match found.is_empty() && self.is_own(wanted)? {
-            true => self.own_members(survey, Some(wanted.port)),
+            true => self.own_members(status, Some(wanted.port)),
             false => Ok(found),
         }
     }
@@ -100,8 +108,8 @@ impl Resolver<'_> {
     }
 
     /// Whether the member, or else the cluster, was reached on this host.
-    fn is_near(&self, survey: &Survey, member: &Member) -> Observed<bool> {
-        let Some(report) = survey.report(member.id).or(survey.reports.first()) else {
+    fn is_near(&self, status: &ClusterStatus, member: &Member) -> Observed<bool> {
+        let Some(report) = status.report(member.id).or(status.reports.first()) else {
             return Ok(false);
         };
         Ok(self.is_own(&report.url)?
@@ -122,11 +130,11 @@ impl Resolver<'_> {
 }
 
 fn members_where(
-    survey: &Survey,
+    status: &ClusterStatus,
     test: impl Fn(&Member, &Url) -> Observed<bool>,
 ) -> Observed<Vec<&Member>> {
     let mut found = Vec::new();
-    for member in &survey.members {
+    for member in &status.members {
         let verdicts: Observed<Vec<_>> = member.peers().map(|url| test(member, &url)).collect();
         if verdicts?.contains(&true) {
             found.push(member);

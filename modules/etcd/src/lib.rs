@@ -5,7 +5,7 @@ mod client;
 mod identity;
 mod member;
 mod states;
-mod survey;
+mod status;
 mod url;
 
 use saltern_contract::Module;

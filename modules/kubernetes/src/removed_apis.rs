@@ -26,7 +26,7 @@ pub fn unused() -> StateSpec {
 fn look(args: &Args, facts: &Facts) -> Observed<Findings> {
     let minor = check::target(args)?.minor;
     let mut found = Findings::fine(format!("no object rests on an API that 1.{minor} lacks"));
-    for (removal, objects) in facts.live(&Doomed(minor))?.iter() {
+    for (removal, objects) in facts.live(&RemovedObjects(minor))?.iter() {
         let writers = |object: &Json| {
             let entries = items(&object["metadata"]["managedFields"]);
             let old = entries.filter(|entry| entry["apiVersion"] == removal.api_version);
@@ -58,14 +58,14 @@ fn look(args: &Args, facts: &Facts) -> Observed<Findings> {
 
 /// The objects that are served today in an API that this minor lacks.
 #[derive(Clone, Debug)]
-struct Doomed(u64);
+struct RemovedObjects(u64);
 
 #[async_trait]
-impl LiveQuestion for Doomed {
+impl LiveQuestion for RemovedObjects {
     type Answer = Vec<(Removal, Vec<Json>)>;
 
     async fn ask(&self, reader: &Reader) -> Result<Self::Answer, Failure> {
-        let mut doomed = Vec::new();
+        let mut removed = Vec::new();
         for resource in &reader.cluster().discover().await?.resources {
             let version = Some(resource.api_version.as_ref());
             let Some(removal) = removed_apis::removed_by(self.0, version, &resource.kind) else {
@@ -75,19 +75,19 @@ impl LiveQuestion for Doomed {
             let mut asked = resource.clone();
             asked.api_version = removal.replacement.map_or(asked.api_version, Into::into);
             match reader.cluster().list(&asked, &Selector::default()).await {
-                Ok(objects) => doomed.push((removal, objects)),
+                Ok(objects) => removed.push((removal, objects)),
                 // A review is only ever created, and a replacement may be yet to come.
                 Err(error) if matches!(error.status(), Some(404 | 405)) => {}
                 Err(error) => return Err(error.into()),
             }
         }
-        Ok(doomed)
+        Ok(removed)
     }
 }
 
 /// What an API server's metrics say was asked for, of the APIs that this minor lacks.
 pub fn requested(metrics: &str, minor: u64) -> Vec<String> {
-    let doomed = |labels: &str| {
+    let removed = |labels: &str| {
         let label = |name: &str| {
             let start = format!("{name}=\"");
             labels.split(',').find_map(|it| it.strip_prefix(&start)?.split('"').next())
@@ -98,7 +98,7 @@ pub fn requested(metrics: &str, minor: u64) -> Vec<String> {
         (removed <= minor).then(|| format!("{resource} in {api}, which 1.{removed} removed"))
     };
     let mut all: Vec<_> =
-        metrics.lines().filter_map(|line| doomed(line.strip_prefix(METRIC)?)).collect();
+        metrics.lines().filter_map(|line| removed(line.strip_prefix(METRIC)?)).collect();
     all.dedup();
     all
 }

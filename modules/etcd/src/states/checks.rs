@@ -10,7 +10,7 @@ use super::{Setting, state};
 use crate::change;
 use crate::client::Access;
 use crate::member::{Id, Member};
-use crate::survey::Depth;
+use crate::status::Depth;
 
 pub fn is_member() -> StateSpec {
     let about = "Fails unless a member's peer URL names one of this host's addresses, of either \
@@ -20,29 +20,29 @@ pub fn is_member() -> StateSpec {
 
 fn decide_is_member(_: &(), setting: &Setting, facts: &Facts) -> Observed<Decision> {
     let resolver = setting.host.resolver(facts)?;
-    let survey = setting.survey(facts, Depth::Endpoints)?;
-    match resolver.own_members(&survey, None)?.first() {
+    let status = setting.status(facts, Depth::Endpoints)?;
+    match resolver.own_members(&status, None)?.first() {
         Some(member) => Ok(Decision::done(format!("this host is {member}, {}", member.role()))),
-        None => Err(own_member_missing(&resolver, &survey)),
+        None => Err(own_member_missing(&resolver, &status)),
     }
 }
 
 pub fn healthy() -> StateSpec {
     let about = "Fails unless every member answers, follows a leader and has no alarm.";
-    let patience = "Seconds to wait for that.";
-    let signature = Signature::new(about).default("timeout", Kind::Number, 0, patience);
+    let timeout_help = "Seconds to wait for that.";
+    let signature = Signature::new(about).default("timeout", Kind::Number, 0, timeout_help);
     state(signature, |_| Ok(()), decide_healthy)
 }
 
 fn decide_healthy(_: &(), setting: &Setting, facts: &Facts) -> Observed<Decision> {
-    let trouble = match change::survey(facts, &setting.access, Depth::Health)? {
+    let trouble = match change::status(facts, &setting.access, Depth::Health)? {
         Err(silence) => Failure::from(silence).message,
-        Ok(survey) => {
-            if survey.member(Id::default()).is_some() {
-                // A member that a dry run has only foreseen may be running by now.
+        Ok(status) => {
+            if status.member(Id::default()).is_some() {
+                // A member that a dry run has only simulated may be running by now.
                 facts.mark_uncertain("a member that an earlier state adds may be running by then");
             }
-            let (votes, faults) = (survey.votes(), survey.faults());
+            let (votes, faults) = (status.votes(), status.faults());
             if faults.is_empty() {
                 return Ok(Decision::done(format!("every member is healthy: {votes}")));
             }
@@ -66,7 +66,7 @@ pub fn members() -> FunctionSpec {
         let access = Access::from_args(args).map_err(|invalid| {
             Failure::new(format!("{}; {}", invalid.message, invalid.hint.unwrap_or_default()))
         })?;
-        let survey = change::survey(facts, &access, Depth::Endpoints)?.map_err(Failure::from)?;
-        Ok(Value::list(survey.members.iter().map(Member::to_value)))
+        let status = change::status(facts, &access, Depth::Endpoints)?.map_err(Failure::from)?;
+        Ok(Value::list(status.members.iter().map(Member::to_value)))
     })
 }

@@ -8,23 +8,27 @@ use super::selector::{Selector, at_most_one, own_member_missing};
 use super::{Setting, state};
 use crate::change::{MemberChange, Reconfigure};
 use crate::member::Member;
-use crate::survey::{Depth, Report, Survey};
+use crate::status::{ClusterStatus, Depth, Report};
 use crate::url::Url;
 
 fn signature(about: &str, seconds: i32) -> Signature {
-    let patience = "Seconds to keep trying while etcd is not ready for the change.";
-    Signature::new(about).default("timeout", Kind::Number, seconds, patience)
+    let timeout_help = "Seconds to keep trying while etcd is not ready for the change.";
+    Signature::new(about).default("timeout", Kind::Number, seconds, timeout_help)
 }
 
-fn plan(change: MemberChange, survey: &Survey, setting: &Setting) -> Observed<Decision> {
-    change.check(survey)?;
+fn decide_change(
+    change: MemberChange,
+    status: &ClusterStatus,
+    setting: &Setting,
+) -> Observed<Decision> {
+    change.check(status)?;
     let (verb, past, object) = change.words();
-    let plan = Change::new(format!("would {verb} {object}"), format!("{past} {object}"));
-    let action = Reconfigure::new(change, survey, &setting.access, setting.timeout);
-    Ok(plan.change(past, object).action(action).into())
+    let described = Change::new(format!("would {verb} {object}"), format!("{past} {object}"));
+    let action = Reconfigure::new(change, status, &setting.access, setting.timeout);
+    Ok(described.change(past, object).action(action).into())
 }
 
-struct Newcomer {
+struct NewMember {
     url: Url,
     as_learner: bool,
     data_dir: String,
@@ -41,7 +45,7 @@ pub fn present() -> StateSpec {
             "Tells a stopped member from a wiped one.",
         );
     let read = |args: &Args| {
-        Ok(Newcomer {
+        Ok(NewMember {
             url: Url::from_argument(args, "peer_url", args.required_text("peer_url"))?,
             as_learner: args.flag("learner"),
             data_dir: args.required_text("data_dir").to_owned(),
@@ -50,35 +54,35 @@ pub fn present() -> StateSpec {
     state(signature, read, decide_present)
 }
 
-fn decide_present(newcomer: &Newcomer, setting: &Setting, facts: &Facts) -> Observed<Decision> {
-    let Newcomer { url, as_learner, data_dir } = newcomer;
+fn decide_present(new_member: &NewMember, setting: &Setting, facts: &Facts) -> Observed<Decision> {
+    let NewMember { url, as_learner, data_dir } = new_member;
     let resolver = setting.host.resolver(facts)?;
-    let survey = setting.survey(facts, Depth::Members)?;
-    let Some(member) = at_most_one(resolver.members_like(&survey, url)?)? else {
-        let is_learner = *as_learner && survey.reports.iter().all(Report::knows_learners);
-        return plan(MemberChange::Add { url: url.clone(), is_learner }, &survey, setting);
+    let status = setting.status(facts, Depth::Members)?;
+    let Some(member) = at_most_one(resolver.members_like(&status, url)?)? else {
+        let is_learner = *as_learner && status.reports.iter().all(Report::knows_learners);
+        return decide_change(MemberChange::Add { url: url.clone(), is_learner }, &status, setting);
     };
     let present = format!("{member} is already {}", member.role());
-    if !member.has_started() || survey.report(member.id).is_some() {
+    if !member.has_started() || status.report(member.id).is_some() {
         return Ok(Decision::done(present));
     }
     if !resolver.is_own(url)? {
         let finding = "does not answer: if it is only stopped, start it. If its data is gone";
-        return Err(lost_member(member, finding, &survey));
+        return Err(lost_member(member, finding, &status));
     }
     match facts.files().target(&join(data_dir, "member"))? {
         Some(_) => Ok(Decision::done(format!("{present}, but it does not answer"))),
         None => {
             let finding =
                 format!("{data_dir} holds no data (see `data_dir`). As this host was wiped");
-            Err(lost_member(member, &finding, &survey))
+            Err(lost_member(member, &finding, &status))
         }
     }
 }
 
 /// A member that lost its data has forgotten its votes, and must not come back under its old id.
-fn lost_member(member: &Member, finding: &str, survey: &Survey) -> Halt {
-    let next_step = match MemberChange::Remove(member.clone()).check(survey) {
+fn lost_member(member: &Member, finding: &str, status: &ClusterStatus) -> Halt {
+    let next_step = match MemberChange::Remove(member.clone()).check(status) {
         Ok(()) => format!(
             "quorum holds without it: remove it with etcd.member_absent (member_id: {}), then \
              apply this again",
@@ -87,7 +91,7 @@ fn lost_member(member: &Member, finding: &str, survey: &Survey) -> Halt {
         Err(_) => format!(
             "it cannot be replaced without quorum ({}): bring the other members back, or restore \
              etcd from a snapshot",
-            survey.votes()
+            status.votes()
         ),
     };
     Halt::refuse(format!(
@@ -106,14 +110,14 @@ fn decide_promoted(
     facts: &Facts,
 ) -> Observed<Decision> {
     let resolver = setting.host.resolver(facts)?;
-    let survey = setting.survey(facts, Depth::Members)?;
+    let status = setting.status(facts, Depth::Members)?;
     let member = match which {
-        None => at_most_one(resolver.own_members(&survey, None)?)?
-            .ok_or_else(|| own_member_missing(&resolver, &survey))?,
-        Some(which) => which.find(&resolver, &survey)?.ok_or_else(|| {
+        None => at_most_one(resolver.own_members(&status, None)?)?
+            .ok_or_else(|| own_member_missing(&resolver, &status))?,
+        Some(which) => which.find(&resolver, &status)?.ok_or_else(|| {
             Halt::refuse(format!(
                 "no member has {which}; add it with etcd.member_present\nthe members are {}",
-                survey.roll_call()
+                status.roll_call()
             ))
         })?,
     };
@@ -121,13 +125,13 @@ fn decide_promoted(
         return Ok(Decision::done(format!("{member} is already {}", member.role())));
     }
     let change = MemberChange::Promote(member.clone());
-    change.check(&survey)?;
-    match survey.fault(member) {
+    change.check(&status)?;
+    match status.fault(member) {
         Some(fault) => {
             let what = format!("the learner at {} to come up", member.peer_urls.join(" "));
             Ok(setting.wait(what, fault))
         }
-        None => plan(change, &survey, setting),
+        None => decide_change(change, &status, setting),
     }
 }
 
@@ -146,18 +150,18 @@ fn read_leaver(args: &Args) -> Result<Selector, Diagnostic> {
 
 fn decide_absent(which: &Selector, setting: &Setting, facts: &Facts) -> Observed<Decision> {
     let resolver = setting.host.resolver(facts)?;
-    let survey = setting.survey(facts, Depth::Members)?;
-    let Some(member) = which.find(&resolver, &survey)? else {
+    let status = setting.status(facts, Depth::Members)?;
+    let Some(member) = which.find(&resolver, &status)? else {
         return Ok(Decision::done(format!("no member has {which}")));
     };
     // A host may run two members on two addresses, so being on the same host is not enough here.
     if let Selector::Peer(url) = which
-        && resolver.members_at(&survey, url)?.is_empty()
+        && resolver.members_at(&status, url)?.is_empty()
     {
         return Err(Halt::refuse(format!(
             "no member has {which}, but {member} is on another address of this host; to remove \
              it, give that URL"
         )));
     }
-    plan(MemberChange::Remove(member.clone()), &survey, setting)
+    decide_change(MemberChange::Remove(member.clone()), &status, setting)
 }

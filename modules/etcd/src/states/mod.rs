@@ -16,7 +16,7 @@ use saltern_model::Diagnostic;
 use crate::change;
 use crate::client::Access;
 use crate::identity::ThisHost;
-use crate::survey::{Depth, Survey};
+use crate::status::{ClusterStatus, Depth};
 
 /// What every etcd state knows.
 pub struct Setting {
@@ -26,8 +26,8 @@ pub struct Setting {
 }
 
 impl Setting {
-    fn survey(&self, facts: &Facts, depth: Depth) -> Observed<Survey> {
-        Ok(change::survey(facts, &self.access, depth)?.map_err(Failure::from)?)
+    fn status(&self, facts: &Facts, depth: Depth) -> Observed<ClusterStatus> {
+        Ok(change::status(facts, &self.access, depth)?.map_err(Failure::from)?)
     }
 
     fn wait(&self, what: String, last_seen: String) -> Decision {

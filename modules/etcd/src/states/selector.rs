@@ -7,7 +7,7 @@ use saltern_model::Diagnostic;
 
 use crate::identity::Resolver;
 use crate::member::{Id, Member};
-use crate::survey::Survey;
+use crate::status::ClusterStatus;
 use crate::url::Url;
 
 pub enum Selector {
@@ -50,11 +50,11 @@ impl Selector {
     pub fn find<'s>(
         &self,
         resolver: &Resolver,
-        survey: &'s Survey,
+        status: &'s ClusterStatus,
     ) -> Observed<Option<&'s Member>> {
-        let members = survey.members.iter();
+        let members = status.members.iter();
         at_most_one(match self {
-            Self::Peer(url) => resolver.members_like(survey, url)?,
+            Self::Peer(url) => resolver.members_like(status, url)?,
             Self::Id(text) => {
                 members.filter(|each| Id::readings(text).contains(&each.id)).collect()
             }
@@ -85,11 +85,11 @@ pub fn at_most_one(found: Vec<&Member>) -> Observed<Option<&Member>> {
     }
 }
 
-pub fn own_member_missing(resolver: &Resolver, survey: &Survey) -> Halt {
+pub fn own_member_missing(resolver: &Resolver, status: &ClusterStatus) -> Halt {
     Halt::refuse(format!(
         "this host is not an etcd member: no peer URL names {}\nthe members are {}\n\
          add it with etcd.member_present, or its alias with host.present",
         resolver.describe_host(),
-        survey.roll_call()
+        status.roll_call()
     ))
 }

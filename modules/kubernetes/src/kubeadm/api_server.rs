@@ -39,18 +39,18 @@ fn look_at_readiness(args: &Args, facts: &Facts) -> Observed<Findings> {
     }
     let (url, times) = (host.api_url()?, args.int("times").unwrap_or(1).max(1));
     let fine = Findings::fine(format!("{url} is ready"));
-    Ok(fine.problems(Option::clone(&*facts.live(&Steadiness { url, version, times })?)))
+    Ok(fine.problems(Option::clone(&*facts.live(&ReadinessProbe { url, version, times })?)))
 }
 
 /// What is wrong with any of several answers in a row.
 #[derive(Clone, Debug)]
-struct Steadiness {
+struct ReadinessProbe {
     url: String,
     version: Option<Version>,
     times: i128,
 }
 
-impl Steadiness {
+impl ReadinessProbe {
     async fn look(&self, server: &ClusterReader) -> Result<(), String> {
         let unready = |said: &str| format!("not ready: {}", health::unready_checks(said));
         server.get_text("/readyz").await.map_err(|error| unready(&error.message))?;
@@ -63,7 +63,7 @@ impl Steadiness {
 }
 
 #[async_trait]
-impl LiveQuestion for Steadiness {
+impl LiveQuestion for ReadinessProbe {
     type Answer = Option<String>;
 
     async fn ask(&self, reader: &Reader) -> Result<Option<String>, Failure> {

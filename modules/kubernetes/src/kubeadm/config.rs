@@ -106,8 +106,8 @@ impl State for Updated {
             return Ok(Decision::done("kubeadm-config is up to date"));
         };
         let diff = diff::of_texts(KEY, &self.show(&stored)?, &self.show(mutation.after())?);
-        let plan = Change::new("would update kubeadm-config", "updated kubeadm-config");
-        Ok(plan.change("diff", diff).action(mutation).into())
+        let change = Change::new("would update kubeadm-config", "updated kubeadm-config");
+        Ok(change.change("diff", diff).action(mutation).into())
     }
 
     fn claims(&self) -> Vec<Claim> {

@@ -26,7 +26,7 @@ pub struct Folder {
     pub architecture: String,
 }
 
-/// What `SHA256SUMS` lists and vouches for.
+/// What `SHA256SUMS` lists.
 #[derive(Default)]
 pub struct Contents {
     pub place: PathBuf,

@@ -63,11 +63,11 @@ impl State for Kubelet {
         if self.shortfall(&node, 0).is_none() && *facts.host(&IsActive)? {
             return Ok(Decision::done(format!("{id} reports {version}, and is Ready")));
         }
-        let plan = Change::new(
+        let change = Change::new(
             format!("would restart the kubelet, and wait for {id} to report {version} and Ready"),
             format!("restarted the kubelet; {id} reports {version}, and is Ready"),
         );
-        Ok(plan.change("kubelet", version.to_string()).action(self.clone()).into())
+        Ok(change.change("kubelet", version.to_string()).action(self.clone()).into())
     }
 }
 

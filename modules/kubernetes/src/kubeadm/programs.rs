@@ -77,7 +77,7 @@ impl Installed {
         }
     }
 
-    fn fetch(&self, facts: &Facts, beside: &str, plan: Change) -> Observed<Change> {
+    fn fetch(&self, facts: &Facts, beside: &str, change: Change) -> Observed<Change> {
         let (name, version) = (self.args.name(), &self.version);
         let (folder, contents) = open(&self.args, facts)?;
         let missing = || {
@@ -108,7 +108,9 @@ impl Installed {
             quote(&wrong)
         );
         let trial = Script::new(format!("try {name}"), Request::new(script).leaves_no_process());
-        Ok(files.add_to(plan).action(trial.with_effect(move |it| it.simulate_host(&reports, true))))
+        Ok(files
+            .add_to(change)
+            .action(trial.with_effect(move |it| it.simulate_host(&reports, true))))
     }
 }
 
@@ -126,21 +128,21 @@ impl State for Installed {
             return Ok(Decision::done(format!("{beside} is at {version}")));
         }
         let (would, did) = if only_fetch { ("fetch", "fetched") } else { ("install", "installed") };
-        let plan = Change::new(
+        let change = Change::new(
             format!("would {would} {name} {version}"),
             format!("{did} {name} {version}"),
         )
         .change(did, if only_fetch { &beside } else { &path });
-        let plan = if is_fetched { plan } else { self.fetch(facts, &beside, plan)? };
+        let change = if is_fetched { change } else { self.fetch(facts, &beside, change)? };
         if only_fetch {
-            return Ok(plan.into());
+            return Ok(change.into());
         }
         let (from, to) = (quote(&beside), quote(&path));
         let script =
             format!("mv -f {from} {to} && {{ sync {to} {} || sync; }}", quote(parent_of(&path)));
         let rename =
             Script::new(format!("replace {path}"), Request::new(script).leaves_no_process());
-        Ok(plan.action(rename.with_effect(move |it| it.simulate_host(&installed, true))).into())
+        Ok(change.action(rename.with_effect(move |it| it.simulate_host(&installed, true))).into())
     }
 }
 

@@ -85,10 +85,11 @@ impl State for Renewed {
         let did = format!(
             "renewed {names}; restart the control-plane pods so that all of them use the new ones"
         );
-        let plan = due.iter().fold(Change::new(format!("would renew {names}"), did), |plan, it| {
-            plan.change(it.name, Value::map([("old", it.expires.to_string())]))
-        });
-        Ok(plan.action(Renewal { read: self.read.clone(), command, due, days: self.days }).into())
+        let change =
+            due.iter().fold(Change::new(format!("would renew {names}"), did), |change, it| {
+                change.change(it.name, Value::map([("old", it.expires.to_string())]))
+            });
+        Ok(change.action(Renewal { read: self.read.clone(), command, due, days: self.days }).into())
     }
 }
 

@@ -36,13 +36,14 @@ impl State for Loaded {
         }
         let names: Vec<_> = due.iter().map(|(component, _)| *component).collect();
         let shown = names.join(", ");
-        let mut plan = Change::new(format!("would restart {shown}"), format!("restarted {shown}"))
-            .change("restarted", Value::list(names));
+        let mut change =
+            Change::new(format!("would restart {shown}"), format!("restarted {shown}"))
+                .change("restarted", Value::list(names));
         for (component, Process { digest, .. }) in due {
             let request = Request::new(format!("{PATH}{FUNCTIONS}restart {digest}"));
-            plan = plan.action(Script::new(format!("restart {component}"), request));
+            change = change.action(Script::new(format!("restart {component}"), request));
         }
-        Ok(plan.into())
+        Ok(change.into())
     }
 }
 

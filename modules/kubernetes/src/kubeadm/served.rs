@@ -97,19 +97,19 @@ struct Handshake {
 
 impl Handshake {
     async fn certificate(&self, reader: &Reader) -> Result<Vec<u8>, Failure> {
-        let onlooker = Arc::new(Onlooker::default());
+        let recorder = Arc::new(CertificateRecorder::default());
         let config = ClientConfig::builder_with_provider(Arc::new(provider()))
             .with_safe_default_protocol_versions()
             .map_err(|error| Failure::new(error.to_string()))?
             .dangerous()
-            .with_custom_certificate_verifier(onlooker.clone())
+            .with_custom_certificate_verifier(recorder.clone())
             .with_no_client_auth();
         let stream = reader.dial(&self.address, self.port).await?;
         // An address sends no server name, so the answer is the server's main certificate.
         let name = ServerName::from(Ipv4Addr::LOCALHOST);
         let ending = TlsConnector::from(Arc::new(config)).connect(name, stream).await.err();
         let cause = ending.map(|error| error.to_string()).unwrap_or_default();
-        onlooker.0.get().cloned().ok_or_else(|| Failure::new(format!("no TLS handshake: {cause}")))
+        recorder.0.get().cloned().ok_or_else(|| Failure::new(format!("no TLS handshake: {cause}")))
     }
 }
 
@@ -133,7 +133,7 @@ fn provider() -> CryptoProvider {
 
 /// Keeps the certificate and trusts nothing: every handshake ends there.
 #[derive(Debug, Default)]
-struct Onlooker(OnceLock<Vec<u8>>);
+struct CertificateRecorder(OnceLock<Vec<u8>>);
 
 fn seen_enough<T>() -> Result<T, TlsError> {
     Err(TlsError::General("only the certificate was wanted".into()))
@@ -141,7 +141,7 @@ fn seen_enough<T>() -> Result<T, TlsError> {
 
 type Signed = Result<HandshakeSignatureValid, TlsError>;
 
-impl ServerCertVerifier for Onlooker {
+impl ServerCertVerifier for CertificateRecorder {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer,

@@ -110,8 +110,8 @@ impl State for Scheduling {
             }));
         };
         let verb = if wants_cordon { "cordon" } else { "uncordon" };
-        let plan = Change::new(format!("would {verb} {id}"), format!("{verb}ed {id}"));
-        Ok(plan.change("cordoned", wants_cordon).action(mutation).into())
+        let change = Change::new(format!("would {verb} {id}"), format!("{verb}ed {id}"));
+        Ok(change.change("cordoned", wants_cordon).action(mutation).into())
     }
 
     async fn preflight(&self, reader: &Reader, _: &[Claim]) -> Result<(), Diagnostic> {

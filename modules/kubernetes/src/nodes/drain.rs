@@ -14,7 +14,7 @@ use saltern_transport::kube::Resource;
 use super::cordon::{Goal, node_signature};
 use super::eviction::Eviction;
 use super::find_node;
-use super::survey::{self, Findings, Survey};
+use super::pods::{self, Findings, PodQuery};
 use crate::kinds;
 use crate::simulated::Simulated;
 
@@ -34,7 +34,7 @@ pub fn with_rules(signature: Signature) -> Signature {
         .flag("disable_eviction", false, "Delete every pod directly, whatever its budget says.")
 }
 
-pub fn survey(args: &Args) -> Survey {
+pub fn query(args: &Args) -> PodQuery {
     let rules = Rules {
         ignore_daemonsets: args.flag("ignore_daemonsets"),
         force: args.flag("force"),
@@ -45,7 +45,7 @@ pub fn survey(args: &Args) -> Survey {
         disable_eviction: args.flag("disable_eviction"),
         delete_pods: args.texts("delete_pods"),
     };
-    Survey {
+    PodQuery {
         node: args.name().into(),
         pod_selector: args.text("pod_selector").map(String::from),
         rules,
@@ -83,7 +83,7 @@ fn read(args: &Args) -> Result<Eviction, Diagnostic> {
     })?;
     let grace = args.int("grace_period").and_then(|seconds| u64::try_from(seconds).ok());
     let advice = args.text("advice").map(String::from);
-    Ok(Eviction { survey: survey(args), grace, timeout, advice, expected: Vec::new() })
+    Ok(Eviction { query: query(args), grace, timeout, advice, expected: Vec::new() })
 }
 
 struct Drained(Eviction);
@@ -91,7 +91,7 @@ struct Drained(Eviction);
 impl Drained {
     /// Less the pods that an earlier state of a dry run would have removed.
     fn findings(&self, facts: &Facts) -> Observed<Findings> {
-        let (found, simulated) = (facts.live(&self.0.survey)?, Simulated::of(facts));
+        let (found, simulated) = (facts.live(&self.0.query)?, Simulated::of(facts));
         let remains = |pod: &Pod| {
             simulated.get(&Resource::POD.object(&pod.namespace, &pod.name)) != Some(None)
         };
@@ -103,9 +103,9 @@ impl Drained {
 #[async_trait]
 impl State for Drained {
     fn decide(&self, facts: &Facts) -> Observed<Decision> {
-        let (id, node) = find_node(facts, &self.0.survey.node)?;
+        let (id, node) = find_node(facts, &self.0.query.node)?;
         let findings = self.findings(facts)?;
-        survey::check_allowed(&id.name, &findings.pods, self.0.advice.as_deref())?;
+        pods::check_allowed(&id.name, &findings.pods, self.0.advice.as_deref())?;
         let cordon = Goal::Cordoned.mutation(&id, &node)?;
         if cordon.is_none() && findings.pods.is_empty() {
             return Ok(Decision::done(format!("{id} is already drained")));
@@ -117,23 +117,24 @@ impl State for Drained {
             )
         };
         let warnings: String = findings.hindrances().into_iter().map(warn).collect();
-        let mut plan = Change::new(format!("would drain {id}{warnings}"), format!("drained {id}"));
+        let mut change =
+            Change::new(format!("would drain {id}{warnings}"), format!("drained {id}"));
         // Pods that an earlier drain moves may land here, and spend the same budgets.
         if !warnings.is_empty() || facts.has_simulated() {
-            plan = plan.uncertain("the pods and their budgets may differ by then");
+            change = change.uncertain("the pods and their budgets may differ by then");
         }
         if let Some(cordon) = cordon {
-            plan = plan.change("cordoned", true).action(cordon);
+            change = change.change("cordoned", true).action(cordon);
         }
         for (key, wanted) in [("evicted", Verdict::Evict), ("deleted", Verdict::Delete)] {
             let pods = findings.pods.iter().filter(|(_, verdict)| *verdict == wanted);
             let names: Vec<Value> = pods.map(|(pod, _)| pod.full_name().into()).collect();
             if !names.is_empty() {
-                plan = plan.change(key, names);
+                change = change.change(key, names);
             }
         }
         let expected = findings.pods.into_iter().map(|(pod, _)| pod).collect();
-        Ok(plan.lengthy().action(Eviction { expected, ..self.0.clone() }).into())
+        Ok(change.lengthy().action(Eviction { expected, ..self.0.clone() }).into())
     }
 
     async fn preflight(&self, reader: &Reader, _: &[Claim]) -> Result<(), Diagnostic> {

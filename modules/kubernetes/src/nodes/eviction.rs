@@ -10,7 +10,7 @@ use saltern_model::Value;
 use saltern_transport::kube::{ApiError, ClusterWriter, Resource};
 use tokio::time::Instant;
 
-use super::survey::{self, Survey};
+use super::pods::{self, PodQuery};
 use crate::polling;
 use crate::simulated::Simulated;
 
@@ -22,7 +22,7 @@ const MOST_ERRORS: u32 = 8;
 
 #[derive(Clone)]
 pub struct Eviction {
-    pub survey: Survey,
+    pub query: PodQuery,
     pub grace: Option<u64>,
     pub timeout: Duration,
     pub advice: Option<String>,
@@ -36,8 +36,8 @@ impl Action for Eviction {
         let cluster = writer.cluster();
         let mut deadline = polling::deadline("the pods to leave".into(), self.timeout);
         let version = cluster.reader().eviction_version().await?;
-        let pods = self.survey.verdicts(cluster.reader()).await?;
-        survey::check_allowed(&self.survey.node, &pods, self.advice.as_deref())?;
+        let pods = self.query.verdicts(cluster.reader()).await?;
+        pods::check_allowed(&self.query.node, &pods, self.advice.as_deref())?;
         let mut departures: Vec<_> = pods.into_iter().map(Departure::new).collect();
         let watched = loop {
             let mut due: Vec<_> = departures.iter_mut().filter(|it| it.is_due()).collect();
@@ -55,7 +55,7 @@ impl Action for Eviction {
             }
             deadline.pause().await;
         };
-        let is_complete = departures.iter().all(|it| it.stage == Stage::Gone);
+        let is_complete = departures.iter().all(|it| it.status == Status::Gone);
         report(&departures, is_complete, outcome);
         if is_complete {
             Ok(())
@@ -78,11 +78,11 @@ impl Eviction {
         cluster: &ClusterWriter,
         departures: &mut [Departure],
     ) -> Result<(), ApiError> {
-        let everyone = Survey { pod_selector: None, ..self.survey.clone() };
+        let everyone = PodQuery { pod_selector: None, ..self.query.clone() };
         let present = everyone.pods(cluster.reader()).await?;
         for departure in departures {
             if !present.iter().any(|pod| pod.uid == departure.pod.uid) {
-                departure.stage = Stage::Gone;
+                departure.status = Status::Gone;
             }
         }
         Ok(())
@@ -94,14 +94,14 @@ impl Eviction {
         departures: &[Departure],
         unwatched: Option<ApiError>,
     ) -> Failure {
-        let left: Vec<_> = departures.iter().filter(|it| it.stage != Stage::Gone).collect();
+        let left: Vec<_> = departures.iter().filter(|it| it.status != Status::Gone).collect();
         let namespaces = left.iter().map(|it| it.pod.namespace.clone()).collect();
         // Without the budgets, the server's own words still say why.
-        let budgets = survey::budgets(cluster.reader(), namespaces).await.unwrap_or_default();
+        let budgets = pods::budgets(cluster.reader(), namespaces).await.unwrap_or_default();
         let lines: String =
             left.iter().map(|it| format!("\n  {}: {}", it.pod, it.reason(&budgets))).collect();
         let unwatched = unwatched.map(|error| format!("\n  {error}")).unwrap_or_default();
-        let Self { survey: Survey { node, .. }, timeout, .. } = self;
+        let Self { query: PodQuery { node, .. }, timeout, .. } = self;
         Failure::new(match &self.advice {
             Some(advice) => {
                 format!("could not drain Node {node} in {timeout:?}:{lines}{unwatched}\n{advice}")
@@ -115,11 +115,11 @@ impl Eviction {
     }
 }
 
-/// The plan's lists give way to what happened.
+/// The change's lists give way to what happened.
 fn report(departures: &[Departure], is_complete: bool, outcome: &mut Outcome) {
     for (key, verdict) in [("evicted", Verdict::Evict), ("deleted", Verdict::Delete)] {
         let is_taken = |it: &&Departure| {
-            it.verdict == verdict && matches!(it.stage, Stage::Accepted | Stage::Gone)
+            it.verdict == verdict && matches!(it.status, Status::Accepted | Status::Gone)
         };
         let names: Vec<Value> =
             departures.iter().filter(is_taken).map(|it| it.pod.full_name().into()).collect();
@@ -132,7 +132,7 @@ fn report(departures: &[Departure], is_complete: bool, outcome: &mut Outcome) {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
+enum Status {
     /// To be asked for at this time.
     Due(Instant),
     Accepted,
@@ -144,7 +144,7 @@ enum Stage {
 struct Departure {
     pod: Pod,
     verdict: Verdict,
-    stage: Stage,
+    status: Status,
     pause: Duration,
     errors: u32,
     last_refusal: Option<ApiError>,
@@ -152,16 +152,16 @@ struct Departure {
 
 impl Departure {
     fn new((pod, verdict): (Pod, Verdict)) -> Self {
-        let stage = Stage::Due(Instant::now());
-        Self { pod, verdict, stage, pause: FIRST_PAUSE, errors: 0, last_refusal: None }
+        let status = Status::Due(Instant::now());
+        Self { pod, verdict, status, pause: FIRST_PAUSE, errors: 0, last_refusal: None }
     }
 
     fn is_due(&self) -> bool {
-        matches!(self.stage, Stage::Due(at) if at <= Instant::now())
+        matches!(self.status, Status::Due(at) if at <= Instant::now())
     }
 
     fn is_settled(&self) -> bool {
-        matches!(self.stage, Stage::Gone | Stage::GivenUp)
+        matches!(self.status, Status::Gone | Status::GivenUp)
     }
 
     async fn request(&mut self, cluster: &ClusterWriter, grace: Option<u64>, version: &str) {
@@ -173,7 +173,7 @@ impl Departure {
         };
         match answer {
             Err(error) if !error.is_not_found() => self.note_refusal(error),
-            _ => (self.stage, self.last_refusal) = (Stage::Accepted, None),
+            _ => (self.status, self.last_refusal) = (Status::Accepted, None),
         }
     }
 
@@ -183,10 +183,10 @@ impl Departure {
         self.errors = if is_wait { 0 } else { self.errors + 1 };
         // An API server that has just started refuses with 403 until it has read the roles.
         let may_pass = is_wait || error.is_passing() || matches!(error.status(), Some(403 | 409));
-        self.stage = if may_pass && !is_overlap(&error) && self.errors < MOST_ERRORS {
-            Stage::Due(Instant::now() + error.retry_after.unwrap_or(self.pause))
+        self.status = if may_pass && !is_overlap(&error) && self.errors < MOST_ERRORS {
+            Status::Due(Instant::now() + error.retry_after.unwrap_or(self.pause))
         } else {
-            Stage::GivenUp
+            Status::GivenUp
         };
         self.pause = (self.pause * 2).min(LONGEST_PAUSE);
         self.last_refusal = Some(error);

@@ -5,17 +5,17 @@ use saltern_contract::{Args, Facts, FunctionSpec, Kind, Observed, Scope, Signatu
 use saltern_model::Value;
 
 use super::cordon::node_signature;
-use super::drain::{survey, with_rules};
-use super::{find_node, survey};
+use super::drain::{query, with_rules};
+use super::{find_node, pods};
 use crate::check::{self, Findings};
 use crate::health::Nodes;
 
 fn obstacles(args: &Args, facts: &Facts) -> Observed<Vec<(Pod, Hindrance)>> {
     find_node(facts, args.name())?;
-    let findings = facts.live(&survey(args))?;
+    let findings = facts.live(&query(args))?;
     let refusals = findings.pods.iter().filter_map(|(pod, verdict)| match verdict {
         Verdict::Refuse(why) => {
-            let reason = survey::reason(why, args.text("advice")).into();
+            let reason = pods::reason(why, args.text("advice")).into();
             Some((pod, Hindrance { is_lasting: true, reason }))
         }
         _ => None,

@@ -141,9 +141,9 @@ impl State for Marked {
         let Some(mutation) = Mutation::of(&id, &node, &mutator)? else {
             return Ok(Decision::done(format!("{subject} is already {done}")));
         };
-        let change = Value::map([("old", self.found(&node)), ("new", self.value.as_deref())]);
-        let plan = Change::new(format!("would {verb} {subject}"), format!("{done} {subject}"));
-        Ok(plan.change(&self.key, change).action(mutation).into())
+        let old_and_new = Value::map([("old", self.found(&node)), ("new", self.value.as_deref())]);
+        let change = Change::new(format!("would {verb} {subject}"), format!("{done} {subject}"));
+        Ok(change.change(&self.key, old_and_new).action(mutation).into())
     }
 
     /// Absence is not claimed: a mark is often set for some work and removed after it.

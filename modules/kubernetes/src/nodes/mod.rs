@@ -5,7 +5,7 @@ mod drain;
 mod eviction;
 mod forecast;
 mod marks;
-mod survey;
+mod pods;
 
 pub use cordon::{cordoned, uncordoned};
 pub use drain::drained;

@@ -57,10 +57,10 @@ impl State for Absent {
         }
         let names: Vec<_> = deletions.iter().map(|deletion| deletion.id.to_string()).collect();
         let shown = summary(&names);
-        let plan = Change::new(format!("would delete {shown}"), format!("deleted {shown}"));
+        let change = Change::new(format!("would delete {shown}"), format!("deleted {shown}"));
         Ok(deletions
             .into_iter()
-            .fold(plan.change("deleted", Value::list(names)), Change::action)
+            .fold(change.change("deleted", Value::list(names)), Change::action)
             .into())
     }
 

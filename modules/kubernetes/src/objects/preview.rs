@@ -27,14 +27,14 @@ pub enum Goal {
 
 /// What would become of one object.
 #[derive(Clone)]
-pub struct Step {
+pub struct ObjectChange {
     pub id: ObjectId,
     pub before: Option<Arc<Json>>,
     pub after: Arc<Json>,
     pub differs: bool,
     pub edit: Arc<Edit>,
-    /// Why the server has not vouched for this.
-    pub doubt: Option<String>,
+    /// Why the server could not check this.
+    pub uncertain: Option<String>,
 }
 
 #[derive(Clone)]
@@ -52,11 +52,11 @@ impl fmt::Debug for Preview {
 
 #[async_trait]
 impl LiveQuestion for Preview {
-    type Answer = Vec<Step>;
+    type Answer = Vec<ObjectChange>;
 
-    async fn ask(&self, reader: &Reader) -> Result<Vec<Step>, Failure> {
+    async fn ask(&self, reader: &Reader) -> Result<Vec<ObjectChange>, Failure> {
         let cluster = reader.cluster();
-        let (mut simulated, mut steps) = (Simulated::clone(&self.earlier), Vec::new());
+        let (mut simulated, mut objects) = (Simulated::clone(&self.earlier), Vec::new());
         for document in self.batch.documents.iter() {
             let defined = simulated.kinds();
             let (id, mut manifest) = document.locate(cluster, &defined).await?;
@@ -64,13 +64,13 @@ impl LiveQuestion for Preview {
                 old_servers::spell_out(&mut manifest, &id.resource);
             }
             let trial = Trial { cluster, goal: self.goal, id, manifest };
-            let step = trial.run(&simulated, &defined).await?;
-            if step.differs {
-                simulated.insert(&step.id, Some(step.after.clone()));
+            let object = trial.run(&simulated, &defined).await?;
+            if object.differs {
+                simulated.insert(&object.id, Some(object.after.clone()));
             }
-            steps.push(step);
+            objects.push(object);
         }
-        Ok(steps)
+        Ok(objects)
     }
 }
 
@@ -82,7 +82,11 @@ struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    async fn run(&self, simulated: &Simulated, defined: &[Resource]) -> Result<Step, Failure> {
+    async fn run(
+        &self,
+        simulated: &Simulated,
+        defined: &[Resource],
+    ) -> Result<ObjectChange, Failure> {
         if let Some(before) = simulated.get(&self.id) {
             self.check_exists(before)?;
             return Ok(self.guess(before.cloned(), "an earlier state changes it first"));
@@ -93,7 +97,7 @@ impl Trial<'_> {
             return Ok(self.guess(stored, "its definition is not applied yet"));
         }
         match self.ask_server(stored.clone()).await {
-            Ok(step) => Ok(step),
+            Ok(object) => Ok(object),
             Err(error) if error.is_not_found() && simulated.namespace_of(&self.id).is_some() => {
                 self.ask_in_another_namespace().await
             }
@@ -130,12 +134,12 @@ impl Trial<'_> {
         }
     }
 
-    async fn ask_server(&self, mut stored: Option<Json>) -> Result<Step, ApiError> {
+    async fn ask_server(&self, mut stored: Option<Json>) -> Result<ObjectChange, ApiError> {
         let mut edit = self.best_edit(stored.as_ref());
         let mut answer = self.cluster.dry_run(&self.id, &edit).await;
         if answer.as_ref().is_err_and(is_unsupported) {
             let Some(plainer) = plainer(&edit, stored.as_ref()) else {
-                return Ok(self.step(stored.clone(), stored.unwrap_or_default(), edit));
+                return Ok(self.object(stored.clone(), stored.unwrap_or_default(), edit));
             };
             edit = plainer;
             answer = self.cluster.dry_run(&self.id, &edit).await;
@@ -149,12 +153,12 @@ impl Trial<'_> {
             stored = self.cluster.get(&self.id).await?;
             after = self.cluster.dry_run(&self.id, &edit).await?;
         }
-        Ok(self.step(stored, after, edit))
+        Ok(self.object(stored, after, edit))
     }
 
     /// The server checks nothing in a namespace that is yet to be made, but it can check the same
     /// object in one that exists.
-    async fn ask_in_another_namespace(&self) -> Result<Step, Failure> {
+    async fn ask_in_another_namespace(&self) -> Result<ObjectChange, Failure> {
         let mut manifest = self.manifest.clone();
         json::merge(&mut manifest, &json!({"metadata": {"namespace": "default"}}));
         let id = self.id.resource.object("default", &self.id.name);
@@ -163,7 +167,7 @@ impl Trial<'_> {
             return Ok(guess);
         }
         match (Trial { id, manifest, ..*self }).ask_server(None).await {
-            Ok(_) => Ok(Step { doubt: None, ..guess }),
+            Ok(_) => Ok(ObjectChange { uncertain: None, ..guess }),
             Err(error) if error.status() == Some(422) => {
                 Err(Failure::new(format!("{} is invalid: {}; correct it", self.id, error.said)))
             }
@@ -171,21 +175,28 @@ impl Trial<'_> {
         }
     }
 
-    fn guess(&self, before: Option<Json>, why: &str) -> Step {
+    fn guess(&self, before: Option<Json>, why: &str) -> ObjectChange {
         let mut after = before.clone().unwrap_or_default();
         if before.is_none() || !json::contains(&after, &self.manifest) {
             json::merge(&mut after, &self.manifest);
         }
         let edit = self.best_edit(before.as_ref());
-        Step { doubt: Some(why.into()), ..self.step(before, after, edit) }
+        ObjectChange { uncertain: Some(why.into()), ..self.object(before, after, edit) }
     }
 
-    fn step(&self, before: Option<Json>, after: Json, edit: Edit) -> Step {
+    fn object(&self, before: Option<Json>, after: Json, edit: Edit) -> ObjectChange {
         let differs = before.as_ref().is_none_or(|it| diff::essence(it) != diff::essence(&after));
         // What the server fills into a new object is long, and some of it differs on each try.
         let after = if before.is_some() { after } else { self.manifest.clone() };
         let (id, before) = (self.id.clone(), before.map(Arc::new));
-        Step { id, before, after: after.into(), differs, edit: edit.into(), doubt: None }
+        ObjectChange {
+            id,
+            before,
+            after: after.into(),
+            differs,
+            edit: edit.into(),
+            uncertain: None,
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use serde_json::Value as Json;
 
 use super::batch::{Batch, fingerprint, summary};
 use super::document::Document;
-use super::preview::{self, Goal, Preview, Step};
+use super::preview::{self, Goal, ObjectChange, Preview};
 use crate::polling;
 use crate::simulated::Simulated;
 use crate::{diff, json, kinds};
@@ -60,18 +60,19 @@ struct Write {
 impl State for Write {
     fn decide(&self, facts: &Facts) -> Observed<Decision> {
         let earlier = Simulated::of(facts);
-        let steps = facts.live(&Preview { batch: self.batch.clone(), goal: self.goal, earlier })?;
-        if steps.iter().any(|step| step.doubt.is_some()) {
+        let objects =
+            facts.live(&Preview { batch: self.batch.clone(), goal: self.goal, earlier })?;
+        if objects.iter().any(|object| object.uncertain.is_some()) {
             facts.mark_uncertain("the server could not check every object");
         }
-        let changing: Vec<_> = steps.iter().filter(|step| step.differs).collect();
+        let changing: Vec<_> = objects.iter().filter(|object| object.differs).collect();
         if changing.is_empty() {
-            let names: Vec<_> = steps.iter().map(|step| step.id.to_string()).collect();
+            let names: Vec<_> = objects.iter().map(|object| object.id.to_string()).collect();
             return Ok(Decision::done(format!("up to date: {}", summary(&names))));
         }
         // A guess cannot see a field that has left the manifest, and writing again does no harm.
-        let to_write = steps.iter().filter(|step| step.differs || step.doubt.is_some());
-        Ok(to_write.cloned().fold(plan(&changing), Change::action).into())
+        let to_write = objects.iter().filter(|object| object.differs || object.uncertain.is_some());
+        Ok(to_write.cloned().fold(describe(&changing), Change::action).into())
     }
 
     fn claims(&self) -> Vec<Claim> {
@@ -108,11 +109,11 @@ impl State for Write {
     }
 }
 
-fn plan(steps: &[&Step]) -> Change {
+fn describe(objects: &[&ObjectChange]) -> Change {
     let describe = |create: &str, update: &str| {
         let part = |(verb, exists): (&str, bool)| {
-            let matching = steps.iter().filter(|step| step.before.is_some() == exists);
-            let names: Vec<_> = matching.map(|step| step.id.to_string()).collect();
+            let matching = objects.iter().filter(|object| object.before.is_some() == exists);
+            let names: Vec<_> = matching.map(|object| object.id.to_string()).collect();
             (!names.is_empty()).then(|| format!("{verb} {}", summary(&names)))
         };
         [(create, false), (update, true)]
@@ -121,17 +122,19 @@ fn plan(steps: &[&Step]) -> Change {
             .collect::<Vec<_>>()
             .join("; ")
     };
-    let unchecked =
-        |step: &&Step| Some(format!(" ({} is unchecked: {})", step.id, step.doubt.as_ref()?));
-    let caveat = steps.iter().find_map(unchecked).unwrap_or_default();
-    let diff =
-        |step: &&Step| diff::of_objects(&step.id.to_string(), step.before.as_deref(), &step.after);
+    let unchecked = |object: &&ObjectChange| {
+        Some(format!(" ({} is unchecked: {})", object.id, object.uncertain.as_ref()?))
+    };
+    let caveat = objects.iter().find_map(unchecked).unwrap_or_default();
+    let diff = |object: &&ObjectChange| {
+        diff::of_objects(&object.id.to_string(), object.before.as_deref(), &object.after)
+    };
     Change::new(describe("would create", "would update") + &caveat, describe("created", "updated"))
-        .change("diff", steps.iter().map(diff).collect::<String>())
+        .change("diff", objects.iter().map(diff).collect::<String>())
 }
 
 #[async_trait]
-impl Action for Step {
+impl Action for ObjectChange {
     async fn perform(&self, writer: &Writer, _: &mut Outcome) -> Result<(), Failure> {
         let (cluster, edit) = (writer.cluster(), &self.edit);
         let stored = match cluster.edit(&self.id, edit).await {

@@ -94,7 +94,7 @@ impl Cloud {
     /// The id of the project that the credentials lead to. It logs in if need be.
     pub async fn project(&self) -> Result<String, CloudError> {
         let project = || async { Ok(self.session(None).await?.project.clone()) };
-        patiently("log in to OpenStack", false, project).await
+        with_retries("log in to OpenStack", false, project).await
     }
 
     /// `refused` is one whose token a service has just turned down.
@@ -141,7 +141,7 @@ impl Cloud {
                     other => other,
                 }
             };
-            patiently(&call.doing, call.creates, attempt).await
+            with_retries(&call.doing, call.creates, attempt).await
         })
     }
 
@@ -227,7 +227,7 @@ pub(crate) struct Created {
     pub was_repeated: bool,
 }
 
-async fn patiently<T, F>(
+async fn with_retries<T, F>(
     doing: &str,
     creates: bool,
     attempt: impl Fn() -> F,

@@ -6,12 +6,12 @@ use saltern_contract::{
     Signature, StateSpec, Writer,
 };
 
-use super::sight::unborn;
+use super::lookups::simulated_id;
 use super::{Place, Subject, new_name, state};
 use crate::Server;
 use crate::api::ServerGroup;
 
-/// A create whose answer was lost may have left an empty twin, which is passed over.
+/// A create whose answer was lost may have left an empty twin, which is ignored.
 pub(super) fn one(place: &Place, key: &str, facts: &Facts) -> Observed<Option<ServerGroup>> {
     let mut found = place.find::<ServerGroup>(facts, key)?.into_iter();
     let Some(first) = found.next() else { return Ok(None) };
@@ -43,14 +43,18 @@ fn decide_present(policy: &Option<String>, subject: &Subject, facts: &Facts) -> 
         (Some(_), _) => Ok(Decision::done(format!("server group {name} exists"))),
         (None, _) => {
             let policy = policy.as_deref().unwrap_or("anti-affinity").to_owned();
-            let group =
-                ServerGroup { id: unborn(name), name: name.clone(), policy, members: Vec::new() };
-            let plan = Change::new(
+            let group = ServerGroup {
+                id: simulated_id(name),
+                name: name.clone(),
+                policy,
+                members: Vec::new(),
+            };
+            let change = Change::new(
                 format!("would create server group {name}"),
                 format!("created server group {name}"),
             );
-            let plan = plan.change("created", name).change("policy", &group.policy);
-            Ok(plan.action(Create { place: subject.place.clone(), group }).into())
+            let change = change.change("created", name).change("policy", &group.policy);
+            Ok(change.action(Create { place: subject.place.clone(), group }).into())
         }
     }
 }
@@ -76,12 +80,12 @@ fn decide_absent(_: &(), subject: &Subject, facts: &Facts) -> Observed<Decision>
             )));
         }
     }
-    let plan = Change::new(
+    let change = Change::new(
         format!("would delete server group {key}"),
         format!("deleted server group {key}"),
     );
-    let delete = |plan: Change, group| plan.action(Delete { place: place.clone(), group });
-    Ok(groups.into_iter().fold(plan.change("deleted", key), delete).into())
+    let delete = |change: Change, group| change.action(Delete { place: place.clone(), group });
+    Ok(groups.into_iter().fold(change.change("deleted", key), delete).into())
 }
 
 struct Create {

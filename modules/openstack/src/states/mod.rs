@@ -1,11 +1,11 @@
 //! The states, and what they share.
 
+mod functions;
 mod groups;
 mod lookups;
 mod ports;
 mod server_present;
 mod servers;
-mod sight;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,8 +18,8 @@ use saltern_contract::{
 use saltern_model::Diagnostic;
 
 use crate::{Cloud, CloudError};
+pub use functions::{ports, servers};
 pub use groups::{server_group_absent, server_group_present};
-pub use lookups::{ports, servers};
 pub use ports::{port_absent, port_present};
 pub use server_present::server_present;
 pub use servers::{server_absent, server_updated};

@@ -10,11 +10,11 @@ use saltern_contract::{
 use saltern_model::{Diagnostic, Value};
 use serde_json::{Value as Json, json};
 
-use super::sight::unborn;
+use super::lookups::simulated_id;
 use super::{Place, Subject, new_name, not_ours, owned, state};
 use crate::{Port, Server};
 
-/// The owner's ports of that name. Others of the name are passed over only if there is one.
+/// The owner's ports of that name. Others of the name are ignored only if there is one.
 fn own_ports(subject: &Subject, facts: &Facts) -> Observed<Vec<Port>> {
     let found = subject.place.find::<Port>(facts, &subject.key)?.into_iter();
     let (ours, others): (Vec<_>, Vec<_>) =
@@ -94,11 +94,11 @@ fn decide_present(wanted: &Wanted, subject: &Subject, facts: &Facts) -> Observed
     let Some(groups) = groups.filter(|groups| *groups != port.security_groups) else {
         return Ok(Decision::done(format!("{port} exists")));
     };
-    let change =
+    let old_and_new =
         Value::map([("old", Value::list(&port.security_groups)), ("new", Value::list(&groups))]);
-    let plan = Change::new(format!("would change {port}"), format!("changed {port}"));
+    let change = Change::new(format!("would change {port}"), format!("changed {port}"));
     let action = Regroup { place: place.clone(), port: Port { security_groups: groups, ..port } };
-    Ok(plan.change("security_groups", change).action(action).into())
+    Ok(change.change("security_groups", old_and_new).action(action).into())
 }
 
 fn create(
@@ -115,7 +115,7 @@ fn create(
         fields["fixed_ips"] = wanted.addresses.iter().map(|ip| json!({"ip_address": ip})).collect();
     }
     let port = Port {
-        id: unborn(&subject.key),
+        id: simulated_id(&subject.key),
         name: subject.key.clone(),
         owner: Some(subject.owner.clone()),
         network,
@@ -141,7 +141,7 @@ fn decide_absent(_: &(), subject: &Subject, facts: &Facts) -> Observed<Decision>
     let Some(first) = ports.first() else {
         return Ok(Decision::done(format!("there is no port {}", subject.key)));
     };
-    let mut plan = Change::new(format!("would delete {first}"), format!("deleted {first}"))
+    let mut change = Change::new(format!("would delete {first}"), format!("deleted {first}"))
         .change("deleted", Value::list(ports.iter().map(|port| &port.id)));
     for port in ports {
         if let Some(holder) = holder(&subject.place, &port, facts)? {
@@ -149,9 +149,9 @@ fn decide_absent(_: &(), subject: &Subject, facts: &Facts) -> Observed<Decision>
                 "{port} is in use by {holder}, so it is left alone; delete that first"
             )));
         }
-        plan = plan.action(Delete { place: subject.place.clone(), port });
+        change = change.action(Delete { place: subject.place.clone(), port });
     }
-    Ok(plan.into())
+    Ok(change.into())
 }
 
 struct Create {

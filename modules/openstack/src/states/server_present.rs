@@ -12,9 +12,9 @@ use saltern_contract::{
 use saltern_model::Diagnostic;
 use serde_json::{Value as Json, json};
 
+use super::lookups::simulated_id;
 use super::ports::{Unbind, holder};
 use super::servers::{Delete, annotate, own_server};
-use super::sight::unborn;
 use super::{Place, Subject, groups, metadata, new_name, owned, state};
 use crate::{OWNER_KEY, Port, Server};
 
@@ -94,9 +94,9 @@ fn decide(wanted: &Wanted, subject: &Subject, facts: &Facts) -> Observed<Decisio
     let next_step = match status {
         "ACTIVE" => {
             refuse_drift(&wanted.args, &subject.place, &server, facts)?;
-            let plan = annotate(&subject.place, &server, &wanted.metadata);
+            let change = annotate(&subject.place, &server, &wanted.metadata);
             return Ok(
-                plan.map_or_else(|| Decision::done(format!("{server} is ACTIVE")), Into::into)
+                change.map_or_else(|| Decision::done(format!("{server} is ACTIVE")), Into::into)
             );
         }
         "ERROR" if wanted.args.flag("replace_error") => {
@@ -140,7 +140,7 @@ fn create(
 ) -> Observed<Decision> {
     let (args, Subject { place, key: name, owner }) = (&wanted.args, subject);
     let mut server = Server {
-        id: unborn(name),
+        id: simulated_id(name),
         name: name.clone(),
         status: "ACTIVE".into(),
         image: place.image(facts, args.required_text("image"))?,
@@ -152,7 +152,7 @@ fn create(
     let port = |key: &String| free_port(place, key, failed.as_ref(), facts);
     let ports = args.texts("ports").iter().map(port).collect::<Observed<Vec<_>>>()?;
     let request = request(wanted, place, &server, &ports, facts)?;
-    let mut plan = match failed {
+    let mut change = match failed {
         None => Change::new(format!("would create {server}"), format!("created {server}")),
         Some(failed) => {
             let was = failed.condition();
@@ -169,13 +169,14 @@ fn create(
         }
     };
     for port in ports.iter().filter(|port| !port.device.is_empty()) {
-        plan = plan.action(Unbind { place: place.clone(), port: port.clone() });
+        change = change.action(Unbind { place: place.clone(), port: port.clone() });
     }
-    let plan = ["image", "flavor"]
-        .into_iter()
-        .fold(plan.change("created", name), |plan, key| plan.change(key, args.required_text(key)));
+    let change =
+        ["image", "flavor"].into_iter().fold(change.change("created", name), |change, key| {
+            change.change(key, args.required_text(key))
+        });
     let action = Create { place: place.clone(), request, server, ports, timeout: wanted.timeout };
-    Ok(plan.action(action).then_confirm().into())
+    Ok(change.action(action).then_confirm().into())
 }
 
 /// A port that no server has, but one that is gone or is about to be.

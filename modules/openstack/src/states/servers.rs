@@ -15,7 +15,7 @@ use crate::{OWNER_KEY, Server};
 
 const NAME: &str = "The server's name or id. The state's id, by default.";
 
-/// The owner's one server of that name. Others of the name are passed over only if there is one.
+/// The owner's one server of that name. Others of the name are ignored only if there is one.
 pub(super) fn own_server(subject: &Subject, facts: &Facts) -> Observed<Option<Server>> {
     let (mut ours, others): (Vec<_>, Vec<_>) = subject
         .place
@@ -53,10 +53,10 @@ pub(super) fn annotate(
         true => ("adopt", "adopted"),
         false => ("set the metadata of", "set the metadata of"),
     };
-    let plan = Change::new(format!("would {would} {server}"), format!("{did} {server}"));
-    let plan = plan.change("metadata", Value::map(&metadata));
+    let change = Change::new(format!("would {would} {server}"), format!("{did} {server}"));
+    let change = change.change("metadata", Value::map(&metadata));
     let action = Annotate { place: place.clone(), server: server.clone(), metadata };
-    (!action.metadata.is_empty()).then(|| plan.action(action))
+    (!action.metadata.is_empty()).then(|| change.action(action))
 }
 
 struct Annotate {
@@ -105,8 +105,8 @@ fn decide_updated(
     })?;
     let mut wanted = metadata.clone();
     wanted.insert(OWNER_KEY.into(), subject.owner.clone());
-    let plan = annotate(&subject.place, &server, &wanted);
-    Ok(plan.map_or_else(|| Decision::done(format!("{server} has this metadata")), Into::into))
+    let change = annotate(&subject.place, &server, &wanted);
+    Ok(change.map_or_else(|| Decision::done(format!("{server} has this metadata")), Into::into))
 }
 
 pub fn server_absent() -> StateSpec {
@@ -123,9 +123,9 @@ fn decide_absent(timeout: &Duration, subject: &Subject, facts: &Facts) -> Observ
     let Some(server) = own_server(subject, facts)? else {
         return Ok(Decision::done(format!("there is no server {}", subject.key)));
     };
-    let plan = Change::new(format!("would delete {server}"), format!("deleted {server}"));
-    let plan = plan.change("deleted", &server.id);
-    Ok(plan.action(Delete { place: subject.place.clone(), server, timeout: *timeout }).into())
+    let change = Change::new(format!("would delete {server}"), format!("deleted {server}"));
+    let change = change.change("deleted", &server.id);
+    Ok(change.action(Delete { place: subject.place.clone(), server, timeout: *timeout }).into())
 }
 
 pub(super) struct Delete {

@@ -9,7 +9,7 @@ use futures::{StreamExt, stream};
 use serde_json::Value as Json;
 
 use super::error::if_found;
-use super::exchange::{Call, Patience};
+use super::exchange::{Call, RetryPolicy};
 use super::object::version_path;
 use super::{ApiError, ClusterReader, Resource};
 use crate::json::items;
@@ -18,7 +18,7 @@ use crate::json::items;
 const CACHE_LIFE: Duration = Duration::from_secs(20);
 const AT_ONCE: usize = 4;
 /// An aggregated API whose pods are gone fails or hangs, and must not hold up the rest.
-const BRIEF: Patience = Patience { deadline: Duration::from_secs(8), attempts: 3 };
+const BRIEF: RetryPolicy = RetryPolicy { deadline: Duration::from_secs(8), attempts: 3 };
 
 #[derive(Default)]
 pub(super) struct Cache {
@@ -44,7 +44,7 @@ impl ClusterReader {
                 return Ok(known.clone());
             }
             let call = Call::get("list the API groups".into(), "/apis".into());
-            let versions = api_versions(&self.link.json(&call, self.patience).await?);
+            let versions = api_versions(&self.link.json(&call, self.retries).await?);
             let ask = |version: String| async move { (self.fetch(&version, BRIEF).await, version) };
             let answers: Vec<_> = stream::iter(versions).map(ask).buffered(AT_ONCE).collect().await;
             let mut discovery = Discovery::default();
@@ -69,7 +69,7 @@ impl ClusterReader {
             if let Some((_, resources)) = known {
                 return Ok(resources.clone());
             }
-            let resources = self.fetch(api_version, self.patience).await?;
+            let resources = self.fetch(api_version, self.retries).await?;
             cache.versions.insert(api_version.into(), (Instant::now(), resources.clone()));
             Ok(resources)
         })
@@ -82,24 +82,24 @@ impl ClusterReader {
 
     /// The version of Eviction that the server takes. It is not that of the `policy` group.
     pub async fn eviction_version(&self) -> Result<String, ApiError> {
-        let list = self.resource_list("v1", self.patience).await?.unwrap_or_default();
+        let list = self.resource_list("v1", self.retries).await?.unwrap_or_default();
         let entry = items(&list["resources"]).find(|entry| entry["name"] == "pods/eviction");
         let version = entry.and_then(|entry| entry["version"].as_str());
         Ok(format!("policy/{}", version.unwrap_or("v1beta1")))
     }
 
-    async fn fetch(&self, version: &str, patience: Patience) -> Result<Vec<Resource>, ApiError> {
-        let list = self.resource_list(version, patience).await?.unwrap_or_default();
+    async fn fetch(&self, version: &str, retries: RetryPolicy) -> Result<Vec<Resource>, ApiError> {
+        let list = self.resource_list(version, retries).await?.unwrap_or_default();
         Ok(items(&list["resources"]).filter_map(|entry| resource(version, entry)).collect())
     }
 
     async fn resource_list(
         &self,
         version: &str,
-        patience: Patience,
+        retries: RetryPolicy,
     ) -> Result<Option<Json>, ApiError> {
         let call = Call::get(format!("list the kinds of {version}"), version_path(version)?);
-        if_found(self.link.json(&call, patience).await)
+        if_found(self.link.json(&call, retries).await)
     }
 }
 

@@ -22,12 +22,12 @@ const OUTAGE_MEMORY: Duration = Duration::from_secs(2);
 
 /// How long one request may take, retries included.
 #[derive(Clone, Copy)]
-pub(super) struct Patience {
+pub(super) struct RetryPolicy {
     pub deadline: Duration,
     pub attempts: u32,
 }
 
-impl Patience {
+impl RetryPolicy {
     pub const USUAL: Self = Self { deadline: Duration::from_secs(30), attempts: 6 };
 }
 
@@ -114,10 +114,10 @@ impl Link {
     pub fn json<'a>(
         &'a self,
         call: &'a Call,
-        patience: Patience,
+        retries: RetryPolicy,
     ) -> BoxFuture<'a, Result<Json, ApiError>> {
         Box::pin(async move {
-            match serde_json::from_slice(&self.send(call, patience).await?) {
+            match serde_json::from_slice(&self.send(call, retries).await?) {
                 Ok(object @ Json::Object(_)) => Ok(object),
                 _ => Err(self.unanswered(call, "what it sent is not a Kubernetes object").await),
             }
@@ -127,20 +127,20 @@ impl Link {
     pub fn send<'a>(
         &'a self,
         call: &'a Call,
-        patience: Patience,
+        retries: RetryPolicy,
     ) -> BoxFuture<'a, Result<Vec<u8>, ApiError>> {
         Box::pin(async move {
             let outage = self.outage.lock().await.clone();
             if let Some((_, cause)) = outage.filter(|(since, _)| since.elapsed() < OUTAGE_MEMORY) {
                 return Err(self.unanswered(call, &cause).await);
             }
-            let result = self.send_with_retries(call, patience).await;
+            let result = self.send_with_retries(call, retries).await;
             match &result {
-                // Less patience proves less: it may be one aggregated API that hangs.
+                // A shorter try proves less: it may be one aggregated API that hangs.
                 Err(error)
                     if error.kind == ApiErrorKind::Unreachable
-                        && patience.deadline >= Patience::USUAL.deadline
-                        && patience.attempts > 1 =>
+                        && retries.deadline >= RetryPolicy::USUAL.deadline
+                        && retries.attempts > 1 =>
                 {
                     *self.outage.lock().await = Some((Instant::now(), error.said.clone()));
                 }
@@ -155,23 +155,23 @@ impl Link {
     async fn send_with_retries(
         &self,
         call: &Call,
-        patience: Patience,
+        retries: RetryPolicy,
     ) -> Result<Vec<u8>, ApiError> {
         let connection = self.connection().await?;
-        let deadline = Instant::now() + patience.deadline;
+        let deadline = Instant::now() + retries.deadline;
         let (mut attempts, mut backoff) = (1, FIRST_PAUSE);
         loop {
             let error = match timeout_at(deadline, self.attempt(&connection, call)).await {
                 Ok(Ok(body)) => return Ok(body),
                 Ok(Err(error)) => error,
                 Err(_) => {
-                    let cause = format!("timed out after {}s", patience.deadline.as_secs());
+                    let cause = format!("timed out after {}s", retries.deadline.as_secs());
                     return Err(self.unanswered(call, &cause).await);
                 }
             };
             let pause = error.retry_after.unwrap_or(backoff);
             let left = deadline.saturating_duration_since(Instant::now());
-            if !error.is_passing() || attempts >= patience.attempts || pause >= left {
+            if !error.is_passing() || attempts >= retries.attempts || pause >= left {
                 return Err(error);
             }
             tracing::debug!("trying again in {pause:?}: {error}");

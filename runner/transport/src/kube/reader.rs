@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use tokio::sync::Mutex;
 
 use super::error::if_found;
-use super::exchange::{Call, Link, Patience};
+use super::exchange::{Call, Link, RetryPolicy};
 use super::object::escape;
 use super::{ApiError, ClusterOptions, Edit, ObjectId, Resource, Selector, discovery};
 
@@ -20,18 +20,18 @@ const PAGE_SIZE: u32 = 500;
 pub struct ClusterReader {
     pub(super) link: Arc<Link>,
     pub(super) discovered: Arc<Mutex<discovery::Cache>>,
-    pub(super) patience: Patience,
+    pub(super) retries: RetryPolicy,
 }
 
 impl ClusterReader {
     pub fn new(options: ClusterOptions) -> Self {
         let link = Arc::new(Link::new(options));
-        Self { link, discovered: Arc::default(), patience: Patience::USUAL }
+        Self { link, discovered: Arc::default(), retries: RetryPolicy::USUAL }
     }
 
     /// The same connection with no retries, for a caller that has a loop of its own.
     pub fn one_attempt(&self, deadline: Duration) -> Self {
-        Self { patience: Patience { deadline, attempts: 1 }, ..self.clone() }
+        Self { retries: RetryPolicy { deadline, attempts: 1 }, ..self.clone() }
     }
 
     /// `https://192.0.2.1:6443`. It reads the kubeconfig and sends nothing.
@@ -42,18 +42,18 @@ impl ClusterReader {
     /// `v1.34.0`
     pub async fn version(&self) -> Result<String, ApiError> {
         let call = Call::get("read the server's version".into(), "/version".into());
-        let answer = self.link.json(&call, self.patience).await?;
+        let answer = self.link.json(&call, self.retries).await?;
         Ok(answer["gitVersion"].as_str().unwrap_or_default().to_owned())
     }
 
     /// The body of any path, such as `/readyz`.
     pub async fn get_text(&self, path: &str) -> Result<String, ApiError> {
         let call = Call::get(format!("read {path}"), path.into());
-        Ok(String::from_utf8_lossy(&self.link.send(&call, self.patience).await?).into_owned())
+        Ok(String::from_utf8_lossy(&self.link.send(&call, self.retries).await?).into_owned())
     }
 
     pub async fn get(&self, id: &ObjectId) -> Result<Option<Json>, ApiError> {
-        if_found(self.link.json(&Call::get(format!("read {id}"), id.path()?), self.patience).await)
+        if_found(self.link.json(&Call::get(format!("read {id}"), id.path()?), self.retries).await)
     }
 
     /// All pages. Each item has its `apiVersion` and `kind`.
@@ -71,7 +71,7 @@ impl ClusterReader {
             .collect();
             let path = format!("{collection}?limit={PAGE_SIZE}{query}");
             let call = Call::get(format!("list {}", resource.plural), path);
-            let mut page = self.link.json(&call, self.patience).await?;
+            let mut page = self.link.json(&call, self.retries).await?;
             if let Json::Array(items) = page["items"].take() {
                 objects.extend(items.into_iter().map(|item| with_type(item, resource)));
             }
@@ -84,7 +84,7 @@ impl ClusterReader {
 
     /// The object as it would be after the edit, which the server checks and does not store.
     pub async fn dry_run(&self, id: &ObjectId, edit: &Edit) -> Result<Json, ApiError> {
-        self.link.json(&Call::edit(id, edit, "&dryRun=All")?, self.patience).await
+        self.link.json(&Call::edit(id, edit, "&dryRun=All")?, self.retries).await
     }
 }
 

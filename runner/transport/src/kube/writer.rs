@@ -6,7 +6,7 @@ use http::Method;
 use serde_json::{Value as Json, json};
 
 use super::error::if_found;
-use super::exchange::{Call, Patience};
+use super::exchange::{Call, RetryPolicy};
 use super::{ApiError, ClusterReader, Edit, ObjectId};
 
 const MOST_CONFLICTS: u64 = 20;
@@ -69,7 +69,7 @@ impl ClusterWriter {
         });
         let path = format!("{}/eviction", pod.path()?);
         let call = Call::with_body(format!("evict {pod}"), Method::POST, path, &eviction);
-        let once = Patience { attempts: 1, ..self.reader.patience };
+        let once = RetryPolicy { attempts: 1, ..self.reader.retries };
         self.reader.link.send(&call, once).await.map(drop)
     }
 
@@ -111,7 +111,7 @@ impl ClusterWriter {
     }
 
     async fn send(&self, call: &Call) -> Result<Json, ApiError> {
-        self.reader.link.json(call, self.reader.patience).await
+        self.reader.link.json(call, self.reader.retries).await
     }
 }
 

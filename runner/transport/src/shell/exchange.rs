@@ -12,7 +12,7 @@ use super::Output;
 use super::batch::{Batch, Source};
 use super::frames::Frame;
 use super::link::{Link, Side};
-use super::progress::{Broken, PATIENCE, Progress};
+use super::progress::{Broken, GRACE_PERIOD, Progress};
 use super::wire::{self, Mark, Order};
 use crate::TransportError;
 
@@ -45,12 +45,12 @@ impl<'a> Exchange<'a> {
         self.outbox.extend(wire::batch(&job.batch.commands).as_bytes());
         let answer = self.converse(job).await?;
         if answer.is_err() {
-            timeout(PATIENCE, self.abort()).await.map_err(|_| Broken::Silent)??;
+            timeout(GRACE_PERIOD, self.abort()).await.map_err(|_| Broken::Silent)??;
         }
         self.order(Order::Done);
         // The answer is whole, so a link that fails now is left for the next request to find.
         let sent = self.link.input.write_all(self.outbox.make_contiguous());
-        timeout(PATIENCE, sent).await.map_err(|_| Broken::Silent)?.ok();
+        timeout(GRACE_PERIOD, sent).await.map_err(|_| Broken::Silent)?.ok();
         Ok(answer)
     }
 

@@ -13,7 +13,7 @@ use super::wire::Order;
 /// How long output may trail a script's exit before it is taken to be a daemon's.
 const LINGER: Duration = Duration::from_millis(200);
 /// How long a host may take to obey an order.
-pub const PATIENCE: Duration = Duration::from_secs(15);
+pub const GRACE_PERIOD: Duration = Duration::from_secs(15);
 /// How long a request may take to reach the host and start, on the slowest link.
 const START: Duration = Duration::from_secs(120);
 /// Output kept of a whole batch, unless one request alone allows more.
@@ -110,11 +110,11 @@ impl Progress {
     /// When [`Self::overdue`] is to be called, if nothing arrives first.
     pub fn deadline(&self) -> Option<Instant> {
         let request = self.requests.get(self.current())?;
-        let allowed = match request.stage() {
-            Stage::Waiting => START,
-            Stage::Running(_) => request.limits.timeout?,
-            Stage::Lingering => LINGER,
-            Stage::Ending => PATIENCE,
+        let allowed = match request.status() {
+            Status::Waiting => START,
+            Status::Running(_) => request.limits.timeout?,
+            Status::Lingering => LINGER,
+            Status::Ending => GRACE_PERIOD,
         };
         self.since.checked_add(allowed)
     }
@@ -123,18 +123,18 @@ impl Progress {
         self.since = Instant::now();
         let current = self.current();
         let request = self.requests.get_mut(current).ok_or(Broken::Silent)?;
-        match request.stage() {
-            Stage::Running(pid) => {
+        match request.status() {
+            Status::Running(pid) => {
                 request.output.timed_out = true;
                 Ok(vec![Order::Stop(pid)])
             }
-            Stage::Lingering => {
+            Status::Lingering => {
                 request.released = true;
                 let relays = request.relays.into_iter().zip(self.cursors);
                 let open = relays.filter_map(|(pid, cursor)| pid.filter(|_| cursor == current));
                 Ok(open.map(Order::Release).collect())
             }
-            Stage::Waiting | Stage::Ending => Err(Broken::Silent),
+            Status::Waiting | Status::Ending => Err(Broken::Silent),
         }
     }
 
@@ -143,7 +143,7 @@ impl Progress {
     }
 }
 
-enum Stage {
+enum Status {
     Waiting,
     Running(u32),
     /// The script has exited, but something holds its output open.
@@ -152,13 +152,13 @@ enum Stage {
 }
 
 impl Running {
-    fn stage(&self) -> Stage {
+    fn status(&self) -> Status {
         match (self.pid, self.exited) {
-            (_, [true, true]) if !self.released => Stage::Lingering,
-            (_, [true, true]) => Stage::Ending,
-            _ if self.output.timed_out => Stage::Ending,
-            (Some(pid), _) => Stage::Running(pid),
-            (None, _) => Stage::Waiting,
+            (_, [true, true]) if !self.released => Status::Lingering,
+            (_, [true, true]) => Status::Ending,
+            _ if self.output.timed_out => Status::Ending,
+            (Some(pid), _) => Status::Running(pid),
+            (None, _) => Status::Waiting,
         }
     }
 

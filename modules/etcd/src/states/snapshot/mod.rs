@@ -10,7 +10,7 @@ use saltern_contract::{Args, Change, Decision, Facts, Halt, Kind, Observed, Sign
 use saltern_model::Diagnostic;
 
 use super::{Setting, state};
-use crate::survey::Depth;
+use crate::status::Depth;
 use download::Download;
 use stored::{Found, Stored};
 
@@ -56,8 +56,8 @@ fn decide(wanted: &Wanted, setting: &Setting, facts: &Facts) -> Observed<Decisio
         }
         Found::Snapshot { .. } | Found::Nothing => {}
     }
-    let survey = setting.survey(facts, Depth::Endpoints)?;
-    let voters = survey.reports.iter().filter(|report| !report.status.is_learner);
+    let status = setting.status(facts, Depth::Endpoints)?;
+    let voters = status.reports.iter().filter(|report| !report.status.is_learner);
     let source = voters.min_by_key(|report| !report.follows_a_leader());
     let source = source.ok_or_else(|| Halt::refuse("put a voting member under `endpoints`"))?;
     let warning = match source.follows_a_leader() {
@@ -66,8 +66,8 @@ fn decide(wanted: &Wanted, setting: &Setting, facts: &Facts) -> Observed<Decisio
     };
     let what = format!("a snapshot of {} to {shown} on this machine{warning}", source.url);
     let download = Download { access: setting.access.clone(), url: source.url.clone(), to: stored };
-    let plan = Change::new(format!("would save {what}"), format!("saved and verified {what}"));
-    Ok(plan.change("snapshot", shown.to_string()).action(download).into())
+    let change = Change::new(format!("would save {what}"), format!("saved and verified {what}"));
+    Ok(change.change("snapshot", shown.to_string()).action(download).into())
 }
 
 fn describe(age: Duration) -> String {

@@ -56,10 +56,10 @@ impl State for Present {
             None => vec![pull(&missing, &host, &named)],
         };
         let names = missing.join(", ");
-        let plan = Change::new(format!("would fetch {names}"), "fetched the images");
-        let plan =
-            scripts.into_iter().fold(plan.change("images", Value::list(missing)), Change::action);
-        Ok(plan.then_confirm().into())
+        let change = Change::new(format!("would fetch {names}"), "fetched the images");
+        let change =
+            scripts.into_iter().fold(change.change("images", Value::list(missing)), Change::action);
+        Ok(change.then_confirm().into())
     }
 }
 

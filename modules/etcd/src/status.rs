@@ -11,7 +11,7 @@ use crate::member::{Id, Member};
 use crate::url::Url;
 
 #[derive(Clone, Debug)]
-pub struct Survey {
+pub struct ClusterStatus {
     pub cluster: Id,
     pub members: Vec<Member>,
     /// The endpoints' first, in the order given.
@@ -23,13 +23,13 @@ pub struct Survey {
 #[derive(Clone, Debug)]
 pub struct Report {
     pub url: Url,
-    pub status: Status,
+    pub status: EndpointStatus,
     /// Why it is not healthy, if that was asked.
-    ailment: Option<String>,
+    health_problem: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
-pub struct Status {
+pub struct EndpointStatus {
     pub header: Header,
     #[serde(default)]
     pub version: String,
@@ -55,53 +55,56 @@ pub enum Depth {
 }
 
 #[derive(Clone, Debug)]
-pub struct Inquiry {
+pub struct StatusQuery {
     pub access: Access,
     pub depth: Depth,
 }
 
 /// Nothing answered, for a reason that may pass.
 #[derive(Clone, Debug)]
-pub struct Silence(pub String);
+pub struct Unreachable(pub String);
 
-impl From<Silence> for Failure {
-    fn from(Silence(causes): Silence) -> Self {
+impl From<Unreachable> for Failure {
+    fn from(Unreachable(causes): Unreachable) -> Self {
         Self::new(format!("{causes}; start etcd, or list another member under `endpoints`"))
     }
 }
 
 #[async_trait]
-impl LiveQuestion for Inquiry {
-    type Answer = Result<Survey, Silence>;
+impl LiveQuestion for StatusQuery {
+    type Answer = Result<ClusterStatus, Unreachable>;
 
     async fn ask(&self, reader: &Reader) -> Result<Self::Answer, Failure> {
         self.ask_with(&Client::new(reader, &self.access).await?).await
     }
 }
 
-impl Inquiry {
-    pub async fn ask_with(&self, client: &Client<'_>) -> Result<Result<Survey, Silence>, Failure> {
+impl StatusQuery {
+    pub async fn ask_with(
+        &self,
+        client: &Client<'_>,
+    ) -> Result<Result<ClusterStatus, Unreachable>, Failure> {
         let (members, reports, silent) = (Vec::new(), Vec::new(), Vec::new());
-        let mut survey = Survey { cluster: Id::default(), members, reports, silent };
-        survey.visit(client, self.access.endpoints.clone(), self.depth).await?;
-        if !survey.list_members(client).await? {
-            return survey.silence().map(Err);
+        let mut status = ClusterStatus { cluster: Id::default(), members, reports, silent };
+        status.visit(client, self.access.endpoints.clone(), self.depth).await?;
+        if !status.list_members(client).await? {
+            return status.silence().map(Err);
         }
         if self.depth >= Depth::Members {
-            let unheard = survey.members.iter().filter(|member| survey.report(member.id).is_none());
+            let unheard = status.members.iter().filter(|member| status.report(member.id).is_none());
             let urls = unheard.flat_map(Member::clients);
             let urls = urls.filter(|url| !self.access.endpoints.contains(url)).collect();
-            let heard_leader = survey.leader().is_some();
-            survey.visit(client, urls, self.depth).await?;
-            if !heard_leader && survey.leader().is_some() {
-                survey.list_members(client).await?;
+            let heard_leader = status.leader().is_some();
+            status.visit(client, urls, self.depth).await?;
+            if !heard_leader && status.leader().is_some() {
+                status.list_members(client).await?;
             }
         }
-        Ok(Ok(survey))
+        Ok(Ok(status))
     }
 }
 
-impl Survey {
+impl ClusterStatus {
     pub fn member(&self, id: Id) -> Option<&Member> {
         self.members.iter().find(|member| member.id == id)
     }
@@ -131,7 +134,7 @@ impl Survey {
     pub fn fault(&self, member: &Member) -> Option<String> {
         let cause = match self.report(member.id) {
             Some(report) if !report.follows_a_leader() => "has no leader".to_owned(),
-            Some(report) => format!("is unhealthy: {}", report.ailment.as_ref()?),
+            Some(report) => format!("is unhealthy: {}", report.health_problem.as_ref()?),
             None if !member.has_started() => "has never started".to_owned(),
             None => {
                 let is_its = |url: &Url| member.clients().any(|client| client == *url);
@@ -212,13 +215,13 @@ impl Survey {
         Ok(false)
     }
 
-    fn silence(&self) -> Result<Silence, Failure> {
+    fn silence(&self) -> Result<Unreachable, Failure> {
         let causes = self.silent.iter().map(|(url, error)| format!("{url}: {error}"));
         let causes =
             format!("could not ask etcd at {}", causes.collect::<Vec<_>>().join(", or at "));
         match self.silent.iter().all(|(_, error)| matches!(error, CallError::Lasting(_))) {
             true => Err(Failure::new(causes)),
-            false => Ok(Silence(causes)),
+            false => Ok(Unreachable(causes)),
         }
     }
 }
@@ -242,14 +245,14 @@ impl Report {
 
     async fn fetch(client: &Client<'_>, url: &Url, depth: Depth) -> Result<Self, CallError> {
         let status = client.read(url, "maintenance/status").await?;
-        let mut report = Self { url: url.clone(), status, ailment: None };
+        let mut report = Self { url: url.clone(), status, health_problem: None };
         if depth < Depth::Health || !report.follows_a_leader() {
             return Ok(report);
         }
         if !report.status.errors.is_empty() {
-            report.ailment = Some(report.status.errors.join(", ").trim().to_owned());
+            report.health_problem = Some(report.status.errors.join(", ").trim().to_owned());
         } else if !report.status.is_learner {
-            report.ailment = match client.check_health(url).await {
+            report.health_problem = match client.check_health(url).await {
                 Err(lost @ CallError::HostLost(_)) => return Err(lost),
                 verdict => verdict.err().map(|error| error.to_string()),
             };

@@ -11,7 +11,7 @@ use saltern_transport::kube::{ApiError, ClusterReader, Resource, Selector};
 use crate::kinds::{self, Wanted};
 
 #[derive(Clone, Debug)]
-pub struct Survey {
+pub struct PodQuery {
     pub node: String,
     pub pod_selector: Option<String>,
     pub rules: Rules,
@@ -30,7 +30,7 @@ impl Findings {
     }
 }
 
-impl Survey {
+impl PodQuery {
     pub async fn pods(&self, cluster: &ClusterReader) -> Result<Vec<Pod>, ApiError> {
         let fields = Some(format!("spec.nodeName={}", self.node));
         let selector = Selector { namespace: None, labels: self.pod_selector.clone(), fields };
@@ -57,7 +57,7 @@ impl Survey {
 }
 
 #[async_trait]
-impl LiveQuestion for Survey {
+impl LiveQuestion for PodQuery {
     type Answer = Findings;
 
     async fn ask(&self, reader: &Reader) -> Result<Findings, Failure> {

@@ -3,7 +3,7 @@
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 
-use clap::{ArgAction, Args, Parser,  ValueEnum};
+use clap::{ArgAction, Args, Parser, ValueEnum};
 use saltern_engine::Settings;
 use saltern_model::Value;
 

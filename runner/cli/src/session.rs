@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::procedures::MODULES;
 use clap::ValueEnum;
-use saltern_engine::{ExtraModules, Fleet, Project, Settings, Surroundings};
+use saltern_engine::{Environment, ExtraModules, Fleet, Project, Settings};
 use saltern_model::{Code, Diagnostic};
 use secrecy::SecretString;
 use tokio::signal::unix::{SignalKind, signal};
@@ -67,9 +67,9 @@ impl Session {
         Ok(Self { project, printer, progress })
     }
 
-    pub fn surroundings(&self, dry_run: bool) -> Surroundings {
+    pub fn environment(&self, dry_run: bool) -> Environment {
         let (progress, password) = (self.progress.clone(), OnceLock::new());
-        Surroundings {
+        Environment {
             observer: Some(self.progress.clone()),
             sudo_password: Some(Arc::new(move || {
                 password.get_or_init(|| ask_sudo_password(&progress)).clone()
@@ -77,7 +77,7 @@ impl Session {
             stop: stop_on_signal(self.progress.clone()),
             dry_run,
             keeps_inputs: false,
-            notebook: None,
+            lookup_recorder: None,
         }
     }
 
@@ -87,15 +87,15 @@ impl Session {
         dry_run: bool,
         work: impl AsyncFnOnce(&Arc<Fleet>) -> T,
     ) -> Result<T, Status> {
-        self.with_fleet_in(self.surroundings(dry_run), work).await
+        self.with_fleet_in(self.environment(dry_run), work).await
     }
 
     pub async fn with_fleet_in<T>(
         &self,
-        surroundings: Surroundings,
+        environment: Environment,
         work: impl AsyncFnOnce(&Arc<Fleet>) -> T,
     ) -> Result<T, Status> {
-        let fleet = Fleet::new(self.project.clone(), surroundings).await;
+        let fleet = Fleet::new(self.project.clone(), environment).await;
         let fleet = fleet.map_err(|errors| self.printer.refuse(errors))?;
         let done = work(&fleet).await;
         fleet.close().await;

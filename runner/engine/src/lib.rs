@@ -23,21 +23,22 @@ pub use commands::{
     init, modules, show, template_names,
 };
 pub use events::{Event, Observer};
-pub use fleet::{Fleet, RUNNER, Surroundings};
-pub use journal::{Choice, Liveness, Plan, PlannedRelease, PlannedStep, Standing};
+pub use fleet::{Environment, Fleet, RUNNER};
+pub use journal::{Liveness, Override, Plan, PlannedRelease, PlannedStep, StepState};
 pub use orchestration::roll::{
-    Adoption, GroupStatus, GroupView, Preview, RollProcedure, RollRequest, ServerView, adopt, preview, roll,
+    Adoption, GroupStatus, GroupView, Preview, RollProcedure, RollRequest, ServerView, adopt,
+    preview, roll,
 };
 pub use orchestration::{
-    Access, Course, Given, Orchestrated, Procedure, Procedures, Resumption, RunStatus, StepReport,
-    StepStatus, abort, history, orchestrate, resume, status,
+    LockOptions, OptionValues, Orchestrated, Procedure, Procedures, ResumeOptions, RunOptions,
+    RunStatus, StepReport, StepStatus, abort, history, orchestrate, resume, status,
 };
 pub use prepare::parse_call;
-pub use project::{ExtraModules, Project, Settings, Wanted, parse_pillar};
+pub use project::{ExtraModules, Project, ReleaseSelector, Settings, parse_pillar};
 pub use release::{Confirm, Upgrade, UpgradeProcedure, upgrade};
 pub use report::{Answers, Applied, Finding, HostReport, Report, StateReport, Verdict};
 pub use review::{
-    Basis, CheckReport, CheckedHost, DiffReport, DiffedHost, Difference, DifferenceKind,
-    ExpectedDigest, Group, SavedReport, check, diff, save_facts,
+    CheckReport, CheckedHost, DiffReport, DiffedHost, Difference, DifferenceKind, ExpectedDigest,
+    FactSource, Group, SavedReport, check, diff, save_facts,
 };
-pub use saved::Notebook;
+pub use saved::LookupRecorder;

@@ -1,13 +1,12 @@
 //! `saltern apply`
 
+use clap::Args;
+use saltern_engine::{ApplyOptions, Environment, Project};
 
-use clap::{Args};
-use saltern_engine::{ApplyOptions, Project, Surroundings};
-
-use super::{Ended};
+use super::Ended;
 use crate::arguments::{Common, Format};
-use crate::output::{Status};
-use crate::session::{Session};
+use crate::output::Status;
+use crate::session::Session;
 
 #[derive(Args)]
 pub struct Apply {
@@ -26,12 +25,12 @@ pub struct Apply {
 
 pub async fn run(common: &Common, Apply { sls, dry_run, fail_on_change, expect }: Apply) -> Ended {
     let session = Session::open_with(common, &[Format::Markdown], Project::open)?;
-    let surroundings =
-        Surroundings { keeps_inputs: expect.is_some(), ..session.surroundings(dry_run) };
+    let environment =
+        Environment { keeps_inputs: expect.is_some(), ..session.environment(dry_run) };
     let approval = expect.map(|digest| Box::new(saltern_engine::ExpectedDigest(digest)) as _);
     let options = ApplyOptions { sls, approval };
     let report = session
-        .with_fleet_in(surroundings, async |fleet| saltern_engine::apply(fleet, options).await)
+        .with_fleet_in(environment, async |fleet| saltern_engine::apply(fleet, options).await)
         .await?;
     Ok(match session.printer.applied(&report, dry_run) {
         Status::Fine if fail_on_change && report.states().any(|state| state.changed) => {
@@ -40,4 +39,3 @@ pub async fn run(common: &Common, Apply { sls, dry_run, fail_on_change, expect }
         status => status,
     })
 }
-

@@ -1,13 +1,12 @@
 //! `saltern check`
 
+use clap::Args;
+use saltern_engine::Project;
 
-use clap::{Args};
-use saltern_engine::{Project};
-
-use super::{Ended};
+use super::Ended;
 use crate::arguments::{Common, Format};
-use crate::procedures::{PROCEDURES};
-use crate::session::{Session};
+use crate::procedures::PROCEDURES;
+use crate::session::Session;
 
 #[derive(Args)]
 pub struct Check {
@@ -21,7 +20,7 @@ pub struct Check {
 pub async fn run(common: &Common, Check { sls, strict }: Check) -> Ended {
     let session = Session::open_with(common, &Format::FOR_REVIEW, Project::open_untrusted)?;
     let checked =
-        saltern_engine::check(&session.project, PROCEDURES, &session.surroundings(false), &sls)
+        saltern_engine::check(&session.project, PROCEDURES, &session.environment(false), &sls)
             .await;
     let mut checked = checked.map_err(|errors| session.printer.refuse(errors))?;
     if strict {
@@ -29,4 +28,3 @@ pub async fn run(common: &Common, Check { sls, strict }: Check) -> Ended {
     }
     Ok(session.printer.checked(&checked))
 }
-

@@ -1,14 +1,13 @@
 //! `saltern diff`
 
+use clap::Args;
+use saltern_engine::Project;
 
-use clap::{Args};
-use saltern_engine::{Project};
-
-use super::{Ended};
+use super::Ended;
 use crate::arguments::{Common, Format};
-use crate::output::{Status};
-use crate::procedures::{PROCEDURES};
-use crate::session::{Session};
+use crate::output::Status;
+use crate::procedures::PROCEDURES;
+use crate::session::Session;
 
 #[derive(Args)]
 pub struct Diff {
@@ -29,7 +28,7 @@ pub async fn run(common: &Common, Diff { revision, sls, fail_on_change }: Diff) 
         &session.project,
         PROCEDURES,
         flags,
-        &session.surroundings(false),
+        &session.environment(false),
         &revision,
         &sls,
     )
@@ -41,4 +40,3 @@ pub async fn run(common: &Common, Diff { revision, sls, fail_on_change }: Diff) 
         status => status,
     })
 }
-

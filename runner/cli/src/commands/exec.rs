@@ -1,19 +1,18 @@
 //! `saltern exec`
 
+use clap::Args;
 
-use clap::{Args};
-
-use super::{Ended};
-use crate::arguments::{Common};
-use crate::session::{Session};
+use super::Ended;
+use crate::arguments::Common;
+use crate::session::Session;
 
 #[derive(Args)]
 pub struct Exec {
-        /// Such as test.ping or cmd.run; `saltern modules` lists them
-        function: String,
-        /// Values, or key=value. Put `--` before one that starts with a dash
-        #[arg(value_name = "ARG")]
-        arguments: Vec<String>,
+    /// Such as test.ping or cmd.run; `saltern modules` lists them
+    function: String,
+    /// Values, or key=value. Put `--` before one that starts with a dash
+    #[arg(value_name = "ARG")]
+    arguments: Vec<String>,
 }
 
 pub async fn run(common: &Common, Exec { function, arguments }: Exec) -> Ended {
@@ -23,4 +22,3 @@ pub async fn run(common: &Common, Exec { function, arguments }: Exec) -> Ended {
         session.with_fleet(false, async |fleet| saltern_engine::exec(fleet, call).await).await?;
     Ok(session.printer.answers(&report))
 }
-

@@ -1,14 +1,14 @@
 //! `saltern facts`
 
-use std::path::{PathBuf};
+use std::path::PathBuf;
 
-use clap::{Subcommand};
-use saltern_engine::{Surroundings};
+use clap::Subcommand;
+use saltern_engine::Environment;
 
-use super::{Ended};
-use crate::arguments::{Common};
-use crate::procedures::{PROCEDURES};
-use crate::session::{Session};
+use super::Ended;
+use crate::arguments::Common;
+use crate::procedures::PROCEDURES;
+use crate::session::Session;
 
 #[derive(Subcommand)]
 pub enum Facts {
@@ -22,12 +22,11 @@ pub enum Facts {
 pub async fn run(common: &Common, Facts::Save { into }: Facts) -> Ended {
     let session = Session::open(common)?;
     // Beside the project, unless the shell's own folder has it already.
-    let folder =
-        if into.exists() { into } else { session.project.settings.folder.join(into) };
-    let surroundings =
-        Surroundings { notebook: Some(Default::default()), ..session.surroundings(false) };
+    let folder = if into.exists() { into } else { session.project.settings.folder.join(into) };
+    let environment =
+        Environment { lookup_recorder: Some(Default::default()), ..session.environment(false) };
     let saved = session
-        .with_fleet_in(surroundings, async |fleet| {
+        .with_fleet_in(environment, async |fleet| {
             saltern_engine::save_facts(fleet, PROCEDURES, &folder).await
         })
         .await?;

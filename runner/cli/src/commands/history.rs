@@ -1,16 +1,18 @@
 //! `saltern history`
 
-
-
-use super::{Ended};
-use super::run_flags::{ReadFlags};
-use crate::arguments::{Common};
-use crate::output::{RunPrinter};
-use crate::procedures::{PROCEDURES};
-use crate::session::{Session};
+use super::Ended;
+use super::run_flags::ReadFlags;
+use crate::arguments::Common;
+use crate::output::RunPrinter;
+use crate::procedures::PROCEDURES;
+use crate::session::Session;
 
 pub async fn run(common: &Common, flags: ReadFlags) -> Ended {
-let session = Session::open(common)?;
-let (report, runs) = session.with_fleet(true, async |fleet| saltern_engine::history(fleet, PROCEDURES, flags.into()).await).await?;
-Ok(RunPrinter::new(&session.printer, common.place()).history(&report, &runs))
+    let session = Session::open(common)?;
+    let (report, runs) = session
+        .with_fleet(true, async |fleet| {
+            saltern_engine::history(fleet, PROCEDURES, flags.into()).await
+        })
+        .await?;
+    Ok(RunPrinter::new(&session.printer, common.place()).history(&report, &runs))
 }

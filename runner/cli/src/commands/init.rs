@@ -1,10 +1,10 @@
 //! `saltern init`
 
-use std::path::{Path};
+use std::path::Path;
 
-use saltern_model::{Diagnostic};
+use saltern_model::Diagnostic;
 
-use super::{Ended};
+use super::Ended;
 use crate::arguments::{Common, Format};
 use crate::output::{self, Printer, Status};
 

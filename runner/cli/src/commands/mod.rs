@@ -68,22 +68,22 @@ pub enum Command {
 }
 
 pub async fn dispatch(Arguments { command, common }: Arguments) -> Status {
-let ended = match command {
-Command::Apply(flags) => apply::run(&common, flags).await,
-Command::Show(flags) => show::run(&common, flags).await,
-Command::Exec(flags) => exec::run(&common, flags).await,
-Command::Modules(flags) => modules::run(&common, flags).await,
-Command::Check(flags) => check::run(&common, flags).await,
-Command::Diff(flags) => diff::run(&common, flags).await,
-Command::Facts(flags) => facts::run(&common, flags).await,
-Command::Orchestrate(flags) => orchestrate::run(&common, flags).await,
-Command::Upgrade(flags) => upgrade::run(&common, *flags).await,
-Command::Status(flags) => status::run(&common, flags).await,
-Command::Resume(flags) => resume::run(&common, flags).await,
-Command::Abort(flags) => abort::run(&common, flags).await,
-Command::History(flags) => history::run(&common, flags).await,
-Command::Roll(flags) => roll::run(&common, *flags).await,
-Command::Init => init::run(&common),
+    let ended = match command {
+        Command::Apply(flags) => apply::run(&common, flags).await,
+        Command::Show(flags) => show::run(&common, flags).await,
+        Command::Exec(flags) => exec::run(&common, flags).await,
+        Command::Modules(flags) => modules::run(&common, flags).await,
+        Command::Check(flags) => check::run(&common, flags).await,
+        Command::Diff(flags) => diff::run(&common, flags).await,
+        Command::Facts(flags) => facts::run(&common, flags).await,
+        Command::Orchestrate(flags) => orchestrate::run(&common, flags).await,
+        Command::Upgrade(flags) => upgrade::run(&common, *flags).await,
+        Command::Status(flags) => status::run(&common, flags).await,
+        Command::Resume(flags) => resume::run(&common, flags).await,
+        Command::Abort(flags) => abort::run(&common, flags).await,
+        Command::History(flags) => history::run(&common, flags).await,
+        Command::Roll(flags) => roll::run(&common, *flags).await,
+        Command::Init => init::run(&common),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "saltern", &mut script);
@@ -100,4 +100,3 @@ Command::Init => init::run(&common),
     };
     ended.unwrap_or_else(|status| status)
 }
-

@@ -1,35 +1,43 @@
 //! `saltern orchestrate`
 
+use clap::Args;
 
-use clap::{Args};
-
-use super::{Ended};
-use super::run_flags::{CourseFlags};
-use crate::arguments::{Common};
+use super::Ended;
+use super::run_flags::RunFlags;
+use crate::arguments::Common;
 use crate::output::{RunPrinter, Status};
-use crate::procedures::{PROCEDURES};
-use crate::session::{Session};
+use crate::procedures::PROCEDURES;
+use crate::session::Session;
 
 #[derive(Args)]
 pub struct Orchestrate {
-        /// The orchestration file, such as `orch.deploy`
-        sls: String,
-        /// Show what every step would change, and write nothing
-        #[arg(long, short = 'n')]
-        dry_run: bool,
-        /// Exit with 3 if the dry run finds changes
-        #[arg(long, requires = "dry_run")]
-        fail_on_change: bool,
-        #[command(flatten)]
-        course: CourseFlags,
+    /// The orchestration file, such as `orch.deploy`
+    sls: String,
+    /// Show what every step would change, and write nothing
+    #[arg(long, short = 'n')]
+    dry_run: bool,
+    /// Exit with 3 if the dry run finds changes
+    #[arg(long, requires = "dry_run")]
+    fail_on_change: bool,
+    #[command(flatten)]
+    run_options: RunFlags,
 }
 
-pub async fn run(common: &Common, Orchestrate { sls, dry_run, fail_on_change, course }: Orchestrate) -> Ended {
-let session = Session::open(common)?;
-let sls = sls.split(',').map(String::from).collect();
-let done = session.with_fleet(dry_run, async |fleet| saltern_engine::orchestrate(fleet, PROCEDURES, sls, course.into()).await).await?;
-Ok(match RunPrinter::new(&session.printer, common.place()).orchestrated(&done, dry_run) {
-Status::Fine if fail_on_change && done.steps.iter().any(|step| step.changed) => Status::Pending,
-status => status,
-})
+pub async fn run(
+    common: &Common,
+    Orchestrate { sls, dry_run, fail_on_change, run_options }: Orchestrate,
+) -> Ended {
+    let session = Session::open(common)?;
+    let sls = sls.split(',').map(String::from).collect();
+    let done = session
+        .with_fleet(dry_run, async |fleet| {
+            saltern_engine::orchestrate(fleet, PROCEDURES, sls, run_options.into()).await
+        })
+        .await?;
+    Ok(match RunPrinter::new(&session.printer, common.place()).orchestrated(&done, dry_run) {
+        Status::Fine if fail_on_change && done.steps.iter().any(|step| step.changed) => {
+            Status::Pending
+        }
+        status => status,
+    })
 }

@@ -3,11 +3,11 @@
 use crate::procedures::PROCEDURES;
 use clap::{Args, Subcommand};
 use jiff::SignedDuration;
-use saltern_engine::{Access, Adoption, RollRequest, Verdict};
+use saltern_engine::{Adoption, LockOptions, RollRequest, Verdict};
 use saltern_model::Code;
 
-use crate::arguments::{Common, Format};
 use super::Ended;
+use crate::arguments::{Common, Format};
 use crate::output::{self, RunPrinter, Status};
 use crate::session::Session;
 
@@ -161,8 +161,13 @@ pub async fn run(common: &Common, mut flags: Roll) -> Ended {
         if printer.format == Format::Text && preview.report.verdict() == Verdict::Fine {
             session.progress.say(&output::roll_table(&preview, printer.verbose));
         }
-        saltern_engine::roll(fleet, PROCEDURES, preview, Access { take_over, no_cluster: false })
-            .await
+        saltern_engine::roll(
+            fleet,
+            PROCEDURES,
+            preview,
+            LockOptions { take_over, no_cluster: false },
+        )
+        .await
     });
     Ok(RunPrinter::new(printer, common.place()).orchestrated(&done.await?, false))
 }

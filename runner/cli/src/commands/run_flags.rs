@@ -1,10 +1,8 @@
 //! The flags that the commands of long runs share.
 
-
-use clap::{Args};
+use clap::Args;
 use jiff::{SignedDuration, Timestamp};
-use saltern_engine::{Access, Course, Given};
-
+use saltern_engine::{LockOptions, OptionValues, RunOptions};
 
 #[derive(Args)]
 pub struct OptionFlags {
@@ -21,7 +19,7 @@ fn parse_option(text: &str) -> Result<(String, String), String> {
     Ok((key.trim().replace('-', "_"), value.into()))
 }
 
-impl From<OptionFlags> for Given {
+impl From<OptionFlags> for OptionValues {
     fn from(OptionFlags { set, reason }: OptionFlags) -> Self {
         Self { values: set, reason }
     }
@@ -44,7 +42,7 @@ pub struct AccessFlags {
 }
 
 #[derive(Args)]
-pub struct CourseFlags {
+pub struct RunFlags {
     /// Run this stage alone; repeat it for several
     #[arg(long, value_name = "STAGE", alias = "stage")]
     only: Vec<String>,
@@ -58,7 +56,7 @@ pub struct CourseFlags {
     #[arg(long, value_name = "HOST")]
     last: Vec<String>,
     #[command(flatten)]
-    access: AccessFlags,
+    lock_options: AccessFlags,
 }
 
 fn parse_deadline(text: &str) -> Result<Timestamp, String> {
@@ -69,21 +67,20 @@ fn parse_deadline(text: &str) -> Result<Timestamp, String> {
     })
 }
 
-impl From<ReadFlags> for Access {
+impl From<ReadFlags> for LockOptions {
     fn from(ReadFlags { no_cluster }: ReadFlags) -> Self {
         Self { no_cluster, take_over: false }
     }
 }
 
-impl From<AccessFlags> for Access {
+impl From<AccessFlags> for LockOptions {
     fn from(AccessFlags { take_over, read }: AccessFlags) -> Self {
         Self { take_over, ..read.into() }
     }
 }
 
-impl From<CourseFlags> for Course {
-    fn from(CourseFlags { only, until, deadline, last, access }: CourseFlags) -> Self {
-        Self { only, until, deadline, last, access: access.into() }
+impl From<RunFlags> for RunOptions {
+    fn from(RunFlags { only, until, deadline, last, lock_options }: RunFlags) -> Self {
+        Self { only, until, deadline, last, lock_options: lock_options.into() }
     }
 }
-

@@ -1,19 +1,18 @@
 //! `saltern show`
 
-
 use clap::{Args, ValueEnum};
-use saltern_engine::{Subject};
+use saltern_engine::Subject;
 
-use super::{Ended};
-use crate::arguments::{Common};
+use super::Ended;
+use crate::arguments::Common;
 use crate::output::{self};
-use crate::session::{Session};
+use crate::session::Session;
 
 #[derive(Args)]
 pub struct Show {
-        subject: ShowSubject,
-        /// For `states`: the SLS files [default: the top file's]
-        sls: Vec<String>,
+    subject: ShowSubject,
+    /// For `states`: the SLS files [default: the top file's]
+    sls: Vec<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -36,7 +35,7 @@ impl From<ShowSubject> for Subject {
 }
 
 pub async fn run(common: &Common, Show { subject, sls }: Show) -> Ended {
-let subject = Subject::from(subject);
+    let subject = Subject::from(subject);
     let session = Session::open(common)?;
     if subject != Subject::States && !sls.is_empty() {
         let warning = format!("warning: the {} is the same for every SLS", subject.key());
@@ -47,4 +46,3 @@ let subject = Subject::from(subject);
         .await?;
     Ok(session.printer.answers(&report))
 }
-

@@ -1,16 +1,18 @@
 //! `saltern status`
 
-
-
-use super::{Ended};
-use super::run_flags::{ReadFlags};
-use crate::arguments::{Common};
-use crate::output::{RunPrinter};
-use crate::procedures::{PROCEDURES};
-use crate::session::{Session};
+use super::Ended;
+use super::run_flags::ReadFlags;
+use crate::arguments::Common;
+use crate::output::RunPrinter;
+use crate::procedures::PROCEDURES;
+use crate::session::Session;
 
 pub async fn run(common: &Common, flags: ReadFlags) -> Ended {
-let session = Session::open(common)?;
-let found = session.with_fleet(true, async |fleet| saltern_engine::status(fleet, PROCEDURES, flags.into()).await).await?;
-Ok(RunPrinter::new(&session.printer, common.place()).status(&found))
+    let session = Session::open(common)?;
+    let found = session
+        .with_fleet(true, async |fleet| {
+            saltern_engine::status(fleet, PROCEDURES, flags.into()).await
+        })
+        .await?;
+    Ok(RunPrinter::new(&session.printer, common.place()).status(&found))
 }

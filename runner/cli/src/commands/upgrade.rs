@@ -1,20 +1,20 @@
 //! `saltern upgrade`
 
-use std::io::{IsTerminal};
-use std::path::{PathBuf};
-use std::sync::{Arc};
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::{Args, Subcommand};
-use saltern_engine::{Applied, Confirm, Course, Plan, Report, Upgrade, Wanted};
+use saltern_engine::{Applied, Confirm, Plan, ReleaseSelector, Report, RunOptions, Upgrade};
 use saltern_model::{Code, Diagnostic};
-use tokio_util::sync::{CancellationToken};
+use tokio_util::sync::CancellationToken;
 
-use super::{Ended};
-use super::run_flags::{CourseFlags, OptionFlags, ReadFlags};
-use crate::arguments::{Common};
+use super::Ended;
+use super::run_flags::{OptionFlags, ReadFlags, RunFlags};
+use crate::arguments::Common;
 use crate::output::{self, RunPrinter};
-use crate::procedures::{PROCEDURES};
-use crate::session::{Session};
+use crate::procedures::PROCEDURES;
+use crate::session::Session;
 
 pub const HELP: &str = "\
 Examples:
@@ -25,11 +25,11 @@ Examples:
 
 #[derive(Args)]
 pub struct UpgradeFlags {
-        #[command(subcommand)]
-        command: Option<UpgradeCommand>,
-        /// The version; with no command, this shows the plan
-        #[arg(long, value_name = "VERSION")]
-        to: Option<String>,
+    #[command(subcommand)]
+    command: Option<UpgradeCommand>,
+    /// The version; with no command, this shows the plan
+    #[arg(long, value_name = "VERSION")]
+    to: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -55,7 +55,7 @@ enum UpgradeCommand {
         #[arg(long, short)]
         yes: bool,
         #[command(flatten)]
-        course: CourseFlags,
+        run_options: RunFlags,
     },
 }
 
@@ -80,7 +80,7 @@ struct ReleaseFlags {
 impl From<ReleaseFlags> for Upgrade {
     fn from(ReleaseFlags { to, release, product, from, options }: ReleaseFlags) -> Self {
         Self {
-            wanted: Wanted { to, release, product },
+            selector: ReleaseSelector { to, release, product },
             from,
             options: options.into(),
             ..Self::default()
@@ -89,21 +89,26 @@ impl From<ReleaseFlags> for Upgrade {
 }
 
 pub async fn run(common: &Common, UpgradeFlags { command, to }: UpgradeFlags) -> Ended {
-let session = Session::open(common)?;
-let (dry_run, mut upgrade) = command.map_or_else(|| (true, Upgrade::default()), |it| upgrade_of(it, &session));
-upgrade.wanted.to = upgrade.wanted.to.or(to);
-let done = session.with_fleet(dry_run, async |fleet| saltern_engine::upgrade(fleet, PROCEDURES, upgrade).await).await?;
-Ok(RunPrinter::new(&session.printer, common.place()).orchestrated(&done, dry_run))
+    let session = Session::open(common)?;
+    let (dry_run, mut upgrade) =
+        command.map_or_else(|| (true, Upgrade::default()), |it| upgrade_of(it, &session));
+    upgrade.selector.to = upgrade.selector.to.or(to);
+    let done = session
+        .with_fleet(dry_run, async |fleet| {
+            saltern_engine::upgrade(fleet, PROCEDURES, upgrade).await
+        })
+        .await?;
+    Ok(RunPrinter::new(&session.printer, common.place()).orchestrated(&done, dry_run))
 }
 
 /// Whether it is a dry run, and what to do.
 fn upgrade_of(command: UpgradeCommand, session: &Session) -> (bool, Upgrade) {
     match command {
         UpgradeCommand::Plan { release, out, read } => {
-            let course = Course { access: read.into(), ..Course::default() };
-            (true, Upgrade { save: out, course, ..release.into() })
+            let run_options = RunOptions { lock_options: read.into(), ..RunOptions::default() };
+            (true, Upgrade { save: out, run_options, ..release.into() })
         }
-        UpgradeCommand::Apply { release, plan, yes, course } => {
+        UpgradeCommand::Apply { release, plan, yes, run_options } => {
             let progress = session.progress.clone();
             let confirm: Confirm =
                 Arc::new(move |plan, checked, stop| progress.suspend(|| ask(plan, checked, stop)));
@@ -111,7 +116,7 @@ fn upgrade_of(command: UpgradeCommand, session: &Session) -> (bool, Upgrade) {
                 false,
                 Upgrade {
                     expect: plan,
-                    course: course.into(),
+                    run_options: run_options.into(),
                     confirm: (!yes).then_some(confirm),
                     ..release.into()
                 },

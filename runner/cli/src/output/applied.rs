@@ -6,7 +6,7 @@ use saltern_engine::{Applied, HostReport, RUNNER, Report, StateReport};
 use saltern_model::{Map, Value};
 
 use super::data;
-use super::formats::{Entry, Section, ReportLayout};
+use super::formats::{Entry, ReportLayout, Section};
 use super::text::{
     BOLD, CYAN, DIM, GREEN, RED, YELLOW, brief, count, harmless, indent, paint, some_hosts,
 };

@@ -3,13 +3,13 @@
 mod applied;
 mod data;
 mod findings;
+mod formats;
 mod logging;
 mod modules;
 mod progress;
 mod review;
 mod roll;
 mod runs;
-mod formats;
 mod text;
 
 use std::io::{self, BufWriter, ErrorKind, Write};
@@ -23,12 +23,12 @@ use saltern_model::{Code, Diagnostic};
 use serde::Serialize;
 
 use crate::arguments::Format;
+use formats::ReportLayout;
 pub use logging::start_logging;
 pub use modules::reference;
 pub use progress::Progress;
 pub use roll::roll_table;
 pub use runs::{RunPrinter, outline};
-use formats::ReportLayout;
 pub use text::harmless;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,7 +74,7 @@ impl Printer {
         }
         let summary = vec!["The input was refused before anything could be looked at.".into()];
         let (findings, sections, passed) = (report.findings(), Vec::new(), Vec::new());
-        self.formats(
+        self.for_review(
             &report,
             &report,
             ReportLayout { title: "saltern".into(), findings, sections, summary, passed },
@@ -83,17 +83,17 @@ impl Printer {
 
     pub fn applied(&self, report: &Report<Applied>, dry_run: bool) -> Status {
         if self.format.is_for_review() {
-            return self.formats(report, report, applied::formats(report, dry_run));
+            return self.for_review(report, report, applied::layout(report, dry_run));
         }
         self.report(report, || applied::describe(report, dry_run, self.verbose))
     }
 
     pub fn checked(&self, checked: &CheckReport) -> Status {
-        self.formats(&checked.report, checked, review::checked(checked, self.verbose))
+        self.for_review(&checked.report, checked, review::checked(checked, self.verbose))
     }
 
     pub fn diffed(&self, diffed: &DiffReport) -> Status {
-        self.formats(&diffed.report, diffed, review::diffed(diffed))
+        self.for_review(&diffed.report, diffed, review::diffed(diffed))
     }
 
     pub fn saved(&self, report: &Report<SavedReport>, folder: &str) -> Status {
@@ -101,7 +101,12 @@ impl Printer {
     }
 
     /// In a review the findings are the results, so they go to standard output.
-    fn formats<T>(&self, report: &Report<T>, document: &impl Serialize, formats: ReportLayout) -> Status {
+    fn for_review<T>(
+        &self,
+        report: &Report<T>,
+        document: &impl Serialize,
+        layout: ReportLayout,
+    ) -> Status {
         let status = report.verdict().into();
         match self.format {
             Format::Json => print_json(document, status),
@@ -109,9 +114,9 @@ impl Printer {
                 let findings = findings::each(report, self.project.as_deref())
                     .into_iter()
                     .map(|one| one + "\n");
-                print(&(findings.collect::<String>() + &formats.write(Format::Text)), status)
+                print(&(findings.collect::<String>() + &layout.write(Format::Text)), status)
             }
-            other => print(&formats.write(other), status),
+            other => print(&layout.write(other), status),
         }
     }
 

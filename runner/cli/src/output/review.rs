@@ -1,12 +1,12 @@
 //! What `check`, `diff` and `facts save` have to say.
 
 use saltern_engine::{
-    Basis, CheckReport, DiffReport, Difference, DifferenceKind, Report, SavedReport,
+    CheckReport, DiffReport, Difference, DifferenceKind, FactSource, Report, SavedReport,
 };
 use saltern_model::Code;
 
 use super::applied::title;
-use super::formats::{Entry, Section, ReportLayout};
+use super::formats::{Entry, ReportLayout, Section};
 use super::text::{CYAN, GREEN, RED, YELLOW, count, harmless, some_hosts};
 
 const MOST_BRANCHES_LISTED: usize = 10;
@@ -115,10 +115,10 @@ fn entry(difference: &Difference) -> Entry {
     Entry { style, word, title: title(&function, &id, &name), position, notes, diffs }
 }
 
-fn basis(basis: &Basis) -> String {
+fn basis(basis: &FactSource) -> String {
     match basis {
-        Basis::Profiles => "The hosts are built-in profiles; `saltern facts save DIR` and --facts DIR put yours in their place.".into(),
-        Basis::Saved { folder, saved_on, age_days, edited } => {
+        FactSource::Profiles => "The hosts are built-in profiles; `saltern facts save DIR` and --facts DIR put yours in their place.".into(),
+        FactSource::Saved { folder, saved_on, age_days, edited } => {
             let age = count(usize::try_from(*age_days).unwrap_or(0), "day");
             let flag = if *edited == Some(true) { "\nThis change edits those facts: review them too." } else { "" };
             format!("The facts in {folder} are {age} old, saved on {saved_on}.{flag}")

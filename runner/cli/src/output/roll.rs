@@ -11,7 +11,7 @@ const HEADINGS: [&str; 8] =
 impl Printer {
     pub fn roll_preview(&self, preview: &Preview) -> Status {
         self.document(preview, &preview.report, || match preview.report.verdict() {
-            Verdict::Fine => format!("{}\n{}", roll_table(preview, self.verbose), ending(preview)),
+            Verdict::Fine => format!("{}\n{}", roll_table(preview, self.verbose), result(preview)),
             _ => String::new(),
         })
     }
@@ -29,8 +29,10 @@ pub fn roll_table(preview: &Preview, verbose: bool) -> String {
     };
     let mut text = paint(BOLD, &line(HEADINGS.map(String::from))) + "\n";
     for group in &preview.groups {
-        text += &(paint(if group.status == GroupStatus::Ready { GREEN } else { YELLOW }, &line(cells(group)))
-            + "\n");
+        text += &(paint(
+            if group.status == GroupStatus::Ready { GREEN } else { YELLOW },
+            &line(cells(group)),
+        ) + "\n");
     }
     for group in &preview.groups {
         let servers = group.servers.iter().filter_map(|server| remark(server, verbose));
@@ -59,14 +61,16 @@ fn remark(server: &ServerView, verbose: bool) -> Option<String> {
     Some(format!("{}: {said}", server.name))
 }
 
-fn ending(preview: &Preview) -> String {
+fn result(preview: &Preview) -> String {
     let unfinished = preview.unfinished.iter().map(|run| {
         harmless(&format!(
             "Run {run}, a roll, has not finished; `saltern status` shows where it stands.\n"
         ))
     });
-    let is_only_unwell =
-        preview.groups.iter().all(|group| [GroupStatus::Ready, GroupStatus::NotReady].contains(&group.status));
+    let is_only_unwell = preview
+        .groups
+        .iter()
+        .all(|group| [GroupStatus::Ready, GroupStatus::NotReady].contains(&group.status));
     let next = match () {
         () if !preview.obstacles.is_empty() => {
             "Next: mend what the warnings say; until then --yes is refused."

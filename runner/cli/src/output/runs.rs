@@ -3,8 +3,8 @@
 use anstyle::Style;
 use indexmap::IndexMap;
 use saltern_engine::{
-    Applied, Liveness, Orchestrated, Plan, PlannedRelease, Report, RunStatus, Standing, StepReport,
-    StepStatus, Verdict,
+    Applied, Liveness, Orchestrated, Plan, PlannedRelease, Report, RunStatus, StepReport,
+    StepState, StepStatus, Verdict,
 };
 use serde::Serialize;
 
@@ -47,7 +47,7 @@ impl<'a> RunPrinter<'a> {
             }
             text += &note(done);
             match &done.run {
-                Some(run) => text + &self.ending(run),
+                Some(run) => text + &self.result(run),
                 None if dry_run && !done.steps.is_empty() => {
                     let fine = is_on_nodes && done.report.verdict() == Verdict::Fine;
                     text.extend(fine.then_some("No check found a problem.\n"));
@@ -82,7 +82,7 @@ impl<'a> RunPrinter<'a> {
                 };
                 text += &harmless(&format!("On {}, {} {fate}.\n", command.host, command.label));
             }
-            text + &note(found) + &lock(run) + &self.ending(run)
+            text + &note(found) + &lock(run) + &self.result(run)
         })
     }
 
@@ -107,7 +107,7 @@ impl<'a> RunPrinter<'a> {
         })
     }
 
-    fn ending(&self, run: &RunStatus) -> String {
+    fn result(&self, run: &RunStatus) -> String {
         let mut text = headline(run) + "\n";
         for (step, why) in run.irreversible.iter().filter(|_| run.state != "done") {
             text += &harmless(&format!("Cannot be undone: {step}: {why}\n"));
@@ -248,23 +248,21 @@ fn step_report(step: &StepReport) -> String {
     text
 }
 
-fn standing(standing: Standing) -> (Style, &'static str) {
-    match standing {
-        Standing::Waiting => (DIM, "not run"),
-        Standing::Started => (CYAN, "started"),
-        Standing::Changed | Standing::Unchanged => (GREEN, "finished"),
-        Standing::Failed => (RED.bold(), "failed"),
-        Standing::Undecided => (YELLOW, "unknown"),
-        Standing::Skipped => (YELLOW, "skipped"),
+fn state(state: StepState) -> (Style, &'static str) {
+    match state {
+        StepState::Waiting => (DIM, "not run"),
+        StepState::Started => (CYAN, "started"),
+        StepState::Changed | StepState::Unchanged => (GREEN, "finished"),
+        StepState::Failed => (RED.bold(), "failed"),
+        StepState::Undecided => (YELLOW, "unknown"),
+        StepState::Skipped => (YELLOW, "skipped"),
     }
 }
 
 fn step_status(step: &StepStatus) -> String {
     let mut groups = IndexMap::<_, Vec<_>>::new();
-    step.hosts
-        .iter()
-        .for_each(|(host, its)| groups.entry(standing(*its).1).or_default().push(host));
-    let (style, word) = standing(step.state);
+    step.hosts.iter().for_each(|(host, its)| groups.entry(state(*its).1).or_default().push(host));
+    let (style, word) = state(step.state);
     if groups.keys().all(|its| *its == word) && step.note.is_empty() {
         return row(
             style,

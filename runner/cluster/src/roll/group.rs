@@ -53,8 +53,9 @@ impl Group {
             places.truncate(most);
             places
         };
-        let is_proven =
-            members.iter().any(|it| it.membership == Membership::Member && !it.is_stale && it.is_serving);
+        let is_proven = members
+            .iter()
+            .any(|it| it.membership == Membership::Member && !it.is_stale && it.is_serving);
         // Until a server of this spec has been seen at work, one is all that is risked.
         let is_single = self.role == Role::ControlPlane || (!is_proven && self.size > 0);
         let (wave, arrivals) = match is_single {
@@ -62,7 +63,8 @@ impl Group {
             false => (self.pace.surge + self.pace.unavailable, usize::MAX),
         };
         // One that has begun to leave and still serves waits until the group can spare it.
-        let mut spent = which(|it| it.membership != Membership::Member && it.is_stale && !it.is_serving);
+        let mut spent =
+            which(|it| it.membership != Membership::Member && it.is_stale && !it.is_serving);
         // etcd takes no member while one is down.
         if self.role == Role::ControlPlane && spent.is_empty() {
             spent = which(|it| it.is_stale && !it.is_serving);
@@ -111,8 +113,12 @@ impl Group {
         new: Usage,
         mut look: impl FnMut(&Move, &[Member]),
     ) {
-        let newcomer =
-            Member { membership: Membership::Joining, is_stale: false, is_serving: false, usage: new };
+        let newcomer = Member {
+            membership: Membership::Joining,
+            is_stale: false,
+            is_serving: false,
+            usage: new,
+        };
         loop {
             let next = self.next(&members);
             let mut places = 0..;

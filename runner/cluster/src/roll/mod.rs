@@ -5,5 +5,5 @@ mod group;
 mod pace;
 
 pub use fingerprint::{Fingerprint, LaterFormat};
-pub use group::{Group, Member, Move, Membership, Usage, peak_demand};
+pub use group::{Group, Member, Membership, Move, Usage, peak_demand};
 pub use pace::{Amount, Pace, PaceError, Role};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use saltern_model::{Code, Diagnostic};
 
-use crate::fleet::{Host, Setback};
+use crate::fleet::{Host, HostError};
 use crate::prepare::{self, Checked, Contradictions, Playbook};
 
 use crate::run::{self, SharedStates};
@@ -118,14 +118,14 @@ async fn check_all(
                 report.record(&host.id, HostReport::default(), false);
                 ready.push((host.clone(), playbook));
             }
-            Err(setback) => {
-                if let Setback::Failed(cause) = &setback {
+            Err(error) => {
+                if let HostError::Failed(cause) = &error {
                     fleet.emit(Event::HostFinished {
                         host: &host.id,
                         error: Some(&fleet.mask(cause)),
                     });
                 }
-                report.set_back(fleet, &host.id, setback);
+                report.record_error(fleet, &host.id, error);
             }
         }
     }
@@ -149,7 +149,7 @@ async fn run_one(
     let finished = match playbook {
         Ok(playbook) => run::run(fleet, host, &playbook, shared, None).await,
         // Other hosts may have been changed by now, so this is a failure and not invalid input.
-        Err(setback) => HostReport::failure(fleet.mask(&setback.describe())),
+        Err(error) => HostReport::failure(fleet.mask(&error.describe())),
     };
     fleet.emit(Event::HostFinished { host: &host.id, error: finished.error.as_deref() });
     *host.facts.lock().await = Default::default();

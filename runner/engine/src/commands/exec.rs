@@ -7,7 +7,7 @@ use saltern_model::{Call, Diagnostic, Position, Value};
 use tokio::task::block_in_place;
 
 use super::{Answer, report_answers};
-use crate::fleet::{Host, Setback};
+use crate::fleet::{Host, HostError};
 use crate::prepare::Preparer;
 use crate::{Answers, Fleet, Report};
 
@@ -25,7 +25,7 @@ pub async fn exec(fleet: &Arc<Fleet>, call: Call) -> Report<Answers> {
         }
     });
     let checks = checks.await;
-    let is_invalid = checks.iter().any(|checked| matches!(checked, Err(Setback::Invalid(_))));
+    let is_invalid = checks.iter().any(|checked| matches!(checked, Err(HostError::Invalid(_))));
     let answers =
         fleet.each(hosts.iter().cloned().zip(checks), |fleet, (host, checked)| async move {
             let (callable, warnings) = checked?;
@@ -43,7 +43,7 @@ async fn check(
     fleet: &Arc<Fleet>,
     host: &Arc<Host>,
     call: &Call,
-) -> Result<(Callable, Vec<Diagnostic>), Setback> {
+) -> Result<(Callable, Vec<Diagnostic>), HostError> {
     let preparer = Preparer::new(fleet, host).await?;
     let nowhere = Position::new("", 0);
     let unplaced = |findings: Vec<Diagnostic>| -> Vec<_> {

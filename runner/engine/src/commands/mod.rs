@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use saltern_model::{Diagnostic, Value};
 
-use crate::fleet::{Host, Setback};
+use crate::fleet::{Host, HostError};
 use crate::{Answers, Fleet, HostReport, Report};
 pub(crate) use apply::apply_to;
 pub use apply::{ApplyOptions, Approval, apply};
@@ -31,10 +31,10 @@ impl<T: Default> Report<T> {
         report
     }
 
-    pub(crate) fn set_back(&mut self, fleet: &Fleet, host: &str, setback: Setback) {
-        let error = match setback {
-            Setback::Failed(cause) => fleet.mask(&cause),
-            Setback::Invalid(diagnostics) => {
+    pub(crate) fn record_error(&mut self, fleet: &Fleet, host: &str, error: HostError) {
+        let error = match error {
+            HostError::Failed(cause) => fleet.mask(&cause),
+            HostError::Invalid(diagnostics) => {
                 self.note(Some(host), diagnostics);
                 "invalid input: see the diagnostics".into()
             }
@@ -44,7 +44,7 @@ impl<T: Default> Report<T> {
 }
 
 /// Asks each targeted host something that changes nothing.
-async fn survey<F>(
+async fn scan<F>(
     fleet: &Arc<Fleet>,
     key: &'static str,
     ask: impl Fn(Arc<Fleet>, Arc<Host>) -> F,
@@ -68,7 +68,7 @@ where
 }
 
 /// A host's answer to `show` or `exec`, and any warnings.
-type Answer = Result<(Value, Vec<Diagnostic>), Setback>;
+type Answer = Result<(Value, Vec<Diagnostic>), HostError>;
 
 /// A report that has each host's answer under `key`.
 fn report_answers(
@@ -86,8 +86,8 @@ fn report_answers(
                 let body = Answers::from([(key, secrets.mask_value(&value))]);
                 report.record(&host.id, HostReport { error: None, body }, false);
             }
-            Err(setback) => {
-                report.set_back(fleet, &host.id, setback);
+            Err(error) => {
+                report.record_error(fleet, &host.id, error);
                 let nothing = if key == "states" { Value::List(Vec::new()) } else { Value::Null };
                 report.hosts.entry(host.id.clone()).or_default().body.insert(key, nothing);
             }

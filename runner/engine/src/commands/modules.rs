@@ -10,8 +10,8 @@ use saltern_playbook::{CatalogEntry, NameKind, catalog};
 use serde::Serialize;
 use tokio::task::block_in_place;
 
-use super::{Answer, survey};
-use crate::fleet::{Host, Stage};
+use super::{Answer, scan};
+use crate::fleet::{Host, Tree};
 use crate::{Answers, Fleet, Project, Report};
 
 /// One usable version of a module.
@@ -162,7 +162,7 @@ pub async fn modules(fleet: &Arc<Fleet>, name: Option<&str>) -> Report<Answers> 
     };
     let names = project.registry.names().filter(|module| is_meant(module, name)).filter(has_choice);
     let names: Arc<[String]> = names.map(String::from).collect();
-    survey(fleet, "modules", |fleet, host| choices(fleet, host, names.clone())).await
+    scan(fleet, "modules", |fleet, host| choices(fleet, host, names.clone())).await
 }
 
 async fn choices(fleet: Arc<Fleet>, host: Arc<Host>, names: Arc<[String]>) -> Answer {
@@ -171,7 +171,7 @@ async fn choices(fleet: Arc<Fleet>, host: Arc<Host>, names: Arc<[String]>) -> An
         .iter()
         .flat_map(|name| registry.versions_of(name))
         .any(|each| !each.requires.is_empty());
-    let functions = if asks_host { Some(host.view(&fleet, Stage::Pillar).await?.1) } else { None };
+    let functions = if asks_host { Some(host.view(&fleet, Tree::Pillar).await?.1) } else { None };
     let choose = |name: &String| {
         let choice = match &functions {
             Some(functions) => functions.choose(name),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use saltern_model::{CompiledState, Diagnostic, Map, Severity, Value, has_errors};
 use tokio::task::block_in_place;
 
-use super::{Answer, survey};
+use super::{Answer, scan};
 use crate::fleet::Host;
 use crate::prepare::Preparer;
 use crate::{Answers, Fleet, Project, Report};
@@ -31,7 +31,7 @@ impl Subject {
 }
 
 pub async fn show(fleet: &Arc<Fleet>, subject: Subject, sls: Vec<String>) -> Report<Answers> {
-    survey(fleet, subject.key(), |fleet, host| {
+    scan(fleet, subject.key(), |fleet, host| {
         let sls = sls.clone();
         async move { look(&fleet, &host, subject, &sls).await }
     })

@@ -22,7 +22,7 @@ const MOST_NESTED_MACROS: usize = 16;
 
 /// What is being rendered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Stage {
+pub(crate) enum Tree {
     /// No host's pillar can be consulted yet.
     Pillar,
     States,
@@ -32,7 +32,7 @@ pub(crate) struct HostFunctions {
     me: Weak<Self>,
     fleet: Arc<Fleet>,
     host: Arc<Host>,
-    stage: Stage,
+    tree: Tree,
     grains: Arc<Value>,
     pillar: Arc<Value>,
     runtime: Handle,
@@ -45,7 +45,7 @@ impl HostFunctions {
     pub(super) fn new(
         fleet: Arc<Fleet>,
         host: Arc<Host>,
-        stage: Stage,
+        tree: Tree,
         grains: Arc<Value>,
         pillar: Arc<Value>,
     ) -> Arc<Self> {
@@ -53,7 +53,7 @@ impl HostFunctions {
             me: me.clone(),
             fleet,
             host,
-            stage,
+            tree,
             grains,
             pillar,
             runtime: Handle::current(),
@@ -77,7 +77,7 @@ impl HostFunctions {
         config.merge(Value::map(
             jinja.into_iter().filter_map(|(key, given)| Some((key, given.clone()?))),
         ));
-        if self.stage == Stage::Pillar && self.host.saved().is_some_and(|saved| saved.is_profile) {
+        if self.tree == Tree::Pillar && self.host.saved().is_some_and(|saved| saved.is_profile) {
             config.merge(Value::map([(ASSUME_MATCH, true)]));
         }
         HostView {
@@ -193,8 +193,8 @@ impl HostFunctions {
             let answer = self.host.settle(&self.fleet, |facts| body(args, facts)).await;
             answer.map_err(|failure| lookup_failed(&call.function, &failure))
         });
-        if let Some(notebook) = self.fleet.notebook() {
-            notebook.write(&self.host.id, spelled(), &answer);
+        if let Some(lookup_recorder) = self.fleet.lookup_recorder() {
+            lookup_recorder.write(&self.host.id, spelled(), &answer);
         }
         answer
     }
@@ -215,7 +215,7 @@ impl Functions for HostFunctions {
         let args = self.bind(&spec.signature, call).map_err(CallError::Failed)?;
         let answer = match &spec.body {
             FunctionBody::Lookup(_) if call.function == MINE_GET => self
-                .wait_for(self.fleet.mine.get(&self.fleet, self, &self.host.id, &args, self.stage)),
+                .wait_for(self.fleet.mine.get(&self.fleet, self, &self.host.id, &args, self.tree)),
             FunctionBody::Lookup(body) => self.look_up(call, spec, &args, body.as_ref()),
             FunctionBody::Template(body) => {
                 self.in_macro(&call.function, |templates| body(&args, templates))

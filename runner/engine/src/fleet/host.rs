@@ -12,21 +12,21 @@ use tokio::task::block_in_place;
 
 use super::Fleet;
 use super::declared::Declared;
-use super::functions::{HostFunctions, Stage};
+use super::functions::{HostFunctions, Tree};
 use super::link::{Link, Route};
 use crate::project::load_yaml;
 use crate::saved::SavedHost;
 
 /// Why a host cannot go on.
 #[derive(Clone, Debug)]
-pub(crate) enum Setback {
+pub(crate) enum HostError {
     /// It, or something that it depends on, cannot be reached. Other hosts go on.
     Failed(String),
     /// The input is wrong. No host is changed.
     Invalid(Vec<Diagnostic>),
 }
 
-impl Setback {
+impl HostError {
     pub(crate) fn into_diagnostics(self) -> Vec<Diagnostic> {
         match self {
             Self::Failed(cause) => Diagnostic::error(Code::HostUnreachable, cause).into(),
@@ -45,13 +45,13 @@ impl Setback {
     }
 }
 
-impl From<Failure> for Setback {
+impl From<Failure> for HostError {
     fn from(failure: Failure) -> Self {
         Self::Failed(failure.message)
     }
 }
 
-impl From<Vec<Diagnostic>> for Setback {
+impl From<Vec<Diagnostic>> for HostError {
     /// What a template could not reach is not its author's mistake, and explains what followed.
     fn from(diagnostics: Vec<Diagnostic>) -> Self {
         match diagnostics.iter().find(|found| found.is_outage()) {
@@ -69,7 +69,7 @@ pub(crate) struct Host {
     /// The Node that it is known to be.
     pub(crate) node: Option<Arc<Node>>,
     grains: OnceCell<Result<Arc<Value>, Failure>>,
-    pillar: OnceCell<Result<Arc<Value>, Setback>>,
+    pillar: OnceCell<Result<Arc<Value>, HostError>>,
 }
 
 impl Host {
@@ -183,10 +183,10 @@ impl Host {
     pub(crate) async fn pillar(
         self: &Arc<Self>,
         fleet: &Arc<Fleet>,
-    ) -> Result<Arc<Value>, Setback> {
+    ) -> Result<Arc<Value>, HostError> {
         let render = || async {
             let project = &fleet.project;
-            let (view, _) = self.view(fleet, Stage::Pillar).await?;
+            let (view, _) = self.view(fleet, Tree::Pillar).await?;
             let pillar = block_in_place(|| project.pillar.pillar(&view))?;
             project.learn_secrets(&pillar);
             Ok(Arc::new(pillar))
@@ -198,14 +198,14 @@ impl Host {
     pub(crate) async fn view(
         self: &Arc<Self>,
         fleet: &Arc<Fleet>,
-        stage: Stage,
-    ) -> Result<(HostView, Arc<HostFunctions>), Setback> {
+        tree: Tree,
+    ) -> Result<(HostView, Arc<HostFunctions>), HostError> {
         let grains = self.grains(fleet).await?;
-        let pillar = match stage {
-            Stage::Pillar => fleet.pillar.clone(),
-            Stage::States => self.boxed_pillar(fleet).await?,
+        let pillar = match tree {
+            Tree::Pillar => fleet.pillar.clone(),
+            Tree::States => self.boxed_pillar(fleet).await?,
         };
-        let functions = HostFunctions::new(fleet.clone(), self.clone(), stage, grains, pillar);
+        let functions = HostFunctions::new(fleet.clone(), self.clone(), tree, grains, pillar);
         Ok((functions.view(), functions))
     }
 
@@ -213,7 +213,7 @@ impl Host {
     fn boxed_pillar<'a>(
         self: &'a Arc<Self>,
         fleet: &'a Arc<Fleet>,
-    ) -> futures::future::BoxFuture<'a, Result<Arc<Value>, Setback>> {
+    ) -> futures::future::BoxFuture<'a, Result<Arc<Value>, HostError>> {
         Box::pin(self.pillar(fleet))
     }
 }

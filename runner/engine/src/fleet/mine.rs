@@ -9,14 +9,14 @@ use saltern_playbook::{Target, TargetKind};
 use tokio::task::block_in_place;
 
 use super::link::Route;
-use super::{Fleet, Host, Once, Setback, Stage};
+use super::{Fleet, Host, HostError, Once, Tree};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Question {
     target: String,
     target_type: String,
     function: String,
-    stage: Stage,
+    tree: Tree,
     undeclared: bool,
 }
 
@@ -37,13 +37,13 @@ impl Mine {
         functions: &dyn Functions,
         asker: &str,
         args: &Args,
-        stage: Stage,
+        tree: Tree,
     ) -> Result<Value, Diagnostic> {
         let question = Question {
             target: args.texts("tgt").join(","),
             target_type: args.text("tgt_type").unwrap_or("glob").into(),
             function: args.required_text("fun").into(),
-            stage,
+            tree,
             undeclared: args.flag("undeclared"),
         };
         let Gathered { mut answers, warnings } =
@@ -71,13 +71,13 @@ async fn gather(fleet: &Arc<Fleet>, question: Question) -> Result<Gathered, Diag
     });
     let mut gathered = Gathered::default();
     for (host, mut answer) in candidates.iter().zip(answers.await) {
-        if matches!(answer, Err(Setback::Failed(_)))
+        if matches!(answer, Err(HostError::Failed(_)))
             && let Some((stand_in, warning)) = fleet.stand_in_for(&host.id)?
         {
             answer = ask(fleet, &stand_in, &asking.0, &asking.1).await;
             gathered.warnings.push(warning);
         }
-        let answer = answer.map_err(|setback| without(&host.id, setback))?;
+        let answer = answer.map_err(|error| without(&host.id, error))?;
         gathered.answers.extend(answer.map(|answer| (host.id.as_str().into(), answer)));
     }
     if gathered.answers.is_empty()
@@ -96,8 +96,8 @@ async fn ask(
     host: &Arc<Host>,
     target: &Target,
     question: &Question,
-) -> Result<Option<Value>, Setback> {
-    let (view, _) = host.view(fleet, question.stage).await?;
+) -> Result<Option<Value>, HostError> {
+    let (view, _) = host.view(fleet, question.tree).await?;
     if target.matches(&host.id, Some(&view.grains), Some(&view.pillar)) != Some(true) {
         return Ok(None);
     }
@@ -129,9 +129,9 @@ fn declared_call(name: &str, declaration: &Value) -> Call {
     call
 }
 
-fn without(host: &str, setback: Setback) -> Diagnostic {
-    match &setback {
-        Setback::Invalid(found)
+fn without(host: &str, error: HostError) -> Diagnostic {
+    match &error {
+        HostError::Invalid(found)
             if let Some(error) = found.iter().find(|found| found.is_error()) =>
         {
             error.clone()

@@ -24,15 +24,15 @@ use saltern_transport::kube::{ClusterOptions, ClusterReader};
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::saved::Notebook;
+use crate::saved::LookupRecorder;
 use crate::{Event, Project};
 pub(crate) use declared::Versions;
-pub(crate) use functions::{HostFunctions, Stage};
-pub(crate) use host::{Host, Setback};
+pub(crate) use functions::{HostFunctions, Tree};
+pub(crate) use host::{Host, HostError};
 pub(crate) use link::{Link, Route};
 pub(crate) use once::Once;
 
-pub use session::Surroundings;
+pub use session::Environment;
 use session::{Connections, Session};
 
 /// The id of this machine, where an orchestration's own states run.
@@ -64,10 +64,10 @@ impl Fleet {
     /// Reads the roster. No host is contacted until it is needed, except that of `--kube-via`.
     pub async fn new(
         project: Arc<Project>,
-        surroundings: Surroundings,
+        environment: Environment,
     ) -> Result<Arc<Self>, Vec<Diagnostic>> {
         let settings = &project.settings;
-        let connections = Connections::new(settings, &surroundings);
+        let connections = Connections::new(settings, &environment);
         let mut warnings = project.module_warnings();
         let routes = roster::routes(&project, &mut warnings)?.into_iter();
         let hosts: IndexMap<_, _> =
@@ -86,7 +86,7 @@ impl Fleet {
         let (kubeconfig, context) = (settings.kubeconfig.clone(), settings.context.clone());
         let cluster =
             ClusterReader::new(ClusterOptions { kubeconfig, context, via: tunnel, server: None });
-        let session = Session { surroundings, connections, cluster, via, warnings };
+        let session = Session { environment, connections, cluster, via, warnings };
         let fleet = Self::assemble(session, project, hosts, Route::Local);
         if !fleet.project.settings.wants_nodes() {
             return Ok(Arc::new(fleet));
@@ -106,7 +106,7 @@ impl Fleet {
     ) -> Self {
         Self {
             runner: session.connections.host(RUNNER, runner),
-            dry_run: session.surroundings.dry_run,
+            dry_run: session.environment.dry_run,
             session: Arc::new(session),
             pillar: Arc::new(project.settings.pillar.clone()),
             project,
@@ -124,7 +124,7 @@ impl Fleet {
     }
 
     /// `more` is merged over what every host has.
-    pub(crate) fn fork(&self, more: &Value) -> Arc<Self> {
+    pub(crate) fn with_pillar(&self, more: &Value) -> Arc<Self> {
         let mut pillar = Value::clone(&self.pillar);
         if !more.is_null() {
             pillar.merge(more.clone());
@@ -152,7 +152,7 @@ impl Fleet {
     }
 
     /// A host that the roster does not have. [`Self::with_hosts`] takes it in.
-    pub(crate) fn guest(&self, id: &str, route: Route) -> Arc<Host> {
+    pub(crate) fn new_host(&self, id: &str, route: Route) -> Arc<Host> {
         self.session.connections.host(id, route)
     }
 
@@ -186,19 +186,19 @@ impl Fleet {
     }
 
     pub(crate) fn keeps_inputs(&self) -> bool {
-        self.session.surroundings.keeps_inputs
+        self.session.environment.keeps_inputs
     }
 
-    pub(crate) fn notebook(&self) -> Option<&Notebook> {
-        self.session.surroundings.notebook.as_deref()
+    pub(crate) fn lookup_recorder(&self) -> Option<&LookupRecorder> {
+        self.session.environment.lookup_recorder.as_deref()
     }
 
     pub(crate) fn stop(&self) -> &CancellationToken {
-        &self.session.surroundings.stop
+        &self.session.environment.stop
     }
 
     pub(crate) fn emit(&self, event: Event) {
-        self.session.surroundings.observer.iter().for_each(|observer| observer.observe(event));
+        self.session.environment.observer.iter().for_each(|observer| observer.observe(event));
     }
 
     pub(crate) fn mask(&self, text: &str) -> String {
@@ -210,10 +210,10 @@ impl Fleet {
         self: &Arc<Self>,
         items: impl IntoIterator<Item = I>,
         work: impl Fn(Arc<Self>, I) -> F,
-    ) -> Vec<Result<T, Setback>>
+    ) -> Vec<Result<T, HostError>>
     where
         T: Send + 'static,
-        F: Future<Output = Result<T, Setback>> + Send + 'static,
+        F: Future<Output = Result<T, HostError>> + Send + 'static,
     {
         let limit = session::concurrency(&self.project.settings);
         let (mut running, mut results) = (futures::stream::FuturesUnordered::new(), Vec::new());
@@ -224,7 +224,7 @@ impl Fleet {
             }
             let task = tokio::spawn(work(self.clone(), item));
             let crashed = |error| {
-                Err(Setback::Failed(format!("saltern failed: {error}; please report this")))
+                Err(HostError::Failed(format!("saltern failed: {error}; please report this")))
             };
             running.push(async move { (index, task.await.unwrap_or_else(crashed)) });
         }
@@ -236,10 +236,10 @@ impl Fleet {
     /// Gives `work` up when the run is stopped.
     pub(crate) async fn unless_stopped<T>(
         &self,
-        work: impl Future<Output = Result<T, Setback>>,
-    ) -> Result<T, Setback> {
+        work: impl Future<Output = Result<T, HostError>>,
+    ) -> Result<T, HostError> {
         let done = self.stop().run_until_cancelled(work).await;
-        done.unwrap_or_else(|| Err(Setback::Failed(INTERRUPTED.into())))
+        done.unwrap_or_else(|| Err(HostError::Failed(INTERRUPTED.into())))
     }
 }
 

@@ -54,7 +54,7 @@ impl Fleet {
 
     /// A host that no roster lists, with the login that `nodes` in `saltern.yaml` gives.
     pub(crate) fn node_host(&self, id: &str, address: &str) -> Result<Arc<Host>, Vec<Diagnostic>> {
-        Ok(self.guest(id, Route::Ssh(Box::new(login(&self.project.settings, id, address)?))))
+        Ok(self.new_host(id, Route::Ssh(Box::new(login(&self.project.settings, id, address)?))))
     }
 }
 

@@ -6,7 +6,7 @@ use saltern_model::{Code, Diagnostic, Value};
 use saltern_transport::kube::{ClusterOptions, ClusterReader};
 
 use super::link::Route;
-use super::{Connections, Fleet, Host, Session, Surroundings};
+use super::{Connections, Environment, Fleet, Host, Session};
 use crate::Project;
 use crate::saved::{SavedFacts, SavedHost};
 
@@ -14,7 +14,7 @@ impl Fleet {
     /// Its hosts answer lookups from what was saved, so nothing ever asks the cluster either.
     pub(crate) fn offline(
         project: Arc<Project>,
-        surroundings: Surroundings,
+        environment: Environment,
         saved: Vec<Arc<SavedHost>>,
     ) -> Arc<Self> {
         // An orchestration's own templates must not reach this machine either.
@@ -24,14 +24,14 @@ impl Fleet {
             grains: Value::map([("id", super::RUNNER)]),
             ..SavedHost::default()
         }));
-        let connections = Connections::new(&project.settings, &surroundings);
+        let connections = Connections::new(&project.settings, &environment);
         let host = |saved: Arc<SavedHost>| {
             (saved.id.clone(), connections.host(&saved.id, Route::Saved(saved.clone())))
         };
         let hosts = saved.into_iter().map(host).collect();
         let (cluster, warnings) =
             (ClusterReader::new(ClusterOptions::default()), project.module_warnings());
-        let session = Session { surroundings, connections, cluster, via: None, warnings };
+        let session = Session { environment, connections, cluster, via: None, warnings };
         Arc::new(Self::assemble(session, project, hosts, runner))
     }
 
@@ -57,6 +57,6 @@ impl Fleet {
         );
         let warning =
             Diagnostic::warning(Code::SavedPeer, message).hint("apply again when it is back");
-        Ok(facts.host(id).map(|saved| (self.guest(id, Route::Saved(saved.clone())), warning)))
+        Ok(facts.host(id).map(|saved| (self.new_host(id, Route::Saved(saved.clone())), warning)))
     }
 }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use saltern_model::{Code, Diagnostic, did_you_mean};
 use saltern_playbook::{Target, TargetKind};
 
-use super::{Fleet, Host, Setback};
+use super::{Fleet, Host, HostError};
 
 impl Fleet {
     /// The hosts that `target` does not rule out by name.
@@ -64,13 +64,17 @@ impl Fleet {
         host: &Arc<Host>,
         text: &str,
         kind: TargetKind,
-    ) -> Result<bool, Setback> {
+    ) -> Result<bool, HostError> {
         let target =
             Target::parse(text, kind, &self.project.settings.nodegroups).map_err(Vec::from)?;
         self.matches(host, &target).await
     }
 
-    async fn matches(self: &Arc<Self>, host: &Arc<Host>, target: &Target) -> Result<bool, Setback> {
+    async fn matches(
+        self: &Arc<Self>,
+        host: &Arc<Host>,
+        target: &Target,
+    ) -> Result<bool, HostError> {
         if let Some(by_name) = target.matches(&host.id, None, None) {
             return Ok(by_name);
         }

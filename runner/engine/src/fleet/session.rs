@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Host;
 use super::link::{Link, Route};
-use crate::saved::Notebook;
+use crate::saved::LookupRecorder;
 use crate::{Observer, Settings};
 
 const DEFAULT_CONCURRENCY: usize = 25;
@@ -27,7 +27,7 @@ const SPARE_DESCRIPTORS: usize = 64;
 
 /// What the program around the engine supplies. By default nobody listens and nothing stops it.
 #[derive(Clone, Default)]
-pub struct Surroundings {
+pub struct Environment {
     pub observer: Option<Arc<dyn Observer>>,
     pub sudo_password: Option<PasswordSource>,
     /// Cancelled to stop the run cleanly.
@@ -36,11 +36,11 @@ pub struct Surroundings {
     /// Prepared states keep what went into them, for `diff` and `--expect`.
     pub keeps_inputs: bool,
     /// If given, it records the hosts' answers to lookups, for `facts save`.
-    pub notebook: Option<Arc<Notebook>>,
+    pub lookup_recorder: Option<Arc<LookupRecorder>>,
 }
 
 pub(super) struct Session {
-    pub(super) surroundings: Surroundings,
+    pub(super) environment: Environment,
     pub(super) connections: Connections,
     pub(super) cluster: ClusterReader,
     /// The host of `--kube-via`.
@@ -57,10 +57,10 @@ pub(super) struct Connections {
 }
 
 impl Connections {
-    pub(super) fn new(settings: &Settings, surroundings: &Surroundings) -> Self {
+    pub(super) fn new(settings: &Settings, environment: &Environment) -> Self {
         let options = ConnectOptions {
             ssh_config: settings.ssh_config.clone(),
-            sudo_password: surroundings.sudo_password.clone(),
+            sudo_password: environment.sudo_password.clone(),
         };
         let waiting_places = Arc::new(Semaphore::new(waiting_places(concurrency(settings))));
         Self { options, waiting_places, links: Mutex::default() }

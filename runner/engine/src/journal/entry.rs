@@ -1,5 +1,7 @@
-//! The journal's stored format: one JSON object a line. Each runner of a run writes a segment of
-//! its own, which opens with the format's version.
+//! Every stored type: the journal's entries, the locks, and the lines of a host's record of a step.
+//!
+//! Released binaries have written these. A field or variant keeps its stored name, and a new field
+//! needs a default.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -10,10 +12,10 @@ use jiff::Timestamp;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-use super::Holder;
-
 pub(crate) const FORMAT: u32 = 1;
 
+/// The journal has one a line. Each runner of a run writes a segment of its own, which opens with
+/// the format's version.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Line {
     pub(crate) at: Timestamp,
@@ -44,16 +46,18 @@ pub(crate) enum Entry {
         step: String,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         host: Option<String>,
-        standing: Standing,
+        #[serde(rename = "standing")]
+        state: StepState,
         #[serde(default, skip_serializing_if = "String::is_empty")]
         note: String,
     },
     Chose {
         step: String,
-        choice: Choice,
+        choice: Override,
     },
     Closed {
-        closing: Closing,
+        #[serde(rename = "closing")]
+        outcome: RunOutcome,
         note: String,
     },
 }
@@ -155,7 +159,7 @@ impl Plan {
 /// How far a step, or a host in it, has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Standing {
+pub enum StepState {
     #[default]
     Waiting,
     Started,
@@ -168,7 +172,7 @@ pub enum Standing {
     Skipped,
 }
 
-impl Standing {
+impl StepState {
     pub(crate) fn done(changed: bool) -> Self {
         if changed { Self::Changed } else { Self::Unchanged }
     }
@@ -180,7 +184,7 @@ impl Standing {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Choice {
+pub enum Override {
     Retry,
     Skip,
 }
@@ -188,7 +192,7 @@ pub enum Choice {
 /// How a runner left the run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Closing {
+pub enum RunOutcome {
     Done,
     Aborted,
     Paused,
@@ -196,8 +200,59 @@ pub enum Closing {
     Interrupted,
 }
 
-impl Closing {
+impl RunOutcome {
     pub fn is_final(self) -> bool {
         matches!(self, Self::Done | Self::Aborted)
     }
+}
+
+/// What the Lease and each host's lock say.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Lock {
+    pub(crate) run: String,
+    pub(crate) epoch: u64,
+    pub(crate) holder: Holder,
+    /// It expires this long after it was last renewed.
+    pub(crate) seconds: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Holder {
+    /// `user@machine`
+    pub(crate) who: String,
+    pub(crate) pid: u32,
+    /// None where there is no `/proc`.
+    pub(crate) process: Option<Process>,
+}
+
+/// Tells a process from any other that has had its id.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Process {
+    pub(crate) machine: String,
+    pub(crate) born: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum StateMark {
+    Started,
+    Changed,
+    Unchanged,
+    Failed,
+}
+
+/// Names are digests, so no line can hold a secret.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct StateLine {
+    pub(crate) state: String,
+    pub(crate) mark: StateMark,
+    /// States of one module and name share it, as `service.dead` and `service.running` do.
+    #[serde(default)]
+    pub(crate) subject: String,
+    /// It acts without looking first.
+    #[serde(default)]
+    pub(crate) is_command: bool,
+    /// The boot id that it is about to end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reboots: Option<String>,
 }

@@ -3,23 +3,9 @@
 use std::fmt;
 use std::fs;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Holder {
-    /// `user@machine`
-    who: String,
-    pid: u32,
-    /// None where there is no `/proc`.
-    process: Option<Process>,
-}
-
-/// Tells a process from any other that has had its id.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Process {
-    machine: String,
-    born: String,
-}
+use super::{Holder, Lock, Process};
 
 impl Holder {
     pub(crate) fn this_process() -> Self {
@@ -65,20 +51,10 @@ fn born(pid: u32) -> Option<String> {
     fields.nth(18).map(String::from)
 }
 
-/// What the Lease and each host's lock say.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Hold {
-    pub(crate) run: String,
-    pub(crate) epoch: u64,
-    pub(crate) holder: Holder,
-    /// It expires this long after it was last renewed.
-    pub(crate) seconds: u32,
-}
-
 /// A hold, and the seconds since it was renewed.
 #[derive(Clone, Debug)]
-pub(crate) struct Sighting {
-    pub(crate) hold: Hold,
+pub(crate) struct ObservedLock {
+    pub(crate) lock: Lock,
     pub(crate) age: u64,
 }
 
@@ -92,11 +68,11 @@ pub enum Liveness {
     Dead,
 }
 
-impl Sighting {
+impl ObservedLock {
     pub(crate) fn liveness(&self) -> Liveness {
-        if self.hold.holder.is_gone() {
+        if self.lock.holder.is_gone() {
             Liveness::Dead
-        } else if self.age > self.hold.seconds.into() {
+        } else if self.age > self.lock.seconds.into() {
             Liveness::Expired
         } else {
             Liveness::Live

@@ -15,7 +15,7 @@ const PATIENCE: Duration = Duration::from_secs(15);
 /// A host that is down, perhaps by this run's own doing, is left alone for this long.
 const REST: Duration = Duration::from_secs(30);
 
-pub(super) struct Keeper {
+pub(super) struct Replica {
     pub(super) records: Records,
     state: Mutex<State>,
 }
@@ -27,7 +27,7 @@ struct State {
     resting: Option<(Instant, Failure)>,
 }
 
-impl Keeper {
+impl Replica {
     pub(super) fn new(records: Records) -> Self {
         Self { records: records.apart(), state: Mutex::default() }
     }

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use saltern_transport::kube::{ApiError, ClusterReader, ClusterWriter, ObjectId, Resource};
 use serde_json::{Value as Json, json};
 
-use super::{Hold, Sighting};
-use crate::records::Tenure;
+use super::{Lock, ObservedLock};
+use crate::records::FencingToken;
 
 const NAME: &str = "saltern";
 const HOLD: &str = "saltern/hold";
@@ -30,7 +30,7 @@ fn now() -> Json {
     format!("{:.6}", Timestamp::now()).into()
 }
 
-fn hold_of(lease: &Json) -> Option<Hold> {
+fn hold_of(lease: &Json) -> Option<Lock> {
     lease["spec"]["holderIdentity"].as_str().filter(|holder| !holder.is_empty())?;
     serde_json::from_str(lease["metadata"]["annotations"][HOLD].as_str()?).ok()
 }
@@ -43,40 +43,41 @@ fn epoch_of(lease: &Json) -> u64 {
 pub(super) async fn read(
     cluster: &ClusterReader,
     namespace: &str,
-) -> Result<(u64, Option<Sighting>), ApiError> {
+) -> Result<(u64, Option<ObservedLock>), ApiError> {
     let lease = cluster.get(&id(namespace)).await?.unwrap_or_default();
     let renewed = lease["spec"]["renewTime"].as_str().and_then(|time| time.parse().ok());
     let age = Timestamp::now().duration_since(renewed.unwrap_or(Timestamp::UNIX_EPOCH)).as_secs();
-    let sighting = hold_of(&lease).map(|hold| Sighting { hold, age: age.try_into().unwrap_or(0) });
-    Ok((epoch_of(&lease), sighting))
+    let observed =
+        hold_of(&lease).map(|lock| ObservedLock { lock, age: age.try_into().unwrap_or(0) });
+    Ok((epoch_of(&lease), observed))
 }
 
 pub(super) struct Lease {
     pub(super) cluster: ClusterWriter,
     pub(super) namespace: String,
-    pub(super) hold: Hold,
+    pub(super) lock: Lock,
 }
 
 impl Lease {
     /// `seen` is the hold that the Lease had when it was found fit to take.
     pub(super) async fn acquire(
         &self,
-        tenure: &Tenure,
-        seen: Option<&Hold>,
+        fencing: &FencingToken,
+        seen: Option<&Lock>,
     ) -> Result<(), Refusal> {
-        let (id, identity) = (id(&self.namespace), self.identity(tenure));
+        let (id, identity) = (id(&self.namespace), self.identity(fencing));
         let take = |lease: &mut Json| {
-            let is_free = hold_of(lease).is_none_or(|hold| Some(&hold) == seen);
+            let is_free = hold_of(lease).is_none_or(|lock| Some(&lock) == seen);
             if lease["spec"]["holderIdentity"] != identity
-                && !(is_free && epoch_of(lease) < tenure.epoch)
+                && !(is_free && epoch_of(lease) < fencing.epoch)
             {
                 return Err(Refusal::Taken);
             }
-            lease["metadata"]["annotations"][HOLD] = tenure.hold.as_str().into();
+            lease["metadata"]["annotations"][HOLD] = fencing.lock.as_str().into();
             lease["spec"] = json!({
                 "holderIdentity": identity,
-                "leaseDurationSeconds": self.hold.seconds,
-                "leaseTransitions": tenure.epoch,
+                "leaseDurationSeconds": self.lock.seconds,
+                "leaseTransitions": fencing.epoch,
                 "acquireTime": now(),
                 "renewTime": now(),
             });
@@ -85,28 +86,28 @@ impl Lease {
         self.cluster.create_or_mutate(&id, take).await.map(drop)
     }
 
-    pub(super) async fn renew(&self, tenure: &Tenure) -> Result<(), Refusal> {
-        self.while_ours(tenure, |spec| spec["renewTime"] = now()).await
+    pub(super) async fn renew(&self, fencing: &FencingToken) -> Result<(), Refusal> {
+        self.while_ours(fencing, |spec| spec["renewTime"] = now()).await
     }
 
-    pub(super) async fn release(&self, tenure: &Tenure) -> Result<(), Refusal> {
-        self.while_ours(tenure, |spec| {
+    pub(super) async fn release(&self, fencing: &FencingToken) -> Result<(), Refusal> {
+        self.while_ours(fencing, |spec| {
             spec["holderIdentity"] = "".into();
             spec["leaseDurationSeconds"] = 1.into();
         })
         .await
     }
 
-    fn identity(&self, tenure: &Tenure) -> Json {
-        format!("{} {}", self.hold.holder, tenure.token).into()
+    fn identity(&self, fencing: &FencingToken) -> Json {
+        format!("{} {}", self.lock.holder, fencing.token).into()
     }
 
     async fn while_ours(
         &self,
-        tenure: &Tenure,
+        fencing: &FencingToken,
         change: impl Fn(&mut Json) + Sync,
     ) -> Result<(), Refusal> {
-        let (id, identity) = (id(&self.namespace), self.identity(tenure));
+        let (id, identity) = (id(&self.namespace), self.identity(fencing));
         let mutate = |lease: &mut Json| {
             if lease["spec"]["holderIdentity"] != identity {
                 return Err(Refusal::Taken);

@@ -9,16 +9,17 @@ use saltern_contract::Failure;
 use saltern_model::{Code, Diagnostic};
 use saltern_transport::kube::ClusterWriter;
 
-use super::keeper::Keeper;
+use super::keeper::Replica;
 use super::lease::{Lease, Refusal};
 use super::{
-    Closing, Entry, FORMAT, Hold, Holder, Journal, Line, Liveness, Run, Segment, Survey, pages,
+    Entry, FORMAT, Holder, Journal, JournalScan, Line, Liveness, Lock, Run, RunOutcome, Segment,
+    pages,
 };
 use crate::Fleet;
-use crate::records::{Records, Tenure};
+use crate::records::{FencingToken, Records};
 
 /// How many of a run's hosts keep the whole journal. Each keeps the record of its own steps.
-pub(super) const KEEPING_HOSTS: usize = 3;
+pub(super) const REPLICA_HOSTS: usize = 3;
 const KEPT_RUNS: usize = 20;
 const API_DEADLINE: Duration = Duration::from_secs(10);
 
@@ -31,7 +32,7 @@ pub(crate) fn new_run_id() -> String {
 }
 
 pub(crate) struct Opening<'a> {
-    pub(crate) survey: &'a Survey,
+    pub(crate) scan: &'a JournalScan,
     /// All that the survey found.
     pub(crate) runs: &'a [Run],
     /// Its plan says which hosts to lock.
@@ -42,16 +43,16 @@ pub(crate) struct Opening<'a> {
     pub(crate) take_over: bool,
 }
 
-impl Survey {
+impl JournalScan {
     /// Refuses while another runner may be at work. Returns the one whose lock has to be taken.
     pub(crate) fn may_lock(
         &self,
         runs: &[Run],
         take_over: bool,
     ) -> Result<Option<Holder>, Diagnostic> {
-        let Some(sighting) = self.hold(runs) else { return Ok(None) };
-        let (Hold { run, holder, seconds, .. }, age) = (&sighting.hold, sighting.age);
-        match sighting.liveness() {
+        let Some(observed) = self.current_lock(runs) else { return Ok(None) };
+        let (Lock { run, holder, seconds, .. }, age) = (&observed.lock, observed.age);
+        match observed.liveness() {
             Liveness::Live => {
                 let message =
                     format!("{holder} holds the lock for run {run}, and renewed it {age}s ago");
@@ -73,44 +74,47 @@ impl Survey {
 
 impl Opening<'_> {
     pub(crate) async fn open(self, fleet: &Arc<Fleet>) -> Result<Arc<Journal>, Diagnostic> {
-        let took_over = self.survey.may_lock(self.runs, self.take_over)?;
+        let took_over = self.scan.may_lock(self.runs, self.take_over)?;
         let settings = fleet.project.settings.journal();
-        let hold = Hold {
+        let lock = Lock {
             run: self.run.id.clone(),
-            epoch: self.survey.epoch.saturating_add(1),
+            epoch: self.scan.epoch.saturating_add(1),
             holder: Holder::this_process(),
             seconds: settings.lease.max(2),
         };
-        let tenure = Arc::new(self.tenure(fleet, &hold));
+        let fencing = Arc::new(self.fencing(fleet, &lock));
         let opened = Entry::Opened {
             format: FORMAT,
-            holder: hold.holder.clone(),
+            holder: lock.holder.clone(),
             has_cluster: self.has_cluster,
             took_over,
         };
-        let lease = self.take_lease(fleet, &tenure, &hold).await?;
+        let lease = self.take_lease(fleet, &fencing, &lock).await?;
         let plan_hosts = self.run.plan.hosts();
-        let reachable = plan_hosts.iter().filter(|id| self.survey.has_answered(id));
+        let reachable = plan_hosts.iter().filter(|id| self.scan.has_answered(id));
         let hosts: Vec<_> = reachable.filter_map(|id| fleet.hosts.get(*id)).cloned().collect();
-        let keeping = [&fleet.runner].into_iter().chain(hosts.iter().take(KEEPING_HOSTS));
-        let keepers =
-            keeping.map(|host| Keeper::new(Records::of(fleet, host).under(&tenure))).collect();
-        let run = if self.survey.segments.contains_key(&self.run.id) {
+        let keeping = [&fleet.runner].into_iter().chain(hosts.iter().take(REPLICA_HOSTS));
+        let replicas = keeping
+            .map(|host| Replica::new(Records::of(fleet, host).fenced_by(&fencing)))
+            .collect();
+        let run = if self.scan.segments.contains_key(&self.run.id) {
             self.run.clone()
         } else {
             Run::new(self.run.id.clone())
         };
-        let journal = Arc::new(Journal::new(fleet.clone(), tenure, lease, keepers, run));
+        let journal = Arc::new(Journal::new(fleet.clone(), fencing, lease, replicas, run));
         if let Err(failure) = self.begin(&journal, opened).await {
             journal
-                .release(self.survey.segments.contains_key(&self.run.id).then_some(Closing::Failed))
+                .release(
+                    self.scan.segments.contains_key(&self.run.id).then_some(RunOutcome::Failed),
+                )
                 .await;
             let message = format!("cannot start the journal: {}", fleet.mask(&failure.message));
             return Err(Diagnostic::error(Code::JournalUnreachable, message).hint(
                 "no step was run; `journal.folder` in saltern.yaml moves the hosts' records, and XDG_STATE_HOME this machine's",
             ));
         }
-        journal.start_heartbeat(Duration::from_secs(hold.seconds.into()));
+        journal.start_heartbeat(Duration::from_secs(lock.seconds.into()));
         // A host that refuses now does so again at its turn, and fails its step.
         fleet
             .each(hosts, |_, host| {
@@ -126,16 +130,16 @@ impl Opening<'_> {
         Ok(journal)
     }
 
-    fn tenure(&self, fleet: &Fleet, hold: &Hold) -> Tenure {
+    fn fencing(&self, fleet: &Fleet, lock: &Lock) -> FencingToken {
         // The caller has made sure that no other run is to be resumed.
-        let others = self.runs.iter().map(|run| &run.id).chain(&self.survey.named);
-        Tenure {
-            run: hold.run.clone(),
-            epoch: hold.epoch,
+        let others = self.runs.iter().map(|run| &run.id).chain(&self.scan.named);
+        FencingToken {
+            run: lock.run.clone(),
+            epoch: lock.epoch,
             token: random_word(),
-            hold: serde_json::to_string(hold).unwrap_or_default(),
+            lock: serde_json::to_string(lock).unwrap_or_default(),
             finished_runs: others.cloned().collect(),
-            overtaken: Default::default(),
+            taken_over: Default::default(),
             stop: fleet.stop().clone(),
         }
     }
@@ -143,8 +147,8 @@ impl Opening<'_> {
     async fn take_lease(
         &self,
         fleet: &Fleet,
-        tenure: &Tenure,
-        hold: &Hold,
+        fencing: &FencingToken,
+        lock: &Lock,
     ) -> Result<Option<Lease>, Diagnostic> {
         if !self.has_cluster {
             return Ok(None);
@@ -152,9 +156,9 @@ impl Opening<'_> {
         let lease = Lease {
             cluster: ClusterWriter::new(fleet.cluster().one_attempt(API_DEADLINE)),
             namespace: fleet.project.settings.journal().namespace,
-            hold: hold.clone(),
+            lock: lock.clone(),
         };
-        match lease.acquire(tenure, self.survey.lease.as_ref()).await {
+        match lease.acquire(fencing, self.scan.lease.as_ref()).await {
             Ok(()) => Ok(Some(lease)),
             Err(Refusal::Taken) => Err(Diagnostic::error(Code::RunInProgress, "another runner has just taken the Lease")
                 .hint("watch it with `saltern status`")),
@@ -164,9 +168,9 @@ impl Opening<'_> {
     }
 
     async fn begin(&self, journal: &Journal, opened: Entry) -> Result<(), Failure> {
-        let claims = join_all(journal.keepers.iter().map(|keeper| keeper.records.claim())).await;
+        let claims = join_all(journal.replicas.iter().map(|replica| replica.records.claim())).await;
         claims.into_iter().collect::<Result<(), _>>()?;
-        for segment in self.inherited(journal.tenure.epoch, &opened) {
+        for segment in self.inherited(journal.fencing.epoch, &opened) {
             journal.copy(&segment).await?;
         }
         journal.append(opened);
@@ -180,7 +184,7 @@ impl Opening<'_> {
     fn inherited(&self, epoch: u64, opened: &Entry) -> Vec<Segment> {
         let mut segments = Vec::new();
         for run in self.runs.iter().filter(|run| !run.is_finished()) {
-            let earlier = self.survey.segments.get(&run.id).into_iter().flatten();
+            let earlier = self.scan.segments.get(&run.id).into_iter().flatten();
             segments.extend(earlier.map(|(epoch, text)| Segment {
                 run: run.id.clone(),
                 epoch: *epoch,
@@ -188,10 +192,10 @@ impl Opening<'_> {
             }));
             if run.id != self.run.id
                 && self.is_replanned
-                && !self.survey.segments.contains_key(&self.run.id)
+                && !self.scan.segments.contains_key(&self.run.id)
             {
                 let closed = Entry::Closed {
-                    closing: Closing::Aborted,
+                    outcome: RunOutcome::Aborted,
                     note: format!("replaced by run {}", self.run.id),
                 };
                 let text =
@@ -205,7 +209,7 @@ impl Opening<'_> {
     /// A journal that cannot be removed now is tried again by the next run.
     async fn prune(&self, journal: &Journal) {
         for run in self.runs.iter().rev().skip(KEPT_RUNS).filter(|run| run.is_finished()) {
-            join_all(journal.keepers.iter().map(|keeper| keeper.delete(&run.id))).await;
+            join_all(journal.replicas.iter().map(|replica| replica.delete(&run.id))).await;
             if let Some(lease) = &journal.lease {
                 let _ = pages::delete(&lease.cluster, &lease.namespace, &run.id).await;
             }

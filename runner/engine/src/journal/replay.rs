@@ -7,7 +7,7 @@ use saltern_model::{Code, Diagnostic};
 use serde::Serialize;
 
 use super::entry::{FORMAT, Line};
-use super::{Choice, Closing, Entry, Plan, PlannedStep, Standing};
+use super::{Entry, Override, Plan, PlannedStep, RunOutcome, StepState};
 
 /// One run's segments, by epoch.
 pub(crate) type Segments = BTreeMap<u64, String>;
@@ -20,15 +20,15 @@ pub(crate) struct Run {
     pub(crate) epoch: u64,
     pub(crate) has_cluster: bool,
     /// None while a runner has it, or died with it.
-    pub(crate) closing: Option<Closing>,
-    pub(crate) events: Vec<Happening>,
+    pub(crate) outcome: Option<RunOutcome>,
+    pub(crate) events: Vec<HistoryEntry>,
     steps: HashMap<String, Progress>,
     hosts: HashMap<String, HashMap<String, Progress>>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Progress {
-    pub(crate) standing: Standing,
+    pub(crate) state: StepState,
     pub(crate) note: String,
     /// Of the runner that last started it.
     pub(crate) started_by: Option<u64>,
@@ -36,7 +36,7 @@ pub(crate) struct Progress {
 
 /// What a person or a runner did to the run as a whole.
 #[derive(Clone, Debug, Serialize)]
-pub struct Happening {
+pub struct HistoryEntry {
     pub at: Timestamp,
     pub what: String,
 }
@@ -68,30 +68,30 @@ impl Run {
         let what = match entry {
             Entry::Opened { holder, has_cluster, took_over, .. } => {
                 let verb = if self.events.is_empty() { "started" } else { "opened again" };
-                (self.epoch, self.closing) = (epoch, None);
+                (self.epoch, self.outcome) = (epoch, None);
                 self.has_cluster |= has_cluster;
                 let from = took_over.map(|other| format!(", who took the lock over from {other}"));
                 format!("{verb} by {holder}{}", from.unwrap_or_default())
             }
             Entry::Planned { plan } => return self.replan(plan, at),
             Entry::Added { step } => return self.add(step),
-            Entry::Marked { step, host, standing, note } => {
+            Entry::Marked { step, host, state, note } => {
                 let progress = match host {
                     Some(host) => self.hosts.entry(step).or_default().entry(host).or_default(),
                     None => self.steps.entry(step).or_default(),
                 };
                 let started_by =
-                    if standing == Standing::Started { Some(epoch) } else { progress.started_by };
-                return *progress = Progress { standing, note, started_by };
+                    if state == StepState::Started { Some(epoch) } else { progress.started_by };
+                return *progress = Progress { state, note, started_by };
             }
-            Entry::Chose { step, choice: Choice::Retry } => format!("--retry {step}"),
-            Entry::Chose { step, choice: Choice::Skip } => format!("--skip {step}"),
-            Entry::Closed { closing, note } => {
-                self.closing = Some(closing);
+            Entry::Chose { step, choice: Override::Retry } => format!("--retry {step}"),
+            Entry::Chose { step, choice: Override::Skip } => format!("--skip {step}"),
+            Entry::Closed { outcome, note } => {
+                self.outcome = Some(outcome);
                 note
             }
         };
-        self.events.push(Happening { at, what });
+        self.events.push(HistoryEntry { at, what });
     }
 
     fn replan(&mut self, plan: Plan, at: Timestamp) {
@@ -101,7 +101,7 @@ impl Run {
         if !earlier.sls.is_empty() && (news.is_empty() || earlier.inputs != self.plan.inputs) {
             news.push("changed playbooks were accepted".into());
         }
-        self.events.extend(news.into_iter().map(|what| Happening { at, what }));
+        self.events.extend(news.into_iter().map(|what| HistoryEntry { at, what }));
     }
 
     /// It goes after the last step that is known of its orchestration.
@@ -113,7 +113,7 @@ impl Run {
     }
 
     pub(crate) fn is_finished(&self) -> bool {
-        self.closing.is_some_and(Closing::is_final)
+        self.outcome.is_some_and(RunOutcome::is_final)
     }
 
     /// Whether any step has been started.
@@ -125,13 +125,13 @@ impl Run {
     pub(crate) fn hosts_with_news(&self) -> Vec<&str> {
         let marked = self.hosts.values().flatten();
         let at_work = marked
-            .filter(|(_, progress)| !progress.standing.is_finished())
+            .filter(|(_, progress)| !progress.state.is_finished())
             .map(|(host, _)| host.as_str());
         let hosts: indexmap::IndexSet<_> = self
             .plan
             .hosts()
             .into_iter()
-            .take(super::opening::KEEPING_HOSTS)
+            .take(super::opening::REPLICA_HOSTS)
             .chain(at_work)
             .collect();
         hosts.into_iter().collect()
@@ -171,7 +171,7 @@ impl Run {
             let hosts = step.hosts.iter().map(|host| self.host(&step.name, host));
             hosts
                 .chain([self.step(&step.name)])
-                .any(|progress| progress.standing == Standing::Undecided)
+                .any(|progress| progress.state == StepState::Undecided)
         };
         self.plan.steps.iter().find(is_undecided).map(|step| step.name.as_str())
     }
@@ -192,9 +192,9 @@ mod tests {
         let run = Run::replay("r", &frozen()).unwrap();
         assert_eq!(run.plan.release.as_ref().unwrap().product, "acme");
         assert_eq!(run.plan.steps.len(), 2);
-        assert_eq!(run.host("servers", "web1").standing, Standing::Changed);
-        assert_eq!(run.host("servers", "web2").standing, Standing::Undecided);
-        assert_eq!((run.epoch, run.closing), (2, Some(Closing::Failed)));
+        assert_eq!(run.host("servers", "web1").state, StepState::Changed);
+        assert_eq!(run.host("servers", "web2").state, StepState::Undecided);
+        assert_eq!((run.epoch, run.outcome), (2, Some(RunOutcome::Failed)));
         assert!(run.events[1].what.contains("took the lock over from admin@one"));
     }
 

@@ -9,7 +9,7 @@ use saltern_transport::kube::{ApiError, ApiErrorKind};
 use serde::Serialize;
 
 use super::replay::Segments;
-use super::{Hold, Liveness, Run, Segment, Sighting, lease, pages};
+use super::{Liveness, Lock, ObservedLock, Run, Segment, lease, pages};
 use crate::Fleet;
 use crate::records::Records;
 
@@ -28,12 +28,12 @@ pub struct Command {
 }
 
 #[derive(Default)]
-pub(crate) struct Survey {
+pub(crate) struct JournalScan {
     pub(super) segments: BTreeMap<String, Segments>,
     /// The highest that anything has seen.
     pub(super) epoch: u64,
-    sightings: Vec<Sighting>,
-    pub(super) lease: Option<Hold>,
+    locks: Vec<ObservedLock>,
+    pub(super) lease: Option<Lock>,
     /// Runs that some host's lock calls unfinished.
     pub(super) named: BTreeSet<String>,
     pub(crate) commands: Vec<Command>,
@@ -43,7 +43,7 @@ pub(crate) struct Survey {
     pub(crate) cluster: Option<Result<BTreeSet<String>, ApiError>>,
 }
 
-impl Survey {
+impl JournalScan {
     pub(crate) async fn ask_cluster(&mut self, fleet: &Fleet) {
         if self.cluster.is_some() {
             return;
@@ -54,10 +54,10 @@ impl Survey {
         );
         let answer =
             tokio::try_join!(lease::read(&cluster, &namespace), pages::read(&cluster, &namespace));
-        self.cluster = Some(answer.map(|((epoch, sighting), segments)| {
+        self.cluster = Some(answer.map(|((epoch, observed), segments)| {
             self.epoch = self.epoch.max(epoch);
-            self.lease = sighting.as_ref().map(|sighting| sighting.hold.clone());
-            self.sightings.extend(sighting);
+            self.lease = observed.as_ref().map(|observed| observed.lock.clone());
+            self.locks.extend(observed);
             let runs = segments.iter().map(|segment| segment.run.clone()).collect();
             segments.into_iter().for_each(|segment| self.add(segment));
             runs
@@ -72,15 +72,14 @@ impl Survey {
             .cloned()
             .collect();
         let answers = fleet.each(hosts.clone(), |fleet, host| async move {
-            let answer = fleet
-                .unless_stopped(async { Ok(Records::of(&fleet, &host).survey().await?) })
-                .await;
+            let answer =
+                fleet.unless_stopped(async { Ok(Records::of(&fleet, &host).scan().await?) }).await;
             host.link.rest().await;
             answer
         });
         for (host, answer) in hosts.iter().zip(answers.await) {
             let silence = answer.map(|text| self.absorb(&host.id, &text)).err();
-            self.asked.insert(host.id.clone(), silence.map(|setback| setback.describe()));
+            self.asked.insert(host.id.clone(), silence.map(|error| error.describe()));
         }
     }
 
@@ -119,7 +118,7 @@ impl Survey {
         self.epoch = self.epoch.max(words.next()?.parse().ok()?);
         let age = words.next()?.parse().unwrap_or(0);
         self.named.insert(words.next().filter(|run| *run != "-")?.into());
-        self.sightings.push(Sighting { hold: serde_json::from_str(words.next()?).ok()?, age });
+        self.locks.push(ObservedLock { lock: serde_json::from_str(words.next()?).ok()?, age });
         Some(())
     }
 
@@ -152,16 +151,16 @@ impl Survey {
     }
 
     /// The latest hold that the journal does not show to be over.
-    pub(crate) fn hold(&self, runs: &[Run]) -> Option<&Sighting> {
-        let is_over = |hold: &Hold| {
-            let run = runs.iter().find(|run| run.id == hold.run);
+    pub(crate) fn current_lock(&self, runs: &[Run]) -> Option<&ObservedLock> {
+        let is_over = |lock: &Lock| {
+            let run = runs.iter().find(|run| run.id == lock.run);
             run.is_some_and(|run| {
-                run.epoch > hold.epoch || (run.epoch == hold.epoch && run.closing.is_some())
+                run.epoch > lock.epoch || (run.epoch == lock.epoch && run.outcome.is_some())
             })
         };
-        let current = self.sightings.iter().filter(|sighting| !is_over(&sighting.hold));
-        current.min_by_key(|sighting| {
-            (sighting.liveness() != Liveness::Live, u64::MAX - sighting.hold.epoch, sighting.age)
+        let current = self.locks.iter().filter(|observed| !is_over(&observed.lock));
+        current.min_by_key(|observed| {
+            (observed.liveness() != Liveness::Live, u64::MAX - observed.lock.epoch, observed.age)
         })
     }
 
@@ -188,9 +187,9 @@ impl Survey {
     }
 }
 
-impl Survey {
+impl JournalScan {
     /// Why there may be a run that this has not found.
-    pub(crate) fn blind_spot(&self) -> Option<Diagnostic> {
+    pub(crate) fn unread_copies(&self) -> Option<Diagnostic> {
         let silent = self.silent_hosts();
         let hosts = silent.first_key_value().filter(|_| !matches!(self.cluster, Some(Ok(_)))).map(
             |(_, cause)| {

@@ -11,11 +11,11 @@ use saltern_transport::kube::ApiError;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use super::keeper::Keeper;
+use super::keeper::Replica;
 use super::lease::{Lease, Refusal};
-use super::{Closing, Entry, Line, Run, Segment, boundary, pages};
+use super::{Entry, Line, Run, RunOutcome, Segment, failpoint, pages};
 use crate::fleet::{Host, INTERRUPTED, RUNNER};
-use crate::records::{Records, Tenure};
+use crate::records::{FencingToken, Records};
 use crate::{Event, Fleet};
 
 const LONGEST_HEARTBEAT: Duration = Duration::from_secs(10);
@@ -26,9 +26,9 @@ const FRESH: jiff::SignedDuration = jiff::SignedDuration::from_millis(500);
 
 pub(crate) struct Journal {
     fleet: Arc<Fleet>,
-    pub(crate) tenure: Arc<Tenure>,
+    pub(crate) fencing: Arc<FencingToken>,
     pub(super) lease: Option<Lease>,
-    pub(super) keepers: Vec<Keeper>,
+    pub(super) replicas: Vec<Replica>,
     run: Mutex<Run>,
     text: Mutex<String>,
     /// Bytes that the cluster has, and that the keepers were offered. Entries that arrive while
@@ -50,23 +50,23 @@ impl Line {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Journal {
     pub(super) fn new(
         fleet: Arc<Fleet>,
-        tenure: Arc<Tenure>,
+        fencing: Arc<FencingToken>,
         lease: Option<Lease>,
-        keepers: Vec<Keeper>,
+        replicas: Vec<Replica>,
         run: Run,
     ) -> Self {
         Self {
             fleet,
-            tenure,
+            fencing,
             lease,
-            keepers,
+            replicas,
             run: Mutex::new(run),
             text: Mutex::default(),
             in_cluster: Default::default(),
@@ -77,7 +77,7 @@ impl Journal {
     }
 
     pub(crate) fn run(&self) -> MutexGuard<'_, Run> {
-        lock(&self.run)
+        locked(&self.run)
     }
 
     pub(crate) fn has_cluster(&self) -> bool {
@@ -85,7 +85,7 @@ impl Journal {
     }
 
     pub(crate) fn records(&self, host: &Host) -> Records {
-        Records::of(&self.fleet, host).under(&self.tenure)
+        Records::of(&self.fleet, host).fenced_by(&self.fencing)
     }
 
     pub(crate) fn mask(&self, text: &str) -> String {
@@ -93,7 +93,7 @@ impl Journal {
     }
 
     /// No record, no action: this returns once the lock is confirmed and the entry is stored.
-    pub(crate) async fn intend(&self, entry: Entry) -> Result<(), Failure> {
+    pub(crate) async fn record_intent(&self, entry: Entry) -> Result<(), Failure> {
         self.confirm_lease().await?;
         self.append(entry);
         self.store().await
@@ -102,13 +102,13 @@ impl Journal {
     /// An outcome does not wait for the API, which the step itself may have restarted. The copies
     /// that can be reached get it, and the others with the next entry.
     pub(crate) async fn note(&self, entry: Entry) {
-        if self.tenure.overtaken.is_cancelled() {
+        if self.fencing.taken_over.is_cancelled() {
             return;
         }
         self.append(entry);
-        boundary();
-        let _ = tokio::join!(self.update_cluster(), self.update_keepers(false));
-        boundary();
+        failpoint();
+        let _ = tokio::join!(self.update_cluster(), self.update_replicas(false));
+        failpoint();
     }
 
     /// Waits for the API if it is away.
@@ -117,9 +117,9 @@ impl Journal {
     }
 
     /// Writes the last entry and gives up the locks. Says whether the cluster has it all.
-    pub(crate) async fn close(&self, closing: Closing, note: String) -> bool {
-        self.note(Entry::Closed { closing, note }).await;
-        if self.tenure.overtaken.is_cancelled() {
+    pub(crate) async fn close(&self, outcome: RunOutcome, note: String) -> bool {
+        self.note(Entry::Closed { outcome, note }).await;
+        if self.fencing.taken_over.is_cancelled() {
             self.closed.cancel();
             return true;
         }
@@ -131,7 +131,7 @@ impl Journal {
             let records = self.records(&host);
             async move {
                 let released =
-                    tokio::time::timeout(LONGEST_HEARTBEAT, records.release(closing.is_final()))
+                    tokio::time::timeout(LONGEST_HEARTBEAT, records.release(outcome.is_final()))
                         .await;
                 host.link.close().await;
                 Ok(released.is_ok())
@@ -139,39 +139,40 @@ impl Journal {
         });
         // The journal shows that a lock which stays behind is over.
         releases.await;
-        self.release(Some(closing)).await;
+        self.release(Some(outcome)).await;
         is_whole
     }
 
     /// With no `closing`, the run never began.
-    pub(super) async fn release(&self, closing: Option<Closing>) {
-        let keepers =
-            self.keepers.iter().take(if self.closed.is_cancelled() { 1 } else { usize::MAX });
+    pub(super) async fn release(&self, outcome: Option<RunOutcome>) {
+        let replicas =
+            self.replicas.iter().take(if self.closed.is_cancelled() { 1 } else { usize::MAX });
         join_all(
-            keepers.map(|keeper| keeper.records.release(closing.is_none_or(Closing::is_final))),
+            replicas
+                .map(|replica| replica.records.release(outcome.is_none_or(RunOutcome::is_final))),
         )
         .await;
-        join_all(self.keepers.iter().map(|keeper| keeper.records.disconnect())).await;
+        join_all(self.replicas.iter().map(|replica| replica.records.disconnect())).await;
         if let Some(lease) = &self.lease {
-            let _ = lease.release(&self.tenure).await;
+            let _ = lease.release(&self.fencing).await;
         }
     }
 
     pub(super) fn append(&self, entry: Entry) {
         let line = Line::now(entry);
-        let mut text = lock(&self.text);
+        let mut text = locked(&self.text);
         text.push_str(&line.to_text());
-        self.run().apply(self.tenure.epoch, line);
+        self.run().apply(self.fencing.epoch, line);
     }
 
     /// The cluster must have it, or without one, at least one keeper.
     pub(super) async fn store(&self) -> Result<(), Failure> {
-        boundary();
+        failpoint();
         self.patiently(|| async { Ok(self.update_cluster().await?) }).await?;
-        let kept = self.update_keepers(false).await;
-        boundary();
-        if self.tenure.overtaken.is_cancelled() {
-            return Err(self.tenure.lose());
+        let kept = self.update_replicas(false).await;
+        failpoint();
+        if self.fencing.taken_over.is_cancelled() {
+            return Err(self.fencing.lose());
         }
         if self.has_cluster() { Ok(()) } else { kept }
     }
@@ -180,7 +181,7 @@ impl Journal {
         if let Some(lease) = &self.lease {
             pages::write(&lease.cluster, &lease.namespace, segment, 0).await?;
         }
-        join_all(self.keepers.iter().map(|keeper| keeper.write(segment, 0)))
+        join_all(self.replicas.iter().map(|replica| replica.write(segment, 0)))
             .await
             .into_iter()
             .collect()
@@ -191,12 +192,12 @@ impl Journal {
         for of_cluster in [true, false] {
             let journal = self.clone();
             tokio::spawn(self.closed.clone().run_until_cancelled_owned(async move {
-                while !journal.tenure.overtaken.is_cancelled() {
+                while !journal.fencing.taken_over.is_cancelled() {
                     sleep(LONGEST_HEARTBEAT.min(lease / 4)).await;
                     if !of_cluster {
-                        let _ = journal.update_keepers(true).await;
+                        let _ = journal.update_replicas(true).await;
                     } else if let Err(Refusal::Taken) = journal.renew_lease().await {
-                        journal.tenure.lose();
+                        journal.fencing.lose();
                     }
                 }
             }));
@@ -205,9 +206,9 @@ impl Journal {
 
     fn segment(&self) -> Segment {
         Segment {
-            run: self.tenure.run.clone(),
-            epoch: self.tenure.epoch,
-            text: lock(&self.text).clone(),
+            run: self.fencing.run.clone(),
+            epoch: self.fencing.epoch,
+            text: locked(&self.text).clone(),
         }
     }
 
@@ -216,7 +217,7 @@ impl Journal {
         let mut renewed = self.renewed.lock().await;
         let now = Timestamp::now();
         if now.duration_since(*renewed).abs() > FRESH {
-            lease.renew(&self.tenure).await?;
+            lease.renew(&self.fencing).await?;
             *renewed = now;
         }
         Ok(())
@@ -224,7 +225,7 @@ impl Journal {
 
     async fn update_cluster(&self) -> Result<(), ApiError> {
         let Some(lease) = &self.lease else { return Ok(()) };
-        let wanted = lock(&self.text).len();
+        let wanted = locked(&self.text).len();
         let mut stored = self.in_cluster.lock().await;
         if *stored < wanted {
             let segment = self.segment();
@@ -234,12 +235,13 @@ impl Journal {
         Ok(())
     }
 
-    async fn update_keepers(&self, even_with_no_news: bool) -> Result<(), Failure> {
-        let wanted = lock(&self.text).len();
+    async fn update_replicas(&self, even_with_no_news: bool) -> Result<(), Failure> {
+        let wanted = locked(&self.text).len();
         let mut offered = self.offered.lock().await;
         if *offered < wanted || even_with_no_news {
             let segment = self.segment();
-            let answers = join_all(self.keepers.iter().map(|keeper| keeper.update(&segment))).await;
+            let answers =
+                join_all(self.replicas.iter().map(|replica| replica.update(&segment))).await;
             answers.into_iter().reduce(Result::or).transpose()?;
             *offered = segment.text.len();
         }
@@ -254,7 +256,7 @@ impl Journal {
         let mut deadline =
             Deadline::new("the API", Duration::from_secs(patience.into()), BETWEEN_TRIES);
         let mut has_told = false;
-        while !self.tenure.overtaken.is_cancelled() {
+        while !self.fencing.taken_over.is_cancelled() {
             let error = match attempt().await {
                 Ok(()) => return Ok(()),
                 Err(Refusal::Taken) => break,
@@ -277,6 +279,6 @@ impl Journal {
             let paused = self.fleet.stop().run_until_cancelled(deadline.pause()).await;
             paused.ok_or_else(|| Failure::new(INTERRUPTED))?;
         }
-        Err(self.tenure.lose())
+        Err(self.fencing.lose())
     }
 }

@@ -8,46 +8,50 @@ use jiff::Timestamp;
 use saltern_contract::Failure;
 use saltern_model::{Code, Diagnostic};
 
-use super::script::Script;
-use super::{Course, Orchestrated, Procedure, RunStatus, StepReport, conductor, covers};
+use super::script::Orchestration;
+use super::{
+    Orchestrated, Procedure, RunOptions, RunStatus, StepReport, conductor::run_steps, covers,
+};
 use crate::fleet::{Host, INTERRUPTED};
-use crate::journal::{Choice, Closing, Entry, Journal, Line, Plan, PlannedStep, Run, Standing};
-use crate::records::OVERTAKEN;
+use crate::journal::{
+    Entry, Journal, Line, Override, Plan, PlannedStep, Run, RunOutcome, StepState,
+};
+use crate::records::TAKEN_OVER;
 use crate::{Applied, Fleet, HostReport, Report};
 
 /// Of a note in the journal.
 const MOST_CHARACTERS: usize = 300;
 
-pub(crate) struct Campaign {
+pub(crate) struct RunContext {
     pub(crate) fleet: Arc<Fleet>,
     pub(super) procedure: &'static dyn Procedure,
-    pub(super) course: Course,
+    pub(super) run_options: RunOptions,
     /// The run as this runner found it.
     pub(super) earlier: Run,
-    pub(super) choices: Vec<(String, Choice)>,
+    pub(super) choices: Vec<(String, Override)>,
     /// The hosts that this runner may work on, if not all.
     pub(super) narrowed: Option<HashSet<String>>,
-    pub(super) book: Book,
-    pub(super) tally: Mutex<Tally>,
+    pub(super) log: RunLog,
+    pub(super) results: Mutex<RunResults>,
 }
 
-pub(super) enum Book {
+pub(super) enum RunLog {
     Journal(Arc<Journal>),
     /// A dry run's progress, which is kept nowhere.
     Scratch(Box<Mutex<Run>>),
 }
 
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct RunResults {
     pub(super) steps: Vec<StepReport>,
     pub(super) batches: HashMap<String, Vec<Vec<String>>>,
     /// By step and host. A later try replaces an earlier one.
-    pub(super) visits: IndexMap<(String, String), HostReport<Applied>>,
+    pub(super) host_reports: IndexMap<(String, String), HostReport<Applied>>,
     pub(super) warnings: Vec<Diagnostic>,
     /// Steps that have work left for a later runner.
     pub(super) left: HashSet<String>,
     pub(super) halt: Option<Halt>,
-    pub(super) guests: super::guests::Guests,
+    pub(super) dynamic_hosts: super::guests::DynamicHosts,
 }
 
 /// Why no further step starts.
@@ -59,20 +63,20 @@ pub(super) enum Halt {
     Fault(String),
 }
 
-impl Campaign {
+impl RunContext {
     pub(crate) fn journal(&self) -> Option<&Arc<Journal>> {
-        if let Book::Journal(journal) = &self.book { Some(journal) } else { None }
+        if let RunLog::Journal(journal) = &self.log { Some(journal) } else { None }
     }
 
     pub(crate) fn run(&self) -> MutexGuard<'_, Run> {
-        match &self.book {
-            Book::Journal(journal) => journal.run(),
-            Book::Scratch(run) => run.lock().unwrap_or_else(PoisonError::into_inner),
+        match &self.log {
+            RunLog::Journal(journal) => journal.run(),
+            RunLog::Scratch(run) => run.lock().unwrap_or_else(PoisonError::into_inner),
         }
     }
 
-    pub(super) fn tally(&self) -> MutexGuard<'_, Tally> {
-        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn results(&self) -> MutexGuard<'_, RunResults> {
+        self.results.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The plan as this runner found it.
@@ -87,7 +91,7 @@ impl Campaign {
 
     /// Whether this runner has ended the step, or any inside it.
     pub(crate) fn has_run(&self, step: &str) -> bool {
-        self.tally().steps.iter().any(|done| covers(step, &done.step))
+        self.results().steps.iter().any(|done| covers(step, &done.step))
     }
 
     /// Journals a nested orchestration that a procedure starts by itself.
@@ -101,53 +105,51 @@ impl Campaign {
     }
 
     pub(crate) fn warn(&self, warning: Diagnostic) {
-        self.tally().warnings.push(warning);
+        self.results().warnings.push(warning);
     }
 
-    pub(super) fn choice(&self, step: &str) -> Option<Choice> {
+    pub(super) fn choice(&self, step: &str) -> Option<Override> {
         self.choices.iter().rfind(|(stage, _)| covers(stage, step)).map(|(_, choice)| *choice)
     }
 
     pub(super) fn halt(&self, halt: Halt) {
-        self.tally().halt.get_or_insert(halt);
+        self.results().halt.get_or_insert(halt);
     }
 
     /// Whether anything new may start.
     pub(super) fn may_start(&self) -> bool {
-        if self.course.deadline.is_some_and(|deadline| Timestamp::now() >= deadline) {
+        if self.run_options.deadline.is_some_and(|deadline| Timestamp::now() >= deadline) {
             self.halt(Halt::Deadline);
         }
-        self.tally().halt.is_none() && !self.fleet.stop().is_cancelled()
+        self.results().halt.is_none() && !self.fleet.stop().is_cancelled()
     }
 
     pub(super) fn leave(&self, step: &str) {
-        self.tally().left.insert(step.into());
+        self.results().left.insert(step.into());
     }
 
     pub(super) fn has_work_left(&self, step: &str) -> bool {
-        self.tally().left.iter().any(|left| {
+        self.results().left.iter().any(|left| {
             left.strip_prefix(step).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
         })
     }
 
     /// Journals that a step, or a host in it, is about to start. If that fails, the run halts.
-    pub(super) async fn intend(&self, step: &str, host: Option<&str>) -> Result<(), Failure> {
-        let entry = self.marked(step, host, Standing::Started, "");
+    pub(super) async fn record_intent(
+        &self,
+        step: &str,
+        host: Option<&str>,
+    ) -> Result<(), Failure> {
+        let entry = self.marked(step, host, StepState::Started, "");
         let Some(journal) = self.journal() else { return Ok(()) };
         journal
-            .intend(entry)
+            .record_intent(entry)
             .await
             .inspect_err(|failure| self.halt(Halt::Fault(failure.message.clone())))
     }
 
-    pub(crate) async fn mark(
-        &self,
-        step: &str,
-        host: Option<&str>,
-        standing: Standing,
-        note: &str,
-    ) {
-        self.note(self.marked(step, host, standing, note)).await;
+    pub(crate) async fn mark(&self, step: &str, host: Option<&str>, state: StepState, note: &str) {
+        self.note(self.marked(step, host, state, note)).await;
     }
 
     pub(super) async fn note(&self, entry: Entry) {
@@ -157,11 +159,11 @@ impl Campaign {
         }
     }
 
-    fn marked(&self, step: &str, host: Option<&str>, standing: Standing, note: &str) -> Entry {
+    fn marked(&self, step: &str, host: Option<&str>, state: StepState, note: &str) -> Entry {
         Entry::Marked {
             step: step.into(),
             host: host.map(String::from),
-            standing,
+            state,
             note: self.brief(note),
         }
     }
@@ -177,37 +179,37 @@ impl Campaign {
             .collect()
     }
 
-    pub(super) async fn conduct(
+    pub(super) async fn execute(
         self: Arc<Self>,
-        script: &Script,
+        orchestration: &Orchestration,
         mut report: Report<Applied>,
     ) -> Orchestrated {
         for (step, choice) in self.choices.clone() {
             self.note(Entry::Chose { step, choice }).await;
         }
         let has_failed = match self.begin().await {
-            Ok(()) => conductor::perform(&self, script).await.failed(),
+            Ok(()) => run_steps(&self, orchestration).await.failed(),
             Err(failure) => {
                 self.halt(Halt::Fault(failure.message));
                 true
             }
         };
-        let (closing, note) = match self.closing(has_failed) {
-            (Closing::Done, note) if self.journal().is_some() => {
+        let (outcome, note) = match self.outcome(has_failed) {
+            (RunOutcome::Done, note) if self.journal().is_some() => {
                 match self.procedure.on_finish(&self).await {
-                    Ok(()) => (Closing::Done, note),
-                    Err(failure) => (Closing::Failed, self.brief(&failure.message)),
+                    Ok(()) => (RunOutcome::Done, note),
+                    Err(failure) => (RunOutcome::Failed, self.brief(&failure.message)),
                 }
             }
             other => other,
         };
         let is_as_asked =
-            closing == Closing::Paused && !matches!(self.tally().halt, Some(Halt::Deadline));
-        if closing != Closing::Done && !is_as_asked {
+            outcome == RunOutcome::Paused && !matches!(self.results().halt, Some(Halt::Deadline));
+        if outcome != RunOutcome::Done && !is_as_asked {
             report.fail();
         }
-        self.release_dynamic_hosts(closing.is_final()).await;
-        let run = self.close(closing, note).await;
+        self.release_dynamic_hosts(outcome.is_final()).await;
+        let run = self.close(outcome, note).await;
         self.sum_up(report, run)
     }
 
@@ -224,38 +226,38 @@ impl Campaign {
         &self,
         step: &PlannedStep,
         host: &Host,
-        standing: Standing,
+        state: StepState,
     ) -> Result<(), Failure> {
         if self.journal().is_none() {
             self.procedure.simulate_host_step(&self.fleet, &self.earlier.plan, step, host).await;
             return Ok(());
         }
-        self.procedure.on_host_step(self, step, host, standing).await
+        self.procedure.on_host_step(self, step, host, state).await
     }
 
-    fn closing(&self, has_failed: bool) -> (Closing, String) {
+    fn outcome(&self, has_failed: bool) -> (RunOutcome, String) {
         let (halt, has_left) = {
-            let tally = self.tally();
-            (tally.halt.clone(), !tally.left.is_empty())
+            let results = self.results();
+            (results.halt.clone(), !results.left.is_empty())
         };
 
         let until =
-            self.course.until.as_ref().filter(|_| self.procedure.policy().has_work_at_finish);
+            self.run_options.until.as_ref().filter(|_| self.procedure.policy().has_work_at_finish);
         let halt = halt.or(until.map(|until| Halt::Pause(format!("paused after {until}"))));
         match halt {
-            _ if self.fleet.stop().is_cancelled() => (Closing::Interrupted, INTERRUPTED.into()),
-            Some(Halt::Fault(cause)) => (Closing::Failed, self.brief(&cause)),
-            _ if has_failed => (Closing::Failed, "failed".into()),
-            Some(Halt::Deadline) => (Closing::Paused, "paused at the deadline".into()),
-            Some(Halt::Pause(note)) => (Closing::Paused, note),
-            _ if has_left => (Closing::Paused, "paused, with steps left to do".into()),
-            _ => (Closing::Done, "finished".into()),
+            _ if self.fleet.stop().is_cancelled() => (RunOutcome::Interrupted, INTERRUPTED.into()),
+            Some(Halt::Fault(cause)) => (RunOutcome::Failed, self.brief(&cause)),
+            _ if has_failed => (RunOutcome::Failed, "failed".into()),
+            Some(Halt::Deadline) => (RunOutcome::Paused, "paused at the deadline".into()),
+            Some(Halt::Pause(note)) => (RunOutcome::Paused, note),
+            _ if has_left => (RunOutcome::Paused, "paused, with steps left to do".into()),
+            _ => (RunOutcome::Done, "finished".into()),
         }
     }
 
-    async fn close(&self, closing: Closing, note: String) -> Option<RunStatus> {
+    async fn close(&self, outcome: RunOutcome, note: String) -> Option<RunStatus> {
         let journal = self.journal()?;
-        if !journal.close(closing, note).await {
+        if !journal.close(outcome, note).await {
             let warning = Diagnostic::warning(
                 Code::JournalBehind,
                 "the cluster did not get the end of the journal",
@@ -263,16 +265,16 @@ impl Campaign {
             self.warn(warning.hint("the hosts have it, and `saltern status` reads it there"));
         }
         let status = RunStatus::of(self.procedure, &journal.run(), None);
-        Some(if journal.tenure.overtaken.is_cancelled() {
-            status.overtaken(OVERTAKEN)
+        Some(if journal.fencing.taken_over.is_cancelled() {
+            status.taken_over(TAKEN_OVER)
         } else {
             status
         })
     }
 
     fn sum_up(&self, mut report: Report<Applied>, run: Option<RunStatus>) -> Orchestrated {
-        let Tally { steps, visits, warnings, .. } = std::mem::take(&mut *self.tally());
-        for ((_, host), HostReport { error, body }) in visits {
+        let RunResults { steps, host_reports, warnings, .. } = std::mem::take(&mut *self.results());
+        for ((_, host), HostReport { error, body }) in host_reports {
             report.hosts.entry(host).or_default().extend(HostReport { error, body });
         }
         let release = self.earlier.plan.release.clone();

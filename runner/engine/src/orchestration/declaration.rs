@@ -121,15 +121,15 @@ fn spec(signature: Signature) -> StateSpec {
             return Err(Diagnostic::error(Code::OrchestrationOnly, message).hint(hint).into());
         }
         Task::read(context.state, args)?;
-        Ok(Box::new(Conducted))
+        Ok(Box::new(RunByOrchestrator))
     });
     StateSpec { is_step: true, ..spec.scope(Scope::Nothing) }
 }
 
 /// The conductor does its work. Only a `prereq` asks it, and hears that it will change.
-pub(super) struct Conducted;
+pub(super) struct RunByOrchestrator;
 
-impl State for Conducted {
+impl State for RunByOrchestrator {
     fn decide(&self, _: &Facts) -> Observed<Decision> {
         Ok(Change::new("would run", "ran").into())
     }

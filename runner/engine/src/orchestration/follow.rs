@@ -5,13 +5,13 @@ use std::sync::Arc;
 use saltern_model::{Diagnostic, Position};
 
 use super::stage::Body;
-use super::{Outline, Plain, Procedure};
+use super::{ExecutionPlan, Plain, Procedure};
 use crate::fleet::{RUNNER, Versions};
 use crate::journal::Plan;
 use crate::{Fleet, Report};
 
 /// One playbook that some hosts would run on the way.
-pub(crate) struct Leg {
+pub(crate) struct OfflineStep {
     /// With the step's pillar, and a release's states and modules.
     pub(crate) fleet: Arc<Fleet>,
     /// The runner, for an orchestration file itself.
@@ -24,35 +24,35 @@ pub(crate) struct Leg {
 }
 
 #[derive(Default)]
-pub(crate) struct Itinerary {
+pub(crate) struct OfflinePlan {
     /// The orchestration files first, then every step in order, hooks too.
-    pub(crate) legs: Vec<Leg>,
+    pub(crate) steps: Vec<OfflineStep>,
     /// The product's version before a host's turn.
     pub(crate) start: Versions,
     /// What is wrong with the steps themselves.
     pub(crate) findings: Vec<Diagnostic>,
 }
 
-impl Itinerary {
+impl OfflinePlan {
     /// The orchestration files that the first one runs.
     pub(crate) fn inner_files(&self) -> impl Iterator<Item = &String> {
-        let own = self.legs.iter().skip(1).filter(|leg| leg.hosts == [RUNNER]);
-        own.flat_map(Leg::files)
+        let own = self.steps.iter().skip(1).filter(|step| step.hosts == [RUNNER]);
+        own.flat_map(OfflineStep::files)
     }
 
     /// Every SLS that it names.
     pub(crate) fn files(&self) -> impl Iterator<Item = &String> {
-        self.legs.iter().flat_map(Leg::files)
+        self.steps.iter().flat_map(OfflineStep::files)
     }
 }
 
-impl Leg {
+impl OfflineStep {
     fn files(&self) -> &[String] {
         if let Body::Sls(files) = &self.body { files } else { &[] }
     }
 }
 
-impl Itinerary {
+impl OfflinePlan {
     pub(crate) async fn of_orchestration(fleet: &Arc<Fleet>, sls: &str) -> Self {
         let plan = Plan { sls: vec![sls.into()], ..Plan::default() };
         Self::of(fleet, &Plain, plan, |_| Default::default()).await
@@ -64,27 +64,30 @@ impl Itinerary {
         fleet: &Arc<Fleet>,
         procedure: &'static dyn Procedure,
         plan: Plan,
-        settle: impl FnOnce(&mut Outline) -> [Versions; 2],
+        settle: impl FnOnce(&mut ExecutionPlan) -> [Versions; 2],
     ) -> Self {
         let mut report = Report::empty(fleet);
-        let listed = Outline::list(fleet, procedure, plan, None, &mut report).await;
+        let listed = ExecutionPlan::list(fleet, procedure, plan, None, &mut report).await;
         let findings =
             report.findings().into_iter().map(|found| found.diagnostic.clone()).collect();
-        let Some(mut outline) = listed else { return Self { findings, ..Self::default() } };
-        let [start, end] = settle(&mut outline);
-        let own = |source: &super::script::Source| Leg {
-            fleet: fleet.fork(&source.pillar),
+        let Some(mut execution) = listed else { return Self { findings, ..Self::default() } };
+        let [start, end] = settle(&mut execution);
+        let own = |source: &super::script::OrchestrationRef| OfflineStep {
+            fleet: fleet.with_pillar(&source.pillar),
             hosts: vec![RUNNER.into()],
             body: Body::Sls(source.sls.clone()),
             position: source.position.clone(),
             takes: Versions::new(),
         };
-        let mut legs: Vec<_> =
-            [&outline.script.source].into_iter().chain(&outline.inner).map(own).collect();
-        for step in &outline.plan.steps {
-            let Some(rollout) = outline.rollouts.get(&step.name) else { continue };
-            let fleet = fleet.fork(&rollout.pillar);
-            legs.extend(rollout.phases.iter().map(|phase| Leg {
+        let mut steps: Vec<_> = [&execution.orchestration.source]
+            .into_iter()
+            .chain(&execution.inner)
+            .map(own)
+            .collect();
+        for step in &execution.plan.steps {
+            let Some(rollout) = execution.rollouts.get(&step.name) else { continue };
+            let fleet = fleet.with_pillar(&rollout.pillar);
+            steps.extend(rollout.phases.iter().map(|phase| OfflineStep {
                 fleet: fleet.clone(),
                 hosts: step.hosts.clone(),
                 body: phase.body.clone(),
@@ -92,6 +95,6 @@ impl Itinerary {
                 takes: if step.takes_version { end.clone() } else { Versions::new() },
             }));
         }
-        Self { legs, start, findings }
+        Self { steps, start, findings }
     }
 }

@@ -6,11 +6,11 @@ use jiff::Timestamp;
 use saltern_model::{Code, Diagnostic};
 
 use crate::Fleet;
-use crate::journal::Choice;
+use crate::journal::Override;
 
 /// How far one runner is to go.
 #[derive(Clone, Debug, Default)]
-pub struct Course {
+pub struct RunOptions {
     /// Only these stages, if any are named.
     pub only: Vec<String>,
     /// Pause once this stage has run.
@@ -19,35 +19,35 @@ pub struct Course {
     pub deadline: Option<Timestamp>,
     /// These hosts go after all others, in each step that has batches.
     pub last: Vec<String>,
-    pub access: Access,
+    pub lock_options: LockOptions,
 }
 
 /// How a runner comes by the locks.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Access {
+pub struct LockOptions {
     /// Take a lock that has expired.
     pub take_over: bool,
     /// Do without the Lease and the cluster's copy of the journal.
     pub no_cluster: bool,
 }
 
-impl Access {
+impl LockOptions {
     pub(crate) fn names_cluster(self, fleet: &Fleet) -> Option<bool> {
         if self.no_cluster { Some(false) } else { fleet.project.settings.cluster_choice() }
     }
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Resumption {
-    pub course: Course,
+pub struct ResumeOptions {
+    pub run_options: RunOptions,
     pub accept_changes: bool,
-    pub choices: Vec<(String, Choice)>,
+    pub choices: Vec<(String, Override)>,
     /// Where the release is on this machine.
     pub release: Option<PathBuf>,
-    pub values: Given,
+    pub values: OptionValues,
 }
 
-impl Resumption {
+impl ResumeOptions {
     /// For a procedure that has no options.
     pub fn refuse_values(&self) -> Result<(), Diagnostic> {
         let error = Diagnostic::error(Code::InvalidOption, "only an upgrade has options");
@@ -57,7 +57,7 @@ impl Resumption {
 
 /// `--set` and `--reason`.
 #[derive(Clone, Debug, Default)]
-pub struct Given {
+pub struct OptionValues {
     pub values: Vec<(String, String)>,
     pub reason: Option<String>,
 }

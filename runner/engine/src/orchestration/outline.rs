@@ -6,29 +6,29 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use saltern_model::{Code, Diagnostic, closest, did_you_mean, glob_matches};
 
-use super::script::{Script, Source};
+use super::script::{Orchestration, OrchestrationRef};
 use super::stage::Rollout;
-use super::walk::{Found, Walk, deferred, refuse, uses_cluster};
-use super::{Course, Procedure, covers};
-use crate::fleet::{Host, Setback};
+use super::walk::{Found, Planner, deferred, refuse, uses_cluster};
+use super::{Procedure, RunOptions, covers};
+use crate::fleet::{Host, HostError};
 use crate::journal::{Plan, PlannedStep, Run};
 use crate::prepare::{ClusterClaims, Contradictions};
 use crate::{Applied, Event, Fleet, Report};
 
-pub(crate) struct Outline {
+pub(crate) struct ExecutionPlan {
     pub(super) procedure: &'static dyn Procedure,
-    pub(super) script: Script,
+    pub(super) orchestration: Orchestration,
     pub(crate) plan: Plan,
     /// Some state acts on the cluster.
     pub(crate) uses_cluster: bool,
     pub(super) rollouts: IndexMap<String, Arc<Rollout>>,
     /// The nested orchestrations and the hooks.
-    pub(super) inner: Vec<Source>,
+    pub(super) inner: Vec<OrchestrationRef>,
     /// Every stage, also those that `--only` leaves out.
     names: Vec<String>,
 }
 
-impl Outline {
+impl ExecutionPlan {
     /// Renders the orchestrations and chooses each step's hosts. `plan` says what to run; the
     /// steps that `earlier` has planned keep their hosts.
     pub(crate) async fn list(
@@ -39,33 +39,34 @@ impl Outline {
         report: &mut Report<Applied>,
     ) -> Option<Self> {
         let subject = procedure.hooks_key(&plan);
-        let rendered = Script::render(fleet, &Source::top(fleet, &plan.sls, &subject)).await;
-        let script = rendered.map_err(|setback| refuse(report, setback)).ok()?;
-        let mut walk = Walk { fleet, report, earlier, plan: &plan, found: Found::default() };
-        walk.script(&script).await;
-        let Found { steps, rollouts, inner, names, uses_cluster } = walk.found;
-        let outline = Self {
+        let rendered =
+            Orchestration::render(fleet, &OrchestrationRef::top(fleet, &plan.sls, &subject)).await;
+        let orchestration = rendered.map_err(|error| refuse(report, error)).ok()?;
+        let mut planner = Planner { fleet, report, earlier, plan: &plan, found: Found::default() };
+        planner.orchestration(&orchestration).await;
+        let Found { steps, rollouts, inner, names, uses_cluster } = planner.found;
+        let execution = Self {
             procedure,
-            script,
+            orchestration,
             plan: Plan { steps, ..plan },
             uses_cluster,
             rollouts,
             inner,
             names,
         };
-        let mut errors = outline.idle_hooks(fleet, &subject);
-        errors.extend(outline.unknown_stages("--only", &outline.plan.only));
-        if let Some(target) = outline
+        let mut errors = execution.idle_hooks(fleet, &subject);
+        errors.extend(execution.unknown_stages("--only", &execution.plan.only));
+        if let Some(target) = execution
             .plan
             .target
             .as_ref()
-            .filter(|_| earlier.is_none() && outline.plan.hosts().is_empty())
+            .filter(|_| earlier.is_none() && execution.plan.hosts().is_empty())
         {
             let message = format!("no step has a host that `{target}` matches");
             errors.push(Diagnostic::error(Code::NoHostMatches, message).hint("widen --target"));
         }
         report.note(None, errors);
-        Some(outline)
+        Some(execution)
     }
 
     pub(crate) fn goes_in_batches(&self, step: &str) -> bool {
@@ -81,7 +82,7 @@ impl Outline {
             let is_open = |step: &PlannedStep| {
                 step.hosts.contains(host)
                     && self.goes_in_batches(&step.name)
-                    && !earlier.is_some_and(|run| run.step(&step.name).standing.is_finished())
+                    && !earlier.is_some_and(|run| run.step(&step.name).state.is_finished())
             };
             let open: Vec<_> = self.plan.steps.iter().map(is_open).collect();
             for (step, _) in self.plan.steps.iter_mut().zip(&open).filter(|(_, open)| **open) {
@@ -99,9 +100,9 @@ impl Outline {
         errors
     }
 
-    pub(crate) fn unknown_in(&self, course: &Course) -> Vec<Diagnostic> {
-        let mut errors = self.unknown_stages("--only", &course.only);
-        errors.extend(self.unknown_stages("--until", course.until.as_slice()));
+    pub(crate) fn unknown_in(&self, run_options: &RunOptions) -> Vec<Diagnostic> {
+        let mut errors = self.unknown_stages("--only", &run_options.only);
+        errors.extend(self.unknown_stages("--until", run_options.until.as_slice()));
         errors
     }
 
@@ -124,7 +125,8 @@ impl Outline {
     /// A hook that would silently never run is an error.
     fn idle_hooks(&self, fleet: &Fleet, subject: &str) -> Vec<Diagnostic> {
         let mut findings = Vec::new();
-        for (stage, hooks) in self.script.source.hooks.iter().filter(|_| self.plan.only.is_empty())
+        for (stage, hooks) in
+            self.orchestration.source.hooks.iter().filter(|_| self.plan.only.is_empty())
         {
             let matches = |name: &String| name == stage || glob_matches(stage, name);
             if !self.names.iter().any(matches) {
@@ -167,12 +169,12 @@ impl Outline {
         for (number, step) in self.plan.steps.iter().enumerate() {
             let is_left = |host: &&String| {
                 earlier.is_none_or(|run| {
-                    !run.step(&step.name).standing.is_finished()
-                        && !run.host(&step.name, host).standing.is_finished()
+                    !run.step(&step.name).state.is_finished()
+                        && !run.host(&step.name, host).state.is_finished()
                 })
             };
             let Some(rollout) = self.rollouts.get(&step.name) else { continue };
-            let fleet = fleet.fork(&rollout.pillar);
+            let fleet = fleet.with_pillar(&rollout.pillar);
             let left = step.hosts.iter().filter(is_left).filter(|id| !silent.contains(*id));
             let hosts: Vec<_> = left.filter_map(|id| fleet.hosts.get(id)).cloned().collect();
             fleet.emit(Event::Checking { hosts: hosts.len() });
@@ -193,10 +195,10 @@ impl Outline {
                             .extend(pairs.flat_map(|(seen, claims)| seen.add(&host.id, claims)));
                         findings
                     }
-                    Err(setback) => {
+                    Err(error) => {
                         silent.insert(host.id.clone());
                         let message =
-                            format!("{} could not be checked: {}", host.id, setback.describe());
+                            format!("{} could not be checked: {}", host.id, error.describe());
                         Diagnostic::warning(Code::NotChecked, message)
                             .hint("its steps fail unless it answers by then")
                             .into()
@@ -224,21 +226,21 @@ async fn check_host(
     host: Arc<Host>,
     rollout: Arc<Rollout>,
     follows_a_step: bool,
-) -> Result<HostCheck, Setback> {
+) -> Result<HostCheck, HostError> {
     let mut all = HostCheck::default();
     for (number, phase) in rollout.phases.iter().enumerate() {
         let claims = match fleet.unless_stopped(phase.check(&fleet, &host)).await {
             Ok(checked) => {
                 checked
                     .playbook
-                    .steps
+                    .prepared_states
                     .iter()
-                    .for_each(|step| host.declared.add(&step.controls.provides));
+                    .for_each(|state| host.declared.add(&state.controls.provides));
                 all.uses_cluster |= uses_cluster(&checked.playbook);
                 all.findings.extend(checked.warnings);
                 checked.claims
             }
-            Err(Setback::Invalid(findings)) => {
+            Err(HostError::Invalid(findings)) => {
                 all.findings.extend(deferred(findings, follows_a_step || number > 0));
                 ClusterClaims::default()
             }

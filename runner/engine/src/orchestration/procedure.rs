@@ -6,11 +6,11 @@ use async_trait::async_trait;
 use saltern_contract::{Args, Failure, Module};
 use saltern_model::{Code, Diagnostic, Value};
 
-use super::follow::Itinerary;
-use super::{Campaign, Resumption};
+use super::follow::OfflinePlan;
+use super::{ResumeOptions, RunContext};
 use crate::fleet::Host;
-use crate::journal::{Journal, Plan, PlannedStep, Standing};
-use crate::run::Ending;
+use crate::journal::{Journal, Plan, PlannedStep, StepState};
+use crate::run::StateResult;
 use crate::{Fleet, Settings};
 
 /// A procedure's steps are playbooks. This is the rest, and each default is what `orchestrate` does.
@@ -46,30 +46,30 @@ pub trait Procedure: Send + Sync {
         &self,
         fleet: &Arc<Fleet>,
         _plan: &mut Plan,
-        options: &Resumption,
+        options: &ResumeOptions,
     ) -> Result<Arc<Fleet>, Vec<Diagnostic>> {
         options.refuse_values()?;
         Ok(fleet.clone())
     }
 
     /// Once the journal is open, on a resume too. No `on_*` method is called in a dry run.
-    async fn on_start(&self, _campaign: &Campaign) -> Result<(), Failure> {
+    async fn on_start(&self, _campaign: &RunContext) -> Result<(), Failure> {
         Ok(())
     }
 
     /// A host has started, finished or failed a step.
     async fn on_host_step(
         &self,
-        _campaign: &Campaign,
+        _campaign: &RunContext,
         _step: &PlannedStep,
         _host: &Host,
-        _standing: Standing,
+        _standing: StepState,
     ) -> Result<(), Failure> {
         Ok(())
     }
 
     /// Every step has finished. An error fails the run after all.
-    async fn on_finish(&self, _campaign: &Campaign) -> Result<(), Failure> {
+    async fn on_finish(&self, _campaign: &RunContext) -> Result<(), Failure> {
         Ok(())
     }
 
@@ -95,17 +95,17 @@ pub trait Procedure: Send + Sync {
     /// again even if it has finished, so it must work from what it observes.
     async fn step(
         &self,
-        _campaign: &Arc<Campaign>,
+        _campaign: &Arc<RunContext>,
         _name: &str,
         function: &str,
         _args: &Args,
-    ) -> Ending {
+    ) -> StateResult {
         let module = function.split('.').next().unwrap_or(function);
-        Ending::failure(format!("only `saltern {module}` runs this"))
+        StateResult::failure(format!("only `saltern {module}` runs this"))
     }
 
     /// Its runs that the project has, rendered with no host.
-    async fn offline_plans(&self, _fleet: &Arc<Fleet>, _extent: Extent) -> Vec<Itinerary> {
+    async fn offline_plans(&self, _fleet: &Arc<Fleet>, _extent: Extent) -> Vec<OfflinePlan> {
         Vec::new()
     }
 
@@ -151,7 +151,7 @@ pub enum Extent {
 #[derive(Default)]
 pub struct OfflineCheck {
     /// Still to be rendered for each host.
-    pub plans: Vec<Itinerary>,
+    pub plans: Vec<OfflinePlan>,
     /// The SLS files that it has rendered itself, and what is wrong with them.
     pub files: Vec<String>,
     pub findings: Vec<Diagnostic>,
@@ -195,7 +195,7 @@ impl Procedure for Unknown {
         &self,
         _: &Arc<Fleet>,
         plan: &mut Plan,
-        _: &Resumption,
+        _: &ResumeOptions,
     ) -> Result<Arc<Fleet>, Vec<Diagnostic>> {
         let message = format!(
             "the {} belongs to a procedure that this saltern does not have",

@@ -7,25 +7,25 @@ use saltern_model::{Code, Diagnostic, list_briefly};
 use saltern_transport::Deadline;
 use tokio::task::block_in_place;
 
-use super::campaign::Book;
+use super::campaign::RunLog;
 use super::status::{ELSEWHERE, find_runs, recall_hosts};
 use super::walk::narrowed;
 use super::{
-    Access, Launch, Orchestrated, Outline, Procedure, Procedures, Resumption, RunStatus,
-    changed_inputs, covers, digest_inputs, new_plan, with_shipped_files_of,
+    ExecutionPlan, Launch, LockOptions, Orchestrated, Procedure, Procedures, ResumeOptions,
+    RunStatus, changed_inputs, covers, digest_inputs, new_plan, with_shipped_files_of,
 };
-use crate::journal::{Choice, Closing, Opening, Plan, Run, Standing, Survey};
+use crate::journal::{JournalScan, Opening, Override, Plan, Run, RunOutcome, StepState};
 use crate::{Event, Fleet, RUNNER, Report, Verdict};
 
 const BETWEEN_TRIES: Duration = Duration::from_secs(3);
 
 /// An unfinished run, and all that was read on the way to it.
 struct Found {
-    survey: Survey,
+    scan: JournalScan,
     runs: Vec<Run>,
     run: Run,
     procedure: &'static dyn Procedure,
-    access: Access,
+    lock_options: LockOptions,
 }
 
 impl Found {
@@ -33,15 +33,15 @@ impl Found {
     async fn unfinished(
         fleet: &Arc<Fleet>,
         procedures: Procedures,
-        access: Access,
+        lock_options: LockOptions,
     ) -> Result<Self, Orchestrated> {
         let refuse = |error: Diagnostic| Orchestrated::refused(fleet, error);
-        let (survey, runs) = find_runs(fleet, access, true).await.map_err(refuse)?;
-        survey.may_lock(&runs, access.take_over).map_err(refuse)?;
+        let (scan, runs) = find_runs(fleet, lock_options, true).await.map_err(refuse)?;
+        scan.may_lock(&runs, lock_options.take_over).map_err(refuse)?;
         let Some(run) = runs.last().filter(|run| !run.is_finished()).cloned() else {
-            return Err(Self::nothing(fleet, procedures, &survey, &runs));
+            return Err(Self::nothing(fleet, procedures, &scan, &runs));
         };
-        let found = Self { survey, runs, procedure: procedures.of(&run.plan), run, access };
+        let found = Self { scan, runs, procedure: procedures.of(&run.plan), run, lock_options };
         found.refuse_other_fleet(fleet).map_err(refuse)?;
         Ok(found)
     }
@@ -49,12 +49,12 @@ impl Found {
     fn nothing(
         fleet: &Fleet,
         procedures: Procedures,
-        survey: &Survey,
+        scan: &JournalScan,
         runs: &[Run],
     ) -> Orchestrated {
-        match (survey.blind_spot(), runs.last()) {
+        match (scan.unread_copies(), runs.last()) {
             (Some(error), _) => Orchestrated::refused(fleet, error.hint(ELSEWHERE)),
-            (None, Some(last)) if last.closing == Some(Closing::Done) => {
+            (None, Some(last)) if last.outcome == Some(RunOutcome::Done) => {
                 let note = Some("nothing to do: the last run has finished".into());
                 Orchestrated {
                     run: Some(RunStatus::of(procedures.of(&last.plan), last, None)),
@@ -70,17 +70,17 @@ impl Found {
     }
 
     fn has_cluster(&self) -> bool {
-        self.run.has_cluster && !self.access.no_cluster
+        self.run.has_cluster && !self.lock_options.no_cluster
     }
 
     fn refuse_other_fleet(&self, fleet: &Fleet) -> Result<(), Diagnostic> {
         let run = &self.run;
         if self.has_cluster() {
             let without = "--no-cluster goes on by the hosts' locks alone";
-            if let Some(error) = self.survey.cluster_error() {
+            if let Some(error) = self.scan.cluster_error() {
                 return Err(error.hint(format!("this run holds the cluster's Lease; {without}")));
             }
-            if !matches!(&self.survey.cluster, Some(Ok(ids)) if ids.contains(&run.id)) {
+            if !matches!(&self.scan.cluster, Some(Ok(ids)) if ids.contains(&run.id)) {
                 let error = Diagnostic::error(
                     Code::OtherCluster,
                     format!("this cluster has no journal of run {}", run.id),
@@ -109,14 +109,14 @@ impl Found {
     }
 
     fn opening(&self, is_replanned: bool) -> Opening<'_> {
-        let Self { survey, runs, run, access, .. } = self;
+        let Self { scan, runs, run, lock_options, .. } = self;
         Opening {
-            survey,
+            scan,
             runs,
             run: run.clone(),
             is_replanned,
             has_cluster: self.has_cluster(),
-            take_over: access.take_over,
+            take_over: lock_options.take_over,
         }
     }
 }
@@ -125,14 +125,14 @@ impl Found {
 pub async fn resume(
     fleet: &Arc<Fleet>,
     procedures: Procedures,
-    resumption: Resumption,
+    options: ResumeOptions,
 ) -> Orchestrated {
     let patience = fleet.project.settings.journal().patience;
     let mut deadline =
         Deadline::new("the API", Duration::from_secs(patience.into()), BETWEEN_TRIES);
     let mut has_told = false;
     loop {
-        let answer = match take_up(fleet, procedures, &resumption).await {
+        let answer = match try_resume(fleet, procedures, &options).await {
             Ok(done) => return done,
             Err(answer) => answer,
         };
@@ -154,18 +154,18 @@ pub async fn resume(
     }
 }
 
-async fn take_up(
+async fn try_resume(
     fleet: &Arc<Fleet>,
     procedures: Procedures,
-    resumption: &Resumption,
+    options: &ResumeOptions,
 ) -> Result<Orchestrated, Orchestrated> {
-    let Resumption { course, accept_changes, choices, .. } = resumption.clone();
-    let fleet = &recall_hosts(fleet, procedures, course.access).await;
-    let mut found = Found::unfinished(fleet, procedures, course.access).await?;
+    let ResumeOptions { run_options, accept_changes, choices, .. } = options.clone();
+    let fleet = &recall_hosts(fleet, procedures, run_options.lock_options).await;
+    let mut found = Found::unfinished(fleet, procedures, run_options.lock_options).await?;
     let chosen_before = found.run.plan.choices();
     let reopened = async {
         let fleet = with_shipped_files_of(fleet, &found.run.plan, accept_changes)?;
-        found.procedure.reopen(&fleet, &mut found.run.plan, resumption).await
+        found.procedure.reopen(&fleet, &mut found.run.plan, options).await
     };
     let fleet = &reopened.await.map_err(|errors| Orchestrated::refused(fleet, errors))?;
     let refuse = |error: Diagnostic| Orchestrated::refused(fleet, error);
@@ -176,7 +176,7 @@ async fn take_up(
         return Err(refuse(playbooks_changed(&changes)));
     }
     let mut report = Report::starting(fleet);
-    let Some(mut outline) = Outline::list(
+    let Some(mut execution) = ExecutionPlan::list(
         fleet,
         found.procedure,
         Plan { inputs, ..earlier.clone() },
@@ -188,29 +188,32 @@ async fn take_up(
         return Err(Orchestrated::of(report));
     };
     let is_replanned =
-        accept_changes && (!changes.is_empty() || outline.plan.steps != earlier.steps);
-    let mut errors = outline.unknown_in(&course);
+        accept_changes && (!changes.is_empty() || execution.plan.steps != earlier.steps);
+    let mut errors = execution.unknown_in(&run_options);
     if !is_replanned {
-        errors.extend(lost_step(&found.run, &outline.plan));
-        errors.extend(new_steps(earlier, &outline.plan));
-        outline.plan = earlier.clone();
+        errors.extend(lost_step(&found.run, &execution.plan));
+        errors.extend(new_steps(earlier, &execution.plan));
+        execution.plan = earlier.clone();
     }
-    errors.extend(outline.put_last(&course.last, Some(&found.run)));
-    let is_replanned = is_replanned || outline.plan.choices() != chosen_before;
+    errors.extend(execution.put_last(&run_options.last, Some(&found.run)));
+    let is_replanned = is_replanned || execution.plan.choices() != chosen_before;
     errors.extend(
-        choices.iter().flat_map(|(stage, choice)| misplaced(&outline, &found.run, stage, *choice)),
+        choices
+            .iter()
+            .flat_map(|(stage, choice)| misplaced(&execution, &found.run, stage, *choice)),
     );
     report.note(None, errors);
-    outline.check(fleet, Some(&found.run), &mut report).await;
+    execution.check(fleet, Some(&found.run), &mut report).await;
     if report.verdict() != Verdict::Fine {
         return Err(Orchestrated::of(report));
     }
     let target = new_plan(fleet).target.filter(|target| Some(target) != earlier.target.as_ref());
     let narrowed = narrowed(fleet, target.as_deref()).await.map_err(refuse)?;
-    found.run.plan = outline.plan.clone();
+    found.run.plan = execution.plan.clone();
     let journal = found.opening(is_replanned).open(fleet).await.map_err(refuse)?;
-    let launch = Launch::new(procedures, outline, course, report).resuming(choices, narrowed);
-    Ok(launch.conduct(fleet, found.run, Book::Journal(journal)).await)
+    let launch =
+        Launch::new(procedures, execution, run_options, report).resuming(choices, narrowed);
+    Ok(launch.execute(fleet, found.run, RunLog::Journal(journal)).await)
 }
 
 fn playbooks_changed(changes: &[String]) -> Diagnostic {
@@ -233,7 +236,7 @@ fn playbooks_changed(changes: &[String]) -> Diagnostic {
 fn lost_step(run: &Run, now: &Plan) -> Option<Diagnostic> {
     let mut rendered = now.steps.iter();
     let due = run.plan.steps.iter().filter(|step| {
-        !step.name.contains(['/', '#']) && !run.step(&step.name).standing.is_finished()
+        !step.name.contains(['/', '#']) && !run.step(&step.name).state.is_finished()
     });
     let lost = due.into_iter().find(|step| !rendered.any(|other| other.name == step.name))?;
     let message = format!(
@@ -257,17 +260,22 @@ fn new_steps(earlier: &Plan, now: &Plan) -> Option<Diagnostic> {
     })
 }
 
-fn misplaced(outline: &Outline, run: &Run, stage: &String, choice: Choice) -> Vec<Diagnostic> {
-    let flag = if choice == Choice::Retry { "--retry" } else { "--skip" };
+fn misplaced(
+    execution: &ExecutionPlan,
+    run: &Run,
+    stage: &String,
+    choice: Override,
+) -> Vec<Diagnostic> {
+    let flag = if choice == Override::Retry { "--retry" } else { "--skip" };
     let mut named = run
         .plan
         .steps
         .iter()
         .filter(|step| covers(stage, &step.name))
-        .map(|step| run.step(&step.name).standing)
+        .map(|step| run.step(&step.name).state)
         .peekable();
-    if named.peek().is_none() || !named.all(Standing::is_finished) {
-        return outline.unknown_stages(flag, std::slice::from_ref(stage));
+    if named.peek().is_none() || !named.all(StepState::is_finished) {
+        return execution.unknown_stages(flag, std::slice::from_ref(stage));
     }
     Diagnostic::error(Code::StepFinished, format!("{flag} names `{stage}`, which has finished"))
         .hint("`saltern status` names the steps that wait")
@@ -275,9 +283,13 @@ fn misplaced(outline: &Outline, run: &Run, stage: &String, choice: Choice) -> Ve
 }
 
 /// Gives an unfinished run up. Nothing is undone, and a command that runs is left to end.
-pub async fn abort(fleet: &Arc<Fleet>, procedures: Procedures, access: Access) -> Orchestrated {
-    let fleet = &recall_hosts(fleet, procedures, access).await;
-    let found = match Found::unfinished(fleet, procedures, access).await {
+pub async fn abort(
+    fleet: &Arc<Fleet>,
+    procedures: Procedures,
+    lock_options: LockOptions,
+) -> Orchestrated {
+    let fleet = &recall_hosts(fleet, procedures, lock_options).await;
+    let found = match Found::unfinished(fleet, procedures, lock_options).await {
         Ok(found) => found,
         Err(answer) => return answer,
     };
@@ -286,7 +298,7 @@ pub async fn abort(fleet: &Arc<Fleet>, procedures: Procedures, access: Access) -
         Err(error) => return Orchestrated::refused(fleet, error),
     };
     let warning = found.procedure.on_abort(fleet, &journal).await;
-    journal.close(Closing::Aborted, "aborted".into()).await;
-    let run = RunStatus::of(found.procedure, &journal.run(), None).with_commands(&found.survey);
+    journal.close(RunOutcome::Aborted, "aborted".into()).await;
+    let run = RunStatus::of(found.procedure, &journal.run(), None).with_commands(&found.scan);
     Orchestrated { run: Some(run), ..Orchestrated::empty(fleet) }.and(Vec::from_iter(warning))
 }

@@ -5,57 +5,61 @@ use std::sync::Arc;
 use saltern_cluster::batch::{Batch, divide};
 use saltern_model::{Code, Diagnostic, list_briefly};
 
-use super::Campaign;
+use super::RunContext;
 use super::campaign::Halt;
 
 use super::stage::Rollout;
-use super::visit::{Assignment, Visit};
+use super::visit::{HostStep, StepContext};
 use crate::Event;
-use crate::fleet::Setback;
-use crate::journal::{Choice, Standing};
-use crate::run::{Ending, SharedStates, Status};
+use crate::fleet::HostError;
+use crate::journal::{Override, StepState};
+use crate::run::{SharedStates, StateResult, Status};
 
-pub(super) async fn run(campaign: &Arc<Campaign>, step: &str, rollout: &Arc<Rollout>) -> Ending {
-    let planned = campaign.run().planned(step).cloned().unwrap_or_default();
-    let fleet = campaign.fleet_now(&rollout.pillar);
-    let assignment = Arc::new(Assignment {
-        campaign: campaign.clone(),
+pub(super) async fn run_batches(
+    context: &Arc<RunContext>,
+    step: &str,
+    rollout: &Arc<Rollout>,
+) -> StateResult {
+    let planned = context.run().planned(step).cloned().unwrap_or_default();
+    let fleet = context.fleet_now(&rollout.pillar);
+    let step_context = Arc::new(StepContext {
+        context: context.clone(),
         fleet,
         step: planned,
         rollout: rollout.clone(),
     });
-    let batches = divide(&assignment.step.hosts, rollout.canary, rollout.batch);
-    campaign
-        .tally()
+    let batches = divide(&step_context.step.hosts, rollout.canary, rollout.batch);
+    context
+        .results()
         .batches
         .insert(step.into(), batches.iter().map(|batch| batch.hosts.into()).collect());
-    let mut score = Score::default();
+    let mut results = BatchResults::default();
     for batch in batches {
-        let due = due_hosts(&assignment, batch.hosts).await;
-        if !due.is_empty() && score.has_stopped {
-            score.not_started += due.len();
+        let due = due_hosts(&step_context, batch.hosts).await;
+        if !due.is_empty() && results.has_stopped {
+            results.not_started += due.len();
             continue;
         }
-        score.add(&assignment, batch, run_batch(&assignment, due).await);
+        results.add(&step_context, batch, run_batch(&step_context, due).await);
     }
-    if campaign.tally().left.contains(step) {
-        campaign.halt(Halt::Pause(format!("paused in {step}, which has hosts left to do")));
+    if context.results().left.contains(step) {
+        context.halt(Halt::Pause(format!("paused in {step}, which has hosts left to do")));
     }
-    score.ending(&assignment)
+    results.result(&step_context)
 }
 
 /// Those of a batch that this runner has to work on.
-async fn due_hosts(assignment: &Assignment, hosts: &[String]) -> Vec<String> {
-    let (campaign, step) = (&assignment.campaign, &assignment.step.name);
+async fn due_hosts(step_context: &StepContext, hosts: &[String]) -> Vec<String> {
+    let (context, step) = (&step_context.context, &step_context.step.name);
     let mut due = Vec::new();
     for host in hosts {
-        let standing = campaign.run().host(step, host).standing;
-        let had_failed = campaign.earlier.host(step, host).standing == Standing::Failed;
-        if standing.is_finished() {
-        } else if campaign.narrowed.as_ref().is_some_and(|ids| !ids.contains(host)) {
-            campaign.leave(step);
-        } else if had_failed && campaign.choice(step) == Some(Choice::Skip) {
-            campaign.mark(step, Some(host), Standing::Skipped, "").await;
+        let state = context.run().host(step, host).state;
+        let had_failed = context.earlier.host(step, host).state == StepState::Failed;
+        if state.is_finished() {
+        } else if context.narrowed.as_ref().is_some_and(|ids| !ids.contains(host)) {
+            context.leave(step);
+        } else if had_failed && context.choice(step) == Some(Override::Skip) {
+            context.mark(step, Some(host), StepState::Skipped, "").await;
         } else {
             due.push(host.clone());
         }
@@ -64,33 +68,38 @@ async fn due_hosts(assignment: &Assignment, hosts: &[String]) -> Vec<String> {
 }
 
 /// Every host finishes a phase before any starts the next.
-async fn run_batch(assignment: &Arc<Assignment>, hosts: Vec<String>) -> Vec<Visit> {
-    let fleet = &assignment.fleet;
+async fn run_batch(step_context: &Arc<StepContext>, hosts: Vec<String>) -> Vec<HostStep> {
+    let fleet = &step_context.fleet;
     fleet.emit(Event::Running { hosts: hosts.len() });
     let mut active: Vec<_> =
-        hosts.into_iter().map(|host| Visit::new(assignment.clone(), host)).collect();
+        hosts.into_iter().map(|host| HostStep::new(step_context.clone(), host)).collect();
     let mut over = Vec::new();
-    for phase in 0..assignment.rollout.phases.len() {
+    for phase in 0..step_context.rollout.phases.len() {
         if !fleet.dry_run() {
             fleet.cluster_facts.lock().await.forget();
         }
         let shared = Arc::new(SharedStates::default());
-        let ids: Vec<_> = active.iter().map(|visit| visit.host.clone()).collect();
-        let visits = fleet.each(std::mem::take(&mut active), |_, visit| {
+        let ids: Vec<_> = active.iter().map(|host_step| host_step.host.clone()).collect();
+        let host_steps = fleet.each(std::mem::take(&mut active), |_, host_step| {
             let shared = shared.clone();
-            async move { Ok(visit.take(phase, &shared).await) }
+            async move { Ok(host_step.advance(phase, &shared).await) }
         });
-        for (host, visit) in ids.into_iter().zip(visits.await) {
-            let visit = visit
-                .unwrap_or_else(|crash| Visit::crashed(assignment.clone(), host, crash.describe()));
-            if visit.standing == Standing::Started { active.push(visit) } else { over.push(visit) }
+        for (host, host_step) in ids.into_iter().zip(host_steps.await) {
+            let host_step = host_step.unwrap_or_else(|crash| {
+                HostStep::crashed(step_context.clone(), host, crash.describe())
+            });
+            if host_step.state == StepState::Started {
+                active.push(host_step)
+            } else {
+                over.push(host_step)
+            }
         }
     }
     over
 }
 
 #[derive(Default)]
-struct Score {
+struct BatchResults {
     /// Each host with its cause.
     failures: Vec<(String, String)>,
     excused: Vec<String>,
@@ -102,48 +111,51 @@ struct Score {
     may_fail: bool,
 }
 
-impl Score {
-    fn add(&mut self, assignment: &Assignment, batch: Batch<String>, visits: Vec<Visit>) {
-        let Assignment { campaign, rollout, step, .. } = assignment;
-        for Visit { host, standing, note, report, may_fail, .. } in visits {
+impl BatchResults {
+    fn add(&mut self, step_context: &StepContext, batch: Batch<String>, host_steps: Vec<HostStep>) {
+        let StepContext { context, rollout, step, .. } = step_context;
+        for HostStep { host, state, note, report, may_fail, .. } in host_steps {
             let uncertainty =
                 || report.body.states.iter().find_map(|state| state.uncertainty.clone());
             self.uncertainty = self.uncertainty.take().or_else(uncertainty);
             self.may_fail |= may_fail;
-            match standing {
-                Standing::Waiting => {
-                    campaign.leave(&step.name);
+            match state {
+                StepState::Waiting => {
+                    context.leave(&step.name);
                     continue;
                 }
-                Standing::Failed if rollout.may_fail.contains(&host) => {
+                StepState::Failed if rollout.may_fail.contains(&host) => {
                     self.excused.push(host.clone())
                 }
-                Standing::Failed | Standing::Undecided => {
-                    self.is_fatal |= batch.is_canary || standing == Standing::Undecided;
+                StepState::Failed | StepState::Undecided => {
+                    self.is_fatal |= batch.is_canary || state == StepState::Undecided;
                     self.failures.push((host.clone(), note));
                 }
                 _ => {}
             }
-            campaign.tally().visits.insert((step.name.clone(), host), report);
+            context.results().host_reports.insert((step.name.clone(), host), report);
         }
         // A dry run goes on, to find every problem at once.
-        self.has_stopped = !campaign.fleet.dry_run()
+        self.has_stopped = !context.fleet.dry_run()
             && (self.is_fatal || self.failures.len() > rollout.max_failures);
     }
 
-    fn ending(mut self, assignment: &Assignment) -> Ending {
-        let Assignment { campaign, rollout, step, .. } = assignment;
-        let standings: Vec<_> =
-            step.hosts.iter().map(|host| campaign.run().host(&step.name, host).standing).collect();
-        let changed = standings.iter().filter(|standing| **standing == Standing::Changed).count();
-        let finished = standings.iter().filter(|standing| standing.is_finished()).count();
+    fn result(mut self, step_context: &StepContext) -> StateResult {
+        let StepContext { context, rollout, step, .. } = step_context;
+        let states: Vec<_> =
+            step.hosts.iter().map(|host| context.run().host(&step.name, host).state).collect();
+        let changed = states.iter().filter(|state| **state == StepState::Changed).count();
+        let finished = states.iter().filter(|state| state.is_finished()).count();
         let (uncertainty, may_fail) = (self.uncertainty.take(), self.may_fail);
-        let as_result =
-            |status, comment| Ending { uncertainty, may_fail, ..Ending::new(status, comment) };
+        let as_result = |status, comment| StateResult {
+            uncertainty,
+            may_fail,
+            ..StateResult::new(status, comment)
+        };
         if self.is_fatal
             || self.not_started > 0
             || self.failures.len() > rollout.allow_fail
-            || campaign.fleet.stop().is_cancelled()
+            || context.fleet.stop().is_cancelled()
         {
             return as_result(Status::failed(changed > 0), self.account());
         }
@@ -154,17 +166,17 @@ impl Score {
                 step.name,
                 list_briefly(&self.excused)
             );
-            campaign.warn(
+            context.warn(
                 Diagnostic::warning(Code::FailureAllowed, message)
                     .hint("mend those hosts; no later step does"),
             );
         }
-        let comment = match campaign.fleet.dry_run() {
-            _ if standings.is_empty() => "it has no hosts".into(),
-            true => format!("{changed} of {} hosts would change", standings.len()),
-            false => format!("{finished} of {} hosts finished, {changed} changed", standings.len()),
+        let comment = match context.fleet.dry_run() {
+            _ if states.is_empty() => "it has no hosts".into(),
+            true => format!("{changed} of {} hosts would change", states.len()),
+            false => format!("{finished} of {} hosts finished, {changed} changed", states.len()),
         };
-        let is_predicted = changed > 0 && campaign.fleet.dry_run();
+        let is_predicted = changed > 0 && context.fleet.dry_run();
         as_result(
             if is_predicted { Status::WouldChange } else { Status::succeeded(changed > 0) },
             comment,
@@ -184,13 +196,13 @@ impl Score {
 }
 
 /// The ending of what could not be rendered at its turn. A dry run has not made what it looks for.
-pub(super) fn unprepared(campaign: &Campaign, setback: &Setback) -> Ending {
-    let lacks_only_facts = matches!(setback, Setback::Invalid(found) if found.iter().all(|one| !one.is_error() || one.code == Code::LookupFailed));
-    match campaign.fleet.dry_run() && lacks_only_facts {
-        true => Ending::unknown(
-            format!("cannot be rendered before the earlier steps have run: {}", setback.describe()),
+pub(super) fn unprepared(context: &RunContext, error: &HostError) -> StateResult {
+    let lacks_only_facts = matches!(error, HostError::Invalid(found) if found.iter().all(|one| !one.is_error() || one.code == Code::LookupFailed));
+    match context.fleet.dry_run() && lacks_only_facts {
+        true => StateResult::unknown(
+            format!("cannot be rendered before the earlier steps have run: {}", error.describe()),
             "it looks for something that earlier steps may make",
         ),
-        false => Ending::failure(setback.describe()),
+        false => StateResult::failure(error.describe()),
     }
 }

@@ -3,33 +3,33 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::project::Hooks;
+use crate::project::HookSettings;
 use indexmap::IndexMap;
 use saltern_model::{Code, CompiledState, Diagnostic, Position, Value, glob_matches};
 use tokio::task::block_in_place;
 
 use super::stage::{Body, Phase, Role, Rollout, Task, placed};
 use crate::Fleet;
-use crate::fleet::Setback;
-use crate::prepare::{self, Checked, Playbook, Step};
+use crate::fleet::HostError;
+use crate::prepare::{self, Checked, Playbook, PreparedState};
 
 const MOST_NESTING: usize = 12;
 
 /// Which files to render, and where their steps stand in the run.
 #[derive(Clone, Default)]
-pub(crate) struct Source {
+pub(crate) struct OrchestrationRef {
     pub(crate) sls: Vec<String>,
     pub(super) pillar: Value,
     /// Goes before each step's id.
     prefix: String,
     /// By stage. A hook's own steps have none.
-    pub(super) hooks: Arc<IndexMap<String, Hooks>>,
+    pub(super) hooks: Arc<IndexMap<String, HookSettings>>,
     /// The step that asked for it.
     pub(super) position: Option<Position>,
     depth: usize,
 }
 
-impl Source {
+impl OrchestrationRef {
     /// `subject` is the key of its hooks: a product, or the orchestration's name.
     pub(crate) fn top(fleet: &Fleet, sls: &[String], subject: &str) -> Self {
         let hooks = fleet.project.settings.hooks.get(subject).cloned().unwrap_or_default();
@@ -51,69 +51,77 @@ impl Source {
     }
 }
 
-pub(crate) struct Script {
-    pub(crate) source: Source,
+pub(crate) struct Orchestration {
+    pub(crate) source: OrchestrationRef,
     pub(crate) fleet: Arc<Fleet>,
     pub(crate) playbook: Playbook,
     /// Parallel to the playbook's states.
-    pub(crate) stages: Vec<Stage>,
+    pub(crate) steps: Vec<Step>,
     pub(crate) warnings: Vec<Diagnostic>,
 }
 
 #[derive(Clone)]
-pub(crate) struct Stage {
+pub(crate) struct Step {
     pub(crate) name: String,
     pub(crate) task: Task,
     pub(crate) irreversible: Option<String>,
-    pub(crate) before: Option<Source>,
-    pub(crate) nested: Option<Source>,
-    pub(crate) after: Option<Source>,
+    pub(crate) before: Option<OrchestrationRef>,
+    pub(crate) nested: Option<OrchestrationRef>,
+    pub(crate) after: Option<OrchestrationRef>,
 }
 
-impl Script {
-    pub(crate) async fn render(fleet: &Fleet, source: &Source) -> Result<Self, Setback> {
+impl Orchestration {
+    pub(crate) async fn render(
+        fleet: &Fleet,
+        source: &OrchestrationRef,
+    ) -> Result<Self, HostError> {
         let rendered = Self::render_unplaced(fleet, source).await;
-        rendered.map_err(|setback| source.position.iter().fold(setback, placed))
+        rendered.map_err(|error| source.position.iter().fold(error, placed))
     }
 
-    async fn render_unplaced(fleet: &Fleet, source: &Source) -> Result<Self, Setback> {
+    async fn render_unplaced(fleet: &Fleet, source: &OrchestrationRef) -> Result<Self, HostError> {
         if source.depth > MOST_NESTING {
             let message = format!("orchestrations are nested more than {MOST_NESTING} deep");
             let error = Diagnostic::error(Code::OrchestrationRecursion, message)
                 .hint("look for one that runs itself");
-            return Err(Setback::Invalid(error.into()));
+            return Err(HostError::Invalid(error.into()));
         }
-        let fleet = fleet.fork(&source.pillar);
+        let fleet = fleet.with_pillar(&source.pillar);
         let Checked { playbook, warnings, .. } =
             fleet.unless_stopped(prepare::check(&fleet, &fleet.runner, &source.sls)).await?;
         let mut counts = HashMap::new();
-        let stage = |(state, step): (&CompiledState, _)| {
+        let step = |(state, prepared): (&CompiledState, _)| {
             let id = fleet.mask(&state.id).replace(char::is_control, " ");
             let count = counts.entry(id.clone()).and_modify(|count| *count += 1).or_insert(1);
             let suffix = if *count > 1 { format!("#{count}") } else { String::new() };
-            Stage::read(format!("{}{id}{suffix}", source.prefix), state, step, &playbook, source)
+            Step::read(format!("{}{id}{suffix}", source.prefix), state, prepared, &playbook, source)
         };
-        let mut stages = block_in_place(|| {
-            playbook.states.iter().zip(&playbook.steps).map(stage).collect::<Result<Vec<_>, _>>()
+        let mut steps = block_in_place(|| {
+            playbook
+                .states
+                .iter()
+                .zip(&playbook.prepared_states)
+                .map(step)
+                .collect::<Result<Vec<_>, _>>()
         })?;
-        stages
+        steps
             .iter_mut()
-            .flat_map(|stage| &mut stage.irreversible)
+            .flat_map(|step| &mut step.irreversible)
             .for_each(|why| *why = fleet.mask(why));
-        Ok(Self { source: source.clone(), fleet, playbook, stages, warnings })
+        Ok(Self { source: source.clone(), fleet, playbook, steps, warnings })
     }
 }
 
-impl Stage {
+impl Step {
     fn read(
         name: String,
         state: &CompiledState,
-        step: &Step,
+        prepared: &PreparedState,
         playbook: &Playbook,
-        source: &Source,
+        source: &OrchestrationRef,
     ) -> Result<Self, Vec<Diagnostic>> {
         let (mut task, mut irreversible) = (Task::Own, None);
-        if step.is_step {
+        if prepared.is_step {
             let mut findings = Vec::new();
             let args = playbook
                 .preparer
@@ -126,8 +134,8 @@ impl Stage {
             }
         }
         let hooks =
-            source.hooks.iter().filter(|(stage, _)| **stage == name || glob_matches(stage, &name));
-        let hooked = |pick: fn(&Hooks) -> &Vec<String>| {
+            source.hooks.iter().filter(|(key, _)| **key == name || glob_matches(key, &name));
+        let hooked = |pick: fn(&HookSettings) -> &Vec<String>| {
             Some(hooks.clone().flat_map(|(_, hooks)| pick(hooks).clone()).collect::<Vec<_>>())
                 .filter(|sls| !sls.is_empty())
         };
@@ -137,8 +145,11 @@ impl Stage {
             Task::Own | Task::Procedure { .. } => {}
             Task::Nested { sls, pillar } => {
                 let inner = source.inner(sls.clone(), format!("{name}/"), &state.position);
-                nested =
-                    Some(Source { pillar: pillar.clone(), hooks: source.hooks.clone(), ..inner });
+                nested = Some(OrchestrationRef {
+                    pillar: pillar.clone(),
+                    hooks: source.hooks.clone(),
+                    ..inner
+                });
             }
             Task::Hosts(rollout) => {
                 let phase = |role, sls| Phase {

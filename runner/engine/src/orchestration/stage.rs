@@ -9,7 +9,7 @@ use saltern_model::{Argument, CompiledState, Diagnostic, Position, Value};
 use saltern_playbook::TargetKind;
 
 use crate::Fleet;
-use crate::fleet::{Host, Setback};
+use crate::fleet::{Host, HostError};
 use crate::prepare::{self, Checked};
 
 #[derive(Clone)]
@@ -90,19 +90,19 @@ impl Phase {
         &self,
         fleet: &Arc<Fleet>,
         host: &Arc<Host>,
-    ) -> Result<Checked, Setback> {
+    ) -> Result<Checked, HostError> {
         let checked = match &self.body {
             Body::Sls(sls) => prepare::check(fleet, host, sls).await,
             Body::Call(state) => prepare::check_lone(fleet, host, state).await,
         };
-        checked.map_err(|setback| placed(setback, &self.position))
+        checked.map_err(|error| placed(error, &self.position))
     }
 }
 
-pub(super) fn placed(setback: Setback, position: &Position) -> Setback {
-    match setback {
-        Setback::Invalid(found) => {
-            Setback::Invalid(found.into_iter().map(|one| one.at(position)).collect())
+pub(super) fn placed(error: HostError, position: &Position) -> HostError {
+    match error {
+        HostError::Invalid(found) => {
+            HostError::Invalid(found.into_iter().map(|one| one.at(position)).collect())
         }
         failed => failed,
     }

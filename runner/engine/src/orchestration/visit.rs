@@ -7,27 +7,27 @@ use saltern_contract::Failure;
 use saltern_model::{Code, Diagnostic};
 
 use super::stage::{Phase, Role, Rollout};
-use super::{Campaign, rollout};
+use super::{RunContext, rollout::unprepared};
 use crate::fleet::{Host, INTERRUPTED};
-use crate::journal::{PlannedStep, Standing};
-use crate::records::{Recovery, StepRecord, Tracker};
-use crate::run::{self, Overseer, SharedStates};
+use crate::journal::{PlannedStep, StepState};
+use crate::records::{Checkpointer, Recovery, StepRecord};
+use crate::run::{self, SharedStates, StateHooks};
 use crate::{Applied, Event, Fleet, HostReport};
 
 /// What all the hosts of a step share.
-pub(super) struct Assignment {
-    pub(super) campaign: Arc<Campaign>,
+pub(super) struct StepContext {
+    pub(super) context: Arc<RunContext>,
     /// With the step's pillar.
     pub(super) fleet: Arc<Fleet>,
     pub(super) step: PlannedStep,
     pub(super) rollout: Arc<Rollout>,
 }
 
-pub(super) struct Visit {
-    assignment: Arc<Assignment>,
+pub(super) struct HostStep {
+    step_context: Arc<StepContext>,
     pub(super) host: String,
     /// `Started` while it has phases to go, and `Waiting` if it was not allowed to start.
-    pub(super) standing: Standing,
+    pub(super) state: StepState,
     pub(super) note: String,
     pub(super) report: HostReport<Applied>,
     /// A dry run has passed over a command.
@@ -38,15 +38,15 @@ pub(super) struct Visit {
     has_changed: bool,
 }
 
-impl Visit {
-    pub(super) fn new(assignment: Arc<Assignment>, host: String) -> Self {
-        let after_failure = assignment.campaign.run().host(&assignment.step.name, &host).standing
-            == Standing::Failed;
-        let (standing, note, report) = Default::default();
+impl HostStep {
+    pub(super) fn new(step_context: Arc<StepContext>, host: String) -> Self {
+        let after_failure = step_context.context.run().host(&step_context.step.name, &host).state
+            == StepState::Failed;
+        let (state, note, report) = Default::default();
         Self {
-            assignment,
+            step_context,
             host,
-            standing,
+            state,
             note,
             report,
             may_fail: false,
@@ -56,21 +56,21 @@ impl Visit {
         }
     }
 
-    pub(super) fn crashed(assignment: Arc<Assignment>, host: String, cause: String) -> Self {
+    pub(super) fn crashed(step_context: Arc<StepContext>, host: String, cause: String) -> Self {
         let report = HostReport::failure(cause.clone());
-        Self { standing: Standing::Failed, note: cause, report, ..Self::new(assignment, host) }
+        Self { state: StepState::Failed, note: cause, report, ..Self::new(step_context, host) }
     }
 
-    pub(super) async fn take(mut self, number: usize, shared: &SharedStates) -> Self {
-        let assignment = self.assignment.clone();
-        let Assignment { campaign, fleet, step, rollout } = assignment.as_ref();
+    pub(super) async fn advance(mut self, number: usize, shared: &SharedStates) -> Self {
+        let step_context = self.step_context.clone();
+        let StepContext { context, fleet, step, rollout } = step_context.as_ref();
         if number == 0
-            && (!campaign.may_start()
-                || campaign.intend(&step.name, Some(&self.host)).await.is_err())
+            && (!context.may_start()
+                || context.record_intent(&step.name, Some(&self.host)).await.is_err())
         {
             return self;
         }
-        self.standing = Standing::Started;
+        self.state = StepState::Started;
         let Some(host) = fleet.hosts.get(&self.host).map(|host| host.renewed()) else {
             self.fail("it is not in the roster");
             return self;
@@ -86,7 +86,7 @@ impl Visit {
         if let Err(failure) = done {
             self.fail(&failure.message);
         }
-        if self.standing != Standing::Started {
+        if self.state != StepState::Started {
             self.end(&host).await;
         }
         if !fleet.dry_run() {
@@ -97,8 +97,8 @@ impl Visit {
     }
 
     fn fail(&mut self, cause: &str) {
-        self.standing = Standing::Failed;
-        self.note = self.assignment.fleet.mask(cause);
+        self.state = StepState::Failed;
+        self.note = self.step_context.fleet.mask(cause);
         self.report.error = Some(self.note.clone());
     }
 
@@ -108,49 +108,48 @@ impl Visit {
         number: usize,
         shared: &SharedStates,
     ) -> Result<(), Failure> {
-        let assignment = self.assignment.clone();
-        let Assignment { campaign, fleet, step, rollout } = assignment.as_ref();
+        let step_context = self.step_context.clone();
+        let StepContext { context, fleet, step, rollout } = step_context.as_ref();
         if number == 0 {
-            let arrived = fleet.stop().run_until_cancelled(self.arrive(host)).await;
+            let arrived = fleet.stop().run_until_cancelled(self.begin(host)).await;
             arrived.unwrap_or_else(|| Err(Failure::new(INTERRUPTED)))?;
         }
-        if let Some(phase) =
-            rollout.phases.get(number).filter(|_| self.standing == Standing::Started)
+        if let Some(phase) = rollout.phases.get(number).filter(|_| self.state == StepState::Started)
         {
             self.run_phase(host, phase, shared).await?;
         }
-        if self.standing == Standing::Started && number + 1 >= rollout.phases.len() {
-            campaign.on_host_step(step, host, Standing::Changed).await?;
+        if self.state == StepState::Started && number + 1 >= rollout.phases.len() {
+            context.on_host_step(step, host, StepState::Changed).await?;
             if let Some(record) = &self.record {
                 record.finish(self.has_changed).await?;
             }
-            self.standing = Standing::done(self.has_changed);
+            self.state = StepState::done(self.has_changed);
         }
         Ok(())
     }
 
     /// The host's own record wins over the journal, which may not have heard of its end.
-    async fn arrive(&mut self, host: &Arc<Host>) -> Result<(), Failure> {
-        let Assignment { campaign, fleet, step, rollout } = self.assignment.as_ref();
+    async fn begin(&mut self, host: &Arc<Host>) -> Result<(), Failure> {
+        let StepContext { context, fleet, step, rollout } = self.step_context.as_ref();
         if step.unsure.contains(&host.id) {
             let matched = fleet.is_matched(host, &rollout.target, rollout.target_kind).await;
-            if !matched.map_err(|setback| Failure::new(setback.describe()))? {
-                self.standing = Standing::Unchanged;
+            if !matched.map_err(|error| Failure::new(error.describe()))? {
+                self.state = StepState::Unchanged;
                 return Ok(());
             }
         }
-        if let Some(journal) = campaign.journal().filter(|_| host.has_machine()) {
+        if let Some(journal) = context.journal().filter(|_| host.has_machine()) {
             let waiting = |note: &str| fleet.emit(Event::Waiting { host: &host.id, note });
             let record =
                 StepRecord::open(journal.records(host), &step.name, &host.id, waiting).await?;
             if let Some(changed) = record.finished().filter(|_| !self.after_failure) {
-                self.standing = Standing::done(changed);
+                self.state = StepState::done(changed);
                 return Ok(());
             }
             self.record = Some(record);
             host.forget().await;
         }
-        campaign.on_host_step(step, host, Standing::Started).await
+        context.on_host_step(step, host, StepState::Started).await
     }
 
     async fn run_phase(
@@ -159,17 +158,17 @@ impl Visit {
         phase: &Phase,
         shared: &SharedStates,
     ) -> Result<(), Failure> {
-        let Assignment { campaign, fleet, step, .. } = self.assignment.as_ref();
+        let StepContext { context, fleet, step, .. } = self.step_context.as_ref();
         let playbook = match fleet.unless_stopped(phase.check(fleet, host)).await {
             Ok(checked) => checked.playbook,
-            Err(setback) => {
-                let ending = rollout::unprepared(campaign, &setback);
-                if ending.failed() {
-                    return Err(Failure::new(ending.comment));
+            Err(error) => {
+                let result = unprepared(context, &error);
+                if result.failed() {
+                    return Err(Failure::new(result.comment));
                 }
-                campaign.warn(Diagnostic::warning(
+                context.warn(Diagnostic::warning(
                     Code::NotForeseen,
-                    format!("step `{}` {}", step.name, ending.comment),
+                    format!("step `{}` {}", step.name, result.comment),
                 ));
                 host.facts.lock().await.mark_unknown_effect();
                 (self.has_changed, self.may_fail) = (true, true);
@@ -177,12 +176,12 @@ impl Visit {
             }
         };
         let undecided = AtomicBool::new(false);
-        let tracker =
-            campaign.journal().zip(self.record.as_ref()).map(|(journal, record)| Tracker {
+        let checkpointer =
+            context.journal().zip(self.record.as_ref()).map(|(journal, record)| Checkpointer {
                 journal,
                 record,
                 recovery: Recovery {
-                    choice: campaign.choice(&step.name),
+                    choice: context.choice(&step.name),
                     after_failure: self.after_failure,
                     started_elsewhere: false,
                 },
@@ -196,7 +195,7 @@ impl Visit {
             host,
             &playbook,
             shared,
-            tracker.as_ref().map(|tracker| tracker as &dyn Overseer),
+            checkpointer.as_ref().map(|checkpointer| checkpointer as &dyn StateHooks),
         )
         .await;
         self.may_fail |= host.facts.lock().await.unknown_effects() > unknown_effects;
@@ -206,8 +205,8 @@ impl Visit {
         let cause =
             cause.map(|state| format!("{} {}: {}", state.function, state.id, state.comment));
         if let Some(cause) = cause.or(report.error.clone()) {
-            self.standing =
-                if undecided.into_inner() { Standing::Undecided } else { Standing::Failed };
+            self.state =
+                if undecided.into_inner() { StepState::Undecided } else { StepState::Failed };
             self.note =
                 if phase.role == Role::Health { format!("not healthy: {cause}") } else { cause };
         }
@@ -216,8 +215,8 @@ impl Visit {
     }
 
     async fn end(&self, host: &Arc<Host>) {
-        let Assignment { campaign, fleet, step, .. } = self.assignment.as_ref();
-        let error = Some(self.note.as_str()).filter(|_| !self.standing.is_finished());
+        let StepContext { context, fleet, step, .. } = self.step_context.as_ref();
+        let error = Some(self.note.as_str()).filter(|_| !self.state.is_finished());
         fleet.emit(Event::HostFinished { host: &self.host, error });
         // A host that Ctrl-C cut short stays as started: its command may be running still.
         if error.is_some() && fleet.stop().is_cancelled() {
@@ -225,8 +224,8 @@ impl Visit {
         }
         if error.is_some() && self.record.is_some() {
             // The journal tells of the failure even if the host cannot be told.
-            let _ = campaign.on_host_step(step, host, Standing::Failed).await;
+            let _ = context.on_host_step(step, host, StepState::Failed).await;
         }
-        campaign.mark(&step.name, Some(&self.host), self.standing, &self.note).await;
+        context.mark(&step.name, Some(&self.host), self.state, &self.note).await;
     }
 }

@@ -10,10 +10,10 @@ use saltern_contract::Scope;
 use saltern_model::{Code, Diagnostic, Severity};
 use saltern_playbook::TargetKind;
 
-use super::script::{Script, Source, Stage};
+use super::script::{Orchestration, OrchestrationRef, Step};
 use super::stage::{Rollout, Task};
 use super::{is_chosen, is_entered};
-use crate::fleet::Setback;
+use crate::fleet::HostError;
 use crate::journal::{Plan, PlannedStep, Run};
 use crate::prepare::{Playbook, Work};
 use crate::{Applied, Fleet, Report};
@@ -26,9 +26,9 @@ pub(super) async fn narrowed(
     let Some(target) = target else { return Ok(None) };
     let mut ids = HashSet::new();
     for host in fleet.select(target, TargetKind::Compound).await? {
-        if let Err(setback) = fleet.is_matched(&host, target, TargetKind::Compound).await {
+        if let Err(error) = fleet.is_matched(&host, target, TargetKind::Compound).await {
             let message =
-                format!("cannot tell whether --target matches {}: {}", host.id, setback.describe());
+                format!("cannot tell whether --target matches {}: {}", host.id, error.describe());
             return Err(Diagnostic::error(Code::HostUnreachable, message)
                 .hint("leave it out by name: `... and not NAME`"));
         }
@@ -37,10 +37,10 @@ pub(super) async fn narrowed(
     Ok(Some(ids))
 }
 
-pub(super) fn refuse(report: &mut Report<Applied>, setback: Setback) {
-    let findings = match setback {
-        Setback::Invalid(findings) => findings,
-        Setback::Failed(cause) => {
+pub(super) fn refuse(report: &mut Report<Applied>, error: HostError) {
+    let findings = match error {
+        HostError::Invalid(findings) => findings,
+        HostError::Failed(cause) => {
             Diagnostic::error(Code::HostUnreachable, cause).hint("nothing was changed").into()
         }
     };
@@ -61,12 +61,12 @@ pub(super) fn deferred(findings: Vec<Diagnostic>, may_wait: bool) -> Vec<Diagnos
 pub(super) struct Found {
     pub(super) steps: Vec<PlannedStep>,
     pub(super) rollouts: IndexMap<String, Arc<Rollout>>,
-    pub(super) inner: Vec<Source>,
+    pub(super) inner: Vec<OrchestrationRef>,
     pub(super) names: Vec<String>,
     pub(super) uses_cluster: bool,
 }
 
-pub(super) struct Walk<'a> {
+pub(super) struct Planner<'a> {
     pub(super) fleet: &'a Arc<Fleet>,
     pub(super) report: &'a mut Report<Applied>,
     pub(super) earlier: Option<&'a Run>,
@@ -74,55 +74,55 @@ pub(super) struct Walk<'a> {
     pub(super) found: Found,
 }
 
-impl Walk<'_> {
-    pub(super) async fn script(&mut self, script: &Script) {
-        self.report.note(None, script.warnings.clone());
-        self.found.uses_cluster |= uses_cluster(&script.playbook);
-        for (stage, state) in script.stages.iter().zip(&script.playbook.states) {
-            self.found.names.push(stage.name.clone());
-            if is_entered(&self.plan.only, &stage.name) {
-                self.enter(stage.before.as_ref()).await;
-                self.stage(stage, &state.function).await;
-                self.enter(stage.nested.as_ref()).await;
-                self.enter(stage.after.as_ref()).await;
+impl Planner<'_> {
+    pub(super) async fn orchestration(&mut self, orchestration: &Orchestration) {
+        self.report.note(None, orchestration.warnings.clone());
+        self.found.uses_cluster |= uses_cluster(&orchestration.playbook);
+        for (step, state) in orchestration.steps.iter().zip(&orchestration.playbook.states) {
+            self.found.names.push(step.name.clone());
+            if is_entered(&self.plan.only, &step.name) {
+                self.enter(step.before.as_ref()).await;
+                self.add(step, &state.function).await;
+                self.enter(step.nested.as_ref()).await;
+                self.enter(step.after.as_ref()).await;
             }
         }
     }
 
-    fn enter<'s>(&'s mut self, source: Option<&'s Source>) -> BoxFuture<'s, ()> {
+    fn enter<'s>(&'s mut self, source: Option<&'s OrchestrationRef>) -> BoxFuture<'s, ()> {
         Box::pin(async move {
             let Some(source) = source else { return };
             self.found.inner.push(source.clone());
-            match Script::render(self.fleet, source).await {
-                Ok(script) => self.script(&script).await,
-                Err(Setback::Invalid(findings)) => {
+            match Orchestration::render(self.fleet, source).await {
+                Ok(orchestration) => self.orchestration(&orchestration).await,
+                Err(HostError::Invalid(findings)) => {
                     let findings = deferred(findings, self.found.steps.len() > 1);
-                    refuse(self.report, Setback::Invalid(findings));
+                    refuse(self.report, HostError::Invalid(findings));
                 }
                 Err(failed) => refuse(self.report, failed),
             }
         })
     }
 
-    async fn stage(&mut self, stage: &Stage, function: &str) {
-        let planned = match self.earlier.and_then(|run| run.planned(&stage.name)) {
+    async fn add(&mut self, step: &Step, function: &str) {
+        let planned = match self.earlier.and_then(|run| run.planned(&step.name)) {
             Some(planned) => Ok(planned.clone()),
-            None if is_chosen(&self.plan.only, &stage.name) => {
-                stage.plan(self.fleet, function, self.plan.target.as_deref()).await
+            None if is_chosen(&self.plan.only, &step.name) => {
+                step.plan(self.fleet, function, self.plan.target.as_deref()).await
             }
-            None => Ok(stage.bare_plan(function)),
+            None => Ok(step.bare_plan(function)),
         };
         match planned {
             Ok(planned) => self.found.steps.push(planned),
             Err(error) => self.report.note(None, error.into()),
         }
-        if let Task::Hosts(rollout) = &stage.task {
-            self.found.rollouts.insert(stage.name.clone(), rollout.clone());
+        if let Task::Hosts(rollout) = &step.task {
+            self.found.rollouts.insert(step.name.clone(), rollout.clone());
         }
     }
 }
 
-impl Stage {
+impl Step {
     fn bare_plan(&self, function: &str) -> PlannedStep {
         PlannedStep {
             name: self.name.clone(),
@@ -164,8 +164,8 @@ impl Stage {
 }
 
 pub(super) fn uses_cluster(playbook: &Playbook) -> bool {
-    playbook.steps.iter().any(|step| {
-        step.scope == Scope::Cluster
-            || matches!(&step.work, Some(Work::Composite(inner)) if uses_cluster(inner))
+    playbook.prepared_states.iter().any(|state| {
+        state.scope == Scope::Cluster
+            || matches!(&state.work, Some(Work::Composite(inner)) if uses_cluster(inner))
     })
 }

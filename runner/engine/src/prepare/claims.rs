@@ -7,21 +7,23 @@ use saltern_contract::{Claim, Scope};
 use saltern_model::{Code, CompiledState, Diagnostic, Position, Value};
 use sha2::{Digest, Sha256};
 
-use super::Step;
+use super::PreparedState;
 
 /// Making a thing, using it and removing it is no contradiction. Nor is anything that a state
 /// asks only on some condition.
-pub(crate) fn contradictions_within(prepared: &[(&CompiledState, &Step)]) -> Vec<Diagnostic> {
+pub(crate) fn contradictions_within(
+    all_prepared: &[(&CompiledState, &PreparedState)],
+) -> Vec<Diagnostic> {
     let mut asked: HashMap<String, Vec<(String, Value, usize)>> = HashMap::new();
     let (mut findings, mut last_command) = (Vec::new(), None);
-    for (index, (state, step)) in prepared.iter().enumerate() {
-        if step.is_command && step.scope == Scope::Host {
+    for (index, (state, prepared)) in all_prepared.iter().enumerate() {
+        if prepared.is_command && prepared.scope == Scope::Host {
             last_command = Some(index);
         }
-        let is_conditional = !step.controls.guards.is_empty()
+        let is_conditional = !prepared.controls.guards.is_empty()
             || state.requisites.iter().any(|each| each.kind.is_a_condition());
         let mut clash = None;
-        for Claim { thing, aspect, value } in step.claims().iter().cloned() {
+        for Claim { thing, aspect, value } in prepared.claims().iter().cloned() {
             let earlier = asked.entry(thing.clone()).or_default();
             let other = earlier
                 .iter()
@@ -30,8 +32,9 @@ pub(crate) fn contradictions_within(prepared: &[(&CompiledState, &Step)]) -> Vec
                 let is_a_sequence = aspect == "existence"
                     && (!state.requisites.is_empty() || last_command > Some(*at));
                 if !is_conditional && !is_a_sequence {
-                    clash = clash
-                        .or(prepared.get(*at).map(|(other, _)| (thing, aspect.clone(), *other)));
+                    clash = clash.or(all_prepared
+                        .get(*at)
+                        .map(|(other, _)| (thing, aspect.clone(), *other)));
                 }
                 earlier.clear();
             }
@@ -62,10 +65,11 @@ struct Asked {
     position: Position,
 }
 
-pub(crate) fn cluster_claims(prepared: &[(&CompiledState, &Step)]) -> ClusterClaims {
+pub(crate) fn cluster_claims(all_prepared: &[(&CompiledState, &PreparedState)]) -> ClusterClaims {
     let mut claims = ClusterClaims::default();
-    for (state, step) in prepared.iter().filter(|(_, step)| step.scope.is_shared()) {
-        for Claim { thing, aspect, value } in step.claims() {
+    for (state, prepared) in all_prepared.iter().filter(|(_, prepared)| prepared.scope.is_shared())
+    {
+        for Claim { thing, aspect, value } in prepared.claims() {
             let mut json = value.to_json();
             json.sort_all_objects();
             let first = || Asked { values: Vec::new(), position: state.position.clone() };

@@ -6,7 +6,7 @@ use saltern_contract::{Claim, Reader};
 use saltern_model::{CompiledState, Diagnostic, RequisiteKind};
 use sha2::{Digest, Sha256};
 
-use super::{Step, Work};
+use super::{PreparedState, Work};
 use crate::Fleet;
 
 /// A digest of what the state asks, and how often the playbook has asked the same before.
@@ -14,34 +14,34 @@ pub(crate) type SharedKey = ([u8; 32], usize);
 
 pub(super) async fn check(
     fleet: &Fleet,
-    mut steps: Vec<(&CompiledState, &mut Step)>,
+    mut prepared_states: Vec<(&CompiledState, &mut PreparedState)>,
     findings: &mut Vec<Diagnostic>,
 ) {
     let reader = Reader::new(None, fleet.cluster().clone());
     let mut earlier = Vec::new();
     let mut repeats: HashMap<[u8; 32], usize> = HashMap::new();
-    steps.reverse();
-    while let Some((state, step)) = steps.pop() {
-        let is_on_cluster = step.scope.is_shared();
-        let prepared = match step.work {
-            Some(Work::State(ref prepared)) if is_on_cluster => prepared,
+    prepared_states.reverse();
+    while let Some((state, prepared)) = prepared_states.pop() {
+        let is_on_cluster = prepared.scope.is_shared();
+        let all_prepared = match prepared.work {
+            Some(Work::State(ref all_prepared)) if is_on_cluster => all_prepared,
             Some(Work::Composite(ref mut inner)) => {
-                steps.extend(inner.states.iter().zip(&mut inner.steps).rev());
+                prepared_states.extend(inner.states.iter().zip(&mut inner.prepared_states).rev());
                 continue;
             }
             _ => continue,
         };
         // One outage is enough: each further question would wait for its own deadline.
         if !findings.iter().any(Diagnostic::is_outage)
-            && let Err(error) = prepared.preflight(&reader, &earlier).await
+            && let Err(error) = all_prepared.preflight(&reader, &earlier).await
         {
             findings.push(error.at(&state.function_position));
         }
-        let digest = digest_of(state, step.claims());
+        let digest = digest_of(state, prepared.claims());
         let count = repeats.entry(digest).or_default();
         *count += 1;
-        step.shared = Some((digest, *count));
-        earlier.extend_from_slice(step.claims());
+        prepared.shared = Some((digest, *count));
+        earlier.extend_from_slice(prepared.claims());
     }
 }
 

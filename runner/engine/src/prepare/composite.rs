@@ -27,13 +27,14 @@ impl Preparer {
         let context =
             Map::from([("name".into(), args.get("name").cloned().into()), ("args".into(), values)]);
         let mut findings = Vec::new();
-        let (states, steps) = preparer.compile(&[format!("salt://{sls}")], &context, &mut findings);
+        let (states, prepared_states) =
+            preparer.compile(&[format!("salt://{sls}")], &context, &mut findings);
         let (mut errors, others): (Vec<_>, Vec<_>) =
             findings.into_iter().partition(Diagnostic::is_error);
         warnings.extend(others);
-        match steps.into_iter().collect() {
-            Some(steps) if errors.is_empty() => {
-                Ok(Work::Composite(Playbook { states, steps, preparer }))
+        match prepared_states.into_iter().collect() {
+            Some(prepared_states) if errors.is_empty() => {
+                Ok(Work::Composite(Playbook { states, prepared_states, preparer }))
             }
             _ => {
                 for error in &mut errors {

@@ -17,7 +17,7 @@ use saltern_model::{CompiledState, Diagnostic, Map, has_errors};
 use tokio::task::block_in_place;
 
 use crate::Fleet;
-use crate::fleet::{Host, RUNNER, Setback};
+use crate::fleet::{Host, HostError, RUNNER};
 pub use calls::parse_call;
 pub(crate) use claims::{ClusterClaims, Contradictions, cluster_claims, contradictions_within};
 pub(crate) use cluster::SharedKey;
@@ -29,11 +29,11 @@ pub(crate) use preparer::Preparer;
 /// One host's states, checked and in order. `steps` runs parallel to `states`.
 pub(crate) struct Playbook {
     pub(crate) states: Vec<CompiledState>,
-    pub(crate) steps: Vec<Step>,
+    pub(crate) prepared_states: Vec<PreparedState>,
     pub(crate) preparer: Preparer,
 }
 
-pub(crate) struct Step {
+pub(crate) struct PreparedState {
     /// None until its turn, if it could not be prepared from what the host says today.
     pub(crate) work: Option<Work>,
     pub(crate) scope: Scope,
@@ -49,7 +49,7 @@ pub(crate) struct Step {
     claims: OnceLock<Vec<Claim>>,
 }
 
-impl Step {
+impl PreparedState {
     fn claims(&self) -> &[Claim] {
         self.claims.get_or_init(|| self.own_state().map(State::claims).unwrap_or_default())
     }
@@ -65,14 +65,17 @@ impl Step {
 /// Every prepared state in run order, with a composite's parts after it.
 pub(crate) fn in_order<'a>(
     states: &'a [CompiledState],
-    steps: &'a [Option<Step>],
-) -> Vec<(&'a CompiledState, &'a Step)> {
-    let own = states.iter().zip(steps).filter_map(|(state, step)| Some((state, step.as_ref()?)));
+    prepared_states: &'a [Option<PreparedState>],
+) -> Vec<(&'a CompiledState, &'a PreparedState)> {
+    let own = states
+        .iter()
+        .zip(prepared_states)
+        .filter_map(|(state, prepared)| Some((state, prepared.as_ref()?)));
     let (mut all, mut waiting) = (Vec::new(), own.rev().collect::<Vec<_>>());
-    while let Some((state, step)) = waiting.pop() {
-        all.push((state, step));
-        if let Some(Work::Composite(inner)) = &step.work {
-            waiting.extend(inner.states.iter().zip(&inner.steps).rev());
+    while let Some((state, prepared)) = waiting.pop() {
+        all.push((state, prepared));
+        if let Some(Work::Composite(inner)) = &prepared.work {
+            waiting.extend(inner.states.iter().zip(&inner.prepared_states).rev());
         }
     }
     all
@@ -96,7 +99,7 @@ pub(crate) async fn check(
     fleet: &Arc<Fleet>,
     host: &Arc<Host>,
     sls: &[String],
-) -> Result<Checked, Setback> {
+) -> Result<Checked, HostError> {
     check_with(fleet, host, |preparer, findings| preparer.compile(sls, &Map::new(), findings)).await
 }
 
@@ -105,9 +108,9 @@ pub(crate) async fn check_lone(
     fleet: &Arc<Fleet>,
     host: &Arc<Host>,
     state: &CompiledState,
-) -> Result<Checked, Setback> {
+) -> Result<Checked, HostError> {
     check_with(fleet, host, |preparer, findings| {
-        (vec![state.clone()], vec![preparer.step(state, &[], false, findings)])
+        (vec![state.clone()], vec![preparer.prepare(state, &[], false, findings)])
     })
     .await
 }
@@ -115,12 +118,15 @@ pub(crate) async fn check_lone(
 async fn check_with(
     fleet: &Arc<Fleet>,
     host: &Arc<Host>,
-    compile: impl FnOnce(&Preparer, &mut Vec<Diagnostic>) -> (Vec<CompiledState>, Vec<Option<Step>>),
-) -> Result<Checked, Setback> {
+    compile: impl FnOnce(
+        &Preparer,
+        &mut Vec<Diagnostic>,
+    ) -> (Vec<CompiledState>, Vec<Option<PreparedState>>),
+) -> Result<Checked, HostError> {
     let preparer = Preparer::new(fleet, host).await?;
     let declared_before = host.declared.snapshot();
     let mut findings = Vec::new();
-    let (states, mut steps) = block_in_place(|| {
+    let (states, mut prepared_states) = block_in_place(|| {
         // A module's programs belong on the hosts.
         if host.id == RUNNER {
             return compile(&preparer, &mut findings);
@@ -134,18 +140,20 @@ async fn check_with(
         compiled
     });
     host.declared.restore(declared_before);
-    let prepared =
-        states.iter().zip(&mut steps).filter_map(|(state, step)| Some((state, step.as_mut()?)));
+    let all_prepared = states
+        .iter()
+        .zip(&mut prepared_states)
+        .filter_map(|(state, prepared)| Some((state, prepared.as_mut()?)));
     if host.saved().is_none() {
-        cluster::check(fleet, prepared.collect(), &mut findings).await;
+        cluster::check(fleet, all_prepared.collect(), &mut findings).await;
     }
-    let mut on_cluster = in_order(&states, &steps);
-    on_cluster.retain(|(_, step)| step.scope.is_shared());
+    let mut on_cluster = in_order(&states, &prepared_states);
+    on_cluster.retain(|(_, prepared)| prepared.scope.is_shared());
     findings.extend(contradictions_within(&on_cluster));
     let claims = cluster_claims(&on_cluster);
-    match steps.into_iter().collect::<Option<Vec<_>>>() {
-        Some(steps) if !has_errors(&findings) => Ok(Checked {
-            playbook: Playbook { states, steps, preparer },
+    match prepared_states.into_iter().collect::<Option<Vec<_>>>() {
+        Some(prepared_states) if !has_errors(&findings) => Ok(Checked {
+            playbook: Playbook { states, prepared_states, preparer },
             warnings: findings,
             claims,
         }),

@@ -8,9 +8,9 @@ use saltern_playbook::{Compiled, HostTemplates, HostView};
 
 use super::controls::{self, Controls};
 use super::inputs::{Inputs, Recorder};
-use super::{Step, Work};
+use super::{PreparedState, Work};
 use crate::Fleet;
-use crate::fleet::{Host, HostFunctions, Setback, Stage};
+use crate::fleet::{Host, HostError, HostFunctions, Tree};
 use crate::project::load_yaml;
 
 /// Its methods block: they render templates, which may ask the host.
@@ -25,8 +25,8 @@ pub(crate) struct Preparer {
 }
 
 impl Preparer {
-    pub(crate) async fn new(fleet: &Arc<Fleet>, host: &Arc<Host>) -> Result<Self, Setback> {
-        let (view, functions) = host.view(fleet, Stage::States).await?;
+    pub(crate) async fn new(fleet: &Arc<Fleet>, host: &Arc<Host>) -> Result<Self, HostError> {
+        let (view, functions) = host.view(fleet, Tree::States).await?;
         Ok(Self { fleet: fleet.clone(), view, functions, host: host.clone(), within: Vec::new() })
     }
 
@@ -45,9 +45,9 @@ impl Preparer {
         sls: &[String],
         context: &Map,
         findings: &mut Vec<Diagnostic>,
-    ) -> (Vec<CompiledState>, Vec<Option<Step>>) {
-        let (states, steps, _) = self.compile_listing(sls, context, findings);
-        (states, steps)
+    ) -> (Vec<CompiledState>, Vec<Option<PreparedState>>) {
+        let (states, prepared_states, _) = self.compile_listing(sls, context, findings);
+        (states, prepared_states)
     }
 
     /// As [`Self::compile`], with the names of the SLS files that were rendered.
@@ -56,18 +56,19 @@ impl Preparer {
         sls: &[String],
         context: &Map,
         findings: &mut Vec<Diagnostic>,
-    ) -> (Vec<CompiledState>, Vec<Option<Step>>, Vec<String>) {
+    ) -> (Vec<CompiledState>, Vec<Option<PreparedState>>, Vec<String>) {
         let Compiled { states, files, diagnostics } =
             self.fleet.project.states.compile(&self.view, sls, context);
         findings.extend(diagnostics);
         findings.extend(self.functions.take_warnings());
         let prepare = |(index, state)| {
-            let step = self.step(state, &states, index > 0 || !self.within.is_empty(), findings)?;
-            self.host.declared.add(&step.controls.provides);
-            Some(step)
+            let prepared =
+                self.prepare(state, &states, index > 0 || !self.within.is_empty(), findings)?;
+            self.host.declared.add(&prepared.controls.provides);
+            Some(prepared)
         };
-        let steps = states.iter().enumerate().map(prepare).collect();
-        (states, steps, files)
+        let prepared_states = states.iter().enumerate().map(prepare).collect();
+        (states, prepared_states, files)
     }
 
     /// A warning for each module that no version of fits this host.
@@ -79,13 +80,13 @@ impl Preparer {
 
     /// With `may_wait`, a failed lookup is left for the state's turn: an earlier state may be
     /// about to make what it looks for.
-    pub(crate) fn step(
+    pub(crate) fn prepare(
         &self,
         state: &CompiledState,
         playbook: &[CompiledState],
         may_wait: bool,
         findings: &mut Vec<Diagnostic>,
-    ) -> Option<Step> {
+    ) -> Option<PreparedState> {
         let lookups = self.functions.lookups();
         let (spec, args) = self.bind(state, findings)?;
         let controls = Controls::read(self, state, playbook, spec, findings);
@@ -124,7 +125,7 @@ impl Preparer {
         let is_command = (spec.is_command)(&args);
         let inputs =
             recorder.map(|recorder| Box::new(Inputs { args, sources: recorder.sources() }));
-        Some(Step {
+        Some(PreparedState {
             inputs,
             work: prepared,
             scope: spec.scope,

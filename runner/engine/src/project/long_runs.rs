@@ -54,7 +54,7 @@ impl Settings {
 /// What an admin adds around a stage, under `hooks` in `saltern.yaml`.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Hooks {
+pub struct HookSettings {
     /// Orchestration files.
     #[serde(deserialize_with = "sls_names")]
     pub(crate) before: Vec<String>,
@@ -76,7 +76,7 @@ fn sls_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, 
     names.ok_or_else(|| serde::de::Error::custom("expected an SLS name or a list of them"))
 }
 
-impl Hooks {
+impl HookSettings {
     pub(crate) fn is_for_hosts(&self) -> bool {
         !self.before_host.is_empty() || !self.after_host.is_empty()
     }

@@ -19,10 +19,10 @@ use saltern_model::{Code, Diagnostic, FileTree, Layers, Map, Position, Secrets, 
 use saltern_modules::Registry;
 use saltern_playbook::{DiskTree, Library};
 
-pub(crate) use long_runs::{Hooks, JournalSettings};
+pub(crate) use long_runs::{HookSettings, JournalSettings};
 pub(crate) use mine::MINE_GET;
 pub use modules::ExtraModules;
-pub use releases::Wanted;
+pub use releases::ReleaseSelector;
 pub(crate) use releases::{RELEASE_FILE, RELEASES_FOLDER, own_release_folders, release_folders_in};
 pub use settings::{Settings, parse_pillar};
 pub(crate) use shipped::{SHIPPED_PREFIX, Shipped, Unmatched};
@@ -175,7 +175,7 @@ impl Project {
 
     /// The path in the state tree of an SLS.
     pub(crate) fn path_of(&self, sls: &str) -> Option<String> {
-        let paths = [".sls", "/init.sls"].map(|ending| sls.replace('.', "/") + ending);
+        let paths = [".sls", "/init.sls"].map(|result| sls.replace('.', "/") + result);
         paths.into_iter().find(|path| self.tree.find(path).is_ok())
     }
 

@@ -10,7 +10,7 @@ pub(crate) const RELEASE_FILE: &str = "release.yaml";
 /// Which release: from the flags, or from `upgrade` in `saltern.yaml`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Wanted {
+pub struct ReleaseSelector {
     pub to: Option<String>,
     pub release: Option<PathBuf>,
     pub product: Option<String>,

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use saltern_model::{Code, Diagnostic, Value};
 use serde::{Deserialize, Deserializer};
 
-use super::{Fence, Hooks, JournalSettings, Wanted};
+use super::{Fence, HookSettings, JournalSettings, ReleaseSelector};
 
 pub(super) const FILE: &str = "saltern.yaml";
 
@@ -59,8 +59,8 @@ pub struct Settings {
     pub jinja_sls_env: Option<Value>,
     pub journal: Option<JournalSettings>,
     /// By orchestration or product, and then by stage.
-    pub hooks: IndexMap<String, IndexMap<String, Hooks>>,
-    pub upgrade: Option<Wanted>,
+    pub hooks: IndexMap<String, IndexMap<String, HookSettings>>,
+    pub upgrade: Option<ReleaseSelector>,
     /// By product: what `--set` would give its releases.
     pub options: IndexMap<String, IndexMap<String, Value>>,
 }

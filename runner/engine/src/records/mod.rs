@@ -1,6 +1,7 @@
 //! What each host keeps about long runs: its lock, its own steps and its detached commands.
 //! `records.sh` lists the files.
 
+mod digest;
 mod jobs;
 mod step;
 mod tracker;
@@ -10,13 +11,13 @@ use std::time::Duration;
 
 use saltern_contract::{Failure, FailureKind};
 use saltern_transport::{Input, Output, Request, quote};
-use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
 use crate::fleet::{Host, Link, RUNNER};
 use crate::{Fleet, Settings};
+pub(crate) use digest::{short_digest, shorten};
 pub(crate) use step::StepRecord;
-pub(crate) use tracker::{Recovery, Tracker};
+pub(crate) use tracker::{Checkpointer, Recovery};
 
 /// The runner's own state folder, in the shell's words.
 const USER_FOLDER: &str = r#""${XDG_STATE_HOME:-$HOME/.local/state}"/saltern"#;
@@ -29,7 +30,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
 
 const REFUSAL: &str = "saltern-lock: ";
 
-pub(crate) const OVERTAKEN: &str =
+pub(crate) const TAKEN_OVER: &str =
     "another runner has taken this run over, so this one has stopped";
 
 static FUNCTIONS: LazyLock<String> = LazyLock::new(|| terse(include_str!("records.sh")));
@@ -41,15 +42,6 @@ fn terse(script: &str) -> String {
         .filter(|line| !line.is_empty() && !line.starts_with('#'))
         .flat_map(|line| [line, "\n"])
         .collect()
-}
-
-/// Enough of a digest to tell things apart in a file name.
-pub(crate) fn short_digest(bytes: impl AsRef<[u8]>) -> String {
-    shorten(Sha256::new_with_prefix(bytes))
-}
-
-pub(crate) fn shorten(digest: Sha256) -> String {
-    hex::encode(digest.finalize().get(..8).unwrap_or_default())
 }
 
 /// Sets `$home` to the folder of a host's records.
@@ -77,24 +69,24 @@ fn find_runner_home(settings: &Settings) -> String {
 }
 
 /// One runner's right to write for one run.
-pub(crate) struct Tenure {
+pub(crate) struct FencingToken {
     pub(crate) run: String,
     pub(crate) epoch: u64,
     pub(crate) token: String,
     /// What others are told of it, as JSON.
-    pub(crate) hold: String,
+    pub(crate) lock: String,
     /// Runs whose locks it may replace, as they are over.
     pub(crate) finished_runs: Vec<String>,
     /// Cancelled once a later runner is known to have taken over.
-    pub(crate) overtaken: CancellationToken,
+    pub(crate) taken_over: CancellationToken,
     pub(crate) stop: CancellationToken,
 }
 
-impl Tenure {
+impl FencingToken {
     pub(crate) fn lose(&self) -> Failure {
-        self.overtaken.cancel();
+        self.taken_over.cancel();
         self.stop.cancel();
-        Failure::host_lost(OVERTAKEN)
+        Failure::host_lost(TAKEN_OVER)
     }
 }
 
@@ -104,21 +96,21 @@ pub(crate) struct Records {
     link: Arc<Link>,
     /// Sets the variables that `records.sh` expects.
     variables: String,
-    tenure: Option<Arc<Tenure>>,
+    fencing: Option<Arc<FencingToken>>,
 }
 
 impl Records {
     /// For reading.
     pub(crate) fn of(fleet: &Fleet, host: &Host) -> Self {
         let find = if host.id == RUNNER { find_runner_home } else { find_home };
-        Self { link: host.link.clone(), variables: find(&fleet.project.settings), tenure: None }
+        Self { link: host.link.clone(), variables: find(&fleet.project.settings), fencing: None }
     }
 
     /// For writing, as long as the host honours `tenure`.
-    pub(crate) fn under(mut self, tenure: &Arc<Tenure>) -> Self {
-        let Tenure { run, epoch, token, .. } = tenure.as_ref();
+    pub(crate) fn fenced_by(mut self, fencing: &Arc<FencingToken>) -> Self {
+        let FencingToken { run, epoch, token, .. } = fencing.as_ref();
         self.variables += &format!("run={} epoch={epoch} token={}\n", quote(run), quote(token));
-        Self { tenure: Some(tenure.clone()), ..self }
+        Self { fencing: Some(fencing.clone()), ..self }
     }
 
     /// Over a connection of its own.
@@ -130,8 +122,8 @@ impl Records {
         self.link.close().await;
     }
 
-    pub(crate) async fn survey(&self) -> Result<String, Failure> {
-        Ok(self.run("read the records", "survey", Input::None).await?.text())
+    pub(crate) async fn scan(&self) -> Result<String, Failure> {
+        Ok(self.run("read the records", "scan", Input::None).await?.text())
     }
 
     pub(crate) async fn claim(&self) -> Result<(), Failure> {
@@ -156,9 +148,9 @@ impl Records {
 
     fn claiming(&self) -> String {
         let words = self
-            .tenure
+            .fencing
             .iter()
-            .flat_map(|tenure| [&tenure.hold].into_iter().chain(&tenure.finished_runs));
+            .flat_map(|fencing| [&fencing.lock].into_iter().chain(&fencing.finished_runs));
         words.fold("claim".to_owned(), |line, word| format!("{line} {}", quote(word)))
     }
 
@@ -195,8 +187,8 @@ impl Records {
 
     fn heed_refusal(&self, output: &Output) -> Result<(), Failure> {
         let said = if output.status == 77 { output.error_text() } else { String::new() };
-        let message = match (said.strip_prefix(REFUSAL), &self.tenure) {
-            (Some("overtaken"), Some(tenure)) => return Err(tenure.lose()),
+        let message = match (said.strip_prefix(REFUSAL), &self.fencing) {
+            (Some("overtaken"), Some(fencing)) => return Err(fencing.lose()),
             (Some("taken"), _) => "another run holds this host's lock; see `saltern status`",
             (Some(_), _) => {
                 "this host has lost its lock, as if it was restored; `saltern resume` takes it again"

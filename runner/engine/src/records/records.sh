@@ -132,7 +132,7 @@ release() {
 }
 
 # Only reads.
-survey() {
+scan() {
     find_top
     if read_lock "$top"; then
         echo "lock $top $(($(date +%s) - $(stat -c %Y "$home/lock.$top"))) ${its_run:--} $hold"

@@ -5,41 +5,15 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use saltern_contract::Failure;
 use saltern_transport::{Input, quote};
-use serde::{Deserialize, Serialize};
 
 use super::{Records, short_digest};
-use crate::journal::boundary;
+use crate::journal::{StateLine, StateMark, failpoint};
 
 /// The key of the lines about the step as a whole.
 const WHOLE: &str = "step";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) enum Mark {
-    Started,
-    Changed,
-    Unchanged,
-    Failed,
-}
-
-/// Names are digests, so no line can hold a secret.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Line {
-    pub(super) state: String,
-    pub(super) mark: Mark,
-    /// States of one module and name share it, as `service.dead` and `service.running` do.
-    #[serde(default)]
-    pub(super) subject: String,
-    /// It acts without looking first.
-    #[serde(default)]
-    pub(super) is_command: bool,
-    /// The boot id that it is about to end.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) reboots: Option<String>,
-}
-
-impl Line {
-    fn plain(state: impl Into<String>, mark: Mark) -> Self {
+impl StateLine {
+    fn plain(state: impl Into<String>, mark: StateMark) -> Self {
         Self { state: state.into(), mark, subject: String::new(), is_command: false, reboots: None }
     }
 }
@@ -58,7 +32,7 @@ pub(crate) struct StepRecord {
 
 #[derive(Default)]
 pub(super) struct Lines {
-    pub(super) all: Vec<Line>,
+    pub(super) all: Vec<StateLine>,
     /// How many of them the host has.
     written: usize,
 }
@@ -105,17 +79,27 @@ impl StepRecord {
     /// Whether the host has finished the step, and if so, whether that changed it.
     pub(crate) fn finished(&self) -> Option<bool> {
         let lines = self.lines();
-        lines.all.last().filter(|line| line.state == WHOLE).map(|line| line.mark == Mark::Changed)
+        lines
+            .all
+            .last()
+            .filter(|line| line.state == WHOLE)
+            .map(|line| line.mark == StateMark::Changed)
     }
 
     pub(crate) async fn finish(&self, changed: bool) -> Result<(), Failure> {
-        self.write(Line::plain(WHOLE, if changed { Mark::Changed } else { Mark::Unchanged }), "")
-            .await
+        self.write(
+            StateLine::plain(
+                WHOLE,
+                if changed { StateMark::Changed } else { StateMark::Unchanged },
+            ),
+            "",
+        )
+        .await
     }
 
     /// Shows later that the runner of this epoch took the step on this machine.
     pub(crate) async fn sign(&self, epoch: u64) -> Result<(), Failure> {
-        self.write(Line::plain(epoch.to_string(), Mark::Started), "").await
+        self.write(StateLine::plain(epoch.to_string(), StateMark::Started), "").await
     }
 
     pub(crate) fn is_signed(&self, epoch: u64) -> bool {
@@ -127,12 +111,12 @@ impl StepRecord {
     }
 
     /// For a line that can wait for the next one that cannot.
-    pub(super) fn keep(&self, line: Line) {
+    pub(super) fn keep(&self, line: StateLine) {
         self.lines().all.push(line);
     }
 
     /// Has the line on the host's disk, and then runs `next` there.
-    pub(super) async fn write(&self, line: Line, next: &str) -> Result<(), Failure> {
+    pub(super) async fn write(&self, line: StateLine, next: &str) -> Result<(), Failure> {
         self.keep(line);
         let (text, count) = {
             let lines = self.lines();
@@ -143,9 +127,9 @@ impl StepRecord {
         let script = format!(
             "private {folder}\nprintf '%s\\n' {text} >>{folder}/record || exit\nsave {folder}/record {folder}\n{next}"
         );
-        boundary();
+        failpoint();
         self.records.write("write the host's record", &script, Input::None).await?;
-        boundary();
+        failpoint();
         self.lines().written = count;
         Ok(())
     }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::project::{
-    RELEASE_FILE, RELEASES_FOLDER, Shipped, Wanted, own_release_folders, release_folders_in,
+    RELEASE_FILE, RELEASES_FOLDER, ReleaseSelector, Shipped, own_release_folders,
+    release_folders_in,
 };
 use indexmap::{IndexMap, IndexSet};
 use saltern_model::{Code, Diagnostic, FileTree};
@@ -13,7 +14,7 @@ use semver::Version;
 
 use super::manifest::{Release, parse_version};
 use super::nodes;
-use crate::Given;
+use crate::OptionValues;
 use crate::journal::PlannedRelease;
 use crate::{Fleet, Project};
 
@@ -143,31 +144,34 @@ pub(super) async fn reopen(
     fleet: &Arc<Fleet>,
     planned: &mut PlannedRelease,
     folder: Option<&Path>,
-    given: &Given,
+    given: &OptionValues,
 ) -> Result<Arc<Fleet>, Vec<Diagnostic>> {
-    let wanted = |release: Option<&Path>| {
+    let selector = |release: Option<&Path>| {
         let (to, product) = (Some(planned.version.to_string()), Some(planned.product.clone()));
-        or_setting(Wanted { to, release: release.map(Path::to_owned), product }, &fleet.project)
+        or_setting(
+            ReleaseSelector { to, release: release.map(Path::to_owned), product },
+            &fleet.project,
+        )
     };
-    let as_before = wanted(folder.or(planned.folder.as_deref()));
+    let as_before = selector(folder.or(planned.folder.as_deref()));
     let is_here = folder.is_some() || as_before.release.as_deref().is_some_and(Path::exists);
-    let (release, _) = choose(&if is_here { as_before } else { wanted(None) }, &fleet.project)?;
+    let (release, _) = choose(&if is_here { as_before } else { selector(None) }, &fleet.project)?;
     release.options.choose(&mut planned.options, given)?;
     release.enter(&*nodes::rejoin(fleet, planned).await, planned)
 }
 
-pub(crate) fn newest_shipped() -> Wanted {
+pub(crate) fn newest_shipped() -> ReleaseSelector {
     let newest = shipped_releases().max_by_key(|it| it.version.clone());
     let (to, product) = newest.map(|it| (it.version.to_string(), it.product)).unzip();
-    Wanted { to, product, release: None }
+    ReleaseSelector { to, product, release: None }
 }
 
 /// The flags if they name a release, or else the project's setting.
-pub(super) fn or_setting(wanted: Wanted, project: &Project) -> Wanted {
+pub(super) fn or_setting(selector: ReleaseSelector, project: &Project) -> ReleaseSelector {
     let setting = project.settings.upgrade.clone().unwrap_or_default();
-    let product = wanted.product.clone().or(setting.product);
-    let (to, release) = if wanted.to.is_some() || wanted.release.is_some() {
-        (wanted.to, wanted.release)
+    let product = selector.product.clone().or(setting.product);
+    let (to, release) = if selector.to.is_some() || selector.release.is_some() {
+        (selector.to, selector.release)
     } else {
         (setting.to, setting.release)
     };
@@ -177,20 +181,20 @@ pub(super) fn or_setting(wanted: Wanted, project: &Project) -> Wanted {
             .filter(|own| own.exists() && !path.exists())
             .unwrap_or(path)
     };
-    Wanted { to, release: release.map(place), product }
+    ReleaseSelector { to, release: release.map(place), product }
 }
 
 /// The release, and the version to go to.
 pub(super) fn choose(
-    wanted: &Wanted,
+    selector: &ReleaseSelector,
     project: &Project,
 ) -> Result<(Release, Version), Vec<Diagnostic>> {
-    let to = wanted.to.as_deref().map(parse_version).transpose()?;
+    let to = selector.to.as_deref().map(parse_version).transpose()?;
     let refuse = |message: String, hint| {
         Err(Diagnostic::error(Code::UnknownRelease, message).hint(hint).into())
     };
     match (
-        wanted
+        selector
             .release
             .as_deref()
             .map(|folder| Release::on_disk(folder, project.shipped()))
@@ -199,10 +203,10 @@ pub(super) fn choose(
     ) {
         (None, None) => refuse("no release is named".into(), "give --to VERSION or --release DIR"),
         (None, Some(to)) => {
-            Ok((Catalog::of(project, None).find(&to, wanted.product.as_deref())?, to))
+            Ok((Catalog::of(project, None).find(&to, selector.product.as_deref())?, to))
         }
         (Some(release), _)
-            if wanted.product.as_ref().is_some_and(|name| *name != release.product) =>
+            if selector.product.as_ref().is_some_and(|name| *name != release.product) =>
         {
             refuse(
                 format!("that release is one of {}", release.product),

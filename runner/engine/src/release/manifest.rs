@@ -230,6 +230,6 @@ impl Release {
             ("options", self.options.values(&planned.options)),
             ("control_plane", Value::map(control_plane.map(|(host, node)| (host, &node.name)))),
         ]);
-        Ok(fleet.with_project(project).fork(&Value::map([("release", about)])))
+        Ok(fleet.with_project(project).with_pillar(&Value::map([("release", about)])))
     }
 }

@@ -9,18 +9,19 @@ use super::UpgradeProcedure;
 use super::catalog::{choose, or_setting};
 use super::manifest::Release;
 use super::record::declared_as;
-use super::upgrade::choose_turns;
+use super::upgrade::choose_version_steps;
 use crate::fleet::Versions;
 use crate::journal::Plan;
-use crate::orchestration::follow::Itinerary;
-use crate::orchestration::{Extent, Outline};
+use crate::orchestration::follow::OfflinePlan;
+use crate::orchestration::{ExecutionPlan, Extent};
 use crate::project::own_release_folders;
-use crate::{Fleet, Project, Wanted};
+use crate::{Fleet, Project, ReleaseSelector};
 
 /// The one that saltern.yaml names, and for [`Extent::All`] each under `releases/`.
-pub(super) fn releases(project: &Project, extent: Extent) -> Vec<Wanted> {
+pub(super) fn releases(project: &Project, extent: Extent) -> Vec<ReleaseSelector> {
     let folders = own_release_folders(&project.settings.folder).into_iter();
-    let own = folders.map(|folder| Wanted { release: Some(folder), ..Wanted::default() });
+    let own = folders
+        .map(|folder| ReleaseSelector { release: Some(folder), ..ReleaseSelector::default() });
     project
         .settings
         .upgrade
@@ -30,35 +31,38 @@ pub(super) fn releases(project: &Project, extent: Extent) -> Vec<Wanted> {
         .collect()
 }
 
-pub(super) async fn plans(fleet: &Fleet, releases: Vec<Wanted>) -> Vec<Itinerary> {
+pub(super) async fn plans(fleet: &Fleet, releases: Vec<ReleaseSelector>) -> Vec<OfflinePlan> {
     let mut all = Vec::new();
-    for wanted in releases {
-        all.push(match for_review(fleet, wanted) {
-            Ok((fleet, plan)) => Itinerary::of(&fleet, &UpgradeProcedure, plan, versions).await,
-            Err(findings) => Itinerary { findings, ..Itinerary::default() },
+    for selector in releases {
+        all.push(match for_review(fleet, selector) {
+            Ok((fleet, plan)) => OfflinePlan::of(&fleet, &UpgradeProcedure, plan, versions).await,
+            Err(findings) => OfflinePlan { findings, ..OfflinePlan::default() },
         });
     }
     all
 }
 
-fn versions(outline: &mut Outline) -> [Versions; 2] {
-    choose_turns(outline);
-    let Some(release) = &outline.plan.release else { return Default::default() };
+fn versions(execution: &mut ExecutionPlan) -> [Versions; 2] {
+    choose_version_steps(execution);
+    let Some(release) = &execution.plan.release else { return Default::default() };
     [&release.source, &release.version]
         .map(|version| [(declared_as(&release.product), version.clone())].into())
 }
 
 /// The fleet under a release, and a plan with no steps yet. No host is asked, so the source is
 /// taken to be the first version that `from` names.
-fn for_review(fleet: &Fleet, wanted: Wanted) -> Result<(Arc<Fleet>, Plan), Vec<Diagnostic>> {
-    let mut wanted = or_setting(wanted, &fleet.project);
+fn for_review(
+    fleet: &Fleet,
+    selector: ReleaseSelector,
+) -> Result<(Arc<Fleet>, Plan), Vec<Diagnostic>> {
+    let mut selector = or_setting(selector, &fleet.project);
     // A series is reviewed as its first version.
-    let named = wanted
+    let named = selector
         .release
         .as_deref()
         .and_then(|folder| Release::on_disk(folder, fleet.project.shipped()).ok());
-    wanted.to = wanted.to.or(named.map(|release| release.version.to_string()));
-    let (release, version) = choose(&wanted, &fleet.project)?;
+    selector.to = selector.to.or(named.map(|release| release.version.to_string()));
+    let (release, version) = choose(&selector, &fleet.project)?;
     let source = release.from.comparators.first().map_or(version.clone(), |first| {
         Version::new(first.major, first.minor.unwrap_or(0), first.patch.unwrap_or(0))
     });

@@ -1,6 +1,6 @@
 //! A release's options. The journal keeps what was chosen, so a resume need not be told again.
 
-use crate::Given;
+use crate::OptionValues;
 use indexmap::{IndexMap, IndexSet};
 use saltern_model::{Code, Diagnostic, Value, did_you_mean};
 use serde::Deserialize;
@@ -21,12 +21,12 @@ pub(super) struct Declared {
 }
 
 /// One product's part of `options` in `saltern.yaml`.
-pub(super) fn in_settings(options: Option<&IndexMap<String, Value>>) -> Given {
+pub(super) fn in_settings(options: Option<&IndexMap<String, Value>>) -> OptionValues {
     let text = |value: &Value| {
         value.items().iter().filter_map(Value::scalar_text).collect::<Vec<_>>().join(",")
     };
     let values = options.into_iter().flatten().map(|(key, it)| (key.clone(), text(it)));
-    Given { values: values.collect(), reason: None }
+    OptionValues { values: values.collect(), reason: None }
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -65,7 +65,7 @@ impl Options {
     pub(super) fn choose(
         &self,
         chosen: &mut ChosenOptions,
-        given: &Given,
+        given: &OptionValues,
     ) -> Result<(), Diagnostic> {
         let reason = given.reason.clone().filter(|reason| !reason.trim().is_empty());
         for (key, text) in &given.values {

@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
-use crate::journal::{Plan, Survey};
-use crate::orchestration::{Launch, Outline, Procedures};
-use crate::{Course, Fleet, Orchestrated, Report, Verdict};
+use crate::journal::{JournalScan, Plan};
+use crate::orchestration::{ExecutionPlan, Launch, Procedures};
+use crate::{Fleet, Orchestrated, Report, RunOptions, Verdict};
 
 pub(super) async fn simulate(
     fleet: &Arc<Fleet>,
@@ -16,10 +16,10 @@ pub(super) async fn simulate(
     let (dry, mut report) = (fleet.as_dry_run(), Report::empty(fleet));
     let plan = Plan { only: vec![stage.into()], ..plan.clone() };
     let mut found =
-        match Outline::list(&dry, &super::UpgradeProcedure, plan, None, &mut report).await {
-            Some(outline) if report.verdict() == Verdict::Fine => {
-                Launch::new(procedures, outline, Course::default(), report)
-                    .start(&dry, Survey::default())
+        match ExecutionPlan::list(&dry, &super::UpgradeProcedure, plan, None, &mut report).await {
+            Some(execution) if report.verdict() == Verdict::Fine => {
+                Launch::new(procedures, execution, RunOptions::default(), report)
+                    .start(&dry, JournalScan::default())
                     .await
             }
             _ => Orchestrated::of(report),

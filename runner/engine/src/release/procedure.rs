@@ -8,10 +8,10 @@ use saltern_model::Diagnostic;
 
 use super::{catalog, offline, progress, record};
 use crate::fleet::Host;
-use crate::journal::{Journal, Plan, PlannedStep, Standing};
-use crate::orchestration::follow::Itinerary;
-use crate::orchestration::{Campaign, Extent, OfflineCheck, Policy, Procedure, RestartPolicy};
-use crate::{Fleet, Resumption, Settings};
+use crate::journal::{Journal, Plan, PlannedStep, StepState};
+use crate::orchestration::follow::OfflinePlan;
+use crate::orchestration::{Extent, OfflineCheck, Policy, Procedure, RestartPolicy, RunContext};
+use crate::{Fleet, ResumeOptions, Settings};
 
 pub struct UpgradeProcedure;
 
@@ -48,7 +48,7 @@ impl Procedure for UpgradeProcedure {
         &self,
         fleet: &Arc<Fleet>,
         plan: &mut Plan,
-        options: &Resumption,
+        options: &ResumeOptions,
     ) -> Result<Arc<Fleet>, Vec<Diagnostic>> {
         let Some(planned) = plan.release.as_mut().map(Arc::make_mut) else {
             return Ok(fleet.clone());
@@ -56,22 +56,22 @@ impl Procedure for UpgradeProcedure {
         catalog::reopen(fleet, planned, options.release.as_deref(), &options.values).await
     }
 
-    async fn on_start(&self, campaign: &Campaign) -> Result<(), Failure> {
-        progress::begin(campaign).await
+    async fn on_start(&self, context: &RunContext) -> Result<(), Failure> {
+        progress::begin(context).await
     }
 
     async fn on_host_step(
         &self,
-        campaign: &Campaign,
+        context: &RunContext,
         step: &PlannedStep,
         host: &Host,
-        standing: Standing,
+        state: StepState,
     ) -> Result<(), Failure> {
-        progress::mark(campaign, step, host, standing).await
+        progress::mark(context, step, host, state).await
     }
 
-    async fn on_finish(&self, campaign: &Campaign) -> Result<(), Failure> {
-        progress::complete(campaign).await
+    async fn on_finish(&self, context: &RunContext) -> Result<(), Failure> {
+        progress::complete(context).await
     }
 
     async fn on_abort(&self, fleet: &Arc<Fleet>, journal: &Arc<Journal>) -> Option<Diagnostic> {
@@ -79,7 +79,7 @@ impl Procedure for UpgradeProcedure {
     }
 
     async fn simulate_start(&self, fleet: &Fleet, plan: &Plan) {
-        progress::foresee_start(fleet, plan.release.as_deref()).await;
+        progress::simulate_start(fleet, plan.release.as_deref()).await;
     }
 
     async fn simulate_host_step(
@@ -89,11 +89,15 @@ impl Procedure for UpgradeProcedure {
         step: &PlannedStep,
         host: &Host,
     ) {
-        progress::foresee_turn(fleet, host, plan.release.as_deref().filter(|_| step.takes_version))
-            .await;
+        progress::simulate_host_step(
+            fleet,
+            host,
+            plan.release.as_deref().filter(|_| step.takes_version),
+        )
+        .await;
     }
 
-    async fn offline_plans(&self, fleet: &Arc<Fleet>, extent: Extent) -> Vec<Itinerary> {
+    async fn offline_plans(&self, fleet: &Arc<Fleet>, extent: Extent) -> Vec<OfflinePlan> {
         offline::plans(fleet, offline::releases(&fleet.project, extent)).await
     }
 

@@ -8,16 +8,16 @@ use saltern_transport::kube::{ApiError, ClusterWriter};
 use saltern_transport::{Input, quote};
 use semver::Version;
 
-use super::record::{Inquiry, Products, Record, RecordOf};
+use super::record::{Products, Record, RecordOf, VersionQuery};
 use crate::Fleet;
 use crate::fleet::Host;
-use crate::journal::{Journal, PlannedRelease, PlannedStep, Run, Standing, boundary};
-use crate::orchestration::Campaign;
+use crate::journal::{Journal, PlannedRelease, PlannedStep, Run, StepState, failpoint};
+use crate::orchestration::RunContext;
 
 const WAITING: &str = "waiting";
 
 /// Has `release.version` give the versions that a run starts with, for a check or a dry run.
-pub(crate) async fn foresee_start(fleet: &Fleet, release: Option<&PlannedRelease>) {
+pub(crate) async fn simulate_start(fleet: &Fleet, release: Option<&PlannedRelease>) {
     let Some(release) = release else { return };
     for (id, version) in &release.hosts {
         let Some(host) = fleet.hosts.get(id) else { continue };
@@ -28,7 +28,11 @@ pub(crate) async fn foresee_start(fleet: &Fleet, release: Option<&PlannedRelease
 }
 
 /// The same for a host whose turn has come.
-pub(crate) async fn foresee_turn(fleet: &Fleet, host: &Host, release: Option<&PlannedRelease>) {
+pub(crate) async fn simulate_host_step(
+    fleet: &Fleet,
+    host: &Host,
+    release: Option<&PlannedRelease>,
+) {
     let Some(release) = release else { return };
     let mut record = Record::settled(release.source.clone());
     (record.target, record.state) = (Some(release.version.clone()), Some("upgrading".into()));
@@ -42,22 +46,22 @@ async fn simulate(fleet: &Fleet, host: &Host, release: &PlannedRelease, record: 
 
 /// Writes one release's records.
 #[derive(Clone)]
-struct Registrar {
+struct VersionWriter {
     fleet: Arc<Fleet>,
     journal: Arc<Journal>,
     release: Arc<PlannedRelease>,
 }
 
-impl Registrar {
+impl VersionWriter {
     fn of(fleet: &Arc<Fleet>, journal: Option<&Arc<Journal>>) -> Option<Self> {
         let release = journal?.run().plan.release.clone()?;
         Some(Self { fleet: fleet.clone(), journal: journal?.clone(), release })
     }
 
-    fn in_run(&self, version: &Version, has_turn: bool, state: String) -> Record {
+    fn in_run(&self, version: &Version, has_started: bool, state: String) -> Record {
         let mut record = Record::settled(version.clone());
-        record.target = has_turn.then(|| self.release.version.clone());
-        (record.state, record.run) = (Some(state), Some(self.journal.tenure.run.clone()));
+        record.target = has_started.then(|| self.release.version.clone());
+        (record.state, record.run) = (Some(state), Some(self.journal.fencing.run.clone()));
         record
     }
 
@@ -73,12 +77,12 @@ impl Registrar {
             "{keep}umask 22\nmkdir -p \"$home/products\" && replace {file} && save \"$home/products\""
         );
         let text = serde_json::to_string(record).unwrap_or_default() + "\n";
-        boundary();
+        failpoint();
         self.journal
             .records(host)
             .write("record the host's version", &script, Input::Bytes(text.as_bytes().into()))
             .await?;
-        boundary();
+        failpoint();
         Ok(())
     }
 
@@ -93,9 +97,9 @@ impl Registrar {
         let (ids, writes): (Vec<_>, Vec<_>) =
             known.map(|(host, record)| (host.id.clone(), (host, record))).unzip();
         let written = self.fleet.each(writes, |_, (host, record)| {
-            let registrar = self.clone();
+            let writer = self.clone();
             async move {
-                let written = registrar.write(&host, &record, only_first).await;
+                let written = writer.write(&host, &record, only_first).await;
                 host.link.rest().await;
                 Ok(written?)
             }
@@ -105,7 +109,7 @@ impl Registrar {
             .zip(written.await)
             .filter_map(|(id, result)| Some((id, result.err()?)))
             .unzip();
-        let failed = |cause: &crate::fleet::Setback| {
+        let failed = |cause: &crate::fleet::HostError| {
             Err(Failure::new(format!(
                 "cannot record the version on {}: {}",
                 list_briefly(&ids),
@@ -128,55 +132,55 @@ impl Registrar {
 }
 
 /// What the journal says of each host's turn to take the new version.
-trait Turns {
-    fn turns<'a>(&'a self, host: &'a str) -> impl Iterator<Item = &'a PlannedStep>;
-    fn has_had_turn(&self, host: &str) -> bool;
+trait VersionSteps {
+    fn version_steps<'a>(&'a self, host: &'a str) -> impl Iterator<Item = &'a PlannedStep>;
+    fn has_started_on(&self, host: &str) -> bool;
     fn has_left_behind(&self, host: &str) -> bool;
 }
 
-impl Turns for Run {
-    fn turns<'a>(&'a self, host: &'a str) -> impl Iterator<Item = &'a PlannedStep> {
+impl VersionSteps for Run {
+    fn version_steps<'a>(&'a self, host: &'a str) -> impl Iterator<Item = &'a PlannedStep> {
         self.plan
             .steps
             .iter()
             .filter(move |step| step.takes_version && step.hosts.iter().any(|id| id == host))
     }
 
-    fn has_had_turn(&self, host: &str) -> bool {
-        self.turns(host).any(|step| self.host(&step.name, host).started_by.is_some())
+    fn has_started_on(&self, host: &str) -> bool {
+        self.version_steps(host).any(|step| self.host(&step.name, host).started_by.is_some())
     }
 
     /// It has failed a step that it was allowed to, or the admin has skipped it.
     fn has_left_behind(&self, host: &str) -> bool {
-        self.turns(host).any(|step| {
-            self.step(&step.name).standing == Standing::Skipped
+        self.version_steps(host).any(|step| {
+            self.step(&step.name).state == StepState::Skipped
                 || matches!(
-                    self.host(&step.name, host).standing,
-                    Standing::Failed | Standing::Skipped
+                    self.host(&step.name, host).state,
+                    StepState::Failed | StepState::Skipped
                 )
         })
     }
 }
 
 /// Pins each waiting host to the version that it has, before any step can change what is observed.
-pub(crate) async fn begin(campaign: &Campaign) -> Result<(), Failure> {
-    let Some(registrar) = Registrar::of(&campaign.fleet, campaign.journal()) else { return Ok(()) };
-    if registrar.journal.run().has_begun() {
+pub(crate) async fn begin(context: &RunContext) -> Result<(), Failure> {
+    let Some(writer) = VersionWriter::of(&context.fleet, context.journal()) else { return Ok(()) };
+    if writer.journal.run().has_begun() {
         return Ok(());
     }
-    let waiting = |(id, version)| (id, registrar.in_run(&version, false, WAITING.into()));
-    registrar.write_all(registrar.hosts(|_, _| true).into_iter().map(waiting).collect(), true).await
+    let waiting = |(id, version)| (id, writer.in_run(&version, false, WAITING.into()));
+    writer.write_all(writer.hosts(|_, _| true).into_iter().map(waiting).collect(), true).await
 }
 
 /// Records that a host has started, finished or failed a step that bears on its version.
 pub(crate) async fn mark(
-    campaign: &Campaign,
+    context: &RunContext,
     step: &PlannedStep,
     host: &Host,
-    standing: Standing,
+    state: StepState,
 ) -> Result<(), Failure> {
-    let Some(registrar) = Registrar::of(&campaign.fleet, campaign.journal()) else { return Ok(()) };
-    let Some(source) = registrar
+    let Some(writer) = VersionWriter::of(&context.fleet, context.journal()) else { return Ok(()) };
+    let Some(source) = writer
         .release
         .hosts
         .get(&host.id)
@@ -185,42 +189,42 @@ pub(crate) async fn mark(
         return Ok(());
     };
     let part = step.upgrades.as_ref().map(|part| format!("-{part}")).unwrap_or_default();
-    let state = match standing {
-        Standing::Started => format!("upgrading{part}"),
-        Standing::Failed => format!("upgrading{part}-failed"),
+    let state = match state {
+        StepState::Started => format!("upgrading{part}"),
+        StepState::Failed => format!("upgrading{part}-failed"),
         _ => format!("upgraded{part}"),
     };
-    let has_turn = registrar.journal.run().has_had_turn(&host.id);
-    registrar.write(host, &registrar.in_run(source, has_turn, state), false).await
+    let has_started = writer.journal.run().has_started_on(&host.id);
+    writer.write(host, &writer.in_run(source, has_started, state), false).await
 }
 
 /// Writes the product's version everywhere, and only then clears the hosts' states.
-pub(crate) async fn complete(campaign: &Campaign) -> Result<(), Failure> {
-    let Some(registrar) = Registrar::of(&campaign.fleet, campaign.journal()) else { return Ok(()) };
-    let (version, journal) = (&registrar.release.version, &registrar.journal);
+pub(crate) async fn complete(context: &RunContext) -> Result<(), Failure> {
+    let Some(writer) = VersionWriter::of(&context.fleet, context.journal()) else { return Ok(()) };
+    let (version, journal) = (&writer.release.version, &writer.journal);
     let ids =
         |hosts: Vec<(String, Version)>| hosts.into_iter().map(|(id, _)| id).collect::<Vec<_>>();
-    let upgraded = ids(registrar.hosts(|run, id| !run.has_left_behind(id)));
-    let behind = ids(registrar.hosts(Run::has_left_behind));
-    verify(campaign, &registrar, &upgraded).await?;
+    let upgraded = ids(writer.hosts(|run, id| !run.has_left_behind(id)));
+    let behind = ids(writer.hosts(Run::has_left_behind));
+    verify(context, &writer, &upgraded).await?;
     journal.confirm_lease().await?;
     let all = |record: Record| upgraded.iter().map(|id| (id.clone(), record.clone())).collect();
-    registrar.write_all(all(registrar.in_run(version, true, "upgraded".into())), false).await?;
+    writer.write_all(all(writer.in_run(version, true, "upgraded".into())), false).await?;
     if journal.has_cluster() && behind.is_empty() && journal.run().plan.target.is_none() {
-        write_product(&registrar).await?;
+        write_product(&writer).await?;
     }
-    registrar.write_all(all(Record::settled(version.clone())), false).await?;
-    registrar
-        .let_go(Run::has_left_behind)
+    writer.write_all(all(Record::settled(version.clone())), false).await?;
+    writer
+        .clear_waiting(Run::has_left_behind)
         .await
         .into_iter()
-        .for_each(|warning| campaign.warn(warning));
+        .for_each(|warning| context.warn(warning));
     if !behind.is_empty() {
         let warning = Diagnostic::warning(
             Code::HostsBehind,
             format!("{} did not get version {version}", list_briefly(&behind)),
         );
-        campaign.warn(
+        context.warn(
             warning.hint(
                 "once they are mended, apply the same release again; the others are left alone",
             ),
@@ -230,18 +234,26 @@ pub(crate) async fn complete(campaign: &Campaign) -> Result<(), Failure> {
 }
 
 /// Done means observed. A host that runs something else fails its step after all.
-async fn verify(campaign: &Campaign, registrar: &Registrar, ids: &[String]) -> Result<(), Failure> {
-    let (fleet, release) = (&registrar.fleet, &registrar.release);
+async fn verify(
+    context: &RunContext,
+    writer: &VersionWriter,
+    ids: &[String],
+) -> Result<(), Failure> {
+    let (fleet, release) = (&writer.fleet, &writer.release);
     if release.observe.is_none() {
         return Ok(());
     }
-    let inquiry =
-        Inquiry::new(&fleet.project.settings, &release.product, release.observe.clone(), false);
+    let query = VersionQuery::new(
+        &fleet.project.settings,
+        &release.product,
+        release.observe.clone(),
+        false,
+    );
     let hosts: Vec<_> = ids.iter().filter_map(|id| fleet.hosts.get(id)).cloned().collect();
     let answers = fleet.each(hosts.clone(), |fleet, host| {
-        let inquiry = inquiry.clone();
+        let query = query.clone();
         async move {
-            let observed = host.settle(&fleet, |facts| inquiry.observed(facts)).await;
+            let observed = host.settle(&fleet, |facts| query.observed(facts)).await;
             host.link.rest().await;
             Ok(observed?)
         }
@@ -254,41 +266,47 @@ async fn verify(campaign: &Campaign, registrar: &Registrar, ids: &[String]) -> R
                 format!("{} runs {} {version}, not {}", host.id, release.product, release.version)
             }
             Ok(None) => format!("{} shows no version of {}", host.id, release.product),
-            Err(setback) => {
-                format!("{} cannot be asked for its version: {}", host.id, setback.describe())
+            Err(error) => {
+                format!("{} cannot be asked for its version: {}", host.id, error.describe())
             }
         };
-        let step =
-            campaign.run().turns(&host.id).last().map(|step| step.name.clone()).unwrap_or_default();
-        campaign.mark(&step, Some(&host.id), Standing::Failed, &note).await;
+        let step = context
+            .run()
+            .version_steps(&host.id)
+            .last()
+            .map(|step| step.name.clone())
+            .unwrap_or_default();
+        context.mark(&step, Some(&host.id), StepState::Failed, &note).await;
         for (end, _) in step.match_indices('/').chain([(step.len(), "")]) {
-            campaign.mark(step.get(..end).unwrap_or_default(), None, Standing::Failed, &note).await;
+            context.mark(step.get(..end).unwrap_or_default(), None, StepState::Failed, &note).await;
         }
         first.get_or_insert(note);
     }
     first.map_or(Ok(()), |note| Err(Failure::new(note)))
 }
 
-async fn write_product(Registrar { fleet, release, .. }: &Registrar) -> Result<(), Failure> {
+async fn write_product(
+    VersionWriter { fleet, release, .. }: &VersionWriter,
+) -> Result<(), Failure> {
     let id = Products { namespace: fleet.project.settings.journal().namespace }.id();
     let set = |object: &mut serde_json::Value| {
         object["data"][&release.product] = release.version.to_string().into();
         Ok::<_, ApiError>(())
     };
-    boundary();
+    failpoint();
     ClusterWriter::new(fleet.cluster().clone()).create_or_mutate(&id, set).await?;
     Ok(())
 }
 
 /// For an abort. A host that has had its turn keeps its target.
 pub(crate) async fn abandon(fleet: &Arc<Fleet>, journal: &Arc<Journal>) -> Option<Diagnostic> {
-    Registrar::of(fleet, Some(journal))?.let_go(|_, _| true).await
+    VersionWriter::of(fleet, Some(journal))?.clear_waiting(|_, _| true).await
 }
 
-impl Registrar {
+impl VersionWriter {
     /// Clears the state of those among `wanted` whose turn never came.
-    async fn let_go(&self, wanted: impl Fn(&Run, &str) -> bool) -> Option<Diagnostic> {
-        let hosts = self.hosts(|run, id| wanted(run, id) && !run.has_had_turn(id));
+    async fn clear_waiting(&self, wanted: impl Fn(&Run, &str) -> bool) -> Option<Diagnostic> {
+        let hosts = self.hosts(|run, id| wanted(run, id) && !run.has_started_on(id));
         let records =
             hosts.into_iter().map(|(id, version)| (id, Record::settled(version))).collect();
         let failure = self.write_all(records, false).await.err()?;

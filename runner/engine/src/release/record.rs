@@ -124,13 +124,13 @@ impl LiveQuestion for Products {
 
 /// All that is consulted for a host's version of one product.
 #[derive(Clone)]
-pub(super) struct Inquiry {
+pub(super) struct VersionQuery {
     pub(super) record: RecordOf,
     observe: Option<String>,
     products: Option<Products>,
 }
 
-impl Inquiry {
+impl VersionQuery {
     pub(super) fn new(
         settings: &Settings,
         product: &str,
@@ -204,7 +204,7 @@ pub(crate) fn module(settings: &Settings) -> Module {
             .max_by_key(|release| (release.is_on_disk(), &release.version));
         let observe = args.text("observe").map(String::from).or_else(|| newest?.observe.clone());
         let has_cluster = settings.cluster_choice() == Some(true);
-        let found = Inquiry::new(&settings, product, observe, has_cluster)
+        let found = VersionQuery::new(&settings, product, observe, has_cluster)
             .version(facts)?
             .map(|version| version.to_string());
         let unknown = || {

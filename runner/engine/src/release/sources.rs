@@ -8,11 +8,11 @@ use semver::Version;
 
 use super::catalog::Catalog;
 use super::manifest::Release;
-use super::record::{Inquiry, Record};
+use super::record::{Record, VersionQuery};
 use crate::Fleet;
-use crate::fleet::{Host, Setback};
+use crate::fleet::{Host, HostError};
 
-pub(super) struct Source {
+pub(super) struct HostVersion {
     pub(super) version: Option<Version>,
     /// An earlier run completed this very release here, and observation agrees.
     pub(super) is_complete: bool,
@@ -22,22 +22,22 @@ pub(super) struct Source {
     is_worker: bool,
 }
 
-pub(super) struct Sources(pub(super) IndexMap<String, Result<Source, Setback>>);
+pub(super) struct HostVersions(pub(super) IndexMap<String, Result<HostVersion, HostError>>);
 
-impl Sources {
+impl HostVersions {
     /// `assumed` is for a host that tells nothing.
     pub(super) async fn ask(
         fleet: &Arc<Fleet>,
         hosts: Vec<Arc<Host>>,
-        inquiry: &Inquiry,
+        query: &VersionQuery,
         target: &Version,
         assumed: Option<&Version>,
     ) -> Self {
         let answers = fleet.each(hosts.clone(), |fleet, host| {
-            let inquiry = inquiry.clone();
+            let query = query.clone();
             async move {
                 let asking = host.settle(&fleet, |facts| {
-                    Ok((inquiry.installed(facts)?, facts.host(&inquiry.record)?))
+                    Ok((query.installed(facts)?, facts.host(&query.record)?))
                 });
                 let answer = fleet.unless_stopped(async { Ok(asking.await?) }).await;
                 host.link.rest().await;
@@ -54,7 +54,7 @@ impl Sources {
                 Some(_) => !is_unsettled,
                 None => *record == Some(Record::settled(target.clone())),
             };
-            Source {
+            HostVersion {
                 is_complete: version.as_ref() == Some(target) && is_settled,
                 is_unsettled,
                 is_worker: host.node.as_ref().is_some_and(|node| !node.is_control_plane()),
@@ -80,7 +80,7 @@ impl Sources {
         Some(self.0.keys().filter_map(rank).min()?.1)
     }
 
-    pub(super) fn is(&self, host: &str, test: impl Fn(&Source) -> bool) -> bool {
+    pub(super) fn is(&self, host: &str, test: impl Fn(&HostVersion) -> bool) -> bool {
         self.0.get(host).is_some_and(|source| source.as_ref().is_ok_and(test))
     }
 
@@ -95,12 +95,12 @@ impl Sources {
         let (mut found, mut by_version) = (Vec::new(), IndexMap::<_, Vec<_>>::new());
         for host in hosts {
             match self.0.get(host) {
-                Some(Err(setback)) => found.push(
-                    Diagnostic::error(Code::HostUnreachable, format!("cannot learn the version on {host}: {}", setback.describe()))
+                Some(Err(error)) => found.push(
+                    Diagnostic::error(Code::HostUnreachable, format!("cannot learn the version on {host}: {}", error.describe()))
                         .hint("an upgrade starts only with every host's version; mend it, or leave it out with --target"),
                 ),
                 // How far a kubelet may lag is for the release's own checks to say.
-                Some(Ok(Source { is_worker: true, version: Some(version), .. })) if version <= target => {}
+                Some(Ok(HostVersion { is_worker: true, version: Some(version), .. })) if version <= target => {}
                 _ => by_version.entry(self.version(host)).or_default().push(host.clone()),
             }
         }

@@ -13,16 +13,16 @@ use tokio_util::sync::CancellationToken;
 use super::catalog::{Catalog, choose, or_setting};
 use super::manifest::{Release, parse_version};
 use super::nodes::{self, Matched};
-use super::record::Inquiry;
-use super::sources::Sources;
+use super::record::VersionQuery;
+use super::sources::HostVersions;
 use super::{UpgradeProcedure, options, preflight, saved};
-use crate::journal::{Plan, PlannedRelease, Run, Survey};
+use crate::journal::{JournalScan, Plan, PlannedRelease, Run};
 use crate::orchestration::{
-    Launch, Outline, Procedures, digest_inputs, in_the_way, look_around, new_plan, unfinished_run,
-    with_shipped_files_of,
+    ExecutionPlan, Launch, Procedures, digest_inputs, new_plan, run_in_progress, scan_journals,
+    unfinished_run, with_shipped_files_of,
 };
-use crate::{Applied, Course, Fleet, Orchestrated, Report, Resumption, RunStatus, Verdict};
-use crate::{Given, Wanted};
+use crate::{Applied, Fleet, Orchestrated, Report, ResumeOptions, RunOptions, RunStatus, Verdict};
+use crate::{OptionValues, ReleaseSelector};
 
 /// Asks the admin whether to go on with a plan, given what its checks found. It may block
 /// until the token is cancelled.
@@ -32,11 +32,11 @@ pub type Confirm = Arc<
 
 #[derive(Clone, Default)]
 pub struct Upgrade {
-    pub wanted: Wanted,
+    pub selector: ReleaseSelector,
     /// The version of hosts that have no record and show none.
     pub from: Option<String>,
-    pub options: Given,
-    pub course: Course,
+    pub options: OptionValues,
+    pub run_options: RunOptions,
     /// Where a dry run saves its plan.
     pub save: Option<PathBuf>,
     /// A saved plan that must still hold.
@@ -56,7 +56,7 @@ struct Goal {
     release: Release,
     version: Version,
     folder: Option<PathBuf>,
-    sources: Sources,
+    versions: HostVersions,
     matched: Matched,
 }
 
@@ -71,8 +71,8 @@ impl Upgrade {
             Some(plan) => with_shipped_files_of(fleet, plan, false)?,
             None => fleet.clone(),
         };
-        let wanted = or_setting(self.wanted(expected.as_ref()), &fleet.project);
-        let (release, version) = choose(&wanted, &fleet.project)?;
+        let selector = or_setting(self.selector(expected.as_ref()), &fleet.project);
+        let (release, version) = choose(&selector, &fleet.project)?;
         let assumed = self.from.as_deref().map(parse_version).transpose()?;
         let (fleet, matched) = match release.is_on_nodes {
             true => nodes::match_hosts(fleet).await?,
@@ -81,11 +81,12 @@ impl Upgrade {
         let fleet = &fleet;
         let mut hosts = fleet.targeted().await?;
         hosts.retain(|host| host.has_machine());
-        let has_cluster = self.course.access.names_cluster(fleet).unwrap_or(release.is_on_nodes);
-        let mut survey = Survey::default();
-        let runs = look_around(
+        let has_cluster =
+            self.run_options.lock_options.names_cluster(fleet).unwrap_or(release.is_on_nodes);
+        let mut scan = JournalScan::default();
+        let runs = scan_journals(
             fleet,
-            &mut survey,
+            &mut scan,
             &hosts.iter().map(|host| host.id.as_str()).collect::<Vec<_>>(),
             has_cluster,
         )
@@ -96,44 +97,46 @@ impl Upgrade {
                 .release
                 .as_ref()
                 .is_some_and(|its| its.product == release.product && its.version == version);
-            let status = RunStatus::of(&UpgradeProcedure, run, survey.hold(&runs));
+            let status = RunStatus::of(&UpgradeProcedure, run, scan.current_lock(&runs));
             return if is_same && expected.is_none() {
-                self.go_on(fleet, procedures, run, status, wanted.release).await
+                self.resume_same(fleet, procedures, run, status, selector.release).await
             } else {
-                Err(in_the_way(procedures, run).into())
+                Err(run_in_progress(procedures, run).into())
             };
         }
-        let inquiry = Inquiry::new(
+        let query = VersionQuery::new(
             &fleet.project.settings,
             &release.product,
             release.observe.clone(),
             has_cluster,
         );
-        let sources = Sources::ask(fleet, hosts, &inquiry, &version, assumed.as_ref()).await;
+        let versions = HostVersions::ask(fleet, hosts, &query, &version, assumed.as_ref()).await;
         self.start(
             fleet,
             procedures,
-            Goal { release, version, folder: wanted.release, sources, matched },
+            Goal { release, version, folder: selector.release, versions, matched },
             expected,
-            survey,
+            scan,
         )
         .await
     }
 
     /// A saved plan names its release.
-    fn wanted(&self, expected: Option<&Plan>) -> Wanted {
+    fn selector(&self, expected: Option<&Plan>) -> ReleaseSelector {
         match expected.and_then(|plan| plan.release.as_ref()) {
-            Some(planned) if self.wanted.to.is_none() && self.wanted.release.is_none() => Wanted {
-                to: Some(planned.version.to_string()),
-                release: planned.folder.clone(),
-                product: Some(planned.product.clone()),
-            },
-            _ => self.wanted.clone(),
+            Some(planned) if self.selector.to.is_none() && self.selector.release.is_none() => {
+                ReleaseSelector {
+                    to: Some(planned.version.to_string()),
+                    release: planned.folder.clone(),
+                    product: Some(planned.product.clone()),
+                }
+            }
+            _ => self.selector.clone(),
         }
     }
 
     /// The same upgrade again takes up the unfinished one.
-    async fn go_on(
+    async fn resume_same(
         &self,
         fleet: &Arc<Fleet>,
         procedures: Procedures,
@@ -142,7 +145,7 @@ impl Upgrade {
         release: Option<PathBuf>,
     ) -> Result<Orchestrated, Vec<Diagnostic>> {
         if fleet.dry_run() && self.save.is_some() {
-            return Err(in_the_way(procedures, run).into());
+            return Err(run_in_progress(procedures, run).into());
         }
         if fleet.dry_run() {
             return Ok(Orchestrated {
@@ -152,9 +155,9 @@ impl Upgrade {
             });
         }
         self.ask(fleet, &run.plan, &Report::empty(fleet))?;
-        let (course, values) = (self.course.clone(), self.options.clone());
-        let resumption = Resumption { course, release, values, ..Resumption::default() };
-        Ok(crate::resume(fleet, procedures, resumption).await)
+        let (run_options, values) = (self.run_options.clone(), self.options.clone());
+        let options = ResumeOptions { run_options, release, values, ..ResumeOptions::default() };
+        Ok(crate::resume(fleet, procedures, options).await)
     }
 
     fn ask(&self, fleet: &Fleet, plan: &Plan, checked: &Report<Applied>) -> Result<(), Diagnostic> {
@@ -171,10 +174,10 @@ impl Upgrade {
         source: &Version,
         expected: Option<&Plan>,
     ) -> Result<PlannedRelease, Diagnostic> {
-        let Goal { release, sources, .. } = goal;
+        let Goal { release, versions, .. } = goal;
         let mut planned = release.planned(&goal.version, source, goal.folder.clone());
         planned.nodes = goal.matched.nodes.clone();
-        planned.hosts = goal.due(sources.0.keys());
+        planned.hosts = goal.due(versions.0.keys());
         match expected.and_then(|plan| plan.release.as_ref()) {
             Some(saved) => planned.options = saved.options.clone(),
             None => {
@@ -192,10 +195,10 @@ impl Upgrade {
         procedures: Procedures,
         goal: Goal,
         expected: Option<Plan>,
-        survey: Survey,
+        scan: JournalScan,
     ) -> Result<Orchestrated, Vec<Diagnostic>> {
         let catalog = Catalog::of(&fleet.project, goal.folder.as_deref());
-        let Some(source) = goal.sources.oldest() else { return Err(goal.why_no_source(&catalog)) };
+        let Some(source) = goal.versions.oldest() else { return Err(goal.why_no_source(&catalog)) };
         let planned = self.planned(fleet, &goal, source, expected.as_ref())?;
         let fleet = &goal.release.enter(fleet, &planned)?;
         let mut report = Report::starting(fleet);
@@ -206,8 +209,8 @@ impl Upgrade {
             ..new_plan(fleet)
         };
         let mut late = Vec::new();
-        let edit = |outline: &mut Outline, report: &mut Report<Applied>| {
-            let hosts = choose_turns(outline);
+        let edit = |execution: &mut ExecutionPlan, report: &mut Report<Applied>| {
+            let hosts = choose_version_steps(execution);
             if report.verdict() == Verdict::Fine && goal.is_reached_on(&hosts) && expected.is_none()
             {
                 let (product, version) = (&goal.release.product, &goal.version);
@@ -216,32 +219,33 @@ impl Upgrade {
                 ));
             }
             let mut errors =
-                goal.sources.objections(&hosts, &goal.release, &goal.version, &catalog);
+                goal.versions.objections(&hosts, &goal.release, &goal.version, &catalog);
             // A plan goes on past these, so that the release's own checks have their say too.
             let goes_on = fleet.dry_run() && goal.release.check.is_some();
             late.extend(errors.extract_if(.., |error| goes_on && error.code != Code::Downgrade));
-            goal.leave_out_finished_hosts(&mut outline.plan, &hosts);
-            let last = expected.iter().flat_map(|plan| &plan.last).chain(&self.course.last);
-            errors.extend(outline.put_last(&last.cloned().collect::<Vec<_>>(), None));
-            let basis = expected.as_ref().unwrap_or(&outline.plan);
-            (outline.plan.inputs, outline.plan.salt) =
-                (block_in_place(|| digest_inputs(&fleet.project, basis)), basis.salt.clone());
+            goal.leave_out_finished_hosts(&mut execution.plan, &hosts);
+            let last = expected.iter().flat_map(|plan| &plan.last).chain(&self.run_options.last);
+            errors.extend(execution.put_last(&last.cloned().collect::<Vec<_>>(), None));
+            let digested = expected.as_ref().unwrap_or(&execution.plan);
+            (execution.plan.inputs, execution.plan.salt) =
+                (block_in_place(|| digest_inputs(&fleet.project, digested)), digested.salt.clone());
             errors.extend(
                 expected
                     .as_ref()
-                    .and_then(|expected| saved::moved(procedures, expected, &outline.plan)),
+                    .and_then(|expected| saved::moved(procedures, expected, &execution.plan)),
             );
             report.note(None, errors);
             ControlFlow::Continue(())
         };
         let mut launch =
-            match Launch::prepare(fleet, procedures, plan, self.course.clone(), report, edit).await
+            match Launch::prepare(fleet, procedures, plan, self.run_options.clone(), report, edit)
+                .await
             {
                 Ok(launch) => launch,
                 Err(answer) => return Ok(answer.and(late)),
             };
         launch.report.note(None, late);
-        self.launch(fleet, procedures, launch, survey, goal.release.check.as_deref()).await
+        self.launch(fleet, procedures, launch, scan, goal.release.check.as_deref()).await
     }
 
     async fn launch(
@@ -249,10 +253,10 @@ impl Upgrade {
         fleet: &Arc<Fleet>,
         procedures: Procedures,
         launch: Launch,
-        survey: Survey,
+        scan: JournalScan,
         check: Option<&str>,
     ) -> Result<Orchestrated, Vec<Diagnostic>> {
-        let plan = launch.outline.plan.clone();
+        let plan = launch.execution.plan.clone();
         if !fleet.dry_run() {
             let checked = match check {
                 Some(stage) => preflight::simulate(fleet, procedures, &plan, stage).await,
@@ -263,7 +267,7 @@ impl Upgrade {
             }
             self.ask(fleet, &plan, &checked.report)?;
         }
-        let done = launch.start(fleet, survey).await;
+        let done = launch.start(fleet, scan).await;
         // A plan with a problem in it is not one to approve.
         let file = self.save.as_deref().filter(|_| done.report.verdict() == Verdict::Fine);
         Ok(done.and(Vec::from_iter(file.and_then(|file| saved::save(&plan, file).err()))))
@@ -273,7 +277,7 @@ impl Upgrade {
 impl Goal {
     fn is_reached_on(&self, hosts: &[String]) -> bool {
         let is_there = |host: &String| {
-            self.sources
+            self.versions
                 .is(host, |it| it.version.as_ref() == Some(&self.version) && !it.is_unsettled)
         };
         !hosts.is_empty() && hosts.iter().all(is_there)
@@ -281,7 +285,7 @@ impl Goal {
 
     /// `hosts` are those that some step gives the new version.
     fn leave_out_finished_hosts(&self, plan: &mut Plan, hosts: &[String]) {
-        let is_due = |host: &String| !self.sources.is(host, |source| source.is_complete);
+        let is_due = |host: &String| !self.versions.is(host, |source| source.is_complete);
         let bearing =
             plan.steps.iter_mut().filter(|step| step.takes_version || step.upgrades.is_some());
         bearing.for_each(|step| step.hosts.retain(is_due));
@@ -292,12 +296,12 @@ impl Goal {
 
     /// Those of `hosts` that have the release still before them, with their versions.
     fn due<'a>(&self, hosts: impl IntoIterator<Item = &'a String>) -> IndexMap<String, Version> {
-        let due = hosts.into_iter().filter(|host| !self.sources.is(host, |it| it.is_complete));
-        due.filter_map(|host| Some((host.clone(), self.sources.version(host)?.clone()))).collect()
+        let due = hosts.into_iter().filter(|host| !self.versions.is(host, |it| it.is_complete));
+        due.filter_map(|host| Some((host.clone(), self.versions.version(host)?.clone()))).collect()
     }
 
     fn why_no_source(&self, catalog: &Catalog) -> Vec<Diagnostic> {
-        let hosts: Vec<_> = self.sources.0.keys().cloned().collect();
+        let hosts: Vec<_> = self.versions.0.keys().cloned().collect();
         if hosts.is_empty() {
             return Diagnostic::error(
                 Code::NoHosts,
@@ -306,24 +310,24 @@ impl Goal {
             .hint("give --roster FILE, or --local for this machine")
             .into();
         }
-        self.sources.objections(&hosts, &self.release, &self.version, catalog)
+        self.versions.objections(&hosts, &self.release, &self.version, catalog)
     }
 }
 
 /// Settles which steps give hosts the new version, and returns those hosts. If the release does
 /// not say, they are the steps that go in batches, or failing those, all that apply states.
-pub(crate) fn choose_turns(outline: &mut Outline) -> Vec<String> {
+pub(crate) fn choose_version_steps(execution: &mut ExecutionPlan) -> Vec<String> {
     let own = |name: &str| !name.contains("/before/") && !name.contains("/after/");
-    let steps = &outline.plan.steps;
-    let pick = |wanted: &dyn Fn(&crate::PlannedStep) -> bool| {
-        Some(steps.iter().map(wanted).collect::<Vec<_>>()).filter(|picks| picks.contains(&true))
+    let steps = &execution.plan.steps;
+    let pick = |test: &dyn Fn(&crate::PlannedStep) -> bool| {
+        Some(steps.iter().map(test).collect::<Vec<_>>()).filter(|picks| picks.contains(&true))
     };
     let picks = pick(&|step| step.takes_version)
-        .or_else(|| pick(&|step| own(&step.name) && outline.goes_in_batches(&step.name)))
+        .or_else(|| pick(&|step| own(&step.name) && execution.goes_in_batches(&step.name)))
         .or_else(|| pick(&|step| own(&step.name) && !step.hosts.is_empty()))
         .unwrap_or_default();
     let mut hosts = indexmap::IndexSet::new();
-    for (step, is_picked) in outline.plan.steps.iter_mut().zip(picks) {
+    for (step, is_picked) in execution.plan.steps.iter_mut().zip(picks) {
         step.takes_version = is_picked;
         hosts.extend(step.hosts.iter().filter(|_| is_picked).cloned());
     }

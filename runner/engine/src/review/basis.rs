@@ -10,11 +10,11 @@ use serde::Serialize;
 
 use crate::fleet::Host;
 use crate::saved::{SavedFacts, profiles};
-use crate::{Fleet, Project, Surroundings};
+use crate::{Environment, Fleet, Project};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "source", rename_all = "snake_case")]
-pub enum Basis {
+pub enum FactSource {
     Profiles,
     Saved {
         folder: String,
@@ -26,29 +26,29 @@ pub enum Basis {
     },
 }
 
-pub(super) struct StandIns {
+pub(super) struct OfflineHosts {
     pub(super) facts: Option<SavedFacts>,
-    pub(super) basis: Basis,
+    pub(super) source: FactSource,
 }
 
-impl StandIns {
+impl OfflineHosts {
     pub(super) fn read(project: &Project) -> Result<Self, Diagnostic> {
         let Some(folder) = &project.settings.facts else {
-            return Ok(Self { facts: None, basis: Basis::Profiles });
+            return Ok(Self { facts: None, source: FactSource::Profiles });
         };
         let facts = SavedFacts::read(folder)?;
-        let basis = Basis::Saved {
+        let source = FactSource::Saved {
             folder: folder.display().to_string(),
             saved_on: facts.saved_on.to_string(),
             age_days: today().duration_since(facts.saved_on).as_hours() / 24,
             edited: None,
         };
-        Ok(Self { facts: Some(facts), basis })
+        Ok(Self { facts: Some(facts), source })
     }
 
-    pub(super) fn fleet(&self, project: &Arc<Project>, surroundings: &Surroundings) -> Arc<Fleet> {
+    pub(super) fn fleet(&self, project: &Arc<Project>, environment: &Environment) -> Arc<Fleet> {
         let hosts = self.facts.as_ref().map_or_else(profiles, |facts| facts.hosts.clone());
-        Fleet::offline(project.clone(), surroundings.clone(), hosts)
+        Fleet::offline(project.clone(), environment.clone(), hosts)
     }
 
     /// A target is about real hosts, so profiles are all taken.

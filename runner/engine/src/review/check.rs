@@ -7,20 +7,20 @@ use indexmap::IndexSet;
 use saltern_model::{Code, Diagnostic, Severity, Value};
 use serde::Serialize;
 
-use super::basis::StandIns;
+use super::basis::OfflineHosts;
 use super::checker::{Checker, Found};
 use super::journey::{orchestrations_among, outermost};
 use super::lints::Lints;
 use super::rendering::{as_reviewed, playbook_names};
-use super::{Basis, branches, clients, silence};
+use super::{FactSource, branches, clients, silence};
 use crate::orchestration::Procedures;
-use crate::{HostReport, Project, Report, Surroundings};
+use crate::{Environment, HostReport, Project, Report};
 
 #[derive(Serialize)]
 pub struct CheckReport {
     #[serde(flatten)]
     pub report: Report<CheckedHost>,
-    pub facts: Basis,
+    pub facts: FactSource,
     /// The SLS files that were rendered for some host.
     pub sls: BTreeSet<String>,
     /// Whether every lookup had a saved answer.
@@ -40,15 +40,15 @@ pub struct CheckedHost {
 pub async fn check(
     project: &Arc<Project>,
     procedures: Procedures,
-    surroundings: &Surroundings,
+    environment: &Environment,
     sls: &[String],
 ) -> Result<CheckReport, Vec<Diagnostic>> {
-    let stand_ins = StandIns::read(project)?;
-    let fleet = stand_ins.fleet(project, surroundings);
-    let hosts = stand_ins.hosts(&fleet).await?;
+    let offline = OfflineHosts::read(project)?;
+    let fleet = offline.fleet(project, environment);
+    let hosts = offline.hosts(&fleet).await?;
     let checker = Arc::new(Checker {
-        lints: Lints::new(project, stand_ins.facts.as_ref())?,
-        clients: clients::to_try(project, stand_ins.facts.is_some())?,
+        lints: Lints::new(project, offline.facts.as_ref())?,
+        clients: clients::to_try(project, offline.facts.is_some())?,
     });
     let mut found = Found::default();
     let mut names = if sls.is_empty() { playbook_names(project) } else { sls.to_vec() };
@@ -66,13 +66,15 @@ pub async fn check(
     }
     let orchestrations = orchestrations_among(&fleet, &names).await;
     let plain: Vec<_> = names.into_iter().filter(|name| !orchestrations.contains(name)).collect();
-    let itineraries = outermost(&fleet, &orchestrations, of_procedures).await;
-    checker.long_runs(&fleet, &hosts, itineraries, &mut found).await;
+    let plans = outermost(&fleet, &orchestrations, of_procedures).await;
+    checker.long_runs(&fleet, &hosts, plans, &mut found).await;
     if sls.is_empty() {
         let assigned = checker.assigned(&fleet, &hosts, &[], &mut found).await;
         let (fleet, hosts) = match pillar.is_null() {
             true => (fleet, hosts),
-            false => (fleet.fork(&pillar), hosts.iter().map(|host| host.renewed()).collect()),
+            false => {
+                (fleet.with_pillar(&pillar), hosts.iter().map(|host| host.renewed()).collect())
+            }
         };
         checker.others(&fleet, &hosts, plain, assigned, &mut found).await;
     } else if !plain.is_empty() {
@@ -116,10 +118,10 @@ pub async fn check(
         }
     }
     for (id, states_checked) in found.states {
-        let error = surroundings.stop.is_cancelled().then(|| crate::fleet::INTERRUPTED.into());
+        let error = environment.stop.is_cancelled().then(|| crate::fleet::INTERRUPTED.into());
         report.record(&id, HostReport { error, body: CheckedHost { states_checked } }, false);
     }
-    let (facts, sls) = (stand_ins.basis, found.files);
+    let (facts, sls) = (offline.source, found.files);
     Ok(CheckReport {
         report,
         facts,

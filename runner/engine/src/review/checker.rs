@@ -10,8 +10,8 @@ use tokio::task::block_in_place;
 use super::journey;
 use super::lints::Lints;
 use super::rendering::{Rendering, as_reviewed};
-use crate::fleet::{Host, Setback, Versions};
-use crate::orchestration::follow::Itinerary;
+use crate::fleet::{Host, HostError, Versions};
+use crate::orchestration::follow::OfflinePlan;
 use crate::prepare::{self, ClusterClaims, Contradictions, Preparer};
 use crate::{Fleet, Project};
 
@@ -35,8 +35,8 @@ struct Outcome {
 }
 
 impl Outcome {
-    fn of_setback(fleet: &Fleet, setback: Setback) -> Self {
-        let findings = setback.into_diagnostics().into_iter();
+    fn of_error(fleet: &Fleet, error: HostError) -> Self {
+        let findings = error.into_diagnostics().into_iter();
         Self {
             findings: findings.map(|found| as_reviewed(found, fleet.is_of_profiles())).collect(),
             ..Self::default()
@@ -71,7 +71,7 @@ impl Found {
 impl Checker {
     fn judge(&self, mut rendering: Rendering) -> Outcome {
         let mut findings = std::mem::take(&mut rendering.findings);
-        let prepared = rendering.prepared();
+        let prepared = rendering.in_order();
         findings.extend(self.lints.apply(&prepared));
         let claims = prepare::cluster_claims(&prepared);
         Outcome { states: rendering.states.len(), files: rendering.files, findings, claims }
@@ -91,25 +91,25 @@ impl Checker {
         self: &Arc<Self>,
         fleet: &Arc<Fleet>,
         hosts: &[Arc<Host>],
-        itineraries: Vec<Arc<Itinerary>>,
+        plans: Vec<Arc<OfflinePlan>>,
         found: &mut Found,
     ) {
-        for itinerary in itineraries {
-            let projects = itinerary.legs.iter().take(1).map(|leg| leg.fleet.project.clone());
+        for plan in plans {
+            let projects = plan.steps.iter().take(1).map(|step| step.fleet.project.clone());
             found.releases.extend(projects.filter(|project| !Arc::ptr_eq(project, &fleet.project)));
-            found.findings.extend(itinerary.findings.iter().map(|finding| (None, finding.clone())));
-            let travellers: Vec<_> = hosts.iter().chain([&fleet.runner]).cloned().collect();
-            let outcomes = fleet.each(travellers.clone(), |_, host| {
-                let (checker, itinerary) = (self.clone(), itinerary.clone());
+            found.findings.extend(plan.findings.iter().map(|finding| (None, finding.clone())));
+            let all_hosts: Vec<_> = hosts.iter().chain([&fleet.runner]).cloned().collect();
+            let outcomes = fleet.each(all_hosts.clone(), |_, host| {
+                let (checker, plan) = (self.clone(), plan.clone());
                 async move {
                     host.declared.restore(checker.clients.first().cloned().unwrap_or_default());
-                    journey::travel(&itinerary, &host, |_, rendering| checker.judge(rendering))
+                    journey::render_for_host(&plan, &host, |_, rendering| checker.judge(rendering))
                         .await
                 }
             });
-            for (host, outcomes) in travellers.iter().zip(outcomes.await) {
+            for (host, outcomes) in all_hosts.iter().zip(outcomes.await) {
                 let outcomes =
-                    outcomes.unwrap_or_else(|setback| vec![Outcome::of_setback(fleet, setback)]);
+                    outcomes.unwrap_or_else(|error| vec![Outcome::of_error(fleet, error)]);
                 outcomes.into_iter().for_each(|outcome| found.add(&host.id, outcome));
             }
         }
@@ -135,10 +135,10 @@ impl Checker {
             }
         });
         let mut contradictions = Contradictions::default();
-        let note = |(host, outcome): (&Arc<Host>, Result<Outcome, Setback>)| {
+        let note = |(host, outcome): (&Arc<Host>, Result<Outcome, HostError>)| {
             let files =
                 outcome.as_ref().ok().map(|outcome| outcome.files.iter().cloned().collect());
-            let mut outcome = outcome.unwrap_or_else(|setback| Outcome::of_setback(fleet, setback));
+            let mut outcome = outcome.unwrap_or_else(|error| Outcome::of_error(fleet, error));
             // Profiles are alternatives to each other, not the hosts of one cluster.
             if !fleet.is_of_profiles() {
                 outcome

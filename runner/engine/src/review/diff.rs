@@ -8,21 +8,21 @@ use indexmap::IndexMap;
 use saltern_model::{Code, Diagnostic, Severity};
 use serde::Serialize;
 
-use super::Basis;
-use super::basis::StandIns;
+use super::FactSource;
+use super::basis::OfflineHosts;
 use super::compare::{Difference, compare};
 use super::revision::Revision;
-use super::side::{Rendered, Side};
+use super::side::{Rendered, RenderedProject};
 use super::work::fleet_digest;
 use crate::saved::SavedFacts;
-use crate::{HostReport, Project, Report, Settings, Surroundings};
+use crate::{Environment, HostReport, Project, Report, Settings};
 
 #[derive(Serialize)]
 pub struct DiffReport {
     #[serde(flatten)]
     pub report: Report<DiffedHost>,
     pub revision: String,
-    pub facts: Basis,
+    pub facts: FactSource,
     pub groups: Vec<Group>,
     /// The SLS files that differ and that no host is given, so that they were not compared.
     pub not_compared: Vec<String>,
@@ -50,25 +50,25 @@ pub async fn diff(
     project: &Arc<Project>,
     procedures: Procedures,
     flags: Settings,
-    surroundings: &Surroundings,
+    environment: &Environment,
     revision: &str,
     sls: &[String],
 ) -> Result<DiffReport, Vec<Diagnostic>> {
-    let mut stand_ins = StandIns::read(project)?;
+    let mut offline = OfflineHosts::read(project)?;
     let (checkout, old_project) = open_revision(project, flags, revision)?;
-    if let (Basis::Saved { edited, .. }, Some(folder)) =
-        (&mut stand_ins.basis, &project.settings.facts)
+    if let (FactSource::Saved { edited, .. }, Some(folder)) =
+        (&mut offline.source, &project.settings.facts)
     {
-        *edited = Some(SavedFacts::read(&checkout.place_of(folder)).ok() != stand_ins.facts);
+        *edited = Some(SavedFacts::read(&checkout.place_of(folder)).ok() != offline.facts);
     }
-    let surroundings = &Surroundings { keeps_inputs: true, ..surroundings.clone() };
+    let environment = &Environment { keeps_inputs: true, ..environment.clone() };
     let (old_fleet, fleet) =
-        (stand_ins.fleet(&old_project, surroundings), stand_ins.fleet(project, surroundings));
-    let mut hosts = stand_ins.hosts(&fleet).await?;
+        (offline.fleet(&old_project, environment), offline.fleet(project, environment));
+    let mut hosts = offline.hosts(&fleet).await?;
     let is_same_upgrade = old_project.settings.upgrade == project.settings.upgrade;
     let earlier = if is_same_upgrade { procedures } else { Procedures(&[]) };
-    let old_side = Arc::new(Side::of(old_fleet, sls, earlier).await);
-    let new_side = Arc::new(Side::of(fleet.clone(), sls, procedures).await);
+    let old_side = Arc::new(RenderedProject::of(old_fleet, sls, earlier).await);
+    let new_side = Arc::new(RenderedProject::of(fleet.clone(), sls, procedures).await);
     let real_hosts = hosts.len();
     if old_side.has_long_runs() || new_side.has_long_runs() {
         hosts.insert(0, fleet.runner.clone());
@@ -87,8 +87,8 @@ pub async fn diff(
     for (host, compared) in hosts.iter().zip(compared.await) {
         let (differences, old, Rendered { digest, findings, is_complete, .. }) = match compared {
             Ok(compared) => compared,
-            Err(setback) => {
-                report.set_back(&fleet, &host.id, setback);
+            Err(error) => {
+                report.record_error(&fleet, &host.id, error);
                 continue;
             }
         };
@@ -114,12 +114,12 @@ pub async fn diff(
         }
     }
     let digest =
-        (stand_ins.facts.is_some() && digests.len() == real_hosts).then(|| fleet_digest(&digests));
+        (offline.facts.is_some() && digests.len() == real_hosts).then(|| fleet_digest(&digests));
     Ok(DiffReport {
         report,
         not_compared: new_side.left_out(&old_project),
         revision: revision.into(),
-        facts: stand_ins.basis,
+        facts: offline.source,
         groups: groups.into_values().collect(),
         digest,
     })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use saltern_model::{Code, Diagnostic};
 
-use super::side::Side;
+use super::side::RenderedProject;
 use super::work::fleet_digest;
 use crate::{Approval, Fleet};
 use async_trait::async_trait;
@@ -30,7 +30,7 @@ impl Approval for ExpectedDigest {
             return Err(error.hint("bring the host back, or review a narrower --target").into());
         }
         let sealed = fleet.with_project(fleet.project.sealed()?);
-        let side = Arc::new(Side::of_apply(sealed, sls));
+        let side = Arc::new(RenderedProject::of_apply(sealed, sls));
         let digests = fleet.each(answering, |_, id| {
             let side = side.clone();
             async move { Ok(side.render(&id).await?.digest.map(|digest| (id, digest))) }

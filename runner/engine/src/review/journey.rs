@@ -8,8 +8,8 @@ use tokio::task::block_in_place;
 
 use super::rendering::{Rendering, as_reviewed};
 use crate::Fleet;
-use crate::fleet::{Host, RUNNER, Setback};
-use crate::orchestration::follow::Itinerary;
+use crate::fleet::{Host, HostError, RUNNER};
+use crate::orchestration::follow::OfflinePlan;
 use crate::orchestration::stage::Body;
 use crate::orchestration::{Extent, Procedures};
 use crate::prepare::Preparer;
@@ -41,7 +41,7 @@ pub(super) async fn of_procedures(
     fleet: &Arc<Fleet>,
     procedures: Procedures,
     extent: Extent,
-) -> Vec<Itinerary> {
+) -> Vec<OfflinePlan> {
     let mut all = Vec::new();
     for procedure in procedures.0 {
         all.extend(procedure.offline_plans(fleet, extent).await);
@@ -54,53 +54,59 @@ pub(super) async fn of_procedures(
 pub(super) async fn outermost(
     fleet: &Arc<Fleet>,
     orchestrations: &[String],
-    others: Vec<Itinerary>,
-) -> Vec<Arc<Itinerary>> {
+    others: Vec<OfflinePlan>,
+) -> Vec<Arc<OfflinePlan>> {
     let mut own = Vec::new();
     for name in orchestrations {
-        own.push((name, Itinerary::of_orchestration(fleet, name).await));
+        own.push((name, OfflinePlan::of_orchestration(fleet, name).await));
     }
-    let all = own.iter().map(|(_, itinerary)| itinerary).chain(&others);
-    let inner: HashSet<_> = all.flat_map(Itinerary::inner_files).cloned().collect();
+    let all = own.iter().map(|(_, plan)| plan).chain(&others);
+    let inner: HashSet<_> = all.flat_map(OfflinePlan::inner_files).cloned().collect();
     // One that runs itself stays, or nothing would report that.
-    own.retain(|(name, itinerary)| {
-        !inner.contains(*name) || itinerary.inner_files().any(|file| file == *name)
+    own.retain(|(name, plan)| {
+        !inner.contains(*name) || plan.inner_files().any(|file| file == *name)
     });
-    let reviewed = |itinerary: Itinerary| {
-        let findings = itinerary.findings.into_iter();
+    let reviewed = |plan: OfflinePlan| {
+        let findings = plan.findings.into_iter();
         let findings = findings.map(|found| as_reviewed(found, fleet.is_of_profiles())).collect();
-        Arc::new(Itinerary { findings, ..itinerary })
+        Arc::new(OfflinePlan { findings, ..plan })
     };
-    own.into_iter().map(|(_, itinerary)| itinerary).chain(others).map(reviewed).collect()
+    own.into_iter().map(|(_, plan)| plan).chain(others).map(reviewed).collect()
 }
 
 /// What a leg provides holds for the legs after it.
-pub(super) async fn travel<T>(
-    itinerary: &Itinerary,
+pub(super) async fn render_for_host<T>(
+    plan: &OfflinePlan,
     host: &Host,
     look: impl Fn(&Preparer, Rendering) -> T,
-) -> Result<Vec<T>, Setback> {
+) -> Result<Vec<T>, HostError> {
     let before = host.declared.snapshot();
     let mut declared = before.clone();
-    declared.extend(itinerary.start.clone());
+    declared.extend(plan.start.clone());
     let mut seen = Vec::new();
-    for leg in itinerary.legs.iter().filter(|leg| leg.hosts.contains(&host.id)) {
-        let on_leg =
-            if host.id == RUNNER { Some(&leg.fleet.runner) } else { leg.fleet.hosts.get(&host.id) };
-        let Some(on_leg) = on_leg else { continue };
-        declared.extend(leg.takes.clone());
-        let preparer = leg.fleet.unless_stopped(Preparer::new(&leg.fleet, on_leg)).await?;
-        on_leg.declared.restore(declared.clone());
+    for step in plan.steps.iter().filter(|step| step.hosts.contains(&host.id)) {
+        let in_step = if host.id == RUNNER {
+            Some(&step.fleet.runner)
+        } else {
+            step.fleet.hosts.get(&host.id)
+        };
+        let Some(in_step) = in_step else { continue };
+        declared.extend(step.takes.clone());
+        let preparer = step.fleet.unless_stopped(Preparer::new(&step.fleet, in_step)).await?;
+        in_step.declared.restore(declared.clone());
         seen.push(block_in_place(|| {
-            let mut rendering = match &leg.body {
+            let mut rendering = match &step.body {
                 Body::Sls(sls) => Rendering::of(&preparer, sls),
                 Body::Call(state) => Rendering::of_one(&preparer, state),
             };
             for finding in &mut rendering.findings {
-                finding.position = finding.position.take().or(leg.position.clone());
+                finding.position = finding.position.take().or(step.position.clone());
             }
             declared.extend(
-                rendering.prepared().iter().flat_map(|(_, step)| step.controls.provides.clone()),
+                rendering
+                    .in_order()
+                    .iter()
+                    .flat_map(|(_, prepared)| prepared.controls.provides.clone()),
             );
             look(&preparer, rendering)
         }));

@@ -18,7 +18,7 @@ mod side;
 mod silence;
 mod work;
 
-pub use basis::Basis;
+pub use basis::FactSource;
 pub use check::{CheckReport, CheckedHost, check};
 pub use compare::{Difference, Kind as DifferenceKind};
 pub use diff::{DiffReport, DiffedHost, Group, diff};

@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use saltern_model::{Code, CompiledState, Diagnostic, Lack, Map, Severity};
 
 use crate::Project;
-use crate::prepare::{Preparer, Step, in_order};
+use crate::prepare::{PreparedState, Preparer, in_order};
 
 pub(super) struct Rendering {
     pub(super) states: Vec<CompiledState>,
     /// None where `findings` has the reason.
-    pub(super) steps: Vec<Option<Step>>,
+    pub(super) prepared_states: Vec<Option<PreparedState>>,
     /// The names of the SLS files that went into it.
     pub(super) files: Vec<String>,
     pub(super) findings: Vec<Diagnostic>,
@@ -21,25 +21,26 @@ impl Rendering {
     pub(super) fn of(preparer: &Preparer, sls: &[String]) -> Self {
         let declared = preparer.host.declared.snapshot();
         let mut findings = Vec::new();
-        let (states, steps, files) = preparer.compile_listing(sls, &Map::new(), &mut findings);
+        let (states, prepared_states, files) =
+            preparer.compile_listing(sls, &Map::new(), &mut findings);
         preparer.host.declared.restore(declared);
         let findings = findings
             .into_iter()
             .map(|found| as_reviewed(found, preparer.fleet.is_of_profiles()))
             .collect();
-        Self { states, steps, files, findings }
+        Self { states, prepared_states, files, findings }
     }
 
     /// Of a state that no file of the host's holds. Blocks.
     pub(super) fn of_one(preparer: &Preparer, state: &CompiledState) -> Self {
         let mut findings = Vec::new();
-        let steps = vec![preparer.step(state, &[], false, &mut findings)];
+        let prepared_states = vec![preparer.prepare(state, &[], false, &mut findings)];
         let findings = findings.into_iter().map(|found| as_reviewed(found, false)).collect();
-        Self { states: vec![state.clone()], steps, files: Vec::new(), findings }
+        Self { states: vec![state.clone()], prepared_states, files: Vec::new(), findings }
     }
 
-    pub(super) fn prepared(&self) -> Vec<(&CompiledState, &Step)> {
-        in_order(&self.states, &self.steps)
+    pub(super) fn in_order(&self) -> Vec<(&CompiledState, &PreparedState)> {
+        in_order(&self.states, &self.prepared_states)
     }
 
     pub(super) fn is_complete(&self) -> bool {

@@ -12,7 +12,7 @@ use tokio::task::block_in_place;
 use super::basis::today;
 use super::journey;
 use super::rendering::{Rendering, playbook_names};
-use crate::fleet::{Host, Setback};
+use crate::fleet::{Host, HostError};
 use crate::orchestration::{Extent, Procedures};
 use crate::prepare::Preparer;
 use crate::saved::{Lookup, SavedCluster, SavedFacts, SavedHost, Schemas};
@@ -43,8 +43,10 @@ pub async fn save_facts(
         let before = earlier.as_ref().and_then(|facts| facts.host(&host.id));
         match (host.as_saved().filter(|_| is_whole || before.is_none()), before) {
             (Some(mut recorded), _) => {
-                recorded.lookups =
-                    fleet.notebook().map(|notebook| notebook.take(&host.id)).unwrap_or_default();
+                recorded.lookups = fleet
+                    .lookup_recorder()
+                    .map(|lookup_recorder| lookup_recorder.take(&host.id))
+                    .unwrap_or_default();
                 let (saved, body) = without_secrets(recorded, &fleet.project.secrets);
                 let error = report.hosts.get(&host.id).and_then(|told| told.error.clone());
                 report.record(&host.id, HostReport { error, body }, false);
@@ -91,9 +93,9 @@ async fn render_everything(
                         report.record(&host.id, HostReport::default(), false);
                     }
                 }
-                Err(setback) => report.record(
+                Err(error) => report.record(
                     &host.id,
-                    HostReport::failure(fleet.mask(&setback.describe())),
+                    HostReport::failure(fleet.mask(&error.describe())),
                     true,
                 ),
             }
@@ -109,7 +111,7 @@ async fn render(
     fleet: &Arc<Fleet>,
     host: &Arc<Host>,
     playbooks: Vec<Vec<String>>,
-) -> Result<(Vec<String>, bool), Setback> {
+) -> Result<(Vec<String>, bool), HostError> {
     let preparer = Preparer::new(fleet, host).await?;
     let (mut files, mut uses_cluster) = (Vec::new(), false);
     for sls in playbooks {
@@ -139,25 +141,25 @@ async fn follow_long_runs(
     let own = journey::orchestrations_among(fleet, &playbook_names(&fleet.project)).await;
     let others = journey::of_procedures(fleet, procedures, Extent::All).await;
     let mut uses_cluster = false;
-    for itinerary in journey::outermost(fleet, &own, others).await {
+    for plan in journey::outermost(fleet, &own, others).await {
         let journeys = fleet.each(hosts.iter().cloned(), |_, host| {
-            let itinerary = itinerary.clone();
+            let plan = plan.clone();
             async move {
                 let look = |preparer: &Preparer, rendering| {
                     preparer.unsatisfied_modules();
                     has_cluster_state(&rendering)
                 };
-                let legs = journey::travel(&itinerary, &host, look).await;
+                let steps = journey::render_for_host(&plan, &host, look).await;
                 host.link.rest().await;
-                legs?.into_iter().try_fold(false, |any, leg| Ok(any | leg?))
+                steps?.into_iter().try_fold(false, |any, step| Ok(any | step?))
             }
         });
         for (host, journey) in hosts.iter().zip(journeys.await) {
             match journey {
                 Ok(has_cluster_state) => uses_cluster |= has_cluster_state,
-                Err(Setback::Invalid(_)) => {}
-                Err(setback) => {
-                    let failure = HostReport::failure(fleet.mask(&setback.describe()));
+                Err(HostError::Invalid(_)) => {}
+                Err(error) => {
+                    let failure = HostReport::failure(fleet.mask(&error.describe()));
                     report.record(&host.id, failure, true);
                 }
             }
@@ -167,10 +169,10 @@ async fn follow_long_runs(
 }
 
 /// Fails if the host was lost on the way, since lookups would be missing.
-fn has_cluster_state(rendering: &Rendering) -> Result<bool, Setback> {
+fn has_cluster_state(rendering: &Rendering) -> Result<bool, HostError> {
     match rendering.findings.iter().find(|found| found.code == Code::HostUnreachable) {
-        Some(outage) => Err(Setback::Failed(outage.to_string())),
-        None => Ok(rendering.prepared().iter().any(|(_, step)| step.scope == Scope::Cluster)),
+        Some(outage) => Err(HostError::Failed(outage.to_string())),
+        None => Ok(rendering.in_order().iter().any(|(_, step)| step.scope == Scope::Cluster)),
     }
 }
 

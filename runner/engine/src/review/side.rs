@@ -9,19 +9,19 @@ use tokio::task::block_in_place;
 use super::journey;
 use super::rendering::{Rendering, as_reviewed, playbook_names};
 use super::work::HostWork;
-use crate::fleet::{Host, RUNNER, Setback};
-use crate::orchestration::follow::Itinerary;
+use crate::fleet::{Host, HostError, RUNNER};
+use crate::orchestration::follow::OfflinePlan;
 use crate::orchestration::{Extent, Procedures};
 use crate::prepare::Preparer;
 use crate::{Fleet, Project};
 
-pub(super) struct Side {
+pub(super) struct RenderedProject {
     fleet: Arc<Fleet>,
     /// What an apply would be given. None if only orchestrations were named.
     applied: Option<Vec<String>>,
     /// With no top file to go by, or no real host for it to name, any of these may be applied.
     others: Vec<String>,
-    itineraries: Vec<Arc<Itinerary>>,
+    plans: Vec<Arc<OfflinePlan>>,
     /// What is wrong with their steps.
     findings: Vec<Diagnostic>,
     rendered: Mutex<HashSet<String>>,
@@ -42,8 +42,10 @@ impl Rendered {
         rendering
             .findings
             .retain(|found| !matches!(found.code, Code::NoTopFile | Code::NoTopMatch));
-        let steps = rendering.states.iter().zip(rendering.steps.iter().map(Option::as_ref));
-        let (work, is_complete) = (HostWork::of(preparer, steps), rendering.is_complete());
+        let prepared_states =
+            rendering.states.iter().zip(rendering.prepared_states.iter().map(Option::as_ref));
+        let (work, is_complete) =
+            (HostWork::of(preparer, prepared_states), rendering.is_complete());
         Self {
             work,
             is_complete,
@@ -65,11 +67,11 @@ impl Rendered {
     }
 }
 
-impl Side {
+impl RenderedProject {
     /// The fleet must keep inputs.
     pub(super) fn of_apply(fleet: Arc<Fleet>, sls: &[String]) -> Self {
-        let (others, itineraries, findings, rendered) = Default::default();
-        Self { fleet, applied: Some(sls.to_vec()), others, itineraries, findings, rendered }
+        let (others, plans, findings, rendered) = Default::default();
+        Self { fleet, applied: Some(sls.to_vec()), others, plans, findings, rendered }
     }
 
     /// With no `sls`: the top file, every orchestration, and what saltern.yaml asks of `procedures`.
@@ -82,29 +84,28 @@ impl Side {
         let procedures = if sls.is_empty() { procedures } else { Procedures(&[]) };
         let configured = journey::of_procedures(&fleet, procedures, Extent::Configured).await;
         let mut side = Self::of_apply(fleet.clone(), &[]);
-        side.itineraries = journey::outermost(&fleet, &orchestrations, configured).await;
-        side.findings = side.itineraries.iter().flat_map(|it| it.findings.clone()).collect();
+        side.plans = journey::outermost(&fleet, &orchestrations, configured).await;
+        side.findings = side.plans.iter().flat_map(|it| it.findings.clone()).collect();
         if !sls.is_empty() {
             side.applied = Some(plain).filter(|plain| !plain.is_empty());
         } else if fleet.is_of_profiles() || project.path_of("top").is_none() {
-            let called: HashSet<_> =
-                side.itineraries.iter().flat_map(|itinerary| itinerary.files()).collect();
+            let called: HashSet<_> = side.plans.iter().flat_map(|plan| plan.files()).collect();
             side.others = plain.into_iter().filter(|name| !called.contains(name)).collect();
         }
         side
     }
 
     pub(super) fn has_long_runs(&self) -> bool {
-        !self.itineraries.is_empty()
+        !self.plans.is_empty()
     }
 
-    pub(super) async fn render(&self, id: &str) -> Result<Rendered, Setback> {
+    pub(super) async fn render(&self, id: &str) -> Result<Rendered, HostError> {
         let rendered = match self.fleet.hosts.get(id) {
             Some(host) => self.render_host(host).await,
             None => self.render_host(&self.fleet.runner).await,
         };
-        let rendered = rendered.or_else(|setback| match setback {
-            Setback::Invalid(errors) => {
+        let rendered = rendered.or_else(|error| match error {
+            HostError::Invalid(errors) => {
                 let findings =
                     errors.into_iter().map(|found| as_reviewed(found, self.fleet.is_of_profiles()));
                 Ok(Rendered { findings: findings.collect(), ..Rendered::default() })
@@ -118,7 +119,7 @@ impl Side {
         Ok(rendered)
     }
 
-    async fn render_host(&self, host: &Arc<Host>) -> Result<Rendered, Setback> {
+    async fn render_host(&self, host: &Arc<Host>) -> Result<Rendered, HostError> {
         let mut whole = Rendered { is_complete: true, ..Rendered::default() };
         if host.id == RUNNER {
             (whole.findings, whole.is_complete) =
@@ -139,11 +140,11 @@ impl Side {
             });
             host.link.rest().await;
         }
-        for itinerary in &self.itineraries {
-            journey::travel(itinerary, host, Rendered::of)
+        for plan in &self.plans {
+            journey::render_for_host(plan, host, Rendered::of)
                 .await?
                 .into_iter()
-                .for_each(|leg| whole.append(leg));
+                .for_each(|step| whole.append(step));
         }
         Ok(whole)
     }

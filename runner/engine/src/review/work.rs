@@ -6,7 +6,7 @@ use saltern_contract::files::sha256;
 use saltern_contract::{Content, Facts, Manifest, State};
 use saltern_model::{CompiledState, Position, RequisiteKind, Value, YamlStyle};
 
-use crate::prepare::{Playbook, Preparer, Step, Work};
+use crate::prepare::{Playbook, PreparedState, Preparer, Work};
 
 /// Arguments that only say where a state's contents come from.
 const TEMPLATING: [&str; 3] = ["template", "context", "defaults"];
@@ -41,13 +41,21 @@ impl HostWork {
     /// The steps must come from a fleet that keeps inputs.
     pub(crate) fn of<'a>(
         preparer: &Preparer,
-        steps: impl IntoIterator<Item = (&'a CompiledState, Option<&'a Step>)>,
+        prepared_states: impl IntoIterator<Item = (&'a CompiledState, Option<&'a PreparedState>)>,
     ) -> Self {
-        Self(steps.into_iter().map(|(state, step)| Item::of(preparer, state, step)).collect())
+        Self(
+            prepared_states
+                .into_iter()
+                .map(|(state, prepared)| Item::of(preparer, state, prepared))
+                .collect(),
+        )
     }
 
     pub(crate) fn of_playbook(playbook: &Playbook) -> Self {
-        Self::of(&playbook.preparer, playbook.states.iter().zip(playbook.steps.iter().map(Some)))
+        Self::of(
+            &playbook.preparer,
+            playbook.states.iter().zip(playbook.prepared_states.iter().map(Some)),
+        )
     }
 
     /// Adds another playbook's work after this one's.
@@ -76,12 +84,13 @@ pub(crate) fn fleet_digest(hosts: &BTreeMap<String, String>) -> String {
 }
 
 impl Item {
-    fn of(preparer: &Preparer, state: &CompiledState, step: Option<&Step>) -> Self {
+    fn of(preparer: &Preparer, state: &CompiledState, prepared: Option<&PreparedState>) -> Self {
         let written = state.args.iter().filter(|(key, _)| !RequisiteKind::is_compiler_key(key));
         let mut args: BTreeMap<_, _> =
             written.map(|(key, argument)| (key.clone(), argument.value.clone())).collect();
         let (mut contents, mut reacts) = (Vec::new(), false);
-        let ready = step.and_then(|step| step.inputs.as_ref().zip(step.work.as_ref()));
+        let ready =
+            prepared.and_then(|prepared| prepared.inputs.as_ref().zip(prepared.work.as_ref()));
         if let Some((inputs, work)) = ready {
             let spec = preparer.bind(state, &mut Vec::new()).map(|(spec, _)| &spec.signature);
             args.retain(|key, _| spec.is_none_or(|signature| signature.parameter(key).is_none()));

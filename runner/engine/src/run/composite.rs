@@ -4,64 +4,69 @@ use futures::future::BoxFuture;
 use saltern_contract::Failure;
 use saltern_model::Value;
 
-use super::turn::{Part, Turn};
-use super::{Ending, HostRun, Mode, Status, Stop};
+use super::turn::{StateRun, Trigger};
+use super::{HostRun, Mode, StateResult, Status, Stop};
 use crate::StateReport;
 use crate::prepare::Playbook;
 
-fn inner_run<'a>(turn: &Turn<'a>, inner: &'a Playbook, part: Part) -> HostRun<'a> {
-    let run = HostRun::new(turn.fleet, turn.host, inner, turn.shared);
-    HostRun { within: Some(part), has_changed: true, overseer: turn.oversight.of_parts, ..run }
+fn inner_run<'a>(state_run: &StateRun<'a>, inner: &'a Playbook, trigger: Trigger) -> HostRun<'a> {
+    let run = HostRun::new(state_run.fleet, state_run.host, inner, state_run.shared);
+    HostRun {
+        within: Some(trigger),
+        has_changed: true,
+        state_hooks: state_run.hooks.of_parts,
+        ..run
+    }
 }
 
 pub(super) fn run<'a>(
-    turn: &'a Turn<'a>,
+    state_run: &'a StateRun<'a>,
     inner: &'a Playbook,
-    part: Part,
-) -> BoxFuture<'a, Ending> {
+    trigger: Trigger,
+) -> BoxFuture<'a, StateResult> {
     Box::pin(async move {
-        let unknown_effects = turn.host.facts.lock().await.unknown_effects();
-        let mut run = inner_run(turn, inner, part);
+        let unknown_effects = state_run.host.facts.lock().await.unknown_effects();
+        let mut run = inner_run(state_run, inner, trigger);
         let stopped = run.all().await;
-        let may_fail = turn.host.facts.lock().await.unknown_effects() > unknown_effects;
-        let ending = Ending { may_fail, ..as_one(&run.reports) };
+        let may_fail = state_run.host.facts.lock().await.unknown_effects() > unknown_effects;
+        let result = StateResult { may_fail, ..as_one(&run.reports) };
         match stopped {
             Err(Stop::HostLost(_)) => {
-                let failure = Failure::host_lost(&ending.comment);
-                ending.failing(failure)
+                let failure = Failure::host_lost(&result.comment);
+                result.failing(failure)
             }
-            Err(Stop::Interrupted) if !ending.failed() => {
-                ending.failing(Failure::new("interrupted part of the way"))
+            Err(Stop::Interrupted) if !result.failed() => {
+                result.failing(Failure::new("interrupted part of the way"))
             }
-            _ => ending,
+            _ => result,
         }
     })
 }
 
 /// It would change if a part would that waits for no other part's change or failure.
 pub(super) fn predict<'a>(
-    turn: &'a Turn<'a>,
+    state_run: &'a StateRun<'a>,
     inner: &'a Playbook,
-    part: Part,
-) -> BoxFuture<'a, Ending> {
+    trigger: Trigger,
+) -> BoxFuture<'a, StateResult> {
     Box::pin(async move {
-        let run = inner_run(turn, inner, part);
+        let run = inner_run(state_run, inner, trigger);
         let mut uncertainty = None;
-        for (state, step) in inner.states.iter().zip(&inner.steps) {
+        for (state, prepared) in inner.states.iter().zip(&inner.prepared_states) {
             if state.requisites.iter().any(|requisite| requisite.kind.is_a_condition()) {
                 continue;
             }
-            let ending = run.take_turn(state, step, part, Mode::Predict).await;
-            if ending.changed() || ending.failed() {
-                return ending;
+            let result = run.run_state(state, prepared, trigger, Mode::Predict).await;
+            if result.changed() || result.failed() {
+                return result;
             }
-            uncertainty = uncertainty.or(ending.uncertainty);
+            uncertainty = uncertainty.or(result.uncertainty);
         }
-        Ending::unchanged("").uncertain_if(uncertainty)
+        StateResult::unchanged("").uncertain_if(uncertainty)
     })
 }
 
-fn as_one(parts: &[StateReport]) -> Ending {
+fn as_one(parts: &[StateReport]) -> StateResult {
     let changed: Vec<_> = parts.iter().filter(|part| part.changed).collect();
     let failed: Vec<_> = parts.iter().filter(|part| part.failed() && !part.blocked).collect();
     let told = if failed.is_empty() { &changed } else { &failed };
@@ -80,5 +85,5 @@ fn as_one(parts: &[StateReport]) -> Ending {
     };
     let comment = if comments.is_empty() { "already as asked".into() } else { comments.join("\n") };
     let uncertainty = parts.iter().find_map(|part| part.uncertainty.clone());
-    Ending::new(status, comment).with_changes(changes.collect()).uncertain_if(uncertainty)
+    StateResult::new(status, comment).with_changes(changes.collect()).uncertain_if(uncertainty)
 }

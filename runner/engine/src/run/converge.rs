@@ -9,7 +9,7 @@ use saltern_transport::Deadline;
 use tokio::sync::Mutex;
 use tokio::time::sleep;
 
-use super::{Ending, Escort, Status, reboot};
+use super::{ChangeHooks, StateResult, Status, reboot};
 use crate::fleet::Host;
 use crate::{Event, Fleet};
 
@@ -23,60 +23,62 @@ pub(super) type Decide<'a> = &'a (dyn Fn(&Facts) -> Observed<Decision> + Sync);
 
 /// Where a state is brought about.
 #[derive(Clone, Copy)]
-pub(super) struct Site<'a> {
+pub(super) struct Target<'a> {
     pub(super) fleet: &'a Fleet,
     pub(super) host: &'a Host,
     /// The host's, or the cluster's.
     pub(super) facts: &'a Mutex<Facts>,
-    pub(super) escort: Option<&'a dyn Escort>,
+    pub(super) change_hooks: Option<&'a dyn ChangeHooks>,
 }
 
-impl Site<'_> {
-    pub(super) async fn converge(self, decide: Decide<'_>) -> Ending {
+impl Target<'_> {
+    pub(super) async fn converge(self, decide: Decide<'_>) -> StateResult {
         match self.host.reader(self.fleet).await {
             Ok(reader) if self.fleet.dry_run() => self.simulate(&reader, decide).await,
-            Ok(_) => self.bring_about(decide).await,
+            Ok(_) => self.apply(decide).await,
             Err(failure) => failure.into(),
         }
     }
 
     /// What the state would do now, with no effect even on the facts.
-    pub(super) async fn predict(self, reader: &Reader, decide: Decide<'_>) -> Ending {
+    pub(super) async fn predict(self, reader: &Reader, decide: Decide<'_>) -> StateResult {
         let mut facts = self.facts.lock().await;
         facts.take_uncertainty();
-        let ending = match facts.settle(reader, decide).await {
-            Ok(Decision::Done(comment)) => Ending::unchanged(comment),
-            Ok(Decision::Change(_) | Decision::Wait(_)) => Ending::new(Status::WouldChange, ""),
+        let result = match facts.settle(reader, decide).await {
+            Ok(Decision::Done(comment)) => StateResult::unchanged(comment),
+            Ok(Decision::Change(_) | Decision::Wait(_)) => {
+                StateResult::new(Status::WouldChange, "")
+            }
             Err(failure) => failure.into(),
         };
-        ending.on_facts(facts.take_uncertainty())
+        result.on_facts(facts.take_uncertainty())
     }
 
-    async fn simulate(self, reader: &Reader, decide: Decide<'_>) -> Ending {
+    async fn simulate(self, reader: &Reader, decide: Decide<'_>) -> StateResult {
         let mut facts = self.facts.lock().await;
         facts.take_uncertainty();
         let unknown_effects = facts.unknown_effects();
-        let ending = match facts.settle(reader, decide).await {
-            Ok(Decision::Done(comment)) => Ending::unchanged(comment),
+        let result = match facts.settle(reader, decide).await {
+            Ok(Decision::Done(comment)) => StateResult::unchanged(comment),
             Ok(Decision::Change(plan)) => {
                 let status = if plan.is_notice() { Status::Unchanged } else { Status::WouldChange };
                 let outcome = plan.simulate(&mut facts);
                 let may_fail = facts.unknown_effects() > unknown_effects;
-                Ending { may_fail, ..Ending::new(status, outcome.comment) }
+                StateResult { may_fail, ..StateResult::new(status, outcome.comment) }
                     .with_changes(outcome.changes)
             }
-            Ok(Decision::Wait(wait)) => Ending::unknown(
+            Ok(Decision::Wait(wait)) => StateResult::unknown(
                 format!("would wait for {}; now: {}", wait.what, wait.last_seen),
                 "a dry run does not wait",
             ),
             Err(failure) => failure.into(),
         };
-        ending.on_facts(facts.take_uncertainty())
+        result.on_facts(facts.take_uncertainty())
     }
 
-    async fn bring_about(self, decide: Decide<'_>) -> Ending {
+    async fn apply(self, decide: Decide<'_>) -> StateResult {
         // Set once the change is made and only its confirmation is left.
-        let mut made: Option<Ending> = None;
+        let mut made: Option<StateResult> = None;
         let mut waiting: Option<Deadline> = None;
         let mut conflicts = 0;
         loop {
@@ -96,7 +98,7 @@ impl Site<'_> {
             match decision {
                 Err(failure) => return failed(made, failure),
                 Ok(Decision::Done(comment)) => {
-                    return made.unwrap_or_else(|| Ending::unchanged(comment));
+                    return made.unwrap_or_else(|| StateResult::unchanged(comment));
                 }
                 Ok(Decision::Wait(wait)) => {
                     facts.forget();
@@ -125,7 +127,7 @@ impl Site<'_> {
                         }
                         None => plan.perform(&writer, &mut facts).await,
                     };
-                    let ending = Ending::done(outcome);
+                    let result = StateResult::done(outcome);
                     match failure {
                         Some(Failure { kind: FailureKind::Stale, .. })
                             if conflicts < MOST_CONFLICTS =>
@@ -133,9 +135,9 @@ impl Site<'_> {
                             conflicts += 1;
                             sleep(super::up_to(Duration::from_millis(20) * conflicts)).await;
                         }
-                        Some(failure) => return ending.failing(outcome_unknown(failure)),
-                        None if confirm => (made, waiting) = (Some(ending), None),
-                        None => return ending,
+                        Some(failure) => return result.failing(outcome_unknown(failure)),
+                        None if confirm => (made, waiting) = (Some(result), None),
+                        None => return result,
                     }
                 }
             }
@@ -143,8 +145,8 @@ impl Site<'_> {
     }
 
     async fn writer_for(self, plan: &Change, reader: Reader) -> Result<Writer, Failure> {
-        let runner = match self.escort {
-            Some(escort) => escort.intend(plan).await?,
+        let runner = match self.change_hooks {
+            Some(change_hooks) => change_hooks.before_change(plan).await?,
             None => None,
         };
         Ok(Writer::new(reader).through(runner))
@@ -167,8 +169,8 @@ impl Site<'_> {
 }
 
 /// `made` is the change that was made before, if any was.
-fn failed(made: Option<Ending>, failure: Failure) -> Ending {
-    made.unwrap_or_else(|| Ending::unchanged("")).failing(failure)
+fn failed(made: Option<StateResult>, failure: Failure) -> StateResult {
+    made.unwrap_or_else(|| StateResult::unchanged("")).failing(failure)
 }
 
 fn not_confirmed(plan: Change) -> Failure {

@@ -29,7 +29,7 @@ pub(crate) enum FailureCause {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Ending {
+pub(crate) struct StateResult {
     pub(crate) status: Status,
     pub(crate) comment: String,
     /// What a report shows of the change. It may be empty for a state that has changed.
@@ -59,7 +59,7 @@ impl Status {
     }
 }
 
-impl Ending {
+impl StateResult {
     pub(crate) fn new(status: Status, comment: impl Into<String>) -> Self {
         Self {
             status,
@@ -175,7 +175,7 @@ impl Ending {
     }
 }
 
-impl From<Failure> for Ending {
+impl From<Failure> for StateResult {
     fn from(failure: Failure) -> Self {
         Self::unchanged("").failing(failure)
     }

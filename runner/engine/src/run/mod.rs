@@ -17,31 +17,31 @@ use saltern_contract::Failure;
 use saltern_model::CompiledState;
 use tokio::task::block_in_place;
 
-use crate::fleet::{Host, INTERRUPTED, Once, Setback};
-use crate::prepare::{Playbook, SharedKey, Step};
+use crate::fleet::{Host, HostError, INTERRUPTED, Once};
+use crate::prepare::{Playbook, PreparedState, SharedKey};
 use crate::{Applied, Event, Fleet, HostReport, StateReport};
 
-pub(crate) use ending::{Ending, Status};
-pub(crate) use oversight::{Admission, Escort, Overseer, Oversight, Place};
+pub(crate) use ending::{StateResult, Status};
+pub(crate) use oversight::{Admission, ChangeHooks, Hooks, StateHooks, StateRef};
 use prefetch::Prefetch;
 use requisites::{Gate, History, Passage};
-pub(crate) use turn::{Part, Turn};
+pub(crate) use turn::{StateRun, Trigger};
 
 /// After Ctrl-C, the state in hand gets this long to finish.
 const GRACE: Duration = Duration::from_secs(2);
 
 /// The cluster states that some host has run, or is running.
-pub(crate) type SharedStates = Once<(SharedKey, Part), Ending>;
+pub(crate) type SharedStates = Once<(SharedKey, Trigger), StateResult>;
 
 pub(crate) async fn run(
     fleet: &Arc<Fleet>,
     host: &Arc<Host>,
     playbook: &Playbook,
     shared: &SharedStates,
-    overseer: Option<&dyn Overseer>,
+    state_hooks: Option<&dyn StateHooks>,
 ) -> HostReport<Applied> {
     fleet.emit(Event::HostStarted { host: &host.id, states: playbook.states.len() });
-    let mut run = HostRun { overseer, ..HostRun::new(fleet, host, playbook, shared) };
+    let mut run = HostRun { state_hooks, ..HostRun::new(fleet, host, playbook, shared) };
     let error = match run.all().await {
         Ok(()) | Err(Stop::FailedHard | Stop::Halted) => None,
         Err(Stop::HostLost(cause)) => Some(fleet.mask(&cause)),
@@ -50,7 +50,7 @@ pub(crate) async fn run(
     let facts = host.facts.lock().await;
     let probes =
         facts.probes_run().filter(|_| fleet.dry_run()).map(|probe| fleet.mask(probe)).collect();
-    let not_run = playbook.states.len().saturating_sub(run.history.turns());
+    let not_run = playbook.states.len().saturating_sub(run.history.finished());
     HostReport { error, body: Applied { states: run.reports, not_run, probes } }
 }
 
@@ -64,7 +64,7 @@ enum Stop {
 
 /// Whether a turn is taken, or only predicted for a `prereq`.
 enum Mode<'a> {
-    Run(Place<'a>),
+    Run(StateRef<'a>),
     Predict,
 }
 
@@ -73,16 +73,16 @@ struct HostRun<'a> {
     host: &'a Arc<Host>,
     playbook: &'a Playbook,
     shared: &'a SharedStates,
-    overseer: Option<&'a dyn Overseer>,
+    state_hooks: Option<&'a dyn StateHooks>,
     prefetch: Prefetch,
     /// How many states may write in the next stretch.
-    stretch_length: usize,
+    batch_length: usize,
     history: History,
     reports: Vec<StateReport>,
     /// What the host told a template or a module's choice may no longer hold.
     has_changed: bool,
     /// Inside a composite state, which reports for its parts and passes on what is asked of it.
-    within: Option<Part>,
+    within: Option<Trigger>,
     /// A dry run has gone on past a `failhard` state that fails, or might.
     may_have_stopped: bool,
 }
@@ -99,9 +99,9 @@ impl<'a> HostRun<'a> {
             host,
             playbook,
             shared,
-            overseer: None,
+            state_hooks: None,
             prefetch: Prefetch::default(),
-            stretch_length: stretch::LONGEST,
+            batch_length: stretch::LONGEST,
             history: History::default(),
             reports: Vec::new(),
             has_changed: false,
@@ -119,8 +119,10 @@ impl<'a> HostRun<'a> {
     }
 
     async fn states(&mut self) -> Result<(), Stop> {
-        while self.history.turns() < self.playbook.states.len().min(self.playbook.steps.len()) {
-            if self.run_stretch().await? {
+        while self.history.finished()
+            < self.playbook.states.len().min(self.playbook.prepared_states.len())
+        {
+            if self.run_batch().await? {
                 self.run_alone().await?;
             }
         }
@@ -129,50 +131,57 @@ impl<'a> HostRun<'a> {
 
     /// The next state's turn, if one is left.
     async fn run_alone(&mut self) -> Result<(), Stop> {
-        let (Playbook { states, steps, .. }, index) = (self.playbook, self.history.turns());
-        let Some((state, step)) = states.get(index).zip(steps.get(index)) else { return Ok(()) };
-        let place = Place { index, state, playbook: self.playbook, listening: false };
-        if let Some(known) = self.admit(place)? {
+        let (Playbook { states, prepared_states, .. }, index) =
+            (self.playbook, self.history.finished());
+        let Some((state, prepared)) = states.get(index).zip(prepared_states.get(index)) else {
+            return Ok(());
+        };
+        let state_ref = StateRef { index, state, playbook: self.playbook, listening: false };
+        if let Some(known) = self.admit(state_ref)? {
             self.history.end(&known);
             return Ok(());
         }
-        let ending = interruptible(self.fleet, self.grace(), self.pass_gate(place, step)).await;
-        let ending = ending.unwrap_or_else(Ending::from);
-        self.history.end(&ending);
-        self.record(place, step, ending).await
+        let result =
+            interruptible(self.fleet, self.grace(), self.pass_gate(state_ref, prepared)).await;
+        let result = result.unwrap_or_else(StateResult::from);
+        self.history.end(&result);
+        self.record(state_ref, prepared, result).await
     }
 
     async fn listeners(&mut self) -> Result<(), Stop> {
-        let Playbook { states, steps, .. } = self.playbook;
+        let Playbook { states, prepared_states, .. } = self.playbook;
         for (index, uncertainty) in self.history.listeners(states) {
-            let Some((state, step)) = states.get(index).zip(steps.get(index)) else { continue };
-            let place = Place { index, state, playbook: self.playbook, listening: true };
-            if self.admit(place)?.is_some() {
+            let Some((state, prepared)) = states.get(index).zip(prepared_states.get(index)) else {
+                continue;
+            };
+            let state_ref = StateRef { index, state, playbook: self.playbook, listening: true };
+            if self.admit(state_ref)?.is_some() {
                 continue;
             }
-            let turn = self.take_turn(state, step, Part::Reaction, Mode::Run(place));
-            let ending = interruptible(self.fleet, self.grace(), turn).await;
-            let ending = ending.unwrap_or_else(Ending::from);
-            self.record(place, step, ending.uncertain_if(uncertainty)).await?;
+            let state_run =
+                self.run_state(state, prepared, Trigger::Reaction, Mode::Run(state_ref));
+            let result = interruptible(self.fleet, self.grace(), state_run).await;
+            let result = result.unwrap_or_else(StateResult::from);
+            self.record(state_ref, prepared, result.uncertain_if(uncertainty)).await?;
         }
         Ok(())
     }
 
     fn grace(&self) -> Duration {
-        GRACE + self.overseer.map_or(Duration::ZERO, Overseer::extra_grace)
+        GRACE + self.state_hooks.map_or(Duration::ZERO, StateHooks::extra_grace)
     }
 
     /// Announces a state's turn, or gives the ending of one that takes none.
-    fn admit(&self, place: Place) -> Result<Option<Ending>, Stop> {
+    fn admit(&self, state_ref: StateRef) -> Result<Option<StateResult>, Stop> {
         if self.fleet.stop().is_cancelled() {
             return Err(Stop::Interrupted);
         }
-        match self.overseer.map_or(Admission::Open, |overseer| overseer.admit(place)) {
+        match self.state_hooks.map_or(Admission::Open, |state_hooks| state_hooks.admit(state_ref)) {
             Admission::Open => {}
-            Admission::Known(ending) => return Ok(Some(ending)),
+            Admission::Known(result) => return Ok(Some(result)),
             Admission::Halt => return Err(Stop::Halted),
         }
-        self.announce(place.state);
+        self.announce(state_ref.state);
         Ok(None)
     }
 
@@ -182,18 +191,22 @@ impl<'a> HostRun<'a> {
         self.fleet.emit(Event::StateStarted { host: &self.host.id, label: &label });
     }
 
-    async fn pass_gate(&mut self, place: Place<'_>, step: &Step) -> Ending {
-        let Place { index, state, .. } = place;
-        self.foresee_for(index).await;
+    async fn pass_gate(
+        &mut self,
+        state_ref: StateRef<'_>,
+        prepared: &PreparedState,
+    ) -> StateResult {
+        let StateRef { index, state, .. } = state_ref;
+        self.predict_prereqs(index).await;
         let Gate { passage, uncertainty } = self.history.gate(state, &self.playbook.states);
-        let ending = match passage {
-            Passage::Held(ending) => ending,
+        let result = match passage {
+            Passage::Held(result) => result,
             Passage::Run { watched_change } => match self.fetch_ahead(index).await {
                 Ok(()) => {
                     let passed_on =
-                        self.within.filter(|part| *part != Part::Own && !watched_change);
-                    let part = passed_on.unwrap_or(Part::after(watched_change));
-                    self.take_turn(state, step, part, Mode::Run(place)).await
+                        self.within.filter(|trigger| *trigger != Trigger::Own && !watched_change);
+                    let trigger = passed_on.unwrap_or(Trigger::after(watched_change));
+                    self.run_state(state, prepared, trigger, Mode::Run(state_ref)).await
                 }
                 Err(failure) => failure.into(),
             },
@@ -201,109 +214,120 @@ impl<'a> HostRun<'a> {
         // A real run has no doubts, whatever its predictions for a `prereq` had.
         let stopped =
             self.may_have_stopped.then(|| "an earlier `failhard` state may end the run".into());
-        ending.uncertain_if(uncertainty.or(stopped).filter(|_| self.fleet.dry_run()))
+        result.uncertain_if(uncertainty.or(stopped).filter(|_| self.fleet.dry_run()))
     }
 
     /// Predicts the targets of a state's `prereq`, each behind its own requisites.
-    async fn foresee_for(&mut self, index: usize) {
-        let Playbook { states, steps, .. } = self.playbook;
-        for target in self.history.to_foresee(index, states) {
-            let Some((state, step)) = states.get(target).zip(steps.get(target)) else { continue };
+    async fn predict_prereqs(&mut self, index: usize) {
+        let Playbook { states, prepared_states, .. } = self.playbook;
+        for target in self.history.to_predict(index, states) {
+            let Some((state, prepared)) = states.get(target).zip(prepared_states.get(target))
+            else {
+                continue;
+            };
             let Gate { passage, uncertainty } = self.history.gate(state, states);
-            let ending = match passage {
-                Passage::Held(ending) => ending,
+            let result = match passage {
+                Passage::Held(result) => result,
                 Passage::Run { watched_change } => {
-                    self.take_turn(state, step, Part::after(watched_change), Mode::Predict).await
+                    self.run_state(state, prepared, Trigger::after(watched_change), Mode::Predict)
+                        .await
                 }
             };
 
-            self.history.simulate(target, ending.uncertain_if(uncertainty));
+            self.history.simulate(target, result.uncertain_if(uncertainty));
         }
     }
 
     async fn fetch_ahead(&mut self, index: usize) -> Result<(), Failure> {
         let reader = self.host.reader(self.fleet).await?;
         let mut facts = self.host.facts.lock().await;
-        self.prefetch.reach(&self.playbook.steps, index, &mut facts, &reader).await
+        self.prefetch.reach(&self.playbook.prepared_states, index, &mut facts, &reader).await
     }
 
-    async fn take_turn(
+    async fn run_state(
         &self,
         state: &CompiledState,
-        step: &Step,
-        part: Part,
+        prepared: &PreparedState,
+        trigger: Trigger,
         mode: Mode<'_>,
-    ) -> Ending {
+    ) -> StateResult {
         let (mut fresh, mut uncertainty) = (None, None);
-        if step.work.is_none() || (step.live && self.has_changed) {
+        if prepared.work.is_none() || (prepared.live && self.has_changed) {
             self.host.facts.lock().await.take_uncertainty();
             let Playbook { states, preparer, .. } = self.playbook;
             let mut findings = Vec::new();
             let declared = self.host.declared.snapshot();
-            fresh = block_in_place(|| preparer.step(state, states, false, &mut findings));
+            fresh = block_in_place(|| preparer.prepare(state, states, false, &mut findings));
             self.host.declared.restore(declared);
             uncertainty = self.host.facts.lock().await.take_uncertainty();
             if fresh.is_none() {
-                return Ending::failure(Setback::Invalid(findings).describe())
+                return StateResult::failure(HostError::Invalid(findings).describe())
                     .on_facts(uncertainty);
             }
         }
-        let Some(work) = &fresh.as_ref().unwrap_or(step).work else {
-            return Ending::failure("it could not be prepared");
+        let Some(work) = &fresh.as_ref().unwrap_or(prepared).work else {
+            return StateResult::failure("it could not be prepared");
         };
         let Self { fleet, host, shared, .. } = *self;
-        let turn = Turn { fleet, host, shared, step, work, oversight: Oversight::default() };
-        let ending = match (mode, self.overseer) {
-            (Mode::Run(place), Some(overseer)) => overseer.oversee(place, turn, part).await,
-            (Mode::Run(_), None) => turn.take(part).await,
-            (Mode::Predict, _) => turn.predict(part).await,
+        let state_run = StateRun { fleet, host, shared, prepared, work, hooks: Hooks::default() };
+        let result = match (mode, self.state_hooks) {
+            (Mode::Run(state_ref), Some(state_hooks)) => {
+                state_hooks.around(state_ref, state_run, trigger).await
+            }
+            (Mode::Run(_), None) => state_run.run(trigger).await,
+            (Mode::Predict, _) => state_run.predict(trigger).await,
         };
-        ending.on_facts(uncertainty)
+        result.on_facts(uncertainty)
     }
 
-    async fn record(&mut self, place: Place<'_>, step: &Step, ending: Ending) -> Result<(), Stop> {
-        let state = place.state;
-        let provides = &step.controls.provides;
-        self.has_changed |= ending.changed() || ending.failed() || !provides.is_empty();
-        if ending.status == Status::WouldChange {
+    async fn record(
+        &mut self,
+        state_ref: StateRef<'_>,
+        prepared: &PreparedState,
+        result: StateResult,
+    ) -> Result<(), Stop> {
+        let state = state_ref.state;
+        let provides = &prepared.controls.provides;
+        self.has_changed |= result.changed() || result.failed() || !provides.is_empty();
+        if result.status == Status::WouldChange {
             self.host.declared.add(provides);
         }
-        self.may_have_stopped |=
-            step.controls.failhard && (ending.may_fail || ending.is_uncertain() || ending.failed());
+        self.may_have_stopped |= prepared.controls.failhard
+            && (result.may_fail || result.is_uncertain() || result.failed());
         // What may or may not be done leaves the facts that follow in doubt.
-        if ending.is_uncertain() {
+        if result.is_uncertain() {
             self.host.facts.lock().await.mark_unknown_effect();
         }
         let secrets = &self.fleet.project.secrets;
-        let masked = ending
+        let masked = result
             .changes
             .iter()
             .map(|(key, value)| (secrets.mask_value(key), secrets.mask_value(value)));
         let report = StateReport {
-            id: secrets.mask(&place.id()),
+            id: secrets.mask(&state_ref.id()),
             sls: state.sls.clone(),
             function: state.function.clone(),
             name: secrets.mask(&state.name.value.to_string()),
-            result: ending.status.as_salt_result(),
-            changed: ending.changed(),
-            uncertainty: ending.uncertainty.as_deref().map(|reason| secrets.mask(reason)),
-            comment: secrets.mask(&ending.comment),
+            result: result.status.as_salt_result(),
+            changed: result.changed(),
+            uncertainty: result.uncertainty.as_deref().map(|reason| secrets.mask(reason)),
+            comment: secrets.mask(&result.comment),
             changes: masked.collect(),
             position: state.position.clone(),
-            blocked: ending.held_back() && ending.failed(),
+            blocked: result.held_back() && result.failed(),
         };
         if self.within.is_none() {
             self.fleet.emit(Event::StateFinished { host: &self.host.id, state: &report });
         }
-        if let Some(overseer) = self.overseer {
-            overseer.conclude(place, &ending, &report).await;
+        if let Some(state_hooks) = self.state_hooks {
+            state_hooks.on_result(state_ref, &result, &report).await;
         }
         self.reports.push(report);
-        if ending.failed() && self.fleet.stop().is_cancelled() {
+        if result.failed() && self.fleet.stop().is_cancelled() {
             Err(Stop::Interrupted)
-        } else if ending.host_lost() {
-            Err(Stop::HostLost(ending.comment))
-        } else if ending.failed() && step.controls.failhard && !self.fleet.dry_run() {
+        } else if result.host_lost() {
+            Err(Stop::HostLost(result.comment))
+        } else if result.failed() && prepared.controls.failhard && !self.fleet.dry_run() {
             Err(Stop::FailedHard)
         } else {
             Ok(())

@@ -7,13 +7,13 @@ use async_trait::async_trait;
 use saltern_contract::{Change, CommandRunner, Failure};
 use saltern_model::CompiledState;
 
-use super::{Ending, Part, Turn};
+use super::{StateResult, StateRun, Trigger};
 use crate::StateReport;
 use crate::prepare::Playbook;
 
 /// A state, and where it stands in its playbook.
 #[derive(Clone, Copy)]
-pub(crate) struct Place<'a> {
+pub(crate) struct StateRef<'a> {
     pub(crate) index: usize,
     pub(crate) state: &'a CompiledState,
     pub(crate) playbook: &'a Playbook,
@@ -21,7 +21,7 @@ pub(crate) struct Place<'a> {
     pub(crate) listening: bool,
 }
 
-impl Place<'_> {
+impl StateRef<'_> {
     pub(crate) fn id(self) -> String {
         let prefix = if self.listening { "listener_" } else { "" };
         format!("{prefix}{}", self.state.id)
@@ -31,22 +31,27 @@ impl Place<'_> {
 pub(crate) enum Admission {
     Open,
     /// It takes no turn and is not reported. Later requisites see this ending.
-    Known(Ending),
+    Known(StateResult),
     /// Neither it nor any later state runs.
     Halt,
 }
 
 #[async_trait]
-pub(crate) trait Overseer: Sync {
+pub(crate) trait StateHooks: Sync {
     /// Asked before the state's requisites are.
-    fn admit(&self, _place: Place) -> Admission {
+    fn admit(&self, _place: StateRef) -> Admission {
         Admission::Open
     }
 
     /// Takes a turn that the requisites have let through.
-    async fn oversee(&self, place: Place<'_>, turn: Turn<'_>, part: Part) -> Ending;
+    async fn around(
+        &self,
+        state_ref: StateRef<'_>,
+        state_run: StateRun<'_>,
+        trigger: Trigger,
+    ) -> StateResult;
 
-    async fn conclude(&self, _place: Place<'_>, _ending: &Ending, _report: &StateReport) {}
+    async fn on_result(&self, _place: StateRef<'_>, _ending: &StateResult, _report: &StateReport) {}
 
     /// How much longer than usual a turn may go on after Ctrl-C.
     fn extra_grace(&self) -> Duration {
@@ -56,24 +61,27 @@ pub(crate) trait Overseer: Sync {
 
 /// What an overseer changes about one turn.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Oversight<'a> {
-    pub(crate) escort: Option<&'a dyn Escort>,
+pub(crate) struct Hooks<'a> {
+    pub(crate) change_hooks: Option<&'a dyn ChangeHooks>,
     /// For the states that a composite state is made of.
-    pub(crate) of_parts: Option<&'a dyn Overseer>,
+    pub(crate) of_parts: Option<&'a dyn StateHooks>,
     /// The guards were passed by an earlier runner.
     pub(crate) unguarded: bool,
 }
 
 /// Goes with one state, inside its guards and its retries.
 #[async_trait]
-pub(crate) trait Escort: Sync {
+pub(crate) trait ChangeHooks: Sync {
     /// Work that is done in place of the state's own.
-    async fn instead(&self) -> Option<Ending> {
+    async fn instead(&self) -> Option<StateResult> {
         None
     }
 
     /// Comes before each change, and may forbid it.
-    async fn intend(&self, _plan: &Change) -> Result<Option<Arc<dyn CommandRunner>>, Failure> {
+    async fn before_change(
+        &self,
+        _plan: &Change,
+    ) -> Result<Option<Arc<dyn CommandRunner>>, Failure> {
         Ok(None)
     }
 }

@@ -2,7 +2,7 @@
 
 use saltern_contract::{Facts, Failure, Query, Reader};
 
-use crate::prepare::{Step, Work};
+use crate::prepare::{PreparedState, Work};
 
 const FIRST_REACH: usize = 256;
 const LEAST_REACH: usize = 8;
@@ -18,26 +18,31 @@ impl Prefetch {
     /// Makes sure that the facts of step `index` are known, bringing later steps' along.
     pub(super) async fn reach(
         &mut self,
-        steps: &[Step],
+        prepared_states: &[PreparedState],
         index: usize,
         facts: &mut Facts,
         reader: &Reader,
     ) -> Result<(), Failure> {
-        let Some(step) = steps.get(index) else { return Ok(()) };
-        if facts.need(needs(step)).is_ok() {
+        let Some(prepared) = prepared_states.get(index) else { return Ok(()) };
+        if facts.need(needs(prepared)).is_ok() {
             return Ok(());
         }
         let used = self.last_start.replace(index).map(|start| index.saturating_sub(start));
         let reach = used.map_or(FIRST_REACH, |used| (used * 2).max(LEAST_REACH));
-        facts.observe(reader, steps.iter().skip(index).take(reach).flat_map(needs).collect()).await
+        facts
+            .observe(
+                reader,
+                prepared_states.iter().skip(index).take(reach).flat_map(needs).collect(),
+            )
+            .await
     }
 }
 
-fn needs(step: &Step) -> Vec<Query> {
-    let own = match &step.work {
+fn needs(prepared: &PreparedState) -> Vec<Query> {
+    let own = match &prepared.work {
         Some(Work::State(state)) => state.needs(),
-        Some(Work::Composite(inner)) => inner.steps.iter().flat_map(needs).collect(),
+        Some(Work::Composite(inner)) => inner.prepared_states.iter().flat_map(needs).collect(),
         None => Vec::new(),
     };
-    step.controls.guards.needs().chain(own).filter(Query::can_fetch_ahead).collect()
+    prepared.controls.guards.needs().chain(own).filter(Query::can_fetch_ahead).collect()
 }

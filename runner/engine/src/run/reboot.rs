@@ -6,7 +6,7 @@ use saltern_contract::{Change, Facts, Failure, FailureKind, HostQuestion, Outcom
 use saltern_transport::{Deadline, Output, TimedOut};
 use tokio::time::timeout;
 
-use super::converge::Site;
+use super::converge::Target;
 
 /// sshd penalises a source that keeps knocking.
 const BETWEEN_TRIES: Duration = Duration::from_secs(5);
@@ -34,7 +34,7 @@ impl HostQuestion for BootId {
 }
 
 pub(super) async fn perform(
-    site: Site<'_>,
+    target: Target<'_>,
     plan: Change,
     writer: &Writer,
     facts: &mut Facts,
@@ -48,12 +48,15 @@ pub(super) async fn perform(
     if let Some(failure) = failure.filter(|failure| failure.kind != FailureKind::HostLost) {
         return (outcome, Some(failure));
     }
-    site.note("waiting for the host to return with a new boot id");
+    target.note("waiting for the host to return with a new boot id");
     let mut deadline = Deadline::new("the host to return from its reboot", limit, BETWEEN_TRIES);
-    let new = match next_boot(site, &old, &mut deadline).await {
+    let new = match next_boot(target, &old, &mut deadline).await {
         Ok(new) => new,
         Err(timed_out) => {
-            return (outcome, Some(Failure::host_lost(format!("{timed_out}; look at its console"))));
+            return (
+                outcome,
+                Some(Failure::host_lost(format!("{timed_out}; look at its console"))),
+            );
         }
     };
     outcome
@@ -62,11 +65,15 @@ pub(super) async fn perform(
     (outcome, None)
 }
 
-async fn next_boot(site: Site<'_>, old: &str, deadline: &mut Deadline) -> Result<String, TimedOut> {
+async fn next_boot(
+    target: Target<'_>,
+    old: &str,
+    deadline: &mut Deadline,
+) -> Result<String, TimedOut> {
     loop {
-        site.host.link.close().await;
+        target.host.link.close().await;
         deadline.pause().await;
-        let ask = async { site.host.reader(site.fleet).await?.ask(&BootId).await };
+        let ask = async { target.host.reader(target.fleet).await?.ask(&BootId).await };
         let seen = match deadline.bound(Duration::ZERO, timeout(ONE_TRY, ask)).await? {
             Ok(Ok(id)) if id != old => return Ok(id),
             Ok(Ok(_)) => "still up, with the old boot id".into(),

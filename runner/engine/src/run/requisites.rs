@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexSet;
 use saltern_model::{CompiledState, RequisiteKind as Kind};
 
-use super::{Ending, Status};
+use super::{StateResult, Status};
 
 pub(super) struct Gate {
     pub(super) passage: Passage,
@@ -18,38 +18,38 @@ pub(super) enum Passage {
         watched_change: bool,
     },
     /// The state does not run, and ends so.
-    Held(Ending),
+    Held(StateResult),
 }
 
 /// How a playbook's states have ended so far, or are expected to.
 #[derive(Default)]
 pub(super) struct History {
-    ended: Vec<Ending>,
+    ended: Vec<StateResult>,
     /// Predictions for `prereq`. Each is made once, so that all who precede a state agree.
-    simulated: HashMap<usize, Ending>,
+    simulated: HashMap<usize, StateResult>,
 }
 
 impl History {
     /// How many states have had their turn.
-    pub(super) fn turns(&self) -> usize {
+    pub(super) fn finished(&self) -> usize {
         self.ended.len()
     }
 
-    pub(super) fn end(&mut self, ending: &Ending) {
-        self.ended.push(ending.summary());
+    pub(super) fn end(&mut self, result: &StateResult) {
+        self.ended.push(result.summary());
     }
 
     /// Takes back all but the first `turns` endings.
-    pub(super) fn rewind(&mut self, turns: usize) {
-        self.ended.truncate(turns);
+    pub(super) fn rewind(&mut self, finished: usize) {
+        self.ended.truncate(finished);
     }
 
-    pub(super) fn simulate(&mut self, state: usize, ending: Ending) {
-        self.simulated.insert(state, ending);
+    pub(super) fn simulate(&mut self, state: usize, result: StateResult) {
+        self.simulated.insert(state, result);
     }
 
     /// The states to predict before `state` can be judged, each after those that it precedes.
-    pub(super) fn to_foresee(&self, state: usize, playbook: &[CompiledState]) -> Vec<usize> {
+    pub(super) fn to_predict(&self, state: usize, playbook: &[CompiledState]) -> Vec<usize> {
         let (mut order, mut seen) = (Vec::new(), HashSet::new());
         let mut stack = vec![(state, false)];
         while let Some((index, expanded)) = stack.pop() {
@@ -75,7 +75,7 @@ impl History {
         let view = View { history: self, state };
         match view.obstacle(playbook) {
             Some(reason) => {
-                Gate { passage: Passage::Held(Ending::blocked(reason)), uncertainty: None }
+                Gate { passage: Passage::Held(StateResult::blocked(reason)), uncertainty: None }
             }
             None => Gate { passage: view.passage(), uncertainty: view.uncertainty(playbook) },
         }
@@ -87,10 +87,10 @@ impl History {
         let hear = |(index, state): (usize, &CompiledState)| {
             let entries = state.requisites.iter().filter(|entry| entry.kind == Kind::Listen);
             let heard = entries.flat_map(|entry| {
-                let endings = entry.targets.iter().filter_map(|target| self.ended.get(*target));
-                endings
-                    .filter(|ending| ending.changed())
-                    .map(|ending| (entry.rank, ending.is_uncertain()))
+                let results = entry.targets.iter().filter_map(|target| self.ended.get(*target));
+                results
+                    .filter(|result| result.changed())
+                    .map(|result| (entry.rank, result.is_uncertain()))
             });
             let (rank, uncertain) = heard.reduce(|a, b| (a.0.min(b.0), a.1 && b.1))?;
             Some((rank, index, uncertain))
@@ -110,7 +110,7 @@ struct View<'a> {
 
 impl View<'_> {
     /// While a state is being predicted, a target that has not run counts by its own prediction.
-    fn targets(&self, kind: Kind) -> impl Iterator<Item = (usize, &Ending)> {
+    fn targets(&self, kind: Kind) -> impl Iterator<Item = (usize, &StateResult)> {
         let History { ended, simulated } = self.history;
         self.state.targets(kind).filter_map(move |target| {
             let predicted = || simulated.get(&target).filter(|_| kind != Kind::Prerequired);
@@ -118,16 +118,16 @@ impl View<'_> {
         })
     }
 
-    fn endings(&self, kinds: &[Kind]) -> impl Iterator<Item = &Ending> {
-        kinds.iter().flat_map(|kind| self.targets(*kind)).map(|(_, ending)| ending)
+    fn results(&self, kinds: &[Kind]) -> impl Iterator<Item = &StateResult> {
+        kinds.iter().flat_map(|kind| self.targets(*kind)).map(|(_, result)| result)
     }
 
-    fn any(&self, kinds: &[Kind], test: impl Fn(&Ending) -> bool) -> bool {
-        self.endings(kinds).any(test)
+    fn any(&self, kinds: &[Kind], test: impl Fn(&StateResult) -> bool) -> bool {
+        self.results(kinds).any(test)
     }
 
     /// There are such requisites, and no target passes the test.
-    fn unmet(&self, kinds: &[Kind], test: impl Fn(&Ending) -> bool) -> bool {
+    fn unmet(&self, kinds: &[Kind], test: impl Fn(&StateResult) -> bool) -> bool {
         self.any(kinds, |_| true) && !self.any(kinds, test)
     }
 
@@ -135,7 +135,7 @@ impl View<'_> {
     fn obstacle(&self, playbook: &[CompiledState]) -> Option<String> {
         let id = |target: usize| playbook.get(target).map_or("", |state| state.id.as_str());
         // A target that was skipped for want of a trigger is not the one success that `_any` needs.
-        let succeeded = |ending: &Ending| !ending.failed() && !ending.held_back();
+        let succeeded = |result: &StateResult| !result.failed() && !result.held_back();
         let any_forms = [Kind::RequireAny, Kind::WatchAny].into_iter();
         let needed = [Kind::Require, Kind::Watch, Kind::Prerequired]
             .into_iter()
@@ -146,21 +146,22 @@ impl View<'_> {
         if !ids.is_empty() {
             return Some(format!("not run: it needs {}, which failed", ids.join(", ")));
         }
-        let (doomed, ending) = self.targets(Kind::Prereq).find(|(_, it)| it.failed())?;
+        let (doomed, result) = self.targets(Kind::Prereq).find(|(_, it)| it.failed())?;
         let cause =
-            if ending.held_back() { "a requisite of its own fails" } else { &ending.comment };
+            if result.held_back() { "a requisite of its own fails" } else { &result.comment };
         Some(format!("not run: it precedes {}, which would fail: {cause}", id(doomed)))
     }
 
     fn passage(&self) -> Passage {
-        let changed = |ending: &Ending| ending.changed() && !ending.failed();
-        let skip =
-            |reason: &str, status| Passage::Held(Ending::new(status, format!("skipped: {reason}")));
+        let changed = |result: &StateResult| result.changed() && !result.failed();
+        let skip = |reason: &str, status| {
+            Passage::Held(StateResult::new(status, format!("skipped: {reason}")))
+        };
         let onchanges = [Kind::Onchanges, Kind::OnchangesAny];
         let watched_change = self.any(&[Kind::Watch, Kind::WatchAny], changed);
         if self.unmet(&[Kind::Prereq], changed) {
             skip("no state that it precedes will change", Status::Unchanged)
-        } else if self.any(&[Kind::Prereq], |ending| !changed(ending)) {
+        } else if self.any(&[Kind::Prereq], |result| !changed(result)) {
             // When only some targets of a `prereq` will change, Salt looks no further.
             Passage::Run { watched_change: false }
         } else if self.onfail_is_unmet() && !(watched_change && self.any(&onchanges, changed)) {
@@ -176,22 +177,22 @@ impl View<'_> {
     /// Any change that a dry run predicts might fail, so the rescue is shown, as in Salt.
     fn onfail_is_unmet(&self) -> bool {
         let might_fail =
-            |ending: &Ending| ending.status.as_salt_result() != Some(true) || ending.may_fail;
+            |result: &StateResult| result.status.as_salt_result() != Some(true) || result.may_fail;
         self.unmet(&[Kind::Onfail], might_fail)
             || self.unmet(&[Kind::OnfailAny], might_fail)
-            || self.any(&[Kind::OnfailAll], |ending| !might_fail(ending))
+            || self.any(&[Kind::OnfailAll], |result| !might_fail(result))
     }
 
     fn uncertainty(&self, playbook: &[CompiledState]) -> Option<String> {
-        let is_uncertain = |kind, ending: &Ending| match kind {
+        let is_uncertain = |kind, result: &StateResult| match kind {
             Kind::Listen => false,
-            Kind::Prereq => ending.is_uncertain(),
+            Kind::Prereq => result.is_uncertain(),
             Kind::Onfail | Kind::OnfailAny | Kind::OnfailAll
-                if ending.status == Status::WouldChange =>
+                if result.status == Status::WouldChange =>
             {
                 true
             }
-            _ => ending.is_uncertain() || ending.may_fail,
+            _ => result.is_uncertain() || result.may_fail,
         };
         let mut kinds = Kind::KEYS.map(|(_, kind)| kind).into_iter().chain([Kind::Prerequired]);
         let (target, _) =

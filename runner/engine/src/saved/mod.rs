@@ -59,9 +59,9 @@ pub(crate) enum Lookup {
 
 /// The answers that live hosts have given, by host.
 #[derive(Default)]
-pub struct Notebook(Mutex<BTreeMap<String, Lookups>>);
+pub struct LookupRecorder(Mutex<BTreeMap<String, Lookups>>);
 
-impl Notebook {
+impl LookupRecorder {
     pub(crate) fn write(&self, host: &str, call: String, answer: &Result<Value, Diagnostic>) {
         let lookup = match answer {
             Ok(value) => Lookup::Value(value.clone()),

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use saltern_cluster::roll::{Membership};
-use saltern_model::{Diagnostic, Value, did_you_mean};
 use super::openstack::{Instance, Mark, membership_mark};
+use saltern_cluster::roll::Membership;
+use saltern_model::{Diagnostic, Value, did_you_mean};
 
+use super::ROLLING;
 use super::declared::{Declared, invalid};
 use super::spec::Spec;
-use super::{ROLLING};
 use crate::commands::apply_to;
 use crate::{Applied, ApplyOptions, Fleet, Report};
 
@@ -37,10 +37,15 @@ pub async fn adopt(fleet: &Arc<Fleet>, adoption: Adoption) -> Report<Applied> {
 async fn enter(fleet: &Arc<Fleet>, adoption: &Adoption) -> Result<Arc<Fleet>, Vec<Diagnostic>> {
     let declared = Declared::read(fleet).await?;
     let (group, cloud) = (declared.group(&adoption.group)?, declared.cloud()?);
-    let mut metadata = vec![(Mark::Group.key(), group.name.clone()), (Mark::Membership.key(), membership_mark(Membership::Member).into())];
+    let mut metadata = vec![
+        (Mark::Group.key(), group.name.clone()),
+        (Mark::Membership.key(), membership_mark(Membership::Member).into()),
+    ];
     if adoption.as_current {
-        metadata
-            .push((Mark::Spec.key(), Spec::resolve(fleet, &cloud, group).await?.fingerprint.to_string()));
+        metadata.push((
+            Mark::Spec.key(),
+            Spec::resolve(fleet, &cloud, group).await?.fingerprint.to_string(),
+        ));
     }
     let all = Instance::list(&cloud).await.map_err(Diagnostic::from)?;
     let found = adoption.servers.iter().map(|key| find(&all, key, &declared.cluster));
@@ -56,7 +61,7 @@ async fn enter(fleet: &Arc<Fleet>, adoption: &Adoption) -> Result<Arc<Fleet>, Ve
     });
     let mut rolling = declared.to_map();
     rolling.insert("servers".into(), Value::list(servers));
-    Ok(fleet.fork(&Value::map([(ROLLING, rolling)])))
+    Ok(fleet.with_pillar(&Value::map([(ROLLING, rolling)])))
 }
 
 fn find<'a>(all: &'a [Instance], key: &str, cluster: &str) -> Result<&'a Instance, Diagnostic> {

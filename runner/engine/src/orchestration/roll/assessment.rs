@@ -1,13 +1,13 @@
 //! One group, as a census found it, held against its spec.
 
-use super::openstack::{Mark, InstanceStatus};
-use saltern_cluster::roll::{Fingerprint, Member, Role, Membership};
+use super::openstack::{InstanceStatus, Mark};
+use saltern_cluster::roll::{Fingerprint, Member, Membership, Role};
 use saltern_model::Diagnostic;
 
-use super::census::{Census, Machine};
+use super::RollRequest;
+use super::census::{Inventory, Machine};
 use super::declared::{Declared, Group, invalid};
 use super::spec::{Spec, usage};
-use super::{RollRequest};
 
 pub(super) struct Assessed<'a> {
     pub machine: &'a Machine,
@@ -39,7 +39,7 @@ impl RollRequest {
     }
 }
 
-impl Census {
+impl Inventory {
     /// Where there is a Node, it has the last word: a server in ERROR may be running well.
     pub fn fault(&self, machine: &Machine, role: Role) -> Option<String> {
         let server = &machine.server;
@@ -81,8 +81,10 @@ impl Census {
         assessed: &[Assessed],
         going: &[usize],
     ) -> Option<String> {
-        let stays = |(place, it): &(usize, &Assessed)| {
-            !it.is_stale() && it.machine.server.membership() == Membership::Member && !going.contains(place)
+        let stays = |(index, it): &(usize, &Assessed)| {
+            !it.is_stale()
+                && it.machine.server.membership() == Membership::Member
+                && !going.contains(index)
         };
         let own =
             assessed.iter().enumerate().filter(stays).map(|(_, it)| (it.machine, it.fault.clone()));
@@ -132,10 +134,7 @@ fn reasons(
         (server.status == InstanceStatus::Failed, format!("it is {}", server.condition())),
         (machine.server.membership() == Membership::Leaving, "its removal has begun".into()),
         (machine.is_twin, "it was made twice".into()),
-        (
-            is_other_image || has_changed("image"),
-            format!("its image is not {}", group.image),
-        ),
+        (is_other_image || has_changed("image"), format!("its image is not {}", group.image)),
         (
             is_other_flavor,
             format!("its flavor is {}, not {}", server.flavor.name, spec.flavor.name),

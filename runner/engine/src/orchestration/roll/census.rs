@@ -2,15 +2,15 @@
 
 use std::collections::HashSet;
 
+use super::openstack::{Instance, InstanceStatus, Mark, Port};
 use saltern_cluster::roll::Membership;
 use saltern_model::{Code, Diagnostic};
-use super::openstack::{Port, Instance, Mark, InstanceStatus};
 
 use super::declared::{Declared, Group, invalid};
 use super::nodes::Node;
 use crate::Fleet;
 
-pub(super) struct Census {
+pub(super) struct Inventory {
     pub project: String,
     /// The servers of the cluster's groups, oldest first.
     pub machines: Vec<Machine>,
@@ -62,7 +62,7 @@ impl Machine {
     }
 }
 
-impl Census {
+impl Inventory {
     pub async fn take(
         fleet: &Fleet,
         declared: &Declared,
@@ -74,7 +74,7 @@ impl Census {
             Instance::list(&cloud).await?.into_iter().partition(|server| {
                 server.owner() == Some(&declared.cluster) && server.mark(Mark::Group).is_some()
             });
-        let mut census = Self {
+        let mut inventory = Self {
             project,
             machines: machines(ours),
             others,
@@ -82,17 +82,17 @@ impl Census {
             spare_ports: cloud.ports_of(&declared.cluster).await?,
             spare_nodes: if has_nodes { Node::list(fleet.cluster()).await? } else { Vec::new() },
         };
-        census.refuse_other_project(declared)?;
-        census.hand_out();
-        census
+        inventory.refuse_other_project(declared)?;
+        inventory.hand_out();
+        inventory
             .spare_nodes
             .retain(|node| declared.groups.iter().any(|group| was_of(node, declared, group)));
-        census.spare_ports.retain(|port| {
+        inventory.spare_ports.retain(|port| {
             declared.groups.iter().any(|group| group.suffix_of(server_of(port)).is_some())
         });
         // A list may be behind, or short. Only a 404 shows that a server is gone.
-        let named = census.spare_ports.iter().map(|port| Some(port.device.clone()));
-        let named = named.chain(census.spare_nodes.iter().map(server_id)).flatten();
+        let named = inventory.spare_ports.iter().map(|port| Some(port.device.clone()));
+        let named = named.chain(inventory.spare_nodes.iter().map(server_id)).flatten();
         for id in named.filter(|id| !id.is_empty()).collect::<HashSet<_>>() {
             if let Some(server) = Instance::get(&cloud, &id).await? {
                 let message = format!("the cloud's list of servers lacks {server}, which exists");
@@ -100,7 +100,7 @@ impl Census {
                     .hint("try again once `openstack server list` shows it"));
             }
         }
-        Ok(census)
+        Ok(inventory)
     }
 
     /// With the wrong credentials, every server would seem to be lost.
@@ -140,15 +140,15 @@ impl Census {
                 .extract_if(.., |port| port.device == server.id || is_promised(port))
                 .collect();
             let is_its = |node: &Node| node.is(server) && (!is_twin || node.provider.is_some());
-            machine.node = nodes.iter().position(is_its).map(|place| nodes.remove(place));
+            machine.node = nodes.iter().position(is_its).map(|index| nodes.remove(index));
         }
         ports.retain(|port| {
             port.is_for_a_server() && self.others.iter().all(|it| it.id != port.device)
         });
         nodes.retain(|node| !self.others.iter().any(|server| node.is(server)));
         for machine in self.machines.iter_mut().filter(|it| it.node.is_none() && it.is_adopted()) {
-            let place = nodes.iter().position(|node| node.has_address_of(&machine.server));
-            machine.node = place.map(|place| nodes.remove(place));
+            let index = nodes.iter().position(|node| node.has_address_of(&machine.server));
+            machine.node = index.map(|index| nodes.remove(index));
         }
         nodes.retain(|node| !self.machines.iter().any(|machine| node.is(&machine.server)));
     }
@@ -176,7 +176,9 @@ fn machines(servers: Vec<Instance>) -> Vec<Machine> {
     let machine = |server: &Instance| {
         let is_same =
             |other: &&Instance| other.name == server.name && other.mark(Mark::Roll).is_some();
-        let rank = |it: &&Instance| (it.status == InstanceStatus::Failed, !it.is_marked(Membership::Member));
+        let rank = |it: &&Instance| {
+            (it.status == InstanceStatus::Failed, !it.is_marked(Membership::Member))
+        };
         let first = servers.iter().filter(is_same).min_by_key(rank);
         Machine {
             group: server.mark(Mark::Group).unwrap_or_default().into(),
@@ -209,11 +211,14 @@ impl Leftovers<'_> {
     }
 }
 
-impl Census {
+impl Inventory {
     /// A made-up server of this name, and a control plane beside it.
     pub fn sample(declared: &Declared, group: &Group, name: &str) -> Self {
         let machine = |(number, group): (usize, &Group)| Machine {
-            server: Instance::sample(format!("00000000-0000-0000-0000-{number:012}"), if number == 0 { name.into() } else { format!("{}yyyyyy", group.prefix) }),
+            server: Instance::sample(
+                format!("00000000-0000-0000-0000-{number:012}"),
+                if number == 0 { name.into() } else { format!("{}yyyyyy", group.prefix) },
+            ),
             group: group.name.clone(),
             ports: Vec::new(),
             node: None,

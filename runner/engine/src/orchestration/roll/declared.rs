@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::openstack::Cloud;
 use saltern_cluster::roll::{self, Amount, Pace, Role};
 use saltern_contract::{Args, Kind, Signature};
 use saltern_model::{Argument, Code, Diagnostic, Map, Position, Value, did_you_mean};
-use super::openstack::Cloud;
+use saltern_transport::{Roster, RosterEntry};
 
-use super::{RollRequest, ssh};
+use super::RollRequest;
 use crate::Fleet;
-use crate::fleet::Setback;
+use crate::fleet::HostError;
 
 /// Of the random end of a server's name.
 pub(super) const SUFFIX_LENGTH: usize = 6;
@@ -136,7 +137,7 @@ fn refuse_odd_name(kind: &str, name: &str) -> Result<(), Diagnostic> {
 
 impl Declared {
     pub async fn read(fleet: &Arc<Fleet>) -> Result<Self, Vec<Diagnostic>> {
-        let pillar = fleet.runner.pillar(fleet).await.map_err(Setback::into_diagnostics)?;
+        let pillar = fleet.runner.pillar(fleet).await.map_err(HostError::into_diagnostics)?;
         let declaration = pillar.get("roll").ok_or_else(|| {
             invalid("the pillar has no `roll`, which declares the instance groups").hint(
                 "write it as docs/roll.md shows, and have pillar/top.sls give it to '*' or to _runner",
@@ -214,27 +215,40 @@ impl Group {
             .hint(format!("the roles are {}", Role::NAMES.join(", ")))
         })?;
         let text = |key| args.text(key).map(String::from);
- let metadata = args.map("metadata").into_iter().flatten();
- let keys = group_signature().parameters.into_iter().map(|parameter| parameter.name);
- let group = Self { prefix: format!("{cluster}-{name}-"),
+        let metadata = args.map("metadata").into_iter().flatten();
+        let keys = group_signature().parameters.into_iter().map(|parameter| parameter.name);
+        let group = Self {
+            prefix: format!("{cluster}-{name}-"),
             role,
             size: size.unwrap_or(usize::MAX),
             name,
-image: args.required_text("image").into(), flavor: args.required_text("flavor").into(), networks: args.texts("networks"), security_groups: args.texts("security_groups"),
-server_group: text("server_group"), key_name: text("key_name"), availability_zone: text("availability_zone"), config_drive: args.flag("config_drive"),
-user_data: text("user_data").unwrap_or_default(), metadata: metadata.map(|(key, value)| (key.to_string(), value.to_string())).collect(), ssh: args.get("ssh").cloned(),
-joins_by_ssh: args.text("join").map_or(role == Role::ControlPlane, |how| how == "ssh"), has_etcd: role == Role::ControlPlane && args.text("etcd") == Some("stacked"),
-supplies_host_key: args.text("host_key") == Some("supplied"), states: args.texts("states"), hooks: [args.texts("after_join"), args.texts("before_retire")].concat(),
-max_surge: text("max_surge"), max_unavailable: text("max_unavailable"), settings: Value::map(keys.map(|key| (key.clone(), args.get(&key).cloned()))),
-};
+            image: args.required_text("image").into(),
+            flavor: args.required_text("flavor").into(),
+            networks: args.texts("networks"),
+            security_groups: args.texts("security_groups"),
+            server_group: text("server_group"),
+            key_name: text("key_name"),
+            availability_zone: text("availability_zone"),
+            config_drive: args.flag("config_drive"),
+            user_data: text("user_data").unwrap_or_default(),
+            metadata: metadata.map(|(key, value)| (key.to_string(), value.to_string())).collect(),
+            ssh: args.get("ssh").cloned(),
+            joins_by_ssh: args.text("join").map_or(role == Role::ControlPlane, |how| how == "ssh"),
+            has_etcd: role == Role::ControlPlane && args.text("etcd") == Some("stacked"),
+            supplies_host_key: args.text("host_key") == Some("supplied"),
+            states: args.texts("states"),
+            hooks: [args.texts("after_join"), args.texts("before_retire")].concat(),
+            max_surge: text("max_surge"),
+            max_unavailable: text("max_unavailable"),
+            settings: Value::map(keys.map(|key| (key.clone(), args.get(&key).cloned()))),
+        };
         group.refuse_nonsense()?;
         group.shape(&RollRequest::default())?;
-        ssh::entry(&group, "server", "192.0.2.1")?;
+        roster_entry(&group, "server", "192.0.2.1")?;
         Ok(group)
     }
 
     fn refuse_nonsense(&self) -> Result<(), Diagnostic> {
-        
         let (problem, hint) = if self.size > LARGEST_GROUP {
             ("has no usable `size`", "give a number from 0 to 10000")
         } else if self.size == 0 && self.role == Role::ControlPlane {
@@ -263,7 +277,9 @@ max_surge: text("max_surge"), max_unavailable: text("max_unavailable"), settings
             self.invalid(format!("cannot be rolled so: {error}"))
                 .hint("see its `max_surge` and `max_unavailable`, and the flags of those names")
         };
-        let own = |text: &Option<String>| text.as_deref().map(str::parse::<Amount>).transpose().map_err(refuse);
+        let own = |text: &Option<String>| {
+            text.as_deref().map(str::parse::<Amount>).transpose().map_err(refuse)
+        };
         let (surge, unavailable) = (own(&self.max_surge)?, own(&self.max_unavailable)?);
         let flags = request.amounts()?;
         let pace = match self.role {
@@ -273,8 +289,6 @@ max_surge: text("max_surge"), max_unavailable: text("max_unavailable"), settings
         Ok(roll::Group { role: self.role, size: self.size, pace: pace.map_err(refuse)? })
     }
 
-    
-
     /// The random end of a name that a roll of this group has chosen.
     pub fn suffix_of<'a>(&self, name: &'a str) -> Option<&'a str> {
         let is_plain = |letter: char| matches!(letter, 'a'..='z' | '0'..='9');
@@ -283,8 +297,8 @@ max_surge: text("max_surge"), max_unavailable: text("max_unavailable"), settings
     }
 
     /// For the playbook.
- pub fn to_value(&self) -> Value {
- let mut group = self.settings.clone();
+    pub fn to_value(&self) -> Value {
+        let mut group = self.settings.clone();
         group.merge(Value::map([
             ("name", Value::from(&self.name)),
             ("role", self.role.name().into()),
@@ -295,4 +309,27 @@ max_surge: text("max_surge"), max_unavailable: text("max_unavailable"), settings
         ]));
         group
     }
+}
+
+/// How a server of this group is logged in to.
+pub(super) fn roster_entry(
+    group: &Group,
+    name: &str,
+    address: &str,
+) -> Result<RosterEntry, Vec<Diagnostic>> {
+    let mut settings = group.ssh.clone().unwrap_or_else(|| Map::new().into());
+    settings.merge(Value::map([("host", address)]));
+    let roster = Roster::from_value(&Value::map([(name, settings)]), &|_| Position::new("", 0));
+    let roster = roster.map_err(|errors| {
+        let placed = |error: Diagnostic| {
+            let said =
+                error.message.split_once(": ").map_or(error.message.as_str(), |(_, said)| said);
+            Diagnostic {
+                hint: error.hint.clone(),
+                ..group.invalid(format!("has a mistake under `ssh`: {said}"))
+            }
+        };
+        errors.into_iter().map(placed).collect::<Vec<_>>()
+    })?;
+    Ok(roster.hosts.into_values().next().unwrap_or_default())
 }

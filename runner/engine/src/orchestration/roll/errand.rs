@@ -3,21 +3,21 @@
 
 use std::sync::Arc;
 
-use saltern_cluster::roll::{Role, Membership};
+use super::openstack::{Instance, InstanceStatus};
+use saltern_cluster::roll::{Membership, Role};
 use saltern_contract::Failure;
 use saltern_model::{Diagnostic, Map, Position, Value};
-use super::openstack::{Instance, InstanceStatus};
 
-use super::super::script::{Script, Source};
-use super::super::{Campaign, conductor};
+use super::super::script::{Orchestration, OrchestrationRef};
+use super::super::{RunContext, conductor::run_steps};
 use super::assessment::Assessed;
-use super::census::{Census, Leftovers, Machine, port_name, server_of};
+use super::census::{Inventory, Leftovers, Machine, port_name, server_of};
 use super::declared::{Declared, Group, SUFFIX_LENGTH};
-use super::joining::Invitation;
-use super::spec::{Particulars, Spec, user_data};
+use super::joining::JoinToken;
+use super::spec::{InstanceParams, Spec, user_data};
 use super::{ROLLING, RollRequest};
 use crate::Fleet;
-use crate::journal::Standing;
+use crate::journal::StepState;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum OperationKind {
@@ -39,7 +39,7 @@ impl OperationKind {
     }
 }
 
-pub(super) struct Errand {
+pub(super) struct Operation {
     pub kind: OperationKind,
     /// The server's name. A sweep has none.
     pub subject: String,
@@ -49,7 +49,7 @@ pub(super) struct Errand {
 
 /// Writes a group's errands.
 #[derive(Clone, Copy)]
-pub(super) struct Errands<'a> {
+pub(super) struct Operations<'a> {
     pub declared: &'a Declared,
     pub group: &'a Group,
     pub request: &'a RollRequest,
@@ -67,15 +67,16 @@ fn describe(machine: &Machine) -> Value {
     ])
 }
 
-impl Errands<'_> {
-    fn errand<const N: usize>(
+impl Operations<'_> {
+    fn operation<const N: usize>(
         &self,
         kind: OperationKind,
         subject: &str,
         told: [(&str, Value); N],
-    ) -> Errand {
+    ) -> Operation {
         let told = told.into_iter().chain([("group", self.group.to_value())]);
-        Errand { kind,
+        Operation {
+            kind,
             subject: subject.into(),
             rolling: told.map(|(key, it)| (key.into(), it)).collect(),
         }
@@ -84,7 +85,7 @@ impl Errands<'_> {
     /// A control-plane server that stays and is well. It speaks to etcd and has the CAs.
     fn peer(
         &self,
-        census: &Census,
+        inventory: &Inventory,
         is_needed: bool,
         except: Option<&Machine>,
     ) -> Result<Value, Diagnostic> {
@@ -96,10 +97,10 @@ impl Errands<'_> {
             it.server.membership() == Membership::Member
                 && except.is_none_or(|other| other.server.id != it.server.id)
                 && it.server.status == InstanceStatus::Active
-                && census.fault(it, Role::ControlPlane).is_none()
+                && inventory.fault(it, Role::ControlPlane).is_none()
         };
         // The newest is the likeliest to stay.
-        let fit = groups.flat_map(|group| census.of(group)).filter(is_fit);
+        let fit = groups.flat_map(|group| inventory.of(group)).filter(is_fit);
         fit.max_by_key(|it| (!self.request.names(it), &it.server.created)).map(describe).ok_or_else(|| {
             self.group
                 .invalid("needs another control-plane server that is Ready, and there is none")
@@ -108,8 +109,8 @@ impl Errands<'_> {
     }
 
     /// How the members of servers that are gone are told from the rest.
-    fn departed(&self, census: &Census, names: Vec<String>, addresses: Vec<String>) -> Value {
-        let living = census.names().filter(|name| name.starts_with(&self.group.prefix));
+    fn departed(&self, inventory: &Inventory, names: Vec<String>, addresses: Vec<String>) -> Value {
+        let living = inventory.names().filter(|name| name.starts_with(&self.group.prefix));
         Value::map([
             ("pattern", format!(r"^{}[a-z0-9]{{{SUFFIX_LENGTH}}}(\.|$)", self.group.prefix).into()),
             ("living", Value::list(living)),
@@ -129,31 +130,32 @@ impl Errands<'_> {
     pub async fn create(
         &self,
         fleet: &Arc<Fleet>,
-        census: &Census,
+        inventory: &Inventory,
         spec: &Spec,
-        particulars: &Particulars,
-    ) -> Result<Errand, Diagnostic> {
-        let name = &particulars.name;
+        params: &InstanceParams,
+    ) -> Result<Operation, Diagnostic> {
+        let name = &params.name;
         let ports = spec.networks.iter().enumerate().map(|(index, network)| {
             Value::map([("name", port_name(name, index)), ("network", network.clone())])
         });
         let server = Value::map([
             ("name", name.into()),
             ("ports", Value::list(ports)),
-            ("user_data", user_data(fleet, self.group, particulars).await?.into()),
-            ("metadata", spec.metadata(self.group, &self.request.mark, particulars)),
+            ("user_data", user_data(fleet, self.group, params).await?.into()),
+            ("metadata", spec.metadata(self.group, &self.request.mark, params)),
         ]);
-        let invitation = particulars.invitation.as_ref().filter(|_| spec.takes_token);
-        Ok(self.errand(OperationKind::Create,
+        let join_token = params.join_token.as_ref().filter(|_| spec.takes_token);
+        Ok(self.operation(
+            OperationKind::Create,
             name,
             [
                 ("server", server),
-                ("join", invitation.map(Invitation::for_playbook).into()),
+                ("join", join_token.map(JoinToken::for_playbook).into()),
                 (
                     "peer",
-                    self.peer(census, self.group.has_etcd || self.needs_certificates(), None)?,
+                    self.peer(inventory, self.group.has_etcd || self.needs_certificates(), None)?,
                 ),
-                ("departed", self.departed(census, Vec::new(), Vec::new())),
+                ("departed", self.departed(inventory, Vec::new(), Vec::new())),
             ],
         ))
     }
@@ -165,21 +167,22 @@ impl Errands<'_> {
     /// With an `invitation`, saltern runs `kubeadm join`.
     pub fn join(
         &self,
-        census: &Census,
+        inventory: &Inventory,
         spec: &Spec,
         machine: &Machine,
-        invitation: Option<Invitation>,
-    ) -> Result<Errand, Diagnostic> {
+        join_token: Option<JoinToken>,
+    ) -> Result<Operation, Diagnostic> {
         let name = machine.server.name.as_str();
-        Ok(self.errand(OperationKind::Join,
+        Ok(self.operation(
+            OperationKind::Join,
             name,
             [
                 ("server", describe(machine)),
-                ("join", invitation.as_ref().map(Invitation::for_playbook).into()),
+                ("join", join_token.as_ref().map(JoinToken::for_playbook).into()),
                 (
                     "peer",
                     self.peer(
-                        census,
+                        inventory,
                         self.group.has_etcd || self.needs_certificates(),
                         Some(machine),
                     )?,
@@ -189,7 +192,11 @@ impl Errands<'_> {
         ))
     }
 
-    pub fn retire(&self, census: &Census, assessed: &Assessed) -> Result<Errand, Diagnostic> {
+    pub fn retire(
+        &self,
+        inventory: &Inventory,
+        assessed: &Assessed,
+    ) -> Result<Operation, Diagnostic> {
         let machine = assessed.machine;
         let is_serving = assessed.fault.is_none();
         // Only then can all of etcd be expected to be well before it goes.
@@ -201,43 +208,51 @@ impl Errands<'_> {
         server.merge(Value::map([("is_serving", is_serving), ("is_sound", is_sound)]));
         let own_name = (!machine.is_twin).then(|| machine.server.name.clone());
         let names = machine.node.iter().map(|node| node.name().to_owned()).chain(own_name);
-        Ok(self.errand(OperationKind::Retire,
+        Ok(self.operation(
+            OperationKind::Retire,
             &machine.server.name,
             [
                 ("server", server),
-                ("peer", self.peer(census, self.group.has_etcd, Some(machine))?),
-                ("departed", self.departed(census, names.collect(), machine.addresses())),
+                ("peer", self.peer(inventory, self.group.has_etcd, Some(machine))?),
+                ("departed", self.departed(inventory, names.collect(), machine.addresses())),
             ],
         ))
     }
 
     pub fn sweep(
         &self,
-        census: &Census,
+        inventory: &Inventory,
         spec: &Spec,
         leftovers: &Leftovers,
-    ) -> Result<Errand, Diagnostic> {
+    ) -> Result<Operation, Diagnostic> {
         let nodes: Vec<_> = leftovers.nodes.iter().map(|node| node.name().to_owned()).collect();
         // No other server can have these addresses, as long as the ports exist.
         let addresses = leftovers.ports.iter().flat_map(|port| port.addresses.clone());
         let servers = leftovers.ports.iter().map(|port| server_of(port));
-        let servers = servers.filter(|name| census.names().all(|living| living != *name));
-        Ok(self.errand(OperationKind::Sweep,
+        let servers = servers.filter(|name| inventory.names().all(|living| living != *name));
+        Ok(self.operation(
+            OperationKind::Sweep,
             "",
             [
                 ("ports", Value::list(leftovers.ports.iter().map(|port| &port.id))),
                 ("nodes", Value::list(&nodes)),
                 ("tokens", self.tokens(spec, servers)),
-                ("peer", self.peer(census, self.group.has_etcd, None)?),
-                ("departed", self.departed(census, nodes, addresses.collect())),
+                ("peer", self.peer(inventory, self.group.has_etcd, None)?),
+                ("departed", self.departed(inventory, nodes, addresses.collect())),
             ],
         ))
     }
 }
 
-impl Errand {
-    pub fn source(&self, sls: Vec<String>, step: &str, position: Option<&Position>) -> Source {
-        let mut source = Source::default().inner(sls, format!("{step}/"), &Position::new("", 0));
+impl Operation {
+    pub fn source(
+        &self,
+        sls: Vec<String>,
+        step: &str,
+        position: Option<&Position>,
+    ) -> OrchestrationRef {
+        let mut source =
+            OrchestrationRef::default().inner(sls, format!("{step}/"), &Position::new("", 0));
         source.position = position.cloned();
         source.pillar = Value::map([(ROLLING, self.rolling.clone())]);
         source
@@ -245,15 +260,17 @@ impl Errand {
 
     /// Each try has steps of its own, so that all of them look again. An admin's `--skip` or
     /// `--retry` means a step of an earlier try, so that one is taken up instead.
-    pub fn step(&self, campaign: &Campaign, group_step: &str) -> String {
-        let stem =
-            format!("{group_step}/{}", [self.kind.name(), &self.subject].join("-").trim_end_matches('-'));
+    pub fn step(&self, context: &RunContext, group_step: &str) -> String {
+        let stem = format!(
+            "{group_step}/{}",
+            [self.kind.name(), &self.subject].join("-").trim_end_matches('-')
+        );
         let mut step = stem.clone();
         for number in 2.. {
-            let is_chosen = campaign.has_override_inside(&step);
-            let standing = campaign.run().step(&step).standing;
-            let is_fresh = !campaign.has_run(&step);
-            if standing == Standing::Waiting || (is_chosen && !standing.is_finished() && is_fresh) {
+            let is_chosen = context.has_override_inside(&step);
+            let state = context.run().step(&step).state;
+            let is_fresh = !context.has_run(&step);
+            if state == StepState::Waiting || (is_chosen && !state.is_finished() && is_fresh) {
                 break;
             }
             step = format!("{stem}#{number}");
@@ -264,31 +281,33 @@ impl Errand {
     /// Says whether it came to its end. If not, the run has halted.
     pub async fn run(
         self,
-        campaign: Arc<Campaign>,
+        context: Arc<RunContext>,
         step: String,
         sls: Vec<String>,
         position: Position,
     ) -> Result<bool, Failure> {
-        if campaign.run().planned(&step).is_none() {
-            campaign.add_step(&step).await;
+        if context.run().planned(&step).is_none() {
+            context.add_step(&step).await;
         }
-        campaign.intend(&step, None).await?;
+        context.record_intent(&step, None).await?;
         let source = self.source(sls, &step, Some(&position));
-        let ending = match Script::render(&campaign.fleet.with_own_cluster_facts(), &source).await {
-            Ok(script) => conductor::perform(&campaign, &script).await,
-            Err(setback) => crate::run::Ending::failure(setback.describe()),
-        };
-        if ending.failed() {
-            campaign.mark(&step, None, Standing::Failed, &ending.comment).await;
+        let result =
+            match Orchestration::render(&context.fleet.with_own_cluster_facts(), &source).await {
+                Ok(orchestration) => run_steps(&context, &orchestration).await,
+                Err(error) => crate::run::StateResult::failure(error.describe()),
+            };
+        if result.failed() {
+            context.mark(&step, None, StepState::Failed, &result.comment).await;
             let subject = if self.subject.is_empty() { "what was left" } else { &self.subject };
             return Err(Failure::new(format!(
                 "could not {} {subject}: {}",
-                self.kind.name(), ending.comment
+                self.kind.name(),
+                result.comment
             )));
         }
-        let is_whole = !campaign.has_work_left(&step);
+        let is_whole = !context.has_work_left(&step);
         if is_whole {
-            campaign.mark(&step, None, Standing::Changed, "").await;
+            context.mark(&step, None, StepState::Changed, "").await;
         }
         Ok(is_whole)
     }

@@ -4,47 +4,47 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::openstack::{InstanceStatus};
-use saltern_cluster::roll::{self, Move, Membership};
+use super::openstack::InstanceStatus;
+use saltern_cluster::roll::{self, Membership, Move};
 use saltern_contract::{Args, Failure};
 use saltern_model::{Code, Diagnostic};
 use saltern_transport::kube::{ApiError, ClusterWriter, Resource};
 
-use super::super::Campaign;
+use super::super::RunContext;
 
 use super::RollRequest;
 use super::assessment::Assessed;
-use super::census::{Census, Machine};
+use super::census::{Inventory, Machine};
 use super::declared::{Declared, SUFFIX_LENGTH};
-use super::errand::{Errand, Errands, OperationKind};
-use super::joining::{Invitation, random_text};
-use super::nodes::{Origin, mark};
-use super::spec::{Particulars, Spec};
+use super::errand::{Operation, OperationKind, Operations};
 use super::host_key::KeyPair;
-use super::verbs::advice;
+use super::joining::{JoinToken, random_text};
+use super::nodes::{Origin, mark};
+use super::spec::{InstanceParams, Spec};
+use super::wait::advice;
 use super::wait::{Wait, failure, pause, span, tell};
-use crate::fleet::Setback;
-use crate::journal::Standing;
-use crate::run::Ending;
+use crate::fleet::HostError;
+use crate::journal::StepState;
+use crate::run::StateResult;
 
 /// Between two validations that pass, unless the group's interval is shorter.
 const BETWEEN_PASSES: Duration = Duration::from_secs(10);
 
 pub(super) async fn run(
-    campaign: &Arc<Campaign>,
+    context: &Arc<RunContext>,
     step: &str,
     declared: &Declared,
     request: &RollRequest,
     args: &Args,
-) -> Result<Ending, Failure> {
+) -> Result<StateResult, Failure> {
     let group = declared.group(args.name()).map_err(failure)?;
     let spec =
-        Spec::resolve(&campaign.fleet, declared.cloud().map_err(failure)?.as_ref(), group).await;
+        Spec::resolve(&context.fleet, declared.cloud().map_err(failure)?.as_ref(), group).await;
     let mut roll = Roll {
-        campaign,
+        context,
         step,
         args,
-        errands: Errands { declared, group, request },
+        operations: Operations { declared, group, request },
         shape: group.shape(request).map_err(failure)?,
         spec: spec.map_err(failure)?,
         expected: BTreeMap::new(),
@@ -53,33 +53,38 @@ pub(super) async fn run(
     };
     let outcome = roll.converge().await;
     let count = |kind| roll.done.iter().filter(|(its, _)| *its == kind).count();
-    let counts =
-        [("made", OperationKind::Create), ("joined", OperationKind::Join), ("deleted", OperationKind::Retire), ("sweeps", OperationKind::Sweep)]
-            .map(|(word, kind)| (word, count(kind)));
+    let counts = [
+        ("made", OperationKind::Create),
+        ("joined", OperationKind::Join),
+        ("deleted", OperationKind::Retire),
+        ("sweeps", OperationKind::Sweep),
+    ]
+    .map(|(word, kind)| (word, count(kind)));
     let changes = counts
         .into_iter()
         .filter(|(_, count)| *count > 0)
         .map(|(word, count)| (word.into(), count.into()))
         .collect();
-    let tally = format!("{} made, {} deleted", count(OperationKind::Create), count(OperationKind::Retire));
-    let ending = match outcome {
+    let summary =
+        format!("{} made, {} deleted", count(OperationKind::Create), count(OperationKind::Retire));
+    let result = match outcome {
         Ok(true) => {
-            Ending::unchanged(format!("{0} of {0} servers are current; {tally}", group.size))
+            StateResult::unchanged(format!("{0} of {0} servers are current; {summary}", group.size))
         }
         Ok(false) => {
-            campaign.leave(step);
-            Ending::unchanged(tally)
+            context.leave(step);
+            StateResult::unchanged(summary)
         }
         Err(failure) => failure.into(),
     };
-    Ok(ending.with_changes(changes))
+    Ok(result.with_changes(changes))
 }
 
 struct Roll<'a> {
-    campaign: &'a Arc<Campaign>,
+    context: &'a Arc<RunContext>,
     step: &'a str,
     args: &'a Args,
-    errands: Errands<'a>,
+    operations: Operations<'a>,
     shape: roll::Group,
     spec: Spec,
     /// The servers that the next look should find, by name, and whether each is new.
@@ -91,10 +96,10 @@ struct Roll<'a> {
 }
 
 /// An errand, and what must not be due for it again.
-type Task = (Errand, String);
+type DueOperation = (Operation, String);
 
-enum Step {
-    Run(Vec<Task>),
+enum Next {
+    Run(Vec<DueOperation>),
     Wait(String),
     /// All is well, and has to be so again after a pause.
     Confirm,
@@ -104,29 +109,30 @@ enum Step {
 impl Roll<'_> {
     /// Says whether it came to its end. If not, the run has halted.
     async fn converge(&mut self) -> Result<bool, Failure> {
-        let (fleet, Errands { group, request, .. }) = (&self.campaign.fleet, self.errands);
+        let (fleet, Operations { group, request, .. }) = (&self.context.fleet, self.operations);
         let interval = span(request.interval(group.role));
         let mut wait = None;
-        while self.campaign.may_start() {
+        while self.context.may_start() {
             let waiting = || {
                 let next_step = "mend that, or have a server replaced with --replace NAME".into();
                 let what = format!("the cluster to validate, for group {}", group.name);
                 Wait::new(fleet, what, span(request.validation_timeout), next_step)
             };
-            match self.look().await {
+            match self.observe().await {
                 Err(error) => wait.get_or_insert_with(waiting).despite(error).await?,
-                Ok(Step::Wait(trouble)) => {
+                Ok(Next::Wait(trouble)) => {
                     self.passes_due = request.validate_count.saturating_sub(1);
                     wait.get_or_insert_with(waiting).not_yet(trouble).await?;
                 }
-                Ok(Step::Confirm) => {
+                Ok(Next::Confirm) => {
                     self.passes_due -= 1;
                     pause(fleet, interval.min(BETWEEN_PASSES)).await?;
                 }
-                Ok(Step::Done) => return Ok(true),
-                Ok(Step::Run(tasks)) => {
+                Ok(Next::Done) => return Ok(true),
+                Ok(Next::Run(tasks)) => {
                     wait = None;
-                    let has_joined = tasks.iter().any(|(errand, _)| errand.kind == OperationKind::Join);
+                    let has_joined =
+                        tasks.iter().any(|(operation, _)| operation.kind == OperationKind::Join);
                     if self.run_all(tasks).await? && has_joined {
                         self.passes_due = request.validate_count.saturating_sub(1);
                         if !interval.is_zero() {
@@ -140,48 +146,48 @@ impl Roll<'_> {
         Ok(false)
     }
 
-    async fn look(&mut self) -> Result<Step, Diagnostic> {
-        let Errands { declared, group, request } = self.errands;
-        let census = Census::take(&self.campaign.fleet, declared, !request.cloudonly).await?;
-        let assessed = census.assess(group, &self.spec, request)?;
+    async fn observe(&mut self) -> Result<Next, Diagnostic> {
+        let Operations { declared, group, request } = self.operations;
+        let inventory = Inventory::take(&self.context.fleet, declared, !request.cloudonly).await?;
+        let assessed = inventory.assess(group, &self.spec, request)?;
         self.notice_losses(&assessed).await?;
-        self.mark_nodes(&census, &assessed).await?;
-        let leftovers = census.leftovers(declared, group);
+        self.mark_nodes(&inventory, &assessed).await?;
+        let leftovers = inventory.leftovers(declared, group);
         if !leftovers.names().is_empty() {
-            let errand = self.errands.sweep(&census, &self.spec, &leftovers)?;
+            let operation = self.operations.sweep(&inventory, &self.spec, &leftovers)?;
             let ids = leftovers.ports.iter().map(|port| port.id.as_str());
-            return Ok(Step::Run(vec![(
-                errand,
+            return Ok(Next::Run(vec![(
+                operation,
                 leftovers.names().join(", ") + &ids.collect::<String>(),
             )]));
         }
         let next = self.shape.next(&assessed.iter().map(Assessed::member).collect::<Vec<_>>());
-        let at = |places: &[usize]| -> Vec<_> {
-            places.iter().filter_map(|place| assessed.get(*place)).collect()
+        let at = |indexes: &[usize]| -> Vec<_> {
+            indexes.iter().filter_map(|index| assessed.get(*index)).collect()
         };
         let going = match &next {
-            Move::Join(places) => return self.joins(&census, at(places)).await,
-            Move::Retire(places) => places.as_slice(),
+            Move::Join(indexes) => return self.joins(&inventory, at(indexes)).await,
+            Move::Retire(indexes) => indexes.as_slice(),
             _ => &[],
         };
-        let trouble = census.trouble(declared, group, &assessed, going);
+        let trouble = inventory.trouble(declared, group, &assessed, going);
         // With no cluster there is no validation, but a group that is short is not finished.
         if let Some(trouble) =
-            trouble.filter(|_| census.has_nodes || matches!(next, Move::Done | Move::Blocked))
+            trouble.filter(|_| inventory.has_nodes || matches!(next, Move::Done | Move::Blocked))
         {
-            return Ok(Step::Wait(trouble));
+            return Ok(Next::Wait(trouble));
         }
         Ok(match next {
-            Move::Blocked => Step::Wait("too few of its servers are at work for one to go".into()),
-            _ if self.passes_due > 0 && census.has_nodes => Step::Confirm,
-            Move::Create(count) => self.creates(&census, count).await?,
+            Move::Blocked => Next::Wait("too few of its servers are at work for one to go".into()),
+            _ if self.passes_due > 0 && inventory.has_nodes => Next::Confirm,
+            Move::Create(count) => self.creates(&inventory, count).await?,
             Move::Retire(_) => {
                 let task = |it: &Assessed| {
-                    Ok((self.errands.retire(&census, it)?, it.machine.server.id.clone()))
+                    Ok((self.operations.retire(&inventory, it)?, it.machine.server.id.clone()))
                 };
-                Step::Run(at(going).into_iter().map(task).collect::<Result<_, Diagnostic>>()?)
+                Next::Run(at(going).into_iter().map(task).collect::<Result<_, Diagnostic>>()?)
             }
-            Move::Join(_) | Move::Done => Step::Done,
+            Move::Join(_) | Move::Done => Next::Done,
         })
     }
 
@@ -192,19 +198,19 @@ impl Roll<'_> {
         for (name, is_new) in self.expected.iter().filter(|(name, _)| !is_here(name)) {
             if *is_new {
                 return Err(self
-                    .errands
+                    .operations
                     .group
                     .invalid(format!("has lost its new server {name}"))
                     .hint("find out what deletes servers; the next roll makes another"));
             }
             let step = format!("{}/retire-{name}", self.step);
-            self.campaign.add_step(&step).await;
-            self.campaign
-                .mark(&step, None, Standing::Skipped, "the server vanished before its turn")
+            self.context.add_step(&step).await;
+            self.context
+                .mark(&step, None, StepState::Skipped, "the server vanished before its turn")
                 .await;
             let message = format!("server {name} vanished before its turn, and was skipped");
             let hint = "the group was counted again, and filled before another server was taken";
-            self.campaign.warn(Diagnostic::warning(Code::ServerVanished, message).hint(hint));
+            self.context.warn(Diagnostic::warning(Code::ServerVanished, message).hint(hint));
         }
         let is_new = |name: &String| self.done.contains(&(OperationKind::Create, name.clone()));
         let has_failed = |it: &&Assessed| {
@@ -217,12 +223,13 @@ impl Roll<'_> {
                 reasons.join("; ")
             );
             return Err(self
-                .errands
+                .operations
                 .group
                 .invalid(problem)
                 .hint("find out why; the next roll replaces it"));
         }
-        let staying = assessed.iter().filter(|it| it.machine.server.membership() != Membership::Leaving);
+        let staying =
+            assessed.iter().filter(|it| it.machine.server.membership() != Membership::Leaving);
         let names = staying.map(|it| &it.machine.server.name);
         self.expected = names.map(|name| (name.clone(), is_new(name))).collect();
         Ok(())
@@ -230,17 +237,17 @@ impl Roll<'_> {
 
     async fn mark_nodes(
         &self,
-        census: &Census,
+        inventory: &Inventory,
         assessed: &[Assessed<'_>],
     ) -> Result<(), Diagnostic> {
-        let cluster = ClusterWriter::new(self.campaign.fleet.cluster().clone());
+        let cluster = ClusterWriter::new(self.context.fleet.cluster().clone());
         for it in assessed {
             let Machine { server, group, node: Some(node), .. } = it.machine else { continue };
             let origin = Origin {
                 format: 1,
-                cluster: self.errands.declared.cluster.clone(),
+                cluster: self.operations.declared.cluster.clone(),
                 group: group.clone(),
-                project: census.project.clone(),
+                project: inventory.project.clone(),
                 id: server.id.clone(),
             };
             if node.origin.as_ref() != Some(&origin) || node.is_tainted != it.is_stale() {
@@ -262,60 +269,64 @@ impl Roll<'_> {
         Ok(())
     }
 
-    async fn creates(&self, census: &Census, count: usize) -> Result<Step, Diagnostic> {
-        let (fleet, Errands { group, request, .. }) = (&self.campaign.fleet, self.errands);
+    async fn creates(&self, inventory: &Inventory, count: usize) -> Result<Next, Diagnostic> {
+        let (fleet, Operations { group, request, .. }) = (&self.context.fleet, self.operations);
         let mut tasks = Vec::new();
         for _ in 0..count {
             let suffix = random_text(SUFFIX_LENGTH)?;
-            let mut particulars = Particulars {
+            let mut params = InstanceParams {
                 name: group.prefix.clone() + &suffix,
-                invitation: None,
+                join_token: None,
                 host_key: None,
             };
-            particulars.invitation = Some(match self.spec.takes_token {
-                true => Invitation::new(fleet, &suffix, request).await?,
-                false => Invitation::sample('a'),
+            params.join_token = Some(match self.spec.takes_token {
+                true => JoinToken::new(fleet, &suffix, request).await?,
+                false => JoinToken::sample('a'),
             });
             if group.supplies_host_key {
-                particulars.host_key = Some(KeyPair::generate(fleet).await?);
+                params.host_key = Some(KeyPair::generate(fleet).await?);
             }
             tasks.push((
-                self.errands.create(fleet, census, &self.spec, &particulars).await?,
-                particulars.name,
+                self.operations.create(fleet, inventory, &self.spec, &params).await?,
+                params.name,
             ));
         }
-        Ok(Step::Run(tasks))
+        Ok(Next::Run(tasks))
     }
 
     async fn joins(
         &self,
-        census: &Census,
+        inventory: &Inventory,
         newcomers: Vec<&Assessed<'_>>,
-    ) -> Result<Step, Diagnostic> {
-        let (fleet, Errands { group, request, .. }) = (&self.campaign.fleet, self.errands);
+    ) -> Result<Next, Diagnostic> {
+        let (fleet, Operations { group, request, .. }) = (&self.context.fleet, self.operations);
         let mut tasks = Vec::new();
         for Assessed { machine, .. } in newcomers {
             let server = &machine.server;
-            match server.status { InstanceStatus::Active => {} InstanceStatus::Building => return Ok(Step::Wait(format!("{server} is still being built"))),
+            match server.status {
+                InstanceStatus::Active => {}
+                InstanceStatus::Building => {
+                    return Ok(Next::Wait(format!("{server} is still being built")));
+                }
                 _ => {
                     let problem = format!("has the new {server}, which is {}", server.condition());
                     return Err(group.invalid(problem).hint(advice(&server.name)));
                 }
             }
-            let invitation = match group.suffix_of(&server.name).filter(|_| group.joins_by_ssh) {
-                Some(id) => Some(Invitation::new(fleet, id, request).await?),
+            let join_token = match group.suffix_of(&server.name).filter(|_| group.joins_by_ssh) {
+                Some(id) => Some(JoinToken::new(fleet, id, request).await?),
                 None => None,
             };
             tasks.push((
-                self.errands.join(census, &self.spec, machine, invitation)?,
+                self.operations.join(inventory, &self.spec, machine, join_token)?,
                 server.id.clone(),
             ));
         }
-        Ok(Step::Run(tasks))
+        Ok(Next::Run(tasks))
     }
 
     fn after_failed_create(&self) -> &'static str {
-        match self.errands.group.server_group {
+        match self.operations.group.server_group {
             None => "; once the cause is mended, the next roll clears it away and makes another",
             Some(_) => {
                 "; once the cause is mended, the next roll clears it away and makes another (under anti-affinity, each server of a surge needs a spare hypervisor)"
@@ -324,38 +335,39 @@ impl Roll<'_> {
     }
 
     /// Side by side. Says whether all came to their ends.
-    async fn run_all(&mut self, tasks: Vec<Task>) -> Result<bool, Failure> {
+    async fn run_all(&mut self, tasks: Vec<DueOperation>) -> Result<bool, Failure> {
         let mut keys = Vec::new();
-        for (errand, key) in &tasks {
-            if self.done.contains(&(errand.kind, key.clone())) {
-                let files = self.args.texts(errand.kind.name()).join(", ");
+        for (operation, key) in &tasks {
+            if self.done.contains(&(operation.kind, key.clone())) {
+                let files = self.args.texts(operation.kind.name()).join(", ");
                 return Err(Failure::new(format!(
                     "{files} has succeeded for {key}, and is due again; compare it with the shipped file"
                 )));
             }
-            keys.push((errand.kind, errand.subject.clone(), key.clone()));
+            keys.push((operation.kind, operation.subject.clone(), key.clone()));
         }
-        let outcomes = self.campaign.fleet.each(tasks, |_, (errand, _)| {
-            let (step, sls) = (errand.step(self.campaign, self.step), self.args.texts(errand.kind.name()));
-            let position = self.args.position(errand.kind.name()).clone();
-            let running = errand.run(self.campaign.clone(), step, sls, position);
-            async move { running.await.map_err(Setback::from) }
+        let outcomes = self.context.fleet.each(tasks, |_, (operation, _)| {
+            let (step, sls) =
+                (operation.step(self.context, self.step), self.args.texts(operation.kind.name()));
+            let position = self.args.position(operation.kind.name()).clone();
+            let running = operation.run(self.context.clone(), step, sls, position);
+            async move { running.await.map_err(HostError::from) }
         });
         let (mut failures, mut are_whole) = (Vec::new(), true);
         for ((kind, name, key), outcome) in keys.into_iter().zip(outcomes.await) {
             match outcome {
                 Ok(true) => drop(self.done.insert((kind, key))),
                 Ok(false) => are_whole = false,
-                Err(setback) if kind == OperationKind::Create => {
-                    failures.push(setback.describe() + self.after_failed_create())
+                Err(error) if kind == OperationKind::Create => {
+                    failures.push(error.describe() + self.after_failed_create())
                 }
-                Err(setback) => failures.push(setback.describe()),
+                Err(error) => failures.push(error.describe()),
             }
             match kind {
                 OperationKind::Create => drop(self.expected.insert(name, true)),
                 OperationKind::Retire => {
                     self.expected.remove(&name);
-                    self.campaign.remove_host(&name);
+                    self.context.remove_host(&name);
                 }
                 _ => {}
             }

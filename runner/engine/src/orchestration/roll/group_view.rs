@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::RollRequest;
 use super::assessment::Assessed;
-use super::census::{Census, Machine};
+use super::census::{Inventory, Machine};
 use super::declared::{Declared, Group};
 use super::openstack::Mark;
 
@@ -74,7 +74,7 @@ pub struct ServerView {
 pub(super) fn view(
     group: &Group,
     assessed: &[Assessed],
-    census: &Census,
+    inventory: &Inventory,
     declared: &Declared,
     request: &RollRequest,
 ) -> Result<GroupView, Diagnostic> {
@@ -94,7 +94,7 @@ pub(super) fn view(
     };
     let servers: Vec<_> = assessed.iter().map(server).collect();
     let (count, size) = (servers.len(), group.size);
-    let leftovers = census.leftovers(declared, group).names();
+    let leftovers = inventory.leftovers(declared, group).names();
     let is_tainted =
         |it: &Assessed| !it.is_stale() && it.machine.node.as_ref().is_some_and(|it| it.is_tainted);
     let remarks = [
@@ -125,9 +125,8 @@ pub(super) fn view(
         min: size.saturating_sub(shape.pace.unavailable),
         target: size,
         max: size + shape.pace.surge,
-        nodes: census.has_nodes.then(|| servers.iter().filter(|it| it.node.is_some()).count()),
+        nodes: inventory.has_nodes.then(|| servers.iter().filter(|it| it.node.is_some()).count()),
         servers,
         remarks,
     })
 }
-

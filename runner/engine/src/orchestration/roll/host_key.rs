@@ -48,7 +48,11 @@ pub(super) async fn host_key(
 }
 
 /// Makes this the only key that ssh accepts. It takes the first value of each option.
-pub(super) fn pin(entry: &mut RosterEntry, server: &Instance, key: &str) -> std::io::Result<NamedTempFile> {
+pub(super) fn pin(
+    entry: &mut RosterEntry,
+    server: &Instance,
+    key: &str,
+) -> std::io::Result<NamedTempFile> {
     let alias: String = server.id.chars().filter(char::is_ascii_alphanumeric).collect();
     let mut file = NamedTempFile::with_prefix("saltern-host-key-")?;
     writeln!(file, "{alias} {key}")?;

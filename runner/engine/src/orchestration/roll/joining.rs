@@ -10,8 +10,8 @@ use sha2::{Digest, Sha256};
 
 use super::RollRequest;
 use super::declared::SUFFIX_LENGTH;
-use super::nodes::unreadable;
 use super::wait::span;
+use super::wait::unreadable;
 use crate::Fleet;
 use crate::project::load_yaml;
 
@@ -20,7 +20,7 @@ const SECRET_LENGTH: usize = 16;
 /// Bounds on a token's life. The lower leaves room for clocks that differ.
 const LIFE: [Duration; 2] = [Duration::from_secs(600), Duration::from_secs(86400)];
 
-pub(super) struct Invitation {
+pub(super) struct JoinToken {
     /// The random end of the server's name, so that its token can be found again.
     id: String,
     secret: String,
@@ -85,7 +85,7 @@ impl Discovery {
     }
 }
 
-impl Invitation {
+impl JoinToken {
     pub fn sample(letter: char) -> Self {
         let text = |length| letter.to_string().repeat(length);
         Self {
@@ -121,16 +121,16 @@ impl Invitation {
             .ok()
         });
         let life = span(request.boot_timeout + request.validation_timeout).clamp(LIFE[0], LIFE[1]);
-        let invitation = Self {
+        let join_token = Self {
             id: id.into(),
             secret: stored.map_or_else(|| random_text(SECRET_LENGTH), Ok)?,
             expires: Timestamp::now().checked_add(life).unwrap_or_default(),
             certificate_key: hex::encode(random_bytes()?),
             discovery: Discovery::read(fleet).await?,
         };
-        fleet.project.secrets.add(&invitation.secret);
-        fleet.project.secrets.add(&invitation.certificate_key);
-        Ok(invitation)
+        fleet.project.secrets.add(&join_token.secret);
+        fleet.project.secrets.add(&join_token.certificate_key);
+        Ok(join_token)
     }
 
     pub fn for_user_data(&self) -> Value {

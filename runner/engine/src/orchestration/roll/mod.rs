@@ -30,8 +30,8 @@ mod verbs;
 mod wait;
 
 pub use adopt::{Adoption, adopt};
-pub use preview::{Preview, preview};
 pub use group_view::{GroupStatus, GroupView, ServerView};
+pub use preview::{Preview, preview};
 pub use procedure::RollProcedure;
 pub use request::RollRequest;
 
@@ -39,4 +39,3 @@ pub use start::roll;
 
 /// The key of the pillar under which the playbook is told what to do.
 const ROLLING: &str = "rolling";
-

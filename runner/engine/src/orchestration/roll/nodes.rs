@@ -1,8 +1,9 @@
 //! The Nodes of a roll: which server each is, and the marks that a roll puts on them.
 
-use saltern_model::{Code, Diagnostic};
 use super::openstack::Instance;
-use saltern_transport::kube::{ApiError, ApiErrorKind, ClusterReader, Resource, Selector};
+use super::wait::unreadable;
+use saltern_model::Diagnostic;
+use saltern_transport::kube::{ClusterReader, Resource, Selector};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
@@ -28,16 +29,6 @@ pub(super) struct Origin {
     pub group: String,
     pub project: String,
     pub id: String,
-}
-
-pub(super) fn unreadable(error: ApiError) -> Diagnostic {
-    let code = if error.kind == ApiErrorKind::Invalid {
-        Code::NoCluster
-    } else {
-        Code::ClusterUnreachable
-    };
-    Diagnostic::error(code, error.message)
-        .hint("a roll drains and validates through the API; --cloudonly does neither")
 }
 
 fn first_label(name: &str) -> &str {

@@ -70,7 +70,18 @@ pub(super) struct Instance {
 
 impl From<Server> for Instance {
     fn from(server: Server) -> Self {
-        let Server { id, name, status, is_deleting, is_locked, created, image, flavor, addresses, .. } = server.clone();
+        let Server {
+            id,
+            name,
+            status,
+            is_deleting,
+            is_locked,
+            created,
+            image,
+            flavor,
+            addresses,
+            ..
+        } = server.clone();
         let status = match status.as_str() {
             "BUILD" => InstanceStatus::Building,
             "ACTIVE" => InstanceStatus::Active,
@@ -106,9 +117,21 @@ impl Instance {
         self.server.note(mark.key())
     }
 
-    pub async fn set_mark(&self, fleet: &Fleet, cloud: &Cloud, mark: Mark, value: &str) -> Result<(), CloudError> {
+    pub async fn set_mark(
+        &self,
+        fleet: &Fleet,
+        cloud: &Cloud,
+        mark: Mark,
+        value: &str,
+    ) -> Result<(), CloudError> {
         let writer = Writer::new(Reader::new(None, fleet.cluster().clone()));
-        cloud.set_metadata(&writer, &self.server, &BTreeMap::from([(mark.key().into(), value.into())])).await
+        cloud
+            .set_metadata(
+                &writer,
+                &self.server,
+                &BTreeMap::from([(mark.key().into(), value.into())]),
+            )
+            .await
     }
 
     pub fn is_marked(&self, membership: Membership) -> bool {

@@ -3,20 +3,20 @@
 use std::sync::Arc;
 
 use super::group_view::{GroupStatus, GroupView, view};
-use saltern_cluster::roll::{Move, Role, Membership, Usage, peak_demand};
+use super::openstack::{Cloud, InstanceStatus};
+use saltern_cluster::roll::{Membership, Role, Usage, peak_demand};
 use saltern_model::{Code, Diagnostic, Severity, did_you_mean, list_briefly};
-use super::openstack::{Cloud, Mark, InstanceStatus};
 use serde::Serialize;
 
-use super::super::{Access, Procedure, look_around};
+use super::super::{LockOptions, Procedure, scan_journals};
 use super::assessment::Assessed;
-use super::census::{Census, Machine};
+use super::census::{Inventory, Machine};
 use super::declared::{Declared, Group, invalid};
-use super::errand::Errands;
-use super::joining::{Discovery, Invitation};
-use super::spec::{Particulars, Spec, user_data};
+use super::errand::Operations;
+use super::joining::{Discovery, JoinToken};
+use super::spec::{InstanceParams, Spec, user_data};
 use super::{RollProcedure, RollRequest, start};
-use crate::journal::{Run, Survey};
+use crate::journal::{JournalScan, Run};
 use crate::{Applied, Fleet, Report};
 
 #[derive(Serialize)]
@@ -37,7 +37,7 @@ pub async fn preview(fleet: &Arc<Fleet>, request: RollRequest) -> Preview {
     let (groups, unfinished, obstacles) = Default::default();
     let mut preview =
         Preview { report: Report::starting(fleet), groups, unfinished, obstacles, request };
-    let looking = fleet.stop().run_until_cancelled(preview.look(fleet)).await;
+    let looking = fleet.stop().run_until_cancelled(preview.observe(fleet)).await;
     let interrupted =
         || Diagnostic::error(Code::CloudUnreachable, crate::fleet::INTERRUPTED).into();
     let errors = looking.unwrap_or_else(|| Err(interrupted())).err().unwrap_or_default();
@@ -65,34 +65,39 @@ impl Preview {
         self
     }
 
-    async fn look(&mut self, fleet: &Arc<Fleet>) -> Result<(), Vec<Diagnostic>> {
+    async fn observe(&mut self, fleet: &Arc<Fleet>) -> Result<(), Vec<Diagnostic>> {
         let declared = Declared::read(fleet).await?;
         let chosen = declared.chosen(&self.request)?;
         chosen.iter().try_for_each(|group| group.shape(&self.request).map(drop))?;
         self.request.groups = chosen.iter().map(|group| group.name.clone()).collect();
         self.request.cloudonly |= declared.groups.iter().all(|group| group.role == Role::Bastion);
-        let census = Census::take(fleet, &declared, !self.request.cloudonly).await?;
+        let inventory = Inventory::take(fleet, &declared, !self.request.cloudonly).await?;
         let earlier = self.heed_unfinished(fleet).await?;
-        self.refuse_unknown_names(&census, earlier.as_ref())?;
+        self.refuse_unknown_names(&inventory, earlier.as_ref())?;
         let (cloud, mut due) = (declared.cloud()?, Vec::new());
         for group in chosen {
             let spec = Spec::resolve(fleet, &cloud, group).await?;
-            let assessed = census.assess(group, &spec, &self.request)?;
-            let view = view(group, &assessed, &census, &declared, &self.request)?;
-            due.extend((view.status != GroupStatus::Ready).then_some(Due { group, spec, assessed }));
+            let assessed = inventory.assess(group, &spec, &self.request)?;
+            let view = view(group, &assessed, &inventory, &declared, &self.request)?;
+            due.extend((view.status != GroupStatus::Ready).then_some(Due {
+                group,
+                spec,
+                assessed,
+            }));
             self.groups.push(view);
         }
-        self.report.note(None, undeclared(&declared, &census));
+        self.report.note(None, undeclared(&declared, &inventory));
         if due.is_empty() {
             return Ok(());
         }
         let entered = start::enter(fleet, &declared, &self.request)?;
-        let discovery = if census.has_nodes { Discovery::read(fleet).await? } else { None };
+        let discovery = if inventory.has_nodes { Discovery::read(fleet).await? } else { None };
         for due in &due {
-            let errands = Errands { declared: &declared, group: due.group, request: &self.request };
-            errands.rehearse(&entered, &due.spec, &mut Default::default()).await?;
+            let operations =
+                Operations { declared: &declared, group: due.group, request: &self.request };
+            operations.render_offline(&entered, &due.spec, &mut Default::default()).await?;
             self.obstacles.extend(due.refusal(&cloud).await?);
-            self.obstacles.extend(due.obstacle(fleet, &census, &self.request, &discovery).await);
+            self.obstacles.extend(due.obstacle(fleet, &inventory, &self.request, &discovery).await);
         }
         self.obstacles.extend(self.shortage(&declared, &due).await?);
         Ok(())
@@ -103,8 +108,9 @@ impl Preview {
         &mut self,
         fleet: &Arc<Fleet>,
     ) -> Result<Option<RollRequest>, Diagnostic> {
-        let has_cluster = self.access(Access::default()).names_cluster(fleet).unwrap_or(true);
-        let runs = look_around(fleet, &mut Survey::default(), &[], has_cluster).await?;
+        let has_cluster =
+            self.lock_options(LockOptions::default()).names_cluster(fleet).unwrap_or(true);
+        let runs = scan_journals(fleet, &mut JournalScan::default(), &[], has_cluster).await?;
         let is_open = |run: &Run| !run.is_finished() && RollProcedure.claims(&run.plan);
         let Some(run) = runs.into_iter().rfind(is_open) else { return Ok(None) };
         self.unfinished = Some(run.id);
@@ -115,17 +121,20 @@ impl Preview {
         Ok(earlier)
     }
 
-    pub(super) fn access(&self, access: Access) -> Access {
-        Access { no_cluster: access.no_cluster || self.request.cloudonly, ..access }
+    pub(super) fn lock_options(&self, lock_options: LockOptions) -> LockOptions {
+        LockOptions {
+            no_cluster: lock_options.no_cluster || self.request.cloudonly,
+            ..lock_options
+        }
     }
 
     /// A server that the unfinished roll was to replace may be gone already.
     fn refuse_unknown_names(
         &self,
-        census: &Census,
+        inventory: &Inventory,
         earlier: Option<&RollRequest>,
     ) -> Result<(), Diagnostic> {
-        let chosen = census.machines.iter().filter(|it| self.request.groups.contains(&it.group));
+        let chosen = inventory.machines.iter().filter(|it| self.request.groups.contains(&it.group));
         let known: Vec<_> = chosen.flat_map(|it| [&it.server.name, &it.server.id]).collect();
         let is_known = |name: &&String| {
             known.contains(name) || earlier.is_some_and(|it| it.replace.contains(name))
@@ -209,17 +218,15 @@ impl Due<'_> {
     async fn obstacle(
         &self,
         fleet: &Arc<Fleet>,
-        census: &Census,
+        inventory: &Inventory,
         request: &RollRequest,
         discovery: &Option<Discovery>,
     ) -> Option<Diagnostic> {
         let Self { group, spec, .. } = self;
-        if !census.has_nodes {
+        if !inventory.has_nodes {
             let need = match () {
                 () if group.has_etcd => "has etcd's members",
-                () if group.joins_by_ssh || spec.takes_token => {
-                    "needs a token for each new server"
-                }
+                () if group.joins_by_ssh || spec.takes_token => "needs a token for each new server",
                 () => return None,
             };
             return Some(
@@ -237,8 +244,8 @@ impl Due<'_> {
                     .hint("run `kubeadm init phase bootstrap-token` on a control-plane host"),
             );
         }
-        let invitation = Some(Invitation::sample('a').with(discovery.clone()));
-        let sample = Particulars { invitation, ..Particulars::sample(group, 'a', 'a') };
+        let join_token = Some(JoinToken::sample('a').with(discovery.clone()));
+        let sample = InstanceParams { join_token, ..InstanceParams::sample(group, 'a', 'a') };
         if let Err(error) = user_data(fleet, group, &sample).await {
             return Some(
                 error.hint("`join.endpoint` and `join.ca_hash` need kube-public/cluster-info"),
@@ -247,7 +254,7 @@ impl Due<'_> {
         let going = self.going();
         let api = fleet.cluster().server().await.unwrap_or_default();
         let ways = [Some(api.as_str()), discovery.as_ref().map(Discovery::endpoint)];
-        self.unplaced(census, request, &going).or_else(|| {
+        self.unplaced(inventory, request, &going).or_else(|| {
             let machine = going.iter().find(|machine| is_the_way_in(fleet, machine, &ways))?;
             Some(invalid(format!("the API is reached through {}, which this roll would delete", machine.server))
                 .hint("reach it through a load balancer, in the kubeconfig and in kubeadm's controlPlaneEndpoint"))
@@ -257,13 +264,14 @@ impl Due<'_> {
     /// A server whose Node was not found would be deleted without a drain.
     fn unplaced(
         &self,
-        census: &Census,
+        inventory: &Inventory,
         request: &RollRequest,
         going: &[&Machine],
     ) -> Option<Diagnostic> {
-        let knows_none = census.machines.iter().all(|machine| machine.node.is_none());
+        let knows_none = inventory.machines.iter().all(|machine| machine.node.is_none());
         let is_unplaced = |it: &&&Machine| {
-            let should_have_one = it.server.membership() == Membership::Member && it.server.status == InstanceStatus::Active;
+            let should_have_one = it.server.membership() == Membership::Member
+                && it.server.status == InstanceStatus::Active;
             should_have_one
                 && it.node.is_none()
                 && (knows_none || it.is_adopted())
@@ -293,8 +301,9 @@ fn is_the_way_in(fleet: &Fleet, machine: &Machine, ways: &[Option<&str>]) -> boo
         .any(|host| own.iter().any(|its| its == host))
 }
 
-fn undeclared(declared: &Declared, census: &Census) -> Vec<Diagnostic> {
-    let strays = census.machines.iter().filter(|machine| declared.group(&machine.group).is_err());
+fn undeclared(declared: &Declared, inventory: &Inventory) -> Vec<Diagnostic> {
+    let strays =
+        inventory.machines.iter().filter(|machine| declared.group(&machine.group).is_err());
     let warn = |machine: &Machine| {
         let message = format!(
             "the pillar no longer declares the group `{}`, whose servers are left alone",

@@ -10,9 +10,9 @@ use super::declared::Declared;
 use super::request::PLAN_KEY;
 use super::{RollRequest, rehearsal, start, verbs};
 use crate::journal::Plan;
-use crate::orchestration::{Campaign, OfflineCheck, Policy, Procedure, RestartPolicy};
-use crate::run::Ending;
-use crate::{Fleet, Resumption, Settings};
+use crate::orchestration::{OfflineCheck, Policy, Procedure, RestartPolicy, RunContext};
+use crate::run::StateResult;
+use crate::{Fleet, ResumeOptions, Settings};
 
 pub struct RollProcedure;
 
@@ -42,7 +42,7 @@ impl Procedure for RollProcedure {
         &self,
         fleet: &Arc<Fleet>,
         plan: &mut Plan,
-        options: &Resumption,
+        options: &ResumeOptions,
     ) -> Result<Arc<Fleet>, Vec<Diagnostic>> {
         options.refuse_values()?;
         Ok(start::enter(fleet, &Declared::read(fleet).await?, &RollRequest::of(plan)?)?)
@@ -50,12 +50,12 @@ impl Procedure for RollProcedure {
 
     async fn step(
         &self,
-        campaign: &Arc<Campaign>,
+        context: &Arc<RunContext>,
         name: &str,
         function: &str,
         args: &Args,
-    ) -> Ending {
-        verbs::run(campaign, name, function, args).await.unwrap_or_else(Ending::from)
+    ) -> StateResult {
+        verbs::run(context, name, function, args).await.unwrap_or_else(StateResult::from)
     }
 
     async fn check_offline(

@@ -1,19 +1,18 @@
 //! What a group's servers are to be made from, with its names looked up and its user data rendered.
 
-
 use std::sync::Arc;
 
-use saltern_cluster::roll::{Fingerprint, Usage, Membership};
-use saltern_model::{Diagnostic, Map, Template, Templates, Value};
 use super::openstack::{Cloud, CloudError, Flavor, Mark, membership_mark};
+use saltern_cluster::roll::{Fingerprint, Membership, Usage};
+use saltern_model::{Diagnostic, Map, Template, Templates, Value};
 use saltern_playbook::HostTemplates;
 use tokio::task::block_in_place;
 
 use super::declared::{Group, SUFFIX_LENGTH};
-use super::joining::Invitation;
 use super::host_key::KeyPair;
+use super::joining::JoinToken;
 use crate::Fleet;
-use crate::fleet::{Setback, Stage};
+use crate::fleet::{HostError, Tree};
 
 #[derive(Default)]
 pub(super) struct Spec {
@@ -26,31 +25,29 @@ pub(super) struct Spec {
 }
 
 /// What differs from server to server, and so is no part of the fingerprint.
-pub(super) struct Particulars {
+pub(super) struct InstanceParams {
     pub name: String,
-    pub invitation: Option<Invitation>,
+    pub join_token: Option<JoinToken>,
     pub host_key: Option<KeyPair>,
 }
 
-impl Particulars {
+impl InstanceParams {
     /// Made-up values. Other letters show whether a template uses them. Those of `a` go into the
     /// fingerprint, so a change to them would make every server stale.
     pub fn sample(group: &Group, token: char, key: char) -> Self {
         Self {
             name: group.prefix.clone() + &"x".repeat(SUFFIX_LENGTH),
-            invitation: Some(Invitation::sample(token)),
+            join_token: Some(JoinToken::sample(token)),
             host_key: group.supplies_host_key.then(|| KeyPair::sample(key)),
         }
     }
 }
 
-
-
 impl Spec {
     /// With no name looked up, and no fingerprint.
     pub async fn as_written(fleet: &Arc<Fleet>, group: &Group) -> Result<Self, Diagnostic> {
         let sample = async |token, key| {
-            user_data(fleet, group, &Particulars::sample(group, token, key)).await
+            user_data(fleet, group, &InstanceParams::sample(group, token, key)).await
         };
         let text = sample('a', 'a').await?;
         if text != sample('a', 'a').await? {
@@ -85,7 +82,7 @@ impl Spec {
                 ..error
             }
         };
-        
+
         let image = cloud.image_id(&group.image).await.map_err(unknown)?;
         let flavor = cloud.flavor(&group.flavor).await.map_err(unknown)?;
         let mut networks = Vec::new();
@@ -93,7 +90,12 @@ impl Spec {
             networks.push(cloud.network_id(key).await.map_err(unknown)?);
         }
         let security_groups = cloud.security_group_ids(&group.security_groups).await;
-        let written = [("server_group", &group.server_group), ("key_name", &group.key_name), ("availability_zone", &group.availability_zone)].map(|(key, name)| (key, name.clone().unwrap_or_default()));
+        let written = [
+            ("server_group", &group.server_group),
+            ("key_name", &group.key_name),
+            ("availability_zone", &group.availability_zone),
+        ]
+        .map(|(key, name)| (key, name.clone().unwrap_or_default()));
         let metadata = group.metadata.iter().map(|(key, it)| format!("{key}\0{it}\0"));
         let fingerprint = Fingerprint::of(written.into_iter().chain([
             ("image", image.clone()),
@@ -102,7 +104,7 @@ impl Spec {
             ("security_groups", security_groups.map_err(unknown)?.join(" ")),
             ("config_drive", if group.config_drive { "yes" } else { "" }.into()),
             ("metadata", metadata.collect()),
-            ("user_data", user_data(fleet, group, &Particulars::sample(group, 'a', 'a')).await?),
+            ("user_data", user_data(fleet, group, &InstanceParams::sample(group, 'a', 'a')).await?),
         ]));
         Ok(Self { image, flavor, networks, fingerprint, takes_token })
     }
@@ -112,14 +114,14 @@ impl Spec {
     }
 
     /// All that a new server is given.
-    pub fn metadata(&self, group: &Group, mark: &str, particulars: &Particulars) -> Value {
+    pub fn metadata(&self, group: &Group, mark: &str, params: &InstanceParams) -> Value {
         let ours = [
             (Mark::Group.key(), group.name.clone()),
             (Mark::Spec.key(), self.fingerprint.to_string()),
             (Mark::Membership.key(), membership_mark(Membership::Joining).into()),
             (Mark::Roll.key(), mark.into()),
         ];
-        let key = particulars.host_key.as_ref().map(|pair| (Mark::HostKey.key(), pair.public.clone()));
+        let key = params.host_key.as_ref().map(|pair| (Mark::HostKey.key(), pair.public.clone()));
         let ours = ours.into_iter().chain(key).map(|(key, value)| (key.to_owned(), value));
         Value::map(group.metadata.clone().into_iter().chain(ours))
     }
@@ -129,26 +131,24 @@ pub(super) fn usage(flavor: &Flavor, ports: usize) -> Usage {
     [1, flavor.cores, flavor.ram, ports as u64].map(|amount| amount.min(u32::MAX.into()) as i64)
 }
 
-
-
 /// A `salt://` file is a template. Any other text is taken as it is.
 pub(super) async fn user_data(
     fleet: &Arc<Fleet>,
     group: &Group,
-    particulars: &Particulars,
+    params: &InstanceParams,
 ) -> Result<String, Diagnostic> {
     let written = group.user_data.as_str();
     let Some(path) = written.strip_prefix("salt://") else { return Ok(written.into()) };
-    let view = fleet.runner.view(fleet, Stage::States).await;
-    let (host, _) = view.map_err(|setback: Setback| group.invalid(setback.describe()))?;
+    let view = fleet.runner.view(fleet, Tree::States).await;
+    let (host, _) = view.map_err(|error: HostError| group.invalid(error.describe()))?;
     let renderer = fleet.project.states.renderer().clone();
     let templates = HostTemplates { renderer, host, sls: String::new() };
-    let Particulars { name, invitation, host_key } = particulars;
+    let InstanceParams { name, join_token, host_key } = params;
     let server =
         Value::map([("name", name.as_str()), ("group", &group.name), ("role", group.role.name())]);
     let known = [
         ("server", Some(server)),
-        ("join", invitation.as_ref().map(Invitation::for_user_data)),
+        ("join", join_token.as_ref().map(JoinToken::for_user_data)),
         ("host_key", host_key.as_ref().map(KeyPair::to_value)),
     ];
     let context: Map = known.into_iter().filter_map(|(key, it)| Some((key.into(), it?))).collect();

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use super::request::PLAN_KEY;
 use saltern_model::{Diagnostic, Value};
 
-use super::super::{Access, Course, Launch, Orchestrated, Outline, Procedures, new_plan};
+use super::super::{
+    ExecutionPlan, Launch, LockOptions, Orchestrated, Procedures, RunOptions, new_plan,
+};
 use super::declared::Declared;
 use super::{Preview, ROLLING, RollRequest};
-use crate::journal::{Plan, Survey};
+use crate::journal::{JournalScan, Plan};
 use crate::{Fleet, Verdict};
 
 /// It takes the place of a roll that has not finished, and goes on from what that one left.
@@ -17,9 +19,10 @@ pub async fn roll(
     fleet: &Arc<Fleet>,
     procedures: Procedures,
     preview: Preview,
-    access: Access,
+    lock_options: LockOptions,
 ) -> Orchestrated {
-    let course = Course { access: preview.access(access), ..Course::default() };
+    let run_options =
+        RunOptions { lock_options: preview.lock_options(lock_options), ..RunOptions::default() };
     let is_idle = !preview.has_work() && preview.unfinished.is_none();
     let Preview { mut report, obstacles, request, .. } = preview;
     report.note(None, obstacles);
@@ -38,12 +41,12 @@ pub async fn roll(
     };
     let procedure = [(PLAN_KEY.into(), serde_json::json!(request))].into_iter().collect();
     let plan = Plan { sls: vec!["roll".into()], target: None, procedure, ..new_plan(fleet) };
-    let edit = |outline: &mut Outline, _: &mut _| {
-        outline.uses_cluster = true;
+    let edit = |execution: &mut ExecutionPlan, _: &mut _| {
+        execution.uses_cluster = true;
         ControlFlow::Continue(())
     };
-    match Launch::prepare(fleet, procedures, plan, course, report, edit).await {
-        Ok(launch) => launch.start(fleet, Survey::default()).await,
+    match Launch::prepare(fleet, procedures, plan, run_options, report, edit).await {
+        Ok(launch) => launch.start(fleet, JournalScan::default()).await,
         Err(refused) => refused,
     }
 }
@@ -58,5 +61,5 @@ pub(super) fn enter(
     let mut rolling = declared.to_map();
     rolling.insert("groups".into(), Value::list(groups));
     rolling.insert("options".into(), serde_json::json!(request).into());
-    Ok(fleet.fork(&Value::map([(ROLLING, rolling)])))
+    Ok(fleet.with_pillar(&Value::map([(ROLLING, rolling)])))
 }

@@ -3,19 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::openstack::{InstanceStatus, Instance};
+use super::openstack::{Instance, InstanceStatus};
 use saltern_contract::{Args, Failure, Kind, Module, Scope, Signature, StateSpec};
 use saltern_model::{Code, Diagnostic};
 
-use super::super::Campaign;
-use super::super::declaration::Conducted;
+use super::super::RunContext;
+use super::super::declaration::RunByOrchestrator;
 use super::declared::Declared;
 use super::nodes::Node;
-use super::wait::{Wait, failure, pause};
+use super::wait::{Wait, advice, failure, pause};
 use super::{ROLLING, RollRequest, group, ssh};
 use crate::Fleet;
 use crate::fleet::RUNNER;
-use crate::run::Ending;
+use crate::run::StateResult;
 
 pub(crate) fn module() -> Module {
     let files = || Kind::list_of(Kind::Text);
@@ -55,38 +55,30 @@ fn spec(signature: Signature) -> StateSpec {
                 .hint("run `saltern roll`")
                 .into());
         }
-        Ok(Box::new(Conducted))
+        Ok(Box::new(RunByOrchestrator))
     });
     StateSpec { is_step: true, ..spec.scope(Scope::Nothing) }
 }
 
 /// Does the work of one state of the module.
 pub(super) async fn run(
-    campaign: &Arc<Campaign>,
+    context: &Arc<RunContext>,
     step: &str,
     function: &str,
     args: &Args,
-) -> Result<Ending, Failure> {
-    let (fleet, request) = (&campaign.fleet, &RollRequest::of(campaign.plan()).map_err(failure)?);
+) -> Result<StateResult, Failure> {
+    let (fleet, request) = (&context.fleet, &RollRequest::of(context.plan()).map_err(failure)?);
     let declared = Declared::read(fleet).await.map_err(|errors| {
         Failure::new(errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))
     })?;
     let seconds = |key| args.seconds(key).unwrap_or_default();
     let comment = match function {
-        "roll.group" => return group::run(campaign, step, &declared, request, args).await,
-        "roll.host" => ssh::admit(campaign, &declared, args).await?,
+        "roll.group" => return group::run(context, step, &declared, request, args).await,
+        "roll.host" => ssh::admit(context, &declared, args).await?,
         "roll.ready" => ready(fleet, &declared, args, seconds("timeout")).await?,
         _ => pause(fleet, seconds("seconds")).await.map(|()| "the time has passed".into())?,
     };
-    Ok(Ending::unchanged(comment))
-}
-
-/// What an admin can do about a new server that does not come up.
-pub(super) fn advice(name: &str) -> String {
-    format!(
-        "read `openstack console log show {name}`; a roll goes on with this server once it is \
-         mended, and makes another if the group's spec changes or with --replace {name}"
-    )
+    Ok(StateResult::unchanged(comment))
 }
 
 async fn ready(
@@ -96,7 +88,7 @@ async fn ready(
     timeout: Duration,
 ) -> Result<String, Failure> {
     let (name, cloud) = (args.name(), declared.cloud().map_err(failure)?);
-    let look = async || {
+    let observe = async || {
         let server = Instance::get(&cloud, args.required_text("server_id")).await?;
         let Some(server) = server.filter(|server| server.status != InstanceStatus::Failed) else {
             let message = format!("server {name} has failed or is gone");
@@ -118,7 +110,7 @@ async fn ready(
     };
     let mut wait = Wait::new(fleet, format!("server {name} to be Ready"), timeout, advice(name));
     loop {
-        match look().await {
+        match observe().await {
             Ok(Ok(comment)) => return Ok(comment),
             Ok(Err(seen)) => wait.not_yet(seen).await?,
             Err(error) => wait.despite(error).await?,

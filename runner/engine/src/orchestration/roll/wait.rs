@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use saltern_contract::Failure;
-use saltern_model::Diagnostic;
+use saltern_model::{Code, Diagnostic};
 use saltern_transport::Deadline;
+use saltern_transport::kube::{ApiError, ApiErrorKind};
 use tokio::time::sleep;
 
 use crate::fleet::{INTERRUPTED, RUNNER};
@@ -64,4 +65,22 @@ impl<'a> Wait<'a> {
     pub async fn despite(&mut self, error: Diagnostic) -> Result<(), Failure> {
         if error.is_outage() { self.not_yet(error.message).await } else { Err(failure(error)) }
     }
+}
+
+/// What an admin can do about a new server that does not come up.
+pub(super) fn advice(name: &str) -> String {
+    format!(
+        "read `openstack console log show {name}`; a roll goes on with this server once it is \
+         mended, and makes another if the group's spec changes or with --replace {name}"
+    )
+}
+
+pub(super) fn unreadable(error: ApiError) -> Diagnostic {
+    let code = if error.kind == ApiErrorKind::Invalid {
+        Code::NoCluster
+    } else {
+        Code::ClusterUnreachable
+    };
+    Diagnostic::error(code, error.message)
+        .hint("a roll drains and validates through the API; --cloudonly does neither")
 }

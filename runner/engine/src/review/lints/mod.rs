@@ -8,7 +8,7 @@ use std::sync::Arc;
 use saltern_model::{CompiledState, Diagnostic};
 
 use crate::Project;
-use crate::prepare::{Step, contradictions_within};
+use crate::prepare::{PreparedState, contradictions_within};
 use crate::saved::SavedFacts;
 
 pub(super) struct Lints {
@@ -29,10 +29,13 @@ impl Lints {
         })
     }
 
-    pub(super) fn apply(&self, prepared: &[(&CompiledState, &Step)]) -> Vec<Diagnostic> {
-        let mut findings = contradictions_within(prepared);
-        for (state, step) in prepared {
-            let manifests = step.own_state().map(|state| state.manifests()).unwrap_or_default();
+    pub(super) fn apply(
+        &self,
+        all_prepared: &[(&CompiledState, &PreparedState)],
+    ) -> Vec<Diagnostic> {
+        let mut findings = contradictions_within(all_prepared);
+        for (state, prepared) in all_prepared {
+            let manifests = prepared.own_state().map(|state| state.manifests()).unwrap_or_default();
             findings.extend(
                 manifests.iter().flat_map(|manifest| self.clusters.check(&self.project, manifest)),
             );

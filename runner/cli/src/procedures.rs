@@ -1,6 +1,9 @@
 //! The one place that lists the procedures.
 
-use saltern_engine::{ExtraModules, Procedures, RollProcedure, UpgradeProcedure};
+use saltern_engine::ExtraModules;
+use saltern_orchestrator::Procedures;
+use saltern_roll::RollProcedure;
+use saltern_upgrade::UpgradeProcedure;
 
 pub const PROCEDURES: Procedures = Procedures(&[&RollProcedure, &UpgradeProcedure]);
 

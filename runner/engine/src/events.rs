@@ -1,6 +1,6 @@
 //! What happens during a run, as it happens. Secrets are masked before an event exists.
 
-use crate::StateReport;
+use crate::report::StateReport;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {

@@ -7,38 +7,32 @@
 mod commands;
 mod events;
 mod fleet;
-mod journal;
-mod orchestration;
 mod prepare;
 mod project;
-mod records;
-mod release;
 mod report;
-mod review;
 mod run;
-mod saved;
+mod saved_facts;
 
 pub use commands::{
-    ApplyOptions, Approval, Argument, Declaration, Member, Subject, apply, declarations, exec,
-    init, modules, show, template_names,
+    ApplyOptions, Approval, Argument, Declaration, Member, Subject, apply, apply_to, declarations,
+    exec, init, modules, show, template_names,
 };
 pub use events::{Event, Observer};
-pub use fleet::{Environment, Fleet, RUNNER};
-pub use journal::{Liveness, Override, Plan, PlannedRelease, PlannedStep, StepState};
-pub use orchestration::roll::{
-    Adoption, GroupStatus, GroupView, Preview, RollProcedure, RollRequest, ServerView, adopt,
-    preview, roll,
+pub use fleet::{
+    Environment, Fleet, Host, HostError, INTERRUPTED, Link, RUNNER, Route, Tree, Versions,
 };
-pub use orchestration::{
-    LockOptions, OptionValues, Orchestrated, Procedure, Procedures, ResumeOptions, RunOptions,
-    RunStatus, StepReport, StepStatus, abort, history, orchestrate, resume, status,
+pub use prepare::{
+    Checked, ClusterClaims, Contradictions, Playbook, PreparedState, Preparer, Work,
+    check_playbook, check_state, cluster_claims, contradictions_within, in_order, parse_call,
 };
-pub use prepare::parse_call;
-pub use project::{ExtraModules, Project, ReleaseSelector, Settings, parse_pillar};
-pub use release::{Confirm, Upgrade, UpgradeProcedure, upgrade};
-pub use report::{Answers, Applied, Finding, HostReport, Report, StateReport, Verdict};
-pub use review::{
-    CheckReport, CheckedHost, DiffReport, DiffedHost, Difference, DifferenceKind, ExpectedDigest,
-    FactSource, Group, SavedReport, check, diff, save_facts,
+pub use project::{
+    ExtraModules, HookSettings, Project, RELEASE_FILE, RELEASES_FOLDER, ReleaseSelector,
+    SHIPPED_PREFIX, Settings, Shipped, Unmatched, load_yaml, own_release_folders, parse_pillar,
+    read_if_present, release_folders_in,
 };
-pub use saved::LookupRecorder;
+pub use report::{Answers, Applied, Finding, HostReport, Report, StateReport, Verdict, as_flag};
+pub use run::{
+    Admission, ChangeHooks, Hooks, SharedStates, StateHooks, StateRef, StateResult, StateRun,
+    Status, Trigger, run_playbook,
+};
+pub use saved_facts::{Lookup, SavedCluster, SavedFacts, SavedHost, Schemas, profiles};

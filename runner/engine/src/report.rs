@@ -77,7 +77,7 @@ pub enum Verdict {
 }
 
 impl<T> Report<T> {
-    pub(crate) fn new(secrets: &Secrets) -> Self {
+    pub fn new(secrets: &Secrets) -> Self {
         let (hosts, findings) = Default::default();
         Self { hosts, findings, failed: false, secrets: secrets.clone() }
     }
@@ -113,7 +113,7 @@ impl<T> Report<T> {
         findings
     }
 
-    pub(crate) fn note(&mut self, host: Option<&str>, diagnostics: Vec<Diagnostic>) {
+    pub fn note(&mut self, host: Option<&str>, diagnostics: Vec<Diagnostic>) {
         let secrets = &self.secrets;
         for diagnostic in diagnostics {
             let message = secrets.mask(&diagnostic.message);
@@ -126,12 +126,12 @@ impl<T> Report<T> {
         }
     }
 
-    pub(crate) fn fail(&mut self) {
+    pub fn fail(&mut self) {
         self.failed = true;
     }
 
     /// `failed` is for what only the body can tell.
-    pub(crate) fn record(&mut self, host: &str, report: HostReport<T>, failed: bool) {
+    pub fn record(&mut self, host: &str, report: HostReport<T>, failed: bool) {
         self.failed |= failed || report.error.is_some();
         self.hosts.insert(host.into(), report);
     }
@@ -151,7 +151,7 @@ impl Applied {
 
 impl HostReport<Applied> {
     /// Adds what the same host did later.
-    pub(crate) fn extend(&mut self, later: Self) {
+    pub fn extend(&mut self, later: Self) {
         self.error = later.error.or(self.error.take());
         self.body.states.extend(later.body.states);
         self.body.not_run += later.body.not_run;
@@ -170,7 +170,7 @@ impl StateReport {
 }
 
 impl<T: Default> HostReport<T> {
-    pub(crate) fn failure(error: String) -> Self {
+    pub fn failure(error: String) -> Self {
         Self { error: Some(error), body: T::default() }
     }
 }
@@ -203,10 +203,7 @@ impl Serialize for Finding<'_> {
     }
 }
 
-pub(crate) fn as_flag<S: Serializer>(
-    reason: &Option<String>,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
+pub fn as_flag<S: Serializer>(reason: &Option<String>, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_bool(reason.is_some())
 }
 

@@ -11,7 +11,7 @@ pub async fn run(common: &Common, flags: AccessFlags) -> Ended {
     let session = Session::open(common)?;
     let found = session
         .with_fleet(false, async |fleet| {
-            saltern_engine::abort(fleet, PROCEDURES, flags.into()).await
+            saltern_orchestrator::abort(fleet, PROCEDURES, flags.into()).await
         })
         .await?;
     Ok(RunPrinter::new(&session.printer, common.place()).status(&found))

@@ -2,6 +2,7 @@
 
 use clap::Args;
 use saltern_engine::{ApplyOptions, Environment, Project};
+use saltern_review::ExpectedDigest;
 
 use super::Ended;
 use crate::arguments::{Common, Format};
@@ -27,7 +28,7 @@ pub async fn run(common: &Common, Apply { sls, dry_run, fail_on_change, expect }
     let session = Session::open_with(common, &[Format::Markdown], Project::open)?;
     let environment =
         Environment { keeps_inputs: expect.is_some(), ..session.environment(dry_run) };
-    let approval = expect.map(|digest| Box::new(saltern_engine::ExpectedDigest(digest)) as _);
+    let approval = expect.map(|digest| Box::new(ExpectedDigest(digest)) as _);
     let options = ApplyOptions { sls, approval };
     let report = session
         .with_fleet_in(environment, async |fleet| saltern_engine::apply(fleet, options).await)

@@ -20,7 +20,7 @@ pub struct Check {
 pub async fn run(common: &Common, Check { sls, strict }: Check) -> Ended {
     let session = Session::open_with(common, &Format::FOR_REVIEW, Project::open_untrusted)?;
     let checked =
-        saltern_engine::check(&session.project, PROCEDURES, &session.environment(false), &sls)
+        saltern_review::check(&session.project, PROCEDURES, &session.environment(false), &sls)
             .await;
     let mut checked = checked.map_err(|errors| session.printer.refuse(errors))?;
     if strict {

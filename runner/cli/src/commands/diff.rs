@@ -24,7 +24,7 @@ pub struct Diff {
 pub async fn run(common: &Common, Diff { revision, sls, fail_on_change }: Diff) -> Ended {
     let session = Session::open_with(common, &Format::FOR_REVIEW, Project::open_untrusted)?;
     let flags = common.settings().map_err(|error| session.printer.refuse(error.into()))?;
-    let diffed = saltern_engine::diff(
+    let diffed = saltern_review::diff(
         &session.project,
         PROCEDURES,
         flags,

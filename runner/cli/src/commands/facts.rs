@@ -27,7 +27,7 @@ pub async fn run(common: &Common, Facts::Save { into }: Facts) -> Ended {
         Environment { lookup_recorder: Some(Default::default()), ..session.environment(false) };
     let saved = session
         .with_fleet_in(environment, async |fleet| {
-            saltern_engine::save_facts(fleet, PROCEDURES, &folder).await
+            saltern_review::save_facts(fleet, PROCEDURES, &folder).await
         })
         .await?;
     let report = saved.map_err(|errors| session.printer.refuse(errors))?;

@@ -31,7 +31,7 @@ pub async fn run(
     let sls = sls.split(',').map(String::from).collect();
     let done = session
         .with_fleet(dry_run, async |fleet| {
-            saltern_engine::orchestrate(fleet, PROCEDURES, sls, run_options.into()).await
+            saltern_orchestrator::orchestrate(fleet, PROCEDURES, sls, run_options.into()).await
         })
         .await?;
     Ok(match RunPrinter::new(&session.printer, common.place()).orchestrated(&done, dry_run) {

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use saltern_engine::{Override, ResumeOptions};
+use saltern_journal::Override;
+use saltern_orchestrator::ResumeOptions;
 
 use super::Ended;
 use super::run_flags::{OptionFlags, RunFlags};
@@ -45,7 +46,9 @@ pub async fn run(common: &Common, flags: Resume) -> Ended {
         values: options.into(),
     };
     let done = session
-        .with_fleet(false, async |fleet| saltern_engine::resume(fleet, PROCEDURES, resume).await)
+        .with_fleet(false, async |fleet| {
+            saltern_orchestrator::resume(fleet, PROCEDURES, resume).await
+        })
         .await?;
     Ok(RunPrinter::new(&session.printer, common.place()).orchestrated(&done, false))
 }

@@ -3,8 +3,10 @@
 use crate::procedures::PROCEDURES;
 use clap::{Args, Subcommand};
 use jiff::SignedDuration;
-use saltern_engine::{Adoption, LockOptions, RollRequest, Verdict};
+use saltern_engine::Verdict;
 use saltern_model::Code;
+use saltern_orchestrator::LockOptions;
+use saltern_roll::{Adoption, RollRequest};
 
 use super::Ended;
 use crate::arguments::{Common, Format};
@@ -132,7 +134,7 @@ pub async fn run(common: &Common, mut flags: Roll) -> Ended {
     if let Some(RollCommand::Adopt { group, servers, as_current, dry_run }) = flags.command.take() {
         let adoption = Adoption { group, servers, as_current };
         let report =
-            session.with_fleet(dry_run, async |fleet| saltern_engine::adopt(fleet, adoption).await);
+            session.with_fleet(dry_run, async |fleet| saltern_roll::adopt(fleet, adoption).await);
         return Ok(printer.applied(&report.await?, dry_run));
     }
     // The whole of a group would be replaced by one who meant a part of it.
@@ -148,7 +150,7 @@ pub async fn run(common: &Common, mut flags: Roll) -> Ended {
     let Roll { yes, fail_on_change, take_over, .. } = flags;
     if !yes {
         let preview = session.with_fleet(true, async |fleet| {
-            saltern_engine::preview(fleet, flags.into()).await.with_warnings()
+            saltern_roll::preview(fleet, flags.into()).await.with_warnings()
         });
         let preview = preview.await?;
         return Ok(match printer.roll_preview(&preview) {
@@ -157,17 +159,12 @@ pub async fn run(common: &Common, mut flags: Roll) -> Ended {
         });
     }
     let done = session.with_fleet(false, async |fleet| {
-        let preview = saltern_engine::preview(fleet, flags.into()).await;
+        let preview = saltern_roll::preview(fleet, flags.into()).await;
         if printer.format == Format::Text && preview.report.verdict() == Verdict::Fine {
             session.progress.say(&output::roll_table(&preview, printer.verbose));
         }
-        saltern_engine::roll(
-            fleet,
-            PROCEDURES,
-            preview,
-            LockOptions { take_over, no_cluster: false },
-        )
-        .await
+        saltern_roll::roll(fleet, PROCEDURES, preview, LockOptions { take_over, no_cluster: false })
+            .await
     });
     Ok(RunPrinter::new(printer, common.place()).orchestrated(&done.await?, false))
 }

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use jiff::{SignedDuration, Timestamp};
-use saltern_engine::{LockOptions, OptionValues, RunOptions};
+use saltern_orchestrator::{LockOptions, OptionValues, RunOptions};
 
 #[derive(Args)]
 pub struct OptionFlags {

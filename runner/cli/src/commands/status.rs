@@ -11,7 +11,7 @@ pub async fn run(common: &Common, flags: ReadFlags) -> Ended {
     let session = Session::open(common)?;
     let found = session
         .with_fleet(true, async |fleet| {
-            saltern_engine::status(fleet, PROCEDURES, flags.into()).await
+            saltern_orchestrator::status(fleet, PROCEDURES, flags.into()).await
         })
         .await?;
     Ok(RunPrinter::new(&session.printer, common.place()).status(&found))

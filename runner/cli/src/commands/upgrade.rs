@@ -5,8 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::{Args, Subcommand};
-use saltern_engine::{Applied, Confirm, Plan, ReleaseSelector, Report, RunOptions, Upgrade};
+use saltern_engine::{Applied, ReleaseSelector, Report};
+use saltern_journal::Plan;
 use saltern_model::{Code, Diagnostic};
+use saltern_orchestrator::RunOptions;
+use saltern_upgrade::{Confirm, Upgrade};
 use tokio_util::sync::CancellationToken;
 
 use super::Ended;
@@ -95,7 +98,7 @@ pub async fn run(common: &Common, UpgradeFlags { command, to }: UpgradeFlags) ->
     upgrade.selector.to = upgrade.selector.to.or(to);
     let done = session
         .with_fleet(dry_run, async |fleet| {
-            saltern_engine::upgrade(fleet, PROCEDURES, upgrade).await
+            saltern_upgrade::upgrade(fleet, PROCEDURES, upgrade).await
         })
         .await?;
     Ok(RunPrinter::new(&session.printer, common.place()).orchestrated(&done, dry_run))

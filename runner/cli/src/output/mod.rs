@@ -16,10 +16,9 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use saltern_engine::{
-    Answers, Applied, CheckReport, Declaration, DiffReport, Project, Report, SavedReport, Verdict,
-};
+use saltern_engine::{Answers, Applied, Declaration, Project, Report, Verdict};
 use saltern_model::{Code, Diagnostic};
+use saltern_review::{CheckReport, DiffReport, SavedReport};
 use serde::Serialize;
 
 use crate::arguments::Format;

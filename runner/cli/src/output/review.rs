@@ -1,9 +1,10 @@
 //! What `check`, `diff` and `facts save` have to say.
 
-use saltern_engine::{
-    CheckReport, DiffReport, Difference, DifferenceKind, FactSource, Report, SavedReport,
-};
+use saltern_engine::Report;
 use saltern_model::Code;
+use saltern_review::{
+    CheckReport, DiffReport, DiffedHost, Difference, DifferenceKind, FactSource, SavedReport,
+};
 
 use super::applied::title;
 use super::formats::{Entry, ReportLayout, Section};
@@ -57,7 +58,7 @@ pub(super) fn checked(checked: &CheckReport, verbose: bool) -> ReportLayout<'_> 
 }
 
 pub(super) fn diffed(diffed: &DiffReport) -> ReportLayout<'_> {
-    let hosts_where = |wanted: fn(&saltern_engine::DiffedHost) -> bool| -> Vec<_> {
+    let hosts_where = |wanted: fn(&DiffedHost) -> bool| -> Vec<_> {
         diffed
             .report
             .hosts

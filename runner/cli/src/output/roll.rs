@@ -1,6 +1,7 @@
 //! A roll's preview: the table of groups, and what is amiss with each server.
 
-use saltern_engine::{GroupStatus, GroupView, Preview, ServerView, Verdict};
+use saltern_engine::Verdict;
+use saltern_roll::{GroupStatus, GroupView, Preview, ServerView};
 
 use super::text::{BOLD, GREEN, YELLOW, brief, harmless, paint};
 use super::{Printer, Status};

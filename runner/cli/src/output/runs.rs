@@ -2,10 +2,9 @@
 
 use anstyle::Style;
 use indexmap::IndexMap;
-use saltern_engine::{
-    Applied, Liveness, Orchestrated, Plan, PlannedRelease, Report, RunStatus, StepReport,
-    StepState, StepStatus, Verdict,
-};
+use saltern_engine::{Applied, Report, Verdict};
+use saltern_journal::{Liveness, Plan, PlannedRelease, StepState};
+use saltern_orchestrator::{Orchestrated, RunStatus, StepReport, StepStatus};
 use serde::Serialize;
 
 use super::text::{

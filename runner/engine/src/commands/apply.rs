@@ -5,11 +5,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use saltern_model::{Code, Diagnostic};
 
-use crate::fleet::{Host, HostError};
-use crate::prepare::{self, Checked, Contradictions, Playbook};
-
-use crate::run::{self, SharedStates};
-use crate::{Applied, Event, Fleet, HostReport, Report, Verdict};
+use crate::events::Event;
+use crate::fleet::{Fleet, Host, HostError};
+use crate::prepare::{Checked, Contradictions, Playbook};
+use crate::report::{Applied, HostReport, Report, Verdict};
+use crate::run::SharedStates;
+use crate::{prepare, run};
 
 #[derive(Default)]
 pub struct ApplyOptions {
@@ -38,7 +39,7 @@ pub async fn apply(fleet: &Arc<Fleet>, options: ApplyOptions) -> Report<Applied>
     }
 }
 
-pub(crate) async fn apply_to(
+pub async fn apply_to(
     fleet: &Arc<Fleet>,
     hosts: &[Arc<Host>],
     options: ApplyOptions,
@@ -102,7 +103,8 @@ async fn check_all(
     let checks = fleet.each(hosts.iter().cloned(), |fleet, host| {
         let options = options.clone();
         async move {
-            let checked = fleet.unless_stopped(prepare::check(&fleet, &host, &options.sls)).await;
+            let checked =
+                fleet.unless_stopped(prepare::check_playbook(&fleet, &host, &options.sls)).await;
             let kept = host.link.rest().await;
             fleet.emit(Event::Checked { host: &host.id });
             let Checked { playbook, warnings, claims } = checked?;
@@ -142,12 +144,12 @@ async fn run_one(
     let playbook = match playbook {
         Some(playbook) => Ok(playbook),
         None => fleet
-            .unless_stopped(prepare::check(fleet, host, &options.sls))
+            .unless_stopped(prepare::check_playbook(fleet, host, &options.sls))
             .await
             .map(|checked| checked.playbook),
     };
     let finished = match playbook {
-        Ok(playbook) => run::run(fleet, host, &playbook, shared, None).await,
+        Ok(playbook) => run::run_playbook(fleet, host, &playbook, shared, None).await,
         // Other hosts may have been changed by now, so this is a failure and not invalid input.
         Err(error) => HostReport::failure(fleet.mask(&error.describe())),
     };

@@ -7,9 +7,9 @@ use saltern_model::{Call, Diagnostic, Position, Value};
 use tokio::task::block_in_place;
 
 use super::{Answer, report_answers};
-use crate::fleet::{Host, HostError};
+use crate::fleet::{Fleet, Host, HostError};
 use crate::prepare::Preparer;
-use crate::{Answers, Fleet, Report};
+use crate::report::{Answers, Report};
 
 pub async fn exec(fleet: &Arc<Fleet>, call: Call) -> Report<Answers> {
     let hosts = match fleet.targeted().await {

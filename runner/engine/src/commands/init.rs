@@ -1,8 +1,8 @@
 //! `init`: a small project to start from.
 
-use std::fs;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use saltern_model::{Code, Diagnostic};
 

@@ -10,28 +10,27 @@ use std::sync::Arc;
 
 use saltern_model::{Diagnostic, Value};
 
-use crate::fleet::{Host, HostError};
-use crate::{Answers, Fleet, HostReport, Report};
-pub(crate) use apply::apply_to;
-pub use apply::{ApplyOptions, Approval, apply};
+use crate::fleet::{Fleet, Host, HostError};
+use crate::report::{Answers, HostReport, Report};
+pub use apply::{ApplyOptions, Approval, apply, apply_to};
 pub use exec::exec;
 pub use init::init;
 pub use modules::{Argument, Declaration, Member, declarations, modules, template_names};
 pub use show::{Subject, show};
 
 impl<T: Default> Report<T> {
-    pub(crate) fn empty(fleet: &Fleet) -> Self {
+    pub fn empty(fleet: &Fleet) -> Self {
         Self::new(&fleet.project.secrets)
     }
 
     /// With the warnings about the project as a whole.
-    pub(crate) fn starting(fleet: &Fleet) -> Self {
+    pub fn starting(fleet: &Fleet) -> Self {
         let mut report = Self::empty(fleet);
         report.note(None, fleet.warnings().to_vec());
         report
     }
 
-    pub(crate) fn record_error(&mut self, fleet: &Fleet, host: &str, error: HostError) {
+    pub fn record_error(&mut self, fleet: &Fleet, host: &str, error: HostError) {
         let error = match error {
             HostError::Failed(cause) => fleet.mask(&cause),
             HostError::Invalid(diagnostics) => {

@@ -11,8 +11,10 @@ use serde::Serialize;
 use tokio::task::block_in_place;
 
 use super::{Answer, scan};
-use crate::fleet::{Host, Tree};
-use crate::{Answers, Fleet, Project, Report};
+use crate::fleet::{Fleet, Host, Tree};
+use crate::prepare::COMMON;
+use crate::project::Project;
+use crate::report::{Answers, Report};
 
 /// One usable version of a module.
 #[derive(Serialize)]
@@ -54,7 +56,7 @@ pub struct Argument {
 impl Member {
     /// The arguments that every state takes.
     pub fn common() -> Self {
-        Self::of(&crate::prepare::COMMON, false)
+        Self::of(&COMMON, false)
     }
 
     fn of(signature: &Signature, writes: bool) -> Self {

@@ -6,9 +6,10 @@ use saltern_model::{CompiledState, Diagnostic, Map, Severity, Value, has_errors}
 use tokio::task::block_in_place;
 
 use super::{Answer, scan};
-use crate::fleet::Host;
+use crate::fleet::{Fleet, Host};
 use crate::prepare::Preparer;
-use crate::{Answers, Fleet, Project, Report};
+use crate::project::Project;
+use crate::report::{Answers, Report};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subject {

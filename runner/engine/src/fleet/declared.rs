@@ -5,11 +5,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use semver::Version;
 
-pub(crate) type Versions = HashMap<String, Version>;
+pub type Versions = HashMap<String, Version>;
 
 /// Empty during a real run, which asks the host.
 #[derive(Default)]
-pub(crate) struct Declared(Mutex<Versions>);
+pub struct Declared(Mutex<Versions>);
 
 impl Declared {
     fn lock(&self) -> MutexGuard<'_, Versions> {
@@ -20,16 +20,16 @@ impl Declared {
         self.lock().get(program).cloned()
     }
 
-    pub(crate) fn add(&self, provided: &[(String, Version)]) {
+    pub fn add(&self, provided: &[(String, Version)]) {
         self.lock().extend(provided.iter().cloned());
     }
 
-    pub(crate) fn snapshot(&self) -> Versions {
+    pub fn snapshot(&self) -> Versions {
         self.lock().clone()
     }
 
     /// Returns what it replaces.
-    pub(crate) fn restore(&self, versions: Versions) -> Versions {
+    pub fn restore(&self, versions: Versions) -> Versions {
         std::mem::replace(&mut self.lock(), versions)
     }
 }

@@ -3,7 +3,6 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use crate::project::MINE_GET;
 use saltern_contract::{
     Args, Facts, Failure, FailureKind, FunctionBody, FunctionSpec, Halt, Observed, Signature,
 };
@@ -14,21 +13,22 @@ use saltern_playbook::{ASSUME_MATCH, HostTemplates, HostView};
 use semver::Version;
 use tokio::runtime::Handle;
 
-use super::{Fleet, Host};
-
-use crate::saved::spell;
+use super::host::Host;
+use super::{Fleet, INTERRUPTED};
+use crate::project::MINE_GET;
+use crate::saved_facts::spell;
 
 const MOST_NESTED_MACROS: usize = 16;
 
 /// What is being rendered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Tree {
+pub enum Tree {
     /// No host's pillar can be consulted yet.
     Pillar,
     States,
 }
 
-pub(crate) struct HostFunctions {
+pub struct HostFunctions {
     me: Weak<Self>,
     fleet: Arc<Fleet>,
     host: Arc<Host>,
@@ -204,7 +204,7 @@ impl HostFunctions {
         work: impl Future<Output = Result<T, Diagnostic>>,
     ) -> Result<T, Diagnostic> {
         let done = self.runtime.block_on(self.fleet.stop().run_until_cancelled(work));
-        done.unwrap_or_else(|| Err(Diagnostic::error(Code::HostUnreachable, super::INTERRUPTED)))
+        done.unwrap_or_else(|| Err(Diagnostic::error(Code::HostUnreachable, INTERRUPTED)))
     }
 }
 

@@ -15,11 +15,11 @@ use super::declared::Declared;
 use super::functions::{HostFunctions, Tree};
 use super::link::{Link, Route};
 use crate::project::load_yaml;
-use crate::saved::SavedHost;
+use crate::saved_facts::SavedHost;
 
 /// Why a host cannot go on.
 #[derive(Clone, Debug)]
-pub(crate) enum HostError {
+pub enum HostError {
     /// It, or something that it depends on, cannot be reached. Other hosts go on.
     Failed(String),
     /// The input is wrong. No host is changed.
@@ -27,14 +27,14 @@ pub(crate) enum HostError {
 }
 
 impl HostError {
-    pub(crate) fn into_diagnostics(self) -> Vec<Diagnostic> {
+    pub fn into_diagnostics(self) -> Vec<Diagnostic> {
         match self {
             Self::Failed(cause) => Diagnostic::error(Code::HostUnreachable, cause).into(),
             Self::Invalid(diagnostics) => diagnostics,
         }
     }
 
-    pub(crate) fn describe(&self) -> String {
+    pub fn describe(&self) -> String {
         match self {
             Self::Failed(cause) => cause.clone(),
             Self::Invalid(diagnostics) => {
@@ -61,13 +61,13 @@ impl From<Vec<Diagnostic>> for HostError {
     }
 }
 
-pub(crate) struct Host {
-    pub(crate) id: String,
-    pub(crate) link: Arc<Link>,
-    pub(crate) facts: Arc<Mutex<Facts>>,
-    pub(crate) declared: Arc<Declared>,
+pub struct Host {
+    pub id: String,
+    pub link: Arc<Link>,
+    pub facts: Arc<Mutex<Facts>>,
+    pub declared: Arc<Declared>,
     /// The Node that it is known to be.
-    pub(crate) node: Option<Arc<Node>>,
+    pub node: Option<Arc<Node>>,
     grains: OnceCell<Result<Arc<Value>, Failure>>,
     pillar: OnceCell<Result<Arc<Value>, HostError>>,
 }
@@ -86,11 +86,11 @@ impl Host {
     }
 
     /// The same host and connection, with grains and pillar still to be learned.
-    pub(crate) fn renewed(&self) -> Arc<Self> {
+    pub fn renewed(&self) -> Arc<Self> {
         self.renewed_as(self.node.clone())
     }
 
-    pub(crate) fn as_node(&self, node: Node) -> Arc<Self> {
+    pub fn as_node(&self, node: Node) -> Arc<Self> {
         self.renewed_as(Some(Arc::new(node)))
     }
 
@@ -107,17 +107,17 @@ impl Host {
     }
 
     /// Drops what was observed, and what a check or a dry run has foreseen.
-    pub(crate) async fn forget(&self) {
+    pub async fn forget(&self) {
         *self.facts.lock().await = Facts::default();
         self.declared.restore(Default::default());
     }
 
-    pub(crate) fn has_machine(&self) -> bool {
+    pub fn has_machine(&self) -> bool {
         self.saved().map_or(!matches!(self.link.route, Route::Nowhere), |saved| saved.machine)
     }
 
     /// What `ssh` is given.
-    pub(crate) fn destination(&self) -> Option<&str> {
+    pub fn destination(&self) -> Option<&str> {
         if let Route::Ssh(entry) = &self.link.route { Some(&entry.host) } else { None }
     }
 
@@ -135,7 +135,7 @@ impl Host {
     }
 
     /// What a host that has answered would be saved as, less its lookups.
-    pub(crate) fn as_saved(&self) -> Option<SavedHost> {
+    pub fn as_saved(&self) -> Option<SavedHost> {
         Some(SavedHost {
             id: self.id.clone(),
             machine: self.has_machine(),
@@ -150,7 +150,7 @@ impl Host {
     }
 
     /// Observes what `decide` needs of this host.
-    pub(crate) async fn settle<T>(
+    pub async fn settle<T>(
         &self,
         fleet: &Fleet,
         decide: impl Fn(&Facts) -> Observed<T>,
@@ -160,7 +160,7 @@ impl Host {
     }
 
     /// The probed grains, then the roster's, then `--grains`.
-    pub(crate) async fn grains(&self, fleet: &Fleet) -> Result<Arc<Value>, Failure> {
+    pub async fn grains(&self, fleet: &Fleet) -> Result<Arc<Value>, Failure> {
         let probe = || async {
             let mut grains = Map::new();
             if let Some(saved) = self.saved() {
@@ -180,10 +180,7 @@ impl Host {
         self.grains.get_or_init(probe).await.clone()
     }
 
-    pub(crate) async fn pillar(
-        self: &Arc<Self>,
-        fleet: &Arc<Fleet>,
-    ) -> Result<Arc<Value>, HostError> {
+    pub async fn pillar(self: &Arc<Self>, fleet: &Arc<Fleet>) -> Result<Arc<Value>, HostError> {
         let render = || async {
             let project = &fleet.project;
             let (view, _) = self.view(fleet, Tree::Pillar).await?;
@@ -195,7 +192,7 @@ impl Host {
     }
 
     /// What this host's templates see, and the functions behind their `salt[...]`.
-    pub(crate) async fn view(
+    pub async fn view(
         self: &Arc<Self>,
         fleet: &Arc<Fleet>,
         tree: Tree,

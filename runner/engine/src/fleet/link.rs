@@ -6,11 +6,11 @@ use saltern_contract::{Failure, FailureKind};
 use saltern_transport::{ConnectOptions, RosterEntry, Shell};
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 
-use crate::saved::SavedHost;
+use crate::saved_facts::SavedHost;
 
 /// How a host is reached.
 #[derive(Clone)]
-pub(crate) enum Route {
+pub enum Route {
     Local,
     Ssh(Box<RosterEntry>),
     /// Only what was saved of it is known, and it is never contacted.
@@ -19,7 +19,7 @@ pub(crate) enum Route {
     Nowhere,
 }
 
-pub(crate) struct Link {
+pub struct Link {
     pub(crate) route: Route,
     options: ConnectOptions,
     /// Places for connections that stay open while their host waits for its turn.
@@ -38,11 +38,11 @@ impl Link {
     }
 
     /// Another connection to the same host, which its long requests do not hold up.
-    pub(crate) fn twin(&self) -> Self {
+    pub fn twin(&self) -> Self {
         Self::new(self.route.clone(), self.options.clone(), self.places.clone())
     }
 
-    pub(crate) async fn shell(&self) -> Result<Option<Arc<Shell>>, Failure> {
+    pub async fn shell(&self) -> Result<Option<Arc<Shell>>, Failure> {
         let mut open = self.open.lock().await;
         if open.is_none() {
             let shell = match &self.route {
@@ -58,14 +58,14 @@ impl Link {
     }
 
     /// The host has to wait. Says whether its connection stays open meanwhile.
-    pub(crate) async fn rest(&self) -> bool {
+    pub async fn rest(&self) -> bool {
         let unplaced = self.open.lock().await.take_if(|open| open.place.is_none());
         let kept = unplaced.is_none();
         Self::end(unplaced).await;
         kept
     }
 
-    pub(crate) async fn close(&self) {
+    pub async fn close(&self) {
         let open = self.open.lock().await.take();
         Self::end(open).await;
     }

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use crate::project::MINE_GET;
 use saltern_contract::Args;
 use saltern_model::{Call, Code, Diagnostic, Functions, Map, Value};
 use saltern_playbook::{Target, TargetKind};
 use tokio::task::block_in_place;
 
+use super::Fleet;
+use super::functions::Tree;
+use super::host::{Host, HostError};
 use super::link::Route;
-use super::{Fleet, Host, HostError, Once, Tree};
+use super::once::Once;
+use crate::project::MINE_GET;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Question {

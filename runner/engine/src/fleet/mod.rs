@@ -16,29 +16,28 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use indexmap::IndexMap;
-
 use saltern_contract::Facts;
 use saltern_model::{Code, Diagnostic, Value};
 use saltern_transport::kube::{ClusterOptions, ClusterReader};
-
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::saved::LookupRecorder;
-use crate::{Event, Project};
-pub(crate) use declared::Versions;
-pub(crate) use functions::{HostFunctions, Tree};
-pub(crate) use host::{Host, HostError};
-pub(crate) use link::{Link, Route};
+use crate::events::Event;
+use crate::project::Project;
+use crate::saved_facts::LookupRecorder;
+pub use declared::Versions;
+pub(crate) use functions::HostFunctions;
+pub use functions::Tree;
+pub use host::{Host, HostError};
+pub use link::{Link, Route};
 pub(crate) use once::Once;
-
 pub use session::Environment;
 use session::{Connections, Session};
 
 /// The id of this machine, where an orchestration's own states run.
 pub const RUNNER: &str = "_runner";
 
-pub(crate) const INTERRUPTED: &str = "interrupted";
+pub const INTERRUPTED: &str = "interrupted";
 
 /// A view of the hosts: which they are, what they are rendered from, and what is known of them.
 ///
@@ -47,11 +46,11 @@ pub(crate) const INTERRUPTED: &str = "interrupted";
 #[derive(Clone)]
 pub struct Fleet {
     session: Arc<Session>,
-    pub(crate) project: Arc<Project>,
-    pub(crate) hosts: IndexMap<String, Arc<Host>>,
-    pub(crate) runner: Arc<Host>,
+    pub project: Arc<Project>,
+    pub hosts: IndexMap<String, Arc<Host>>,
+    pub runner: Arc<Host>,
     /// One for all hosts, so that a dry run on each sees what the others would have made.
-    pub(crate) cluster_facts: Arc<Mutex<Facts>>,
+    pub cluster_facts: Arc<Mutex<Facts>>,
     /// Why the Nodes, which were to be the hosts, could not be listed.
     hostless: Option<Diagnostic>,
     /// What is merged over every host's pillar.
@@ -124,7 +123,7 @@ impl Fleet {
     }
 
     /// `more` is merged over what every host has.
-    pub(crate) fn with_pillar(&self, more: &Value) -> Arc<Self> {
+    pub fn with_pillar(&self, more: &Value) -> Arc<Self> {
         let mut pillar = Value::clone(&self.pillar);
         if !more.is_null() {
             pillar.merge(more.clone());
@@ -132,31 +131,31 @@ impl Fleet {
         Arc::new(Self { pillar: Arc::new(pillar), ..self.renewed() })
     }
 
-    pub(crate) fn with_project(&self, project: Project) -> Arc<Self> {
+    pub fn with_project(&self, project: Project) -> Arc<Self> {
         Arc::new(Self { project: Arc::new(project), ..self.renewed() })
     }
 
-    pub(crate) fn with_hosts(&self, hosts: impl IntoIterator<Item = Arc<Host>>) -> Arc<Self> {
+    pub fn with_hosts(&self, hosts: impl IntoIterator<Item = Arc<Host>>) -> Arc<Self> {
         let hosts = hosts.into_iter().map(|host| (host.id.clone(), host)).collect();
         Arc::new(Self { hosts, hostless: None, ..self.renewed() })
     }
 
     /// What it simulates stays in the facts until [`Self::forget`].
-    pub(crate) fn as_dry_run(&self) -> Arc<Self> {
+    pub fn as_dry_run(&self) -> Arc<Self> {
         Arc::new(Self { dry_run: true, ..self.renewed() })
     }
 
     /// For work that goes on beside other work, and must not wait for the lock on those facts.
-    pub(crate) fn with_own_cluster_facts(&self) -> Self {
+    pub fn with_own_cluster_facts(&self) -> Self {
         Self { cluster_facts: Arc::default(), ..self.renewed() }
     }
 
     /// A host that the roster does not have. [`Self::with_hosts`] takes it in.
-    pub(crate) fn new_host(&self, id: &str, route: Route) -> Arc<Host> {
+    pub fn new_host(&self, id: &str, route: Route) -> Arc<Host> {
         self.session.connections.host(id, route)
     }
 
-    pub(crate) async fn forget(&self) {
+    pub async fn forget(&self) {
         for host in self.hosts.values().chain([&self.runner]) {
             host.forget().await;
         }
@@ -168,12 +167,12 @@ impl Fleet {
         self.session.connections.close().await;
     }
 
-    pub(crate) fn cluster(&self) -> &ClusterReader {
+    pub fn cluster(&self) -> &ClusterReader {
         &self.session.cluster
     }
 
     /// The host of `--kube-via`.
-    pub(crate) fn via(&self) -> Option<&Arc<Host>> {
+    pub fn via(&self) -> Option<&Arc<Host>> {
         self.session.via.as_ref()
     }
 
@@ -181,7 +180,7 @@ impl Fleet {
         &self.session.warnings
     }
 
-    pub(crate) fn dry_run(&self) -> bool {
+    pub fn dry_run(&self) -> bool {
         self.dry_run
     }
 
@@ -189,24 +188,24 @@ impl Fleet {
         self.session.environment.keeps_inputs
     }
 
-    pub(crate) fn lookup_recorder(&self) -> Option<&LookupRecorder> {
+    pub fn lookup_recorder(&self) -> Option<&LookupRecorder> {
         self.session.environment.lookup_recorder.as_deref()
     }
 
-    pub(crate) fn stop(&self) -> &CancellationToken {
+    pub fn stop(&self) -> &CancellationToken {
         &self.session.environment.stop
     }
 
-    pub(crate) fn emit(&self, event: Event) {
+    pub fn emit(&self, event: Event) {
         self.session.environment.observer.iter().for_each(|observer| observer.observe(event));
     }
 
-    pub(crate) fn mask(&self, text: &str) -> String {
+    pub fn mask(&self, text: &str) -> String {
         self.project.secrets.mask(text)
     }
 
     /// Does `work` for each item, a bounded number at a time. The results keep the items' order.
-    pub(crate) async fn each<I, T, F>(
+    pub async fn each<I, T, F>(
         self: &Arc<Self>,
         items: impl IntoIterator<Item = I>,
         work: impl Fn(Arc<Self>, I) -> F,
@@ -234,7 +233,7 @@ impl Fleet {
     }
 
     /// Gives `work` up when the run is stopped.
-    pub(crate) async fn unless_stopped<T>(
+    pub async fn unless_stopped<T>(
         &self,
         work: impl Future<Output = Result<T, HostError>>,
     ) -> Result<T, HostError> {

@@ -8,21 +8,22 @@ use saltern_model::{Code, Diagnostic, Map, Position, Value};
 use saltern_transport::kube::{ApiErrorKind, Resource, Selector};
 use saltern_transport::{Roster, RosterEntry};
 
+use super::Fleet;
+use super::host::Host;
 use super::link::Route;
-use super::{Fleet, Host};
-use crate::Settings;
+use crate::project::Settings;
 
 const ADDRESS_TYPES: [&str; 5] =
     ["InternalIP", "ExternalIP", "Hostname", "InternalDNS", "ExternalDNS"];
 const BY_NAME: &str = "name";
 
 impl Fleet {
-    pub(crate) fn has_machines(&self) -> bool {
+    pub fn has_machines(&self) -> bool {
         self.hosts.values().any(|host| host.has_machine())
     }
 
     /// The control plane first.
-    pub(crate) async fn list_nodes(&self) -> Result<Vec<Node>, Diagnostic> {
+    pub async fn list_nodes(&self) -> Result<Vec<Node>, Diagnostic> {
         let listed = self.cluster().list(&Resource::NODE, &Selector::default()).await;
         let listed = listed.map_err(|error| {
             let is_input = error.kind == ApiErrorKind::Invalid;
@@ -37,7 +38,7 @@ impl Fleet {
     }
 
     /// With a host for each of these Nodes that can have one, in place of its own.
-    pub(crate) async fn on_nodes(&self, nodes: &[Node]) -> Result<Arc<Self>, Vec<Diagnostic>> {
+    pub async fn on_nodes(&self, nodes: &[Node]) -> Result<Arc<Self>, Vec<Diagnostic>> {
         let nodes: Vec<_> = nodes.iter().filter(|node| !node.is_windows()).collect();
         let Some(first) = nodes.first() else {
             let error = Diagnostic::error(Code::NoHosts, "the cluster has no Linux Node");
@@ -53,7 +54,7 @@ impl Fleet {
     }
 
     /// A host that no roster lists, with the login that `nodes` in `saltern.yaml` gives.
-    pub(crate) fn node_host(&self, id: &str, address: &str) -> Result<Arc<Host>, Vec<Diagnostic>> {
+    pub fn node_host(&self, id: &str, address: &str) -> Result<Arc<Host>, Vec<Diagnostic>> {
         Ok(self.new_host(id, Route::Ssh(Box::new(login(&self.project.settings, id, address)?))))
     }
 }

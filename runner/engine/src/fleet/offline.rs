@@ -5,23 +5,25 @@ use std::sync::Arc;
 use saltern_model::{Code, Diagnostic, Value};
 use saltern_transport::kube::{ClusterOptions, ClusterReader};
 
+use super::host::Host;
 use super::link::Route;
-use super::{Connections, Environment, Fleet, Host, Session};
-use crate::Project;
-use crate::saved::{SavedFacts, SavedHost};
+use super::session::{Connections, Environment, Session};
+use super::{Fleet, RUNNER};
+use crate::project::Project;
+use crate::saved_facts::{SavedFacts, SavedHost};
 
 impl Fleet {
     /// Its hosts answer lookups from what was saved, so nothing ever asks the cluster either.
-    pub(crate) fn offline(
+    pub fn offline(
         project: Arc<Project>,
         environment: Environment,
         saved: Vec<Arc<SavedHost>>,
     ) -> Arc<Self> {
         // An orchestration's own templates must not reach this machine either.
         let runner = Route::Saved(Arc::new(SavedHost {
-            id: super::RUNNER.into(),
+            id: RUNNER.into(),
             machine: true,
-            grains: Value::map([("id", super::RUNNER)]),
+            grains: Value::map([("id", RUNNER)]),
             ..SavedHost::default()
         }));
         let connections = Connections::new(&project.settings, &environment);
@@ -35,7 +37,7 @@ impl Fleet {
         Arc::new(Self::assemble(session, project, hosts, runner))
     }
 
-    pub(crate) fn is_of_profiles(&self) -> bool {
+    pub fn is_of_profiles(&self) -> bool {
         self.hosts
             .values()
             .next()

@@ -8,8 +8,7 @@ use saltern_playbook::{HostView, Library};
 use saltern_transport::Roster;
 
 use super::link::Route;
-use crate::Project;
-use crate::project::read_if_present;
+use crate::project::{Project, read_if_present};
 
 /// The one host of a run that has no machine.
 const CLUSTER_ID: &str = "cluster";

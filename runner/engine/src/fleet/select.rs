@@ -6,7 +6,8 @@ use indexmap::IndexMap;
 use saltern_model::{Code, Diagnostic, did_you_mean};
 use saltern_playbook::{Target, TargetKind};
 
-use super::{Fleet, Host, HostError};
+use super::Fleet;
+use super::host::{Host, HostError};
 
 impl Fleet {
     /// The hosts that `target` does not rule out by name.
@@ -16,20 +17,20 @@ impl Fleet {
     }
 
     /// Those that `--target` may name, once their grains are known.
-    pub(crate) fn possibly_targeted(&self) -> Result<Vec<Arc<Host>>, Diagnostic> {
+    pub fn possibly_targeted(&self) -> Result<Vec<Arc<Host>>, Diagnostic> {
         let settings = &self.project.settings;
         let text = settings.target.as_deref().unwrap_or("*");
         Ok(self.candidates(&Target::parse(text, TargetKind::Compound, &settings.nodegroups)?))
     }
 
     /// The hosts that `--target` names.
-    pub(crate) async fn targeted(self: &Arc<Self>) -> Result<Vec<Arc<Host>>, Diagnostic> {
+    pub async fn targeted(self: &Arc<Self>) -> Result<Vec<Arc<Host>>, Diagnostic> {
         self.select(self.project.settings.target.as_deref().unwrap_or("*"), TargetKind::Compound)
             .await
     }
 
     /// A host that might match but cannot be asked is selected, so that its failure is reported.
-    pub(crate) async fn select(
+    pub async fn select(
         self: &Arc<Self>,
         text: &str,
         kind: TargetKind,
@@ -59,7 +60,7 @@ impl Fleet {
     }
 
     /// For a host that [`Self::select`] may have chosen only because it could not be asked.
-    pub(crate) async fn is_matched(
+    pub async fn is_matched(
         self: &Arc<Self>,
         host: &Arc<Host>,
         text: &str,

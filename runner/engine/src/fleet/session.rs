@@ -9,10 +9,12 @@ use saltern_transport::{ConnectOptions, PasswordSource};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::Host;
+use super::RUNNER;
+use super::host::Host;
 use super::link::{Link, Route};
-use crate::saved::LookupRecorder;
-use crate::{Observer, Settings};
+use crate::events::Observer;
+use crate::project::Settings;
+use crate::saved_facts::LookupRecorder;
 
 const DEFAULT_CONCURRENCY: usize = 25;
 
@@ -69,11 +71,8 @@ impl Connections {
     /// It is not contacted yet.
     pub(super) fn host(&self, id: &str, route: Route) -> Arc<Host> {
         // The runner's shell is always kept, and takes no host's place.
-        let places = if id == super::RUNNER {
-            Arc::new(Semaphore::new(1))
-        } else {
-            self.waiting_places.clone()
-        };
+        let places =
+            if id == RUNNER { Arc::new(Semaphore::new(1)) } else { self.waiting_places.clone() };
         let host = Host::new(id.into(), Link::new(route, self.options.clone(), places));
         self.links().push(host.link.clone());
         Arc::new(host)

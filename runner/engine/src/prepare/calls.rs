@@ -1,10 +1,10 @@
 //! Checking a function call that will be made later: a guard, `module.run` or `exec`.
 
-use crate::project::MINE_GET;
 use saltern_contract::{Callable, FunctionBody};
 use saltern_model::{Call, CompiledState, Diagnostic, Position, Value};
 
-use super::Preparer;
+use super::preparer::Preparer;
+use crate::project::MINE_GET;
 
 impl Preparer {
     pub(super) fn callable(

@@ -11,9 +11,7 @@ use super::PreparedState;
 
 /// Making a thing, using it and removing it is no contradiction. Nor is anything that a state
 /// asks only on some condition.
-pub(crate) fn contradictions_within(
-    all_prepared: &[(&CompiledState, &PreparedState)],
-) -> Vec<Diagnostic> {
+pub fn contradictions_within(all_prepared: &[(&CompiledState, &PreparedState)]) -> Vec<Diagnostic> {
     let mut asked: HashMap<String, Vec<(String, Value, usize)>> = HashMap::new();
     let (mut findings, mut last_command) = (Vec::new(), None);
     for (index, (state, prepared)) in all_prepared.iter().enumerate() {
@@ -57,7 +55,7 @@ pub(crate) fn contradictions_within(
 
 /// For each aspect of each thing in the cluster, a digest of all that one host's states ask of it.
 #[derive(Default)]
-pub(crate) struct ClusterClaims(IndexMap<(String, String), Asked>);
+pub struct ClusterClaims(IndexMap<(String, String), Asked>);
 
 #[derive(Clone)]
 struct Asked {
@@ -65,7 +63,7 @@ struct Asked {
     position: Position,
 }
 
-pub(crate) fn cluster_claims(all_prepared: &[(&CompiledState, &PreparedState)]) -> ClusterClaims {
+pub fn cluster_claims(all_prepared: &[(&CompiledState, &PreparedState)]) -> ClusterClaims {
     let mut claims = ClusterClaims::default();
     for (state, prepared) in all_prepared.iter().filter(|(_, prepared)| prepared.scope.is_shared())
     {
@@ -84,10 +82,10 @@ pub(crate) fn cluster_claims(all_prepared: &[(&CompiledState, &PreparedState)]) 
 
 /// What the hosts checked so far ask of the cluster.
 #[derive(Default)]
-pub(crate) struct Contradictions(HashMap<(String, String), (String, Asked)>);
+pub struct Contradictions(HashMap<(String, String), (String, Asked)>);
 
 impl Contradictions {
-    pub(crate) fn add(&mut self, host: &str, claims: ClusterClaims) -> Vec<Diagnostic> {
+    pub fn add(&mut self, host: &str, claims: ClusterClaims) -> Vec<Diagnostic> {
         let mut found = IndexMap::new();
         for ((thing, aspect), asked) in claims.0 {
             let first = || (host.to_owned(), asked.clone());

@@ -7,7 +7,7 @@ use saltern_model::{CompiledState, Diagnostic, RequisiteKind};
 use sha2::{Digest, Sha256};
 
 use super::{PreparedState, Work};
-use crate::Fleet;
+use crate::fleet::Fleet;
 
 /// A digest of what the state asks, and how often the playbook has asked the same before.
 pub(crate) type SharedKey = ([u8; 32], usize);

@@ -3,7 +3,8 @@
 use saltern_contract::{Args, Signature};
 use saltern_model::{Code, CompiledState, Diagnostic, Map, Value};
 
-use super::{Playbook, Preparer, Work};
+use super::preparer::Preparer;
+use super::{Playbook, Work};
 
 impl Preparer {
     pub(super) fn composite(

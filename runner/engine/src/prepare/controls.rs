@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use saltern_contract::{Args, Kind, Signature, StateSpec};
 use saltern_model::{Call, Code, CompiledState, Diagnostic, Value};
-
 use semver::Version;
 
-use super::{Guards, Preparer, Test, provides};
+use super::guards::{Guards, Test};
+use super::preparer::Preparer;
+use super::provides;
 
 pub(crate) static COMMON: LazyLock<Signature> = LazyLock::new(|| {
     Signature::new("Arguments of every state.")
@@ -60,12 +61,12 @@ pub(super) fn is_control(key: &str, own: &Signature) -> bool {
 }
 
 #[derive(Default)]
-pub(crate) struct Controls {
+pub struct Controls {
     pub(crate) guards: Guards,
     pub(crate) check_cmd: Vec<Test>,
     pub(crate) retry: Option<Retry>,
     pub(crate) failhard: bool,
-    pub(crate) provides: Vec<(String, Version)>,
+    pub provides: Vec<(String, Version)>,
 }
 
 #[derive(Clone, Copy)]

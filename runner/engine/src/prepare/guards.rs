@@ -4,7 +4,7 @@ use saltern_contract::files::FileQuery;
 use saltern_contract::{Callable, Facts, Observed, Query, StateSpec};
 use saltern_model::{Call, Code, CompiledState, Diagnostic, Position, Value};
 
-use super::Preparer;
+use super::preparer::Preparer;
 
 #[derive(Default)]
 pub(crate) struct Guards {

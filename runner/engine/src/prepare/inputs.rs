@@ -6,10 +6,10 @@ use indexmap::IndexMap;
 use saltern_contract::{Args, Content, Context};
 use saltern_model::{Diagnostic, FileTree, Map, SourceError, SourceFile, Template, Templates};
 
-pub(crate) struct Inputs {
-    pub(crate) args: Args,
+pub struct Inputs {
+    pub args: Args,
     /// The files of the state tree that it used, after any templating.
-    pub(crate) sources: Vec<Content>,
+    pub sources: Vec<Content>,
 }
 
 /// Stands between a state and the tree, and notes what passes.

@@ -16,36 +16,34 @@ use saltern_contract::{Claim, Scope, State};
 use saltern_model::{CompiledState, Diagnostic, Map, has_errors};
 use tokio::task::block_in_place;
 
-use crate::Fleet;
-use crate::fleet::{Host, HostError, RUNNER};
+use crate::fleet::{Fleet, Host, HostError, RUNNER};
 pub use calls::parse_call;
-pub(crate) use claims::{ClusterClaims, Contradictions, cluster_claims, contradictions_within};
+pub use claims::{ClusterClaims, Contradictions, cluster_claims, contradictions_within};
 pub(crate) use cluster::SharedKey;
 pub(crate) use controls::{COMMON, Retry};
-pub(crate) use guards::{Guards, Test};
 use inputs::Inputs;
-pub(crate) use preparer::Preparer;
+pub use preparer::Preparer;
 
 /// One host's states, checked and in order. `steps` runs parallel to `states`.
-pub(crate) struct Playbook {
-    pub(crate) states: Vec<CompiledState>,
-    pub(crate) prepared_states: Vec<PreparedState>,
-    pub(crate) preparer: Preparer,
+pub struct Playbook {
+    pub states: Vec<CompiledState>,
+    pub prepared_states: Vec<PreparedState>,
+    pub preparer: Preparer,
 }
 
-pub(crate) struct PreparedState {
+pub struct PreparedState {
     /// None until its turn, if it could not be prepared from what the host says today.
-    pub(crate) work: Option<Work>,
-    pub(crate) scope: Scope,
-    pub(crate) is_command: bool,
-    pub(crate) is_step: bool,
-    pub(crate) controls: controls::Controls,
+    pub work: Option<Work>,
+    pub scope: Scope,
+    pub is_command: bool,
+    pub is_step: bool,
+    pub controls: controls::Controls,
     /// Preparing it asked the host something, so it is prepared again after a change.
     pub(crate) live: bool,
     /// Set for a state of the cluster or the cloud: hosts that have the same key share one run.
     pub(crate) shared: Option<SharedKey>,
     /// Only if the preparer keeps them.
-    pub(crate) inputs: Option<Box<Inputs>>,
+    pub inputs: Option<Box<Inputs>>,
     claims: OnceLock<Vec<Claim>>,
 }
 
@@ -54,7 +52,7 @@ impl PreparedState {
         self.claims.get_or_init(|| self.own_state().map(State::claims).unwrap_or_default())
     }
 
-    pub(crate) fn own_state(&self) -> Option<&dyn State> {
+    pub fn own_state(&self) -> Option<&dyn State> {
         match self.work.as_ref()? {
             Work::State(state) => Some(state.as_ref()),
             Work::Composite(_) => None,
@@ -63,7 +61,7 @@ impl PreparedState {
 }
 
 /// Every prepared state in run order, with a composite's parts after it.
-pub(crate) fn in_order<'a>(
+pub fn in_order<'a>(
     states: &'a [CompiledState],
     prepared_states: &'a [Option<PreparedState>],
 ) -> Vec<(&'a CompiledState, &'a PreparedState)> {
@@ -81,21 +79,21 @@ pub(crate) fn in_order<'a>(
     all
 }
 
-pub(crate) enum Work {
+pub enum Work {
     State(Box<dyn State>),
     /// A loadable module's state that is made of other states.
     Composite(Playbook),
 }
 
 /// A playbook that may run, and what else the check found.
-pub(crate) struct Checked {
-    pub(crate) playbook: Playbook,
-    pub(crate) warnings: Vec<Diagnostic>,
-    pub(crate) claims: ClusterClaims,
+pub struct Checked {
+    pub playbook: Playbook,
+    pub warnings: Vec<Diagnostic>,
+    pub claims: ClusterClaims,
 }
 
 /// Renders and checks everything that can be checked before a write.
-pub(crate) async fn check(
+pub async fn check_playbook(
     fleet: &Arc<Fleet>,
     host: &Arc<Host>,
     sls: &[String],
@@ -103,8 +101,8 @@ pub(crate) async fn check(
     check_with(fleet, host, |preparer, findings| preparer.compile(sls, &Map::new(), findings)).await
 }
 
-/// As [`check`], for one state that no file of the host's holds.
-pub(crate) async fn check_lone(
+/// As [`check_playbook`], for one state that no file of the host's holds.
+pub async fn check_state(
     fleet: &Arc<Fleet>,
     host: &Arc<Host>,
     state: &CompiledState,

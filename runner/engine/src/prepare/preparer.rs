@@ -6,32 +6,31 @@ use saltern_contract::{Args, Context, Scope, StateBody, StateSpec};
 use saltern_model::{Call, Code, CompiledState, Diagnostic, Map, RequisiteKind, did_you_mean};
 use saltern_playbook::{Compiled, HostTemplates, HostView};
 
-use super::controls::{self, Controls};
+use super::controls::Controls;
 use super::inputs::{Inputs, Recorder};
-use super::{PreparedState, Work};
-use crate::Fleet;
-use crate::fleet::{Host, HostError, HostFunctions, Tree};
+use super::{PreparedState, Work, controls};
+use crate::fleet::{Fleet, Host, HostError, HostFunctions, Tree};
 use crate::project::load_yaml;
 
 /// Its methods block: they render templates, which may ask the host.
 #[derive(Clone)]
-pub(crate) struct Preparer {
-    pub(crate) fleet: Arc<Fleet>,
-    pub(crate) view: HostView,
+pub struct Preparer {
+    pub fleet: Arc<Fleet>,
+    pub view: HostView,
     pub(crate) functions: Arc<HostFunctions>,
-    pub(crate) host: Arc<Host>,
+    pub host: Arc<Host>,
     /// The composite states that are being prepared, the outermost first.
     pub(super) within: Vec<String>,
 }
 
 impl Preparer {
-    pub(crate) async fn new(fleet: &Arc<Fleet>, host: &Arc<Host>) -> Result<Self, HostError> {
+    pub async fn new(fleet: &Arc<Fleet>, host: &Arc<Host>) -> Result<Self, HostError> {
         let (view, functions) = host.view(fleet, Tree::States).await?;
         Ok(Self { fleet: fleet.clone(), view, functions, host: host.clone(), within: Vec::new() })
     }
 
     /// Whether what it has rendered rests on answers that may change.
-    pub(crate) fn has_looked_up(&self) -> bool {
+    pub fn has_looked_up(&self) -> bool {
         self.functions.lookups() > 0
     }
 
@@ -51,7 +50,7 @@ impl Preparer {
     }
 
     /// As [`Self::compile`], with the names of the SLS files that were rendered.
-    pub(crate) fn compile_listing(
+    pub fn compile_listing(
         &self,
         sls: &[String],
         context: &Map,
@@ -72,7 +71,7 @@ impl Preparer {
     }
 
     /// A warning for each module that no version of fits this host.
-    pub(crate) fn unsatisfied_modules(&self) -> Vec<Diagnostic> {
+    pub fn unsatisfied_modules(&self) -> Vec<Diagnostic> {
         let registry = &self.fleet.project.registry;
         let choices = registry.names().filter_map(|name| self.functions.choose(name).ok());
         choices.filter_map(|choice| choice.unsatisfied()).collect()
@@ -80,7 +79,7 @@ impl Preparer {
 
     /// With `may_wait`, a failed lookup is left for the state's turn: an earlier state may be
     /// about to make what it looks for.
-    pub(crate) fn prepare(
+    pub fn prepare(
         &self,
         state: &CompiledState,
         playbook: &[CompiledState],
@@ -139,7 +138,7 @@ impl Preparer {
     }
 
     /// Finds the state's function and checks its arguments.
-    pub(crate) fn bind(
+    pub fn bind(
         &self,
         state: &CompiledState,
         findings: &mut Vec<Diagnostic>,

@@ -18,7 +18,7 @@ impl Project {
         self.line_at(position).filter(|_| !is_private).map(|line| self.secrets.mask(&line))
     }
 
-    pub(crate) fn line_at(&self, position: &Position) -> Option<String> {
+    pub fn line_at(&self, position: &Position) -> Option<String> {
         let text = self.text_at(position)?;
         let line = text.lines().nth(usize::try_from(position.line).ok()?.checked_sub(1)?)?;
         Some(line.trim_start_matches('\u{feff}').into())
@@ -36,7 +36,7 @@ impl Project {
     }
 
     /// The line of the deepest of these nested keys that follows `start` closely.
-    pub(crate) fn keys_below(&self, start: &Position, keys: &[String]) -> Position {
+    pub fn keys_below(&self, start: &Position, keys: &[String]) -> Position {
         const REACH: u32 = 300;
         let mut lines = (start.line..start.line.saturating_add(REACH))
             .map(|line| Position { line, ..start.clone() });
@@ -54,7 +54,7 @@ impl Project {
     }
 
     /// Where saltern.yaml has these nested keys.
-    pub(crate) fn setting(&self, keys: &[&str]) -> Position {
+    pub fn setting(&self, keys: &[&str]) -> Position {
         let file = self.settings.folder.join(settings::FILE);
         let text = read_if_present(&file).ok().flatten().unwrap_or_default();
         saltern_modules::line_of_key(&text, &file.to_string_lossy(), keys)

@@ -3,7 +3,7 @@
 use saltern_model::Value;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::Settings;
+use super::settings::Settings;
 
 /// `journal` in `saltern.yaml`.
 #[derive(Clone, Debug, Deserialize)]
@@ -33,20 +33,20 @@ impl Default for JournalSettings {
 }
 
 impl Settings {
-    pub(crate) fn journal(&self) -> JournalSettings {
+    pub fn journal(&self) -> JournalSettings {
         self.journal.clone().unwrap_or_default()
     }
 
     /// Whether runs have a cluster, if the admin has said. A kubeconfig that merely exists says
     /// nothing.
-    pub(crate) fn cluster_choice(&self) -> Option<bool> {
+    pub fn cluster_choice(&self) -> Option<bool> {
         self.journal
             .as_ref()
             .and_then(|journal| journal.cluster)
             .or(self.names_a_cluster().then_some(true))
     }
 
-    pub(crate) fn names_a_cluster(&self) -> bool {
+    pub fn names_a_cluster(&self) -> bool {
         self.kubeconfig.is_some() || self.context.is_some() || self.kube_via.is_some()
     }
 }
@@ -57,14 +57,14 @@ impl Settings {
 pub struct HookSettings {
     /// Orchestration files.
     #[serde(deserialize_with = "sls_names")]
-    pub(crate) before: Vec<String>,
+    pub before: Vec<String>,
     #[serde(deserialize_with = "sls_names")]
-    pub(crate) after: Vec<String>,
+    pub after: Vec<String>,
     /// State files, for each of the stage's hosts.
     #[serde(deserialize_with = "sls_names")]
-    pub(crate) before_host: Vec<String>,
+    pub before_host: Vec<String>,
     #[serde(deserialize_with = "sls_names")]
-    pub(crate) after_host: Vec<String>,
+    pub after_host: Vec<String>,
 }
 
 fn sls_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
@@ -77,7 +77,7 @@ fn sls_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, 
 }
 
 impl HookSettings {
-    pub(crate) fn is_for_hosts(&self) -> bool {
+    pub fn is_for_hosts(&self) -> bool {
         !self.before_host.is_empty() || !self.after_host.is_empty()
     }
 }

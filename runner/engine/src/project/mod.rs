@@ -19,25 +19,26 @@ use saltern_model::{Code, Diagnostic, FileTree, Layers, Map, Position, Secrets, 
 use saltern_modules::Registry;
 use saltern_playbook::{DiskTree, Library};
 
-pub(crate) use long_runs::{HookSettings, JournalSettings};
+pub use long_runs::HookSettings;
 pub(crate) use mine::MINE_GET;
 pub use modules::ExtraModules;
-pub use releases::ReleaseSelector;
-pub(crate) use releases::{RELEASE_FILE, RELEASES_FOLDER, own_release_folders, release_folders_in};
+pub use releases::{
+    RELEASE_FILE, RELEASES_FOLDER, ReleaseSelector, own_release_folders, release_folders_in,
+};
 pub use settings::{Settings, parse_pillar};
-pub(crate) use shipped::{SHIPPED_PREFIX, Shipped, Unmatched};
+pub use shipped::{SHIPPED_PREFIX, Shipped, Unmatched};
 use untrusted::Fence;
 
 pub struct Project {
     pub settings: Settings,
     pub secrets: Secrets,
-    pub(crate) tree: Arc<dyn FileTree>,
-    pub(crate) pillar_tree: Arc<dyn FileTree>,
-    pub(crate) states: Library,
-    pub(crate) pillar: Library,
-    pub(crate) registry: Registry,
+    pub tree: Arc<dyn FileTree>,
+    pub pillar_tree: Arc<dyn FileTree>,
+    pub states: Library,
+    pub pillar: Library,
+    pub registry: Registry,
     /// From `--grains`.
-    pub(crate) grains: Value,
+    pub grains: Value,
     parts: Parts,
 }
 
@@ -123,11 +124,7 @@ impl Project {
     }
 
     /// This project with a release's files in front of its own. `roots` are their folders on disk.
-    pub(crate) fn under(
-        &self,
-        mut files: Layers,
-        roots: &[PathBuf],
-    ) -> Result<Self, Vec<Diagnostic>> {
+    pub fn under(&self, mut files: Layers, roots: &[PathBuf]) -> Result<Self, Vec<Diagnostic>> {
         files.0.extend(self.parts.states.0.iter().cloned());
         let states = [roots, &self.settings.states].concat();
         let settings = Settings { states, ..self.settings.clone() };
@@ -139,27 +136,27 @@ impl Project {
     }
 
     /// This project with other versions of the shipped files.
-    pub(crate) fn with_shipped(&self, shipped: Shipped) -> Result<Self, Vec<Diagnostic>> {
+    pub fn with_shipped(&self, shipped: Shipped) -> Result<Self, Vec<Diagnostic>> {
         let parts = Parts { shipped: Arc::new(shipped), ..self.parts.clone() };
         Self::assemble(self.settings.clone(), parts, self.secrets.clone())
     }
 
     /// This project as a review sees it, with placeholders for what SOPS has encrypted.
-    pub(crate) fn sealed(&self) -> Result<Self, Vec<Diagnostic>> {
+    pub fn sealed(&self) -> Result<Self, Vec<Diagnostic>> {
         let settings = Settings { is_under_review: true, ..self.settings.clone() };
         Self::assemble(settings, self.parts.clone(), self.secrets.clone())
     }
 
-    pub(crate) fn shipped(&self) -> &Shipped {
+    pub fn shipped(&self) -> &Shipped {
         &self.parts.shipped
     }
 
-    pub(crate) fn extra_modules(&self) -> ExtraModules {
+    pub fn extra_modules(&self) -> ExtraModules {
         self.parts.extra_modules
     }
 
     /// Whether a state root has this path, so that no shipped file of that name is read.
-    pub(crate) fn has_own(&self, path: &str) -> bool {
+    pub fn has_own(&self, path: &str) -> bool {
         self.parts.states.find(path).is_ok()
     }
 
@@ -169,24 +166,24 @@ impl Project {
         listed.for_each(|value| self.secrets.add_value(value));
     }
 
-    pub(crate) fn sharing_secrets_with(self, other: &Self) -> Self {
+    pub fn sharing_secrets_with(self, other: &Self) -> Self {
         Self { secrets: other.secrets.clone(), ..self }
     }
 
     /// The path in the state tree of an SLS.
-    pub(crate) fn path_of(&self, sls: &str) -> Option<String> {
+    pub fn path_of(&self, sls: &str) -> Option<String> {
         let paths = [".sls", "/init.sls"].map(|result| sls.replace('.', "/") + result);
         paths.into_iter().find(|path| self.tree.find(path).is_ok())
     }
 
-    pub(crate) fn is_shipped(&self, sls: &str) -> bool {
+    pub fn is_shipped(&self, sls: &str) -> bool {
         let file = self.path_of(sls).and_then(|path| self.tree.find(&path).ok());
         file.is_some_and(|file| file.shown.starts_with(SHIPPED_PREFIX))
     }
 
     /// Takes out of `names` the project's copies of the files that ship under `folder`, such as
     /// `upgrade.kubeadm`. They mean nothing by themselves.
-    pub(crate) fn take_copies(&self, names: &mut Vec<String>, folder: &str) -> Vec<String> {
+    pub fn take_copies(&self, names: &mut Vec<String>, folder: &str) -> Vec<String> {
         let is_copy = |name: &mut String| {
             name.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
                 && self.path_of(name).is_some_and(|path| self.shipped().find(&path).is_ok())
@@ -249,7 +246,7 @@ fn read_grains(file: &Path) -> Result<Value, Diagnostic> {
 }
 
 /// A file's text, less any BOM.
-pub(crate) fn read_if_present(file: &Path) -> Result<Option<String>, Diagnostic> {
+pub fn read_if_present(file: &Path) -> Result<Option<String>, Diagnostic> {
     match std::fs::read_to_string(file) {
         Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -276,7 +273,7 @@ fn read_data_if_present(file: &Path) -> Result<Option<Value>, Diagnostic> {
 }
 
 /// Salt's YAML loader, as modules are given it.
-pub(crate) fn load_yaml(text: &str) -> Result<Value, String> {
+pub fn load_yaml(text: &str) -> Result<Value, String> {
     saltern_playbook::load_yaml(text)
         .map_err(|error| format!("line {}: {}", line_at(text, error.offset), error.message))
 }

@@ -5,7 +5,8 @@ use saltern_model::{Code, Diagnostic, FileTree, did_you_mean};
 use saltern_modules::{Language, Registry, parse_range};
 use saltern_playbook::Library;
 
-use super::{Settings, load_yaml};
+use super::settings::Settings;
+use super::{Project, load_yaml};
 
 /// The modules of the crates above the engine: the steps of orchestrations and procedures.
 pub type ExtraModules = fn(&Settings) -> Vec<Module>;
@@ -30,9 +31,9 @@ pub(super) fn registry(
     Ok(registry)
 }
 
-impl super::Project {
+impl Project {
     /// About modules that no host can use, and pins that hold nothing.
-    pub(crate) fn module_warnings(&self) -> Vec<Diagnostic> {
+    pub fn module_warnings(&self) -> Vec<Diagnostic> {
         let idle =
             self.settings.modules.keys().filter(|name| self.registry.versions_of(name).is_empty());
         let idle = idle.map(|name| {

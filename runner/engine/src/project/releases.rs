@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-pub(crate) const RELEASES_FOLDER: &str = "releases";
-pub(crate) const RELEASE_FILE: &str = "release.yaml";
+pub const RELEASES_FOLDER: &str = "releases";
+pub const RELEASE_FILE: &str = "release.yaml";
 
 /// Which release: from the flags, or from `upgrade` in `saltern.yaml`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -17,7 +17,7 @@ pub struct ReleaseSelector {
 }
 
 /// The release folders in `folder`, or one level further down, as in `acme/2.4.2`.
-pub(crate) fn release_folders_in(folder: &Path) -> Vec<PathBuf> {
+pub fn release_folders_in(folder: &Path) -> Vec<PathBuf> {
     let inside = |folder: &Path| -> Vec<PathBuf> {
         let names = Path::new(".").join(folder).read_dir().into_iter().flatten().flatten();
         names.map(|entry| folder.join(entry.file_name())).collect()
@@ -30,6 +30,6 @@ pub(crate) fn release_folders_in(folder: &Path) -> Vec<PathBuf> {
     folders
 }
 
-pub(crate) fn own_release_folders(project_folder: &Path) -> Vec<PathBuf> {
+pub fn own_release_folders(project_folder: &Path) -> Vec<PathBuf> {
     release_folders_in(&project_folder.join(RELEASES_FOLDER))
 }

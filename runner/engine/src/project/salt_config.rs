@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use saltern_model::{Diagnostic, Value};
 
-use super::{Fence, Settings, read_data_if_present};
+use super::read_data_if_present;
+use super::settings::Settings;
+use super::untrusted::Fence;
 
 /// Where a master's configuration is looked for when no `Saltfile` names its folder.
 const CONFIG_FOLDERS: [&str; 3] = ["", "etc/salt", "config"];

@@ -6,7 +6,9 @@ use indexmap::IndexMap;
 use saltern_model::{Code, Diagnostic, Value};
 use serde::{Deserialize, Deserializer};
 
-use super::{Fence, HookSettings, JournalSettings, ReleaseSelector};
+use super::long_runs::{HookSettings, JournalSettings};
+use super::releases::ReleaseSelector;
+use super::untrusted::Fence;
 
 pub(super) const FILE: &str = "saltern.yaml";
 
@@ -89,7 +91,7 @@ impl Settings {
     }
 
     /// A flag's path is the shell's, unless only the project has it.
-    pub(crate) fn find_in(&mut self, folder: &Path) {
+    pub fn find_in(&mut self, folder: &Path) {
         for path in
             self.paths().filter(|path| !path.exists() && folder.join(path.as_path()).exists())
         {
@@ -97,7 +99,7 @@ impl Settings {
         }
     }
 
-    pub(crate) fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+    pub fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let Self { states, pillar_root, grains, roster, ssh_config, kubeconfig, facts, .. } = self;
         let files = [grains, roster, ssh_config, kubeconfig, facts].into_iter().flatten();
         states.iter_mut().chain(pillar_root).chain(files)

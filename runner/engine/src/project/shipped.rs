@@ -10,7 +10,7 @@ use include_dir::{Dir, DirEntry, include_dir};
 use saltern_model::{FileTree, SourceError, SourceFile, clean_path};
 
 /// Goes before a shipped file's path in messages.
-pub(crate) const SHIPPED_PREFIX: &str = "<shipped>/";
+pub const SHIPPED_PREFIX: &str = "<shipped>/";
 
 static PLAYBOOKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../playbooks");
 
@@ -21,10 +21,10 @@ static HISTORY: LazyLock<BTreeMap<String, Vec<String>>> = LazyLock::new(|| {
 
 /// One version of each file. None stands for a version that this binary does not have.
 #[derive(Clone, PartialEq, Eq)]
-pub(crate) struct Shipped(BTreeMap<String, Option<&'static str>>);
+pub struct Shipped(BTreeMap<String, Option<&'static str>>);
 
 impl Shipped {
-    pub(crate) fn current() -> Self {
+    pub fn current() -> Self {
         let (mut files, mut folders) = (BTreeMap::new(), vec![&PLAYBOOKS]);
         while let Some(folder) = folders.pop() {
             for entry in folder.entries() {
@@ -41,7 +41,7 @@ impl Shipped {
 
     /// The versions that `was_shipped` accepts, given a path and a text. A file that has no such
     /// version is as `otherwise` says.
-    pub(crate) fn as_before(
+    pub fn as_before(
         was_shipped: impl Fn(&str, &str) -> bool,
         otherwise: impl Fn(&str) -> Unmatched,
     ) -> Self {
@@ -63,11 +63,11 @@ impl Shipped {
     }
 
     /// Whether the file is meant to be there, in a version that this binary does not have.
-    pub(crate) fn lacks(&self, path: &str) -> bool {
+    pub fn lacks(&self, path: &str) -> bool {
         self.0.get(path) == Some(&None)
     }
 
-    pub(crate) fn text(&self, path: &str) -> Result<&'static str, SourceError> {
+    pub fn text(&self, path: &str) -> Result<&'static str, SourceError> {
         let version =
             self.0.get(&clean_path(path)?).ok_or_else(|| SourceError::Missing(path.into()))?;
         version.ok_or_else(|| SourceError::OtherVersion(format!("{SHIPPED_PREFIX}{path}")))
@@ -75,7 +75,7 @@ impl Shipped {
 }
 
 /// What becomes of a shipped file of which no version is the one that is looked for.
-pub(crate) enum Unmatched {
+pub enum Unmatched {
     Current,
     Absent,
     /// Reading it is an error, so that it stops only a run that uses it.

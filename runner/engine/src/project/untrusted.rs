@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use saltern_model::{Code, Diagnostic};
 
-use super::Settings;
+use super::settings::Settings;
 
 /// The places that may be read, with their links resolved. None allows any.
 pub(super) struct Fence(Option<Vec<PathBuf>>);
@@ -47,7 +47,9 @@ impl Fence {
     pub(super) fn admit_releases(&self, settings: &Settings) -> Result<(), Diagnostic> {
         let named = settings.upgrade.iter().filter_map(|wanted| wanted.release.clone());
         let named = named.flat_map(|path| [settings.folder.join(&path), path]);
-        for folder in super::own_release_folders(&settings.folder).into_iter().chain(named) {
+        for folder in
+            super::releases::own_release_folders(&settings.folder).into_iter().chain(named)
+        {
             let inside =
                 folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
             [folder.clone()]

@@ -4,10 +4,11 @@ use futures::future::BoxFuture;
 use saltern_contract::Failure;
 use saltern_model::Value;
 
-use super::turn::{StateRun, Trigger};
-use super::{HostRun, Mode, StateResult, Status, Stop};
-use crate::StateReport;
+use super::result::{StateResult, Status};
+use super::state_run::{StateRun, Trigger};
+use super::{HostRun, Mode, Stop};
 use crate::prepare::Playbook;
+use crate::report::StateReport;
 
 fn inner_run<'a>(state_run: &StateRun<'a>, inner: &'a Playbook, trigger: Trigger) -> HostRun<'a> {
     let run = HostRun::new(state_run.fleet, state_run.host, inner, state_run.shared);

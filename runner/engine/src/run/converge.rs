@@ -9,9 +9,11 @@ use saltern_transport::Deadline;
 use tokio::sync::Mutex;
 use tokio::time::sleep;
 
-use super::{ChangeHooks, StateResult, Status, reboot};
-use crate::fleet::Host;
-use crate::{Event, Fleet};
+use super::hooks::ChangeHooks;
+use super::reboot;
+use super::result::{StateResult, Status};
+use crate::events::Event;
+use crate::fleet::{Fleet, Host};
 
 /// How often a state decides again because someone else changed its subject meanwhile.
 const MOST_CONFLICTS: u32 = 20;

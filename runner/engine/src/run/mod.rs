@@ -2,13 +2,13 @@
 
 mod composite;
 mod converge;
-mod ending;
-mod oversight;
+mod hooks;
 mod prefetch;
 mod reboot;
 mod requisites;
-mod stretch;
-mod turn;
+mod result;
+mod state_run;
+mod write_batch;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,23 +17,23 @@ use saltern_contract::Failure;
 use saltern_model::CompiledState;
 use tokio::task::block_in_place;
 
-use crate::fleet::{Host, HostError, INTERRUPTED, Once};
+use crate::events::Event;
+use crate::fleet::{Fleet, Host, HostError, INTERRUPTED, Once};
 use crate::prepare::{Playbook, PreparedState, SharedKey};
-use crate::{Applied, Event, Fleet, HostReport, StateReport};
-
-pub(crate) use ending::{StateResult, Status};
-pub(crate) use oversight::{Admission, ChangeHooks, Hooks, StateHooks, StateRef};
+use crate::report::{Applied, HostReport, StateReport};
+pub use hooks::{Admission, ChangeHooks, Hooks, StateHooks, StateRef};
 use prefetch::Prefetch;
 use requisites::{Gate, History, Passage};
-pub(crate) use turn::{StateRun, Trigger};
+pub use result::{StateResult, Status};
+pub use state_run::{StateRun, Trigger};
 
 /// After Ctrl-C, the state in hand gets this long to finish.
 const GRACE: Duration = Duration::from_secs(2);
 
 /// The cluster states that some host has run, or is running.
-pub(crate) type SharedStates = Once<(SharedKey, Trigger), StateResult>;
+pub type SharedStates = Once<(SharedKey, Trigger), StateResult>;
 
-pub(crate) async fn run(
+pub async fn run_playbook(
     fleet: &Arc<Fleet>,
     host: &Arc<Host>,
     playbook: &Playbook,
@@ -101,7 +101,7 @@ impl<'a> HostRun<'a> {
             shared,
             state_hooks: None,
             prefetch: Prefetch::default(),
-            batch_length: stretch::LONGEST,
+            batch_length: write_batch::LONGEST,
             history: History::default(),
             reports: Vec::new(),
             has_changed: false,

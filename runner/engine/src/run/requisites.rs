@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexSet;
 use saltern_model::{CompiledState, RequisiteKind as Kind};
 
-use super::{StateResult, Status};
+use super::result::{StateResult, Status};
 
 pub(super) struct Gate {
     pub(super) passage: Passage,

@@ -1,0 +1,80 @@
+//! Who holds a run's lock, and whether they still live.
+
+use std::{fmt, fs};
+
+use serde::Serialize;
+
+use crate::format::{Holder, Lock, Process};
+
+impl Holder {
+    pub(crate) fn this_process() -> Self {
+        let user = ["USER", "LOGNAME"].iter().find_map(|name| std::env::var(name).ok());
+        let user = user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()));
+        let machine =
+            fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_else(|_| "unknown".into());
+        let pid = std::process::id();
+        let process =
+            this_machine().zip(born(pid)).map(|(machine, born)| Process { machine, born });
+        Self { who: format!("{user}@{}", machine.trim()), pid, process }
+    }
+
+    /// Only a runner on this machine can be known to be gone.
+    fn is_gone(&self) -> bool {
+        let Some(process) = &self.process else { return false };
+        // `/proc` may hide other users' processes, and a signal that is not permitted does not.
+        let pid = i32::try_from(self.pid).ok().and_then(rustix::process::Pid::from_raw);
+        let is_hidden = pid.is_some_and(|pid| {
+            rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::PERM)
+        });
+        this_machine().as_ref() == Some(&process.machine)
+            && born(self.pid).map_or(!is_hidden, |born| born != process.born)
+    }
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} (pid {})", self.who, self.pid)
+    }
+}
+
+fn this_machine() -> Option<String> {
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    Some(format!("{} {}", boot.trim(), fs::read_link("/proc/self/ns/pid").ok()?.display()))
+}
+
+/// The start time of a process that has not ended.
+fn born(pid: u32) -> Option<String> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
+    fields.next().filter(|state| *state != "Z")?;
+    fields.nth(18).map(String::from)
+}
+
+/// A hold, and the seconds since it was renewed.
+#[derive(Clone, Debug)]
+pub struct ObservedLock {
+    pub lock: Lock,
+    pub age: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Liveness {
+    Live,
+    /// It is not renewed, but its holder may only be suspended or cut off.
+    Expired,
+    /// Its holder ran on this machine, and has ended.
+    Dead,
+}
+
+impl ObservedLock {
+    pub fn liveness(&self) -> Liveness {
+        if self.lock.holder.is_gone() {
+            Liveness::Dead
+        } else if self.age > self.lock.seconds.into() {
+            Liveness::Expired
+        } else {
+            Liveness::Live
+        }
+    }
+}

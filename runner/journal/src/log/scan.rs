@@ -1,0 +1,209 @@
+//! Reading every copy of the journal and every lock that can be reached. It writes nothing.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use saltern_engine::Fleet;
+use saltern_model::{Code, Diagnostic, list_briefly};
+use saltern_transport::kube::{ApiError, ApiErrorKind};
+use serde::Serialize;
+
+use super::holder::{Liveness, ObservedLock};
+use super::replay::{Run, Segments};
+use super::{Segment, lease, pages};
+use crate::format::Lock;
+use crate::host_store::Records;
+
+/// The hosts have copies, so a server that is down is not waited for.
+const CLUSTER_PATIENCE: Duration = Duration::from_secs(10);
+
+/// A detached command that a host knows of.
+#[derive(Clone, Debug, Serialize)]
+pub struct Command {
+    pub host: String,
+    #[serde(skip)]
+    pub run: String,
+    /// `running`, `ended` or `lost`
+    pub fate: String,
+    pub label: String,
+}
+
+#[derive(Default)]
+pub struct JournalScan {
+    pub(super) segments: BTreeMap<String, Segments>,
+    /// The highest that anything has seen.
+    pub(super) epoch: u64,
+    locks: Vec<ObservedLock>,
+    pub(super) lease: Option<Lock>,
+    /// Runs that some host's lock calls unfinished.
+    pub(super) named: BTreeSet<String>,
+    pub commands: Vec<Command>,
+    /// For each host that was asked, why it did not answer, if it did not.
+    asked: HashMap<String, Option<String>>,
+    /// The runs that the cluster has, once it was asked.
+    pub cluster: Option<Result<BTreeSet<String>, ApiError>>,
+}
+
+impl JournalScan {
+    pub async fn ask_cluster(&mut self, fleet: &Fleet) {
+        if self.cluster.is_some() {
+            return;
+        }
+        let (cluster, namespace) = (
+            fleet.cluster().one_attempt(CLUSTER_PATIENCE),
+            fleet.project.settings.journal().namespace,
+        );
+        let answer =
+            tokio::try_join!(lease::read(&cluster, &namespace), pages::read(&cluster, &namespace));
+        self.cluster = Some(answer.map(|((epoch, observed), segments)| {
+            self.epoch = self.epoch.max(epoch);
+            self.lease = observed.as_ref().map(|observed| observed.lock.clone());
+            self.locks.extend(observed);
+            let runs = segments.iter().map(|segment| segment.run.clone()).collect();
+            segments.into_iter().for_each(|segment| self.add(segment));
+            runs
+        }));
+    }
+
+    /// Asks the runner's own folder too.
+    pub async fn ask_hosts(&mut self, fleet: &Arc<Fleet>, ids: &[&str]) {
+        let named = ids.iter().filter_map(|id| fleet.hosts.get(*id)).chain([&fleet.runner]);
+        let hosts: Vec<_> = named
+            .filter(|host| host.has_machine() && !self.asked.contains_key(&host.id))
+            .cloned()
+            .collect();
+        let answers = fleet.each(hosts.clone(), |fleet, host| async move {
+            let answer =
+                fleet.unless_stopped(async { Ok(Records::of(&fleet, &host).scan().await?) }).await;
+            host.link.rest().await;
+            answer
+        });
+        for (host, answer) in hosts.iter().zip(answers.await) {
+            let silence = answer.map(|text| self.absorb(&host.id, &text)).err();
+            self.asked.insert(host.id.clone(), silence.map(|error| error.describe()));
+        }
+    }
+
+    pub async fn ask_all_hosts(&mut self, fleet: &Arc<Fleet>) {
+        self.ask_hosts(fleet, &fleet.hosts.keys().map(String::as_str).collect::<Vec<_>>()).await;
+    }
+
+    fn absorb(&mut self, host: &str, text: &str) {
+        let mut parts = text.split("\njournal ");
+        for line in parts.next().unwrap_or_default().lines() {
+            match line.splitn(2, ' ').collect::<Vec<_>>().as_slice() {
+                ["lock", rest] => drop(self.absorb_lock(rest)),
+                ["job", rest] => {
+                    let mut words = rest.splitn(3, ' ').map(String::from);
+                    let mut next = || words.next().unwrap_or_default();
+                    self.commands.push(Command {
+                        host: host.into(),
+                        run: next(),
+                        fate: next(),
+                        label: next(),
+                    });
+                }
+                _ => {}
+            }
+        }
+        let segment = |part: &str| {
+            let (name, text) = part.split_once('\n')?;
+            let (run, epoch) = name.rsplit_once('.')?;
+            Some(Segment { run: run.into(), epoch: epoch.parse().ok()?, text: text.into() })
+        };
+        parts.filter_map(segment).for_each(|segment| self.add(segment));
+    }
+
+    fn absorb_lock(&mut self, line: &str) -> Option<()> {
+        let mut words = line.splitn(4, ' ');
+        self.epoch = self.epoch.max(words.next()?.parse().ok()?);
+        let age = words.next()?.parse().unwrap_or(0);
+        self.named.insert(words.next().filter(|run| *run != "-")?.into());
+        self.locks.push(ObservedLock { lock: serde_json::from_str(words.next()?).ok()?, age });
+        Some(())
+    }
+
+    /// A segment only grows, so the longest copy is the latest. Its last line may be unfinished.
+    fn add(&mut self, Segment { run, epoch, text }: Segment) {
+        let text = text.trim_end();
+        let (before, last) = text.split_at(text.rfind('\n').map_or(0, |at| at + 1));
+        let is_whole = serde_json::from_str::<serde::de::IgnoredAny>(last).is_ok();
+        let text = if is_whole { format!("{text}\n") } else { before.into() };
+        self.epoch = self.epoch.max(epoch);
+        let known = self.segments.entry(run).or_default().entry(epoch).or_default();
+        if text.len() > known.len() {
+            *known = text;
+        }
+    }
+
+    /// Oldest first, but any that is unfinished comes last.
+    pub fn runs(&self) -> Result<Vec<Run>, Diagnostic> {
+        let each = self.segments.iter().map(|(id, segments)| Run::replay(id, segments));
+        let mut runs: Vec<_> = each.collect::<Result<_, _>>()?;
+        runs.retain(|run| !run.plan.sls.is_empty());
+        runs.sort_by_key(|run| {
+            (!run.is_finished(), run.events.first().map(|event| event.at.as_second()), run.epoch)
+        });
+        Ok(runs)
+    }
+
+    pub fn names_unknown_run(&self) -> bool {
+        self.named.iter().any(|run| !self.segments.contains_key(run))
+    }
+
+    /// The latest hold that the journal does not show to be over.
+    pub fn current_lock(&self, runs: &[Run]) -> Option<&ObservedLock> {
+        let is_over = |lock: &Lock| {
+            let run = runs.iter().find(|run| run.id == lock.run);
+            run.is_some_and(|run| {
+                run.epoch > lock.epoch || (run.epoch == lock.epoch && run.outcome.is_some())
+            })
+        };
+        let current = self.locks.iter().filter(|observed| !is_over(&observed.lock));
+        current.min_by_key(|observed| {
+            (observed.liveness() != Liveness::Live, u64::MAX - observed.lock.epoch, observed.age)
+        })
+    }
+
+    pub(crate) fn has_answered(&self, host: &str) -> bool {
+        self.asked.get(host).is_some_and(Option::is_none)
+    }
+
+    pub fn cluster_error(&self) -> Option<Diagnostic> {
+        let error = self.cluster.as_ref()?.as_ref().err()?;
+        let code = if error.kind == ApiErrorKind::Invalid {
+            Code::NoCluster
+        } else {
+            Code::ClusterUnreachable
+        };
+        Some(Diagnostic::error(code, format!("cannot read the journal in the cluster: {error}")))
+    }
+
+    /// The hosts that did not answer, each with the cause.
+    pub(crate) fn silent_hosts(&self) -> BTreeMap<&str, &str> {
+        self.asked
+            .iter()
+            .filter_map(|(host, cause)| Some((host.as_str(), cause.as_deref()?)))
+            .collect()
+    }
+}
+
+impl JournalScan {
+    /// Why there may be a run that this has not found.
+    pub fn unread_copies(&self) -> Option<Diagnostic> {
+        let silent = self.silent_hosts();
+        let hosts = silent.first_key_value().filter(|_| !matches!(self.cluster, Some(Ok(_)))).map(
+            |(_, cause)| {
+                let ids: Vec<_> = silent.keys().map(ToString::to_string).collect();
+                Diagnostic::error(
+                    Code::HostUnreachable,
+                    format!("cannot read the records on {}: {cause}", list_briefly(&ids)),
+                )
+            },
+        );
+        self.cluster_error()
+            .or(hosts)
+            .map(|error| error.hint("what is shown comes from the copies that could be read"))
+    }
+}

@@ -1,0 +1,30 @@
+//! Long runs: steps across hosts, journalled so that any runner can go on with them.
+//!
+//! An orchestration is a playbook that runs on the runner, so requisites, guards and `retry` are
+//! the engine's own. A [`executor`] stands beside that run and does the work of the `salt.*` states.
+//!
+//! ```text
+//! script → outline (list, check) → journal → conductor → rollout → visit → report
+//! ```
+
+mod commands;
+mod execute;
+mod options;
+mod plan;
+mod procedure;
+mod report;
+mod run_status;
+
+pub use commands::{
+    Launch, abort, history, new_plan, orchestrate, resume, run_in_progress, scan_journals, status,
+    unfinished_run,
+};
+pub use execute::{RunContext, run_steps};
+pub use options::{LockOptions, OptionValues, ResumeOptions, RunOptions};
+pub use plan::{
+    Body, ExecutionPlan, OfflinePlan, Orchestration, OrchestrationRef, RunByOrchestrator,
+    changed_inputs, digest_inputs, with_shipped_files_of,
+};
+pub use procedure::{Extent, OfflineCheck, Policy, Procedure, Procedures, RestartPolicy};
+pub use report::{Orchestrated, StepReport};
+pub use run_status::{RunStatus, StepStatus};

@@ -1,0 +1,136 @@
+//! The `salt` module: the states that only an orchestration may have.
+
+use saltern_contract::{
+    Change, Decision, Facts, Kind, Module, Observed, Parameter, Scope, Signature, State, StateSpec,
+};
+use saltern_engine::RUNNER;
+use saltern_model::{Code, Diagnostic};
+
+use super::step::Task;
+
+fn names() -> Kind {
+    Kind::list_of(Kind::Text)
+}
+
+pub(crate) fn module() -> Module {
+    let state = Signature::new("Applies state files to some hosts.")
+        .optional("sls", names(), "The state files.")
+        .flag("highstate", false, "Applies the top file's.")
+        .optional(
+            "phases",
+            Kind::list_of(names()),
+            "In place of `sls`: state files that a whole batch finishes one before the next.",
+        );
+    let function = Signature::new("Calls a function on some hosts.")
+        .optional("name", Kind::Text, "The function. The id, by default.")
+        .optional("arg", Kind::list_of(Kind::Any), "Its arguments, by position or as `key=value`.")
+        .optional("kwarg", Kind::Map, "Its arguments by name.");
+    let runner = Signature::new("Runs another orchestration.")
+        .optional(
+            "name",
+            Kind::one_of(&["state.orchestrate", "state.orch", "state.sls"]),
+            "Salt's other runners are not supported.",
+        )
+        .optional("mods", names(), "The orchestration files.")
+        .optional("arg", Kind::list_of(Kind::Text), "The same, by position.")
+        .optional("pillar", Kind::Map, "Merged over the pillar that those files see.")
+        .optional("irreversible", Kind::Text, IRREVERSIBLE)
+        .unsupported(&["test", "exclude", "pillarenv", "pillar_enc"]);
+    Module::built_in("salt", "The steps of an orchestration. `saltern orchestrate` runs them.")
+        .state("state", spec(on_hosts(state)))
+        .state("function", spec(on_hosts(function)))
+        .state("runner", spec(runner))
+}
+
+const IRREVERSIBLE: &str = "Why this step cannot be undone. Plans and `status` repeat it.";
+
+fn on_hosts(signature: Signature) -> Signature {
+    let target_type =
+        Parameter::new("tgt_type", Kind::Text, "How `tgt` is read; `glob` by default.");
+    signature
+        .required("tgt", names(), "The hosts.")
+        .with(target_type.alias("expr_form"))
+        .flag("allow_empty", false, "A target that matches no host is not an error.")
+        .optional("pillar", Kind::Map, "Merged over each host's pillar.")
+        .optional(
+            "canary",
+            Kind::Text,
+            "This many hosts, or a share such as `5%`, go first. If one fails, no other starts.",
+        )
+        .optional("batch", Kind::Text, "Hosts at a time, or a share such as `25%`.")
+        .optional(
+            "health",
+            names(),
+            "State files that must pass on a batch's hosts before the next batch starts.",
+        )
+        .default("allow_fail", Kind::Int, 0, "This many hosts may fail without failing the step.")
+        .optional(
+            "max_failures",
+            Kind::Int,
+            "No batch starts once more hosts than this have failed. `allow_fail`, by default.",
+        )
+        .optional("fail_minions", names(), "Hosts whose failure does not count.")
+        .optional(
+            "timeout",
+            Kind::Number,
+            "Seconds after which a host fails. A command that it has started runs on.",
+        )
+        .optional("irreversible", Kind::Text, IRREVERSIBLE)
+        .optional("restarts", Kind::Text, "What this step restarts. Plans repeat it.")
+        .flag(
+            "takes_version",
+            false,
+            "In a release: with this step a host's `release.version` becomes the new one.",
+        )
+        .optional(
+            "upgrades",
+            Kind::Text,
+            "In a release: the host's state is `upgrading-NAME`, and then `upgraded-NAME`.",
+        )
+        .optional(
+            "expect_minions",
+            Kind::Bool,
+            "Has no effect: a host that does not answer always fails.",
+        )
+        .optional("ssh", Kind::Bool, "Has no effect: there are no minions.")
+        .optional(
+            "queue",
+            Kind::Bool,
+            "Has no effect: a step always waits for a command that still runs.",
+        )
+        .optional("concurrent", Kind::Bool, "Has no effect: a host takes one step at a time.")
+        .unsupported(&[
+            "test",
+            "top",
+            "exclude",
+            "subset",
+            "pillarenv",
+            "ret",
+            "ret_config",
+            "ret_kwargs",
+            "fail_function",
+            "roster",
+        ])
+}
+
+fn spec(signature: Signature) -> StateSpec {
+    let spec = StateSpec::new(signature, |args, context| {
+        if context.host_id != RUNNER {
+            let message = format!("`{}` is a step of an orchestration", context.state.function);
+            let hint = format!("run it with `saltern orchestrate {}`", context.state.sls);
+            return Err(Diagnostic::error(Code::OrchestrationOnly, message).hint(hint).into());
+        }
+        Task::read(context.state, args)?;
+        Ok(Box::new(RunByOrchestrator))
+    });
+    StateSpec { is_step: true, ..spec.scope(Scope::Nothing) }
+}
+
+/// The conductor does its work. Only a `prereq` asks it, and hears that it will change.
+pub struct RunByOrchestrator;
+
+impl State for RunByOrchestrator {
+    fn decide(&self, _: &Facts) -> Observed<Decision> {
+        Ok(Change::new("would run", "ran").into())
+    }
+}

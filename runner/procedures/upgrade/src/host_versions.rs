@@ -1,0 +1,163 @@
+//! The version that each host has, and whether a release can take it from there.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use saltern_engine::{Fleet, Host, HostError};
+use saltern_model::{Code, Diagnostic, list_briefly};
+use semver::Version;
+
+use crate::catalog::Catalog;
+use crate::manifest::Release;
+use crate::record::{Record, VersionQuery};
+
+pub(crate) struct HostVersion {
+    pub(crate) version: Option<Version>,
+    /// An earlier run completed this very release here, and observation agrees.
+    pub(crate) is_complete: bool,
+    /// An aborted run has left its state.
+    pub(crate) is_unsettled: bool,
+    /// It is a Node outside the control plane.
+    is_worker: bool,
+}
+
+pub(crate) struct HostVersions(pub(crate) IndexMap<String, Result<HostVersion, HostError>>);
+
+impl HostVersions {
+    /// `assumed` is for a host that tells nothing.
+    pub(crate) async fn ask(
+        fleet: &Arc<Fleet>,
+        hosts: Vec<Arc<Host>>,
+        query: &VersionQuery,
+        target: &Version,
+        assumed: Option<&Version>,
+    ) -> Self {
+        let answers = fleet.each(hosts.clone(), |fleet, host| {
+            let query = query.clone();
+            async move {
+                let asking = host.settle(&fleet, |facts| {
+                    Ok((query.installed(facts)?, facts.host(&query.record)?))
+                });
+                let answer = fleet.unless_stopped(async { Ok(asking.await?) }).await;
+                host.link.rest().await;
+                answer
+            }
+        });
+        let source = |host: &Host, (version, record): (Option<Version>, Arc<Option<Record>>)| {
+            // A kubelet that is installed and was never started does not count.
+            let running = host.node.as_ref().and_then(|node| node.kubelet.clone());
+            let version = version.into_iter().chain(running).min();
+            let is_unsettled = Option::as_ref(&record).is_some_and(|it| it.state.is_some());
+            // Others upgrade Nodes too, and leave no record.
+            let is_settled = match host.node {
+                Some(_) => !is_unsettled,
+                None => *record == Some(Record::settled(target.clone())),
+            };
+            HostVersion {
+                is_complete: version.as_ref() == Some(target) && is_settled,
+                is_unsettled,
+                is_worker: host.node.as_ref().is_some_and(|node| !node.is_control_plane()),
+                version: version.or(assumed.cloned()),
+            }
+        };
+        Self(
+            hosts
+                .iter()
+                .zip(answers.await)
+                .map(|(host, answer)| (host.id.clone(), answer.map(|it| source(host, it))))
+                .collect(),
+        )
+    }
+
+    pub(crate) fn version(&self, host: &str) -> Option<&Version> {
+        self.0.get(host)?.as_ref().ok()?.version.as_ref()
+    }
+
+    /// A cluster's version is its control plane's.
+    pub(crate) fn oldest(&self) -> Option<&Version> {
+        let rank = |host: &String| Some((self.is(host, |it| it.is_worker), self.version(host)?));
+        Some(self.0.keys().filter_map(rank).min()?.1)
+    }
+
+    pub(crate) fn is(&self, host: &str, test: impl Fn(&HostVersion) -> bool) -> bool {
+        self.0.get(host).is_some_and(|source| source.as_ref().is_ok_and(test))
+    }
+
+    /// Every reason why `release` cannot take these hosts to `target`.
+    pub(crate) fn objections(
+        &self,
+        hosts: &[String],
+        release: &Release,
+        target: &Version,
+        catalog: &Catalog,
+    ) -> Vec<Diagnostic> {
+        let (mut found, mut by_version) = (Vec::new(), IndexMap::<_, Vec<_>>::new());
+        for host in hosts {
+            match self.0.get(host) {
+                Some(Err(error)) => found.push(
+                    Diagnostic::error(Code::HostUnreachable, format!("cannot learn the version on {host}: {}", error.describe()))
+                        .hint("an upgrade starts only with every host's version; mend it, or leave it out with --target"),
+                ),
+                // How far a kubelet may lag is for the release's own checks to say.
+                Some(Ok(HostVersion { is_worker: true, version: Some(version), .. })) if version <= target => {}
+                _ => by_version.entry(self.version(host)).or_default().push(host.clone()),
+            }
+        }
+        let objection = |(version, hosts): (_, Vec<_>)| {
+            objection(version, &list_briefly(&hosts), release, target, catalog)
+        };
+        found.extend(by_version.into_iter().filter_map(objection));
+        found
+    }
+}
+
+fn objection(
+    version: Option<&Version>,
+    hosts: &str,
+    release: &Release,
+    target: &Version,
+    catalog: &Catalog,
+) -> Option<Diagnostic> {
+    let product = &release.product;
+    let Some(version) = version else {
+        let error = Diagnostic::error(
+            Code::UnknownVersion,
+            format!("no version of {product} is recorded or observed on {hosts}"),
+        );
+        return Some(
+            error.hint(
+                "say which it is with --from VERSION, or leave those hosts out with --target",
+            ),
+        );
+    };
+    if version > target {
+        let message =
+            format!("{product} is at {version} on {hosts}, so {target} would be a downgrade");
+        return Some(
+            Diagnostic::error(Code::Downgrade, message)
+                .hint("saltern does not downgrade; choose a later release"),
+        );
+    }
+    if version == target || release.from.matches(version) {
+        return None;
+    }
+    let message = format!(
+        "{product} is at {version} on {hosts}, and release {target} upgrades only from {}",
+        release.from
+    );
+    let hint = match catalog.path(version, release).as_deref() {
+        Some(path @ [first, ..]) => {
+            let between: Vec<_> = path.iter().map(|release| release.shown_version()).collect();
+            format!(
+                "the path is {version} -> {} -> {target}; upgrade to {} first",
+                between.join(" -> "),
+                first.shown_version()
+            )
+        }
+        _ => {
+            "no release at hand leads there; get the ones in between, and put them under releases/"
+                .into()
+        }
+    };
+    Some(Diagnostic::error(Code::UnsupportedPath, message).hint(hint))
+}

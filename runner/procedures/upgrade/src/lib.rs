@@ -1,0 +1,17 @@
+//! Releases: a product's upgrade as a folder, and each host's version of that product.
+
+mod catalog;
+mod host_versions;
+mod manifest;
+mod nodes;
+mod offline;
+mod options;
+mod preflight;
+mod procedure;
+mod progress;
+mod record;
+mod saved_plan;
+mod upgrade;
+
+pub use procedure::UpgradeProcedure;
+pub use upgrade::{Confirm, Upgrade, upgrade};

@@ -1,0 +1,234 @@
+//! `release.yaml`, and the files that come with it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use saltern_engine::{Fleet, RELEASE_FILE, SHIPPED_PREFIX, Shipped, read_if_present};
+use saltern_journal::PlannedRelease;
+use saltern_model::{Code, Diagnostic, FileTree, Layers, MemoryTree, SourceError, Value};
+use saltern_modules::{line_of_key, parse_range, read_versioned};
+use saltern_playbook::DiskTree;
+use semver::{Version, VersionReq};
+use serde::Deserialize;
+
+use crate::options::Options;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Manifest {
+    #[serde(rename = "saltern")]
+    _runner: Option<String>,
+    /// A shipped file of defaults for the other keys.
+    extends: Option<String>,
+    product: Option<String>,
+    version: String,
+    from: String,
+    #[serde(alias = "orchestrate")]
+    orchestration: Option<String>,
+    observe: Option<String>,
+    hosts: Option<Hosts>,
+    check: Option<String>,
+    #[serde(default)]
+    options: Options,
+    #[serde(rename = "about", alias = "description")]
+    _about: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Hosts {
+    Roster,
+    Nodes,
+}
+
+/// What a family of releases has in common.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Family {
+    product: Option<String>,
+    orchestration: Option<String>,
+    observe: Option<String>,
+    hosts: Option<Hosts>,
+    check: Option<String>,
+    options: Options,
+}
+
+impl Family {
+    fn named(name: &str, shipped: &Shipped) -> Result<Self, Diagnostic> {
+        let path = format!("releases/{name}.yaml");
+        let text = shipped.text(&path).map_err(|error| match error {
+            SourceError::OtherVersion(_) => error.into(),
+            _ => Diagnostic::error(Code::InvalidFile, format!("a release cannot extend `{name}`"))
+                .hint("the one that ships is `kubeadm`"),
+        })?;
+        read_versioned(text, &format!("{SHIPPED_PREFIX}{path}"))
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Release {
+    pub(crate) product: String,
+    /// For a series, its first version.
+    pub(crate) version: Version,
+    /// It was written as `1.34.x`, and serves every patch of that minor.
+    pub(crate) is_series: bool,
+    pub(crate) from: VersionReq,
+    pub(crate) orchestration: String,
+    /// A command that prints the version that a host runs.
+    pub(crate) observe: Option<String>,
+    /// Each host is one of the cluster's Nodes, and with no roster they are the hosts.
+    pub(crate) is_on_nodes: bool,
+    /// The stage that must pass before the first write.
+    pub(crate) check: Option<String>,
+    pub(crate) options: Options,
+    files: Layers,
+    /// Empty for one that is shipped.
+    roots: Vec<PathBuf>,
+}
+
+pub(crate) fn parse_version(text: &str) -> Result<Version, Diagnostic> {
+    Version::parse(text.trim().trim_start_matches('v')).map_err(|_| {
+        Diagnostic::error(Code::InvalidVersion, format!("`{text}` is not a version"))
+            .hint("write all three numbers, as in 2.4.0")
+    })
+}
+
+pub(crate) fn check_product(name: &str) -> Result<(), Diagnostic> {
+    let is_plain = name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter));
+    let error =
+        || Diagnostic::error(Code::InvalidProduct, format!("`{name}` cannot name a product"));
+    is_plain.then_some(()).ok_or_else(|| error().hint("use letters, digits, `.`, `_` and `-`"))
+}
+
+impl Release {
+    /// Its states may lie in `states/` or beside `release.yaml`.
+    pub(crate) fn on_disk(folder: &Path, shipped: &Shipped) -> Result<Self, Diagnostic> {
+        let file = folder.join(RELEASE_FILE);
+        let text = read_if_present(&file)?.ok_or_else(|| {
+            Diagnostic::error(Code::MissingFile, format!("`{}` does not exist", file.display()))
+                .hint("--release takes the folder that holds it")
+        })?;
+        let roots = vec![folder.join("states"), folder.into()];
+        let tree = |root: &PathBuf| Arc::new(DiskTree::new(root, &roots)) as Arc<dyn FileTree>;
+        let files = Layers(roots.iter().map(tree).collect());
+        Ok(Self { roots, ..Self::read(&text, &file.to_string_lossy(), files, shipped)? })
+    }
+
+    /// One in a folder of the state tree, as the shipped ones are.
+    pub(crate) fn in_tree(
+        tree: &dyn FileTree,
+        folder: &str,
+        shipped: &Shipped,
+    ) -> Result<Self, Diagnostic> {
+        let path = format!("{folder}/{RELEASE_FILE}");
+        let shown = tree.find(&path)?.shown;
+        let layer = |inner: &str| {
+            let start = format!("{folder}/{inner}");
+            let paths = tree.list(&start);
+            let files = paths
+                .iter()
+                .filter_map(|path| Some((path.strip_prefix(&start)?, tree.read(path).ok()?)));
+            Arc::new(MemoryTree::new(
+                &format!("{}{inner}", shown.trim_end_matches(RELEASE_FILE)),
+                files,
+            )) as Arc<dyn FileTree>
+        };
+        Self::read(
+            &String::from_utf8_lossy(&tree.read(&path)?),
+            &shown,
+            Layers(vec![layer("states/"), layer("")]),
+            shipped,
+        )
+    }
+
+    fn read(text: &str, file: &str, files: Layers, shipped: &Shipped) -> Result<Self, Diagnostic> {
+        let own: Manifest = read_versioned(text, file)?;
+        let at = |key| move |error: Diagnostic| error.at(&line_of_key(text, file, &[key]));
+        let family = own.extends.as_deref().map(|name| Family::named(name, shipped)).transpose();
+        let mut family = family.map_err(at("extends"))?.unwrap_or_default();
+        family.options.0.extend(own.options.0);
+        let (version, from) = (own.version, own.from);
+        let product = own.product.or(family.product).ok_or_else(|| {
+            let error = Diagnostic::error(Code::InvalidFile, "missing field `product`");
+            at("product")(error.hint("add `product: NAME`"))
+        })?;
+        check_product(&product).map_err(at("product"))?;
+        let series = version.strip_suffix(".x").map(|minor| format!("{minor}.0"));
+        // A bare version means that version, although Cargo would take it for all that follow.
+        let from = if parse_version(&from).is_ok() { format!("={from}") } else { from };
+        let orchestration = own.orchestration.or(family.orchestration).unwrap_or("upgrade".into());
+        Ok(Self {
+            product,
+            version: parse_version(series.as_ref().unwrap_or(&version)).map_err(at("version"))?,
+            is_series: series.is_some(),
+            from: parse_range(&from).map_err(at("from"))?,
+            orchestration: orchestration.trim_end_matches(".sls").replace('/', "."),
+            observe: own.observe.or(family.observe),
+            is_on_nodes: own.hosts.or(family.hosts) == Some(Hosts::Nodes),
+            check: own.check.or(family.check),
+            options: family.options,
+            files,
+            roots: Vec::new(),
+        })
+    }
+
+    pub(crate) fn is_on_disk(&self) -> bool {
+        !self.roots.is_empty()
+    }
+
+    pub(crate) fn offers(&self, version: &Version) -> bool {
+        self.version == *version
+            || (self.is_series
+                && (self.version.major, self.version.minor) == (version.major, version.minor))
+    }
+
+    pub(crate) fn shown_version(&self) -> String {
+        if self.is_series {
+            format!("{}.{}.x", self.version.major, self.version.minor)
+        } else {
+            self.version.to_string()
+        }
+    }
+
+    /// With no hosts yet.
+    pub(crate) fn planned(
+        &self,
+        version: &Version,
+        source: &Version,
+        folder: Option<PathBuf>,
+    ) -> PlannedRelease {
+        PlannedRelease {
+            product: self.product.clone(),
+            version: version.clone(),
+            source: source.clone(),
+            hosts: Default::default(),
+            folder,
+            observe: self.observe.clone(),
+            started: Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default(),
+            options: Default::default(),
+            nodes: Default::default(),
+        }
+    }
+
+    /// The same hosts, with this release's files before the project's, and `pillar.release` set.
+    pub(crate) fn enter(
+        &self,
+        fleet: &Fleet,
+        planned: &PlannedRelease,
+    ) -> Result<Arc<Fleet>, Vec<Diagnostic>> {
+        let project = fleet.project.under(self.files.clone(), &self.roots)?;
+        let due = planned.nodes.iter().filter(|(host, _)| planned.hosts.contains_key(*host));
+        let control_plane = due.filter(|(_, node)| node.is_control_plane);
+        let about = Value::map([
+            ("product", Value::from(&planned.product)),
+            ("version", planned.version.to_string().into()),
+            ("source", planned.source.to_string().into()),
+            ("started", planned.started.strftime("%Y%m%dT%H%M%SZ").to_string().into()),
+            ("options", self.options.values(&planned.options)),
+            ("control_plane", Value::map(control_plane.map(|(host, node)| (host, &node.name)))),
+        ]);
+        Ok(fleet.with_project(project).with_pillar(&Value::map([("release", about)])))
+    }
+}

@@ -1,0 +1,121 @@
+//! A plan that was saved for review, and whether things have moved since.
+
+use std::path::Path;
+
+use saltern_engine::read_if_present;
+use saltern_journal::{Plan, PlannedStep};
+use saltern_model::{Code, Diagnostic};
+use saltern_orchestrator::{Procedures, changed_inputs};
+use serde::{Deserialize, Serialize};
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    format: u32,
+    plan: Plan,
+}
+
+pub(crate) fn save(plan: &Plan, file: &Path) -> Result<(), Diagnostic> {
+    let text = serde_json::to_string_pretty(&Saved { format: FORMAT, plan: plan.clone() })
+        .unwrap_or_default();
+    std::fs::write(file, text + "\n").map_err(|error| {
+        Diagnostic::error(
+            Code::UnwritableFile,
+            format!("cannot write `{}`: {error}", file.display()),
+        )
+        .hint("give another place with --out")
+    })
+}
+
+pub(crate) fn load(file: &Path) -> Result<Plan, Diagnostic> {
+    let invalid = |cause: String| {
+        Diagnostic::error(
+            Code::InvalidPlan,
+            format!("`{}` is not a saved plan: {cause}", file.display()),
+        )
+        .hint("make one with `saltern upgrade plan --out FILE`")
+    };
+    let text = read_if_present(file)?.ok_or_else(|| invalid("it does not exist".into()))?;
+    let json: serde_json::Value =
+        serde_json::from_str(&text).map_err(|error| invalid(error.to_string()))?;
+    if json["format"].as_u64().is_some_and(|format| format > FORMAT.into()) {
+        let message = format!("a later saltern wrote `{}`", file.display());
+        return Err(Diagnostic::error(Code::SalternTooOld, message).hint("upgrade saltern first"));
+    }
+    serde_json::from_value::<Saved>(json)
+        .map(|saved| saved.plan)
+        .map_err(|error| invalid(error.to_string()))
+}
+
+/// An error that lists every difference, if there is one.
+pub(crate) fn moved(procedures: Procedures, then: &Plan, now: &Plan) -> Option<Diagnostic> {
+    let mut lines = changed_inputs(&then.inputs, &now.inputs);
+    let (was, is) = (procedures.title(then), procedures.title(now));
+    if was != is {
+        lines.insert(0, format!("it was for the {was}, and this is the {is}"));
+    }
+    let hosts = |plan: &Plan| {
+        plan.release.as_ref().map(|release| release.hosts.clone()).unwrap_or_default()
+    };
+    let (old, new) = (hosts(then), hosts(now));
+    for (host, version) in &old {
+        lines.extend(
+            new.get(host)
+                .filter(|now| *now != version)
+                .map(|now| format!("{host} was at {version}, and is at {now}")),
+        );
+    }
+    let (before, after) = (then.choices(), now.choices());
+    lines.extend(after.iter().filter(|it| !before.contains(it)).map(|it| format!("+ {it}")));
+    let outline = |step: &PlannedStep| format!("step {} on [{}]", step.name, step.hosts.join(", "));
+    let only_in = |one: &Plan, other: &Plan, sign| -> Vec<_> {
+        one.steps
+            .iter()
+            .filter(|step| !other.steps.contains(step))
+            .map(|step| format!("{sign} {}", outline(step)))
+            .collect()
+    };
+    lines.extend([only_in(then, now, '-'), only_in(now, then, '+')].concat());
+    if lines.is_empty() && then.steps != now.steps {
+        lines.push("the steps are in another order".into());
+    }
+    let message = format!("things have moved since the plan was saved:\n  {}", lines.join("\n  "));
+    (!lines.is_empty()).then(|| {
+        Diagnostic::error(Code::PlanMoved, message)
+            .hint("make and review a new one with `saltern upgrade plan --out FILE`")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_format_stays_readable() {
+        let frozen = r#"{"format": 1, "plan": {"sls": ["upgrade"], "only": [], "target": null,
+            "steps": [{"name": "a", "function": "salt.state", "hosts": ["w1"]}],
+            "inputs": {}, "salt": "0f", "release": null}}"#;
+        let then = serde_json::from_str::<Saved>(frozen).unwrap().plan;
+        assert!(moved(Procedures(&[]), &then, &then).is_none());
+        let error =
+            moved(Procedures(&[]), &then, &Plan { steps: Vec::new(), ..then.clone() }).unwrap();
+        assert!(error.message.contains("- step a on [w1]"), "{error}");
+    }
+
+    /// The journal keeps the same plan.
+    #[test]
+    fn the_first_format_keeps_its_nodes_and_choices() {
+        let frozen = r#"{"format": 1, "plan": {"sls": ["upgrade.kubeadm"], "only": [], "target": null,
+            "steps": [{"name": "workers", "function": "salt.state", "hosts": ["w1"], "restarts": "the kubelet"}],
+            "inputs": {}, "salt": "0f", "last": ["w1"],
+            "release": {"product": "kubernetes", "version": "1.34.3", "source": "1.33.4",
+                "hosts": {"w1": "1.33.4"}, "folder": null, "observe": null, "started": "2030-01-31T05:00:00Z",
+                "options": {"delete_pods": {"value": "a/b", "reason": "agreed"}},
+                "nodes": {"w1": {"name": "w1.example.test", "is_control_plane": false, "address": "192.0.2.1"}}}}}"#;
+        let plan = serde_json::from_str::<Saved>(frozen).unwrap().plan;
+        assert_eq!(plan.choices(), ["--set delete_pods=a/b, for this reason: agreed", "--last w1"]);
+        assert_eq!(plan.steps[0].restarts.as_deref(), Some("the kubelet"));
+        assert_eq!(plan.release.unwrap().nodes["w1"].name, "w1.example.test");
+    }
+}

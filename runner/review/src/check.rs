@@ -1,0 +1,133 @@
+//! `check`: every SLS for every host, with no host.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use saltern_engine::{Environment, HostReport, INTERRUPTED, Project, Report};
+use saltern_model::{Code, Diagnostic, Severity, Value};
+use saltern_orchestrator::Procedures;
+use serde::Serialize;
+
+use crate::checker::{Checker, Found};
+use crate::fact_source::{FactSource, OfflineHosts};
+use crate::lints::Lints;
+use crate::orchestrations::{orchestrations_among, outermost};
+use crate::rendering::{as_reviewed, playbook_names};
+use crate::{branches, clients, silence};
+
+#[derive(Serialize)]
+pub struct CheckReport {
+    #[serde(flatten)]
+    pub report: Report<CheckedHost>,
+    pub facts: FactSource,
+    /// The SLS files that were rendered for some host.
+    pub sls: BTreeSet<String>,
+    /// Whether every lookup had a saved answer.
+    pub complete: bool,
+    /// As `file:line`, the branches that no host took.
+    pub never_rendered: Vec<String>,
+    /// How many findings comments have silenced.
+    pub silenced: usize,
+}
+
+#[derive(Default, Serialize)]
+pub struct CheckedHost {
+    pub states_checked: usize,
+}
+
+/// With no `sls`: each host's top file, and then every other SLS by itself.
+pub async fn check(
+    project: &Arc<Project>,
+    procedures: Procedures,
+    environment: &Environment,
+    sls: &[String],
+) -> Result<CheckReport, Vec<Diagnostic>> {
+    let offline = OfflineHosts::read(project)?;
+    let fleet = offline.fleet(project, environment);
+    let hosts = offline.hosts(&fleet).await?;
+    let checker = Arc::new(Checker {
+        lints: Lints::new(project, offline.facts.as_ref())?,
+        clients: clients::to_try(project, offline.facts.is_some())?,
+    });
+    let mut found = Found::default();
+    let mut names = if sls.is_empty() { playbook_names(project) } else { sls.to_vec() };
+    let (mut of_procedures, mut pillar) = (Vec::new(), Value::Null);
+    for procedure in procedures.0 {
+        let checked = procedure.check_offline(&fleet, &mut names, sls.is_empty()).await;
+        let findings =
+            checked.findings.into_iter().map(|it| as_reviewed(it, fleet.is_of_profiles()));
+        found.findings.extend(findings.chain(checked.not_checked).map(|finding| (None, finding)));
+        found.files.extend(checked.files);
+        of_procedures.extend(checked.plans);
+        if !checked.pillar.is_null() {
+            pillar.merge(checked.pillar);
+        }
+    }
+    let orchestrations = orchestrations_among(&fleet, &names).await;
+    let plain: Vec<_> = names.into_iter().filter(|name| !orchestrations.contains(name)).collect();
+    let plans = outermost(&fleet, &orchestrations, of_procedures).await;
+    checker.long_runs(&fleet, &hosts, plans, &mut found).await;
+    if sls.is_empty() {
+        let assigned = checker.assigned(&fleet, &hosts, &[], &mut found).await;
+        let (fleet, hosts) = match pillar.is_null() {
+            true => (fleet, hosts),
+            false => {
+                (fleet.with_pillar(&pillar), hosts.iter().map(|host| host.renewed()).collect())
+            }
+        };
+        checker.others(&fleet, &hosts, plain, assigned, &mut found).await;
+    } else if !plain.is_empty() {
+        checker.assigned(&fleet, &hosts, &plain, &mut found).await;
+    }
+    if found.files.is_empty() && found.findings.is_empty() {
+        let error = Diagnostic::error(Code::NothingToCheck, "the project has no SLS file");
+        return Err(error
+            .hint("give its folder with -C DIR, or its state root with --states DIR")
+            .into());
+    }
+    let projects: Vec<_> =
+        [project.clone()].into_iter().chain(std::mem::take(&mut found.releases)).collect();
+    let mut told: HashSet<_> =
+        found.findings.iter().map(|(_, found)| (found.code, found.position.clone())).collect();
+    let unreached = projects.iter().flat_map(|project| branches::names_that_do_not_exist(project));
+    found.findings.extend(
+        unreached
+            .filter(|new| told.insert((new.code, new.position.clone())))
+            .map(|new| (None, new)),
+    );
+    let never_rendered: IndexSet<_> =
+        projects.iter().flat_map(|project| branches::never_rendered(project)).collect();
+    let mut report = Report::new(&project.secrets);
+    let modules =
+        projects.iter().flat_map(|project| project.module_warnings()).map(|warning| match warning
+            .code
+        {
+            // A module for a later saltern is meant to be passed over. A broken one is a mistake.
+            Code::ModuleTooNew | Code::SalternTooOld | Code::UnknownModule => (None, warning),
+            _ => (None, Diagnostic { severity: Severity::Error, ..warning }),
+        });
+    let all: Vec<_> = modules.chain(found.findings).collect();
+    let complete = !all.iter().any(|(_, found)| found.code == Code::NotChecked);
+    let mut silenced = HashSet::new();
+    for (host, finding) in all {
+        if projects.iter().any(|project| silence::is_silenced(project, &finding)) {
+            silenced.insert(finding);
+        } else {
+            report.note(host.as_deref(), finding.into());
+        }
+    }
+    for (id, states_checked) in found.states {
+        let error = environment.stop.is_cancelled().then(|| INTERRUPTED.into());
+        report.record(&id, HostReport { error, body: CheckedHost { states_checked } }, false);
+    }
+    let (facts, sls) = (offline.source, found.files);
+    Ok(CheckReport {
+        report,
+        facts,
+        sls,
+        complete,
+        never_rendered: never_rendered.into_iter().collect(),
+        silenced: silenced.len(),
+    })
+}

@@ -1,0 +1,112 @@
+//! One host's part in an orchestration or a release, rendered leg by leg.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use saltern_engine::{Fleet, Host, HostError, Preparer, RUNNER};
+use saltern_model::{Map, has_errors};
+use saltern_orchestrator::{Body, Extent, OfflinePlan, Procedures};
+use tokio::task::block_in_place;
+
+use crate::rendering::{Rendering, as_reviewed};
+
+/// Those of `names` that have steps for other hosts.
+pub(crate) async fn orchestrations_among(fleet: &Arc<Fleet>, names: &[String]) -> Vec<String> {
+    // The runner may lack the pillar of hosts, and then has no orchestration that works either.
+    let Ok(preparer) = Preparer::new(fleet, &fleet.runner).await else { return Vec::new() };
+    // What a playbook with no steps includes has none either, and need not be compiled again.
+    let mut plain = HashSet::new();
+    let has_steps = |name: &&String| {
+        if plain.contains(*name) {
+            return false;
+        }
+        let compiled =
+            fleet.project.states.compile(&preparer.view, std::slice::from_ref(name), &Map::new());
+        let specs =
+            compiled.states.iter().map(|state| fleet.project.registry.state(&state.function));
+        let has_steps = specs.flatten().any(|spec| spec.is_step);
+        if !has_steps && !has_errors(&compiled.diagnostics) {
+            plain.extend(compiled.files);
+        }
+        has_steps
+    };
+    block_in_place(|| names.iter().filter(has_steps).cloned().collect())
+}
+
+pub(crate) async fn of_procedures(
+    fleet: &Arc<Fleet>,
+    procedures: Procedures,
+    extent: Extent,
+) -> Vec<OfflinePlan> {
+    let mut all = Vec::new();
+    for procedure in procedures.0 {
+        all.extend(procedure.offline_plans(fleet, extent).await);
+    }
+    all
+}
+
+/// The plans of `orchestrations`, and then `others`. An orchestration that another runs is left
+/// out: it counts only as part of that one, with its pillar.
+pub(crate) async fn outermost(
+    fleet: &Arc<Fleet>,
+    orchestrations: &[String],
+    others: Vec<OfflinePlan>,
+) -> Vec<Arc<OfflinePlan>> {
+    let mut own = Vec::new();
+    for name in orchestrations {
+        own.push((name, OfflinePlan::of_orchestration(fleet, name).await));
+    }
+    let all = own.iter().map(|(_, plan)| plan).chain(&others);
+    let inner: HashSet<_> = all.flat_map(OfflinePlan::inner_files).cloned().collect();
+    // One that runs itself stays, or nothing would report that.
+    own.retain(|(name, plan)| {
+        !inner.contains(*name) || plan.inner_files().any(|file| file == *name)
+    });
+    let reviewed = |plan: OfflinePlan| {
+        let findings = plan.findings.into_iter();
+        let findings = findings.map(|found| as_reviewed(found, fleet.is_of_profiles())).collect();
+        Arc::new(OfflinePlan { findings, ..plan })
+    };
+    own.into_iter().map(|(_, plan)| plan).chain(others).map(reviewed).collect()
+}
+
+/// What a leg provides holds for the legs after it.
+pub(crate) async fn render_for_host<T>(
+    plan: &OfflinePlan,
+    host: &Host,
+    look: impl Fn(&Preparer, Rendering) -> T,
+) -> Result<Vec<T>, HostError> {
+    let before = host.declared.snapshot();
+    let mut declared = before.clone();
+    declared.extend(plan.start.clone());
+    let mut seen = Vec::new();
+    for step in plan.steps.iter().filter(|step| step.hosts.contains(&host.id)) {
+        let in_step = if host.id == RUNNER {
+            Some(&step.fleet.runner)
+        } else {
+            step.fleet.hosts.get(&host.id)
+        };
+        let Some(in_step) = in_step else { continue };
+        declared.extend(step.takes.clone());
+        let preparer = step.fleet.unless_stopped(Preparer::new(&step.fleet, in_step)).await?;
+        in_step.declared.restore(declared.clone());
+        seen.push(block_in_place(|| {
+            let mut rendering = match &step.body {
+                Body::Sls(sls) => Rendering::of(&preparer, sls),
+                Body::Call(state) => Rendering::of_one(&preparer, state),
+            };
+            for finding in &mut rendering.findings {
+                finding.position = finding.position.take().or(step.position.clone());
+            }
+            declared.extend(
+                rendering
+                    .in_order()
+                    .iter()
+                    .flat_map(|(_, prepared)| prepared.controls.provides.clone()),
+            );
+            look(&preparer, rendering)
+        }));
+    }
+    host.declared.restore(before);
+    Ok(seen)
+}

@@ -1,0 +1,147 @@
+//! A git revision of the project, in a private folder. The working tree and index are only read.
+
+use std::ffi::OsStr;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::path::{Component, Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{fs, io};
+
+use saltern_model::{Code, Diagnostic};
+use tempfile::TempDir;
+
+pub(crate) struct Revision {
+    copy: TempDir,
+    /// The repository's top folder.
+    top: PathBuf,
+}
+
+impl Revision {
+    /// Copies what `revision` has under `folder` and under each of `paths`.
+    pub(crate) fn check_out(
+        revision: &str,
+        folder: &Path,
+        paths: &[PathBuf],
+    ) -> Result<Self, Diagnostic> {
+        let here = Path::new(".").join(folder);
+        let top = git(&here, ["rev-parse", "--show-toplevel"]).map_err(|cause| {
+            Diagnostic::error(
+                Code::NoRepository,
+                format!("`{}` is not in a git repository: {cause}", here.display()),
+            )
+            .hint("run `saltern diff` in a checkout, or name one with -C DIR")
+        })?;
+        let top = PathBuf::from(OsStr::from_bytes(top.trim_ascii_end()));
+        let commit = git(
+            &top,
+            ["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")],
+        )
+        .map_err(|_| {
+            Diagnostic::error(Code::UnknownRevision, format!("git has no commit `{revision}`"))
+                .hint("name a branch, tag or commit; in a shallow clone, fetch it first")
+        })?;
+        let failed = |error: io::Error| {
+            Diagnostic::error(
+                Code::UnreadableRevision,
+                format!("cannot read `{revision}`: {error}"),
+            )
+            .hint("check `git status`, any submodules, and the room in the temporary folder")
+        };
+        let this = Self { copy: TempDir::new().map_err(failed)?, top };
+        let wanted: Vec<_> =
+            paths.iter().chain([&here]).filter_map(|path| this.within(path)).collect();
+        copy_out(&this.top, String::from_utf8_lossy(&commit).trim(), &wanted, this.copy.path())
+            .map_err(failed)?;
+        Ok(this)
+    }
+
+    fn within(&self, path: &Path) -> Option<PathBuf> {
+        Some(Path::new(".").join(path).canonicalize().ok()?.strip_prefix(&self.top).ok()?.into())
+    }
+
+    /// Where the revision has this path of the working tree. One outside the repository stays.
+    pub(crate) fn place_of(&self, path: &Path) -> PathBuf {
+        self.within(path).map_or(path.into(), |inside| self.copy.path().join(inside))
+    }
+
+    pub(crate) fn holds(&self, path: &Path) -> bool {
+        path.starts_with(self.copy.path())
+    }
+
+    /// A text with the private folder's name taken out of it.
+    pub(crate) fn unplaced(&self, text: &str) -> String {
+        text.replace(&format!("{}/", self.copy.path().display()), "")
+    }
+}
+
+fn git_command(folder: &Path) -> Command {
+    let mut command = Command::new("git");
+    // A partial clone would fetch what it lacks, and `diff` promises to need no network.
+    command.arg("-C").arg(folder).env("GIT_NO_LAZY_FETCH", "1").stdin(Stdio::null());
+    command
+}
+
+fn git<const N: usize>(folder: &Path, args: [&str; N]) -> io::Result<Vec<u8>> {
+    let output = git_command(folder).args(args).output()?;
+    let said = || io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned());
+    if output.status.success() { Ok(output.stdout) } else { Err(said()) }
+}
+
+/// Takes the stored bytes, so that no filter or hook runs. Links come last, so that nothing is
+/// written through one.
+fn copy_out(repository: &Path, commit: &str, wanted: &[PathBuf], target: &Path) -> io::Result<()> {
+    let listing = git(repository, ["ls-tree", "-r", "-z", "--full-tree", commit])?;
+    let mut reader = git_command(repository)
+        .args(["cat-file", "--batch"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()?;
+    let (mut requests, replies) = reader
+        .stdin
+        .take()
+        .zip(reader.stdout.take())
+        .ok_or_else(|| io::Error::other("git has no pipes"))?;
+    let (mut replies, mut links) = (BufReader::new(replies), Vec::new());
+    for (mode, object, path) in listing.split(|byte| *byte == 0).filter_map(entry) {
+        if !wanted.iter().any(|wanted| path.starts_with(wanted) || wanted.starts_with(path)) {
+            continue;
+        }
+        let place = target.join(path);
+        place.parent().map(fs::create_dir_all).transpose()?;
+        if mode == "160000" {
+            if repository.join(path).join(".git").exists() {
+                copy_out(&repository.join(path), object, &[PathBuf::new()], &place)?;
+            }
+            continue;
+        }
+        writeln!(requests, "{object}")?;
+        let mut header = String::new();
+        replies.read_line(&mut header)?;
+        let size = header.split_whitespace().nth(2).and_then(|size| size.parse().ok());
+        let mut blob = (&mut replies)
+            .take(size.ok_or_else(|| io::Error::other(format!("git lacks {}", path.display())))?);
+        if mode == "120000" {
+            links.push((io::read_to_string(blob)?, place));
+        } else {
+            let mode = if mode == "100755" { 0o755 } else { 0o644 };
+            io::copy(
+                &mut blob,
+                &mut fs::File::options().write(true).create_new(true).mode(mode).open(place)?,
+            )?;
+        }
+        replies.read_line(&mut header)?;
+    }
+    drop(requests);
+    reader.wait()?;
+    links.into_iter().try_for_each(|(destination, place)| symlink(destination, place))
+}
+
+/// "MODE TYPE OBJECT\tPATH"
+fn entry(line: &[u8]) -> Option<(&str, &str, &Path)> {
+    let mut halves = line.splitn(2, |byte| *byte == b'\t');
+    let mut fields = std::str::from_utf8(halves.next()?).ok()?.split(' ');
+    let path = Path::new(OsStr::from_bytes(halves.next()?));
+    let stays_inside = path.components().all(|part| matches!(part, Component::Normal(_)));
+    Some((fields.next()?, fields.nth(1)?, path)).filter(|_| stays_inside)
+}

@@ -7,6 +7,7 @@ mod etcd_gateway;
 mod file_edits;
 mod file_sources;
 mod files;
+mod frozen;
 mod hosts_file;
 mod large_fleet;
 mod modules;

@@ -6,6 +6,7 @@ mod drain;
 mod etcd;
 mod faults;
 mod files;
+mod frozen;
 mod kit;
 mod kubeadm;
 mod kubernetes;

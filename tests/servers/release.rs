@@ -5,7 +5,6 @@ use std::process::{Child, Command, Stdio};
 use saltern_testkit::{ApiServer, Fleet, Project, Run, Running, project, wait_until};
 use serde_json::{Value, json};
 
-const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/beacon");
 const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
 pub const LEASE: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/saltern";
 pub const APPLY: [&str; 5] = ["upgrade", "apply", "--to", "2.4.2", "--yes"];
@@ -33,9 +32,12 @@ impl Site {
 
     fn on(fleet: Fleet) -> Self {
         let project = project!();
-        let copied =
-            Command::new("cp").arg("-R").arg(format!("{EXAMPLE}/.")).arg(project.folder()).status();
-        assert!(copied.unwrap().success());
+        project.copy("examples/beacon", ".");
+        Self::of(project, fleet)
+    }
+
+    /// `project` is a copy of the example.
+    pub fn of(project: Project, fleet: Fleet) -> Self {
         let site = Self { api: ApiServer::in_fleet(&fleet, ApiServer::NEWEST), fleet, project };
         site.run(&["apply"]).exits(0);
         site.on_all(

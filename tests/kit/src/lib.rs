@@ -8,6 +8,7 @@ mod fleet;
 mod process;
 mod project;
 mod running;
+mod sample;
 mod transcript;
 
 pub use api_server::{ApiServer, Reply};
@@ -18,4 +19,5 @@ pub use fleet::Fleet;
 pub use process::{Daemon, free_port, tool, wait_until};
 pub use project::{Project, REPOSITORY, Run};
 pub use running::Running;
+pub use sample::Sample;
 pub use transcript::Transcript;

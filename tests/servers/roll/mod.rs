@@ -3,7 +3,7 @@
 mod cloud_only;
 mod control_plane;
 mod killed;
-mod kubelets;
+pub mod kubelets;
 mod nodes;
 mod output;
-mod site;
+pub mod site;

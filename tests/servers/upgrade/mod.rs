@@ -4,5 +4,5 @@ mod gates;
 mod packages;
 mod plan;
 mod resume;
-mod simulation;
+pub mod simulation;
 mod stuck_drain;

@@ -1,4 +1,6 @@
-//! Running states on hosts. The engine prints nothing: it emits events and returns reports.
+//! A project's states on its hosts: load, connect, prepare, apply.
+//!
+//! The engine prints nothing: it emits events and returns reports.
 //!
 //! ```text
 //! project → fleet → grains → pillar → compile → prepare → run → report

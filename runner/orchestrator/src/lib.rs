@@ -1,10 +1,10 @@
 //! Long runs: steps across hosts, journalled so that any runner can go on with them.
 //!
 //! An orchestration is a playbook that runs on the runner, so requisites, guards and `retry` are
-//! the engine's own. A [`executor`] stands beside that run and does the work of the `salt.*` states.
+//! the engine's own. The step executor hooks into that run and does the work of the `salt.*` states.
 //!
 //! ```text
-//! script → outline (list, check) → journal → conductor → rollout → visit → report
+//! render → list → check → open the journal → steps → batches → each host → report
 //! ```
 
 mod commands;

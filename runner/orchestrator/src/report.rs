@@ -1,4 +1,4 @@
-//! What a long run did, or would do: an apply's report, with the steps and the run's standing.
+//! What a long run did, or would do: an apply's report, with the steps and the run's status.
 
 use std::sync::Arc;
 

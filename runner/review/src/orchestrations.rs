@@ -1,4 +1,4 @@
-//! One host's part in an orchestration or a release, rendered leg by leg.
+//! One host's part in an orchestration or a release, rendered step by step.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -70,7 +70,7 @@ pub(crate) async fn outermost(
     own.into_iter().map(|(_, plan)| plan).chain(others).map(reviewed).collect()
 }
 
-/// What a leg provides holds for the legs after it.
+/// What a step provides holds for the steps after it.
 pub(crate) async fn render_for_host<T>(
     plan: &OfflinePlan,
     host: &Host,

@@ -25,7 +25,7 @@ pub struct SavedReport {
     pub lookups_left_out: usize,
 }
 
-/// The fleet must have a notebook. A host that is not asked, or cannot be, keeps what the folder has of it.
+/// The fleet must have a lookup recorder. A host that is not asked, or cannot be, keeps what the folder has of it.
 pub async fn save_facts(
     fleet: &Arc<Fleet>,
     procedures: Procedures,

@@ -1,4 +1,4 @@
-//! Long runs as text: their steps, their standing and the next command.
+//! Long runs as text: their steps, their status and the next command.
 
 use anstyle::Style;
 use indexmap::IndexMap;

@@ -1,4 +1,4 @@
-//! Versions that programs will have once the states checked, or foreseen, so far have run.
+//! Versions that programs will have once the states checked, or simulated, so far have run.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -106,7 +106,7 @@ impl Host {
         })
     }
 
-    /// Drops what was observed, and what a check or a dry run has foreseen.
+    /// Drops what was observed, and what a check or a dry run has simulated.
     pub async fn forget(&self) {
         *self.facts.lock().await = Facts::default();
         self.declared.restore(Default::default());

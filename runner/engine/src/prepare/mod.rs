@@ -1,4 +1,4 @@
-//! From a host's SLS names to steps that are ready to run. Nothing here writes.
+//! From a host's SLS names to states that are ready to run. Nothing here writes.
 
 mod calls;
 mod claims;
@@ -24,7 +24,7 @@ pub(crate) use controls::{COMMON, Retry};
 use inputs::Inputs;
 pub use preparer::Preparer;
 
-/// One host's states, checked and in order. `steps` runs parallel to `states`.
+/// One host's states, checked and in order. `prepared_states` runs parallel to `states`.
 pub struct Playbook {
     pub states: Vec<CompiledState>,
     pub prepared_states: Vec<PreparedState>,

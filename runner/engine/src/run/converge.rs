@@ -1,4 +1,4 @@
-//! Observe, decide, change: the loop that brings one state about, or foresees doing so.
+//! Observe, decide, change: the loop that applies one state, or simulates it.
 
 use std::time::Duration;
 

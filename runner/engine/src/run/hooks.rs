@@ -1,4 +1,5 @@
-//! Where a long run takes part in a playbook's run: before, around and after each state.
+//! Hooks before, around and after each state, and before each change. The journal and the
+//! orchestrator use them.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +19,7 @@ pub struct StateRef<'a> {
     pub index: usize,
     pub state: &'a CompiledState,
     pub playbook: &'a Playbook,
-    /// This is its second turn, at the end, for a change that it listens to.
+    /// This is its second run, at the end, for a change that it listens to.
     pub listening: bool,
 }
 
@@ -31,7 +32,7 @@ impl StateRef<'_> {
 
 pub enum Admission {
     Open,
-    /// It takes no turn and is not reported. Later requisites see this ending.
+    /// It does not run and is not reported. Later requisites see this result.
     Known(StateResult),
     /// Neither it nor any later state runs.
     Halt,
@@ -44,7 +45,7 @@ pub trait StateHooks: Sync {
         Admission::Open
     }
 
-    /// Takes a turn that the requisites have let through.
+    /// Runs a state that the requisites have let through.
     async fn around(
         &self,
         state_ref: StateRef<'_>,
@@ -54,13 +55,13 @@ pub trait StateHooks: Sync {
 
     async fn on_result(&self, _place: StateRef<'_>, _ending: &StateResult, _report: &StateReport) {}
 
-    /// How much longer than usual a turn may go on after Ctrl-C.
+    /// How much longer than usual a state may go on after Ctrl-C.
     fn extra_grace(&self) -> Duration {
         Duration::ZERO
     }
 }
 
-/// What an overseer changes about one turn.
+/// What [`StateHooks::around`] adds to one run of a state.
 #[derive(Clone, Copy, Default)]
 pub struct Hooks<'a> {
     pub change_hooks: Option<&'a dyn ChangeHooks>,
@@ -70,7 +71,7 @@ pub struct Hooks<'a> {
     pub unguarded: bool,
 }
 
-/// Goes with one state, inside its guards and its retries.
+/// Hooks of one state, inside its guards and its retries.
 #[async_trait]
 pub trait ChangeHooks: Sync {
     /// Work that is done in place of the state's own.

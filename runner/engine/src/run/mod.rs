@@ -27,7 +27,7 @@ use requisites::{Gate, History, Passage};
 pub use result::{StateResult, Status};
 pub use state_run::{StateRun, Trigger};
 
-/// After Ctrl-C, the state in hand gets this long to finish.
+/// After Ctrl-C, the current state gets this long to finish.
 const GRACE: Duration = Duration::from_secs(2);
 
 /// The cluster states that some host has run, or is running.
@@ -62,7 +62,7 @@ enum Stop {
     Halted,
 }
 
-/// Whether a turn is taken, or only predicted for a `prereq`.
+/// Whether a state is run, or only predicted for a `prereq`.
 enum Mode<'a> {
     Run(StateRef<'a>),
     Predict,
@@ -75,7 +75,7 @@ struct HostRun<'a> {
     shared: &'a SharedStates,
     state_hooks: Option<&'a dyn StateHooks>,
     prefetch: Prefetch,
-    /// How many states may write in the next stretch.
+    /// How many states may write in the next batch.
     batch_length: usize,
     history: History,
     reports: Vec<StateReport>,
@@ -129,7 +129,7 @@ impl<'a> HostRun<'a> {
         Ok(())
     }
 
-    /// The next state's turn, if one is left.
+    /// Runs the next state, if one is left.
     async fn run_alone(&mut self) -> Result<(), Stop> {
         let (Playbook { states, prepared_states, .. }, index) =
             (self.playbook, self.history.finished());
@@ -171,7 +171,7 @@ impl<'a> HostRun<'a> {
         GRACE + self.state_hooks.map_or(Duration::ZERO, StateHooks::extra_grace)
     }
 
-    /// Announces a state's turn, or gives the ending of one that takes none.
+    /// Announces a state, or gives the result of one that is not to run.
     fn admit(&self, state_ref: StateRef) -> Result<Option<StateResult>, Stop> {
         if self.fleet.stop().is_cancelled() {
             return Err(Stop::Interrupted);
@@ -211,7 +211,7 @@ impl<'a> HostRun<'a> {
                 Err(failure) => failure.into(),
             },
         };
-        // A real run has no doubts, whatever its predictions for a `prereq` had.
+        // A real run is never uncertain, whatever its predictions for a `prereq` had.
         let stopped =
             self.may_have_stopped.then(|| "an earlier `failhard` state may end the run".into());
         result.uncertain_if(uncertainty.or(stopped).filter(|_| self.fleet.dry_run()))
@@ -294,7 +294,7 @@ impl<'a> HostRun<'a> {
         }
         self.may_have_stopped |= prepared.controls.failhard
             && (result.may_fail || result.is_uncertain() || result.failed());
-        // What may or may not be done leaves the facts that follow in doubt.
+        // What may or may not be done leaves the facts that follow uncertain.
         if result.is_uncertain() {
             self.host.facts.lock().await.mark_unknown_effect();
         }

@@ -15,7 +15,7 @@ pub(super) struct Prefetch {
 }
 
 impl Prefetch {
-    /// Makes sure that the facts of step `index` are known, bringing later steps' along.
+    /// Makes sure that the facts of state `index` are known, bringing later states' along.
     pub(super) async fn reach(
         &mut self,
         prepared_states: &[PreparedState],

@@ -30,7 +30,7 @@ pub(super) struct History {
 }
 
 impl History {
-    /// How many states have had their turn.
+    /// How many states have a result.
     pub(super) fn finished(&self) -> usize {
         self.ended.len()
     }
@@ -39,7 +39,7 @@ impl History {
         self.ended.push(result.summary());
     }
 
-    /// Takes back all but the first `turns` endings.
+    /// Takes back all but the first `finished` results.
     pub(super) fn rewind(&mut self, finished: usize) {
         self.ended.truncate(finished);
     }

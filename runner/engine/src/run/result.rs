@@ -126,7 +126,7 @@ impl StateResult {
         Self { uncertainty: self.uncertainty.or(reason), ..self }
     }
 
-    /// As [`Self::uncertain_if`], where the facts are in doubt. A refusal that rests on such facts
+    /// As [`Self::uncertain_if`], where the facts are uncertain. A refusal that rests on such facts
     /// is no failure yet: what was not run may remove its cause.
     pub(super) fn on_facts(self, uncertainty: Option<String>) -> Self {
         match uncertainty {

@@ -1,4 +1,4 @@
-//! One state's turn: guards, the state, its watch action, `check_cmd` and `retry`.
+//! One run of a state: guards, the state, its watch action, `check_cmd` and `retry`.
 
 use std::sync::Arc;
 
@@ -154,7 +154,7 @@ impl<'a> StateRun<'a> {
             .uncertain_if(own.uncertainty)
     }
 
-    /// Why a dry run is uncertain that the state runs, or else the ending of one that does not.
+    /// Why a dry run is uncertain that the state runs, or else the result of one that does not.
     async fn guard(&self) -> Result<Option<String>, StateResult> {
         let guards = &self.prepared.controls.guards;
         if guards.is_empty() || self.hooks.unguarded {

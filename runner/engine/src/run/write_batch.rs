@@ -1,4 +1,4 @@
-//! Taking the turns of many plain states at once, so that their writes share a round trip.
+//! Running many plain states at once, so that their writes share a round trip.
 //!
 //! Each is decided as if those before it had ended well. Nothing is reported until the host has
 //! answered, and whatever was decided after a write that failed is thrown away.
@@ -15,14 +15,14 @@ use super::state_run::Trigger;
 use super::{HostRun, Stop, interruptible};
 use crate::prepare::PreparedState;
 
-/// The most states that write in one stretch.
+/// The most states that write in one batch.
 pub(super) const LONGEST: usize = 128;
 
 #[derive(Default)]
 struct WriteBatch {
     entries: Vec<Expected>,
     queue: WriteQueue,
-    /// The state after it needs a turn of its own.
+    /// The state after it has to run alone.
     is_blocked: bool,
 }
 
@@ -70,13 +70,13 @@ impl HostRun<'_> {
             Err(interrupted) => unknown(entries, &interrupted.into()),
         };
         let is_whole = results.len() == expected;
-        // A failure wastes what was staged after it, so the stretches start short again.
+        // A failure wastes what was staged after it, so the batches start short again.
         self.batch_length = if is_whole { (self.batch_length * 2).min(LONGEST) } else { 1 };
         let goes_alone = results.is_empty() || is_whole && is_blocked;
         self.record_all(results).await.map(|()| goes_alone)
     }
 
-    /// Leaves the expected endings in the history.
+    /// Leaves the expected results in the history.
     fn decide_batch(&mut self, facts: &mut Facts) -> WriteBatch {
         let (states, prepared_states) = (&self.playbook.states, &self.playbook.prepared_states);
         let (mut batch, mut writers) = (WriteBatch::default(), 0);
@@ -98,7 +98,7 @@ impl HostRun<'_> {
                         writers += 1;
                         continue;
                     }
-                    // The next stretch starts by fetching ahead.
+                    // The next batch starts by fetching ahead.
                     Err(Halt::Needs(_)) => return batch,
                     Ok(Decision::Wait(_)) | Err(Halt::Failed(_)) => break,
                 },
@@ -126,7 +126,7 @@ impl HostRun<'_> {
     }
 }
 
-/// A state whose whole turn is one decision, from facts that stay true.
+/// A state whose whole run is one decision, from facts that stay true.
 fn plain<'a>(state: &CompiledState, prepared: &'a PreparedState) -> Option<&'a dyn State> {
     let controls = &prepared.controls;
     let is_plain = prepared.scope == Scope::Host
@@ -138,7 +138,7 @@ fn plain<'a>(state: &CompiledState, prepared: &'a PreparedState) -> Option<&'a d
     prepared.own_state().filter(|_| is_plain)
 }
 
-/// The endings that hold, now that the host has answered.
+/// The results that hold, now that the host has answered.
 fn results(entries: Vec<Expected>, written: Vec<(Outcome, Option<Failure>)>) -> Vec<StateResult> {
     let (mut entries, mut written, mut results) =
         (entries.into_iter(), written.into_iter(), vec![]);
@@ -171,7 +171,7 @@ fn results(entries: Vec<Expected>, written: Vec<(Outcome, Option<Failure>)>) -> 
     results
 }
 
-/// The endings when no answer came.
+/// The results when no answer came.
 fn unknown(entries: Vec<Expected>, failed: &StateResult) -> Vec<StateResult> {
     let (mut entries, mut results) = (entries.into_iter().peekable(), Vec::new());
     while let Some(Expected::Ends(result)) = entries.next_if(|it| matches!(it, Expected::Ends(_))) {

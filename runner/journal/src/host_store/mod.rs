@@ -1,4 +1,5 @@
 //! What each host keeps about long runs: its lock, its own steps and its detached commands.
+//!
 //! `records.sh` lists the files.
 
 use std::sync::{Arc, LazyLock};
@@ -97,7 +98,7 @@ impl Records {
         Self { link: host.link.clone(), variables: find(&fleet.project.settings), fencing: None }
     }
 
-    /// For writing, as long as the host honours `tenure`.
+    /// For writing, as long as the host honours the token.
     pub(crate) fn fenced_by(mut self, fencing: &Arc<FencingToken>) -> Self {
         let FencingToken { run, epoch, token, .. } = fencing.as_ref();
         self.variables += &format!("run={} epoch={epoch} token={}\n", quote(run), quote(token));

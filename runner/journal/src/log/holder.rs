@@ -50,7 +50,7 @@ fn born(pid: u32) -> Option<String> {
     fields.nth(18).map(String::from)
 }
 
-/// A hold, and the seconds since it was renewed.
+/// A lock, and the seconds since it was renewed.
 #[derive(Clone, Debug)]
 pub struct ObservedLock {
     pub lock: Lock,

@@ -35,7 +35,7 @@ pub fn new_run_id() -> String {
 
 pub struct Opening<'a> {
     pub scan: &'a JournalScan,
-    /// All that the survey found.
+    /// All that the scan found.
     pub runs: &'a [Run],
     /// Its plan says which hosts to lock.
     pub run: Run,

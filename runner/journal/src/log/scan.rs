@@ -152,7 +152,7 @@ impl JournalScan {
         self.named.iter().any(|run| !self.segments.contains_key(run))
     }
 
-    /// The latest hold that the journal does not show to be over.
+    /// The latest lock that the journal does not show to be over.
     pub fn current_lock(&self, runs: &[Run]) -> Option<&ObservedLock> {
         let is_over = |lock: &Lock| {
             let run = runs.iter().find(|run| run.id == lock.run);

@@ -33,7 +33,7 @@ pub struct Journal {
     pub(super) replicas: Vec<Replica>,
     run: Mutex<Run>,
     text: Mutex<String>,
-    /// Bytes that the cluster has, and that the keepers were offered. Entries that arrive while
+    /// Bytes that the cluster has, and that the replicas were offered. Entries that arrive while
     /// these are locked are written together.
     in_cluster: tokio::sync::Mutex<usize>,
     offered: tokio::sync::Mutex<usize>,
@@ -167,7 +167,7 @@ impl Journal {
         self.run().apply(self.fencing.epoch, line);
     }
 
-    /// The cluster must have it, or without one, at least one keeper.
+    /// The cluster must have it, or without one, at least one replica.
     pub(super) async fn store(&self) -> Result<(), Failure> {
         failpoint();
         self.patiently(|| async { Ok(self.update_cluster().await?) }).await?;

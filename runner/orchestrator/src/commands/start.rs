@@ -85,7 +85,7 @@ pub fn run_in_progress(procedures: Procedures, run: &Run) -> Diagnostic {
     )
 }
 
-/// A checked outline, and how to run it.
+/// A checked execution plan, and how to run it.
 pub struct Launch {
     procedures: Procedures,
     pub execution: ExecutionPlan,

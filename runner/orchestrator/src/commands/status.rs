@@ -25,7 +25,7 @@ pub(super) async fn find_runs(
     if choice == Some(true) {
         scan.ask_cluster(fleet).await;
     }
-    // With a journal in hand, only the hosts that its last run was working on can add to it.
+    // Once a journal is found, only the hosts that its last run was working on can add to it.
     match scan.runs()?.last().filter(|run| !run.is_finished() && !asks_every_host) {
         Some(run) => scan.ask_hosts(fleet, &run.hosts_with_news()).await,
         None => scan.ask_all_hosts(fleet).await,
@@ -77,7 +77,7 @@ pub async fn history(
     )
 }
 
-/// With a run in hand, a copy that is out of reach is only a warning.
+/// Once a run is found, a copy that is out of reach is only a warning.
 fn gaps(scan: &JournalScan, has_found_one: bool) -> Vec<Diagnostic> {
     let weigh = |gap: Diagnostic| match has_found_one {
         true => Diagnostic { severity: Severity::Warning, ..gap },

@@ -191,7 +191,7 @@ impl BatchResults {
     }
 }
 
-/// The ending of what could not be rendered at its turn. A dry run has not made what it looks for.
+/// The result of what could not be rendered at its turn. A dry run has not made what it looks for.
 pub(super) fn unprepared(context: &RunContext, error: &HostError) -> StateResult {
     let lacks_only_facts = matches!(error, HostError::Invalid(found) if found.iter().all(|one| !one.is_error() || one.code == Code::LookupFailed));
     match context.fleet.dry_run() && lacks_only_facts {

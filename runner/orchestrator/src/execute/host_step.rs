@@ -1,4 +1,4 @@
-//! One host's way through the phases of one step.
+//! One host's part in a step: each of its phases.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;

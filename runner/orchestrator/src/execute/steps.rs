@@ -1,4 +1,4 @@
-//! Stands beside the run of one orchestration file: skips what is finished, journals each step,
+//! Hooks into the run of one orchestration file: skips what is finished, journals each step,
 //! runs its hooks, and does the work of the `salt.*` states.
 
 use std::sync::Arc;
@@ -24,7 +24,7 @@ use crate::report::StepReport;
 /// After Ctrl-C, the hosts' own states get their time first.
 const GRACE: Duration = Duration::from_secs(15);
 
-/// Runs a script's steps, and sums them up as one.
+/// Runs an orchestration's steps, and sums them up as one.
 pub async fn run_steps(context: &Arc<RunContext>, orchestration: &Orchestration) -> StateResult {
     let executor = StepExecutor {
         context,
@@ -67,7 +67,7 @@ struct StepExecutor<'a> {
     orchestration: &'a Orchestration,
     /// A step that an earlier runner finished had made a change.
     has_changed: AtomicBool,
-    /// The runner's own command in hand has an outcome that cannot be learned.
+    /// The runner's current command has an outcome that cannot be learned.
     is_undecided: AtomicBool,
 }
 

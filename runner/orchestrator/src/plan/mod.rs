@@ -1,4 +1,4 @@
-//! Before a run: every step with its hosts, followed into the states that it calls, and checked.
+//! The execution plan: every step with its hosts, followed into the states that it calls, and checked.
 
 mod inputs;
 mod list;

@@ -126,7 +126,7 @@ fn spec(signature: Signature) -> StateSpec {
     StateSpec { is_step: true, ..spec.scope(Scope::Nothing) }
 }
 
-/// The conductor does its work. Only a `prereq` asks it, and hears that it will change.
+/// The step executor does its work. Only a `prereq` asks it, and hears that it will change.
 pub struct RunByOrchestrator;
 
 impl State for RunByOrchestrator {

@@ -1,11 +1,11 @@
-//! Replacing servers: `saltern roll`, and the verbs of `playbooks/roll`.
+//! Replacing servers: `saltern roll`, and the states of `playbooks/roll`.
 //!
 //! All that a roll knows is in the cloud and the cluster, so it can start from wherever another
 //! ended. The journal tells what happened, and its lock keeps two rolls apart.
 //!
 //! ```text
-//! declared → spec ─┐
-//!          census ─┴→ assessment → preview, or: group → errand → the playbook's steps
+//! config → spec ─┐
+//!     inventory ─┴→ staleness → preview, or: reconcile → operation → the playbook's steps
 //! ```
 
 mod commands;

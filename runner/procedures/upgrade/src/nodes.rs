@@ -10,7 +10,7 @@ use saltern_engine::{Fleet, Host};
 use saltern_journal::{PlannedNode, PlannedRelease};
 use saltern_model::{Code, Diagnostic, Value, list_briefly};
 
-/// Settles a doubt, in the roster.
+/// The grain that says, in the roster, which Node a host is.
 const NAME_GRAIN: &str = "node_name";
 
 #[derive(Default)]

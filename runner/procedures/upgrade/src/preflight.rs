@@ -1,4 +1,4 @@
-//! The stage that a release names as its `check` is foreseen before the first write, so that an
+//! The stage that a release names as its `check` gets a dry run before the first write, so that an
 //! upgrade which cannot work leaves no lock, no record and no run to abort.
 
 use std::sync::Arc;

@@ -130,7 +130,7 @@ impl VersionWriter {
     }
 }
 
-/// What the journal says of each host's turn to take the new version.
+/// What the journal says of the steps that give a host the new version.
 trait VersionSteps {
     fn version_steps<'a>(&'a self, host: &'a str) -> impl Iterator<Item = &'a PlannedStep>;
     fn has_started_on(&self, host: &str) -> bool;

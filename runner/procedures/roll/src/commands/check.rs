@@ -15,7 +15,7 @@ use crate::join::JoinToken;
 use crate::options::RollRequest;
 use crate::reconcile::{Operation, Operations};
 
-/// What a rehearsal went through.
+/// What rendering the playbook offline went through.
 #[derive(Default)]
 pub(crate) struct RenderedFiles {
     /// The orchestration files.

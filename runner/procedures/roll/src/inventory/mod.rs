@@ -1,4 +1,4 @@
-//! One look at the cloud and the cluster.
+//! The servers, ports and Nodes that exist, read from the cloud and the cluster.
 
 mod nodes;
 mod spec;

@@ -1,4 +1,4 @@
-//! One group, as a census found it, held against its spec.
+//! One group, as the inventory has it, compared with its spec.
 
 use saltern_cluster::roll::{Fingerprint, Member, Membership, Role};
 use saltern_model::Diagnostic;

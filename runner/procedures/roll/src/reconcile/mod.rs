@@ -1,4 +1,4 @@
-//! `roll.group`: look, make the one next move, and look again.
+//! `roll.group`: observe, make the one next move, and observe again.
 
 mod operation;
 mod states;
@@ -88,13 +88,13 @@ struct Roll<'a> {
     spec: Spec,
     /// The servers that the next look should find, by name, and whether each is new.
     expected: BTreeMap<String, bool>,
-    /// Each errand that has succeeded, with the id or name of what it was about.
+    /// Each operation that has succeeded, with the id or name of what it was about.
     done: HashSet<(OperationKind, String)>,
     /// Validations that have yet to pass, beyond the next.
     passes_due: u32,
 }
 
-/// An errand, and what must not be due for it again.
+/// An operation, and what must not be due for it again.
 type DueOperation = (Operation, String);
 
 enum Next {

@@ -47,7 +47,7 @@ pub(crate) struct Operation {
     pub rolling: Map,
 }
 
-/// Writes a group's errands.
+/// Writes a group's operations.
 #[derive(Clone, Copy)]
 pub(crate) struct Operations<'a> {
     pub declared: &'a Declared,
@@ -164,7 +164,7 @@ impl Operations<'_> {
         self.group.role == Role::ControlPlane && self.group.joins_by_ssh
     }
 
-    /// With an `invitation`, saltern runs `kubeadm join`.
+    /// With a `join_token`, saltern runs `kubeadm join`.
     pub fn join(
         &self,
         inventory: &Inventory,

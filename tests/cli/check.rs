@@ -253,6 +253,7 @@ fn every_format_carries_the_finding_and_keeps_its_text_as_text() {
 }
 
 #[test]
+#[ignore = "needs check-jsonschema: see tests/README.md"]
 fn the_json_schemas_accept_our_own_files_and_refuse_a_slip() {
     let project = project!();
     project.write("slip.yaml", "node1: {usr: root}\n");

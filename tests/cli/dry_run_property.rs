@@ -132,6 +132,7 @@ fn every_prediction_comes_true() {
 }
 
 #[test]
+#[ignore = "needs BusyBox: see tests/README.md"]
 fn every_prediction_comes_true_with_busybox() {
     predictions_come_true(Setting::BusyBox);
 }

@@ -32,7 +32,7 @@ fn serve(scratch: &Scratch) -> (String, Arc<AtomicUsize>) {
 
 #[test]
 fn a_url_is_fetched_by_the_host_and_checked() {
-    for setting in [Setting::Plain, Setting::BusyBox] {
+    for setting in Setting::shells() {
         let scratch = Scratch::with(setting, "");
         let (address, _) = serve(&scratch);
         scratch.write("states/abc", "abc").write("states/SUMS", format!("{SHA256_OF_ABC}  abc\n"));
@@ -82,7 +82,7 @@ fn pack(scratch: &Scratch, version: &str) {
 
 #[test]
 fn an_archive_is_unpacked_again_only_if_a_member_is_missing_or_it_has_changed() {
-    for setting in [Setting::Plain, Setting::BusyBox] {
+    for setting in Setting::shells() {
         let scratch = Scratch::with(
             setting,
             "ROOT/opt:

@@ -29,7 +29,7 @@ edit: {file.replace: [name: ROOT/current/../2/conf, pattern: old, repl: new]}",
 
 #[test]
 fn any_name_stays_text() {
-    for setting in [Setting::Plain, Setting::BusyBox] {
+    for setting in Setting::shells() {
         let names =
             ["-rf", "a b", "it's \"q\"", "$(touch x)`y`", "new\nline", "back\\slash", "é*", "a: b"];
         let states = names.map(|name| {

@@ -387,3 +387,19 @@ fn a_kubeconfig_that_merely_exists_is_left_alone() {
         .exits(2)
         .says("--no-cluster");
 }
+
+/// A copy that is then removed leaves a digest that no shipped version has, as a later saltern would.
+#[test]
+fn a_shipped_file_of_another_version_stops_only_a_run_that_uses_it() {
+    let steps = "one: test.nop\ntwo: {salt.state: [tgt: '*', sls: certs.verify, require: [one]]}";
+    let paused_without = |file: &str| {
+        let copies = ["states/certs/verify.sls", "states/node/hosts.sls"];
+        let project = site(&[("states/main.sls", steps), (copies[0], "{}"), (copies[1], "{}")]);
+        project.run(&["orchestrate", "main", "--until", "one"]).exits(0);
+        std::fs::remove_file(project.path(file)).unwrap();
+        project.run(&["resume"])
+    };
+    paused_without("states/node/hosts.sls").exits(0).says("finished");
+    let refused = paused_without("states/certs/verify.sls").exits(2);
+    refused.says("<shipped>/certs/verify.sls").says("--accept-changes");
+}

@@ -54,7 +54,7 @@ check: test.fail_without_changes"
 }
 
 #[test]
-fn a_prereq_foresees_a_watch_action() {
+fn a_prereq_predicts_a_watch_action() {
     let run = apply(
         "config: test.succeed_with_changes
 restart: {cmd.wait: [name: 'true', watch: [config]]}

@@ -20,6 +20,14 @@ pub enum Setting {
     Unprivileged,
 }
 
+impl Setting {
+    /// `tests/run` installs BusyBox. A plain `cargo test` has only what every machine has.
+    pub fn shells() -> Vec<Self> {
+        let busybox = std::env::var_os("SALTERN_ALL_SHELLS").map(|_| Self::BusyBox);
+        [Self::Plain].into_iter().chain(busybox).collect()
+    }
+}
+
 pub struct Scratch {
     project: Project,
     setting: Setting,

@@ -64,6 +64,7 @@ fn assert_clean(text: &str) {
 }
 
 #[test]
+#[ignore = "needs sops and age: see tests/README.md"]
 fn no_secret_appears_in_any_output_process_list_or_record() {
     let project = planted();
     project.main("{}").commit().main(PLAYBOOK);
@@ -106,6 +107,7 @@ fn no_secret_appears_in_any_output_process_list_or_record() {
 }
 
 #[test]
+#[ignore = "needs sops and age: see tests/README.md"]
 fn a_review_needs_no_key_and_its_digest_holds_for_the_real_values() {
     let project = planted();
     project.main("{{ pillar.root }}/conf:\n  file.managed:\n    - contents: {{ pillar.db.password | base64_encode }}\n");

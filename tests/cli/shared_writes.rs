@@ -55,7 +55,7 @@ after: {{file.managed: [name: ROOT/after, contents: x, onchanges: [file: before]
 ",
         "x/".repeat(3000)
     );
-    for setting in [Setting::Plain, Setting::BusyBox, Setting::Unprivileged] {
+    for setting in Setting::shells().into_iter().chain([Setting::Unprivileged]) {
         let scratch = Scratch::with(setting, &playbook);
         assert_eq!(
             fates(&scratch.apply().exits(1).says("File name too long")),

@@ -9,7 +9,7 @@ fn apply(fleet: &Fleet, project: &Project, flags: &[&str]) -> Run {
 }
 
 #[test]
-fn owners_are_set_kept_and_foreseen() {
+fn owners_are_set_kept_and_predicted() {
     let (fleet, project) = (Fleet::start(1), project!());
     fleet.sh(HOST, "cd /srv; echo a >kept; chown 7:8 kept; chmod 4750 kept; mkdir -p tree/sub; ln -s ../kept tree/link");
     project.main(

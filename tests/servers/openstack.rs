@@ -54,7 +54,7 @@ impl Site {
         self.run(sls, &[], &[])
     }
 
-    /// A dry run that foresees it all and writes nothing, the run, and one with nothing to do.
+    /// A dry run that predicts it all and writes nothing, the run, and one with nothing to do.
     #[track_caller]
     fn converge(&self, sls: &str, changed: &[&str]) -> Run {
         let before = self.cloud.writes();

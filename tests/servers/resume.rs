@@ -9,7 +9,7 @@ use saltern_testkit::{Fleet, Run, project, wait_until};
 
 use crate::release::{APPLY, Site};
 
-/// The boundaries that `SALTERN_KILL_POINTS=FIRST-LAST` names, or else all.
+/// The failpoints that `SALTERN_KILL_POINTS=FIRST-LAST` names, or else all.
 fn kill_points() -> RangeInclusive<usize> {
     let Ok(range) = std::env::var("SALTERN_KILL_POINTS") else { return 1..=usize::MAX };
     let (first, last) = range.split_once('-').unwrap_or((&range, &range));
@@ -17,30 +17,30 @@ fn kill_points() -> RangeInclusive<usize> {
 }
 
 /// Only a debug build can be told where to die.
-fn kill_at(boundaries: impl Iterator<Item = usize>) {
+fn kill_at(failpoints: impl Iterator<Item = usize>) {
     let site = Site::start();
     let mut wrong = Vec::new();
-    for boundary in boundaries {
+    for failpoint in failpoints {
         site.reset();
         let mut doomed = site.command(&[&APPLY[..], &["--concurrency", "1"]].concat());
-        let output = doomed.env("SALTERN_KILL_AT", boundary.to_string()).output().unwrap();
+        let output = doomed.env("SALTERN_KILL_AT", failpoint.to_string()).output().unwrap();
         if output.status.signal().is_none() {
             Run::from(output).exits(0);
-            println!("boundary {boundary} was not reached");
-            assert!(boundary > 100, "only {boundary} boundaries were passed");
+            println!("failpoint {failpoint} was not reached");
+            assert!(failpoint > 100, "only {failpoint} failpoints were passed");
             break;
         }
         // One fault must not hide those after it, in a sweep that takes minutes.
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             // Before its first entry there is no run to resume.
-            let resumed = site.run(if boundary == 1 { &APPLY } else { &["resume"] });
-            assert_eq!(resumed.status, Some(0), "boundary {boundary}: {}", resumed.output());
-            site.assert_upgraded(&format!("boundary {boundary}"));
-            println!("boundary {boundary} ends the same");
+            let resumed = site.run(if failpoint == 1 { &APPLY } else { &["resume"] });
+            assert_eq!(resumed.status, Some(0), "failpoint {failpoint}: {}", resumed.output());
+            site.assert_upgraded(&format!("failpoint {failpoint}"));
+            println!("failpoint {failpoint} ends the same");
         }));
-        wrong.extend(outcome.err().map(|_| boundary));
+        wrong.extend(outcome.err().map(|_| failpoint));
     }
-    assert!(wrong.is_empty(), "the upgrade ended differently after boundaries {wrong:?}");
+    assert!(wrong.is_empty(), "the upgrade ended differently after failpoints {wrong:?}");
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn killed_after_each_record_the_upgrade_ends_the_same() {
 
 #[test]
 #[cfg(debug_assertions)]
-fn killed_at_some_boundaries_the_upgrade_ends_the_same() {
+fn killed_at_some_failpoints_the_upgrade_ends_the_same() {
     kill_at((4..).step_by(19));
 }
 

@@ -76,3 +76,18 @@ after: {cmd.run: [name: cat /proc/sys/kernel/random/boot_id >/srv/seen, onchange
     assert_eq!(host.sh("cat /srv/seen"), boot_id());
     assert_eq!(host.sh("cat /srv/log"), "up\nup");
 }
+
+#[test]
+fn a_resume_does_not_repeat_a_reboot() {
+    let host = OneHost::with_systemd();
+    let boot_id = || host.sh("cat /proc/sys/kernel/random/boot_id");
+    host.project.write("states/steps.sls", "all: {salt.state: [tgt: '*', sls: main]}");
+    host.project.main("restart: {system.reboot: [timeout: 60]}\ntest -e /srv/mended: cmd.run");
+    let before = boot_id();
+    host.fleet.run(&host.project, &["orchestrate", "steps"]).exits(1);
+    let rebooted = boot_id();
+    assert_ne!(rebooted, before);
+    host.sh("touch /srv/mended");
+    host.fleet.run(&host.project, &["resume"]).exits(0);
+    assert_eq!(boot_id(), rebooted);
+}

@@ -14,6 +14,8 @@ mod project;
 mod report;
 mod run;
 mod saved_facts;
+#[cfg(test)]
+mod testing;
 
 pub use commands::{
     ApplyOptions, Approval, Argument, Declaration, Member, Subject, apply, apply_to, declarations,

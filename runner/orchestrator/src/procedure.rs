@@ -52,23 +52,23 @@ pub trait Procedure: Send + Sync {
     }
 
     /// Once the journal is open, on a resume too. No `on_*` method is called in a dry run.
-    async fn on_start(&self, _campaign: &RunContext) -> Result<(), Failure> {
+    async fn on_start(&self, _context: &RunContext) -> Result<(), Failure> {
         Ok(())
     }
 
     /// A host has started, finished or failed a step.
     async fn on_host_step(
         &self,
-        _campaign: &RunContext,
+        _context: &RunContext,
         _step: &PlannedStep,
         _host: &Host,
-        _standing: StepState,
+        _state: StepState,
     ) -> Result<(), Failure> {
         Ok(())
     }
 
     /// Every step has finished. An error fails the run after all.
-    async fn on_finish(&self, _campaign: &RunContext) -> Result<(), Failure> {
+    async fn on_finish(&self, _context: &RunContext) -> Result<(), Failure> {
         Ok(())
     }
 
@@ -94,7 +94,7 @@ pub trait Procedure: Send + Sync {
     /// again even if it has finished, so it must work from what it observes.
     async fn step(
         &self,
-        _campaign: &Arc<RunContext>,
+        _context: &Arc<RunContext>,
         _name: &str,
         function: &str,
         _args: &Args,

@@ -142,7 +142,7 @@ async fn follow_long_runs(
     let others = orchestrations::of_procedures(fleet, procedures, Extent::All).await;
     let mut uses_cluster = false;
     for plan in orchestrations::outermost(fleet, &own, others).await {
-        let journeys = fleet.each(hosts.iter().cloned(), |_, host| {
+        let rendered = fleet.each(hosts.iter().cloned(), |_, host| {
             let plan = plan.clone();
             async move {
                 let look = |preparer: &Preparer, rendering| {
@@ -154,8 +154,8 @@ async fn follow_long_runs(
                 steps?.into_iter().try_fold(false, |any, step| Ok(any | step?))
             }
         });
-        for (host, journey) in hosts.iter().zip(journeys.await) {
-            match journey {
+        for (host, result) in hosts.iter().zip(rendered.await) {
+            match result {
                 Ok(has_cluster_state) => uses_cluster |= has_cluster_state,
                 Err(HostError::Invalid(_)) => {}
                 Err(error) => {

@@ -20,7 +20,7 @@ pub struct Fleet {
     folder: TempDir,
     size: usize,
     /// Takes the fleet down when its input closes, so also if the tests are killed.
-    keeper: Child,
+    watchdog: Child,
 }
 
 impl Fleet {
@@ -40,13 +40,13 @@ impl Fleet {
         let folder = TempDir::with_prefix("saltern-fleet-").unwrap();
         let up = run(Command::new(SCRIPT).args([verb, &size.to_string()]).arg(folder.path()));
         assert_eq!(up.status, Some(0), "{}lab tests need root and tests/lab/install", up.output());
-        let keeper = Command::new("sh")
+        let watchdog = Command::new("sh")
             .args(["-c", r#"read -r _; exec "$0" down "$1""#, SCRIPT])
             .arg(folder.path())
             .process_group(0)
             .stdin(Stdio::piped())
             .spawn();
-        Self { folder, size, keeper: keeper.unwrap() }
+        Self { folder, size, watchdog: watchdog.unwrap() }
     }
 
     pub fn hosts(&self) -> Vec<String> {
@@ -149,7 +149,7 @@ impl Fleet {
 
 impl Drop for Fleet {
     fn drop(&mut self) {
-        let _ = self.keeper.wait();
+        let _ = self.watchdog.wait();
     }
 }
 

@@ -115,9 +115,9 @@ fn killed_every_few_records_the_upgrade_ends_the_same() {
     let simulation = start(&fleet);
     simulation.run(&format!("{APPLY} --until check/config")).exits(0);
     for kills in 0.. {
-        let boundary = (24 + kills % 13 + kills / 4).to_string();
+        let failpoint = (24 + kills % 13 + kills / 4).to_string();
         let output =
-            simulation.command("resume").env("SALTERN_KILL_AT", boundary).output().unwrap();
+            simulation.command("resume").env("SALTERN_KILL_AT", failpoint).output().unwrap();
         if output.status.signal().is_none() {
             Run::from(output).exits(0);
             println!("killed {kills} times");

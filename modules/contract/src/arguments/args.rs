@@ -12,6 +12,8 @@ pub struct Args {
     pub(super) values: IndexMap<String, Argument>,
     pub(super) variables: Vec<Variable>,
     pub(super) position: Position,
+    /// The keys that may be asked for. `None` if any may, and in a release build.
+    pub(super) declared: Option<Vec<String>>,
 }
 
 /// An undeclared argument, which Salt hands to the state's template.
@@ -26,6 +28,10 @@ pub struct Variable {
 impl Args {
     /// `key` must be one that the signature declares, as for all getters but the next four.
     pub fn get(&self, key: &str) -> Option<&Value> {
+        debug_assert!(
+            self.declared.as_ref().is_none_or(|keys| keys.iter().any(|known| known == key)),
+            "the signature does not declare `{key}`"
+        );
         self.get_if_declared(key)
     }
 

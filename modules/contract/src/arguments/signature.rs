@@ -186,7 +186,9 @@ impl Signature {
                 findings.push(error.at(position).hint(format!("add `{name}`. {about}")));
             }
         }
-        let mut args = Args { values, variables, position: position.clone() };
+        let declared = (cfg!(debug_assertions) && self.extra.is_none())
+            .then(|| self.parameters.iter().map(|parameter| parameter.name.clone()).collect());
+        let mut args = Args { values, variables, position: position.clone(), declared };
         if !args.flag_if_declared("template") {
             findings.extend(args.variables.drain(..).map(|variable| variable.unknown));
         }

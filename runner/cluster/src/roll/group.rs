@@ -107,7 +107,7 @@ impl Group {
     }
 
     /// Plays the roll through as if all went well. `look` sees the members after each move.
-    fn rehearse(
+    fn simulate(
         &self,
         mut members: Vec<Member>,
         new: Usage,
@@ -152,7 +152,7 @@ pub fn peak_demand(groups: impl IntoIterator<Item = (Group, Vec<Member>, Usage)>
             .iter_mut()
             .for_each(|it| it.is_serving |= it.membership == Membership::Member && !it.is_stale);
         let (before, start) = (extra, total(&members));
-        group.rehearse(members, new, |_, members| {
+        group.simulate(members, new, |_, members| {
             let now = total(members);
             extra = from_fn(|kind| before[kind] + now[kind] - start[kind]);
             peak = from_fn(|kind| peak[kind].max(extra[kind]));
@@ -189,7 +189,7 @@ mod tests {
 
     fn story(group: Group, letters: &str) -> String {
         let mut words = Vec::new();
-        group.rehearse(members(letters), SMALL, |next, _| match next {
+        group.simulate(members(letters), SMALL, |next, _| match next {
             Move::Create(count) => words.push(format!("+{count}")),
             Move::Retire(places) => words.push(format!("-{}", places.len())),
             Move::Blocked => words.push("blocked".into()),
@@ -240,7 +240,7 @@ mod tests {
         {
             let Group { size, pace, .. } = *group;
             let floor = serving(&members(&start)).min(size.saturating_sub(pace.unavailable));
-            group.rehearse(members(&start), SMALL, |next, now| {
+            group.simulate(members(&start), SMALL, |next, now| {
                 assert!(now.len() <= start.len().max(size + pace.surge), "{start} {group:?}");
                 assert!(serving(now) >= floor && *next != Move::Blocked, "{start} {group:?}");
                 if *next == Move::Done {

@@ -11,6 +11,8 @@ mod once;
 mod roster;
 mod select;
 mod session;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -11,10 +11,10 @@ use super::PreparedState;
 
 /// Making a thing, using it and removing it is no contradiction. Nor is anything that a state
 /// asks only on some condition.
-pub fn contradictions_within(all_prepared: &[(&CompiledState, &PreparedState)]) -> Vec<Diagnostic> {
+pub fn contradictions_within(states: &[(&CompiledState, &PreparedState)]) -> Vec<Diagnostic> {
     let mut asked: HashMap<String, Vec<(String, Value, usize)>> = HashMap::new();
     let (mut findings, mut last_command) = (Vec::new(), None);
-    for (index, (state, prepared)) in all_prepared.iter().enumerate() {
+    for (index, (state, prepared)) in states.iter().enumerate() {
         if prepared.is_command && prepared.scope == Scope::Host {
             last_command = Some(index);
         }
@@ -30,7 +30,7 @@ pub fn contradictions_within(all_prepared: &[(&CompiledState, &PreparedState)]) 
                 let is_a_sequence = aspect == "existence"
                     && (!state.requisites.is_empty() || last_command > Some(*at));
                 if !is_conditional && !is_a_sequence {
-                    clash = clash.or(all_prepared
+                    clash = clash.or(states
                         .get(*at)
                         .map(|(other, _)| (thing, aspect.clone(), *other)));
                 }
@@ -63,9 +63,9 @@ struct Asked {
     position: Position,
 }
 
-pub fn cluster_claims(all_prepared: &[(&CompiledState, &PreparedState)]) -> ClusterClaims {
+pub fn cluster_claims(states: &[(&CompiledState, &PreparedState)]) -> ClusterClaims {
     let mut claims = ClusterClaims::default();
-    for (state, prepared) in all_prepared.iter().filter(|(_, prepared)| prepared.scope.is_shared())
+    for (state, prepared) in states.iter().filter(|(_, prepared)| prepared.scope.is_shared())
     {
         for Claim { thing, aspect, value } in prepared.claims() {
             let mut json = value.to_json();

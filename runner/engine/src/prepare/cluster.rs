@@ -23,8 +23,8 @@ pub(super) async fn check(
     prepared_states.reverse();
     while let Some((state, prepared)) = prepared_states.pop() {
         let is_on_cluster = prepared.scope.is_shared();
-        let all_prepared = match prepared.work {
-            Some(Work::State(ref all_prepared)) if is_on_cluster => all_prepared,
+        let own = match prepared.work {
+            Some(Work::State(ref own)) if is_on_cluster => own,
             Some(Work::Composite(ref mut inner)) => {
                 prepared_states.extend(inner.states.iter().zip(&mut inner.prepared_states).rev());
                 continue;
@@ -33,7 +33,7 @@ pub(super) async fn check(
         };
         // One outage is enough: each further question would wait for its own deadline.
         if !findings.iter().any(Diagnostic::is_outage)
-            && let Err(error) = all_prepared.preflight(&reader, &earlier).await
+            && let Err(error) = own.preflight(&reader, &earlier).await
         {
             findings.push(error.at(&state.function_position));
         }

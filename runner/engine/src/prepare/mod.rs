@@ -9,6 +9,8 @@ mod guards;
 mod inputs;
 mod preparer;
 mod provides;
+#[cfg(test)]
+mod tests;
 
 use std::sync::{Arc, OnceLock};
 
@@ -138,12 +140,12 @@ async fn check_with(
         compiled
     });
     host.declared.restore(declared_before);
-    let all_prepared = states
+    let pairs = states
         .iter()
         .zip(&mut prepared_states)
         .filter_map(|(state, prepared)| Some((state, prepared.as_mut()?)));
     if host.saved().is_none() {
-        cluster::check(fleet, all_prepared.collect(), &mut findings).await;
+        cluster::check(fleet, pairs.collect(), &mut findings).await;
     }
     let mut on_cluster = in_order(&states, &prepared_states);
     on_cluster.retain(|(_, prepared)| prepared.scope.is_shared());

@@ -8,6 +8,8 @@ mod reboot;
 mod requisites;
 mod result;
 mod state_run;
+#[cfg(test)]
+mod tests;
 mod write_batch;
 
 use std::sync::Arc;

@@ -2,6 +2,9 @@
 //!
 //! `records.sh` lists the files.
 
+#[cfg(test)]
+mod tests;
+
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 

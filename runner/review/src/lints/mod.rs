@@ -28,10 +28,10 @@ impl Lints {
 
     pub(crate) fn apply(
         &self,
-        all_prepared: &[(&CompiledState, &PreparedState)],
+        states: &[(&CompiledState, &PreparedState)],
     ) -> Vec<Diagnostic> {
-        let mut findings = contradictions_within(all_prepared);
-        for (state, prepared) in all_prepared {
+        let mut findings = contradictions_within(states);
+        for (state, prepared) in states {
             let manifests = prepared.own_state().map(|state| state.manifests()).unwrap_or_default();
             findings.extend(
                 manifests.iter().flat_map(|manifest| self.clusters.check(&self.project, manifest)),

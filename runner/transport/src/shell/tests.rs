@@ -8,9 +8,17 @@ use tokio::time::{sleep, timeout};
 
 use super::*;
 
+/// `tests/run` installs all three. A plain `cargo test` has only what every machine has.
+fn shells() -> &'static [&'static str] {
+    match std::env::var_os("SALTERN_ALL_SHELLS") {
+        Some(_) => &["dash", "bash", "busybox"],
+        None => &["sh"],
+    }
+}
+
 /// Runs `test` with each shell, in a scratch folder.
 async fn with_each_shell(test: impl AsyncFn(&Shell, &Path)) {
-    for program in ["dash", "bash", "busybox"] {
+    for &program in shells() {
         println!("with {program}");
         let (folder, tools) = (TempDir::new().unwrap(), TempDir::new().unwrap());
         let mut command = Command::new(program);
@@ -230,7 +238,7 @@ async fn input_that_is_cut_short_never_ends_for_the_script() {
 
 #[tokio::test]
 async fn half_a_batch_runs_nothing() {
-    for program in ["dash", "bash", "busybox"] {
+    for &program in shells() {
         let folder = TempDir::new().unwrap();
         let request = Request::new(": >ran");
         let batch = wire::batch(&wire::command(&request, wire::Feed::Inline(b"text")).repeat(2));

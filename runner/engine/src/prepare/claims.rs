@@ -30,9 +30,8 @@ pub fn contradictions_within(states: &[(&CompiledState, &PreparedState)]) -> Vec
                 let is_a_sequence = aspect == "existence"
                     && (!state.requisites.is_empty() || last_command > Some(*at));
                 if !is_conditional && !is_a_sequence {
-                    clash = clash.or(states
-                        .get(*at)
-                        .map(|(other, _)| (thing, aspect.clone(), *other)));
+                    clash =
+                        clash.or(states.get(*at).map(|(other, _)| (thing, aspect.clone(), *other)));
                 }
                 earlier.clear();
             }
@@ -65,8 +64,7 @@ struct Asked {
 
 pub fn cluster_claims(states: &[(&CompiledState, &PreparedState)]) -> ClusterClaims {
     let mut claims = ClusterClaims::default();
-    for (state, prepared) in states.iter().filter(|(_, prepared)| prepared.scope.is_shared())
-    {
+    for (state, prepared) in states.iter().filter(|(_, prepared)| prepared.scope.is_shared()) {
         for Claim { thing, aspect, value } in prepared.claims() {
             let mut json = value.to_json();
             json.sort_all_objects();

@@ -26,10 +26,7 @@ impl Lints {
         })
     }
 
-    pub(crate) fn apply(
-        &self,
-        states: &[(&CompiledState, &PreparedState)],
-    ) -> Vec<Diagnostic> {
+    pub(crate) fn apply(&self, states: &[(&CompiledState, &PreparedState)]) -> Vec<Diagnostic> {
         let mut findings = contradictions_within(states);
         for (state, prepared) in states {
             let manifests = prepared.own_state().map(|state| state.manifests()).unwrap_or_default();

@@ -1,0 +1,1 @@
+pillar: {mine_functions: {addresses: {mine_function: network.ip_addrs}}}

@@ -1,0 +1,1 @@
+grep start $HOME/log: cmd.run

@@ -1,0 +1,4 @@
+{% from 'say.jinja' import say %}
+{{ say('report') }}
+{{ say('reported') }}
+    - onchanges: [report]

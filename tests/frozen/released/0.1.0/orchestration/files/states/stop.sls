@@ -1,0 +1,2 @@
+{% from 'say.jinja' import say %}
+{{ say('stop') }}

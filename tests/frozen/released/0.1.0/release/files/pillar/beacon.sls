@@ -1,0 +1,2 @@
+beacon:
+  site: example

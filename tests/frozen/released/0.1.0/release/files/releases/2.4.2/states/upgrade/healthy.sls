@@ -1,0 +1,3 @@
+answers:
+  beacon.answers:
+    - retry: {attempts: 3, interval: 1}

@@ -1,0 +1,3 @@
+announce:
+  cmd.run:
+    - name: echo announced >>/opt/beacon/log

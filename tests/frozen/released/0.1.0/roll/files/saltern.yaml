@@ -1,0 +1,1 @@
+hooks: {roll: {nodes: {before: a, after: b}}}

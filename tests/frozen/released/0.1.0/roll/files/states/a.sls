@@ -1,0 +1,1 @@
+echo before >>$HOME/log: cmd.run

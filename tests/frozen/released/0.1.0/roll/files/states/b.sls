@@ -1,0 +1,1 @@
+echo after >>$HOME/log: cmd.run

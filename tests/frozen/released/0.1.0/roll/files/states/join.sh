@@ -1,0 +1,2 @@
+#!/bin/sh
+join {{ server.name }} {{ join.token }}

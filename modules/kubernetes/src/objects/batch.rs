@@ -178,7 +178,7 @@ fn written(way: &str, args: &Args, context: &Context) -> Result<Written, Diagnos
         "source" => source::load(args, context)?,
         "first_served" => return Ok(vec![(alternatives(args)?, position)]),
         "kind" => {
-            let mut manifest = args.get("patch").cloned().unwrap_or_default();
+            let mut manifest = args.get_if_declared("patch").cloned().unwrap_or_default();
             manifest.merge(Value::map([("kind", args.required_text("kind"))]));
             manifest.merge(Value::map(args.text("api_version").map(|it| ("apiVersion", it))));
             vec![(manifest, position)]

@@ -32,12 +32,17 @@ async fn every_mistake_is_found_in_one_check() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn making_and_removing_a_file_contradict_unless_something_comes_between() {
-    let pair = |between: &str, more: &str| {
-        format!("a: {{file.managed: [name: /x]}}\n{between}\nb: {{file.absent: [name: /x{more}]}}")
+    let contradictions = async |between: &str, more: &str| {
+        let sls = format!(
+            "a: {{file.managed: [name: /x]}}\n{between}\nb: {{file.absent: [name: /x{more}]}}"
+        );
+        let playbook = Site::with_main(&sls).check("web1").await.ok().unwrap().playbook;
+        let states: Vec<_> = playbook.states.iter().zip(&playbook.prepared_states).collect();
+        contradictions_within(&states).len()
     };
-    assert_eq!(errors(&pair("", "")).await, [Code::ContradictoryStates]);
-    assert_eq!(errors(&pair("cat /x: cmd.run", "")).await, []);
-    assert_eq!(errors(&pair("", ", onlyif: 'true'")).await, []);
+    assert_eq!(contradictions("", "").await, 1);
+    assert_eq!(contradictions("cat /x: cmd.run", "").await, 0);
+    assert_eq!(contradictions("", ", onlyif: 'true'").await, 0);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -118,7 +118,7 @@ fn a_downloaded_archive_is_not_fetched_again() {
 }
 
 #[test]
-#[ignore = "needs BusyBox"]
+#[ignore = "needs BusyBox: see tests/README.md"]
 fn a_zip_on_the_host_is_unpacked() {
     // One stored member, `app/a b`, that holds `x`.
     let header =

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
+use futures::future::BoxFuture;
 use indexmap::{IndexMap, IndexSet};
 use saltern_transport::Output;
 
@@ -170,40 +171,47 @@ impl Facts {
 
     /// Fetches what is not known yet. File and host questions share one round trip. Only the loss
     /// of the host is an error here: any other failure is kept as that question's answer.
-    pub async fn observe(&mut self, reader: &Reader, queries: Vec<Query>) -> Result<(), Failure> {
-        let (mut files, mut questions, mut single) = (Vec::new(), IndexMap::new(), Vec::new());
-        for query in queries.into_iter().filter(|query| !self.knows(query)) {
-            match query.0 {
-                Wanted::File(query) => files.push(query),
-                Wanted::Host(key, question) => drop(questions.insert(key, question)),
-                other => single.push(other),
-            }
-        }
-        if !files.is_empty() || !questions.is_empty() {
-            let mut requests: Vec<_> = questions.values().map(|asked| asked.to_request()).collect();
-            let fetch = self.files.fetch(files);
-            requests.extend(fetch.requests());
-            let mut outputs = reader.shell()?.run_all(requests).await?.into_iter();
-            for ((key, question), output) in questions.into_iter().zip(outputs.by_ref()) {
-                self.kept.insert(key, question.answer(output));
-            }
-            self.files.absorb(fetch, outputs.collect())?;
-        }
-        for wanted in single {
-            let (key, answer): (Key, AnyAnswer) = match wanted {
-                Wanted::Live(key, question) => (key, question.answer(reader).await),
-                Wanted::Probe(key, probe) => {
-                    self.probes_run.insert(probe.shown);
-                    (key, Ok(Arc::new(reader.run(probe.request).await?)))
+    pub fn observe<'a>(
+        &'a mut self,
+        reader: &'a Reader,
+        queries: Vec<Query>,
+    ) -> BoxFuture<'a, Result<(), Failure>> {
+        Box::pin(async move {
+            let (mut files, mut questions, mut single) = (Vec::new(), IndexMap::new(), Vec::new());
+            for query in queries.into_iter().filter(|query| !self.knows(query)) {
+                match query.0 {
+                    Wanted::File(query) => files.push(query),
+                    Wanted::Host(key, question) => drop(questions.insert(key, question)),
+                    other => single.push(other),
                 }
-                Wanted::File(_) | Wanted::Host(..) => continue,
-            };
-            match answer {
-                Err(failure) if failure.kind == FailureKind::HostLost => return Err(failure),
-                answer => drop(self.fresh.insert(key, answer)),
             }
-        }
-        Ok(())
+            if !files.is_empty() || !questions.is_empty() {
+                let mut requests: Vec<_> =
+                    questions.values().map(|asked| asked.to_request()).collect();
+                let fetch = self.files.fetch(files);
+                requests.extend(fetch.requests());
+                let mut outputs = reader.shell()?.run_all(requests).await?.into_iter();
+                for ((key, question), output) in questions.into_iter().zip(outputs.by_ref()) {
+                    self.kept.insert(key, question.answer(output));
+                }
+                self.files.absorb(fetch, outputs.collect())?;
+            }
+            for wanted in single {
+                let (key, answer): (Key, AnyAnswer) = match wanted {
+                    Wanted::Live(key, question) => (key, question.answer(reader).await),
+                    Wanted::Probe(key, probe) => {
+                        self.probes_run.insert(probe.shown);
+                        (key, Ok(Arc::new(reader.run(probe.request).await?)))
+                    }
+                    Wanted::File(_) | Wanted::Host(..) => continue,
+                };
+                match answer {
+                    Err(failure) if failure.kind == FailureKind::HostLost => return Err(failure),
+                    answer => drop(self.fresh.insert(key, answer)),
+                }
+            }
+            Ok(())
+        })
     }
 
     /// After a real change or a wait. A dry run never forgets.

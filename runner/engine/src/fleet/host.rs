@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use saltern_cluster::node::Node;
 use saltern_contract::{Facts, Failure, Observed, Reader};
 use saltern_model::{Code, Diagnostic, Map, Value};
@@ -160,35 +161,43 @@ impl Host {
     }
 
     /// The probed grains, then the roster's, then `--grains`.
-    pub async fn grains(&self, fleet: &Fleet) -> Result<Arc<Value>, Failure> {
-        let probe = || async {
-            let mut grains = Map::new();
-            if let Some(saved) = self.saved() {
-                grains.extend(saved.grains.as_map().cloned().unwrap_or_default());
-            } else if self.has_machine() {
-                let probed = self.settle(fleet, |facts| facts.host(&Grains { load_yaml })).await?;
-                grains.extend(probed.as_map().cloned().unwrap_or_default());
-            }
-            if let Route::Ssh(entry) = &self.link.route {
-                grains.extend(entry.grains.clone());
-            }
-            grains.extend(fleet.project.grains.as_map().cloned().unwrap_or_default());
-            self.node.iter().for_each(|node| super::nodes::add_grains(node, &mut grains));
-            grains.insert("id".into(), self.id.as_str().into());
-            Ok(Arc::new(grains.into()))
-        };
-        self.grains.get_or_init(probe).await.clone()
+    pub fn grains<'a>(&'a self, fleet: &'a Fleet) -> BoxFuture<'a, Result<Arc<Value>, Failure>> {
+        Box::pin(async move {
+            let probe = || async {
+                let mut grains = Map::new();
+                if let Some(saved) = self.saved() {
+                    grains.extend(saved.grains.as_map().cloned().unwrap_or_default());
+                } else if self.has_machine() {
+                    let probed =
+                        self.settle(fleet, |facts| facts.host(&Grains { load_yaml })).await?;
+                    grains.extend(probed.as_map().cloned().unwrap_or_default());
+                }
+                if let Route::Ssh(entry) = &self.link.route {
+                    grains.extend(entry.grains.clone());
+                }
+                grains.extend(fleet.project.grains.as_map().cloned().unwrap_or_default());
+                self.node.iter().for_each(|node| super::nodes::add_grains(node, &mut grains));
+                grains.insert("id".into(), self.id.as_str().into());
+                Ok(Arc::new(grains.into()))
+            };
+            self.grains.get_or_init(probe).await.clone()
+        })
     }
 
-    pub async fn pillar(self: &Arc<Self>, fleet: &Arc<Fleet>) -> Result<Arc<Value>, HostError> {
-        let render = || async {
-            let project = &fleet.project;
-            let (view, _) = self.view(fleet, Tree::Pillar).await?;
-            let pillar = block_in_place(|| project.pillar.pillar(&view))?;
-            project.learn_secrets(&pillar);
-            Ok(Arc::new(pillar))
-        };
-        self.pillar.get_or_init(render).await.clone()
+    pub fn pillar<'a>(
+        self: &'a Arc<Self>,
+        fleet: &'a Arc<Fleet>,
+    ) -> BoxFuture<'a, Result<Arc<Value>, HostError>> {
+        Box::pin(async move {
+            let render = || async {
+                let project = &fleet.project;
+                let (view, _) = self.view(fleet, Tree::Pillar).await?;
+                let pillar = block_in_place(|| project.pillar.pillar(&view))?;
+                project.learn_secrets(&pillar);
+                Ok(Arc::new(pillar))
+            };
+            self.pillar.get_or_init(render).await.clone()
+        })
     }
 
     /// What this host's templates see, and the functions behind their `salt[...]`.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use saltern_contract::{Failure, FailureKind};
 use saltern_transport::{ConnectOptions, RosterEntry, Shell};
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
@@ -42,19 +43,21 @@ impl Link {
         Self::new(self.route.clone(), self.options.clone(), self.places.clone())
     }
 
-    pub async fn shell(&self) -> Result<Option<Arc<Shell>>, Failure> {
-        let mut open = self.open.lock().await;
-        if open.is_none() {
-            let shell = match &self.route {
-                Route::Local => Shell::local().await,
-                Route::Ssh(entry) => Shell::connect(entry, &self.options).await,
-                Route::Saved(_) | Route::Nowhere => return Ok(None),
-            };
-            let lost = |error| Failure { kind: FailureKind::HostLost, ..Failure::from(error) };
-            let place = self.places.clone().try_acquire_owned().ok();
-            *open = Some(Open { shell: Arc::new(shell.map_err(lost)?), place });
-        }
-        Ok(open.as_ref().map(|open| open.shell.clone()))
+    pub fn shell(&self) -> BoxFuture<'_, Result<Option<Arc<Shell>>, Failure>> {
+        Box::pin(async move {
+            let mut open = self.open.lock().await;
+            if open.is_none() {
+                let shell = match &self.route {
+                    Route::Local => Shell::local().await,
+                    Route::Ssh(entry) => Shell::connect(entry, &self.options).await,
+                    Route::Saved(_) | Route::Nowhere => return Ok(None),
+                };
+                let lost = |error| Failure { kind: FailureKind::HostLost, ..Failure::from(error) };
+                let place = self.places.clone().try_acquire_owned().ok();
+                *open = Some(Open { shell: Arc::new(shell.map_err(lost)?), place });
+            }
+            Ok(open.as_ref().map(|open| open.shell.clone()))
+        })
     }
 
     /// The host has to wait. Says whether its connection stays open meanwhile.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use indexmap::IndexMap;
 use saltern_model::{Code, Diagnostic, did_you_mean};
 use saltern_playbook::{Target, TargetKind};
@@ -30,45 +31,49 @@ impl Fleet {
     }
 
     /// A host that might match but cannot be asked is selected, so that its failure is reported.
-    pub async fn select(
-        self: &Arc<Self>,
-        text: &str,
+    pub fn select<'a>(
+        self: &'a Arc<Self>,
+        text: &'a str,
         kind: TargetKind,
-    ) -> Result<Vec<Arc<Host>>, Diagnostic> {
-        self.hostless.clone().map_or(Ok(()), Err)?;
-        let target = Arc::new(Target::parse(text, kind, &self.project.settings.nodegroups)?);
-        let candidates = self.candidates(&target);
-        let matched = self.each(candidates.iter().cloned(), |fleet, host| {
-            let target = target.clone();
-            async move { fleet.unless_stopped(fleet.matches(&host, &target)).await }
-        });
-        let answers = candidates.iter().zip(matched.await);
-        let chosen: Vec<_> = answers
-            .filter(|(_, answer)| !matches!(answer, Ok(false)))
-            .map(|(host, _)| host.clone())
-            .collect();
-        if chosen.is_empty() && self.is_of_profiles() {
-            // The target means real hosts, and any profile may be like one of them.
-            return Ok(self.hosts.values().cloned().collect());
-        }
-        if chosen.is_empty() {
-            let message = format!("the target `{text}` matches no host");
-            return Err(Diagnostic::error(Code::NoHostMatches, message)
-                .hint(which_hosts(&self.hosts, text)));
-        }
-        Ok(chosen)
+    ) -> BoxFuture<'a, Result<Vec<Arc<Host>>, Diagnostic>> {
+        Box::pin(async move {
+            self.hostless.clone().map_or(Ok(()), Err)?;
+            let target = Arc::new(Target::parse(text, kind, &self.project.settings.nodegroups)?);
+            let candidates = self.candidates(&target);
+            let matched = self.each(candidates.iter().cloned(), |fleet, host| {
+                let target = target.clone();
+                async move { fleet.unless_stopped(fleet.matches(&host, &target)).await }
+            });
+            let answers = candidates.iter().zip(matched.await);
+            let chosen: Vec<_> = answers
+                .filter(|(_, answer)| !matches!(answer, Ok(false)))
+                .map(|(host, _)| host.clone())
+                .collect();
+            if chosen.is_empty() && self.is_of_profiles() {
+                // The target means real hosts, and any profile may be like one of them.
+                return Ok(self.hosts.values().cloned().collect());
+            }
+            if chosen.is_empty() {
+                let message = format!("the target `{text}` matches no host");
+                return Err(Diagnostic::error(Code::NoHostMatches, message)
+                    .hint(which_hosts(&self.hosts, text)));
+            }
+            Ok(chosen)
+        })
     }
 
     /// For a host that [`Self::select`] may have chosen only because it could not be asked.
-    pub async fn is_matched(
-        self: &Arc<Self>,
-        host: &Arc<Host>,
-        text: &str,
+    pub fn is_matched<'a>(
+        self: &'a Arc<Self>,
+        host: &'a Arc<Host>,
+        text: &'a str,
         kind: TargetKind,
-    ) -> Result<bool, HostError> {
-        let target =
-            Target::parse(text, kind, &self.project.settings.nodegroups).map_err(Vec::from)?;
-        self.matches(host, &target).await
+    ) -> BoxFuture<'a, Result<bool, HostError>> {
+        Box::pin(async move {
+            let target =
+                Target::parse(text, kind, &self.project.settings.nodegroups).map_err(Vec::from)?;
+            self.matches(host, &target).await
+        })
     }
 
     async fn matches(

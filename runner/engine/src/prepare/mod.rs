@@ -14,6 +14,7 @@ mod tests;
 
 use std::sync::{Arc, OnceLock};
 
+use futures::future::BoxFuture;
 use saltern_contract::{Claim, Scope, State};
 use saltern_model::{CompiledState, Diagnostic, Map, has_errors};
 use tokio::task::block_in_place;
@@ -95,24 +96,29 @@ pub struct Checked {
 }
 
 /// Renders and checks everything that can be checked before a write.
-pub async fn check_playbook(
-    fleet: &Arc<Fleet>,
-    host: &Arc<Host>,
-    sls: &[String],
-) -> Result<Checked, HostError> {
-    check_with(fleet, host, |preparer, findings| preparer.compile(sls, &Map::new(), findings)).await
+pub fn check_playbook<'a>(
+    fleet: &'a Arc<Fleet>,
+    host: &'a Arc<Host>,
+    sls: &'a [String],
+) -> BoxFuture<'a, Result<Checked, HostError>> {
+    Box::pin(async move {
+        check_with(fleet, host, |preparer, findings| preparer.compile(sls, &Map::new(), findings))
+            .await
+    })
 }
 
 /// As [`check_playbook`], for one state that no file of the host's holds.
-pub async fn check_state(
-    fleet: &Arc<Fleet>,
-    host: &Arc<Host>,
-    state: &CompiledState,
-) -> Result<Checked, HostError> {
-    check_with(fleet, host, |preparer, findings| {
-        (vec![state.clone()], vec![preparer.prepare(state, &[], false, findings)])
+pub fn check_state<'a>(
+    fleet: &'a Arc<Fleet>,
+    host: &'a Arc<Host>,
+    state: &'a CompiledState,
+) -> BoxFuture<'a, Result<Checked, HostError>> {
+    Box::pin(async move {
+        check_with(fleet, host, |preparer, findings| {
+            (vec![state.clone()], vec![preparer.prepare(state, &[], false, findings)])
+        })
+        .await
     })
-    .await
 }
 
 async fn check_with(

@@ -15,6 +15,7 @@ mod write_batch;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use saltern_contract::Failure;
 use saltern_model::CompiledState;
 use tokio::task::block_in_place;
@@ -35,25 +36,27 @@ const GRACE: Duration = Duration::from_secs(2);
 /// The cluster states that some host has run, or is running.
 pub type SharedStates = Once<(SharedKey, Trigger), StateResult>;
 
-pub async fn run_playbook(
-    fleet: &Arc<Fleet>,
-    host: &Arc<Host>,
-    playbook: &Playbook,
-    shared: &SharedStates,
-    state_hooks: Option<&dyn StateHooks>,
-) -> HostReport<Applied> {
-    fleet.emit(Event::HostStarted { host: &host.id, states: playbook.states.len() });
-    let mut run = HostRun { state_hooks, ..HostRun::new(fleet, host, playbook, shared) };
-    let error = match run.all().await {
-        Ok(()) | Err(Stop::FailedHard | Stop::Halted) => None,
-        Err(Stop::HostLost(cause)) => Some(fleet.mask(&cause)),
-        Err(Stop::Interrupted) => Some(INTERRUPTED.into()),
-    };
-    let facts = host.facts.lock().await;
-    let probes =
-        facts.probes_run().filter(|_| fleet.dry_run()).map(|probe| fleet.mask(probe)).collect();
-    let not_run = playbook.states.len().saturating_sub(run.history.finished());
-    HostReport { error, body: Applied { states: run.reports, not_run, probes } }
+pub fn run_playbook<'a>(
+    fleet: &'a Arc<Fleet>,
+    host: &'a Arc<Host>,
+    playbook: &'a Playbook,
+    shared: &'a SharedStates,
+    state_hooks: Option<&'a dyn StateHooks>,
+) -> BoxFuture<'a, HostReport<Applied>> {
+    Box::pin(async move {
+        fleet.emit(Event::HostStarted { host: &host.id, states: playbook.states.len() });
+        let mut run = HostRun { state_hooks, ..HostRun::new(fleet, host, playbook, shared) };
+        let error = match run.all().await {
+            Ok(()) | Err(Stop::FailedHard | Stop::Halted) => None,
+            Err(Stop::HostLost(cause)) => Some(fleet.mask(&cause)),
+            Err(Stop::Interrupted) => Some(INTERRUPTED.into()),
+        };
+        let facts = host.facts.lock().await;
+        let probes =
+            facts.probes_run().filter(|_| fleet.dry_run()).map(|probe| fleet.mask(probe)).collect();
+        let not_run = playbook.states.len().saturating_sub(run.history.finished());
+        HostReport { error, body: Applied { states: run.reports, not_run, probes } }
+    })
 }
 
 /// Why a host's run ends early.

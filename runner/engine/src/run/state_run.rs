@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use saltern_contract::{Decision, Facts, Failure, Observed, State, UNKNOWN_EFFECT};
 use saltern_model::Map;
 
@@ -41,22 +42,24 @@ impl<'a> StateRun<'a> {
         Self { hooks, ..self }
     }
 
-    pub async fn run(&self, trigger: Trigger) -> StateResult {
-        let Some(key) = self.prepared.shared else { return self.with_retries(trigger).await };
-        // Guards are the host's own, so they are not part of what is shared.
-        let uncertainty = match self.guard().await {
-            Ok(uncertainty) => uncertainty,
-            Err(result) => return result,
-        };
-        let result = self.shared.get((key, trigger), self.with_retries(trigger)).await;
-        let mut facts = self.host.facts.lock().await;
-        match result.changed() {
-            true if self.fleet.dry_run() => facts.mark_simulated(),
-            true => facts.forget(),
-            false => {}
-        }
-        let unknown = (facts.unknown_effects() > 0).then(|| UNKNOWN_EFFECT.into());
-        result.on_facts(uncertainty.or(unknown))
+    pub fn run(&self, trigger: Trigger) -> BoxFuture<'_, StateResult> {
+        Box::pin(async move {
+            let Some(key) = self.prepared.shared else { return self.with_retries(trigger).await };
+            // Guards are the host's own, so they are not part of what is shared.
+            let uncertainty = match self.guard().await {
+                Ok(uncertainty) => uncertainty,
+                Err(result) => return result,
+            };
+            let result = self.shared.get((key, trigger), self.with_retries(trigger)).await;
+            let mut facts = self.host.facts.lock().await;
+            match result.changed() {
+                true if self.fleet.dry_run() => facts.mark_simulated(),
+                true => facts.forget(),
+                false => {}
+            }
+            let unknown = (facts.unknown_effects() > 0).then(|| UNKNOWN_EFFECT.into());
+            result.on_facts(uncertainty.or(unknown))
+        })
     }
 
     /// For `prereq`: whether the state would change something.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use futures::future::join_all;
 use jiff::Timestamp;
 use saltern_contract::Failure;
@@ -70,62 +71,64 @@ impl JournalScan {
     }
 }
 
-impl Opening<'_> {
-    pub async fn open(self, fleet: &Arc<Fleet>) -> Result<Arc<Journal>, Diagnostic> {
-        let took_over = self.scan.may_lock(self.runs, self.take_over)?;
-        let settings = fleet.project.settings.journal();
-        let lock = Lock {
-            run: self.run.id.clone(),
-            epoch: self.scan.epoch.saturating_add(1),
-            holder: Holder::this_process(),
-            seconds: settings.lease.max(2),
-        };
-        let fencing = Arc::new(self.fencing(fleet, &lock));
-        let opened = Entry::Opened {
-            format: FORMAT,
-            holder: lock.holder.clone(),
-            has_cluster: self.has_cluster,
-            took_over,
-        };
-        let lease = self.take_lease(fleet, &fencing, &lock).await?;
-        let plan_hosts = self.run.plan.hosts();
-        let reachable = plan_hosts.iter().filter(|id| self.scan.has_answered(id));
-        let hosts: Vec<_> = reachable.filter_map(|id| fleet.hosts.get(*id)).cloned().collect();
-        let keeping = [&fleet.runner].into_iter().chain(hosts.iter().take(REPLICA_HOSTS));
-        let replicas = keeping
-            .map(|host| Replica::new(Records::of(fleet, host).fenced_by(&fencing)))
-            .collect();
-        let run = if self.scan.segments.contains_key(&self.run.id) {
-            self.run.clone()
-        } else {
-            Run::new(self.run.id.clone())
-        };
-        let journal = Arc::new(Journal::new(fleet.clone(), fencing, lease, replicas, run));
-        if let Err(failure) = self.begin(&journal, opened).await {
-            journal
-                .release(
-                    self.scan.segments.contains_key(&self.run.id).then_some(RunOutcome::Failed),
-                )
-                .await;
-            let message = format!("cannot start the journal: {}", fleet.mask(&failure.message));
-            return Err(Diagnostic::error(Code::JournalUnreachable, message).hint(
+impl<'a> Opening<'a> {
+    pub fn open(self, fleet: &'a Arc<Fleet>) -> BoxFuture<'a, Result<Arc<Journal>, Diagnostic>> {
+        Box::pin(async move {
+            let took_over = self.scan.may_lock(self.runs, self.take_over)?;
+            let settings = fleet.project.settings.journal();
+            let lock = Lock {
+                run: self.run.id.clone(),
+                epoch: self.scan.epoch.saturating_add(1),
+                holder: Holder::this_process(),
+                seconds: settings.lease.max(2),
+            };
+            let fencing = Arc::new(self.fencing(fleet, &lock));
+            let opened = Entry::Opened {
+                format: FORMAT,
+                holder: lock.holder.clone(),
+                has_cluster: self.has_cluster,
+                took_over,
+            };
+            let lease = self.take_lease(fleet, &fencing, &lock).await?;
+            let plan_hosts = self.run.plan.hosts();
+            let reachable = plan_hosts.iter().filter(|id| self.scan.has_answered(id));
+            let hosts: Vec<_> = reachable.filter_map(|id| fleet.hosts.get(*id)).cloned().collect();
+            let keeping = [&fleet.runner].into_iter().chain(hosts.iter().take(REPLICA_HOSTS));
+            let replicas = keeping
+                .map(|host| Replica::new(Records::of(fleet, host).fenced_by(&fencing)))
+                .collect();
+            let run = if self.scan.segments.contains_key(&self.run.id) {
+                self.run.clone()
+            } else {
+                Run::new(self.run.id.clone())
+            };
+            let journal = Arc::new(Journal::new(fleet.clone(), fencing, lease, replicas, run));
+            if let Err(failure) = self.begin(&journal, opened).await {
+                journal
+                    .release(
+                        self.scan.segments.contains_key(&self.run.id).then_some(RunOutcome::Failed),
+                    )
+                    .await;
+                let message = format!("cannot start the journal: {}", fleet.mask(&failure.message));
+                return Err(Diagnostic::error(Code::JournalUnreachable, message).hint(
                 "no step was run; `journal.folder` in saltern.yaml moves the hosts' records, and XDG_STATE_HOME this machine's",
             ));
-        }
-        journal.start_heartbeat(Duration::from_secs(lock.seconds.into()));
-        // A host that refuses now does so again at its turn, and fails its step.
-        fleet
-            .each(hosts, |_, host| {
-                let records = journal.records(&host);
-                async move {
-                    let claimed = records.claim().await;
-                    host.link.rest().await;
-                    Ok(claimed?)
-                }
-            })
-            .await;
-        self.prune(&journal).await;
-        Ok(journal)
+            }
+            journal.start_heartbeat(Duration::from_secs(lock.seconds.into()));
+            // A host that refuses now does so again at its turn, and fails its step.
+            fleet
+                .each(hosts, |_, host| {
+                    let records = journal.records(&host);
+                    async move {
+                        let claimed = records.claim().await;
+                        host.link.rest().await;
+                        Ok(claimed?)
+                    }
+                })
+                .await;
+            self.prune(&journal).await;
+            Ok(journal)
+        })
     }
 
     fn fencing(&self, fleet: &Fleet, lock: &Lock) -> FencingToken {

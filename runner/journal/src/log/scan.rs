@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use saltern_engine::Fleet;
 use saltern_model::{Code, Diagnostic, list_briefly};
 use saltern_transport::kube::{ApiError, ApiErrorKind};
@@ -46,43 +47,54 @@ pub struct JournalScan {
 }
 
 impl JournalScan {
-    pub async fn ask_cluster(&mut self, fleet: &Fleet) {
-        if self.cluster.is_some() {
-            return;
-        }
-        let (cluster, namespace) = (
-            fleet.cluster().one_attempt(CLUSTER_PATIENCE),
-            fleet.project.settings.journal().namespace,
-        );
-        let answer =
-            tokio::try_join!(lease::read(&cluster, &namespace), pages::read(&cluster, &namespace));
-        self.cluster = Some(answer.map(|((epoch, observed), segments)| {
-            self.epoch = self.epoch.max(epoch);
-            self.lease = observed.as_ref().map(|observed| observed.lock.clone());
-            self.locks.extend(observed);
-            let runs = segments.iter().map(|segment| segment.run.clone()).collect();
-            segments.into_iter().for_each(|segment| self.add(segment));
-            runs
-        }));
+    pub fn ask_cluster<'a>(&'a mut self, fleet: &'a Fleet) -> BoxFuture<'a, ()> {
+        Box::pin(async move {
+            if self.cluster.is_some() {
+                return;
+            }
+            let (cluster, namespace) = (
+                fleet.cluster().one_attempt(CLUSTER_PATIENCE),
+                fleet.project.settings.journal().namespace,
+            );
+            let answer = tokio::try_join!(
+                lease::read(&cluster, &namespace),
+                pages::read(&cluster, &namespace)
+            );
+            self.cluster = Some(answer.map(|((epoch, observed), segments)| {
+                self.epoch = self.epoch.max(epoch);
+                self.lease = observed.as_ref().map(|observed| observed.lock.clone());
+                self.locks.extend(observed);
+                let runs = segments.iter().map(|segment| segment.run.clone()).collect();
+                segments.into_iter().for_each(|segment| self.add(segment));
+                runs
+            }));
+        })
     }
 
     /// Asks the runner's own folder too.
-    pub async fn ask_hosts(&mut self, fleet: &Arc<Fleet>, ids: &[&str]) {
-        let named = ids.iter().filter_map(|id| fleet.hosts.get(*id)).chain([&fleet.runner]);
-        let hosts: Vec<_> = named
-            .filter(|host| host.has_machine() && !self.asked.contains_key(&host.id))
-            .cloned()
-            .collect();
-        let answers = fleet.each(hosts.clone(), |fleet, host| async move {
-            let answer =
-                fleet.unless_stopped(async { Ok(Records::of(&fleet, &host).scan().await?) }).await;
-            host.link.rest().await;
-            answer
-        });
-        for (host, answer) in hosts.iter().zip(answers.await) {
-            let silence = answer.map(|text| self.absorb(&host.id, &text)).err();
-            self.asked.insert(host.id.clone(), silence.map(|error| error.describe()));
-        }
+    pub fn ask_hosts<'a>(
+        &'a mut self,
+        fleet: &'a Arc<Fleet>,
+        ids: &'a [&'a str],
+    ) -> BoxFuture<'a, ()> {
+        Box::pin(async move {
+            let named = ids.iter().filter_map(|id| fleet.hosts.get(*id)).chain([&fleet.runner]);
+            let hosts: Vec<_> = named
+                .filter(|host| host.has_machine() && !self.asked.contains_key(&host.id))
+                .cloned()
+                .collect();
+            let answers = fleet.each(hosts.clone(), |fleet, host| async move {
+                let answer = fleet
+                    .unless_stopped(async { Ok(Records::of(&fleet, &host).scan().await?) })
+                    .await;
+                host.link.rest().await;
+                answer
+            });
+            for (host, answer) in hosts.iter().zip(answers.await) {
+                let silence = answer.map(|text| self.absorb(&host.id, &text)).err();
+                self.asked.insert(host.id.clone(), silence.map(|error| error.describe()));
+            }
+        })
     }
 
     pub async fn ask_all_hosts(&mut self, fleet: &Arc<Fleet>) {

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use futures::future::join_all;
 use jiff::Timestamp;
 use saltern_contract::Failure;
@@ -95,22 +96,26 @@ impl Journal {
     }
 
     /// No record, no action: this returns once the lock is confirmed and the entry is stored.
-    pub async fn record_intent(&self, entry: Entry) -> Result<(), Failure> {
-        self.confirm_lease().await?;
-        self.append(entry);
-        self.store().await
+    pub fn record_intent(&self, entry: Entry) -> BoxFuture<'_, Result<(), Failure>> {
+        Box::pin(async move {
+            self.confirm_lease().await?;
+            self.append(entry);
+            self.store().await
+        })
     }
 
     /// An outcome does not wait for the API, which the step itself may have restarted. The copies
     /// that can be reached get it, and the others with the next entry.
-    pub async fn note(&self, entry: Entry) {
-        if self.fencing.taken_over.is_cancelled() {
-            return;
-        }
-        self.append(entry);
-        failpoint();
-        let _ = tokio::join!(self.update_cluster(), self.update_replicas(false));
-        failpoint();
+    pub fn note(&self, entry: Entry) -> BoxFuture<'_, ()> {
+        Box::pin(async move {
+            if self.fencing.taken_over.is_cancelled() {
+                return;
+            }
+            self.append(entry);
+            failpoint();
+            let _ = tokio::join!(self.update_cluster(), self.update_replicas(false));
+            failpoint();
+        })
     }
 
     /// Waits for the API if it is away.
@@ -119,30 +124,34 @@ impl Journal {
     }
 
     /// Writes the last entry and gives up the locks. Says whether the cluster has it all.
-    pub async fn close(&self, outcome: RunOutcome, note: String) -> bool {
-        self.note(Entry::Closed { outcome, note }).await;
-        if self.fencing.taken_over.is_cancelled() {
-            self.closed.cancel();
-            return true;
-        }
-        let is_whole = self.update_cluster().await.is_ok();
-        let ids: Vec<_> = self.run().plan.hosts().into_iter().map(String::from).collect();
-        let hosts = ids.iter().filter_map(|id| self.fleet.hosts.get(id)).cloned();
-        self.closed.cancel();
-        let releases = self.fleet.each(hosts.collect::<Vec<_>>(), |_, host| {
-            let records = self.records(&host);
-            async move {
-                let released =
-                    tokio::time::timeout(LONGEST_HEARTBEAT, records.release(outcome.is_final()))
-                        .await;
-                host.link.close().await;
-                Ok(released.is_ok())
+    pub fn close(&self, outcome: RunOutcome, note: String) -> BoxFuture<'_, bool> {
+        Box::pin(async move {
+            self.note(Entry::Closed { outcome, note }).await;
+            if self.fencing.taken_over.is_cancelled() {
+                self.closed.cancel();
+                return true;
             }
-        });
-        // The journal shows that a lock which stays behind is over.
-        releases.await;
-        self.release(Some(outcome)).await;
-        is_whole
+            let is_whole = self.update_cluster().await.is_ok();
+            let ids: Vec<_> = self.run().plan.hosts().into_iter().map(String::from).collect();
+            let hosts = ids.iter().filter_map(|id| self.fleet.hosts.get(id)).cloned();
+            self.closed.cancel();
+            let releases = self.fleet.each(hosts.collect::<Vec<_>>(), |_, host| {
+                let records = self.records(&host);
+                async move {
+                    let released = tokio::time::timeout(
+                        LONGEST_HEARTBEAT,
+                        records.release(outcome.is_final()),
+                    )
+                    .await;
+                    host.link.close().await;
+                    Ok(released.is_ok())
+                }
+            });
+            // The journal shows that a lock which stays behind is over.
+            releases.await;
+            self.release(Some(outcome)).await;
+            is_whole
+        })
     }
 
     /// With no `closing`, the run never began.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use saltern_engine::{Event, Fleet, RUNNER, Report, Verdict};
 use saltern_journal::{JournalScan, Opening, Override, Plan, Run, RunOutcome, StepState};
 use saltern_model::{Code, Diagnostic, list_briefly};
@@ -123,36 +124,38 @@ impl Found {
 }
 
 /// A command of the last runner's may be restarting the API. With no roster, that is waited for.
-pub async fn resume(
+pub fn resume(
     fleet: &Arc<Fleet>,
     procedures: Procedures,
     options: ResumeOptions,
-) -> Orchestrated {
-    let patience = fleet.project.settings.journal().patience;
-    let mut deadline =
-        Deadline::new("the API", Duration::from_secs(patience.into()), BETWEEN_TRIES);
-    let mut has_told = false;
-    loop {
-        let answer = match try_resume(fleet, procedures, &options).await {
-            Ok(done) => return done,
-            Err(answer) => answer,
-        };
-        let findings = answer.report.findings();
-        let outage =
-            findings.iter().find(|found| found.diagnostic.code == Code::ClusterUnreachable);
-        let may_wait = fleet.project.settings.roster.is_none() && !fleet.project.settings.local;
-        let Some(outage) = outage.filter(|_| may_wait && !deadline.left().is_zero()) else {
-            return answer;
-        };
-        if !std::mem::replace(&mut has_told, true) {
-            let now = &outage.diagnostic.message;
-            let note = format!("waiting up to {patience}s for the API; now: {now}");
-            fleet.emit(Event::Waiting { host: RUNNER, note: &note });
+) -> BoxFuture<'_, Orchestrated> {
+    Box::pin(async move {
+        let patience = fleet.project.settings.journal().patience;
+        let mut deadline =
+            Deadline::new("the API", Duration::from_secs(patience.into()), BETWEEN_TRIES);
+        let mut has_told = false;
+        loop {
+            let answer = match try_resume(fleet, procedures, &options).await {
+                Ok(done) => return done,
+                Err(answer) => answer,
+            };
+            let findings = answer.report.findings();
+            let outage =
+                findings.iter().find(|found| found.diagnostic.code == Code::ClusterUnreachable);
+            let may_wait = fleet.project.settings.roster.is_none() && !fleet.project.settings.local;
+            let Some(outage) = outage.filter(|_| may_wait && !deadline.left().is_zero()) else {
+                return answer;
+            };
+            if !std::mem::replace(&mut has_told, true) {
+                let now = &outage.diagnostic.message;
+                let note = format!("waiting up to {patience}s for the API; now: {now}");
+                fleet.emit(Event::Waiting { host: RUNNER, note: &note });
+            }
+            if fleet.stop().run_until_cancelled(deadline.pause()).await.is_none() {
+                return answer;
+            }
         }
-        if fleet.stop().run_until_cancelled(deadline.pause()).await.is_none() {
-            return answer;
-        }
-    }
+    })
 }
 
 async fn try_resume(

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
+use futures::future::BoxFuture;
 use saltern_engine::{Applied, Fleet, Report, Verdict};
 use saltern_journal::{
     JournalScan, Liveness, Opening, Override, Plan, Run, RunOutcome, new_run_id, random_word,
@@ -141,43 +142,50 @@ impl Launch {
     }
 
     /// Starts the run, or its dry run.
-    pub async fn start(mut self, fleet: &Arc<Fleet>, mut scan: JournalScan) -> Orchestrated {
-        let mut run = Run::new(new_run_id());
-        run.plan = self.execution.plan.clone();
-        if fleet.dry_run() {
-            let log = RunLog::Scratch(Box::new(Mutex::new(run.clone())));
-            return self.execute(fleet, run, log).await;
-        }
-        if run.plan.inputs.is_empty() {
-            run.plan.inputs = block_in_place(|| digest_inputs(&fleet.project, &run.plan));
-        }
-        let LockOptions { take_over, .. } = self.run_options.lock_options;
-        let has_cluster = self
-            .run_options
-            .lock_options
-            .names_cluster(fleet)
-            .unwrap_or(self.execution.uses_cluster);
-        let opened = async {
-            let hosts: Vec<_> = self.execution.plan.hosts().into_iter().collect();
-            let runs = scan_journals(fleet, &mut scan, &hosts, has_cluster).await?;
-            let replaced = refuse_or_replace(self.procedures, &scan, &runs, &run.plan, take_over)?;
-            let opening = Opening {
-                scan: &scan,
-                runs: &runs,
-                run: run.clone(),
-                is_replanned: true,
-                has_cluster,
-                take_over,
-            };
-            Ok::<_, Diagnostic>((opening.open(fleet).await?, replaced))
-        };
-        match opened.await {
-            Ok((journal, replaced)) => {
-                self.report.note(None, replaced);
-                self.execute(fleet, run, RunLog::Journal(journal)).await
+    pub fn start(
+        mut self,
+        fleet: &Arc<Fleet>,
+        mut scan: JournalScan,
+    ) -> BoxFuture<'_, Orchestrated> {
+        Box::pin(async move {
+            let mut run = Run::new(new_run_id());
+            run.plan = self.execution.plan.clone();
+            if fleet.dry_run() {
+                let log = RunLog::Scratch(Box::new(Mutex::new(run.clone())));
+                return self.execute(fleet, run, log).await;
             }
-            Err(error) => Orchestrated::of(self.report).and(error),
-        }
+            if run.plan.inputs.is_empty() {
+                run.plan.inputs = block_in_place(|| digest_inputs(&fleet.project, &run.plan));
+            }
+            let LockOptions { take_over, .. } = self.run_options.lock_options;
+            let has_cluster = self
+                .run_options
+                .lock_options
+                .names_cluster(fleet)
+                .unwrap_or(self.execution.uses_cluster);
+            let opened = async {
+                let hosts: Vec<_> = self.execution.plan.hosts().into_iter().collect();
+                let runs = scan_journals(fleet, &mut scan, &hosts, has_cluster).await?;
+                let replaced =
+                    refuse_or_replace(self.procedures, &scan, &runs, &run.plan, take_over)?;
+                let opening = Opening {
+                    scan: &scan,
+                    runs: &runs,
+                    run: run.clone(),
+                    is_replanned: true,
+                    has_cluster,
+                    take_over,
+                };
+                Ok::<_, Diagnostic>((opening.open(fleet).await?, replaced))
+            };
+            match opened.await {
+                Ok((journal, replaced)) => {
+                    self.report.note(None, replaced);
+                    self.execute(fleet, run, RunLog::Journal(journal)).await
+                }
+                Err(error) => Orchestrated::of(self.report).and(error),
+            }
+        })
     }
 
     pub(super) async fn execute(

@@ -25,41 +25,49 @@ use crate::report::StepReport;
 const GRACE: Duration = Duration::from_secs(15);
 
 /// Runs an orchestration's steps, and sums them up as one.
-pub async fn run_steps(context: &Arc<RunContext>, orchestration: &Orchestration) -> StateResult {
-    let executor = StepExecutor {
-        context,
-        orchestration,
-        has_changed: false.into(),
-        is_undecided: false.into(),
-    };
-    let shared = SharedStates::default();
-    let HostReport { error, body } = run_playbook(
-        &orchestration.fleet,
-        &orchestration.fleet.runner,
-        &orchestration.playbook,
-        &shared,
-        Some(&executor),
-    )
-    .await;
-    if !body.probes.is_empty() {
-        let probes =
-            HostReport { error: None, body: Applied { probes: body.probes, ..Applied::default() } };
-        context.results().host_reports.insert((String::new(), RUNNER.into()), probes);
-    }
-    let failed: Vec<_> =
-        body.states.iter().filter(|step| step.failed()).map(|step| step.id.as_str()).collect();
-    let changed = body.states.iter().any(|step| step.changed) || executor.has_changed.into_inner();
-    let result = match (failed.first(), error) {
-        (Some(first), _) => {
-            StateResult::new(Status::failed(changed), format!("its step `{first}` failed"))
+pub fn run_steps<'a>(
+    context: &'a Arc<RunContext>,
+    orchestration: &'a Orchestration,
+) -> BoxFuture<'a, StateResult> {
+    Box::pin(async move {
+        let executor = StepExecutor {
+            context,
+            orchestration,
+            has_changed: false.into(),
+            is_undecided: false.into(),
+        };
+        let shared = SharedStates::default();
+        let HostReport { error, body } = run_playbook(
+            &orchestration.fleet,
+            &orchestration.fleet.runner,
+            &orchestration.playbook,
+            &shared,
+            Some(&executor),
+        )
+        .await;
+        if !body.probes.is_empty() {
+            let probes = HostReport {
+                error: None,
+                body: Applied { probes: body.probes, ..Applied::default() },
+            };
+            context.results().host_reports.insert((String::new(), RUNNER.into()), probes);
         }
-        (None, Some(error)) => StateResult::new(Status::failed(changed), error),
-        _ if body.states.iter().any(|step| step.result.is_none()) => {
-            StateResult::new(Status::WouldChange, "")
-        }
-        _ => StateResult::new(Status::succeeded(changed), ""),
-    };
-    result.uncertain_if(body.states.iter().find_map(|step| step.uncertainty.clone()))
+        let failed: Vec<_> =
+            body.states.iter().filter(|step| step.failed()).map(|step| step.id.as_str()).collect();
+        let changed =
+            body.states.iter().any(|step| step.changed) || executor.has_changed.into_inner();
+        let result = match (failed.first(), error) {
+            (Some(first), _) => {
+                StateResult::new(Status::failed(changed), format!("its step `{first}` failed"))
+            }
+            (None, Some(error)) => StateResult::new(Status::failed(changed), error),
+            _ if body.states.iter().any(|step| step.result.is_none()) => {
+                StateResult::new(Status::WouldChange, "")
+            }
+            _ => StateResult::new(Status::succeeded(changed), ""),
+        };
+        result.uncertain_if(body.states.iter().find_map(|step| step.uncertainty.clone()))
+    })
 }
 
 struct StepExecutor<'a> {

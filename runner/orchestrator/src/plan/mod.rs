@@ -10,6 +10,7 @@ mod step;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use indexmap::IndexMap;
 use saltern_engine::{
     Applied, ClusterClaims, Contradictions, Event, Fleet, Host, HostError, Report,
@@ -46,42 +47,46 @@ pub struct ExecutionPlan {
 impl ExecutionPlan {
     /// Renders the orchestrations and chooses each step's hosts. `plan` says what to run; the
     /// steps that `earlier` has planned keep their hosts.
-    pub async fn list(
-        fleet: &Arc<Fleet>,
+    pub fn list<'a>(
+        fleet: &'a Arc<Fleet>,
         procedure: &'static dyn Procedure,
         plan: Plan,
-        earlier: Option<&Run>,
-        report: &mut Report<Applied>,
-    ) -> Option<Self> {
-        let subject = procedure.hooks_key(&plan);
-        let rendered =
-            Orchestration::render(fleet, &OrchestrationRef::top(fleet, &plan.sls, &subject)).await;
-        let orchestration = rendered.map_err(|error| refuse(report, error)).ok()?;
-        let mut planner = Planner { fleet, report, earlier, plan: &plan, found: Found::default() };
-        planner.orchestration(&orchestration).await;
-        let Found { steps, rollouts, inner, names, uses_cluster } = planner.found;
-        let execution = Self {
-            procedure,
-            orchestration,
-            plan: Plan { steps, ..plan },
-            uses_cluster,
-            rollouts,
-            inner,
-            names,
-        };
-        let mut errors = execution.idle_hooks(fleet, &subject);
-        errors.extend(execution.unknown_stages("--only", &execution.plan.only));
-        if let Some(target) = execution
-            .plan
-            .target
-            .as_ref()
-            .filter(|_| earlier.is_none() && execution.plan.hosts().is_empty())
-        {
-            let message = format!("no step has a host that `{target}` matches");
-            errors.push(Diagnostic::error(Code::NoHostMatches, message).hint("widen --target"));
-        }
-        report.note(None, errors);
-        Some(execution)
+        earlier: Option<&'a Run>,
+        report: &'a mut Report<Applied>,
+    ) -> BoxFuture<'a, Option<Self>> {
+        Box::pin(async move {
+            let subject = procedure.hooks_key(&plan);
+            let rendered =
+                Orchestration::render(fleet, &OrchestrationRef::top(fleet, &plan.sls, &subject))
+                    .await;
+            let orchestration = rendered.map_err(|error| refuse(report, error)).ok()?;
+            let mut planner =
+                Planner { fleet, report, earlier, plan: &plan, found: Found::default() };
+            planner.orchestration(&orchestration).await;
+            let Found { steps, rollouts, inner, names, uses_cluster } = planner.found;
+            let execution = Self {
+                procedure,
+                orchestration,
+                plan: Plan { steps, ..plan },
+                uses_cluster,
+                rollouts,
+                inner,
+                names,
+            };
+            let mut errors = execution.idle_hooks(fleet, &subject);
+            errors.extend(execution.unknown_stages("--only", &execution.plan.only));
+            if let Some(target) = execution
+                .plan
+                .target
+                .as_ref()
+                .filter(|_| earlier.is_none() && execution.plan.hosts().is_empty())
+            {
+                let message = format!("no step has a host that `{target}` matches");
+                errors.push(Diagnostic::error(Code::NoHostMatches, message).hint("widen --target"));
+            }
+            report.note(None, errors);
+            Some(execution)
+        })
     }
 
     pub fn goes_in_batches(&self, step: &str) -> bool {
@@ -171,60 +176,63 @@ impl ExecutionPlan {
 
     /// Renders and checks what is left to do, on every host. What a step provides, or the version
     /// that it gives a host, holds for the steps after it.
-    pub(crate) async fn check(
-        &mut self,
-        fleet: &Arc<Fleet>,
-        earlier: Option<&Run>,
-        report: &mut Report<Applied>,
-    ) {
-        if !earlier.is_some_and(Run::has_begun) {
-            self.procedure.simulate_start(fleet, &self.plan).await;
-        }
-        let mut silent = HashSet::new();
-        for (number, step) in self.plan.steps.iter().enumerate() {
-            let is_left = |host: &&String| {
-                earlier.is_none_or(|run| {
-                    !run.step(&step.name).state.is_finished()
-                        && !run.host(&step.name, host).state.is_finished()
-                })
-            };
-            let Some(rollout) = self.rollouts.get(&step.name) else { continue };
-            let fleet = fleet.with_pillar(&rollout.pillar);
-            let left = step.hosts.iter().filter(is_left).filter(|id| !silent.contains(*id));
-            let hosts: Vec<_> = left.filter_map(|id| fleet.hosts.get(id)).cloned().collect();
-            fleet.emit(Event::Checking { hosts: hosts.len() });
-            for host in &hosts {
-                self.procedure.simulate_host_step(&fleet, &self.plan, step, host).await;
+    pub(crate) fn check<'a>(
+        &'a mut self,
+        fleet: &'a Arc<Fleet>,
+        earlier: Option<&'a Run>,
+        report: &'a mut Report<Applied>,
+    ) -> BoxFuture<'a, ()> {
+        Box::pin(async move {
+            if !earlier.is_some_and(Run::has_begun) {
+                self.procedure.simulate_start(fleet, &self.plan).await;
             }
-            let checks = fleet.each(hosts.clone(), |fleet, host| {
-                check_host(fleet, host, rollout.clone(), number > 0)
-            });
-            let mut contradictions: Vec<Contradictions> =
-                rollout.phases.iter().map(|_| Default::default()).collect();
-            for (host, checked) in hosts.iter().zip(checks.await) {
-                let findings = match checked {
-                    Ok(HostCheck { mut findings, claims, uses_cluster }) => {
-                        self.uses_cluster |= uses_cluster;
-                        let pairs = contradictions.iter_mut().zip(claims);
-                        findings
-                            .extend(pairs.flat_map(|(seen, claims)| seen.add(&host.id, claims)));
-                        findings
-                    }
-                    Err(error) => {
-                        silent.insert(host.id.clone());
-                        let message =
-                            format!("{} could not be checked: {}", host.id, error.describe());
-                        Diagnostic::warning(Code::NotChecked, message)
-                            .hint("its steps fail unless it answers by then")
-                            .into()
-                    }
+            let mut silent = HashSet::new();
+            for (number, step) in self.plan.steps.iter().enumerate() {
+                let is_left = |host: &&String| {
+                    earlier.is_none_or(|run| {
+                        !run.step(&step.name).state.is_finished()
+                            && !run.host(&step.name, host).state.is_finished()
+                    })
                 };
-                report.note(Some(&host.id), findings);
+                let Some(rollout) = self.rollouts.get(&step.name) else { continue };
+                let fleet = fleet.with_pillar(&rollout.pillar);
+                let left = step.hosts.iter().filter(is_left).filter(|id| !silent.contains(*id));
+                let hosts: Vec<_> = left.filter_map(|id| fleet.hosts.get(id)).cloned().collect();
+                fleet.emit(Event::Checking { hosts: hosts.len() });
+                for host in &hosts {
+                    self.procedure.simulate_host_step(&fleet, &self.plan, step, host).await;
+                }
+                let checks = fleet.each(hosts.clone(), |fleet, host| {
+                    check_host(fleet, host, rollout.clone(), number > 0)
+                });
+                let mut contradictions: Vec<Contradictions> =
+                    rollout.phases.iter().map(|_| Default::default()).collect();
+                for (host, checked) in hosts.iter().zip(checks.await) {
+                    let findings = match checked {
+                        Ok(HostCheck { mut findings, claims, uses_cluster }) => {
+                            self.uses_cluster |= uses_cluster;
+                            let pairs = contradictions.iter_mut().zip(claims);
+                            findings.extend(
+                                pairs.flat_map(|(seen, claims)| seen.add(&host.id, claims)),
+                            );
+                            findings
+                        }
+                        Err(error) => {
+                            silent.insert(host.id.clone());
+                            let message =
+                                format!("{} could not be checked: {}", host.id, error.describe());
+                            Diagnostic::warning(Code::NotChecked, message)
+                                .hint("its steps fail unless it answers by then")
+                                .into()
+                        }
+                    };
+                    report.note(Some(&host.id), findings);
+                }
             }
-        }
-        for host in fleet.hosts.values() {
-            host.forget().await;
-        }
+            for host in fleet.hosts.values() {
+                host.forget().await;
+            }
+        })
     }
 }
 

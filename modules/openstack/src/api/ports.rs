@@ -34,7 +34,7 @@ impl Port {
         Self {
             id: text(&port["id"]).into(),
             name: text(&port["name"]).into(),
-            owner: text(&port["description"]).strip_prefix(OWNER_PREFIX).map(String::from).into(),
+            owner: text(&port["description"]).strip_prefix(OWNER_PREFIX).map(String::from),
             network: text(&port["network_id"]).into(),
             addresses: items(&port["fixed_ips"]).map(|ip| text(&ip["ip_address"]).into()).collect(),
             security_groups: items(&port["security_groups"]).map(text).map(String::from).collect(),

@@ -58,7 +58,7 @@ impl Server {
             id: text(&server["id"]).into(),
             name: text(&server["name"]).into(),
             status: status.into(),
-            is_deleting: text(&server["OS-EXT-STS:task_state"]).ends_with("deleting").into(),
+            is_deleting: text(&server["OS-EXT-STS:task_state"]).ends_with("deleting"),
             is_locked: server["locked"] == true,
             fault: text(&server["fault"]["message"]).into(),
             created: text(&server["created"]).into(),

@@ -21,7 +21,7 @@ map: {kubernetes.object_absent: [kind: ConfigMap, apiVersion: v1]}",
     let states = site.check("web1").await.ok().unwrap().playbook.prepared_states;
     let kinds: Vec<_> = states.iter().map(|state| (state.scope, state.is_command)).collect();
     let (command, state) = ((Scope::Host, true), (Scope::Host, false));
-    assert_eq!(kinds, [command, state, command, (Scope::Nothing, false), (Scope::Cluster, false)]);
+    assert_eq!(kinds, [command, state, command, (Scope::Nothing, true), (Scope::Cluster, false)]);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -56,7 +56,7 @@ fn its_plan_is_applied_its_upgrade_is_finished_and_its_versions_are_read() {
 
         restore("killed");
         assert_eq!(ask("release.version"), ["2.4.2", "2.4.2", "2.4.1"]);
-        assert_eq!(ask("release.state"), ["upgraded-servers", "upgrading-servers", "waiting"]);
+        assert_eq!(ask("release.state"), ["upgraded", "upgrading", "waiting"]);
         site.run(&RESUME).exits(0);
         site.assert_upgraded("after the resume");
 

@@ -86,10 +86,10 @@ fn it_is_finished_and_no_server_is_replaced_twice() {
             Kubelets::during(&api, &site.cloud, |_| drop(site.run(&RESUME).exits(0)));
 
             assert_eq!(site.story(0), creates_and_deletes);
-            assert_eq!(
-                site.servers("nodes")[0]["id"],
-                sample.list("servers.json").iter().find(is_new).unwrap()["id"]
-            );
+            let left = site.servers("nodes");
+            for id in made_by_last_roll(&sample.list("servers.json")) {
+                assert!(left.iter().any(|server| server["id"] == *id), "{id} was replaced again");
+            }
             assert_eq!(site.project.read("home/log"), "before\nafter\n");
             site.assert_whole("nodes", 2, "debian-12");
             assert_tidy(&api, &site.cloud);
@@ -98,6 +98,8 @@ fn it_is_finished_and_no_server_is_replaced_twice() {
     }
 }
 
-fn is_new(server: &&Value) -> bool {
-    server["metadata"]["saltern_roll"].is_string()
+fn made_by_last_roll(servers: &[Value]) -> Vec<&Value> {
+    let roll = |server: &Value| server["metadata"]["saltern_roll"].clone();
+    let last = roll(servers.last().unwrap());
+    servers.iter().filter(|server| roll(server) == last).map(|server| &server["id"]).collect()
 }

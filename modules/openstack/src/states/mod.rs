@@ -50,6 +50,7 @@ struct Subject {
     place: Place,
     /// A name or an id.
     key: String,
+    /// Empty for a kind that can carry no mark, such as a server group.
     owner: String,
 }
 
@@ -72,7 +73,8 @@ fn state<T: Send + Sync + 'static>(
     let signature = signature.optional("cloud", Kind::Text, CLOUD);
     let spec = StateSpec::new(signature, move |args, context| {
         for key in ["name", "owner"] {
-            if args.text(key).is_some_and(|text| text.is_empty() || text.len() > LONGEST_TEXT) {
+            let text = args.text_if_declared(key);
+            if text.is_some_and(|text| text.is_empty() || text.len() > LONGEST_TEXT) {
                 let message = format!("`{key}` must have from 1 to {LONGEST_TEXT} bytes");
                 return Err(args.invalid(key, message).into());
             }
@@ -80,7 +82,7 @@ fn state<T: Send + Sync + 'static>(
         let subject = Subject {
             place: Place::of(args),
             key: args.name().into(),
-            owner: args.required_text("owner").into(),
+            owner: args.text_if_declared("owner").unwrap_or_default().into(),
         };
         Ok(Box::new(CloudState { own: read(args, context)?, subject, claim, decide }))
     });

@@ -1,6 +1,6 @@
 //! A vendor's release: its saved plan, its upgrade half done, and the versions that it leaves.
 
-use saltern_testkit::{Fleet, Run, Running, Sample, project, wait_until};
+use saltern_testkit::{Fleet, Running, Sample, project, wait_until};
 
 use super::{RESUME, kill, wait_for_commands};
 use crate::release::{APPLY, Site};
@@ -60,13 +60,12 @@ fn its_plan_is_applied_its_upgrade_is_finished_and_its_versions_are_read() {
         site.run(&RESUME).exits(0);
         site.assert_upgraded("after the resume");
 
-        // The product is back at 2.4.1, so these answers can come only from the records.
+        // With no release to say how the product is observed, only the records can answer.
         restore("finished");
+        std::fs::remove_dir_all(site.project.path("releases")).unwrap();
         assert_eq!(ask("release.version"), ["2.4.2"; 3]);
-        let mut of_cluster = site.project.command(&["exec", "release.version", "beacon"]);
-        of_cluster.args(["--kubeconfig", &site.api.kubeconfig()]);
-        let answer = site.fleet.inside("control", &of_cluster).output().unwrap();
-        Run::from(answer).exits(0).says("2.4.2");
+        site.fleet.sh("node3", "rm /var/lib/saltern/products/beacon");
+        assert_eq!(ask("release.version"), ["2.4.2"; 3], "node3 has the cluster's record");
         site.run(&["history"]).exits(0).says("upgrade of beacon to 2.4.2: finished");
     }
 }

@@ -1,4 +1,4 @@
-# Three replicas, so that one of two workers has two, and its drain has to wait for the budget.
+# Three replicas, so that a worker has two or more, and its drain has to wait for the budget.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -11,6 +11,16 @@ spec:
     metadata:
       labels: {app: web}
     spec:
+      # On the control plane only while no worker will take them.
+      tolerations:
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+      affinity:
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              preference:
+                matchExpressions:
+                  - {key: node-role.kubernetes.io/control-plane, operator: DoesNotExist}
       containers:
         - name: web
           image: registry.k8s.io/lab/web:1

@@ -2,7 +2,7 @@
 
 use std::process::{Child, Stdio};
 
-use saltern_testkit::{Project, Run, project, wait_until};
+use saltern_testkit::{Project, Run, project, signal, wait_until};
 use serde_json::json;
 
 /// `ROOT` in a file stands for the scratch folder.
@@ -239,16 +239,6 @@ const ON_HOST: &str =
 fn kill(mut runner: Child) {
     runner.kill().unwrap();
     runner.wait().unwrap();
-}
-
-pub fn signal(name: &str, pid: impl ToString) {
-    assert!(
-        std::process::Command::new("kill")
-            .args(["-s", name, "--", &pid.to_string()])
-            .status()
-            .unwrap()
-            .success()
-    );
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::{Child, Command};
 
-use saltern_testkit::{Fleet, Run, project, wait_until};
+use saltern_testkit::{Fleet, Run, project, signal, wait_until};
 
 use crate::release::{APPLY, Site};
 
@@ -67,16 +67,6 @@ fn ended(runner: Child) -> Run {
     runner.wait_with_output().unwrap().into()
 }
 
-fn signal(name: &str, runner: &Child) {
-    assert!(
-        Command::new("kill")
-            .args(["-s", name, &runner.id().to_string()])
-            .status()
-            .unwrap()
-            .success()
-    );
-}
-
 /// Ends every session of a lab host's sshd, which is its process 1.
 fn cut_link(site: &Site, host: &str) {
     let sessions = r#"for p in /proc/[0-9]*; do case $(cat $p/comm) in sshd*) [ $p = /proc/1 ] || kill -9 ${p#/proc/} || :;; esac; done"#;
@@ -110,7 +100,7 @@ fn a_long_command_outlasts_its_link_its_runner_and_the_api() {
     let runner = site.start_migration();
     cut_link(&site, "node1");
     site.api.stop();
-    signal("KILL", &runner);
+    signal("KILL", runner.id());
     ended(runner);
     site.run(&["resume"]).exits(1).says("--no-cluster");
     site.api.start_again();
@@ -125,7 +115,7 @@ fn a_runner_that_is_suspended_taken_over_and_woken_changes_nothing_more() {
     site.project.write("saltern.yaml", site.project.read("saltern.yaml") + "journal: {lease: 8}\n");
     let runner = site.start_migration();
     site.run(&APPLY).exits(2).says("holds the lock");
-    signal("STOP", &runner);
+    signal("STOP", runner.id());
     wait_until("the lock to expire", || site.run(&["status"]).stdout.contains("has expired"));
     site.end_migration();
     site.run(&["resume"]).exits(2).says("add --take-over");
@@ -137,7 +127,7 @@ fn a_runner_that_is_suspended_taken_over_and_woken_changes_nothing_more() {
         (hosts, site.api.get(crate::release::LEASE).ok(), site.run(&["status"]).stdout)
     };
     let before = everything();
-    signal("CONT", &runner);
+    signal("CONT", runner.id());
     ended(runner).exits(1).says("has taken this run over");
     assert_eq!(everything(), before);
     site.run(&["resume"]).exits(0);

@@ -16,7 +16,7 @@ pub use authority::{Authority, Identity};
 pub use etcd::Etcd;
 pub use fake_cloud::FakeCloud;
 pub use fleet::Fleet;
-pub use process::{Daemon, free_port, tool, wait_until};
+pub use process::{Daemon, free_port, signal, tool, wait_until};
 pub use project::{Project, REPOSITORY, Run};
 pub use running::Running;
 pub use sample::Sample;

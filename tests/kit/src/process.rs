@@ -115,3 +115,11 @@ impl Drop for Daemon {
         let _ = self.child.wait();
     }
 }
+
+/// `name` is such as `INT`, and a negative `pid` is a process group. It is the shell's own `kill`,
+/// since a minimal system has no other.
+#[track_caller]
+pub fn signal(name: &str, pid: impl ToString) {
+    run(Command::new("sh").args(["-c", r#"kill -s "$0" -- "$1""#, name, &pid.to_string()]))
+        .exits(0);
+}

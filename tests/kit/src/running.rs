@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use tempfile::NamedTempFile;
 
-use crate::process::{run, wrap};
+use crate::process::{signal, wrap};
 use crate::{Run, wait_until};
 
 pub struct Running {
@@ -44,7 +44,7 @@ impl Running {
     /// `name` is such as `INT`.
     #[track_caller]
     pub fn signal(&self, name: &str) {
-        run(Command::new("kill").args(["-s", name, &self.child.id().to_string()])).exits(0);
+        signal(name, self.child.id());
     }
 
     #[track_caller]

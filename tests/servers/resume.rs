@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::process::{Child, Command};
+use std::process::Child;
 
 use saltern_testkit::{Fleet, Run, project, signal, wait_until};
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use futures::future::BoxFuture;
 use indexmap::{IndexMap, IndexSet};
@@ -46,6 +47,8 @@ pub struct Facts {
     kept: HashMap<Key, AnyAnswer>,
     /// Live answers and probes, for the current decision.
     fresh: HashMap<Key, AnyAnswer>,
+    /// Until when some of those outlast it.
+    fresh_until: HashMap<Key, Instant>,
     /// What a dry run's actions would have made true.
     simulated: HashMap<Key, AnyAnswer>,
     /// A dry run has simulated a change, so the author's probes see a host that is behind.
@@ -151,7 +154,7 @@ impl Facts {
         reader: &Reader,
         decide: impl Fn(&Self) -> Observed<T>,
     ) -> Result<T, Failure> {
-        self.fresh.clear();
+        self.expire();
         for _ in 0..MOST_ROUNDS {
             let queries = match decide(self) {
                 Ok(answer) => return Ok(answer),
@@ -165,8 +168,13 @@ impl Facts {
 
     /// As [`Self::settle`], from what is known already.
     pub fn consult<T>(&mut self, decide: impl Fn(&Self) -> Observed<T>) -> Observed<T> {
-        self.fresh.clear();
+        self.expire();
         decide(self)
+    }
+
+    fn expire(&mut self) {
+        self.fresh_until.retain(|_, until| *until > Instant::now());
+        self.fresh.retain(|key, answer| answer.is_ok() && self.fresh_until.contains_key(key));
     }
 
     /// Fetches what is not known yet. File and host questions share one round trip. Only the loss
@@ -198,7 +206,11 @@ impl Facts {
             }
             for wanted in single {
                 let (key, answer): (Key, AnyAnswer) = match wanted {
-                    Wanted::Live(key, question) => (key, question.answer(reader).await),
+                    Wanted::Live(key, question) => {
+                        let answer = question.answer(reader).await;
+                        self.fresh_until.insert(key.clone(), Instant::now() + question.fresh_for());
+                        (key, answer)
+                    }
                     Wanted::Probe(key, probe) => {
                         self.probes_run.insert(probe.shown);
                         (key, Ok(Arc::new(reader.run(probe.request).await?)))

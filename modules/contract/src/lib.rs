@@ -9,6 +9,7 @@ mod access;
 mod arguments;
 mod callable;
 mod change;
+mod check;
 mod content;
 mod declaration;
 mod facts;
@@ -23,6 +24,7 @@ pub use access::{CommandRunner, Reader, Writer};
 pub use arguments::{Args, FIRST_RELEASE, Kind, Parameter, Signature, Variable};
 pub use callable::Callable;
 pub use change::{Action, Change, Outcome, Script};
+pub use check::{CheckResult, Findings, WARNING, unchecked};
 pub use content::Content;
 pub use declaration::{
     FunctionBody, FunctionSpec, MODULE_API, Module, Scope, StateBody, StateSpec,

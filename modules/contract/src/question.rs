@@ -35,6 +35,9 @@ pub trait HostQuestion: Clone + Debug + Send + Sync + 'static {
 pub trait LiveQuestion: Clone + Debug + Send + Sync + 'static {
     type Answer: Send + Sync + 'static;
 
+    /// For a costly question: how long its answer serves later decisions too, if nothing is changed.
+    const FRESH_FOR: Duration = Duration::ZERO;
+
     async fn ask(&self, reader: &Reader) -> Result<Self::Answer, Failure>;
 }
 
@@ -120,11 +123,16 @@ impl<Q: HostQuestion> AnyHostQuestion for Q {
 
 #[async_trait]
 pub(crate) trait AnyLiveQuestion: Send + Sync {
+    fn fresh_for(&self) -> Duration;
     async fn answer(&self, reader: &Reader) -> AnyAnswer;
 }
 
 #[async_trait]
 impl<Q: LiveQuestion> AnyLiveQuestion for Q {
+    fn fresh_for(&self) -> Duration {
+        Q::FRESH_FOR
+    }
+
     async fn answer(&self, reader: &Reader) -> AnyAnswer {
         Ok(Arc::new(self.ask(reader).await?))
     }

@@ -4,12 +4,12 @@ use async_trait::async_trait;
 use saltern_cluster::drain::Pod;
 use saltern_cluster::node::Node;
 use saltern_contract::{
-    Args, Facts, Failure, LiveQuestion, Observed, Reader, Scope, Signature, StateSpec,
+    Args, Facts, Failure, Findings, LiveQuestion, Observed, Reader, Scope, Signature, StateSpec,
 };
 use saltern_transport::kube::{Resource, Selector};
 use serde_json::Value as Json;
 
-use crate::check::{self, Findings};
+use crate::check;
 use crate::json::text;
 
 pub const CONTROL_PLANE_PODS: &str = "tier=control-plane";

@@ -38,14 +38,17 @@ fn kubernetes() -> Module {
             .state("node_uncordoned", nodes::uncordoned())
             .state("wait", wait::state())
             .state("healthy", health::healthy())
-            .state("node_drainable", nodes::drainable())
+            .state("node_drainable", nodes::node_drainable())
+            .state("nodes_drainable", nodes::nodes_drainable())
             .state("removed_apis_unused", removed_apis::unused())
             .function("get", lookups::get())
             .function("list", lookups::list())
             .function("nodes", lookups::nodes())
             .function("version", lookups::version())
             .function("api_versions", lookups::api_versions())
-            .function("drain_forecast", nodes::drain_forecast());
+            .function("drain_forecast", nodes::drain_forecast())
+            .function("scheduling_forecast", nodes::scheduling_forecast())
+            .function("drainable_together", nodes::drainable_together());
     module.states.values_mut().for_each(|spec| spec.hide_arguments = Some(secret_data::hide));
     module
 }

@@ -3,12 +3,12 @@
 use async_trait::async_trait;
 use saltern_cluster::removed_apis::{self, Removal};
 use saltern_contract::{
-    Args, Facts, Failure, LiveQuestion, Observed, Reader, Scope, Signature, StateSpec,
+    Args, Facts, Failure, Findings, LiveQuestion, Observed, Reader, Scope, Signature, StateSpec,
 };
 use saltern_transport::kube::Selector;
 use serde_json::Value as Json;
 
-use crate::check::{self, Findings};
+use crate::check;
 use crate::json::{items, text};
 
 const METRIC: &str = "apiserver_requested_deprecated_apis{";

@@ -9,3 +9,7 @@ pub(crate) fn text(value: &Json) -> String {
 pub(crate) fn items(list: &Json) -> impl Iterator<Item = &Json> {
     list.as_array().into_iter().flatten()
 }
+
+pub(crate) fn fields(map: &Json) -> impl Iterator<Item = (&String, &Json)> {
+    map.as_object().into_iter().flatten()
+}

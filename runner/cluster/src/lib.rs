@@ -7,5 +7,7 @@ pub mod node;
 pub mod quorum;
 pub mod removed_apis;
 pub mod roll;
+pub mod scheduling;
+mod selector;
 pub mod skew;
 pub mod static_pod;

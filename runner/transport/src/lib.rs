@@ -9,6 +9,7 @@ pub mod kube;
 mod roster;
 mod shell;
 mod ssh;
+pub mod tls;
 mod wait;
 
 pub use error::TransportError;

@@ -99,7 +99,18 @@ def iptables_files() -> Files:
     }
 
 
-def program_of(name: str, version: str, lab: Path) -> tuple[str, Files]:
+def etcd_version(program: Path) -> str:
+    return output(program, "--version").split()[2]
+
+
+def etcd_build(tag: str, lab: Path) -> Path:
+    """The newest of the lab's two builds that is no newer than the tag, or else the older."""
+    later = lab / "etcd-later/usr/bin/etcd"
+    wanted, offered = ([int(number) for number in re.findall(r"\d+", text)[:3]] for text in (tag, etcd_version(later)))
+    return later if wanted >= offered else lab / "etcd-3.5/bin/etcd"
+
+
+def program_of(name: str, tag: str, lab: Path) -> tuple[str, Files]:
     """The entry point of an image, and its files."""
     if name == "pause":
         return "/pause", {"pause": PAUSE}
@@ -108,9 +119,9 @@ def program_of(name: str, version: str, lab: Path) -> tuple[str, Files]:
     if name == "etcd":
         etcd = lab / "etcd-3.5/bin"
         tools = {f"usr/local/bin/{tool}": etcd / tool for tool in ("etcdctl", "etcdutl")}
-        return "etcd", {"usr/local/bin/etcd": ETCD, "usr/libexec/etcd": etcd / "etcd", **tools}
+        return "etcd", {"usr/local/bin/etcd": ETCD, "usr/libexec/etcd": etcd_build(tag, lab), **tools}
     extra = iptables_files() if name == "kube-proxy" else {}
-    return name, {f"usr/local/bin/{name}": lab / f"kubernetes-{version}/bin" / name, **extra}
+    return name, {f"usr/local/bin/{name}": lab / f"kubernetes-{tag[1:]}/bin" / name, **extra}
 
 
 class Store:
@@ -161,9 +172,11 @@ def main(lab: Path, store: Store, versions: list[str]) -> None:
     for version in versions:
         kubeadm = lab / f"kubernetes-{version}/bin/kubeadm"
         for image in output(kubeadm, "config", "images", "list", "--kubernetes-version", version).split():
-            name = image.rpartition("/")[2].partition(":")[0]
-            blobs = store.publish(image, *program_of(name, version, lab))
+            name, tag = image.rpartition("/")[2].split(":")
+            blobs = store.publish(image, *program_of(name, tag, lab))
             store.export(image, blobs, f"archives/{version}/{name}.tar")
+    patch = etcd_version(lab / "etcd-later/usr/bin/etcd") + "-0"
+    store.publish(f"{REGISTRY}etcd:{patch}", *program_of("etcd", patch, lab))
     store.publish(REGISTRY + "lab/web:1", "sh", {"www/index.html": b"ok\n"})
 
 

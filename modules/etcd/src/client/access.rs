@@ -107,9 +107,11 @@ impl HostQuestion for Certificates {
         let chain = certificates(&self.cert, cert)?;
         let key = PrivateKeyDer::from_pem_slice(key)
             .map_err(|_| unusable(&self.key, "it holds no unencrypted key in PEM form"))?;
-        let config = builder.with_client_auth_cert(chain, key);
         let pair = format!("{} with {}", self.cert, self.key);
-        Ok(Arc::new(config.map_err(|error| unusable(&pair, error))?).into())
+        let identity =
+            saltern_transport::tls::client_identity(builder.crypto_provider(), chain, key);
+        let identity = identity.map_err(|error| unusable(&pair, error))?;
+        Ok(Arc::new(builder.with_client_cert_resolver(identity)).into())
     }
 }
 

@@ -5,13 +5,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 use saltern_cluster::node::version_of;
 use saltern_contract::{
-    Args, Facts, Failure, Kind, LiveQuestion, Observed, Reader, Scope, Signature, StateSpec,
+    Args, Facts, Failure, Findings, Kind, LiveQuestion, Observed, Reader, Scope, Signature,
+    StateSpec,
 };
 use saltern_transport::kube::ClusterReader;
 use semver::Version;
 
 use super::installation::Inspect;
-use crate::check::{self, Findings};
+use crate::check;
 use crate::{health, removed_apis};
 
 const LONGEST_LOOK: Duration = Duration::from_secs(10);

@@ -3,15 +3,15 @@
 
 use saltern_contract::files::{Attributes, Source, Write, join, parent_of};
 use saltern_contract::{
-    Args, Change, Decision, Facts, Failure, Halt, HostQuestion, Kind, Observed, Scope, Script,
-    Signature, State, StateSpec,
+    Args, Change, Decision, Facts, Failure, Findings, Halt, HostQuestion, Kind, Observed, Scope,
+    Script, Signature, State, StateSpec,
 };
 use saltern_transport::{Output, Request, quote};
 use semver::Version;
 
 use super::folder::{Contents, Folder};
 use super::installation::Inspect;
-use crate::check::{self, Findings};
+use crate::check;
 
 const PROGRAMS: [&str; 3] = ["kubeadm", "kubelet", "kubectl"];
 

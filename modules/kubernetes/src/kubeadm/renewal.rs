@@ -11,6 +11,7 @@ use saltern_model::Value;
 use saltern_transport::{Output, Request, quote};
 
 use super::certificates::{Certificate, Certificates, KNOWN, ReadCertificates};
+use super::installation::PATH;
 
 const BACKUPS: &str = "/etc/kubernetes/tmp";
 /// kubeadm first tries the API, which is down if the certificates have expired.
@@ -119,7 +120,7 @@ impl HostQuestion for CertsCommand {
     type Answer = &'static str;
 
     fn script(&self) -> String {
-        "kubeadm version -o short".into()
+        format!("{PATH}kubeadm version -o short")
     }
 
     fn parse(&self, output: Output) -> Result<&'static str, Failure> {
@@ -182,8 +183,11 @@ impl Action for Renewal {
         let backup = writer.must("back up the certificates", self.backup()).await?;
         outcome.changes.insert("backup".into(), backup.text().into());
         for Certificate { name, .. } in &self.due {
-            let script =
-                format!("{} renew {name} --cert-dir={}", self.command, quote(&self.read.folder));
+            let script = format!(
+                "{PATH}{} renew {name} --cert-dir={}",
+                self.command,
+                quote(&self.read.folder)
+            );
             let request = Request { timeout: Some(RENEWAL_TIMEOUT), ..Request::new(script) };
             writer.must(&format!("renew {name}"), request).await?;
         }

@@ -28,14 +28,18 @@ pub fn with_rules(signature: Signature) -> Signature {
         .flag("ignore_daemonsets", true, "Leave the pods of DaemonSets in place. Otherwise they bar the drain.")
         .flag("force", false, "Take pods that no controller would replace. Budgets still hold.")
         .with(Parameter { default: Some(false.into()), ..empty_dir }.alias("delete_local_data"))
+        .optional("allow_emptydir", Kind::list_of(Kind::Text), "The same for some pods: `NAMESPACE`, `LABEL=VALUE`, or `NAMESPACE/NAME` of a pod or its workload.")
+        .flag("safe_to_evict", false, "The same for pods that the cluster autoscaler's annotations call safe to evict.")
         .optional("pod_selector", Kind::Text, "Take only the pods that match this label selector.")
         .optional("skip_wait_for_delete_timeout", Kind::Number, "Pass over pods that should have been gone for this many seconds, as on a dead node.")
         .optional("delete_pods", Kind::list_of(Kind::Text), "`namespace/name` of pods to delete directly, whatever their budgets and the rules above say.")
         .flag("disable_eviction", false, "Delete every pod directly, whatever its budget says.")
 }
 
-pub fn query(args: &Args) -> PodQuery {
-    let rules = Rules {
+pub fn rules(args: &Args) -> Rules {
+    Rules {
+        allow_emptydir: args.texts("allow_emptydir"),
+        safe_to_evict: args.flag("safe_to_evict"),
         ignore_daemonsets: args.flag("ignore_daemonsets"),
         force: args.flag("force"),
         delete_emptydir_data: args.flag("delete_emptydir_data"),
@@ -44,11 +48,14 @@ pub fn query(args: &Args) -> PodQuery {
             .filter(|it| !it.is_zero()),
         disable_eviction: args.flag("disable_eviction"),
         delete_pods: args.texts("delete_pods"),
-    };
+    }
+}
+
+pub fn query(args: &Args) -> PodQuery {
     PodQuery {
         node: args.name().into(),
         pod_selector: args.text("pod_selector").map(String::from),
-        rules,
+        rules: rules(args),
     }
 }
 
@@ -110,7 +117,7 @@ impl State for Drained {
         if cordon.is_none() && findings.pods.is_empty() {
             return Ok(Decision::done(format!("{id} is already drained")));
         }
-        let warn = |(pod, Hindrance { is_lasting, reason }): (&Pod, Hindrance)| {
+        let warn = |(pod, Hindrance { is_lasting, reason, .. }): (&Pod, Hindrance)| {
             format!(
                 "\n  {pod} would {}: {reason}",
                 if is_lasting { "block it" } else { "have to wait" }

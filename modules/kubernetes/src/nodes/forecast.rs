@@ -1,27 +1,13 @@
-//! What would hold up a drain: as data, and as a check.
+//! What drains would meet, as data.
 
-use saltern_cluster::drain::{Hindrance, Pod, Verdict};
-use saltern_contract::{Args, Facts, FunctionSpec, Kind, Observed, Scope, Signature, StateSpec};
+use saltern_cluster::drain::Verdict;
+use saltern_cluster::scheduling::Prospect;
+use saltern_contract::{FunctionSpec, Kind, Signature};
 use saltern_model::Value;
 
-use super::cordon::node_signature;
 use super::drain::{query, with_rules};
-use super::{find_node, pods};
-use crate::check::{self, Findings};
-use crate::health::Nodes;
-
-fn obstacles(args: &Args, facts: &Facts) -> Observed<Vec<(Pod, Hindrance)>> {
-    find_node(facts, args.name())?;
-    let findings = facts.live(&query(args))?;
-    let refusals = findings.pods.iter().filter_map(|(pod, verdict)| match verdict {
-        Verdict::Refuse(why) => {
-            let reason = pods::reason(why, args.text("advice")).into();
-            Some((pod, Hindrance { is_lasting: true, reason }))
-        }
-        _ => None,
-    });
-    Ok(refusals.chain(findings.hindrances()).map(|(pod, it)| (pod.clone(), it)).collect())
-}
+use super::find_node;
+use super::snapshot::WholeCluster;
 
 pub fn drain_forecast() -> FunctionSpec {
     let signature = Signature::new(
@@ -29,37 +15,58 @@ pub fn drain_forecast() -> FunctionSpec {
     )
     .required("name", Kind::Text, "The Node's name.");
     FunctionSpec::lookup(with_rules(signature), |args, facts| {
-        Ok(Value::list(obstacles(args, facts)?.into_iter().map(|(pod, hindrance)| {
+        find_node(facts, args.name())?;
+        let found = facts.live(&query(args))?;
+        let refused = found.pods.iter().filter_map(|(pod, verdict)| match verdict {
+            Verdict::Refuse(why) => Some((pod, (*why).to_owned(), true)),
+            _ => None,
+        });
+        let hindered =
+            found.hindrances().into_iter().map(|(pod, it)| (pod, it.reason, it.is_lasting));
+        Ok(Value::list(refused.chain(hindered).map(|(pod, reason, is_lasting)| {
             let owner = pod.owner.as_ref().map(|owner| format!("{} {}", owner.kind, owner.name));
             Value::map([
                 ("pod", Value::from(pod.full_name())),
                 ("owner", owner.into()),
-                ("reason", hindrance.reason.into()),
-                ("lasting", hindrance.is_lasting.into()),
+                ("reason", reason.into()),
+                ("lasting", is_lasting.into()),
             ])
         })))
     })
 }
 
-pub fn drainable() -> StateSpec {
-    let signature = node_signature(
-        "Checks that no pod would block a drain of a Node. One that would only have to wait gets a warning.",
-    );
-    check::spec(with_rules(signature), Scope::Cluster, look)
+fn of_nodes(about: &str) -> Signature {
+    Signature::new(about).required("nodes", Kind::list_of(Kind::Text), "The Nodes' names.")
 }
 
-fn look(args: &Args, facts: &Facts) -> Observed<Findings> {
-    let (node, obstacles) = (args.name(), obstacles(args, facts)?);
-    let mut found = Findings::fine(format!("nothing blocks a drain of Node {node}"));
-    let is_alone = obstacles.iter().any(|(_, hindrance)| !hindrance.is_lasting)
-        && facts.live(&Nodes)?.iter().all(|other| other.name == node || other.is_cordoned);
-    for (pod, Hindrance { is_lasting, reason }) in obstacles {
-        let blocks = format!("{pod} would block the drain: {reason}");
-        match (is_lasting, is_alone) {
-            (true, _) => found.problems.push(blocks),
-            (false, true) => found.problems.push(blocks + ", and no other Node takes pods"),
-            (false, false) => found.warnings.push(format!("{pod} would have to wait: {reason}")),
-        }
-    }
-    Ok(found)
+pub fn scheduling_forecast() -> FunctionSpec {
+    let signature = of_nodes(
+        "Whether each pod would find a Node if these were drained together: a list of `pod`, `reason` and `result`, which is `fits`, `unschedulable`, `contended` (others of the drain may take its room) or `unknown`.",
+    );
+    FunctionSpec::lookup(signature, |args, facts| {
+        let (nodes, cluster) = (args.texts("nodes"), facts.live(&WholeCluster)?);
+        nodes.iter().try_for_each(|name| find_node(facts, name).map(drop))?;
+        let forecast =
+            cluster.scheduling.forecast(&Vec::from_iter(nodes.iter().map(String::as_str)));
+        Ok(Value::list(forecast.into_iter().map(|(pod, prospect)| {
+            let (result, reason) = match &prospect {
+                Prospect::Fits => ("fits", ""),
+                Prospect::Unschedulable(reason) => ("unschedulable", reason.as_str()),
+                Prospect::Contended => ("contended", ""),
+                Prospect::Unknown(reason) => ("unknown", *reason),
+            };
+            Value::map([("pod", pod.full_name().as_str()), ("result", result), ("reason", reason)])
+        })))
+    })
+}
+
+pub fn drainable_together() -> FunctionSpec {
+    let signature = of_nodes(
+        "The first of some Nodes, and those that can be drained with it: each workload keeps a ready pod, and each pod finds a Node if it would in a drain of its Node alone.",
+    );
+    FunctionSpec::lookup(signature, |args, facts| {
+        let (nodes, cluster) = (args.texts("nodes"), facts.live(&WholeCluster)?);
+        let nodes: Vec<_> = nodes.iter().map(String::as_str).collect();
+        Ok(Value::list(cluster.scheduling.drainable_together(&nodes)))
+    })
 }

@@ -2,14 +2,17 @@
 
 mod cordon;
 mod drain;
+mod drainable;
 mod eviction;
 mod forecast;
 mod marks;
 mod pods;
+mod snapshot;
 
 pub use cordon::{cordoned, uncordoned};
 pub use drain::drained;
-pub use forecast::{drain_forecast, drainable};
+pub use drainable::{node_drainable, nodes_drainable};
+pub use forecast::{drain_forecast, drainable_together, scheduling_forecast};
 pub use marks::{label_absent, label_present, taint_absent, taint_present};
 
 use saltern_contract::{Facts, Halt, Observed};

@@ -67,17 +67,21 @@ impl LiveQuestion for PodQuery {
     }
 }
 
-pub async fn budgets(
-    cluster: &ClusterReader,
-    namespaces: BTreeSet<String>,
-) -> Result<Vec<Budget>, Failure> {
+pub async fn budget_resource(cluster: &ClusterReader) -> Result<Resource, Failure> {
     let choices = ["policy/v1", "policy/v1beta1"].map(|version| Wanted {
         kind: "PodDisruptionBudget".into(),
         api_version: Some(version.into()),
     });
+    Ok(kinds::first_served(cluster, &choices, &[]).await?.1)
+}
+
+pub async fn budgets(
+    cluster: &ClusterReader,
+    namespaces: BTreeSet<String>,
+) -> Result<Vec<Budget>, Failure> {
     let mut budgets = Vec::new();
     for namespace in namespaces {
-        let (_, resource) = kinds::first_served(cluster, &choices, &[]).await?;
+        let resource = budget_resource(cluster).await?;
         let selector = Selector { namespace: Some(namespace), ..Selector::default() };
         budgets.extend(cluster.list(&resource, &selector).await?.iter().map(Budget::from_json));
     }

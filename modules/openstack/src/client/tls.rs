@@ -50,7 +50,8 @@ pub(super) fn settings(config: &Config, is_secure: bool) -> Result<ClientConfig,
     let key = PrivateKeyDer::from_pem_file(config.get("key").unwrap_or(path));
     let key = key.map_err(|_| unusable(setting))?;
     let chain = read(path.as_ref()).ok_or_else(|| unusable("cert"))?;
-    builder.with_client_auth_cert(chain, key).map_err(|_| unusable(setting))
+    let identity = saltern_transport::tls::client_identity(builder.crypto_provider(), chain, key);
+    Ok(builder.with_client_cert_resolver(identity.map_err(|_| unusable(setting))?))
 }
 
 /// A PEM file, or a folder of them.

@@ -1,13 +1,15 @@
 //! PodDisruptionBudgets, and what they would say to evictions. A server's dry run cannot tell: it
 //! spends no budget, so it lets several pods pass where only one would.
 
-use std::collections::HashMap;
+use std::borrow::Borrow;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
 use serde_json::Value as Json;
 
 use super::Pod;
 use crate::json::{items, text};
+use crate::selector::{SelectorIndex, selects};
 
 #[derive(Clone, Debug)]
 pub struct Budget {
@@ -18,6 +20,8 @@ pub struct Budget {
     always_allows_unready: bool,
     /// Its status was worked out for the present spec.
     is_current: bool,
+    /// Why the controller cannot work its status out.
+    error: Option<String>,
     allowed: i64,
     healthy: i64,
     needed: i64,
@@ -31,6 +35,31 @@ pub struct Hindrance {
     pub is_lasting: bool,
     /// It names the budgets.
     pub reason: String,
+    /// As `namespace/name`.
+    pub budgets: Vec<String>,
+}
+
+/// All of a cluster's.
+#[derive(Default)]
+pub struct Budgets {
+    all: Vec<Budget>,
+    index: SelectorIndex,
+}
+
+impl Budgets {
+    pub fn add(&mut self, budget: Budget) {
+        if let Some(selector) = &budget.selector {
+            self.index.insert(&budget.namespace, selector, self.all.len());
+            self.all.push(budget);
+        }
+    }
+
+    /// Any that covers one of these pods is among them.
+    pub fn near<'a>(&self, pods: impl IntoIterator<Item = &'a Pod>) -> Vec<&Budget> {
+        let each =
+            pods.into_iter().flat_map(|pod| self.index.candidates(&pod.namespace, &pod.labels));
+        BTreeSet::from_iter(each).into_iter().filter_map(|number| self.all.get(number)).collect()
+    }
 }
 
 impl Budget {
@@ -48,6 +77,9 @@ impl Budget {
             selector: (!selects_nothing).then(|| selector.clone()),
             always_allows_unready: spec["unhealthyPodEvictionPolicy"] == "AlwaysAllow",
             is_current: count("observedGeneration") >= metadata["generation"].as_i64().unwrap_or(0),
+            error: items(&status["conditions"])
+                .find(|condition| condition["reason"] == "SyncFailed")
+                .map(|condition| text(&condition["message"])),
             allowed: count("disruptionsAllowed"),
             healthy: count("currentHealthy"),
             needed: count("desiredHealthy"),
@@ -60,6 +92,11 @@ impl Budget {
             && self.selector.as_ref().is_some_and(|selector| selects(selector, &pod.labels))
     }
 
+    /// It allows no disruption at present.
+    pub fn is_spent(&self) -> bool {
+        self.allowed <= 0 || !self.is_current
+    }
+
     fn lets_unready_pods_go(&self) -> bool {
         self.always_allows_unready || (self.needed > 0 && self.healthy >= self.needed)
     }
@@ -68,7 +105,12 @@ impl Budget {
     fn hindrance(&self, taken: i64) -> Option<Hindrance> {
         let Self { healthy, needed, expected, .. } = self;
         let counts = format!("{healthy} of {expected} pods healthy, {needed} needed");
-        let (is_lasting, verdict) = if !self.is_current {
+        let (is_lasting, verdict) = if let Some(error) = &self.error {
+            (
+                true,
+                format!("cannot be evaluated: {error}; give it a `minAvailable` that is a number"),
+            )
+        } else if !self.is_current {
             (false, "has not been evaluated yet; check kube-controller-manager".into())
         } else if taken < self.allowed {
             return None;
@@ -79,7 +121,11 @@ impl Budget {
         } else {
             (false, format!("allows no disruption now ({counts})"))
         };
-        Some(Hindrance { is_lasting, reason: format!("budget {self} {verdict}") })
+        Some(Hindrance {
+            is_lasting,
+            reason: format!("budget {self} {verdict}"),
+            budgets: vec![self.to_string()],
+        })
     }
 }
 
@@ -92,11 +138,15 @@ impl fmt::Display for Budget {
 /// What each of these pods would meet if all were evicted now, in this order.
 pub fn hindrances<'a>(
     pods: impl IntoIterator<Item = &'a Pod>,
-    budgets: &[Budget],
+    budgets: &[impl Borrow<Budget>],
 ) -> Vec<(&'a Pod, Hindrance)> {
     let mut taken = HashMap::new();
     let mut hindrance = |pod: &Pod| {
-        let covering: Vec<_> = budgets.iter().filter(|budget| budget.covers(pod)).collect();
+        let covering: Vec<&Budget> = budgets
+            .iter()
+            .map(Borrow::borrow)
+            .filter(|budget: &&Budget| budget.covers(pod))
+            .collect();
         match covering.as_slice() {
             _ if pod.is_finished() || pod.phase == "Pending" || pod.deleted_at.is_some() => None,
             [] => None,
@@ -112,26 +162,11 @@ pub fn hindrances<'a>(
 }
 
 fn overlap(budgets: &[&Budget]) -> Hindrance {
-    let names = budgets.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ");
+    let budgets: Vec<_> = budgets.iter().map(ToString::to_string).collect();
+    let names = budgets.join(" and ");
     let reason =
         format!("budgets {names} overlap on it, which bars eviction; narrow or delete one");
-    Hindrance { is_lasting: true, reason }
-}
-
-fn selects(selector: &Json, labels: &Json) -> bool {
-    let mut wanted = selector["matchLabels"].as_object().into_iter().flatten();
-    wanted.all(|(key, value)| labels[key] == *value)
-        && items(&selector["matchExpressions"]).all(|expression| {
-            let label = &labels[text(&expression["key"])];
-            let is_listed = items(&expression["values"]).any(|value| value == label);
-            match expression["operator"].as_str() {
-                Some("In") => is_listed,
-                Some("NotIn") => !is_listed,
-                Some("Exists") => !label.is_null(),
-                Some("DoesNotExist") => label.is_null(),
-                _ => false,
-            }
-        })
+    Hindrance { is_lasting: true, reason, budgets }
 }
 
 #[cfg(test)]
@@ -167,6 +202,14 @@ mod tests {
         assert_eq!(lasting(&pod, &[budget(2, 2, 3)]), [false]);
         assert_eq!(lasting(&pod, &[budget(1, 1, 1)]), [true]);
         assert_eq!(lasting(&pod, &[budget(3, 2, 3), budget(3, 1, 3)]), [true]);
+    }
+
+    #[test]
+    fn a_budget_that_the_controller_cannot_evaluate_blocks_for_good() {
+        let failed = json!({"conditions": [{"reason": "SyncFailed", "message": "no scale"}]});
+        let spec = json!({"selector": {"matchLabels": {"app": "web"}}});
+        let budget = json!({"metadata": {"generation": 1}, "spec": spec, "status": failed});
+        assert_eq!(lasting(&[web(true)], &[Budget::from_json(&budget)]), [true]);
     }
 
     #[test]

@@ -13,6 +13,10 @@ pub struct Rules {
     /// Take pods that nothing would replace.
     pub force: bool,
     pub delete_emptydir_data: bool,
+    /// The same for the pods that these name: see [`Pod::is_named_by`].
+    pub allow_emptydir: Vec<String>,
+    /// The same for those that are annotated so.
+    pub safe_to_evict: bool,
     /// Do not wait for a pod that should have been gone for this long.
     pub skip_wait_for_delete: Option<Duration>,
     /// Delete all pods directly, past their budgets.
@@ -44,7 +48,7 @@ impl Rules {
             Verdict::Refuse("its DaemonSet would put it back; set `ignore_daemonsets: true`")
         } else if is_guarded && of_daemon_set && !self.force {
             Verdict::Refuse("its DaemonSet is gone, so nothing would replace it; set `force: true`")
-        } else if is_guarded && pod.has_empty_dir && !self.delete_emptydir_data {
+        } else if is_guarded && self.keeps_data_of(pod) {
             Verdict::Refuse("its emptyDir data would be lost; set `delete_emptydir_data: true`")
         } else if is_guarded && pod.owner.is_none() && !self.force {
             Verdict::Refuse("nothing would replace it; set `force: true`")
@@ -53,6 +57,13 @@ impl Rules {
         } else {
             Verdict::Evict
         }
+    }
+
+    fn keeps_data_of(&self, pod: &Pod) -> bool {
+        let is_allowed = self.delete_emptydir_data
+            || (self.safe_to_evict && pod.safe_to_evict == Some(true))
+            || self.allow_emptydir.iter().any(|entry| pod.is_named_by(entry));
+        pod.has_empty_dir && !is_allowed
     }
 
     fn is_overdue(&self, pod: &Pod, now: Timestamp) -> bool {
@@ -95,6 +106,39 @@ mod tests {
             assert_eq!(judge(&named, &running), Verdict::Delete);
             assert_eq!(judge(&strict, &pod(owner, "Succeeded", volume)), Verdict::Evict);
         }
+    }
+
+    #[test]
+    fn an_empty_dir_is_allowed_by_name_label_or_annotation_and_that_allows_nothing_else() {
+        let is_evicted = |entry: &str, key: &str, value: &str, is_owned: bool| {
+            let pod = Pod::from_json(&json!({
+                "metadata": {
+                    "namespace": "shop",
+                    "name": "web-5d-x",
+                    "labels": {"example.test/app": "web", "pod-template-hash": "5d"},
+                    "annotations": {format!("cluster-autoscaler.kubernetes.io/{key}"): value},
+                    "ownerReferences": [{"kind": "ReplicaSet", "name": "web-5d", "controller": is_owned}],
+                },
+                "spec": {"volumes": [{"name": "a", "emptyDir": {}}, {"name": "b", "emptyDir": {}}]},
+            }));
+            let allow_emptydir = vec![entry.into()];
+            let rules = Rules { allow_emptydir, safe_to_evict: true, ..Rules::default() };
+            judge(&rules, &pod) == Verdict::Evict
+        };
+        for entry in ["shop", "shop/web", "shop/web-5d-x", "example.test/app=web"] {
+            assert!(
+                is_evicted(entry, "", "", true) && !is_evicted(entry, "", "", false),
+                "{entry}"
+            );
+        }
+        for entry in ["web", "other/web", "shop/we", "example.test/app=db"] {
+            assert!(!is_evicted(entry, "", "", true), "{entry}");
+        }
+        assert!(is_evicted("", "safe-to-evict", "true", true));
+        assert!(is_evicted("", "safe-to-evict-local-volumes", "b, a", true));
+        assert!(!is_evicted("", "safe-to-evict-local-volumes", "a", true));
+        assert!(!is_evicted("shop", "safe-to-evict", "false", true));
+        assert!(is_evicted("shop/web", "safe-to-evict", "false", true));
     }
 
     #[test]

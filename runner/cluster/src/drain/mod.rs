@@ -4,6 +4,6 @@ mod budget;
 mod filter;
 mod pod;
 
-pub use budget::{Budget, Hindrance, hindrances};
+pub use budget::{Budget, Budgets, Hindrance, hindrances};
 pub use filter::{Rules, Verdict};
 pub use pod::{Owner, Pod};

@@ -1,19 +1,26 @@
 //! An authenticated HTTP client for one API server, direct or through a host.
 
 use std::error::Error;
+use std::fs;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::future::BoxFuture;
 use http::Uri;
+use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
 use hyper_util::client::legacy::{self, connect};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use kube::client::{Body, ConfigExt};
+use kube::config::AuthInfo;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use secrecy::ExposeSecret;
 use tokio::net::TcpStream;
 use tower::{BoxError, Service, ServiceBuilder};
 
 use super::{ApiError, ClusterOptions, kubeconfig};
-use crate::{Shell, Stream};
+use crate::{Shell, Stream, tls};
 
 pub(super) struct Connection {
     client: kube::Client,
@@ -36,7 +43,7 @@ impl Connection {
         };
         let dialer = Dialer { via: options.via.clone() };
         // A credential plugin is a program, and it runs here.
-        let built = tokio::task::spawn_blocking(move || client(&config, dialer)).await;
+        let built = tokio::task::spawn_blocking(move || client(config, dialer)).await;
         let client = built.map_err(BoxError::from).flatten().map_err(|error| {
             let cause = root_cause(error.as_ref());
             ApiError::invalid(format!(
@@ -59,8 +66,20 @@ impl Connection {
 }
 
 /// kube's own stack would add retries that the caller cannot see.
-fn client(config: &kube::Config, dialer: Dialer) -> Result<kube::Client, BoxError> {
-    let connector = config.rustls_https_connector_with_connector(dialer)?;
+fn client(mut config: kube::Config, dialer: Dialer) -> Result<kube::Client, BoxError> {
+    let identity = take_identity(&mut config.auth_info)?;
+    let mut settings = config.rustls_client_config()?;
+    if let Some((chain, key)) = identity {
+        let chain = CertificateDer::pem_slice_iter(&chain).collect::<Result<_, _>>()?;
+        let key = PrivateKeyDer::from_pem_slice(&key)?;
+        settings.client_auth_cert_resolver =
+            tls::client_identity(settings.crypto_provider(), chain, key)?;
+    }
+    let mut builder = HttpsConnectorBuilder::new().with_tls_config(settings).https_or_http();
+    if let Some(name) = config.tls_server_name.clone() {
+        builder = builder.with_server_name_resolver(FixedServerNameResolver::new(name.try_into()?));
+    }
+    let connector = builder.enable_http1().wrap_connector(dialer);
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)
@@ -68,6 +87,27 @@ fn client(config: &kube::Config, dialer: Dialer) -> Result<kube::Client, BoxErro
         .map_err(BoxError::from)
         .service(legacy::Client::builder(TokioExecutor::new()).build::<_, Body>(connector));
     Ok(kube::Client::new(service, "default"))
+}
+
+type Pem = Vec<u8>;
+
+/// The certificate and its key, so that kube does not load them. Half a pair is left for it to refuse.
+fn take_identity(user: &mut AuthInfo) -> Result<Option<(Pem, Pem)>, BoxError> {
+    let load = |data: Option<&str>, file: &Option<String>| -> Result<_, BoxError> {
+        Ok(match (data, file) {
+            (Some(data), _) => Some(BASE64_STANDARD.decode(data.replace(char::is_whitespace, ""))?),
+            (None, Some(file)) => Some(fs::read(file).map_err(|error| format!("{file}: {error}"))?),
+            (None, None) => None,
+        })
+    };
+    let chain = load(user.client_certificate_data.as_deref(), &user.client_certificate)?;
+    let key = load(user.client_key_data.as_ref().map(|it| it.expose_secret()), &user.client_key)?;
+    let pair = chain.zip(key).filter(|_| user.exec.is_none());
+    if pair.is_some() {
+        (user.client_certificate_data, user.client_certificate) = (None, None);
+        (user.client_key_data, user.client_key) = (None, None);
+    }
+    Ok(pair)
 }
 
 fn root_cause(error: &(dyn Error + 'static)) -> String {

@@ -17,7 +17,9 @@ pub(super) async fn load(options: &ClusterOptions) -> Result<Config, ApiError> {
         Some(shell) => (format!("the host's {ADMIN_CONF}"), read_admin_conf(shell).await?),
         None => read_files(&paths(options)?)?,
     };
-    let context = choose_context(&kubeconfig, options.context.as_deref(), &source)?;
+    // On a host it is the one that kubeadm itself uses.
+    let hosts_own = kubeconfig.current_context.as_deref().filter(|_| options.via.is_some());
+    let context = choose_context(&kubeconfig, options.context.as_deref().or(hosts_own), &source)?;
     refuse_proxy(&kubeconfig, &context, &source)?;
     let chosen = KubeConfigOptions { context: Some(context), ..KubeConfigOptions::default() };
     let config = Config::from_custom_kubeconfig(kubeconfig, &chosen).await;

@@ -21,9 +21,12 @@ pub struct Resource {
 impl Resource {
     pub const CONFIG_MAP: Self = Self::fixed("v1", "ConfigMap", "configmaps", true);
     pub const DAEMON_SET: Self = Self::fixed("apps/v1", "DaemonSet", "daemonsets", true);
+    pub const DEPLOYMENT: Self = Self::fixed("apps/v1", "Deployment", "deployments", true);
     pub const LEASE: Self = Self::fixed("coordination.k8s.io/v1", "Lease", "leases", true);
     pub const NAMESPACE: Self = Self::fixed("v1", "Namespace", "namespaces", false);
     pub const NODE: Self = Self::fixed("v1", "Node", "nodes", false);
+    pub const PERSISTENT_VOLUME: Self =
+        Self::fixed("v1", "PersistentVolume", "persistentvolumes", false);
     pub const POD: Self = Self::fixed("v1", "Pod", "pods", true);
 
     const fn fixed(

@@ -58,8 +58,20 @@ impl ClusterReader {
 
     /// All pages. Each item has its `apiVersion` and `kind`.
     pub async fn list(&self, resource: &Resource, which: &Selector) -> Result<Vec<Json>, ApiError> {
+        let mut objects = Vec::new();
+        self.each(resource, which, |object| objects.push(object)).await?;
+        Ok(objects)
+    }
+
+    /// As [`Self::list`], with only one page in memory at a time.
+    pub async fn each(
+        &self,
+        resource: &Resource,
+        which: &Selector,
+        mut take: impl FnMut(Json),
+    ) -> Result<(), ApiError> {
         let collection = resource.collection_path(which.namespace.as_deref())?;
-        let (mut objects, mut next_page) = (Vec::new(), None);
+        let mut next_page = None;
         loop {
             let query: String = [
                 ("labelSelector", &which.labels),
@@ -73,10 +85,10 @@ impl ClusterReader {
             let call = Call::get(format!("list {}", resource.plural), path);
             let mut page = self.link.json(&call, self.retries).await?;
             if let Json::Array(items) = page["items"].take() {
-                objects.extend(items.into_iter().map(|item| with_type(item, resource)));
+                items.into_iter().for_each(|item| take(with_type(item, resource)));
             }
             match page["metadata"]["continue"].as_str() {
-                None | Some("") => return Ok(objects),
+                None | Some("") => return Ok(()),
                 Some(token) => next_page = Some(token.to_owned()),
             }
         }

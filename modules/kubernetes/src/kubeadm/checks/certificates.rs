@@ -1,10 +1,10 @@
 //! How long a host's certificates have left.
 
 use jiff::Timestamp;
-use saltern_contract::{Args, Facts, Kind, Observed, Scope, Signature, StateSpec};
+use saltern_contract::{Args, Facts, Findings, Kind, Observed, Scope, Signature, StateSpec};
 use x509_parser::pem::parse_x509_pem;
 
-use crate::check::{self, Findings};
+use crate::check;
 use crate::kubeadm::certificates::{ReadCertificates, expiry};
 use crate::kubeadm::installation::Inspect;
 

@@ -2,9 +2,9 @@
 
 use saltern_cluster::node::{version_of, version_of_image};
 use saltern_cluster::skew::{Running, Upgrade};
-use saltern_contract::{Args, Facts, Kind, Observed, Scope, Signature, StateSpec};
+use saltern_contract::{Args, Facts, Findings, Kind, Observed, Scope, Signature, StateSpec};
 
-use crate::check::{self, Findings};
+use crate::check;
 use crate::health::{CONTROL_PLANE_PODS, Nodes, SystemPods};
 use crate::json::{fields, text};
 use crate::kubeadm::config;

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use saltern_contract::{
-    Args, Facts, Failure, HostQuestion, Kind, Observed, Scope, Signature, StateSpec,
+    Args, Facts, Failure, Findings, HostQuestion, Kind, Observed, Scope, Signature, StateSpec,
 };
 use saltern_transport::{Output, quote};
 
-use crate::check::{self, Findings};
+use crate::check;
 use crate::kubeadm::installation::Inspect;
 
 /// Where kubeadm copies etcd's data before it upgrades a member.

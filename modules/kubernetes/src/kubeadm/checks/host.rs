@@ -1,8 +1,8 @@
 //! Whether a host is a kubeadm Node that can be worked on, and whether its kubelet would start.
 
-use saltern_contract::{Args, Facts, Kind, Observed, Scope, Signature, StateSpec};
+use saltern_contract::{Args, Facts, Findings, Kind, Observed, Scope, Signature, StateSpec};
 
-use crate::check::{self, Findings};
+use crate::check;
 use crate::kubeadm::installation::Inspect;
 
 pub fn host_fit() -> StateSpec {

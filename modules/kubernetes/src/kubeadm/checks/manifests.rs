@@ -2,10 +2,10 @@
 
 use saltern_cluster::static_pod::Sources;
 use saltern_contract::files::{Files, decode, join};
-use saltern_contract::{Args, Facts, Kind, Observed, Scope, Signature, StateSpec};
+use saltern_contract::{Args, Facts, Findings, Kind, Observed, Scope, Signature, StateSpec};
 use saltern_model::Value;
 
-use crate::check::{self, Findings};
+use crate::check;
 use crate::kubeadm::config;
 use crate::kubeadm::installation::Inspect;
 

@@ -3,7 +3,7 @@
 mod fetch;
 mod runtime;
 
-use saltern_contract::{Args, Facts, Kind, Observed, Scope, Signature, StateSpec};
+use saltern_contract::{Args, Facts, Findings, Kind, Observed, Scope, Signature, StateSpec};
 use saltern_transport::kube::Resource;
 
 pub use fetch::present;
@@ -12,7 +12,7 @@ use runtime::{Offer, Offers, Stored};
 use super::config;
 use super::folder::Folder;
 use super::installation::{Inspect, Installation};
-use crate::check::{self, Findings};
+use crate::check;
 use crate::simulated;
 
 const CONTROL_PLANE: [&str; 3] = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];

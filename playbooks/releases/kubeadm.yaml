@@ -3,11 +3,31 @@ product: kubernetes
 orchestration: upgrade.kubeadm
 hosts: nodes
 check: check
+checks_ahead: true
+offered: kubeadm.versions
+worker_lag: 3
 # The older of the kubelet and the API server.
 observe: >-
   PATH=$PATH:/usr/local/bin:/opt/bin;
   { kubelet --version; grep -s ' image: ' /etc/kubernetes/manifests/kube-apiserver.yaml; } |
   grep -o '[ :]v1\.[0-9]*\.[0-9]*' | cut -c 3- | sort -t . -k 2,2n -k 3,3n | head -n 1
+
+stages:
+  check: makes the checks above again
+  snapshot: saves etcd to this machine, in the folder that the option `snapshots` names
+  fetch: fetches the packages and images, and installs kubeadm
+  preflight: tries the flags on the new images, kubeadm's own preflight, and each later gate
+  network: does nothing, but for a hook that upgrades the network plugin
+  addons: marks a removed kube-proxy or CoreDNS as disabled, so that it stays removed
+  etcd-patch: takes etcd to the patch that the option `etcd_patch` names
+  first-control-plane: runs `kubeadm upgrade apply`, and waits for that API server and for etcd
+  kubeadm-config: confirms that the ConfigMap has the new version
+  other-control-planes: runs `kubeadm upgrade node`, and waits for that API server and for etcd
+  control-plane-kubelets: cordons, drains, replaces the kubelet and uncordons
+  worker-config: runs `kubeadm upgrade node` on the workers whose kubelet waits for a later minor
+  taint-workers: has pods prefer the Nodes that have had their turn
+  workers: runs `kubeadm upgrade node`, cordons, drains, replaces the kubelet and uncordons
+  verify: checks the cluster's health and the certificates
 
 options:
   batch:
@@ -16,6 +36,15 @@ options:
   canary:
     about: workers that go first
     default: '1'
+  batch_by:
+    about: a Node label, such as topology.kubernetes.io/zone, of which each batch has one value
+    default: ''
+  soak:
+    about: seconds to wait after each batch of workers, after which the cluster must be healthy
+    default: 0
+  taint:
+    about: whether the workers that wait for their turn get a PreferNoSchedule taint
+    default: true
   folder:
     about: a folder on this machine with the programs and images, in place of apt or dnf and a registry
     default: ''
@@ -33,11 +62,24 @@ options:
       - emptydir
       - blocked-drains
       - lost-edits
+      - kubelet-edits
+      - addon-edits
+      - etcd-version
+      - unsupported-hosts
       - removed-apis
       - unhealthy
       - images
       - disk
       - certificates
+  allow_emptydir:
+    about: the pods whose emptyDir data may be lost, as NAMESPACE, NAMESPACE/NAME or LABEL=VALUE
+    default: []
+  allow_budgets:
+    about: NAMESPACE/NAME of budgets that are lifted during a drain, as by an operator
+    default: []
+  etcd_patch:
+    about: a tag of etcd's image, such as 3.5.32-0, that each member gets before kubeadm runs
+    default: []
   drain:
     about: whether a Node is drained before its kubelet is replaced
     default: true
@@ -56,4 +98,7 @@ options:
     default: 10
   kubeadm_flags:
     about: more flags for `kubeadm upgrade`
+    default: []
+  kubeadm_apply_flags:
+    about: more flags for `kubeadm upgrade apply` alone
     default: []

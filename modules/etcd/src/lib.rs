@@ -16,6 +16,7 @@ pub fn modules() -> Vec<Module> {
     let module = Module::built_in("etcd", "etcd's members, health and snapshots.")
         .state("is_member", checks::is_member())
         .state("healthy", checks::healthy())
+        .state("version_at_least", checks::version_at_least())
         .state("member_present", membership::present())
         .state("member_promoted", membership::promoted())
         .state("member_absent", membership::absent())

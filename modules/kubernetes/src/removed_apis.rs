@@ -26,6 +26,12 @@ pub fn unused() -> StateSpec {
 fn look(args: &Args, facts: &Facts) -> Observed<Findings> {
     let minor = check::target(args)?.minor;
     let mut found = Findings::fine(format!("no object rests on an API that 1.{minor} lacks"));
+    if minor > removed_apis::LAST_KNOWN_MINOR {
+        let cause = "this saltern does not know which APIs it removes";
+        found
+            .warnings
+            .push(saltern_contract::unchecked(format!("stored objects against 1.{minor}"), cause));
+    }
     for (removal, objects) in facts.live(&RemovedObjects(minor))?.iter() {
         let writers = |object: &Json| {
             let entries = items(&object["metadata"]["managedFields"]);

@@ -23,6 +23,7 @@ mod test_states;
 mod timezone;
 
 pub use grains::Grains;
+pub use pkg::Package;
 use saltern_contract::Module;
 
 pub fn modules() -> Vec<Module> {

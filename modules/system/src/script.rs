@@ -6,6 +6,10 @@ use saltern_transport::{Output, Request, quote};
 /// Finds the administrator's tools for any login, and has them speak plain English.
 pub const PRELUDE: &str = "PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin; export PATH LC_ALL=C\n";
 
+/// Makes `$scratch`, a folder that goes when the script ends, and stops at the first error.
+pub const SCRATCH: &str =
+    r#"set -e; scratch=$(mktemp -d); trap 'rm -rf "$scratch"' EXIT; trap 'exit 143' HUP TERM"#;
+
 /// Each item as one shell word.
 pub fn words<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
     items.into_iter().map(|item| quote(item.as_ref())).collect::<Vec<_>>().join(" ")

@@ -1,42 +1,17 @@
-{%- from 'upgrade/kubeadm/map.jinja' import version, source, target, options, minor, removed, unless_allowed, is_control_plane %}
-{%- from 'upgrade/kubeadm/host.jinja' import host, node_programs, packages, repository_move, drain_rules, etcd_access %}
-{%- from 'upgrade/kubeadm/node.jinja' import is_upgraded %}
+{%- from 'upgrade/kubeadm/map.jinja' import release, version, source, target, options, node, minor, removed, unless_allowed, is_control_plane %}
+{%- from 'upgrade/kubeadm/host.jinja' import host, node_programs, packages, repository_move, etcd_access %}
+{%- from 'upgrade/kubeadm/notes.jinja' import asking, needs, dropped_flags %}
+{%- set is_first = grains['id'] in (release.control_plane.keys() | list)[:1] %}
+
+{%- if not release.ahead %}
 
 host:
   kubeadm.host_fit:
     - control_plane: {{ is_control_plane | json }}
-
-{%- if options.drain and not is_upgraded %}
-
-drain-forecast:
-  kubernetes.node_drainable: {{- drain_rules() }}
-    - accept: {{ ('blocked-drains' in options.allow) | json }}
-    - advice: |-
-        Mend that, or add one of:
-          --set allow=emptydir        evict pods with an emptyDir, and lose that data
-          --set allow=bare-pods       evict pods that nothing replaces
-          --set allow=blocked-drains  start, and mend it before this Node's turn
 {%- endif %}
 
 {%- if host.root and host.paths.kubelet %}
-
-kubelet-flags:
-  kubeadm.kubelet_flags_known:
-    - removed: {{ removed.flags | json }}
-
-certificates:
-  kubeadm.certificates_valid: {{- unless_allowed('certificates', '`saltern orchestrate certs` renews those of kubeadm. ') }}
-
-disk:
-  kubeadm.disk_free:
-    - programs: 300
-    - images: {{ 800 if is_control_plane else 250 }} {{- unless_allowed('disk') }}
-
-images:
-  kubeadm.images_available:
-    - version: {{ version }}
-    - pause: {{ minor.pause | json }}
-    - folder: {{ options.folder | json }} {{- unless_allowed('images') }}
+  {%- from 'upgrade/kubeadm/etcd.jinja' import etcd %}
 
 programs:
   {%- if options.folder %}
@@ -50,24 +25,105 @@ programs:
     - comment: neither apt nor dnf installed the kubelet; add --set folder=DIR, and the plan lists what to put there
   {%- endif %}
 
-  {%- if host.control_plane %}
+images:
+  kubeadm.images_available: {{- asking() }}
+    - pause: {{ minor.get('pause') | json }}
+    - etcd_tag: {{ etcd.patch | json }} {{- unless_allowed('images') }}
 
-etcd:
-  etcd.healthy: {{- etcd_access() }}
+kubeadm-config:
+  kubeadm.config_accepted: {{- asking() }}
 
-    {%- import_yaml 'upgrade/kubeadm/own-settings.yaml' as own %}
+  {%- set flags = options.kubeadm_flags + (options.kubeadm_apply_flags if is_first else []) %}
+  {%- if flags %}
 
-manifests:
-  kubeadm.manifests_unedited:
-    - flags: {{ salt['slsutil.merge'](own.flags, minor.get('own_flags', {})) | json }}
-    - volumes: {{ own.volumes | json }}
-    - patches: {{ options.patches | json }} {{- unless_allowed('lost-edits') }}
+kubeadm-flags:
+  kubeadm.flags_known:
+    - command: {{ 'apply' if is_first else 'node' }}
+    - flags: {{ flags | json }}
+    - version: {{ version }}
+    - folder: {{ options.folder | json }}
+    - advice: A flag that only `kubeadm upgrade apply` knows goes in --set kubeadm_apply_flags
+  {%- endif %}
 
-    {%- if source[1] != target[1] %}
+kubelet-flags:
+  kubeadm.kubelet_flags_known: {{- asking() }}
+    - removed: {{ removed.flags | json }}
+    - dropped: {{ dropped_flags | json }}
+
+kubelet-config:
+  kubeadm.kubelet_config_accepted: {{- asking() }}
+
+  {%- if needs %}
+
+needs:
+  kubeadm.host_supported:
+    - name: {{ node | json }}
+    {%- for key, value in needs.items() %}
+    - {{ key }}: {{ value | json }}
+    {%- endfor %} {{- unless_allowed('unsupported-hosts') }}
+  {%- endif %}
+
+  {%- if host.control_plane and source[1] != target[1] %}
 
 removed-apis:
   kubeadm.removed_apis_unrequested:
     - version: {{ version }} {{- unless_allowed('removed-apis') }}
+  {%- endif %}
+
+  {%- for least in etcd.least if is_first %}
+    {%- set wanted = least.split('.') | map('int') | list %}
+    {%- set enough = [] %}
+    {%- for tag in options.etcd_patch %}
+      {%- set chosen = tag.lstrip('v').split('-')[0].split('.') | map('int') | list %}
+      {%- do enough.extend([tag] if chosen[:2] == wanted[:2] and chosen >= wanted else []) %}
+    {%- endfor %}
+    {%- if not enough %}
+
+etcd-{{ least }}:
+  etcd.version_at_least: {{- etcd_access() }}
+    - version: {{ least }}
+    {{- unless_allowed('etcd-version', "kubeadm takes etcd to its next minor, which may cost quorum from an earlier patch. To have a step that takes each member to that patch first, add --set etcd_patch=" ~ least ~ '-0. ') }}
+    {%- endif %}
+  {%- endfor %}
+
+  {%- if not release.ahead %}
+
+certificates:
+  kubeadm.certificates_valid: {{- unless_allowed('certificates', '`saltern orchestrate certs` renews those of kubeadm. ') }}
+
+disk:
+  kubeadm.disk_free:
+    - programs: 300
+    - images: {{ 800 if is_control_plane else 250 }} {{- unless_allowed('disk') }}
+
+kubelet-edits:
+  kubeadm.kubelet_unedited: {{- asking() }} {{- unless_allowed('kubelet-edits') }}
+
+    {%- if host.control_plane %}
+
+etcd:
+  etcd.healthy: {{- etcd_access() }}
+
+etcd-data:
+  kubeadm.etcd_data_kept: {{- asking() }}
+
+manifests:
+  kubeadm.manifests_unedited: {{- asking() }} {{- unless_allowed('lost-edits') }}
+    {%- endif %}
+
+    {%- if is_first %}
+
+addons:
+  kubeadm.addons_unedited: {{- asking() }} {{- unless_allowed('addon-edits') }}
+    {%- endif %}
+
+    {%- if is_first and etcd.get('pinned') %}
+
+etcd-pinned:
+  test.configurable_test_state:
+    - changes: false
+    - comment: etcd has a tag of its own
+    - warnings: [{{ ('etcd stays at ' ~ etcd.pinned ~ ', since kubeadm-config has `etcd.local.imageTag`; remove that to have it upgraded') | json }}]
     {%- endif %}
   {%- endif %}
 {%- endif %}

@@ -11,7 +11,7 @@ drain:
         '  --set drain_timeout=' ~ options.drain_timeout * 3 ~ ', to wait longer',
         '  --last ' ~ grains['id'] | quote ~ ', to take the other Nodes first',
         '  --set delete_pods=NAMESPACE/POD --reason TEXT, to delete one pod whatever stands in the way',
-        '  --set allow=emptydir or allow=bare-pods, to evict all such pods',
+        '  --set allow_emptydir=NAMESPACE/NAME, or allow=emptydir or allow=bare-pods, to evict such pods',
       ] | join('\n') | json }}
 
 # A Node that waits for the admin may as well carry its share.

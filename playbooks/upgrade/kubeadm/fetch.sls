@@ -1,6 +1,7 @@
 # All that needs a network. Nothing restarts: kubeadm is only a program.
 {%- from 'upgrade/kubeadm/map.jinja' import version, options %}
 {%- from 'upgrade/kubeadm/host.jinja' import node_programs, packages, repository_move, installed %}
+{%- from 'upgrade/kubeadm/etcd.jinja' import etcd %}
 
 {%- if options.folder %}
 
@@ -15,6 +16,10 @@ fetch-programs:
 
 repository:
   pkgrepo.rewritten: {{- repository_move() }}
+    - failhard: true
+
+repository-key:
+  pkgrepo.key_renewed: {{- repository_move() }}
     - failhard: true
 
 fetch-kubeadm:
@@ -37,3 +42,4 @@ fetch-images:
   kubeadm.images_present:
     - version: {{ version }}
     - folder: {{ options.folder | json }}
+    - etcd_tag: {{ etcd.patch | json }}

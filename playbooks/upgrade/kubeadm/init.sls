@@ -21,9 +21,27 @@ fetch:
     - sls: upgrade.kubeadm.fetch
     - failhard: true
 
+preflight:
+  salt.state:
+    - tgt: '*'
+    - sls: upgrade.kubeadm.preflight
+    - failhard: true
+
 network:
   test.succeed_without_changes:
     - comment: a hook on this stage upgrades the network plugin
+    - failhard: true
+
+addons:
+  salt.state: {{- on_hosts(control_plane[:1]) }}
+    - sls: upgrade.kubeadm.addons
+    - failhard: true
+
+etcd-patch:
+  salt.state: {{- on_hosts(control_plane if options.etcd_patch else []) }}
+    - sls: upgrade.kubeadm.etcd_patch
+    - batch: 1
+    - restarts: etcd, if it is stacked and at an earlier patch of that minor
     - failhard: true
 
 first-control-plane:
@@ -32,7 +50,7 @@ first-control-plane:
     - health: upgrade.kubeadm.gate
     - upgrades: control-plane
     - restarts: {{ pods }}
-    - irreversible: {{ ('kubeadm does not downgrade; the way back is the snapshot in ' ~ options.snapshots) | json }}
+    - irreversible: kubeadm does not downgrade, so the only way back is to restore a snapshot of etcd
     - failhard: true
 
 # The other hosts' kubeadm reads the version from here.
@@ -64,6 +82,19 @@ control-plane-kubelets:
     - takes_version: true
     - restarts: the kubelet{{ ', every pod that the drain moves,' if options.drain }} and perhaps the static pods
     - failhard: true
+{%- if release.next %}
+
+worker-config:
+  salt.state: {{- on_hosts(control_plane, others=true) }}
+    - sls: upgrade.kubeadm.worker_config
+    - canary: {{ options.canary | json }}
+    - failhard: true
+{%- endif %}
+
+taint-workers:
+  salt.state: {{- on_hosts(control_plane, others=true) if options.taint and options.drain else on_hosts([]) }}
+    - sls: upgrade.kubeadm.taint
+    - failhard: true
 
 workers:
   salt.state: {{- on_hosts(control_plane, others=true) }}
@@ -72,9 +103,17 @@ workers:
       - upgrade.kubeadm.cordon
       - upgrade.kubeadm.drain
       - upgrade.kubeadm.kubelet
-      - upgrade.kubeadm.uncordon
+      - [upgrade.kubeadm.untaint, upgrade.kubeadm.uncordon]
     - canary: {{ options.canary | json }}
     - batch: {{ options.batch | json }}
+    - batch_by: {{ options.batch_by | json }}
+{%- if options.drain %}
+    - batch_filter: kubernetes.drainable_together
+{%- endif %}
+{%- if options.soak %}
+    - soak: {{ options.soak }}
+    - health: upgrade.kubeadm.soak
+{%- endif %}
     - upgrades: kubelet
     - takes_version: true
     - restarts: the kubelet{{ ', and every pod that the drain moves' if options.drain }}

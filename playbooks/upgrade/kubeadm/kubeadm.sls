@@ -26,6 +26,6 @@ keep-kubeadm: {{- installed(['kubeadm']) }}
 
 kubeadm-upgrade:
   cmd.run:
-    - name: {{ (words + options.kubeadm_flags) | map('quote') | join(' ') | json }}
+    - name: {{ (words + options.kubeadm_flags + (options.kubeadm_apply_flags if is_first else [])) | map('quote') | join(' ') | json }}
     # kubeadm copies these into the manifests from its own environment.
     - env: {{ host.proxy | json }}

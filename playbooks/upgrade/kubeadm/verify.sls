@@ -7,9 +7,3 @@ health:
 control-plane:
   salt.state: {{- on_hosts(release.control_plane.keys() | list) }}
     - sls: upgrade.kubeadm.verify_host
-{%- if release.control_plane %}
-
-snapshot:
-  test.succeed_without_changes:
-    - comment: {{ ("etcd's snapshot is in " ~ options.snapshots ~ ', and holds every Secret') | json }}
-{%- endif %}

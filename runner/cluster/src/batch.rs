@@ -38,19 +38,30 @@ impl Size {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Batch<'a, T> {
-    pub hosts: &'a [T],
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Batch<T> {
+    pub hosts: Vec<T>,
     pub is_canary: bool,
 }
 
-/// In order, and none is empty. With no `size`, all that follow the canary are one batch.
-pub fn divide<T>(hosts: &[T], canary: Option<Size>, size: Option<Size>) -> Vec<Batch<'_, T>> {
-    let total = hosts.len();
-    let (first, rest) = hosts.split_at(canary.map_or(0, |canary| canary.of(total).min(total)));
-    let first = (!first.is_empty()).then_some(Batch { hosts: first, is_canary: true });
-    let rest = rest.chunks(size.map_or(usize::MAX, |size| size.of(total)));
-    first.into_iter().chain(rest.map(|hosts| Batch { hosts, is_canary: false })).collect()
+/// In order, and none is empty or spans two groups. With no `size`, all of a group that follow the
+/// canary are one batch.
+pub fn divide<T: Clone>(
+    groups: &[Vec<T>],
+    canary: Option<Size>,
+    size: Option<Size>,
+) -> Vec<Batch<T>> {
+    let total = groups.iter().map(Vec::len).sum();
+    let mut canaries = canary.map_or(0, |canary| canary.of(total));
+    let mut batches = Vec::new();
+    for group in groups {
+        let (first, rest) = group.split_at(canaries.min(group.len()));
+        canaries -= first.len();
+        batches.extend((!first.is_empty()).then(|| Batch { hosts: first.into(), is_canary: true }));
+        let rest = rest.chunks(size.map_or(usize::MAX, |size| size.of(total)));
+        batches.extend(rest.map(|hosts| Batch { hosts: hosts.into(), is_canary: false }));
+    }
+    batches
 }
 
 #[cfg(test)]
@@ -59,7 +70,7 @@ mod tests {
 
     fn sizes(total: usize, canary: &str, size: &str) -> Vec<usize> {
         let hosts = vec![(); total];
-        let batches = divide(&hosts, canary.parse().ok(), size.parse().ok());
+        let batches = divide(&[hosts], canary.parse().ok(), size.parse().ok());
         batches.iter().map(|batch| batch.hosts.len()).collect()
     }
 
@@ -69,6 +80,13 @@ mod tests {
         assert_eq!(sizes(6, "", ""), [6]);
         assert_eq!(sizes(2, "5", "1"), [2]);
         assert_eq!(sizes(0, "1", "1"), [0; 0]);
+    }
+
+    #[test]
+    fn no_batch_spans_two_groups() {
+        let batches = divide(&[vec![1, 2], vec![3, 4, 5]], "1".parse().ok(), "40%".parse().ok());
+        let hosts: Vec<_> = batches.into_iter().map(|batch| batch.hosts).collect();
+        assert_eq!(hosts, [vec![1], vec![2], vec![3, 4], vec![5]]);
     }
 
     #[test]

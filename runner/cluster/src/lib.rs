@@ -2,6 +2,7 @@
 
 pub mod batch;
 pub mod drain;
+pub mod edits;
 mod json;
 pub mod node;
 pub mod quorum;

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// What later minors remove is not in the table.
+pub const LAST_KNOWN_MINOR: u64 = 38;
+
 const TABLE: &str = include_str!("removed_apis.txt");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

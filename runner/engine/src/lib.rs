@@ -39,4 +39,5 @@ pub use run::{
     Admission, ChangeHooks, Hooks, SharedStates, StateHooks, StateRef, StateResult, StateRun,
     Status, Trigger, run_playbook,
 };
+pub use saltern_contract::WARNING;
 pub use saved_facts::{Lookup, SavedCluster, SavedFacts, SavedHost, Schemas, profiles};

@@ -138,6 +138,15 @@ impl<T> Report<T> {
 }
 
 impl Report<Applied> {
+    /// Takes in what the same command did before.
+    pub fn put_before(&mut self, mut earlier: Self) {
+        for (host, report) in std::mem::take(&mut self.hosts) {
+            earlier.hosts.entry(host).or_default().extend(report);
+        }
+        earlier.findings.append(&mut self.findings);
+        *self = Self { failed: self.failed || earlier.failed, ..earlier };
+    }
+
     pub fn states(&self) -> impl Iterator<Item = &StateReport> {
         self.hosts.values().flat_map(|host| &host.body.states)
     }

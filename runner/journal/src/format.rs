@@ -121,6 +121,26 @@ pub struct PlannedRelease {
     /// By host, if the release's hosts are the cluster's Nodes.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub nodes: IndexMap<String, PlannedNode>,
+    /// The cluster's other Nodes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
+    /// The releases that follow this one on the way to the version that was asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub next: Vec<NextRelease>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NextRelease {
+    pub version: Version,
+    /// Where it is, if `--release` led to it.
+    pub folder: Option<PathBuf>,
+}
+
+impl PlannedRelease {
+    /// The version that was asked for.
+    pub fn destination(&self) -> &Version {
+        self.next.last().map_or(&self.version, |last| &last.version)
+    }
 }
 
 pub type ChosenOptions = IndexMap<String, Chosen>;

@@ -26,5 +26,5 @@ pub use plan::{
     changed_inputs, digest_inputs, with_shipped_files_of,
 };
 pub use procedure::{Extent, OfflineCheck, Policy, Procedure, Procedures, RestartPolicy};
-pub use report::{Orchestrated, StepReport};
+pub use report::{Checks, Orchestrated, StepReport};
 pub use run_status::{RunStatus, StepStatus};

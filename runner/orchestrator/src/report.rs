@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use saltern_engine::{Applied, Fleet, Report, as_flag};
+use saltern_contract::CheckResult;
+use saltern_engine::{Applied, Fleet, HostReport, Report, as_flag};
 use saltern_journal::PlannedRelease;
 use saltern_model::{Diagnostic, Position};
 use serde::Serialize;
@@ -22,6 +23,46 @@ pub struct Orchestrated {
     /// Why there was nothing to do.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// Of a release's check stage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checks: Option<Checks>,
+    /// The runs that this command finished before `run`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub earlier_runs: Vec<RunStatus>,
+}
+
+/// Each state on each host counts once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Checks {
+    pub passed: usize,
+    pub failed: usize,
+    pub allowed: usize,
+    /// They could not be made, or only in part.
+    pub unknown: usize,
+}
+
+impl Checks {
+    pub(crate) fn of(host: &HostReport<Applied>) -> Self {
+        let results: Vec<_> =
+            host.body.states.iter().map(|it| CheckResult::of(it.result, &it.comment)).collect();
+        let count = |wanted| results.iter().filter(|result| **result == wanted).count();
+        Self {
+            passed: count(CheckResult::Passed),
+            failed: count(CheckResult::Failed),
+            allowed: count(CheckResult::Allowed),
+            unknown: count(CheckResult::Unknown)
+                + host.body.not_run.max(host.error.is_some().into()),
+        }
+    }
+}
+
+impl std::ops::AddAssign for Checks {
+    fn add_assign(&mut self, more: Self) {
+        self.passed += more.passed;
+        self.failed += more.failed;
+        self.allowed += more.allowed;
+        self.unknown += more.unknown;
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -43,13 +84,27 @@ pub struct StepReport {
     pub batches: Vec<Vec<String>>,
     pub irreversible: Option<String>,
     pub restarts: Option<String>,
+    /// What its release says that it does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub about: Option<String>,
+    /// Its own states, were they checks.
+    #[serde(skip)]
+    pub checks: Checks,
     #[serde(flatten)]
     pub position: Position,
 }
 
 impl Orchestrated {
     pub fn of(report: Report<Applied>) -> Self {
-        Self { report, steps: Vec::new(), run: None, release: None, note: None }
+        Self {
+            report,
+            steps: Vec::new(),
+            run: None,
+            release: None,
+            note: None,
+            checks: None,
+            earlier_runs: Vec::new(),
+        }
     }
 
     pub fn empty(fleet: &Fleet) -> Self {

@@ -117,7 +117,9 @@ impl RunStatus {
 }
 
 fn next(run: &Run, liveness: Option<Liveness>) -> Vec<Vec<String>> {
+    let has_next_release = run.plan.release.as_ref().is_some_and(|it| !it.next.is_empty());
     let commands = match (liveness, run.undecided()) {
+        _ if run.outcome == Some(RunOutcome::Done) && has_next_release => vec![vec!["resume"]],
         _ if run.is_finished() => Vec::new(),
         (Some(Liveness::Live), _) => vec![vec!["status"]],
         (_, Some(step)) => {

@@ -12,11 +12,12 @@ hold() {
     rm -f $home/held
 }
 
-api() { # METHOD PATH BODY
-    type=application/json
+api() { # METHOD PATH [BODY]
+    type=application/json output=/dev/null
     [ "$1" != PATCH ] || type=application/merge-patch+json
-    curl -fsS -o /dev/null --cacert $home/ca.crt --cert $home/admin.crt --key $home/admin.key \
-        -X "$1" -H "Content-Type: $type" -d "$3" "https://192.0.2.100:6443/api/v1/$2"
+    [ "$1" != GET ] || output=-
+    curl -fsS -o $output --cacert $home/ca.crt --cert $home/admin.crt --key $home/admin.key \
+        -X "$1" -H "Content-Type: $type" ${3:+-d "$3"} "https://192.0.2.100:6443/api/v1/$2"
 }
 
 # What this host's own API server answers, which is `openssl s_server` on that folder.
@@ -38,6 +39,27 @@ run_control_plane() { # VERSION
 }
 
 store_config() { # VERSION
-    api PATCH namespaces/kube-system/configmaps/kubeadm-config '{"data": {"ClusterConfiguration":
-        "apiVersion: kubeadm.k8s.io/v1beta3\nkind: ClusterConfiguration\nkubernetesVersion: v'"$1"'\n"}}'
+    stored=namespaces/kube-system/configmaps/kubeadm-config
+    api PUT $stored "$(api GET $stored | sed "s/kubernetesVersion: v[0-9.]*/kubernetesVersion: v$1/; /\"resourceVersion\"/d")"
+}
+
+quoted() { awk '{ gsub(/"/, "\\\""); printf "%s\\n", $0 }'; }
+real_kubeadm() { "$(cat $home/real)/kubeadm" init phase "$@" --config $home/init.yaml; }
+
+# Has the real kubeadm write the manifests afresh from init.yaml, and stores that configuration.
+reconfigure() { # VERSION
+    real_kubeadm control-plane all
+    real_kubeadm etcd local
+    run_control_plane "$1"
+    api PATCH namespaces/kube-system/configmaps/kubeadm-config \
+        '{"data": {"ClusterConfiguration": "'"$(sed '1,/^---/d' $home/init.yaml | quoted)"'"}}'
+    store_config "$1"
+}
+
+# CoreDNS's Service is outside the test server's range, so kubeadm fails after it has made the rest.
+install_addon() { # NAME
+    printf '%s\n' 'current-context: a' 'contexts: [{name: a, context: {cluster: a, user: a}}]' \
+        'clusters: [{name: a, cluster: {server: "https://192.0.2.100:6443", certificate-authority: ca.crt}}]' \
+        'users: [{name: a, user: {client-certificate: admin.crt, client-key: admin.key}}]' >$home/kubeconfig
+    timeout 3 "$(cat $home/real)/kubeadm" init phase addon "$1" --config $home/init.yaml --kubeconfig $home/kubeconfig || :
 }

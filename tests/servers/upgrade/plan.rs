@@ -3,7 +3,7 @@
 use saltern_testkit::Fleet;
 use serde_json::json;
 
-use super::simulation::Simulation;
+use super::simulation::{Simulation, section};
 
 const TROUBLE_ON_THE_CONTROL_PLANE: &str = r#"
 sed -i 's/^    - kube-apiserver$/&\n    - --audit-log-path=\/log\n    - --profiling=false/' /etc/kubernetes/manifests/kube-apiserver.yaml
@@ -19,12 +19,14 @@ fn every_problem_is_named_at_once() {
     let mut simulation = Simulation::start(&fleet, 1, "1.33.4");
     simulation.carry_in("1.34.3", "");
     let fine = simulation.run_without_writing("upgrade plan --to 1.34.3").exits(0);
+    assert!(fine.stdout.starts_with("No check found a problem. Checks: "), "{}", fine.stdout);
+    assert!(!fine.stdout.contains("uncertain") && !fine.stdout.contains("snapshot is in"));
     fine.says("kubernetes 1.33.4 -> 1.34.3")
         .says("restarts kube-apiserver")
-        .says("could not learn");
+        .says("Point of no return");
 
     simulation.carry_in("1.34.3", "pause");
-    simulation.cluster.project.sh("echo >>folder/1.34.3/kubelet");
+    simulation.cluster.project.sh("cd folder/1.34.3; echo 0f  kubectl >>SHA256SUMS; touch kubectl");
     fleet.sh("node1", TROUBLE_ON_THE_CONTROL_PLANE);
     fleet.sh("node2", "echo registry.k8s.io/pause:3.10.1 >>/opt/simulated/images; mount -o remount,size=9m /var/lib/containerd");
     fleet.write(
@@ -47,7 +49,7 @@ fn every_problem_is_named_at_once() {
         [("upgrade plan --to 1.34.3", true), ("upgrade apply --to 1.34.3 --yes", false)]
     {
         let run = simulation.run_without_writing(line).exits(1);
-        let failures = run.stdout.split_once("\nFailures\n").unwrap().1;
+        let failures = section(&run, "Failures");
         for problem in [
             "Node node3 is not Ready: silent",
             "node1: kubeadm.manifests_unedited",
@@ -55,11 +57,11 @@ fn every_problem_is_named_at_once() {
             "validatingadmissionpolicies in admissionregistration.k8s.io/v1beta1",
             "node3: kubeadm.images_available",
             "carry in the image registry.k8s.io/pause:3.10.1",
-            "folder/1.34.3/kubelet differs from its line in SHA256SUMS",
+            "folder/1.34.3/kubectl differs from its line in SHA256SUMS",
             "/var/lib/containerd has 9 MiB free",
             "--register-schedulable, in /etc/default/kubelet",
-            "default/bare (no controller) would block the drain: nothing would replace it",
-            "default/scratch (ReplicaSet scratch) would block the drain: its emptyDir",
+            "pod default/bare would block the drain of node2: nothing would replace it",
+            "ReplicaSet default/scratch would block the drain of node2: its emptyDir",
             "budget default/single never allows a disruption",
         ] {
             assert!(failures.contains(problem), "no `{problem}` in {failures}");
@@ -68,14 +70,34 @@ fn every_problem_is_named_at_once() {
             !failures.contains("--profiling") && !failures.contains("--cloud-config"),
             "{failures}"
         );
-        assert_eq!(failures.contains("workers"), is_plan, "only a plan goes on to the steps");
+        assert_eq!(run.stdout.contains("workers"), is_plan, "only a plan goes on to the steps");
     }
-    let allowing =
-        "upgrade plan --to 1.34.3 --set allow=lost-edits,emptydir --set allow=bare-pods -v";
-    let run = simulation.run(allowing).exits(1).says("--patches=/etc/kubernetes/patches");
-    let (warnings, failures) = run.stdout.split_once("\nFailures\n").unwrap();
-    assert!(warnings.contains("--audit-log-path") && !failures.contains("--audit-log-path"));
-    assert!(!failures.contains("default/bare") && !failures.contains("default/scratch"));
+    let failures = |allowing: &str| {
+        let run = simulation.run(&format!("upgrade plan --to 1.34.3 {allowing}")).exits(1);
+        let problems = ["--audit-log-path", "default/bare", "default/scratch", "default/single"];
+        assert!(section(&run, "Warnings").contains("allowed: "));
+        problems.map(|problem| section(&run, "Failures").contains(problem))
+    };
+    assert_eq!(failures("--set allow=lost-edits,blocked-drains"), [false, true, true, false]);
+    assert_eq!(
+        failures(
+            "--set allow=bare-pods --set allow_emptydir=app=scratch --set allow_budgets=default/single"
+        ),
+        [true, false, false, false]
+    );
+
+    // Neither a host that does not answer nor a kubelet that cannot be asked hides anything.
+    fleet.stop("node3");
+    simulation.cluster.project.sh("echo >>folder/1.34.3/kubelet");
+    let run = simulation.run("upgrade plan --to 1.34.3").exits(1);
+    assert!(section(&run, "Warnings").contains("could not check the flags against kubelet 1.34.3"));
+    assert!(
+        ["node3: ", "--audit-log-path", "9 MiB"]
+            .iter()
+            .all(|it| section(&run, "Failures").contains(it))
+    );
+    let checks = &simulation.run("upgrade plan --to 1.34.3 --format json").json()["checks"];
+    assert_eq!(checks["unknown"], 5, "two on each of two hosts, and the third host");
 
     simulation.etcd.stop("node1");
     simulation.cluster.project.write("roster", "node1: node1\nnode2: {host: node2, user: admin}\n");
@@ -94,7 +116,7 @@ fn each_minor_has_a_folder_and_a_fault_belongs_to_a_pair_of_versions() {
     let pretend = |version: &str| {
         fleet.sh("node1", &format!(
             ". /opt/simulated/common.sh; $home/make-programs {version} /usr/bin; report_kubelet {version}; \
-             run_control_plane {version}; store_config {version}; printf 'registry.k8s.io/pause:%s\\n' 3.9 3.10 >$home/images"
+             run_control_plane {version}; store_config {version}"
         ))
     };
     let plan = |source: &str, target: &str| {
@@ -108,30 +130,56 @@ fn each_minor_has_a_folder_and_a_fault_belongs_to_a_pair_of_versions() {
         .says("apply v1.28.4 --yes --etcd-upgrade=false");
     let plain = plan("1.28.3", "1.28.4").exits(0).output();
     assert!(!plain.contains("2957") && !plain.contains("etcd-upgrade"), "{plain}");
-    for minor in 29..=33 {
-        plan(&format!("1.{}.5", minor - 1), &format!("1.{minor}.17")).exits(0);
-    }
-    plan("1.31.2", "1.34.3")
-        .exits(2)
-        .says("the path is 1.31.2 -> 1.32.x -> 1.33.x -> 1.34.3")
-        .says("no minor may be skipped");
     plan("1.34.3", "1.34.1").exits(2).says("downgrade");
 
-    plan("1.34.3", "1.35.0").exits(2).says("there is no release for version 1.35.0");
+    // kubeadm has written this flag, and its next minor removes it from its own file alone.
+    let pause = "--pod-infra-container-image";
+    fleet.sh("node1", &format!("grep -e {pause} /var/lib/kubelet/kubeadm-flags.env"));
+    fleet.sh("node1", "mount -t cgroup2 cgroup2 /sys/fs/cgroup");
+    plan("1.34.3", "1.35.0").exits(0).says("kubeadm#3279");
+    fleet.write("node1", "/etc/default/kubelet", format!("KUBELET_EXTRA_ARGS={pause}=a\n"));
+    fleet.sh("node1", "mount -t tmpfs tmpfs /sys/fs/cgroup");
+    let runtime =
+        json!({"status": {"nodeInfo": {"containerRuntimeVersion": "containerd://1.7.28"}}});
+    simulation.cluster.patch("/api/v1/nodes/node1/status", runtime);
+    let run = plan("1.38.2", "1.39.1").exits(1);
+    for problem in [&format!("{pause}, in /etc/default/kubelet"), "cgroup v1", "containerd 1.7.28"]
+    {
+        assert!(section(&run, "Failures").contains(problem), "{problem}");
+    }
+    assert!(section(&run, "Warnings").contains("there are none for 1.39"));
+    simulation
+        .run("upgrade plan --to 1.99.0")
+        .exits(2)
+        .says("there is no release for version 1.99.0");
+
+    // Notes in their first form.
     let project = &simulation.cluster.project;
     project.write(
         "releases/1.35/release.yaml",
         "extends: kubeadm\nversion: 1.35.x\nfrom: '>=1.34.0'\n",
     );
-    let notes = "pause: 3.10.1\nconfig_versions: [v1beta4]\nremoved_kubelet_flags: {pod-infra-container-image: remove it}\n";
+    let notes = "pause: 3.10.1\nconfig_versions: [v1beta5]\nown_flags: {etcd: {a: b}}\n\
+        removed_kubelet_flags: {pod-infra-container-image: drop it}\n";
     project.write("releases/1.35/kubernetes-minor.yaml", notes);
-    fleet.write(
-        "node1",
-        "/var/lib/kubelet/kubeadm-flags.env",
-        "KUBELET_KUBEADM_ARGS=\"--pod-infra-container-image=a\"\n",
-    );
     plan("1.34.3", "1.35.0")
         .exits(1)
-        .says("would not start with --pod-infra-container-image")
-        .says("the new kubeadm reads v1beta4");
+        .says("kubeadm-flags.env; drop it")
+        .says("the new kubeadm reads v1beta5");
+}
+
+#[test]
+fn with_no_target_the_plan_says_where_the_cluster_can_go() {
+    let fleet = Fleet::start(1);
+    let simulation = Simulation::start(&fleet, 1, "1.34.3");
+    simulation
+        .run_without_writing("upgrade plan")
+        .exits(0)
+        .says("The API server is at 1.34.3; its life ended on 2026-10-27")
+        .says("kubelet 1.34.3 on node1")
+        .says("1.36  2 minors on")
+        .says("Next: saltern upgrade plan --to 1.");
+    simulation.run("upgrade apply --yes").exits(2).says("no release is named");
+    ["1.34.9", "1.34.10"].iter().for_each(|version| simulation.carry_in(version, ""));
+    simulation.run("upgrade plan --to 1.34").exits(0).says("upgrade apply --to 1.34.10");
 }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::kubernetes::cluster::Cluster;
 
+pub const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
 const PODS: &str = "/api/v1/namespaces/default/pods";
 const BUDGETS: &str = "/apis/policy/v1/namespaces/default/poddisruptionbudgets";
 
@@ -18,6 +19,12 @@ pub struct Simulation<'a> {
     pub cluster: Cluster,
     pub etcd: Etcd<'a>,
     _api_servers: Vec<Daemon>,
+}
+
+/// What a plan lists under `Failures` or `Warnings`.
+pub fn section<'a>(run: &'a Run, title: &str) -> &'a str {
+    let rest = run.stdout.split_once(&format!("\n{title}\n")).unwrap_or_default().1;
+    rest.split("\n\n").next().unwrap()
 }
 
 pub fn hosts(numbers: RangeInclusive<usize>) -> Vec<String> {
@@ -40,24 +47,24 @@ impl<'a> Simulation<'a> {
         let etcd =
             Etcd::start(fleet, "3.5", &members.iter().map(String::as_str).collect::<Vec<_>>());
         let cluster = Cluster::in_fleet(fleet);
-        cluster.create(
-            "/api/v1/namespaces/kube-system/configmaps",
-            json!({"metadata": {"name": "kubeadm-config"}}),
-        );
+        for name in ["kubeadm-config", "kubelet-config"] {
+            cluster.create(CONFIG_MAPS, json!({"metadata": {"name": name}}));
+        }
         let (ca, admin) = cluster.server.credentials();
         let [ca, cert, key] = [&ca.cert, &admin.cert, &admin.key].map(|path| path.display());
+        let real = tool("kubernetes-1.34.3", "kubeadm").display().to_string();
         cluster.project.sh(&format!(
             "cp -R {REPOSITORY}/tests/lab/simulated . && cp {ca} simulated/ca.crt && \
-             cp {cert} simulated/admin.crt && cp {key} simulated/admin.key && tar -cf simulated.tar simulated"
+             cp {cert} simulated/admin.crt && cp {key} simulated/admin.key && dirname {real} >simulated/real && \
+             tar -cf simulated.tar simulated"
         ));
         let archive = fs::read(cluster.project.path("simulated.tar")).unwrap();
         for (host, node) in fleet.hosts().iter().zip(nodes) {
-            let real = members.contains(host).then(|| tool("kubernetes-1.34.3", "kubeadm"));
-            let (address, real) = (Fleet::ipv4(host), real.unwrap_or_default());
+            let role = if members.contains(host) { "control-plane" } else { "" };
+            let address = Fleet::ipv4(host);
             fleet.write(host, "/tmp/simulated.tar", &archive);
             fleet.sh(host, &format!(
-                "tar -xf /tmp/simulated.tar -C /opt; /opt/simulated/join {node} {address} {version} {}",
-                real.display()
+                "tar -xf /tmp/simulated.tar -C /opt; /opt/simulated/join {node} {address} {version} {role}"
             ));
         }
         let serve = |host: &String| {
@@ -110,11 +117,16 @@ impl<'a> Simulation<'a> {
         let hosts = self.fleet.hosts();
         hosts.iter().for_each(|host| drop(self.fleet.sh(host, "touch /run/before")));
         let run = self.cluster.writes_nothing(|| self.run(line));
-        let written = "find /etc /usr/bin /usr/local/bin /opt/simulated /root /tmp /var/lib/apt /var/cache/apt \
+        let written = "find /etc /usr/bin /usr/local/bin /root /tmp /var/tmp /opt /var/lib/apt /var/cache/apt \
             /var/lib/kubelet /var/lib/saltern -mindepth 1 -newer /run/before ! -name 'rpmdb.sqlite-*' 2>/dev/null || :";
         hosts.iter().for_each(|host| assert_eq!(self.fleet.sh(host, written), "", "on {host}"));
         assert!(!self.cluster.project.exists("home/.local"));
         run
+    }
+
+    /// With the stand-ins' functions.
+    pub fn sh(&self, host: &str, script: &str) -> String {
+        self.fleet.sh(host, &format!(". /opt/simulated/common.sh\n{script}"))
     }
 
     pub fn fault(&self, host: &str, name: &str) {
@@ -145,6 +157,9 @@ impl<'a> Simulation<'a> {
                 ("pods", "create") => "evict",
                 ("pods", "delete") => "delete",
                 ("nodes", "get" | "list") => return None,
+                ("nodes", _) if event["requestObject"]["spec"].get("taints").is_some() => {
+                    return None;
+                }
                 ("nodes", _) if event["requestObject"]["spec"]["unschedulable"] == true => "cordon",
                 ("nodes", _) => "uncordon",
                 _ => return None,

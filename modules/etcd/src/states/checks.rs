@@ -1,7 +1,9 @@
-//! What only reads: `is_member`, `healthy` and `members`.
+//! What only reads: `is_member`, `healthy`, `version_at_least` and `members`.
 
+use saltern_cluster::node::version_of;
 use saltern_contract::{
-    Decision, Facts, Failure, FunctionSpec, Halt, Kind, Observed, Signature, StateSpec,
+    Args, Decision, Facts, Failure, Findings, FunctionSpec, Halt, Kind, Observed, Signature,
+    StateSpec, unchecked,
 };
 use saltern_model::Value;
 
@@ -10,7 +12,7 @@ use super::{Setting, state};
 use crate::change;
 use crate::client::Access;
 use crate::member::{Id, Member};
-use crate::status::Depth;
+use crate::status::{Depth, Report};
 
 pub fn is_member() -> StateSpec {
     let about = "Fails unless a member's peer URL names one of this host's addresses, of either \
@@ -57,6 +59,37 @@ fn decide_healthy(_: &(), setting: &Setting, facts: &Facts) -> Observed<Decision
         true => Err(Halt::refuse(trouble)),
         false => Ok(setting.wait("etcd to be healthy".into(), trouble)),
     }
+}
+
+pub fn version_at_least() -> StateSpec {
+    let signature =
+        Signature::new("Checks that every member says that it runs a version, or a later one.")
+            .required("version", Kind::Text, "Such as `3.5.32`.")
+            .flag("own", false, "Ask only this host's member.");
+    let read = |args: &Args| match version_of(args.required_text("version")) {
+        Some(_) => Ok(args.clone()),
+        None => {
+            Err(args.invalid("version", "that is not a version").hint("write all three numbers"))
+        }
+    };
+    state(Findings::declare(signature), read, |args, setting, facts| {
+        Findings::decide(look_at_versions(args, setting, facts), args)
+    })
+}
+
+fn look_at_versions(args: &Args, setting: &Setting, facts: &Facts) -> Observed<Findings> {
+    let (least, status) = (args.required_text("version"), setting.status(facts, Depth::Members)?);
+    let members = match args.flag("own") {
+        true => setting.host.resolver(facts)?.own_members(&status, None)?,
+        false => status.members.iter().collect(),
+    };
+    let nobody = members.is_empty().then(|| unchecked("etcd's version", "this host is no member"));
+    let problems = members.into_iter().filter_map(|member| match status.report(member.id) {
+        None => Some(unchecked(format!("the version of {member}"), "it does not answer")),
+        Some(Report { status: said, .. }) => (version_of(&said.version) < version_of(least))
+            .then(|| format!("{member} runs etcd {}, and needs {least} or later", said.version)),
+    });
+    Ok(Findings::fine(format!("etcd is at {least} or later")).problems(problems).problems(nobody))
 }
 
 pub fn members() -> FunctionSpec {

@@ -95,8 +95,7 @@ fn look_at_requests(args: &Args, facts: &Facts) -> Observed<Findings> {
         Ok(apis) => found.problems(apis.iter().map(|api| {
             format!("a client has asked for {api}; the audit log names it, under k8s.io/deprecated")
         })),
-        Err(cause) => Findings::fine("not checked")
-            .warnings([format!("could not learn whether removed APIs are in use: {cause}")]),
+        Err(cause) => Findings::unchecked("whether removed APIs are in use", cause),
     })
 }
 

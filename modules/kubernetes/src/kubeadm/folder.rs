@@ -52,9 +52,14 @@ impl Folder {
 
     pub fn of(args: &Args, version: &Version, host: &Installation) -> Option<Self> {
         let root = args.text("folder").filter(|name| !name.is_empty())?;
-        let home = root.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
         let (version, architecture) = (version.clone(), host.architecture().into());
-        Some(Self { root: home.unwrap_or(root.into()), version, architecture })
+        Some(Self { root: with_home(root), version, architecture })
+    }
+
+    pub fn names_in(root: &str) -> Result<Vec<String>, Failure> {
+        let unreadable = |error| Failure::new(format!("cannot read {root}: {error}"));
+        let entries = with_home(root).read_dir().map_err(unreadable)?.flatten();
+        Ok(entries.map(|entry| entry.file_name().to_string_lossy().into()).collect())
     }
 
     fn read(&self) -> Contents {
@@ -77,6 +82,11 @@ impl Folder {
         }
         contents
     }
+}
+
+fn with_home(path: &str) -> PathBuf {
+    let in_home = path.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    in_home.unwrap_or(path.into())
 }
 
 impl Contents {

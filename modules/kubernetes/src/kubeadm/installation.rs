@@ -10,6 +10,7 @@ use saltern_transport::Output;
 /// sudo's PATH may lack the places where people put these programs.
 pub const PATH: &str = "PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin:/opt/bin\n";
 pub const API_SERVER: &str = "kube-apiserver";
+pub const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
 
 /// The output of a script that prints a NUL and a line with a name before each of its parts.
 pub fn parts(output: &Output) -> BTreeMap<String, String> {
@@ -26,6 +27,12 @@ pub struct Installation {
     parts: BTreeMap<String, String>,
     /// By component. Only root can read them.
     pub manifests: BTreeMap<String, StaticPod>,
+}
+
+pub struct KubeletFlag<'a> {
+    pub name: &'a str,
+    pub value: &'a str,
+    pub file: &'a str,
 }
 
 impl HostQuestion for Inspect {
@@ -87,7 +94,7 @@ impl Installation {
     }
 
     /// This host's own API server, at an address that its certificate has.
-    fn api(&self) -> Option<(&str, &str)> {
+    pub fn api(&self) -> Option<(&str, &str)> {
         let port = self.flag(API_SERVER, "secure-port").unwrap_or("6443");
         Some((self.flag(API_SERVER, "advertise-address")?, port))
     }
@@ -107,17 +114,28 @@ impl Installation {
         file.map_or("/etc/kubernetes/pki", |(folder, _)| folder)
     }
 
-    /// Each flag that the kubelet is started with, and the file that has it.
-    pub fn kubelet_flags(&self) -> Vec<(&str, &str)> {
-        let lines = self.part("kubelet").lines().filter_map(|line| line.split_once(':'));
-        let each = lines.flat_map(|(file, line)| {
-            let words = line.split([' ', '\t', '"', '\'', '=']);
-            words.filter_map(move |word| Some((word.strip_prefix("--")?, file)))
-        });
-        each.collect()
+    /// Each line that has a say in how the kubelet is started, with its file.
+    pub fn kubelet_lines(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.part("kubelet").lines().filter_map(|line| line.split_once(':'))
     }
 
-    fn manager(&self) -> Option<&'static str> {
+    pub fn kubelet_flags(&self) -> Vec<KubeletFlag<'_>> {
+        let mut flags = Vec::new();
+        for (file, line) in self.kubelet_lines() {
+            let mut words =
+                line.split([' ', '\t', '"', '\'']).filter(|it| !it.is_empty()).peekable();
+            while let Some(word) = words.next() {
+                let after_variable = || Some(word.split_once("=--")?.1);
+                let Some(flag) = word.strip_prefix("--").or_else(after_variable) else { continue };
+                let (name, value) = flag.split_once('=').unwrap_or((flag, ""));
+                let apart = words.next_if(|next| value.is_empty() && !next.contains("--"));
+                flags.push(KubeletFlag { name, value: apart.unwrap_or(value), file });
+            }
+        }
+        flags
+    }
+
+    pub fn manager(&self) -> Option<&'static str> {
         ["apt", "dnf"].into_iter().find(|name| self.part(name).lines().any(|it| it == "kubelet"))
     }
 
@@ -133,7 +151,7 @@ impl Installation {
 
 pub fn lookup() -> FunctionSpec {
     let signature = Signature::new(
-        "How kubeadm has set the host up: `root`, `control_plane`, `paths` of its programs, the `manager` of its packages and those `packages`, `cert_dir`, `api` (its `address` and `port`), `etcd` (arguments for the `etcd` states), `local_etcd`, and the `proxy` variables of its API server.",
+        "How kubeadm has set the host up: `root`, `control_plane`, `paths` of its programs, the `manager` of its packages and those `packages`, `cert_dir`, `api` (its `address` and `port`), `etcd` (arguments for the `etcd` states), `local_etcd` and its `etcd_version`, and the `proxy` variables of its API server.",
     );
     FunctionSpec::lookup(signature, |_, facts| {
         let host = facts.host(&Inspect)?;
@@ -154,6 +172,14 @@ pub fn lookup() -> FunctionSpec {
             ),
             ("etcd", host.etcd().into()),
             ("local_etcd", host.manifests.contains_key("etcd").into()),
+            (
+                "etcd_version",
+                host.manifests
+                    .get("etcd")
+                    .and_then(StaticPod::version)
+                    .map(|it| it.to_string())
+                    .into(),
+            ),
             ("proxy", Value::map(proxy.unwrap_or_default())),
         ]))
     })

@@ -2,6 +2,7 @@
 //! and steps of an upgrade.
 
 mod api_server;
+mod ask;
 mod certificates;
 mod checks;
 mod config;
@@ -33,11 +34,20 @@ pub fn module() -> Module {
         .state("disk_free", checks::disk_free())
         .state("kubelet_flags_known", checks::kubelet_flags_known())
         .state("manifests_unedited", checks::manifests_unedited())
+        .state("etcd_data_kept", checks::etcd_data_kept())
+        .state("addons_unedited", checks::addons_unedited())
+        .state("kubelet_unedited", checks::kubelet_unedited())
+        .state("kubelet_config_accepted", checks::kubelet_config_accepted())
+        .state("config_accepted", checks::config_accepted())
+        .state("flags_known", checks::flags_known())
+        .state("host_supported", checks::host_supported())
+        .state("components_accept_flags", images::components_accept_flags())
         .state("certificates_valid", checks::certificates_valid())
         .state("programs_available", programs::available())
         .state("images_available", images::available())
         .state("removed_apis_unrequested", api_server::removed_apis_unrequested())
         .function("config", config::lookup())
         .function("certificates", certificates::lookup())
+        .function("versions", ask::versions())
         .function("host", installation::lookup())
 }

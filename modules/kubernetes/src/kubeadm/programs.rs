@@ -148,23 +148,30 @@ impl State for Installed {
 
 /// Whether a program runs here and says that it is this version.
 #[derive(Clone, Debug)]
-struct Reports {
-    program: String,
-    path: String,
-    version: Version,
+pub struct Reports {
+    pub program: String,
+    pub path: String,
+    pub version: Version,
+}
+
+impl Reports {
+    /// `path` is a shell word.
+    pub fn command(program: &str, path: &str, version: &Version) -> String {
+        let asking = match program {
+            "kubeadm" => "version -o short",
+            "kubectl" => "version --client",
+            _ => "--version",
+        };
+        let pattern = format!("v{version}([^0-9]|$)").replace('.', r"\.");
+        format!("{path} {asking} 2>/dev/null | grep -Eq {}", quote(&pattern))
+    }
 }
 
 impl HostQuestion for Reports {
     type Answer = bool;
 
     fn script(&self) -> String {
-        let asking = match self.program.as_str() {
-            "kubeadm" => "version -o short",
-            "kubectl" => "version --client",
-            _ => "--version",
-        };
-        let pattern = format!("v{}([^0-9]|$)", self.version).replace('.', r"\.");
-        format!("{} {asking} 2>/dev/null | grep -Eq {}", quote(&self.path), quote(&pattern))
+        Self::command(&self.program, &quote(&self.path), &self.version)
     }
 
     fn parse(&self, output: Output) -> Result<bool, Failure> {

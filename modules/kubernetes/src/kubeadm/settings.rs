@@ -23,7 +23,7 @@ const COMPONENTS: [([&str; 2], &[&str]); 4] = [
 ];
 
 /// Only to catch slips: a newer kubeadm may know more.
-const USUAL_KEYS: [&str; 13] = [
+const USUAL_KEYS: [&str; 14] = [
     "apiServer",
     "certificatesDir",
     "clusterName",
@@ -36,6 +36,7 @@ const USUAL_KEYS: [&str; 13] = [
     "imageRepository",
     "kubernetesVersion",
     "networking",
+    "proxy",
     "scheduler",
 ];
 

@@ -1,9 +1,10 @@
 //! Checks of a drain: of one Node, pod by pod, and of all, workload by workload.
 
 use std::borrow::Borrow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use saltern_cluster::drain::{Budget, Pod, Rules, Verdict, hindrances};
+use saltern_cluster::node::Node;
 use saltern_cluster::scheduling::Prospect;
 use saltern_contract::{
     Args, Facts, Findings, Kind, Observed, Scope, Signature, StateSpec, unchecked,
@@ -158,7 +159,7 @@ pub fn nodes_drainable() -> StateSpec {
     let about = Signature::new(
         "Checks the drain of each Node from one read of the cluster, and names each workload once. A pod that would find no Node gets a warning.",
     )
-    .optional("nodes", Kind::list_of(Kind::Text), "All but Windows Nodes, by default.")
+    .optional("except", Kind::list_of(Kind::Text), "Nodes to leave out, as Windows Nodes are.")
     .optional("version", Kind::Text, "Leave out the Nodes whose kubelet has this version.")
     .optional("only", Kind::one_of(&TOPICS), "Look at this alone.");
     let mut signature = signature(about);
@@ -169,21 +170,15 @@ pub fn nodes_drainable() -> StateSpec {
 fn look_at_all(args: &Args, facts: &Facts) -> Observed<Findings> {
     let (cluster, rules) = (facts.live(&WholeCluster)?, rules(args));
     let version = args.get("version").map(|_| check::target(args)).transpose()?;
-    let nodes = match args.get("nodes") {
-        Some(_) => args.texts("nodes"),
-        None => {
-            cluster.nodes.iter().filter(|it| !it.is_windows()).map(|it| it.name.clone()).collect()
-        }
-    };
-    let kubelets: HashMap<_, _> = cluster.nodes.iter().map(|it| (&it.name, &it.kubelet)).collect();
+    let left_out: HashSet<_> = args.texts("except").into_iter().collect();
+    let is_done = |node: &Node| version.is_some() && node.kubelet == version;
+    let due = cluster
+        .nodes
+        .iter()
+        .filter(|it| !it.is_windows() && !is_done(it) && !left_out.contains(&it.name));
     let mut found = Findings::fine("nothing blocks a drain");
     let mut by_workload = BTreeMap::<_, (String, Vec<String>)>::new();
-    for node in &nodes {
-        match kubelets.get(node) {
-            None => found.problems.push(format!("there is no Node `{node}`")),
-            Some(kubelet) if version.is_some() && **kubelet == version => continue,
-            Some(_) => {}
-        }
+    for Node { name: node, .. } in due {
         let topics =
             TOPICS.into_iter().filter(|it| args.text("only").is_none_or(|only| only == *it));
         for Obstacle { pod, effect, reason } in

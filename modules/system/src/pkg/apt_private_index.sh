@@ -4,11 +4,11 @@ set -- -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=
 if is_due; then
     chmod 755 "$scratch"
     mkdir -p "$scratch/lists/partial"
-    find /var/lib/apt/lists -maxdepth 1 -type f ! -name lock -exec cp -p -t "$scratch/lists" {} +
+    ! $keeps_old || find /var/lib/apt/lists -maxdepth 1 -type f ! -name lock -exec cp -p -t "$scratch/lists" {} +
     printf '#clear APT::Update::%s;\n' Pre-Invoke Post-Invoke Post-Invoke-Success Post-Invoke-Stats \
         >"$scratch/no-hooks"
     set -- "$@" -c "$scratch/no-hooks" -o Dir::State::Lists="$scratch/lists"
-    apt-get -q "$@" -o APT::Update::Error-Mode="$error_mode" update >/dev/null || {
+    apt-get -q "$@" -o APT::Update::Error-Mode="${error_mode:-persistent}" update >/dev/null || [ -z "$error_mode" ] || {
         echo 'The package index could not be refreshed: mend the source above.' >&2
         exit 1
     }

@@ -1,21 +1,30 @@
 //! `pkg.available`: whether packages could be fetched, also from repositories as they will be.
 
-use saltern_contract::{Args, Decision, Facts, Halt, Observed};
+use saltern_contract::{Args, Decision, Facts, Halt, Observed, WARNING};
 
 use super::choice::{best, not_offered};
 use super::holds::targets;
 use super::inventory::Installed;
 use super::manager::Refresh;
-use super::offers::Offered;
+use super::offers::{Assumed, Offered, Unavailable};
 use crate::pkgrepo::Rewrite;
 
 pub fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     let (inventory, targets) = (facts.host(&Installed)?, targets(args)?);
     let names = targets.iter().map(|target| inventory.key(&target.name).into()).collect();
-    let question = Offered::new(inventory.manager, args, names, Refresh::Always)
-        .strict(true)
-        .assuming(Rewrite::changed_files(args, &facts.files())?);
-    let offers = facts.host(&question)?;
+    let assumed = Assumed::after(Rewrite::given(args)?.as_ref(), facts)?;
+    let renewed = assumed.renewed.iter().map(|(keyring, _)| {
+        format!("\n{WARNING}the key in {keyring} has expired, and will be renewed from the repository, which has the same key with a later date")
+    });
+    let mut warnings: String = renewed.collect();
+    let question = Offered::new(inventory.manager, args, names, Refresh::Always).assuming(assumed);
+    let (offers, outage) = match facts.host(&question.clone().strict(true)) {
+        Err(Halt::Failed(failure)) if args.flag("skip_unavailable") => (
+            facts.host(&question.if_unavailable(Unavailable::OffersNothing))?,
+            Some(failure.message),
+        ),
+        offers => (offers?, None),
+    };
     let is_installed = |target: &&super::target::Target| {
         let mut versions = inventory.versions_of(&target.name).iter();
         versions.any(|version| target.wanted.accepts(inventory.manager.scheme(), version, false))
@@ -24,8 +33,16 @@ pub fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
         targets.iter().filter(|it| !is_installed(it) && best(it, &inventory, &offers).is_none());
     let lines: Vec<_> =
         missing.map(|it| not_offered(it, &offers.of(&inventory, &it.name))).collect();
-    match lines.is_empty() {
-        true => Ok(Decision::done("all are installed or on offer")),
-        false => Err(Halt::refuse(lines.join("\n"))),
+    if !lines.is_empty() {
+        return Err(Halt::refuse(outage.into_iter().chain(lines).collect::<Vec<_>>().join("\n")));
     }
+    if let Some(outage) = outage {
+        let said = outage.split_once("): ").map_or(outage.as_str(), |(_, said)| said);
+        let cause =
+            said.lines().find(|line| line.starts_with('E')).unwrap_or(said).replace('\n', " ");
+        warnings += &format!(
+            "\n{WARNING}a package source that is not needed here is dead; mend or remove it: {cause}"
+        );
+    }
+    Ok(Decision::done(format!("all are installed or on offer{warnings}")))
 }

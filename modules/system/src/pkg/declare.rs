@@ -131,6 +131,7 @@ fn with_choice_of_repositories(signature: Signature) -> Signature {
             "The dnf repository whose `exclude` is to be overlooked.",
         )
         .optional("setopt", texts(), "dnf settings, as `NAME=VALUE`.")
+        .flag("skip_unavailable", false, "Go on past a repository that cannot be refreshed.")
 }
 
 fn fetching(signature: Signature) -> Signature {

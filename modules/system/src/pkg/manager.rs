@@ -77,21 +77,28 @@ impl Manager {
         let each = |key, option: &str| -> Vec<String> {
             args.texts(key).iter().map(|value| format!("{option}{value}")).collect()
         };
-        let excludes = match self {
-            Self::Apt => return words(each("fromrepo", "--target-release=")),
-            Self::Dnf => "--disableexcludes=",
-            Self::Dnf5 => "--setopt=disable_excludes=",
-        };
+        if self == Self::Apt {
+            return words(each("fromrepo", "--target-release="));
+        }
         let choice = match args.get("fromrepo") {
             Some(_) => each("fromrepo", "--repo="),
             None => [each("disablerepo", "--disablerepo="), each("enablerepo", "--enablerepo=")]
                 .concat(),
         };
         let excludes = match (self, args.text("disableexcludes")) {
-            (Self::Dnf5, Some("all")) => vec![format!("{excludes}*")],
-            _ => each("disableexcludes", excludes),
+            (_, Some("all")) => Vec::from_iter(self.without_excludes().map(String::from)),
+            (Self::Dnf5, _) => each("disableexcludes", "--setopt=disable_excludes="),
+            _ => each("disableexcludes", "--disableexcludes="),
         };
         words([choice, excludes, each("setopt", "--setopt=")].concat())
+    }
+
+    pub fn without_excludes(self) -> Option<&'static str> {
+        match self {
+            Self::Apt => None,
+            Self::Dnf => Some("--disableexcludes=all"),
+            Self::Dnf5 => Some("--setopt=disable_excludes=*"),
+        }
     }
 
     /// `rest` is quoted: further options, then the packages.
@@ -110,12 +117,14 @@ impl Manager {
     pub fn fetching(self, args: &Args, command: &str) -> String {
         let (refresh, repositories) = (Refresh::of(args), self.repository_options(args));
         let lean = args.get("install_recommends").is_some_and(|wanted| !wanted.is_truthy());
+        let skips = args.flag_if_declared("skip_unavailable");
         let chosen = |options: &[(bool, &str)]| {
             words(options.iter().filter(|(on, _)| *on).map(|(_, option)| option))
         };
         if self != Self::Apt {
             let options = chosen(&[
                 (args.flag("skip_verify"), "--nogpgcheck"),
+                (skips, "--setopt=*.skip_if_unavailable=True"),
                 (lean, "--setopt=install_weak_deps=False"),
             ]);
             return format!("dnf -y {} {repositories} {options} {command}", refresh.dnf_option());
@@ -130,7 +139,7 @@ impl Manager {
         ]);
         let due = refresh.is_due_for_apt();
         format!(
-            "{APT_REFRESH}if {due}; then refresh_index; fi\n{APT_GET} {repositories} {options} {command}"
+            "{APT_REFRESH}if {due}; then refresh_index || {skips}; fi\n{APT_GET} {repositories} {options} {command}"
         )
     }
 

@@ -10,6 +10,7 @@ mod inventory;
 mod lookups;
 mod manager;
 mod offers;
+mod package;
 mod remove;
 mod target;
 mod transaction;
@@ -17,3 +18,4 @@ mod version;
 
 pub use declare::module;
 pub use manager::APT_REFRESH;
+pub use package::Package;

@@ -6,16 +6,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use saltern_contract::files::sha256;
-use saltern_contract::{Args, Failure, HostQuestion};
+use saltern_contract::{Args, Facts, Failure, HostQuestion, Observed};
 use saltern_transport::{Output, quote};
 
 use super::inventory::Inventory;
 use super::manager::{APT_REFRESH, Manager, Refresh};
 use super::version::Scheme;
-use crate::script::{PRELUDE, answer, words};
-
-const SCRATCH: &str =
-    r#"set -e; scratch=$(mktemp -d); trap 'rm -rf "$scratch"' EXIT; trap 'exit 143' HUP TERM"#;
+use crate::pkgrepo::{Renewed, Rewrite};
+use crate::script::{PRELUDE, SCRATCH, answer, words};
 
 #[derive(Clone, Debug)]
 pub struct Offered {
@@ -23,14 +21,28 @@ pub struct Offered {
     names: Vec<String>,
     repositories: String,
     refresh: Refresh,
-    /// Whether one unreachable repository is a failure, as it is for calling something the latest.
-    strict: bool,
+    unavailable: Unavailable,
     assumed: Assumed,
 }
 
-/// Repository files that are taken to have other lines than they have.
+/// What a repository that cannot be refreshed comes to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unavailable {
+    /// What the package manager makes of it.
+    AsUsual,
+    /// A failure, as it is for calling something the latest.
+    Fails,
+    /// It offers what it did before.
+    Stays,
+    OffersNothing,
+}
+
+/// Repository files that are taken to have other lines than they have, and a key.
 #[derive(Clone, Default)]
-struct Assumed(Vec<(String, Vec<String>)>);
+pub struct Assumed {
+    files: Vec<(String, Vec<String>)>,
+    pub renewed: Option<(String, String)>,
+}
 
 /// Messages show a question, and a repository's URL may hold a password.
 impl fmt::Debug for Assumed {
@@ -40,6 +52,22 @@ impl fmt::Debug for Assumed {
 }
 
 impl Assumed {
+    /// As `pkgrepo.rewritten` and `pkgrepo.key_renewed` would leave them.
+    pub fn after(rewrite: Option<&Rewrite>, facts: &Facts) -> Observed<Self> {
+        let Some(rewrite) = rewrite else { return Ok(Self::default()) };
+        let mut sources = rewrite.sources(&facts.files())?;
+        let renewed = Renewed::of(rewrite, &sources, facts)?.map(|it| (it.keyring, it.armored));
+        if let Some((keyring, _)) = &renewed {
+            for file in &mut sources {
+                for line in file.lines.iter_mut().filter(|line| line.contains(keyring)) {
+                    (*line, file.is_changed) = (line.replace(keyring, "@SCRATCH@/key.asc"), true);
+                }
+            }
+        }
+        let changed = sources.into_iter().filter(|file| file.is_changed);
+        Ok(Self { files: changed.map(|file| (file.path, file.lines)).collect(), renewed })
+    }
+
     fn copy_into_scratch(&self) -> String {
         let copy = r#"mkdir -m 700 "$scratch/etc"; cd "$scratch/etc"; mkdir -p apt/sources.list.d yum.repos.d
 for file in /etc/apt/sources.list /etc/apt/sources.list.d/* /etc/yum.repos.d/*; do
@@ -49,9 +77,13 @@ printf 'Dir::Etc::%s "%s/apt/%s";\n' SourceList "$PWD" sources.list SourceParts 
 export APT_CONFIG="$PWD/apt.conf"; set -- --setopt=reposdir="$PWD/yum.repos.d"; cd /
 "#;
         let write = |(path, lines): &(String, Vec<String>)| {
-            format!("printf '%s\\n' {} >\"$scratch\"{}\n", words(lines), quote(path))
+            let placed = r#"sed "s|@SCRATCH@|$scratch|""#;
+            format!("printf '%s\\n' {} | {placed} >\"$scratch\"{}\n", words(lines), quote(path))
         };
-        let writes: String = self.0.iter().map(write).collect();
+        let key = self.renewed.iter().map(|(_, key)| {
+            format!("(umask 22; printf %s {} >\"$scratch/key.asc\")\n", quote(key))
+        });
+        let writes: String = self.files.iter().map(write).chain(key).collect();
         if writes.is_empty() { "set --\n".into() } else { format!("{copy}{writes}") }
     }
 }
@@ -83,50 +115,69 @@ impl Offers {
 
 impl Offered {
     pub fn new(manager: Manager, args: &Args, names: Vec<String>, refresh: Refresh) -> Self {
+        let skips = args.flag_if_declared("skip_unavailable");
+        Self {
+            unavailable: if skips { Unavailable::Stays } else { Unavailable::AsUsual },
+            repositories: manager.repository_options(args),
+            refresh,
+            ..Self::of(manager, names)
+        }
+    }
+
+    /// From a fresh index of every repository that answers, whatever dnf excludes.
+    pub fn of(manager: Manager, names: Vec<String>) -> Self {
         Self {
             manager,
             names,
-            repositories: manager.repository_options(args),
-            refresh,
-            strict: false,
+            repositories: words(manager.without_excludes()),
+            refresh: Refresh::Always,
+            unavailable: Unavailable::Stays,
             assumed: Assumed::default(),
         }
     }
 
     pub fn strict(self, strict: bool) -> Self {
-        Self { strict, ..self }
+        if strict { self.if_unavailable(Unavailable::Fails) } else { self }
     }
 
-    pub fn assuming(self, files: Vec<(String, Vec<String>)>) -> Self {
-        Self { assumed: Assumed(files), ..self }
+    pub fn if_unavailable(self, unavailable: Unavailable) -> Self {
+        Self { unavailable, ..self }
     }
 
-    fn apt_script(&self) -> String {
-        format!(
-            "{APT_REFRESH}is_due() {{ {}; }}\nerror_mode={}\n{}apt-cache \"$@\" {} policy {}",
-            self.refresh.is_due_for_apt(),
-            if self.strict { "any" } else { "persistent" },
-            include_str!("apt_private_index.sh"),
-            self.repositories,
-            words(&self.names),
-        )
+    pub fn assuming(self, assumed: Assumed) -> Self {
+        Self { assumed, ..self }
     }
 
-    fn dnf_script(&self) -> String {
-        // This plugin writes to the host's own cache, wherever dnf is told to keep its.
-        let (cache, plugins) = match self.manager {
-            Manager::Dnf5 => ("libdnf5", ""),
-            _ => ("dnf", "--disableplugin=generate_completion_cache"),
+    /// Runs one of the manager's commands on a private index in `$scratch`. For apt, `command`
+    /// starts with the program.
+    pub fn with_private_index(&self, command: &str) -> String {
+        let Self { manager, repositories, refresh, unavailable, .. } = self;
+        let (assumed, keeps_old) =
+            (self.assumed.copy_into_scratch(), *unavailable != Unavailable::OffersNothing);
+        let (error_mode, skips) = match unavailable {
+            Unavailable::AsUsual => ("persistent", ""),
+            Unavailable::Fails => ("any", "'--setopt=*.skip_if_unavailable=False'"),
+            Unavailable::Stays | Unavailable::OffersNothing => {
+                ("", "'--setopt=*.skip_if_unavailable=True'")
+            }
         };
-        let strict = if self.strict { "'--setopt=*.skip_if_unavailable=False'" } else { "" };
+        let (cache, plugins) = match manager {
+            Manager::Apt => {
+                let (due, index) = (refresh.is_due_for_apt(), include_str!("apt_private_index.sh"));
+                return format!(
+                    "{assumed}{APT_REFRESH}is_due() {{ {due}; }}\nerror_mode={error_mode} keeps_old={keeps_old}\n\
+                     {index}{command} \"$@\" {repositories}"
+                );
+            }
+            Manager::Dnf5 => ("libdnf5", ""),
+            // This plugin writes to the host's own cache, wherever dnf is told to keep its.
+            Manager::Dnf => ("dnf", "--disableplugin=generate_completion_cache"),
+        };
         format!(
-            "cp -a /var/cache/{cache}/. \"$scratch\" 2>/dev/null || :\n\
+            "{assumed}! {keeps_old} || cp -a /var/cache/{cache}/. \"$scratch\" 2>/dev/null || :\n\
              dnf -q -y \"$@\" {plugins} --setopt=cachedir=\"$scratch\" --setopt=system_cachedir=\"$scratch\" \
-             --setopt=logdir=\"$scratch\" --setopt=persistdir=\"$scratch\" {} {} {strict} repoquery \
-             --qf '%{{name}}.%{{arch}} %{{epoch}}:%{{version}}-%{{release}}\\n' {}",
-            self.refresh.dnf_option(),
-            self.repositories,
-            words(&self.names),
+             --setopt=logdir=\"$scratch\" --setopt=persistdir=\"$scratch\" {} {repositories} {skips} {command}",
+            refresh.dnf_option(),
         )
     }
 }
@@ -135,9 +186,12 @@ impl HostQuestion for Offered {
     type Answer = Offers;
 
     fn script(&self) -> String {
-        let script =
-            if self.manager == Manager::Apt { self.apt_script() } else { self.dnf_script() };
-        format!("{PRELUDE}{SCRATCH}\n{}{script}", self.assumed.copy_into_scratch())
+        let list = match self.manager {
+            Manager::Apt => "apt-cache policy",
+            _ => r"repoquery --qf '%{name}.%{arch} %{epoch}:%{version}-%{release}\n'",
+        };
+        let script = self.with_private_index(&format!("{list} {}", words(&self.names)));
+        format!("{PRELUDE}{SCRATCH}\n{script}")
     }
 
     fn parse(&self, output: Output) -> Result<Offers, Failure> {

@@ -69,7 +69,7 @@ impl Key {
 }
 
 /// The bytes of every armoured block, if there is one.
-fn dearmor(bytes: &[u8]) -> Option<Vec<u8>> {
+pub fn dearmor(bytes: &[u8]) -> Option<Vec<u8>> {
     let mut binary = Vec::new();
     for block in str::from_utf8(bytes).ok()?.split("-----BEGIN PGP PUBLIC KEY BLOCK-----").skip(1) {
         let lines = block.lines().map(str::trim).filter(|line| !line.contains(':'));

@@ -3,9 +3,11 @@
 mod apt;
 mod dnf;
 mod key;
+mod renewal;
 mod rewritten;
 mod source_line;
 
+pub use renewal::Renewed;
 pub use rewritten::Rewrite;
 
 use saltern_contract::files::{Edit, Files, join};
@@ -83,6 +85,7 @@ pub fn module() -> Module {
             }),
         )
         .state("rewritten", rewritten::rewritten())
+        .state("key_renewed", renewal::key_renewed())
         .state(
             "absent",
             StateSpec::new(absent, |args, _| match is_for_apt(args) {

@@ -1,5 +1,3 @@
-pause: '3.9'
-config_versions: [v1beta3]
 kubelet_lag: 1
 faults:
   - from: [1.28.0, 1.28.2]

@@ -1,2 +1,1 @@
-pause: '3.9'
-config_versions: [v1beta3]
+faults: []

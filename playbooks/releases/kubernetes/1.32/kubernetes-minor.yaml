@@ -1,2 +1,1 @@
-pause: '3.10'
-config_versions: [v1beta3, v1beta4]
+faults: []

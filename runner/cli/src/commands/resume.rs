@@ -46,9 +46,7 @@ pub async fn run(common: &Common, flags: Resume) -> Ended {
         values: options.into(),
     };
     let done = session
-        .with_fleet(false, async |fleet| {
-            saltern_orchestrator::resume(fleet, PROCEDURES, resume).await
-        })
+        .with_fleet(false, async |fleet| saltern_upgrade::resume(fleet, PROCEDURES, resume).await)
         .await?;
     Ok(RunPrinter::new(&session.printer, common.place()).orchestrated(&done, false))
 }

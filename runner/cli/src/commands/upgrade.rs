@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::{Args, Subcommand};
-use saltern_engine::{Applied, ReleaseSelector, Report};
+use saltern_engine::ReleaseSelector;
 use saltern_journal::Plan;
 use saltern_model::{Code, Diagnostic};
-use saltern_orchestrator::RunOptions;
+use saltern_orchestrator::{Orchestrated, RunOptions};
 use saltern_upgrade::{Confirm, Upgrade};
 use tokio_util::sync::CancellationToken;
 
@@ -21,6 +21,7 @@ use crate::session::Session;
 
 pub const HELP: &str = "\
 Examples:
+  saltern upgrade plan                                 What the cluster runs, and where it can go
   saltern upgrade plan --to 1.34.3                     Every problem, then the steps
   saltern upgrade apply --to 1.34.3 --set batch=3      Three workers at a time
   saltern upgrade plan --to 1.34.3 --set folder=DIR    What to carry in to a site with no internet
@@ -76,15 +77,19 @@ struct ReleaseFlags {
     /// The version of hosts that have no record and show none
     #[arg(long, value_name = "VERSION")]
     from: Option<String>,
+    /// The patch to take of a minor on the way; by default the newest on offer
+    #[arg(long, value_name = "VERSION", value_delimiter = ',')]
+    via: Vec<String>,
     #[command(flatten)]
     options: OptionFlags,
 }
 
 impl From<ReleaseFlags> for Upgrade {
-    fn from(ReleaseFlags { to, release, product, from, options }: ReleaseFlags) -> Self {
+    fn from(ReleaseFlags { to, release, product, from, via, options }: ReleaseFlags) -> Self {
         Self {
             selector: ReleaseSelector { to, release, product },
             from,
+            via,
             options: options.into(),
             ..Self::default()
         }
@@ -98,10 +103,23 @@ pub async fn run(common: &Common, UpgradeFlags { command, to }: UpgradeFlags) ->
     upgrade.selector.to = upgrade.selector.to.or(to);
     let done = session
         .with_fleet(dry_run, async |fleet| {
-            saltern_upgrade::upgrade(fleet, PROCEDURES, upgrade).await
+            let overview = match dry_run && upgrade.save.is_none() {
+                true => saltern_upgrade::overview(fleet, &upgrade.selector).await,
+                false => None,
+            };
+            match overview {
+                Some(Ok(overview)) => (Orchestrated::empty(fleet), Some(overview)),
+                Some(Err(error)) => (Orchestrated::refused(fleet, error), None),
+                None => (saltern_upgrade::upgrade(fleet, PROCEDURES, upgrade).await, None),
+            }
         })
         .await?;
-    Ok(RunPrinter::new(&session.printer, common.place()).orchestrated(&done, dry_run))
+    Ok(match done {
+        (done, Some(overview)) => output::overview(&session.printer, &done.report, &overview),
+        (done, None) => {
+            RunPrinter::new(&session.printer, common.place()).orchestrated(&done, dry_run)
+        }
+    })
 }
 
 /// Whether it is a dry run, and what to do.
@@ -128,7 +146,7 @@ fn upgrade_of(command: UpgradeCommand, session: &Session) -> (bool, Upgrade) {
     }
 }
 
-fn ask(plan: &Plan, checked: &Report<Applied>, stop: &CancellationToken) -> Result<(), Diagnostic> {
+fn ask(plan: &Plan, checked: &Orchestrated, stop: &CancellationToken) -> Result<(), Diagnostic> {
     output::tell(&output::outline(plan, checked));
     if !std::io::stdin().is_terminal() {
         let error = Diagnostic::error(

@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 use indexmap::{IndexMap, IndexSet};
-use saltern_engine::{Applied, HostReport, RUNNER, Report, StateReport};
+use saltern_engine::{Applied, HostReport, RUNNER, Report, StateReport, WARNING};
 use saltern_model::{Map, Value};
 
 use super::data;
@@ -11,7 +11,6 @@ use super::text::{
     BOLD, CYAN, DIM, GREEN, RED, YELLOW, brief, count, harmless, indent, paint, some_hosts,
 };
 
-const WARNING: &str = "warning: ";
 const FAILURE_LINES: usize = 40;
 
 pub(super) fn describe(report: &Report<Applied>, dry_run: bool, verbose: bool) -> String {
@@ -20,11 +19,15 @@ pub(super) fn describe(report: &Report<Applied>, dry_run: bool, verbose: bool) -
 
 /// What each host did, and then the failures.
 pub(super) fn hosts(report: &Report<Applied>, verbose: bool) -> String {
+    changes(report, verbose) + &troubles(report)
+}
+
+pub(super) fn changes(report: &Report<Applied>, verbose: bool) -> String {
     let mut text = String::new();
     for (details, hosts) in alike(report, |host| vec![details(&host.body, verbose)]) {
         text += &format!("{}\n{details}\n", paint(BOLD, &hosts.join(", ")));
     }
-    text + &troubles(report)
+    text
 }
 
 pub(super) fn troubles(report: &Report<Applied>) -> String {
@@ -52,7 +55,7 @@ fn titled(style: Style, title: &str, entries: IndexMap<String, Vec<&str>>) -> St
     }
 }
 
-fn failure_list(report: &Report<Applied>) -> String {
+pub(super) fn failure_list(report: &Report<Applied>) -> String {
     titled(RED, "Failures", alike(report, failures))
 }
 

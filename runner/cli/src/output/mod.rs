@@ -11,6 +11,7 @@ mod review;
 mod roll;
 mod runs;
 mod text;
+mod upgrade;
 
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::process::ExitCode;
@@ -29,6 +30,7 @@ pub use progress::Progress;
 pub use roll::roll_table;
 pub use runs::{RunPrinter, outline};
 pub use text::harmless;
+pub use upgrade::overview;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {

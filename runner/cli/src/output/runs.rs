@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::text::{
     BOLD, CYAN, DIM, GREEN, RED, YELLOW, brief, count, harmless, indent, paint, some_hosts,
 };
-use super::{Printer, Status, applied};
+use super::{Printer, Status, applied, upgrade};
 use crate::arguments::Format;
 
 const SHOWN_BATCHES: usize = 6;
@@ -28,12 +28,15 @@ impl<'a> RunPrinter<'a> {
 
     pub fn orchestrated(&self, done: &Orchestrated, dry_run: bool) -> Status {
         let describe = || {
+            if let Some(checks) = done.checks {
+                return upgrade::checked(done, checks, self.printer.verbose, dry_run)
+                    + &self.ending(done);
+            }
             let mut text =
                 done.release.as_deref().filter(|_| dry_run).map(versions).unwrap_or_default();
             // On a cluster's many Nodes, the changes would bury what needs a decision.
             let is_on_nodes = done.release.as_ref().is_some_and(|it| !it.nodes.is_empty());
-            let is_brief = is_on_nodes && !self.printer.verbose;
-            text += &match is_brief {
+            text += &match is_on_nodes && !self.printer.verbose {
                 true => applied::troubles(&done.report),
                 false => applied::hosts(&done.report, self.printer.verbose),
             };
@@ -44,17 +47,11 @@ impl<'a> RunPrinter<'a> {
                     done.steps.iter().map(step_report).collect::<String>()
                 );
             }
-            text += &note(done);
-            match &done.run {
-                Some(run) => text + &self.result(run),
-                None if dry_run && !done.steps.is_empty() => {
-                    let fine = is_on_nodes && done.report.verdict() == Verdict::Fine;
-                    text.extend(fine.then_some("No check found a problem.\n"));
-                    text.extend(is_brief.then_some("Add -v to see each host's changes.\n"));
-                    text + &dry_ending(done)
-                }
-                None => text,
-            }
+            text += &self.ending(done);
+            text.extend(
+                (dry_run && done.run.is_none() && !done.steps.is_empty()).then(|| dry_ending(done)),
+            );
+            text
         };
         // A plan that was refused may still have found more.
         let is_refused = done.report.verdict() == Verdict::Invalid;
@@ -104,6 +101,11 @@ impl<'a> RunPrinter<'a> {
             [] => "No run has been recorded.\n".into(),
             _ => runs.iter().map(describe).collect::<Vec<_>>().join("\n"),
         })
+    }
+
+    fn ending(&self, done: &Orchestrated) -> String {
+        let earlier: String = done.earlier_runs.iter().map(|run| headline(run) + "\n").collect();
+        earlier + &note(done) + &done.run.as_ref().map(|run| self.result(run)).unwrap_or_default()
     }
 
     fn result(&self, run: &RunStatus) -> String {
@@ -166,10 +168,13 @@ fn lock(run: &RunStatus) -> String {
     }
 }
 
-fn dry_ending(done: &Orchestrated) -> String {
+pub(super) fn dry_ending(done: &Orchestrated) -> String {
     let next = match (done.report.verdict() != Verdict::Fine, &done.release) {
         (true, _) => "Next: mend the failures above and run the same command again.\n",
-        (false, Some(_)) => "Next: run it with `upgrade apply` in place of `upgrade plan`.\n",
+        (false, Some(release)) => &format!(
+            "Next: run it with `upgrade apply --to {}` in place of `upgrade plan`.\n",
+            release.destination()
+        ),
         (false, None) if done.steps.iter().any(|step| step.changed) => {
             "Next: run it without --dry-run to make these changes.\n"
         }
@@ -178,7 +183,7 @@ fn dry_ending(done: &Orchestrated) -> String {
     format!("This was a dry run: nothing was written.\n{next}")
 }
 
-fn versions(release: &PlannedRelease) -> String {
+pub(super) fn versions(release: &PlannedRelease) -> String {
     let mut by_version = IndexMap::<_, Vec<_>>::new();
     release
         .hosts
@@ -192,12 +197,16 @@ fn versions(release: &PlannedRelease) -> String {
             some_hosts(&hosts)
         )
     };
-    by_version.into_iter().map(line).collect::<String>() + "\n"
+    let next =
+        release.next.iter().map(|it| format!("and then to {}, in a run of its own\n", it.version));
+    by_version.into_iter().map(line).chain(next).collect::<String>() + "\n"
 }
 
 /// What an admin is asked to confirm.
-pub fn outline(plan: &Plan, checked: &Report<Applied>) -> String {
-    let mut text = applied::warning_list(checked);
+pub fn outline(plan: &Plan, checked: &Orchestrated) -> String {
+    let mut text =
+        checked.checks.map(|checks| upgrade::verdict(checked, checks)).unwrap_or_default();
+    text += &applied::warning_list(&checked.report);
     text += &plan.release.as_deref().map(versions).unwrap_or_default();
     for step in &plan.steps {
         let hosts = if step.hosts.is_empty() {
@@ -223,7 +232,7 @@ fn row(style: Style, word: &str, step: &str, remark: &str) -> String {
     format!("  {} {}{remark}\n", paint(style, &format!("{word:<9}")), brief(step, 120))
 }
 
-fn step_report(step: &StepReport) -> String {
+pub(super) fn step_report(step: &StepReport) -> String {
     let (style, word) = match step.result {
         Some(false) if step.blocked => (RED, "blocked"),
         Some(false) => (RED.bold(), "failed"),
@@ -235,16 +244,17 @@ fn step_report(step: &StepReport) -> String {
     };
     let mut text = row(style, word, &step.step, &step.comment);
     if step.result.is_none() {
-        let mut order: Vec<_> =
-            step.batches.iter().take(SHOWN_BATCHES).map(|hosts| some_hosts(hosts)).collect();
-        order.extend(
-            (step.batches.len() > SHOWN_BATCHES)
-                .then(|| format!("{} more", step.batches.len() - SHOWN_BATCHES)),
-        );
-        text += &indent(&order.join("; then "), 12);
+        text += &indent(&order(step), 12);
         text += &indent(&consequences(&step.restarts, &step.irreversible), 12);
     }
     text
+}
+
+/// Its hosts, batch by batch.
+pub(super) fn order(step: &StepReport) -> String {
+    let shown = step.batches.iter().take(SHOWN_BATCHES).map(|hosts| some_hosts(hosts));
+    let more = step.batches.len().saturating_sub(SHOWN_BATCHES);
+    shown.chain((more > 0).then(|| format!("{more} more"))).collect::<Vec<_>>().join("; then ")
 }
 
 fn state(state: StepState) -> (Style, &'static str) {

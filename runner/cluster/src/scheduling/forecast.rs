@@ -99,6 +99,9 @@ impl<'a> Drain<'a> {
             _ if preempts && self.suitable(pod).next().is_some() => {
                 Prospect::Unknown("it has room only if pods of a lower priority are preempted")
             }
+            _ if self.suitable(pod).any(|node| node.allocatable.0.is_empty()) => {
+                Prospect::Unknown("a Node has not reported its capacity")
+            }
             _ if left_out.contains(&at) => Prospect::Contended,
             _ => Prospect::Unschedulable(self.explain(pod)),
         };

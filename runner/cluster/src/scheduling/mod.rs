@@ -9,4 +9,5 @@ mod snapshot;
 mod tests;
 
 pub use forecast::Prospect;
+pub(crate) use resources::thousandths;
 pub use snapshot::Snapshot;

@@ -56,7 +56,7 @@ impl Resources {
 }
 
 /// `100m`, `1.5Gi` or `1e3`. The server has rounded it to thousandths already.
-fn thousandths(quantity: &str) -> Option<i128> {
+pub(crate) fn thousandths(quantity: &str) -> Option<i128> {
     let number = quantity.trim_end_matches(char::is_alphabetic);
     let unit = quantity.get(number.len()..)?;
     let rank = |letter: &str| "KMGTPE".find(&letter.to_uppercase()).map(|at| at as i32 + 1);

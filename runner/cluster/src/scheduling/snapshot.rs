@@ -108,7 +108,14 @@ impl PodInfo {
 impl Snapshot {
     pub fn add_node(&mut self, node: &Json) {
         let name = &node["metadata"]["name"];
-        let taints = items(&node["spec"]["taints"]).filter(|it| it["effect"] != "PreferNoSchedule");
+        let ready = items(&node["status"]["conditions"]).find(|it| it["type"] == "Ready");
+        // A new Node has this taint until the controller has seen it Ready.
+        let is_passing = |taint: &Json| {
+            taint["key"] == "node.kubernetes.io/not-ready"
+                && ready.is_none_or(|it| it["status"] == "True")
+        };
+        let taints = items(&node["spec"]["taints"])
+            .filter(|it| it["effect"] != "PreferNoSchedule" && !is_passing(it));
         self.numbers.insert(text(name), self.nodes.len());
         self.nodes.push(NodeInfo {
             name: name.clone(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use saltern_cluster::node::Node;
 use saltern_contract::{Facts, Failure, Observed, Reader};
-use saltern_model::{Code, Diagnostic, Map, Value};
+use saltern_model::{Call, CallError, Code, Diagnostic, Functions, Map, Value};
 use saltern_modules::Grains;
 use saltern_playbook::HostView;
 use tokio::sync::{Mutex, OnceCell};
@@ -213,6 +213,19 @@ impl Host {
         };
         let functions = HostFunctions::new(fleet.clone(), self.clone(), tree, grains, pillar);
         Ok((functions.view(), functions))
+    }
+
+    /// A function that only reads, as a template would call it.
+    pub async fn look_up(
+        self: &Arc<Self>,
+        fleet: &Arc<Fleet>,
+        call: &Call,
+    ) -> Result<Value, String> {
+        let (_, functions) = self.view(fleet, Tree::States).await.map_err(|it| it.describe())?;
+        tokio::task::block_in_place(|| functions.call(call)).map_err(|error| match error {
+            CallError::Unknown => format!("there is no function `{}`", call.function),
+            CallError::Failed(diagnostic) => diagnostic.message,
+        })
     }
 
     // `view` and `pillar` call each other, so one of the futures needs a named type.

@@ -1,15 +1,16 @@
 //! One step across its hosts: the canary, the batches, and the limit on failures.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use saltern_cluster::batch::{Batch, divide};
+use saltern_cluster::batch::Batch;
 use saltern_engine::{Event, HostError, SharedStates, StateResult, Status};
 use saltern_journal::{Override, StepState};
 use saltern_model::{Code, Diagnostic, list_briefly};
 
 use super::host_step::{HostStep, StepContext};
-use super::{Halt, RunContext};
-use crate::plan::Rollout;
+use super::{Halt, RunContext, grouping};
+use crate::plan::{Role, Rollout};
 
 pub(super) async fn run_batches(
     context: &Arc<RunContext>,
@@ -24,20 +25,23 @@ pub(super) async fn run_batches(
         step: planned,
         rollout: rollout.clone(),
     });
-    let batches = divide(&step_context.step.hosts, rollout.canary, rollout.batch);
-    context
-        .results()
-        .batches
-        .insert(step.into(), batches.iter().map(|batch| batch.hosts.into()).collect());
-    let mut results = BatchResults::default();
-    for batch in batches {
-        let due = due_hosts(&step_context, batch.hosts).await;
+    let mut batches = VecDeque::from(grouping::batches(&step_context));
+    let (mut results, mut order) = (BatchResults::default(), Vec::new());
+    while let Some(Batch { mut hosts, is_canary }) = batches.pop_front() {
+        let mut due = due_hosts(&step_context, &hosts).await;
         if !due.is_empty() && results.has_stopped {
             results.not_started += due.len();
-            continue;
+        } else {
+            let later = grouping::hold_back(&step_context, &mut due).await;
+            hosts.retain(|host| !later.contains(host));
+            if !later.is_empty() {
+                batches.push_front(Batch { hosts: later, is_canary });
+            }
+            results.add(&step_context, is_canary, run_batch(&step_context, due).await);
         }
-        results.add(&step_context, batch, run_batch(&step_context, due).await);
+        order.push(hosts);
     }
+    context.results().batches.insert(step.into(), order);
     if context.results().left.contains(step) {
         context.halt(Halt::Pause(format!("paused in {step}, which has hosts left to do")));
     }
@@ -70,8 +74,15 @@ async fn run_batch(step_context: &Arc<StepContext>, hosts: Vec<String>) -> Vec<H
     let mut active: Vec<_> =
         hosts.into_iter().map(|host| HostStep::new(step_context.clone(), host)).collect();
     let mut over = Vec::new();
-    for phase in 0..step_context.rollout.phases.len() {
+    for (phase, role) in step_context.rollout.phases.iter().map(|it| it.role).enumerate() {
         if !fleet.dry_run() {
+            let soak = step_context.rollout.soak;
+            if let Some(first) = active.first().filter(|_| role == Role::Health && !soak.is_zero())
+            {
+                let note = format!("letting this batch soak for {}s", soak.as_secs());
+                fleet.emit(Event::Waiting { host: &first.host, note: &note });
+                fleet.stop().run_until_cancelled(tokio::time::sleep(soak)).await;
+            }
             fleet.cluster_facts.lock().await.forget();
         }
         let shared = Arc::new(SharedStates::default());
@@ -108,7 +119,7 @@ struct BatchResults {
 }
 
 impl BatchResults {
-    fn add(&mut self, step_context: &StepContext, batch: Batch<String>, host_steps: Vec<HostStep>) {
+    fn add(&mut self, step_context: &StepContext, is_canary: bool, host_steps: Vec<HostStep>) {
         let StepContext { context, rollout, step, .. } = step_context;
         for HostStep { host, state, note, report, may_fail, .. } in host_steps {
             let uncertainty =
@@ -124,7 +135,7 @@ impl BatchResults {
                     self.excused.push(host.clone())
                 }
                 StepState::Failed | StepState::Undecided => {
-                    self.is_fatal |= batch.is_canary || state == StepState::Undecided;
+                    self.is_fatal |= is_canary || state == StepState::Undecided;
                     self.failures.push((host.clone(), note));
                 }
                 _ => {}

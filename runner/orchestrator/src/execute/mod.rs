@@ -2,6 +2,7 @@
 
 mod batches;
 mod dynamic_hosts;
+mod grouping;
 mod host_step;
 mod steps;
 
@@ -21,7 +22,7 @@ use saltern_model::{Code, Diagnostic};
 use crate::options::{RunOptions, covers};
 use crate::plan::Orchestration;
 use crate::procedure::Procedure;
-use crate::report::{Orchestrated, StepReport};
+use crate::report::{Checks, Orchestrated, StepReport};
 use crate::run_status::RunStatus;
 pub use steps::run_steps;
 
@@ -275,11 +276,15 @@ impl RunContext {
     }
 
     fn sum_up(&self, mut report: Report<Applied>, run: Option<RunStatus>) -> Orchestrated {
-        let RunResults { steps, host_reports, warnings, .. } = std::mem::take(&mut *self.results());
-        for ((_, host), HostReport { error, body }) in host_reports {
-            report.hosts.entry(host).or_default().extend(HostReport { error, body });
+        let RunResults { mut steps, host_reports, warnings, .. } =
+            std::mem::take(&mut *self.results());
+        for ((step, host), done) in host_reports {
+            if let Some(step) = steps.iter_mut().find(|it| it.step == step) {
+                step.checks += Checks::of(&done);
+            }
+            report.hosts.entry(host).or_default().extend(done);
         }
         let release = self.earlier.plan.release.clone();
-        Orchestrated { report, steps, run, release, note: None }.and(warnings)
+        Orchestrated { steps, run, release, ..Orchestrated::of(report) }.and(warnings)
     }
 }

@@ -190,6 +190,8 @@ impl StateHooks for StepExecutor<'_> {
                 .get(state_ref.index)
                 .and_then(|step| step.irreversible.clone()),
             restarts,
+            about: None,
+            checks: Default::default(),
             position: report.position.clone(),
             step: name,
         };

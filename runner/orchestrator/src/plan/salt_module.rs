@@ -58,6 +58,9 @@ fn on_hosts(signature: Signature) -> Signature {
             "This many hosts, or a share such as `5%`, go first. If one fails, no other starts.",
         )
         .optional("batch", Kind::Text, "Hosts at a time, or a share such as `25%`.")
+        .optional("batch_by", Kind::Text, "A label of the hosts' Nodes, such as the zone. Each batch has one value of it.")
+        .optional("batch_filter", Kind::Text, "A function that is given a batch's Nodes at its turn, and returns those that may go together. The others go next.")
+        .optional("soak", Kind::Number, "Seconds to wait between a batch's work and its `health`.")
         .optional(
             "health",
             names(),

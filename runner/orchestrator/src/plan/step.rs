@@ -36,6 +36,9 @@ pub(crate) struct Rollout {
     pub(crate) phases: Vec<Phase>,
     pub(crate) canary: Option<Size>,
     pub(crate) batch: Option<Size>,
+    pub(crate) batch_by: Option<String>,
+    pub(crate) batch_filter: Option<String>,
+    pub(crate) soak: Duration,
     pub(crate) allow_fail: usize,
     pub(crate) max_failures: usize,
     pub(crate) may_fail: Vec<String>,
@@ -242,6 +245,10 @@ impl Rollout {
             };
             args.int(key).map(usize::try_from).transpose().map_err(invalid)
         };
+        if args.get("soak").is_some() && args.get("health").is_none() {
+            let error = args.invalid("soak", "nothing is checked after the wait");
+            return Err(error.hint("add `- health: NAME`"));
+        }
         let targets = args.texts("tgt");
         let kind = args.text("tgt_type").unwrap_or(if targets.len() > 1 { "list" } else { "glob" });
         let allow_fail = count("allow_fail")?.unwrap_or(0);
@@ -255,6 +262,9 @@ impl Rollout {
             phases,
             canary: size("canary")?,
             batch: size("batch")?,
+            batch_by: args.text("batch_by").filter(|label| !label.is_empty()).map(String::from),
+            batch_filter: args.text("batch_filter").map(String::from),
+            soak: args.seconds("soak").unwrap_or_default(),
             allow_fail,
             max_failures: count("max_failures")?.unwrap_or(allow_fail),
             may_fail: split(args.texts("fail_minions")),

@@ -17,6 +17,10 @@ use semver::Version;
 use crate::manifest::{Release, parse_version};
 use crate::nodes;
 
+pub(crate) const KUBERNETES: &str = "kubernetes";
+/// Past the newest minor of Kubernetes that ships. A version further on is taken for a slip.
+const MOST_UNKNOWN_MINORS: u64 = 12;
+
 /// The project's own come first.
 pub(crate) struct Catalog {
     releases: Vec<Release>,
@@ -68,6 +72,30 @@ impl Catalog {
             }
         }
         catalog
+    }
+
+    pub(crate) fn of_product(&self, product: &str) -> impl Iterator<Item = &Release> {
+        self.releases.iter().filter(move |release| release.product == product)
+    }
+
+    /// Whether a version with no product named can only be one of Kubernetes.
+    pub(crate) fn means_kubernetes(&self, product: Option<&str>) -> bool {
+        let has_no_other = || self.releases.iter().all(|it| it.product == KUBERNETES);
+        product.map_or_else(has_no_other, |name| name == KUBERNETES)
+    }
+
+    /// With the minors of Kubernetes up to this one, also those that have no folder.
+    pub(crate) fn up_to(mut self, version: &Version, shipped: &Shipped) -> Self {
+        let newest = self
+            .of_product(KUBERNETES)
+            .filter(|it| !it.is_on_disk())
+            .map(|it| it.version.minor)
+            .max();
+        let newest =
+            newest.filter(|it| version.major == 1 && version.minor <= it + MOST_UNKNOWN_MINORS);
+        let minors = newest.into_iter().flat_map(|newest| newest + 1..=version.minor);
+        self.releases.extend(minors.flat_map(|minor| Release::without_notes(minor, shipped)));
+        self
     }
 
     fn find(&self, version: &Version, product: Option<&str>) -> Result<Release, Vec<Diagnostic>> {
@@ -202,7 +230,11 @@ pub(crate) fn choose(
     ) {
         (None, None) => refuse("no release is named".into(), "give --to VERSION or --release DIR"),
         (None, Some(to)) => {
-            Ok((Catalog::of(project, None).find(&to, selector.product.as_deref())?, to))
+            let (mut catalog, product) = (Catalog::of(project, None), selector.product.as_deref());
+            if catalog.means_kubernetes(product) {
+                catalog = catalog.up_to(&to, project.shipped());
+            }
+            Ok((catalog.find(&to, product)?, to))
         }
         (Some(release), _)
             if selector.product.as_ref().is_some_and(|name| *name != release.product) =>

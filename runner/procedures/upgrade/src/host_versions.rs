@@ -10,10 +10,13 @@ use semver::Version;
 use crate::catalog::Catalog;
 use crate::manifest::Release;
 use crate::record::{Record, VersionQuery};
+use crate::route::Hop;
 
 pub(crate) struct HostVersion {
     pub(crate) version: Option<Version>,
-    /// An earlier run completed this very release here, and observation agrees.
+    /// The release that an earlier run completed here, if observation agrees.
+    settled_at: Option<Version>,
+    /// The release has nothing to do here.
     pub(crate) is_complete: bool,
     /// An aborted run has left its state.
     pub(crate) is_unsettled: bool,
@@ -24,12 +27,11 @@ pub(crate) struct HostVersion {
 pub(crate) struct HostVersions(pub(crate) IndexMap<String, Result<HostVersion, HostError>>);
 
 impl HostVersions {
-    /// `assumed` is for a host that tells nothing.
+    /// `assumed` is for a host that tells nothing. [`Self::aim_at`] then says which are complete.
     pub(crate) async fn ask(
         fleet: &Arc<Fleet>,
         hosts: Vec<Arc<Host>>,
         query: &VersionQuery,
-        target: &Version,
         assumed: Option<&Version>,
     ) -> Self {
         let answers = fleet.each(hosts.clone(), |fleet, host| {
@@ -49,12 +51,13 @@ impl HostVersions {
             let version = version.into_iter().chain(running).min();
             let is_unsettled = Option::as_ref(&record).is_some_and(|it| it.state.is_some());
             // Others upgrade Nodes too, and leave no record.
-            let is_settled = match host.node {
+            let settled_at = version.clone().filter(|version| match host.node {
                 Some(_) => !is_unsettled,
-                None => *record == Some(Record::settled(target.clone())),
-            };
+                None => *record == Some(Record::settled(version.clone())),
+            });
             HostVersion {
-                is_complete: version.as_ref() == Some(target) && is_settled,
+                settled_at,
+                is_complete: false,
                 is_unsettled,
                 is_worker: host.node.as_ref().is_some_and(|node| !node.is_control_plane()),
                 version: version.or(assumed.cloned()),
@@ -69,14 +72,25 @@ impl HostVersions {
         )
     }
 
+    /// On the way to a `next` release, a host may be past this one, and a worker may stay behind.
+    pub(crate) fn aim_at(&mut self, hop: &Hop, next: Option<&Hop>) {
+        for host in self.0.values_mut().flatten() {
+            let sits_out = next.zip(host.version.as_ref()).is_some_and(|(next, version)| {
+                let lag = next.version.minor.saturating_sub(version.minor);
+                *version > hop.version || (host.is_worker && lag <= next.release.worker_lag)
+            });
+            host.is_complete = sits_out || host.settled_at.as_ref() == Some(&hop.version);
+        }
+    }
+
     pub(crate) fn version(&self, host: &str) -> Option<&Version> {
         self.0.get(host)?.as_ref().ok()?.version.as_ref()
     }
 
-    /// A cluster's version is its control plane's.
-    pub(crate) fn oldest(&self) -> Option<&Version> {
-        let rank = |host: &String| Some((self.is(host, |it| it.is_worker), self.version(host)?));
-        Some(self.0.keys().filter_map(rank).min()?.1)
+    /// With a host that has it. A cluster's version is its control plane's.
+    pub(crate) fn oldest(&self) -> Option<(&Version, &String)> {
+        let each = self.0.keys().filter_map(|host| Some((self.version(host)?, host)));
+        each.min_by_key(|(version, host)| (self.is(host, |it| it.is_worker), *version))
     }
 
     pub(crate) fn is(&self, host: &str, test: impl Fn(&HostVersion) -> bool) -> bool {
@@ -98,6 +112,7 @@ impl HostVersions {
                     Diagnostic::error(Code::HostUnreachable, format!("cannot learn the version on {host}: {}", error.describe()))
                         .hint("an upgrade starts only with every host's version; mend it, or leave it out with --target"),
                 ),
+                Some(Ok(HostVersion { is_complete: true, .. })) => {}
                 // How far a kubelet may lag is for the release's own checks to say.
                 Some(Ok(HostVersion { is_worker: true, version: Some(version), .. })) if version <= target => {}
                 _ => by_version.entry(self.version(host)).or_default().push(host.clone()),

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use jiff::Timestamp;
+use jiff::civil::Date;
 use saltern_engine::{Fleet, RELEASE_FILE, SHIPPED_PREFIX, Shipped, read_if_present};
 use saltern_journal::PlannedRelease;
 use saltern_model::{Code, Diagnostic, FileTree, Layers, MemoryTree, SourceError, Value};
@@ -29,6 +31,12 @@ struct Manifest {
     observe: Option<String>,
     hosts: Option<Hosts>,
     check: Option<String>,
+    checks_ahead: Option<bool>,
+    offered: Option<String>,
+    worker_lag: Option<u64>,
+    end_of_life: Option<Date>,
+    #[serde(default)]
+    stages: IndexMap<String, String>,
     #[serde(default)]
     options: Options,
     #[serde(rename = "about", alias = "description")]
@@ -51,6 +59,10 @@ struct Family {
     observe: Option<String>,
     hosts: Option<Hosts>,
     check: Option<String>,
+    checks_ahead: Option<bool>,
+    offered: Option<String>,
+    worker_lag: Option<u64>,
+    stages: IndexMap<String, String>,
     options: Options,
 }
 
@@ -81,6 +93,15 @@ pub(crate) struct Release {
     pub(crate) is_on_nodes: bool,
     /// The stage that must pass before the first write.
     pub(crate) check: Option<String>,
+    /// That stage can also run before the release in front of this one has.
+    pub(crate) checks_ahead: bool,
+    /// A function that lists the versions of a series that a host can get.
+    pub(crate) offered: Option<String>,
+    /// Minors by which a worker may stay behind on the way to a later release.
+    pub(crate) worker_lag: u64,
+    pub(crate) end_of_life: Option<Date>,
+    /// What each stage does.
+    pub(crate) stages: IndexMap<String, String>,
     pub(crate) options: Options,
     files: Layers,
     /// Empty for one that is shipped.
@@ -168,10 +189,27 @@ impl Release {
             observe: own.observe.or(family.observe),
             is_on_nodes: own.hosts.or(family.hosts) == Some(Hosts::Nodes),
             check: own.check.or(family.check),
+            checks_ahead: own.checks_ahead.or(family.checks_ahead).unwrap_or(false),
+            offered: own.offered.or(family.offered),
+            worker_lag: own.worker_lag.or(family.worker_lag).unwrap_or(0),
+            end_of_life: own.end_of_life,
+            stages: family.stages.into_iter().chain(own.stages).collect(),
             options: family.options,
             files,
             roots: Vec::new(),
         })
+    }
+
+    /// For a minor of Kubernetes that is later than any that ships.
+    pub(crate) fn without_notes(minor: u64, shipped: &Shipped) -> Result<Self, Diagnostic> {
+        let (before, after) = (minor.saturating_sub(1), minor.saturating_add(1));
+        let text =
+            format!("extends: kubeadm\nversion: 1.{minor}.x\nfrom: '>=1.{before}.0, <1.{after}.0'");
+        Self::read(&text, RELEASE_FILE, Layers(Vec::new()), shipped)
+    }
+
+    pub(crate) fn folder(&self) -> Option<&PathBuf> {
+        self.roots.last()
     }
 
     pub(crate) fn is_on_disk(&self) -> bool {
@@ -209,6 +247,8 @@ impl Release {
             started: Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default(),
             options: Default::default(),
             nodes: Default::default(),
+            left_out: Vec::new(),
+            next: Vec::new(),
         }
     }
 
@@ -227,6 +267,10 @@ impl Release {
             ("source", planned.source.to_string().into()),
             ("started", planned.started.strftime("%Y%m%dT%H%M%SZ").to_string().into()),
             ("options", self.options.values(&planned.options)),
+            ("next", Value::list(planned.next.iter().map(|it| it.version.to_string()))),
+            ("left_out", Value::list(&planned.left_out)),
+            ("ahead", false.into()),
+            ("end_of_life", self.end_of_life.map(|day| day.to_string()).into()),
             ("control_plane", Value::map(control_plane.map(|(host, node)| (host, &node.name)))),
         ]);
         Ok(fleet.with_project(project).with_pillar(&Value::map([("release", about)])))

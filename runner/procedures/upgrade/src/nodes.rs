@@ -1,7 +1,7 @@
 //! For a release whose hosts are the cluster's Nodes: which Node each host is. That is settled
 //! once, before any write, and the journal keeps it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -9,13 +9,20 @@ use saltern_cluster::node::{Machine, Node};
 use saltern_engine::{Fleet, Host};
 use saltern_journal::{PlannedNode, PlannedRelease};
 use saltern_model::{Code, Diagnostic, Value, list_briefly};
+use saltern_transport::json::{items, text};
+use saltern_transport::kube::{ApiError, ClusterWriter, Edit, Resource, Selector};
+use serde_json::{Value as Json, json};
 
 /// The grain that says, in the roster, which Node a host is.
 const NAME_GRAIN: &str = "node_name";
+/// What the kubeadm upgrade puts on the Nodes that wait for their turn.
+const WAITING_TAINT: &str = "saltern/awaiting-upgrade";
 
 #[derive(Default)]
 pub(crate) struct Matched {
     pub(crate) nodes: IndexMap<String, PlannedNode>,
+    /// The Nodes that no host of the run is.
+    pub(crate) left_out: Vec<String>,
     pub(crate) warnings: Vec<Diagnostic>,
 }
 
@@ -49,8 +56,11 @@ pub(crate) async fn match_hosts(
         return Err(errors);
     }
     let is_whole = planned.len() == targeted.len() && fleet.project.settings.target.is_none();
-    let warnings = without_a_host(&nodes, &planned).filter(|_| is_whole).into_iter().collect();
-    Ok((fleet, Matched { nodes: planned, warnings }))
+    let taken: HashSet<_> = planned.values().map(|node| &node.name).collect();
+    let left_out: Vec<_> =
+        nodes.iter().map(|it| it.name.clone()).filter(|it| !taken.contains(it)).collect();
+    let warnings = without_a_host(&left_out).filter(|_| is_whole).into_iter().collect();
+    Ok((fleet, Matched { nodes: planned, left_out, warnings }))
 }
 
 fn planned(host: &Host) -> Option<(String, PlannedNode)> {
@@ -112,12 +122,9 @@ fn shared_nodes(planned: &IndexMap<String, PlannedNode>) -> Vec<Diagnostic> {
     shared.collect()
 }
 
-fn without_a_host(nodes: &[Node], planned: &IndexMap<String, PlannedNode>) -> Option<Diagnostic> {
-    let taken: std::collections::HashSet<_> = planned.values().map(|node| &node.name).collect();
-    let left: Vec<_> =
-        nodes.iter().map(|node| node.name.clone()).filter(|name| !taken.contains(name)).collect();
+fn without_a_host(left: &[String]) -> Option<Diagnostic> {
     let message =
-        format!("these Nodes have no host, and keep their version: {}", list_briefly(&left));
+        format!("these Nodes have no host, and keep their version: {}", list_briefly(left));
     (!left.is_empty()).then(|| {
         Diagnostic::warning(Code::NodesLeftOut, message)
             .hint("add them to the roster; Windows Nodes are for you to upgrade")
@@ -139,4 +146,26 @@ pub(crate) async fn rejoin(fleet: &Arc<Fleet>, release: &PlannedRelease) -> Arc<
         None => host.clone(),
     });
     fleet.with_hosts(hosts.collect::<Vec<_>>())
+}
+
+/// At a run's end, for the Nodes whose turn never came.
+pub(crate) async fn untaint(fleet: &Fleet, release: Option<&PlannedRelease>) -> Option<Diagnostic> {
+    release.filter(|release| !release.nodes.is_empty())?;
+    let (api, is_ours) = (fleet.cluster(), |taint: &Json| taint["key"] == WAITING_TAINT);
+    let taints = |node: &Json| Vec::from_iter(items(&node["spec"]["taints"]).cloned());
+    let all = async {
+        let listed = api.list(&Resource::NODE, &Selector::default()).await?;
+        for node in listed.iter().filter(|node| taints(node).iter().any(is_ours)) {
+            let id = Resource::NODE.object("", text(&node["metadata"]["name"]));
+            let Some(node) = api.get(&id).await? else { continue };
+            let rest: Vec<_> = taints(&node).into_iter().filter(|taint| !is_ours(taint)).collect();
+            let metadata = json!({"resourceVersion": node["metadata"]["resourceVersion"]});
+            let patch = Edit::Patch(json!({"metadata": metadata, "spec": {"taints": rest}}));
+            ClusterWriter::new(api.clone()).edit(&id, &patch).await?;
+        }
+        Ok::<_, ApiError>(())
+    };
+    let message = format!("Nodes may still have the taint {WAITING_TAINT}: {}", all.await.err()?);
+    let hint = format!("remove it with `kubectl taint nodes --all {WAITING_TAINT}-`");
+    Some(Diagnostic::warning(Code::StateKept, message).hint(hint))
 }

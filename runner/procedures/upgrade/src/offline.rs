@@ -9,10 +9,10 @@ use saltern_orchestrator::{ExecutionPlan, Extent, OfflinePlan};
 use semver::Version;
 
 use crate::catalog::{choose, or_setting};
+use crate::goal::choose_version_steps;
 use crate::manifest::Release;
 use crate::procedure::UpgradeProcedure;
 use crate::record::declared_as;
-use crate::upgrade::choose_version_steps;
 
 /// The one that saltern.yaml names, and for [`Extent::All`] each under `releases/`.
 pub(crate) fn releases(project: &Project, extent: Extent) -> Vec<ReleaseSelector> {

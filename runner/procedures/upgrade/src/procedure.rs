@@ -11,7 +11,7 @@ use saltern_orchestrator::{
     Extent, OfflineCheck, OfflinePlan, Policy, Procedure, RestartPolicy, ResumeOptions, RunContext,
 };
 
-use crate::{catalog, offline, progress, record};
+use crate::{catalog, nodes, offline, progress, record};
 
 pub struct UpgradeProcedure;
 
@@ -22,8 +22,10 @@ impl Procedure for UpgradeProcedure {
     }
 
     fn title(&self, plan: &Plan) -> String {
-        let title =
-            plan.release.as_ref().map(|it| format!("upgrade of {} to {}", it.product, it.version));
+        let title = plan.release.as_ref().map(|it| {
+            let further = it.next.last().map(|last| format!(", on the way to {}", last.version));
+            format!("upgrade of {} to {}{}", it.product, it.version, further.unwrap_or_default())
+        });
         title.unwrap_or_else(|| "upgrade".into())
     }
 
@@ -71,11 +73,17 @@ impl Procedure for UpgradeProcedure {
     }
 
     async fn on_finish(&self, context: &RunContext) -> Result<(), Failure> {
+        nodes::untaint(&context.fleet, context.plan().release.as_deref())
+            .await
+            .into_iter()
+            .for_each(|it| context.warn(it));
         progress::complete(context).await
     }
 
     async fn on_abort(&self, fleet: &Arc<Fleet>, journal: &Arc<Journal>) -> Option<Diagnostic> {
-        progress::abandon(fleet, journal).await
+        let release = journal.run().plan.release.clone();
+        let tainted = nodes::untaint(fleet, release.as_deref()).await;
+        progress::abandon(fleet, journal).await.or(tainted)
     }
 
     async fn simulate_start(&self, fleet: &Fleet, plan: &Plan) {

@@ -4,9 +4,8 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
 use saltern_engine::{Applied, Fleet, ReleaseSelector, Report, Verdict};
-use saltern_journal::{JournalScan, Plan, PlannedRelease, PlannedStep, Run};
+use saltern_journal::{ChosenOptions, JournalScan, Plan, PlannedRelease, Run};
 use saltern_model::{Code, Diagnostic};
 use saltern_orchestrator::{
     ExecutionPlan, Launch, OptionValues, Orchestrated, Procedures, ResumeOptions, RunOptions,
@@ -17,25 +16,29 @@ use semver::Version;
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
-use crate::catalog::{Catalog, choose, or_setting};
+use crate::catalog::{Catalog, or_setting};
+use crate::goal::{Goal, choose_version_steps};
 use crate::host_versions::HostVersions;
-use crate::manifest::{Release, parse_version};
+use crate::manifest::parse_version;
 use crate::nodes::Matched;
+use crate::options::Options;
 use crate::procedure::UpgradeProcedure;
 use crate::record::VersionQuery;
+use crate::route::{Hop, Patches};
 use crate::{nodes, options, preflight, saved_plan};
 
 /// Asks the admin whether to go on with a plan, given what its checks found. It may block
 /// until the token is cancelled.
-pub type Confirm = Arc<
-    dyn Fn(&Plan, &Report<Applied>, &CancellationToken) -> Result<(), Diagnostic> + Send + Sync,
->;
+pub type Confirm =
+    Arc<dyn Fn(&Plan, &Orchestrated, &CancellationToken) -> Result<(), Diagnostic> + Send + Sync>;
 
 #[derive(Clone, Default)]
 pub struct Upgrade {
     pub selector: ReleaseSelector,
     /// The version of hosts that have no record and show none.
     pub from: Option<String>,
+    /// The versions to take of the series in between.
+    pub via: Vec<String>,
     pub options: OptionValues,
     pub run_options: RunOptions,
     /// Where a dry run saves its plan.
@@ -46,36 +49,90 @@ pub struct Upgrade {
 }
 
 pub async fn upgrade(fleet: &Arc<Fleet>, procedures: Procedures, upgrade: Upgrade) -> Orchestrated {
-    upgrade
-        .run(fleet, procedures)
-        .await
-        .unwrap_or_else(|errors| Orchestrated::refused(fleet, errors))
+    let done = upgrade.run(fleet, procedures, None).await;
+    let done = done.unwrap_or_else(|errors| Orchestrated::refused(fleet, errors));
+    upgrade.go_on(fleet, procedures, done).await
 }
 
-/// A release, and what the hosts have to say to it.
-struct Goal {
-    release: Release,
-    version: Version,
-    folder: Option<PathBuf>,
-    versions: HostVersions,
-    matched: Matched,
+/// Resumes any run. After an upgrade's, it goes on with the releases that were to follow.
+pub async fn resume(
+    fleet: &Arc<Fleet>,
+    procedures: Procedures,
+    options: ResumeOptions,
+) -> Orchestrated {
+    let (values, run_options) = (options.values.clone(), options.run_options.clone());
+    let done = saltern_orchestrator::resume(fleet, procedures, options).await;
+    Upgrade { options: values, run_options, ..Upgrade::default() }
+        .go_on(fleet, procedures, done)
+        .await
+}
+
+/// What an earlier run or a saved plan has settled.
+struct Settled {
+    route: Vec<Hop>,
+    options: ChosenOptions,
 }
 
 impl Upgrade {
+    /// Takes each release that follows one that has finished. The admin has agreed to them all.
+    async fn go_on(
+        self,
+        fleet: &Arc<Fleet>,
+        procedures: Procedures,
+        mut done: Orchestrated,
+    ) -> Orchestrated {
+        let rest = Self { options: self.options, run_options: self.run_options, ..Self::default() };
+        while done.report.verdict() == Verdict::Fine
+            && let Some(run) = done.run.clone().filter(|run| run.state == "done")
+            && let Some(planned) = run.release.clone().filter(|it| !it.next.is_empty())
+        {
+            fleet.forget().await;
+            let running = async {
+                let settled = Settled {
+                    route: Hop::after(&planned, fleet)?,
+                    options: planned.options.clone(),
+                };
+                rest.run(fleet, procedures, Some(settled)).await
+            };
+            let mut next =
+                running.await.unwrap_or_else(|errors| Orchestrated::refused(fleet, errors));
+            next.report.put_before(done.report);
+            next.earlier_runs =
+                [done.earlier_runs, vec![RunStatus { next: Vec::new(), ..run }]].concat();
+            if next.run.is_none() && next.report.verdict() != Verdict::Fine {
+                let reached = format!("{} is at {}", planned.product, planned.version);
+                next.note = Some(format!(
+                    "{reached}, and the next release has not begun. Mend the above, and run `saltern resume`"
+                ));
+            }
+            done = next;
+        }
+        done
+    }
+
     async fn run(
         &self,
         fleet: &Arc<Fleet>,
         procedures: Procedures,
+        mut settled: Option<Settled>,
     ) -> Result<Orchestrated, Vec<Diagnostic>> {
         let expected = self.expect.as_deref().map(saved_plan::load).transpose()?;
         let fleet = &match &expected {
             Some(plan) => with_shipped_files_of(fleet, plan, false)?,
             None => fleet.clone(),
         };
-        let selector = or_setting(self.selector(expected.as_ref()), &fleet.project);
-        let (release, version) = choose(&selector, &fleet.project)?;
+        let saved = expected.as_ref().and_then(|plan| plan.release.as_deref());
+        let mut selector = or_setting(self.selector(saved), &fleet.project);
+        // A plan may be for `1.34`, and then finds the newest patch.
+        let series =
+            selector.to.as_mut().filter(|to| fleet.dry_run() && to.split('.').count() == 2);
+        let is_series = series.map(|to| to.push_str(".0")).is_some();
+        let mut last = match settled.as_mut().and_then(|it| it.route.pop()) {
+            Some(last) => last,
+            None => Hop::chosen(&selector, fleet)?,
+        };
         let assumed = self.from.as_deref().map(parse_version).transpose()?;
-        let (fleet, matched) = match release.is_on_nodes {
+        let (fleet, matched) = match last.release.is_on_nodes {
             true => nodes::match_hosts(fleet).await?,
             false => (fleet.clone(), Matched::default()),
         };
@@ -83,57 +140,71 @@ impl Upgrade {
         let mut hosts = fleet.targeted().await?;
         hosts.retain(|host| host.has_machine());
         let has_cluster =
-            self.run_options.lock_options.names_cluster(fleet).unwrap_or(release.is_on_nodes);
-        let mut scan = JournalScan::default();
-        let runs = scan_journals(
-            fleet,
-            &mut scan,
-            &hosts.iter().map(|host| host.id.as_str()).collect::<Vec<_>>(),
-            has_cluster,
-        )
-        .await?;
+            self.run_options.lock_options.names_cluster(fleet).unwrap_or(last.release.is_on_nodes);
+        let (mut scan, ids) =
+            (JournalScan::default(), Vec::from_iter(hosts.iter().map(|it| it.id.as_str())));
+        let runs = scan_journals(fleet, &mut scan, &ids, has_cluster).await?;
         if let Some(run) = unfinished_run(procedures, &runs) {
-            let is_same = run
-                .plan
-                .release
-                .as_ref()
-                .is_some_and(|its| its.product == release.product && its.version == version);
+            let its = run.plan.release.as_ref().filter(|its| its.product == last.release.product);
             let status = RunStatus::of(&UpgradeProcedure, run, scan.current_lock(&runs));
-            return if is_same && expected.is_none() {
-                self.resume_same(fleet, procedures, run, status, selector.release).await
-            } else {
-                Err(run_in_progress(procedures, run).into())
+            return match its.filter(|its| *its.destination() == last.version && expected.is_none())
+            {
+                Some(its) => {
+                    let folder = last.folder.filter(|_| its.next.is_empty());
+                    self.resume_same(fleet, procedures, run, status, folder).await
+                }
+                None => Err(run_in_progress(procedures, run).into()),
             };
         }
-        let query = VersionQuery::new(
-            &fleet.project.settings,
-            &release.product,
-            release.observe.clone(),
-            has_cluster,
-        );
-        let versions = HostVersions::ask(fleet, hosts, &query, &version, assumed.as_ref()).await;
-        self.start(
-            fleet,
-            procedures,
-            Goal { release, version, folder: selector.release, versions, matched },
-            expected,
-            scan,
-        )
-        .await
+        let (settings, release) = (&fleet.project.settings, &last.release);
+        let query =
+            VersionQuery::new(settings, &release.product, release.observe.clone(), has_cluster);
+        let mut versions = HostVersions::ask(fleet, hosts, &query, assumed.as_ref()).await;
+        let earlier_options =
+            settled.as_ref().map(|it| &it.options).or(saved.map(|it| &it.options)).cloned();
+        let mut route = match (settled, versions.oldest()) {
+            (Some(settled), _) => [settled.route, vec![last.clone()]].concat(),
+            (None, None) => Vec::new(),
+            (None, Some((source, host))) => {
+                let chosen =
+                    self.chosen(fleet, &last, &last.release.options, earlier_options.clone());
+                let options = last.release.options.values(&chosen.unwrap_or_default());
+                let patches =
+                    Patches { fleet, host: fleet.hosts.get(host), options, via: &self.via(saved)? };
+                if is_series {
+                    last.version = patches.newest(&last.release, "--to").await?;
+                }
+                patches.route(source, last.clone()).await?
+            }
+        }
+        .into_iter();
+        let (hop, next) = (route.next().unwrap_or(last), route.collect::<Vec<_>>());
+        versions.aim_at(&hop, next.first());
+        let goal = Goal { hop, next, versions, matched };
+        self.start(fleet, procedures, goal, expected, earlier_options, scan).await
     }
 
     /// A saved plan names its release.
-    fn selector(&self, expected: Option<&Plan>) -> ReleaseSelector {
-        match expected.and_then(|plan| plan.release.as_ref()) {
+    fn selector(&self, saved: Option<&PlannedRelease>) -> ReleaseSelector {
+        match saved {
             Some(planned) if self.selector.to.is_none() && self.selector.release.is_none() => {
                 ReleaseSelector {
-                    to: Some(planned.version.to_string()),
-                    release: planned.folder.clone(),
+                    to: Some(planned.destination().to_string()),
+                    release: planned.next.last().map_or(&planned.folder, |it| &it.folder).clone(),
                     product: Some(planned.product.clone()),
                 }
             }
             _ => self.selector.clone(),
         }
+    }
+
+    /// It names those in between too.
+    fn via(&self, saved: Option<&PlannedRelease>) -> Result<Vec<Version>, Diagnostic> {
+        let Some(planned) = saved.filter(|_| self.via.is_empty()) else {
+            return self.via.iter().map(|version| parse_version(version)).collect();
+        };
+        let all = [&planned.version].into_iter().chain(planned.next.iter().map(|it| &it.version));
+        Ok(all.take(planned.next.len()).cloned().collect())
     }
 
     /// The same upgrade again takes up the unfinished one.
@@ -155,39 +226,35 @@ impl Upgrade {
                 ..Orchestrated::empty(fleet)
             });
         }
-        self.ask(fleet, &run.plan, &Report::empty(fleet))?;
+        self.ask(fleet, &run.plan, &Orchestrated::empty(fleet))?;
         let (run_options, values) = (self.run_options.clone(), self.options.clone());
         let options = ResumeOptions { run_options, release, values, ..ResumeOptions::default() };
         Ok(saltern_orchestrator::resume(fleet, procedures, options).await)
     }
 
-    fn ask(&self, fleet: &Fleet, plan: &Plan, checked: &Report<Applied>) -> Result<(), Diagnostic> {
+    fn ask(&self, fleet: &Fleet, plan: &Plan, checked: &Orchestrated) -> Result<(), Diagnostic> {
         self.confirm
             .as_ref()
             .map_or(Ok(()), |confirm| block_in_place(|| confirm(plan, checked, fleet.stop())))
     }
 
-    /// The options are a saved plan's or else the project's, and then the flags'.
-    fn planned(
+    /// The earlier options or else the project's, and then the flags'.
+    fn chosen(
         &self,
         fleet: &Fleet,
-        goal: &Goal,
-        source: &Version,
-        expected: Option<&Plan>,
-    ) -> Result<PlannedRelease, Diagnostic> {
-        let Goal { release, versions, .. } = goal;
-        let mut planned = release.planned(&goal.version, source, goal.folder.clone());
-        planned.nodes = goal.matched.nodes.clone();
-        planned.hosts = goal.due(versions.0.keys());
-        match expected.and_then(|plan| plan.release.as_ref()) {
-            Some(saved) => planned.options = saved.options.clone(),
-            None => {
-                let usual = fleet.project.settings.options.get(&release.product);
-                release.options.choose(&mut planned.options, &options::in_settings(usual))?;
-            }
-        }
-        release.options.choose(&mut planned.options, &self.options)?;
-        Ok(planned)
+        hop: &Hop,
+        declared: &Options,
+        earlier: Option<ChosenOptions>,
+    ) -> Result<ChosenOptions, Diagnostic> {
+        let usual =
+            fleet.project.settings.options.get(&hop.release.product).filter(|_| earlier.is_none());
+        let mut chosen = earlier.unwrap_or_default();
+        declared.choose(&mut chosen, &options::in_settings(usual))?;
+        // What is chosen already was checked against the release that has it.
+        let mut given = self.options.clone();
+        given.values.retain(|(key, _)| declared.0.contains_key(key) || !chosen.contains_key(key));
+        declared.choose(&mut chosen, &given)?;
+        Ok(chosen)
     }
 
     async fn start(
@@ -196,44 +263,65 @@ impl Upgrade {
         procedures: Procedures,
         goal: Goal,
         expected: Option<Plan>,
+        earlier_options: Option<ChosenOptions>,
         scan: JournalScan,
     ) -> Result<Orchestrated, Vec<Diagnostic>> {
-        let catalog = Catalog::of(&fleet.project, goal.folder.as_deref());
-        let Some(source) = goal.versions.oldest() else { return Err(goal.why_no_source(&catalog)) };
-        let planned = self.planned(fleet, &goal, source, expected.as_ref())?;
-        let fleet = &goal.release.enter(fleet, &planned)?;
+        let Hop { release, version, folder } = &goal.hop;
+        let catalog = Catalog::of(&fleet.project, folder.as_deref());
+        let Some((source, _)) = goal.versions.oldest() else {
+            return Err(goal.why_no_source(&catalog));
+        };
+        let declared =
+            goal.next.iter().chain([&goal.hop]).flat_map(|hop| hop.release.options.0.clone());
+        let planned = PlannedRelease {
+            nodes: goal.matched.nodes.clone(),
+            left_out: goal.matched.left_out.clone(),
+            hosts: goal.due(goal.versions.0.keys()),
+            options: self.chosen(
+                fleet,
+                &goal.hop,
+                &Options(declared.collect()),
+                earlier_options,
+            )?,
+            next: goal.next.iter().map(Hop::stored).collect(),
+            ..release.planned(version, source, folder.clone())
+        };
+        let (outside, fleet) = (fleet, &release.enter(fleet, &planned)?);
         let mut report = Report::starting(fleet);
         report.note(None, goal.matched.warnings.clone());
         let plan = Plan {
-            sls: vec![goal.release.orchestration.clone()],
+            sls: vec![release.orchestration.clone()],
             release: Some(planned.into()),
             ..new_plan(fleet)
         };
         let mut late = Vec::new();
         let edit = |execution: &mut ExecutionPlan, report: &mut Report<Applied>| {
             let hosts = choose_version_steps(execution);
-            if report.verdict() == Verdict::Fine && goal.is_reached_on(&hosts) && expected.is_none()
-            {
-                let (product, version) = (&goal.release.product, &goal.version);
+            let is_asked_for = expected.is_some() || !goal.next.is_empty();
+            if report.verdict() == Verdict::Fine && goal.is_reached_on(&hosts) && !is_asked_for {
+                let product = &release.product;
                 return ControlFlow::Break(format!(
                     "nothing to do: {product} is at {version} on every host"
                 ));
             }
-            let mut errors =
-                goal.versions.objections(&hosts, &goal.release, &goal.version, &catalog);
+            let mut errors = goal.versions.objections(&hosts, release, version, &catalog);
             // A plan goes on past these, so that the release's own checks have their say too.
-            let goes_on = fleet.dry_run() && goal.release.check.is_some();
+            let goes_on = fleet.dry_run() && release.check.is_some();
             late.extend(errors.extract_if(.., |error| goes_on && error.code != Code::Downgrade));
             goal.leave_out_finished_hosts(&mut execution.plan, &hosts);
             let last = expected.iter().flat_map(|plan| &plan.last).chain(&self.run_options.last);
-            errors.extend(execution.put_last(&last.cloned().collect::<Vec<_>>(), None));
+            let sits_out = |host: &&String| {
+                !goal.next.is_empty() && goal.versions.is(host, |it| it.is_complete)
+            };
+            errors.extend(
+                execution
+                    .put_last(&last.filter(|it| !sits_out(it)).cloned().collect::<Vec<_>>(), None),
+            );
             let digested = expected.as_ref().unwrap_or(&execution.plan);
             (execution.plan.inputs, execution.plan.salt) =
                 (block_in_place(|| digest_inputs(&fleet.project, digested)), digested.salt.clone());
             errors.extend(
-                expected
-                    .as_ref()
-                    .and_then(|expected| saved_plan::moved(procedures, expected, &execution.plan)),
+                expected.as_ref().and_then(|it| saved_plan::moved(procedures, it, &execution.plan)),
             );
             report.note(None, errors);
             ControlFlow::Continue(())
@@ -246,91 +334,19 @@ impl Upgrade {
                 Err(answer) => return Ok(answer.and(late)),
             };
         launch.report.note(None, late);
-        self.launch(fleet, procedures, launch, scan, goal.release.check.as_deref()).await
-    }
-
-    async fn launch(
-        &self,
-        fleet: &Arc<Fleet>,
-        procedures: Procedures,
-        launch: Launch,
-        scan: JournalScan,
-        check: Option<&str>,
-    ) -> Result<Orchestrated, Vec<Diagnostic>> {
         let plan = launch.execution.plan.clone();
+        let checker = preflight::Checker { fleet: outside, procedures, plan: &plan, goal: &goal };
         if !fleet.dry_run() {
-            let checked = match check {
-                Some(stage) => preflight::simulate(fleet, procedures, &plan, stage).await,
-                None => Orchestrated::empty(fleet),
-            };
+            let checked = checker.before_writing(fleet).await;
             if checked.report.verdict() != Verdict::Fine {
                 return Ok(checked);
             }
-            self.ask(fleet, &plan, &checked.report)?;
+            self.ask(fleet, &plan, &checked)?;
+            return Ok(launch.start(fleet, scan).await);
         }
-        let done = launch.start(fleet, scan).await;
+        let done = checker.complete(launch.start(fleet, scan).await).await;
         // A plan with a problem in it is not one to approve.
         let file = self.save.as_deref().filter(|_| done.report.verdict() == Verdict::Fine);
         Ok(done.and(Vec::from_iter(file.and_then(|file| saved_plan::save(&plan, file).err()))))
     }
-}
-
-impl Goal {
-    fn is_reached_on(&self, hosts: &[String]) -> bool {
-        let is_there = |host: &String| {
-            self.versions
-                .is(host, |it| it.version.as_ref() == Some(&self.version) && !it.is_unsettled)
-        };
-        !hosts.is_empty() && hosts.iter().all(is_there)
-    }
-
-    /// `hosts` are those that some step gives the new version.
-    fn leave_out_finished_hosts(&self, plan: &mut Plan, hosts: &[String]) {
-        let is_due = |host: &String| !self.versions.is(host, |source| source.is_complete);
-        let bearing =
-            plan.steps.iter_mut().filter(|step| step.takes_version || step.upgrades.is_some());
-        bearing.for_each(|step| step.hosts.retain(is_due));
-        if let Some(release) = &mut plan.release {
-            Arc::make_mut(release).hosts = self.due(hosts);
-        }
-    }
-
-    /// Those of `hosts` that have the release still before them, with their versions.
-    fn due<'a>(&self, hosts: impl IntoIterator<Item = &'a String>) -> IndexMap<String, Version> {
-        let due = hosts.into_iter().filter(|host| !self.versions.is(host, |it| it.is_complete));
-        due.filter_map(|host| Some((host.clone(), self.versions.version(host)?.clone()))).collect()
-    }
-
-    fn why_no_source(&self, catalog: &Catalog) -> Vec<Diagnostic> {
-        let hosts: Vec<_> = self.versions.0.keys().cloned().collect();
-        if hosts.is_empty() {
-            return Diagnostic::error(
-                Code::NoHosts,
-                "an upgrade acts on hosts, and no host is given",
-            )
-            .hint("give --roster FILE, or --local for this machine")
-            .into();
-        }
-        self.versions.objections(&hosts, &self.release, &self.version, catalog)
-    }
-}
-
-/// Settles which steps give hosts the new version, and returns those hosts. If the release does
-/// not say, they are the steps that go in batches, or failing those, all that apply states.
-pub(crate) fn choose_version_steps(execution: &mut ExecutionPlan) -> Vec<String> {
-    let own = |name: &str| !name.contains("/before/") && !name.contains("/after/");
-    let steps = &execution.plan.steps;
-    let pick = |test: &dyn Fn(&PlannedStep) -> bool| {
-        Some(steps.iter().map(test).collect::<Vec<_>>()).filter(|picks| picks.contains(&true))
-    };
-    let picks = pick(&|step| step.takes_version)
-        .or_else(|| pick(&|step| own(&step.name) && execution.goes_in_batches(&step.name)))
-        .or_else(|| pick(&|step| own(&step.name) && !step.hosts.is_empty()))
-        .unwrap_or_default();
-    let mut hosts = indexmap::IndexSet::new();
-    for (step, is_picked) in execution.plan.steps.iter_mut().zip(picks) {
-        step.takes_version = is_picked;
-        hosts.extend(step.hosts.iter().filter(|_| is_picked).cloned());
-    }
-    hosts.into_iter().collect()
 }

@@ -2,7 +2,9 @@
 
 use saltern_cluster::node::{version_of, version_of_image};
 use saltern_cluster::skew::{Running, Upgrade};
-use saltern_contract::{Args, Facts, Findings, Kind, Observed, Scope, Signature, StateSpec};
+use saltern_contract::{
+    Args, Facts, Findings, Kind, Observed, Scope, Signature, StateSpec, unchecked,
+};
 
 use crate::check;
 use crate::health::{CONTROL_PLANE_PODS, Nodes, SystemPods};
@@ -43,9 +45,10 @@ fn look_at_skew(args: &Args, facts: &Facts) -> Observed<Findings> {
             pod.and_then(|pod| version_of_image(text(&pod["spec"]["containers"][0]["image"])));
         if seen.is_none() {
             let name = &node.name;
-            found.warnings.push(format!(
-                "could not learn the version of the API server on {name}, and took its kubelet's"
-            ));
+            let cause = "it has no mirror pod with a version, so its kubelet's was taken";
+            found
+                .warnings
+                .push(unchecked(format!("the version of the API server on {name}"), cause));
         }
         let version = seen.or(node.kubelet.clone());
         api_servers.extend(version.map(|version| Running { node: node.name.clone(), version }));

@@ -1,9 +1,17 @@
-//! Whether a host is a kubeadm Node that can be worked on, and whether its kubelet would start.
+//! Whether a host is a kubeadm Node that can be worked on, and has what a version needs.
 
-use saltern_contract::{Args, Facts, Findings, Kind, Observed, Scope, Signature, StateSpec};
+use saltern_contract::{
+    Args, Facts, Findings, Kind, Observed, Scope, Signature, StateSpec, unchecked,
+};
+use saltern_model::Value;
+use saltern_transport::kube::Resource;
+use serde_json::Value as Json;
 
 use crate::check;
-use crate::kubeadm::installation::Inspect;
+use crate::json::text;
+use crate::kubeadm::ask::kubeadm::stored_kubelet_config;
+use crate::kubeadm::installation::{Inspect, Installation};
+use crate::simulated;
 
 pub fn host_fit() -> StateSpec {
     let signature = Signature::new(
@@ -41,24 +49,97 @@ fn look_at_host(args: &Args, facts: &Facts) -> Observed<Findings> {
     Ok(found
         .problems(programs.map(|name| format!("{name} is not on the PATH; install it")))
         .problems(files)
-        .problems(unlabelled))
+        .problems(unlabelled)
+        .problems(copied_manifests(&host))
+        .problems(other_kubelet(&host, facts)?))
 }
 
-pub fn kubelet_flags_known() -> StateSpec {
-    let signature = Signature::new(
-        "Checks that the kubelet is started with no flag that a coming version lacks.",
-    )
-    .required(
-        "removed",
-        Kind::Map,
-        "Each such flag, without its dashes, and what to do about it.",
-    );
-    check::spec(signature, Scope::Host, |args, facts| {
-        let host = facts.host(&Inspect)?;
-        let rejected = host.kubelet_flags().into_iter().filter_map(|(flag, file)| {
-            let advice = args.get("removed")?.get(&flag.replace('_', "-"))?;
-            Some(format!("the new kubelet would not start with --{flag}, in {file}; {advice}"))
-        });
-        Ok(Findings::fine("the new kubelet knows its flags").problems(rejected))
+/// The kubelet reads every file in the folder, and may run the old pod from a copy.
+fn copied_manifests(host: &Installation) -> impl Iterator<Item = String> {
+    host.part("control-plane pods").lines().filter_map(|line| {
+        let (file, component) = (line.split_once(": ")?.0, line.rsplit_once(' ')?.1);
+        (file != format!("/etc/kubernetes/manifests/{component}.yaml"))
+            .then(|| format!("{file} is a second manifest of {component}, which the kubelet may run in place of the new one; move it out of that folder"))
     })
+}
+
+fn other_kubelet(host: &Installation, facts: &Facts) -> Observed<Option<String>> {
+    let starts = host.kubelet_lines().filter_map(|(file, line)| {
+        Some((file, line.trim().strip_prefix("ExecStart=")?.split_whitespace().next()?))
+    });
+    let started =
+        starts.last().filter(|(_, path)| path.starts_with('/') && path.ends_with("/kubelet"));
+    let (Some((file, started)), Some(known)) = (started, host.path("kubelet")) else {
+        return Ok(None);
+    };
+    let files = facts.files();
+    Ok((files.resolve(started)? != files.resolve(known)?).then(|| {
+        format!(
+            "{file} starts {started}, and an upgrade replaces {known}; make one a link to the other"
+        )
+    }))
+}
+
+pub fn host_supported() -> StateSpec {
+    let signature = Signature::new("Checks that the host has what a coming kubelet needs of it.")
+        .optional("name", Kind::Text, "The Node's name. The id, by default.")
+        .flag(
+            "cgroup_v2",
+            false,
+            "It needs cgroup v2, unless `kubelet-config` has `failCgroupV1: false`.",
+        )
+        .optional(
+            "runtimes",
+            Kind::Map,
+            "The least version of each container runtime, by the name that a Node reports.",
+        )
+        .optional(
+            "kernel",
+            Kind::Text,
+            "The least version of Linux. An older one gets a warning, since vendors backport.",
+        );
+    check::spec(signature, Scope::Host, look_at_support)
+}
+
+fn look_at_support(args: &Args, facts: &Facts) -> Observed<Findings> {
+    let (host, mut found) =
+        (facts.host(&Inspect)?, Findings::fine("it has what the kubelet needs"));
+    let config: Json = serde_yaml::from_str(&stored_kubelet_config(facts)?).unwrap_or_default();
+    match host.part("cgroup") {
+        _ if !args.flag("cgroup_v2") || config["failCgroupV1"] == false => {}
+        "cgroup2fs" => {}
+        "tmpfs" => found.problems.push(
+            "it has cgroup v1, on which the new kubelet does not start; boot it with \
+             systemd.unified_cgroup_hierarchy=1, or put `failCgroupV1: false` in the ConfigMap \
+             kubelet-config and add --set kubeadm_flags=--ignore-preflight-errors=SystemVerification"
+                .into(),
+        ),
+        _ => found.warnings.push(unchecked("its version of cgroups", "/sys/fs/cgroup is not mounted")),
+    }
+    let kernel = host.part("kernel");
+    let least = args.text("kernel").filter(|least| numbers(kernel) < numbers(least));
+    found.warnings.extend(
+        least.map(|least| format!("it runs Linux {kernel}, and {least} or later is advised")),
+    );
+    if let Some(runtimes) = args.get("runtimes").filter(|it| it.is_truthy()) {
+        let node =
+            simulated::current(facts, &Resource::NODE.object("", args.name()))?.unwrap_or_default();
+        let reported = text(&node["status"]["nodeInfo"]["containerRuntimeVersion"]);
+        let (name, version) = reported.split_once("://").unwrap_or_default();
+        match runtimes.get(name).and_then(Value::scalar_text) {
+            None => found.warnings.push(unchecked("its container runtime", format!("nothing is known of `{reported}`"))),
+            Some(least) if numbers(version) < numbers(&least) => found.problems.push(format!(
+                "it runs {name} {version}, and the new kubelet needs {least} or later; upgrade that first"
+            )),
+            Some(_) => {}
+        }
+    }
+    Ok(found)
+}
+
+fn numbers(version: &str) -> Vec<u64> {
+    version
+        .split(|it: char| !it.is_ascii_digit())
+        .filter_map(|number| number.parse().ok())
+        .collect()
 }

@@ -1,59 +1,85 @@
 //! Edits by hand to the control plane's manifests, which kubeadm writes afresh.
 
-use saltern_cluster::static_pod::Sources;
-use saltern_contract::files::{Files, decode, join};
-use saltern_contract::{Args, Facts, Findings, Kind, Observed, Scope, Signature, StateSpec};
-use saltern_model::Value;
+use saltern_cluster::edits::{edits, pod_settings};
+use saltern_cluster::static_pod::StaticPod;
+use saltern_contract::{
+    Args, Facts, Findings, Kind, Observed, Scope, Signature, StateSpec, unchecked,
+};
 
 use crate::check;
-use crate::kubeadm::config;
+use crate::kubeadm::ask::kubeadm::{Written, declare};
 use crate::kubeadm::installation::Inspect;
+
+/// The answers that there are, or if there is none the first cause.
+pub fn all_or_cause<T>(answers: impl Iterator<Item = Result<T, String>>) -> Result<Vec<T>, String> {
+    let (found, causes): (Vec<_>, Vec<_>) = answers.partition(Result::is_ok);
+    if found.is_empty() { causes } else { found }.into_iter().collect()
+}
 
 pub fn manifests_unedited() -> StateSpec {
     let signature = Signature::new(
-        "Checks that the host's static pods have no flag, volume, variable or container that neither kubeadm, `kubeadm-config` nor a patch would put back.",
+        "Checks that the control plane's static pods are what the host's kubeadm would write again, from `kubeadm-config` and the patches.",
     )
-    .required("flags", Kind::Map, "By component: kubeadm's own flags, each with its value if that is always the same.")
-    .required("volumes", Kind::list_of(Kind::Text), "The names of kubeadm's own volumes.")
-    .optional("patches", Kind::Path, "The folder on the host that kubeadm's `--patches` will name.");
-    check::spec(signature, Scope::Host, look)
+    .optional("flags", Kind::Map, "Has no effect: kubeadm itself is asked.")
+    .optional("volumes", Kind::list_of(Kind::Text), "Has no effect: kubeadm itself is asked.");
+    check::spec(declare(signature), Scope::Host, look)
 }
 
 fn look(args: &Args, facts: &Facts) -> Observed<Findings> {
-    let (host, config) = (facts.host(&Inspect)?, config::stored(facts)?);
-    let mut found =
-        Findings::fine("kubeadm would keep the flags, volumes and variables of its manifests");
+    let (host, all) = (facts.host(&Inspect)?, Written::by_all(args, facts)?);
+    let mut found = Findings::fine("kubeadm would keep all that its manifests have");
     for (component, manifest) in &host.manifests {
-        let (key, part) = match component.as_str() {
-            "kube-apiserver" => ("apiServer", &config["apiServer"]),
-            "kube-controller-manager" => ("controllerManager", &config["controllerManager"]),
-            "kube-scheduler" => ("scheduler", &config["scheduler"]),
-            _ => ("etcd.local", &config["etcd"]["local"]),
+        let key = match component.as_str() {
+            "kube-apiserver" => "apiServer",
+            "kube-controller-manager" => "controllerManager",
+            "kube-scheduler" => "scheduler",
+            _ => "etcd.local",
         };
-        let own = args.get("flags").and_then(|flags| flags.get(component)?.as_map());
-        let own = own.into_iter().flatten().filter_map(|(flag, it)| {
-            Some((flag.as_str()?, it.items().iter().filter_map(Value::as_str).collect()))
-        });
-        let sources = Sources {
-            own_flags: own.collect(),
-            own_volumes: args.list("volumes").iter().filter_map(Value::as_str).collect(),
-            config: part.clone(),
-            patches: &patches_of(component, args.text("patches"), &facts.files())?,
-        };
-        found.problems.extend(manifest.hand_edits(&sources).iter().map(|edit| {
-            format!("{component} is about to lose {edit}; put it under `{key}` in kubeadm-config, or in a patch")
-        }));
+        match all_or_cause(all.iter().map(|it| Ok(pod_settings(&it.file(component)?)))) {
+            Err(cause) => found.problems.push(unchecked("the manifests for edits", cause)),
+            Ok(written) => found.problems.extend(edits(&pod_settings(&manifest.0), &written).iter().map(|edit| {
+                format!("{component} is about to {edit}; keep it as it is under `{key}` in kubeadm-config, or in a patch")
+            })),
+        }
     }
+    found.problems.dedup();
     Ok(found)
 }
 
-/// kubeadm goes by the start of a patch's name.
-fn patches_of(component: &str, folder: Option<&str>, files: &Files) -> Observed<String> {
-    let Some(folder) = folder else { return Ok(String::new()) };
-    let mut names = files.list(folder)?;
-    names.retain(|name| {
-        name.starts_with(component) && [".yaml", ".json"].iter().any(|it| name.ends_with(it))
-    });
-    let texts = Files::together(names.iter().map(|name| files.read(&join(folder, name))))?;
-    Ok(texts.iter().flatten().map(|bytes| decode(bytes) + "\n").collect())
+pub fn etcd_data_kept() -> StateSpec {
+    let signature = Signature::new(
+        "Checks that kubeadm would start the host's etcd on the data that it has now.",
+    );
+    check::spec(declare(signature), Scope::Host, look_at_data)
+}
+
+fn look_at_data(args: &Args, facts: &Facts) -> Observed<Findings> {
+    let host = facts.host(&Inspect)?;
+    let Some(etcd) = host.manifests.get("etcd") else {
+        return Ok(Findings::fine("it runs no etcd"));
+    };
+    let folder = |pod: &StaticPod| {
+        let folder = pod.data_folder().ok_or("etcd's manifest mounts no data folder")?;
+        Ok::<_, String>(folder.to_string_lossy().into_owned())
+    };
+    let now = folder(etcd).map_err(saltern_contract::Halt::refuse)?;
+    let written = all_or_cause(
+        Written::by_all(args, facts)?.iter().map(|it| folder(&StaticPod(it.file("etcd")?))),
+    );
+    let found = Findings::fine(format!("etcd's data stays in {now}"));
+    let then = match written.map(|mut all| all.pop().unwrap_or_default()) {
+        Ok(then) => then,
+        Err(cause) => {
+            return Ok(
+                found.problems([unchecked(format!("that etcd stays on its data in {now}"), cause)])
+            );
+        }
+    };
+    let files = facts.files();
+    Ok(found.problems((files.resolve(&now)? != files.resolve(&then)?).then(|| {
+        format!(
+            "etcd's data is in {now}, and kubeadm would start it on whatever {then} holds; set \
+             `etcd.local.dataDir` in kubeadm-config if every member has it there, or else move the data"
+        )
+    })))
 }

@@ -1,8 +1,8 @@
 //! `images_present`.
 
 use saltern_contract::{
-    Args, Change, Decision, Facts, Failure, Halt, HostQuestion, Observed, Script, Signature, State,
-    StateSpec,
+    Args, Change, Decision, Facts, Failure, Halt, HostQuestion, Kind, Observed, Script, Signature,
+    State, StateSpec,
 };
 use saltern_model::Value;
 use saltern_transport::{Input, Output, Request, quote};
@@ -19,7 +19,9 @@ pub fn present() -> StateSpec {
     let signature = Signature::new(
         "The host has the images that it may run, of those that its kubeadm names for a version. They are imported from the folder, or with no folder pulled.",
     );
-    StateSpec::new(check::with_version(signature).with(Folder::parameter()), |args, _| {
+    let signature =
+        check::with_version(signature).optional("etcd_tag", Kind::Text, super::ETCD_TAG);
+    StateSpec::new(signature.with(Folder::parameter()), |args, _| {
         Ok(Box::new(Present { version: check::version(args)?, args: args.clone() }))
     })
 }
@@ -41,10 +43,20 @@ impl State for Present {
         }
         let (host, mut config) = (facts.host(&Inspect)?, config::stored(facts)?);
         config["kubernetesVersion"] = format!("v{}", self.version).into();
-        let named = Named { config: config.to_string() };
+        let mut named = Named { configs: vec![config.to_string()] };
+        if let Some(tag) = self.args.text("etcd_tag") {
+            crate::json::merge(
+                &mut config,
+                &serde_json::json!({"etcd": {"local": {"imageTag": tag}}}),
+            );
+            named.configs.push(config.to_string());
+        }
         let (stored, mut missing) = (facts.host(&Stored)?, Vec::new());
         for image in facts.host(&named)?.iter() {
-            if is_needed(image, &host, facts)? && !stored.contains(image) {
+            if is_needed(image, &host, facts)?
+                && !stored.contains(image)
+                && !missing.contains(image)
+            {
                 missing.push(image.clone());
             }
         }
@@ -101,10 +113,10 @@ fn imports(
     Ok(archives.into_iter().map(import).collect())
 }
 
-/// The images that the host's kubeadm names for a ClusterConfiguration.
+/// The images that the host's kubeadm names for some ClusterConfigurations.
 #[derive(Clone)]
 struct Named {
-    config: String,
+    configs: Vec<String>,
 }
 
 /// Messages show a question, and the configuration may hold a secret.
@@ -113,17 +125,20 @@ impl std::fmt::Debug for Named {
         write!(
             out,
             "kubeadm config images {}",
-            saltern_contract::files::sha256(self.config.as_bytes())
+            saltern_contract::files::sha256(self.configs.concat().as_bytes())
         )
     }
 }
 
 impl Named {
     fn command(&self, verb: &str) -> String {
-        format!(
-            "printf %s {} | kubeadm config images {verb} --config /dev/stdin",
-            quote(&self.config)
-        )
+        let each = self.configs.iter().map(|config| {
+            format!(
+                "printf %s {} | kubeadm config images {verb} --config /dev/stdin",
+                quote(config)
+            )
+        });
+        each.collect::<Vec<_>>().join(" && ")
     }
 }
 

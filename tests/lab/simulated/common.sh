@@ -56,10 +56,13 @@ reconfigure() { # VERSION
     store_config "$1"
 }
 
-# CoreDNS's Service is outside the test server's range, so kubeadm fails after it has made the rest.
+# Its workload alone, as the real kubeadm prints it.
 install_addon() { # NAME
-    printf '%s\n' 'current-context: a' 'contexts: [{name: a, context: {cluster: a, user: a}}]' \
-        'clusters: [{name: a, cluster: {server: "https://192.0.2.100:6443", certificate-authority: ca.crt}}]' \
-        'users: [{name: a, user: {client-certificate: admin.crt, client-key: admin.key}}]' >$home/kubeconfig
-    timeout 3 "$(cat $home/real)/kubeadm" init phase addon "$1" --config $home/init.yaml --kubeconfig $home/kubeconfig || :
+    kind=Deployment objects=deployments
+    [ "$1" = coredns ] || kind=DaemonSet objects=daemonsets
+    real_kubeadm addon "$1" --print-manifest | sed '/^\[/d; s/^---/&\n/' |
+        awk -v RS='---\n' "/(^|\\n)kind: $kind\\n/" |
+        curl -fsS -o /dev/null --cacert $home/ca.crt --cert $home/admin.crt --key $home/admin.key -X PATCH \
+            -H 'Content-Type: application/apply-patch+yaml' --data-binary @- \
+            "https://192.0.2.100:6443/apis/apps/v1/namespaces/kube-system/$objects/$1?fieldManager=kubeadm"
 }

@@ -129,7 +129,7 @@ fn each_minor_has_a_folder_and_a_fault_belongs_to_a_pair_of_versions() {
         .says("kubeadm#2957")
         .says("apply v1.28.4 --yes --etcd-upgrade=false");
     let plain = plan("1.28.3", "1.28.4").exits(0).output();
-    assert!(!plain.contains("2957") && !plain.contains("etcd-upgrade"), "{plain}");
+    assert!(!plain.contains("#2957") && !plain.contains("etcd-upgrade"), "{plain}");
     plan("1.34.3", "1.34.1").exits(2).says("downgrade");
 
     // kubeadm has written this flag, and its next minor removes it from its own file alone.

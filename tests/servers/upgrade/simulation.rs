@@ -1,6 +1,7 @@
 //! Real sshd hosts, a real API server and a real etcd. kubeadm, the kubelet, the container runtime
 //! and each control-plane host's own API server are stand-ins: see `tests/lab/simulated`.
 
+use std::collections::HashSet;
 use std::fs;
 use std::ops::RangeInclusive;
 use std::process::Command;
@@ -150,6 +151,7 @@ impl<'a> Simulation<'a> {
 
     /// What saltern did to Nodes and pods, in order: `cordon node4`, `evict on-node4`, ...
     pub fn disruptions(&self) -> Vec<String> {
+        let mut cordoned = HashSet::new();
         let describe = |event: &Value| {
             let (object, code) = (&event["objectRef"], event["responseStatus"]["code"].as_u64()?);
             let verb = match (object["resource"].as_str()?, event["verb"].as_str()?) {
@@ -157,11 +159,14 @@ impl<'a> Simulation<'a> {
                 ("pods", "create") => "evict",
                 ("pods", "delete") => "delete",
                 ("nodes", "get" | "list") => return None,
-                ("nodes", _) if event["requestObject"]["spec"].get("taints").is_some() => {
-                    return None;
+                // A write that leaves the cordon as it was is about a taint.
+                ("nodes", _) => {
+                    let name = object["name"].as_str()?.to_owned();
+                    match event["requestObject"]["spec"]["unschedulable"] == true {
+                        true => cordoned.insert(name).then_some("cordon")?,
+                        false => cordoned.remove(&name).then_some("uncordon")?,
+                    }
                 }
-                ("nodes", _) if event["requestObject"]["spec"]["unschedulable"] == true => "cordon",
-                ("nodes", _) => "uncordon",
                 _ => return None,
             };
             Some(format!("{verb} {}", object["name"].as_str()?))

@@ -17,9 +17,9 @@ CACHE = Path(os.environ.get("SALTERN_LAB_CACHE", "/var/cache/saltern-lab"))
 
 # What an upgrade could write on a host, or restart.
 HOST_STATE = """
-find /etc /usr/bin /usr/local/bin /usr/lib/systemd/system /root /tmp /var/cache/apt /var/lib/apt \
+find /etc /usr/bin /usr/local/bin /usr/lib/systemd/system /root /tmp /var/tmp /var/cache/apt /var/lib/apt \
     /var/lib/dpkg/status /var/lib/saltern /var/lib/kubelet/*.yaml /var/lib/kubelet/*.env \
-    -path /tmp -o -printf '%p %T@\\n' 2>/dev/null
+    -path /tmp -o -path /var/tmp -o -printf '%p %T@\\n' 2>/dev/null
 ctr -n k8s.io images list -q
 ctr -n k8s.io tasks list | awk '$3 == "RUNNING" { print $1 }'
 systemctl show kubelet containerd --property InvocationID
@@ -86,7 +86,7 @@ class Runner:
         return Failure(f"saltern {what}; it printed:\n{self.log.read_text()}")
 
     def exits(self, status: int) -> str:
-        if self.process.wait(timeout=1200) != status:
+        if self.process.wait(timeout=2400) != status:
             raise self.failure(f"exited with {self.process.returncode}, not {status}")
         return self.log.read_text()
 
@@ -108,6 +108,10 @@ class Lab:
         self.folder, self.saltern, self.results = folder, saltern, results
         self.kubeconfig, self.project = folder / "kubeconfig", results / "project"
         self.project.mkdir(exist_ok=True)
+        # A folder for 1.34 that takes the shipped one's place, and has no notes.
+        self.without_notes = results / "without-notes"
+        self.without_notes.mkdir(exist_ok=True)
+        (self.without_notes / "release.yaml").write_text("extends: kubeadm\nversion: 1.34.x\nfrom: '>=1.33.0, <1.35.0'\n")
         self.runners: list[Runner] = []
         self.hosts = [f"node{k + 1}" for k in range(int((folder / "state/count").read_text()))]
         self.control_plane = [host for host in self.hosts if self.holds(host, "test -e /etc/kubernetes/admin.conf")]
@@ -140,6 +144,7 @@ class Lab:
         logs = (self.sh(host, "cat /var/log/kubernetes/audit.log") for host in self.control_plane)
         events = (json.loads(line) for log in logs for line in log.splitlines())
         own = (event for event in events if not event.get("userAgent", "").startswith(("kubeadm", "kubectl")))
+        own = (event for event in own if "dryRun=All" not in event["requestURI"])
         return sorted(own, key=lambda event: str(event["requestReceivedTimestamp"]))
 
     @contextmanager

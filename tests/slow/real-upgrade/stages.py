@@ -2,11 +2,13 @@
 
 import json
 import time
+from collections.abc import Sequence
 from typing import Any
 
-from lab import CACHE, Failure, Lab, expect, expect_in, succeeds, wait_until
+from lab import CACHE, Failure, Lab, expect, expect_in, output, succeeds, wait_until
 
 MANIFESTS = "/etc/kubernetes/manifests"
+REMOVED_GATE = "DevicePluginCDIDevices"
 
 
 def certs(lab: Lab) -> None:
@@ -45,23 +47,33 @@ def certs(lab: Lab) -> None:
 
 def plan(lab: Lab) -> None:
     with lab.unchanged():
-        expect_in(lab.run("upgrade plan --to 1.34.0").exits(0), "first-control-plane", *lab.hosts)
-        lab.run("upgrade plan --to 1.35.0").exits(2)
+        expect_in(lab.run("upgrade plan").exits(0), "The API server is at 1.33.4")
+        expect_in(lab.run("upgrade plan --to 1.34.0").exits(1), "1 failed", "runs etcd 3.5.16")
+        fine = lab.run("upgrade plan --to 1.34.0 --set allow=etcd-version").exits(0)
+        expect_in(fine, "0 could not be made", "first-control-plane", *lab.hosts)
+        expect_in(lab.run("upgrade plan --to 1.35.0 --set allow=etcd-version").exits(1), "no repository offers")
+
+    # The kubelet of 1.33 takes this flag and this gate, and that of 1.34 neither.
+    host, flags = lab.workers[-1], f"--register-schedulable=true --feature-gates={REMOVED_GATE}=true"
+    lab.sh(host, f"echo 'KUBELET_EXTRA_ARGS={flags}' >/etc/default/kubelet; systemctl restart kubelet; sleep 5; systemctl is-active kubelet")
+    problems = lab.run(f"upgrade plan --to 1.34.0 --release {lab.without_notes}").exits(1)
+    expect_in(problems, "2 failed", "--register-schedulable, in /etc/default/kubelet", REMOVED_GATE, "there are none for 1.34")
+    lab.sh(host, "echo KUBELET_EXTRA_ARGS= >/etc/default/kubelet; systemctl restart kubelet")
 
     budget = "patch poddisruptionbudget web --type merge --patch '{\"spec\": {\"minAvailable\": %d}}'"
     lab.kubectl(budget % 3)
     lab.kubectl("wait poddisruptionbudget web --for jsonpath={.status.desiredHealthy}=3")
     with lab.offline(), lab.unchanged():
         problems = lab.run("upgrade plan --to 1.34.0").exits(1)
-        expect_in(problems, "default/web", "kube-apiserver:v1.34.0", "control:8080")
+        expect_in(problems, "default/web", "kube-apiserver:v1.34.0", "control:8080", "could not check")
     lab.kubectl(budget % 2)
 
 
 def minor(lab: Lab) -> None:
-    """By apt and from a registry, with the runner killed twice."""
+    """By apt and from a registry, with no notes for the minor, and with the runner killed twice."""
     earlier, last = len(lab.writes()), lab.workers[-1]
     with lab.available():
-        runner = lab.run("upgrade apply --to 1.34.0 --yes")
+        runner = lab.run(f"upgrade apply --to 1.34.0 --yes --release {lab.without_notes}")
         runner.kill_when("kubeadm upgrade apply", lambda: lab.holds("node1", f"grep :v1.34.0 {MANIFESTS}/kube-apiserver.yaml"))
         expect("snapshots", len(list(runner.home.glob("saltern-snapshots/*.db"))), 1)
 
@@ -102,6 +114,18 @@ def reboot(lab: Lab) -> None:
     expect(f"the Node {host}", nodes(lab)[host], f"{before['kubeletVersion']} Ready")
 
 
+def minors(lab: Lab) -> None:
+    """From a cluster of its own, at 1.32. The lab's later etcd is not late enough, so that check is allowed."""
+    earlier, patch = len(lab.writes()), output(CACHE / "etcd-later/usr/bin/etcd", "--version").split()[2]
+    with lab.available():
+        said = lab.run(f"upgrade apply --to 1.34.3 --yes --set etcd_patch={patch}-0 --set allow=etcd-version").exits(0)
+    expect("what was not checked", [line for line in said.splitlines() if "could not check" in line], [])
+    expect_in(said, "to 1.33.4, on the way to 1.34.3", f"etcd-patch: {len(lab.control_plane)} of {len(lab.control_plane)} hosts finished")
+    expect_upgraded(lab, "1.34.3", lab.writes()[earlier:], lab.control_plane)
+    for host in lab.control_plane:
+        expect_in(lab.sh(host, "cat /etc/kubernetes/tmp/kubeadm-backup-manifests-*/etcd.yaml"), f"etcd:{patch}-0")
+
+
 def kubeadm_certs(lab: Lab, host: str, words: str, setting: str = "") -> str:
     """With a configuration of its own, so that kubeadm asks neither the API nor the internet."""
     version = lab.sh(host, "kubeadm version -o short")
@@ -132,7 +156,7 @@ def is_being_drained(lab: Lab, host: str) -> bool:
     return any("deletionTimestamp" in pod["metadata"] for pod in pods)
 
 
-def expect_upgraded(lab: Lab, version: str, writes: list[Any]) -> None:
+def expect_upgraded(lab: Lab, version: str, writes: list[Any], drained_first: Sequence[str] = ()) -> None:
     expect("the Nodes", nodes(lab), dict.fromkeys(lab.hosts, f"v{version} Ready"))
     containers = (each for pod in lab.get("pods --namespace kube-system")["items"] for each in pod["spec"]["containers"])
     tags = [each["image"].rpartition(":")[2] for each in containers if each["name"].startswith("kube-")]
@@ -142,12 +166,16 @@ def expect_upgraded(lab: Lab, version: str, writes: list[Any]) -> None:
         expect_in(lab.sh(host, "kubeadm version -o short"), version)
         expect_in(lab.sh(host, "kubectl version --client"), version)
 
-    def cordon(event: Any) -> str:
-        is_on = event["requestObject"].get("spec", {}).get("unschedulable")
-        return f"{'cordon' if is_on else 'uncordon'} {event['objectRef']['name']}"
+    # A write that leaves a Node's cordon as it was is about its taint.
+    done, cordoned = [], dict.fromkeys(lab.hosts, False)
+    for event in (each for each in writes if each["objectRef"]["resource"] == "nodes" and each["responseStatus"]["code"] < 300):
+        host, is_on = event["objectRef"]["name"], bool(event["requestObject"].get("spec", {}).get("unschedulable"))
+        if is_on != cordoned[host]:
+            done.append(f"{'cordon' if is_on else 'uncordon'} {host}")
+        cordoned[host] = is_on
+    turns = [*drained_first, *lab.hosts]
+    expect("each Node's turn, one at a time", done, [f"{verb} {host}" for host in turns for verb in ("cordon", "uncordon")])
+    expect("taints left", "saltern/" in json.dumps([node["spec"] for node in lab.get("nodes")["items"]]), False)
 
-    done = [cordon(each) for each in writes if each["objectRef"]["resource"] == "nodes" and each["responseStatus"]["code"] < 300]
-    expect("each Node once, one at a time", done, [f"{verb} {host}" for host in lab.hosts for verb in ("cordon", "uncordon")])
 
-
-STAGES = {stage.__name__: stage for stage in (certs, plan, minor, patch, reboot)}
+STAGES = {stage.__name__: stage for stage in (certs, plan, minor, patch, reboot, minors)}

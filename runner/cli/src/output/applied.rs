@@ -19,7 +19,7 @@ pub(super) fn describe(report: &Report<Applied>, dry_run: bool, verbose: bool) -
 
 /// What each host did, and then the failures.
 pub(super) fn hosts(report: &Report<Applied>, verbose: bool) -> String {
-    changes(report, verbose) + &troubles(report)
+    changes(report, verbose) + &warning_list(report) + &failure_list(report, false)
 }
 
 pub(super) fn changes(report: &Report<Applied>, verbose: bool) -> String {
@@ -30,8 +30,9 @@ pub(super) fn changes(report: &Report<Applied>, verbose: bool) -> String {
     text
 }
 
+/// Where no host's changes are shown.
 pub(super) fn troubles(report: &Report<Applied>) -> String {
-    warning_list(report) + &failure_list(report)
+    warning_list(report) + &failure_list(report, true)
 }
 
 /// What the states warn of, each once.
@@ -55,8 +56,8 @@ fn titled(style: Style, title: &str, entries: IndexMap<String, Vec<&str>>) -> St
     }
 }
 
-pub(super) fn failure_list(report: &Report<Applied>) -> String {
-    titled(RED, "Failures", alike(report, failures))
+pub(super) fn failure_list(report: &Report<Applied>, with_stderr: bool) -> String {
+    titled(RED, "Failures", alike(report, |host| failures(host, with_stderr)))
 }
 
 /// Each distinct text once, with the hosts that have it.
@@ -147,8 +148,9 @@ pub(super) fn layout(report: &Report<Applied>, dry_run: bool) -> ReportLayout<'_
             let entries = entries(&report.hosts.get(*hosts.first()?)?.body, false);
             Some(Section { hosts: hosts.into_iter().map(String::from).collect(), entries })
         });
-    let summary = anstream::adapter::strip_str(&(failure_list(report) + &totals(report, dry_run)))
-        .to_string();
+    let summary =
+        anstream::adapter::strip_str(&(failure_list(report, false) + &totals(report, dry_run)))
+            .to_string();
     ReportLayout {
         title: if dry_run { "saltern apply --dry-run" } else { "saltern apply" }.into(),
         findings: report.findings(),
@@ -159,12 +161,15 @@ pub(super) fn layout(report: &Report<Applied>, dry_run: bool) -> ReportLayout<'_
 }
 
 /// The causes only: a state that was merely blocked is counted, not listed.
-fn failures(host: &HostReport<Applied>) -> Vec<String> {
+fn failures(host: &HostReport<Applied>, with_stderr: bool) -> Vec<String> {
     let causes = host.body.states.iter().filter(|state| state.failed() && !state.blocked);
     let mut lines: Vec<_> = causes
         .map(|state| {
             let place = harmless(&state.position.to_string());
             let said = state.comment.lines().filter(|line| !line.starts_with(WARNING));
+            let stderr =
+                state.changes.get("stderr").and_then(Value::as_str).filter(|_| with_stderr);
+            let said = said.chain(stderr.unwrap_or_default().lines());
             let mut said: Vec<_> = said.map(|line| brief(line, 400)).collect();
             if said.len() > FAILURE_LINES {
                 // The end says what to do.

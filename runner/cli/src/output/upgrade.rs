@@ -28,7 +28,7 @@ pub(super) fn checked(done: &Orchestrated, checks: Checks, verbose: bool, is_pla
     let mut text = verdict(done, checks);
     text.extend(done.release.as_deref().map(versions));
     text.extend(verbose.then(|| applied::changes(&done.report, true)));
-    text += &(applied::failure_list(&done.report) + &applied::warning_list(&done.report));
+    text += &(applied::failure_list(&done.report, !verbose) + &applied::warning_list(&done.report));
     if is_plan {
         text += &format!("{}\n{}\n", paint(BOLD, "Steps"), steps(&done.steps));
         text.extend((!verbose).then_some("Add -v to see each host's changes.\n"));

@@ -205,6 +205,7 @@ impl ApiServer {
             // Never contacted, but a loopback address is refused here.
             "--advertise-address=192.0.2.100",
             "--endpoint-reconciler-type=none",
+            "--allow-privileged=true",
             "--service-cluster-ip-range=10.96.0.0/24",
             "--service-account-issuer=https://kubernetes.default.svc",
             "--authorization-mode=RBAC",

@@ -216,7 +216,7 @@ fn each_edit_and_hazard_is_named() {
     edit_stored(&simulation, "kubelet-config", "kubelet", |text| {
         format!("{text}featureGates: {{PodSecurity: true}}\n")
     });
-    assert_named(&simulation, ["etcd+json.json", "unrecognized feature gate: PodSecurity"]);
+    assert_named(&simulation, ["could not convert patch", "unrecognized feature gate: PodSecurity"]);
     edit_stored(&simulation, "kubeadm-config", "ClusterConfiguration", |text| {
         format!("{text}featureGates: {{EtcdLearnerMode: true}}\n")
     });
@@ -239,7 +239,7 @@ const SHAPES: [(&str, &str); 5] = [
   - {name: oidc-required-claim, value: c=d}
   extraEnvs: [{name: GOMEMLIMIT, value: 2GiB}]
   extraVolumes: [{name: keys, hostPath: /etc/kubernetes/keys, mountPath: /etc/kubernetes/keys, readOnly: true}]",
-        "export HTTPS_PROXY=http://192.0.2.9:3128",
+        "export HTTP_PROXY=http://192.0.2.9:3128",
     ),
     (
         "imageRepository: images.example.test/k8s",

@@ -116,20 +116,48 @@ fn a_saved_plan_holds_only_while_nothing_moves() {
 }
 
 #[test]
-fn a_release_that_does_not_fit_is_refused() {
+fn the_releases_in_between_run_in_the_same_command_and_a_resume_goes_on_to_the_last() {
     let project = customer();
     release(&project, "2.5.0", "~2.4.2");
+    release(&project, "2.6.0", "~2.5");
+    let manifest = project.sh("cat releases/2.6.0/release.yaml");
+    project
+        .write("releases/2.6.0/release.yaml", manifest + "options: {mode: {about: a, default: b}}");
+    let line = |words: &'static str| words.split(' ').collect::<Vec<_>>();
+    let plan = project.run(&line("upgrade plan --release releases/2.6.0")).exits(0);
+    plan.says("acme 2.4.1 -> 2.4.2").says("and then to 2.5.0").says("apply --to 2.6.0");
+
+    project.write("root/broken", "");
+    project
+        .run(&line("upgrade apply --to 2.6.0 --yes --set mode=c"))
+        .exits(1)
+        .says("on the way to 2.6.0");
+    project.sh("rm root/broken");
+    let done = json(&project, &["resume"]).exits(0).json();
+    assert_eq!(done["earlier_runs"].as_array().unwrap().len(), 2);
+    assert_eq!(done["run"]["release"]["options"]["mode"]["value"], "c");
+    let each = |from, to| [format!("from {from} at {from}"), String::from(to)];
+    assert_eq!(
+        log(&project),
+        [each("2.4.1", "2.4.2"), each("2.4.2", "2.5.0"), each("2.5.0", "2.6.0")].concat()
+    );
+    project.run(&["resume"]).exits(0).says("Nothing to do");
+}
+
+#[test]
+fn a_release_that_does_not_fit_is_refused() {
+    let project = customer();
     release(&project, "2.6.0", "~2.5");
     release(&project, "2.3.0", "~2.2");
     project.write("releases/3.0.0/release.yaml", "saltern: '>=99'\nnew-key: 1");
     let refusal = |version| project.run(&["upgrade", "apply", "--to", version, "--yes"]).exits(2);
-    refusal("2.6.0").says("2.4.1 -> 2.4.2 -> 2.5.0 -> 2.6.0");
+    refusal("2.6.0").says("no release at hand leads there");
     refusal("2.3.0").says("downgrade");
     refusal("3.0.0").says("upgrade saltern first");
     refusal("2.4.7").says("there is no release");
     assert!(records(&project).is_empty());
     project.run(&[&APPLY[..], &["--until", "prepare"]].concat()).exits(0);
-    refusal("2.5.0").says("upgrade of acme to 2.4.2").says("is in progress");
+    refusal("2.6.0").says("upgrade of acme to 2.4.2").says("is in progress");
     project.run(&["abort"]).exits(0);
     assert_eq!(standing(&project), ["2.4.1", "null"]);
 }

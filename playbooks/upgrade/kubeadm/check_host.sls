@@ -117,6 +117,15 @@ addons:
   kubeadm.addons_unedited: {{- asking() }} {{- unless_allowed('addon-edits') }}
     {%- endif %}
 
+    {%- if is_first and options.etcd_patch and not etcd.patch and not release.next %}
+
+etcd-patch:
+  test.configurable_test_state:
+    - changes: false
+    - comment: etcd needs no patch
+    - warnings: [{{ ('the option etcd_patch has no effect: ' ~ options.etcd_patch | join(', ') ~ " is no later patch of a stacked etcd's minor") | json }}]
+    {%- endif %}
+
     {%- if is_first and etcd.get('pinned') %}
 
 etcd-pinned:

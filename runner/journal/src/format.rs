@@ -134,6 +134,9 @@ pub struct NextRelease {
     pub version: Version,
     /// Where it is, if `--release` led to it.
     pub folder: Option<PathBuf>,
+    /// Those that are expected to take it.
+    #[serde(default)]
+    pub hosts: Vec<String>,
 }
 
 impl PlannedRelease {

@@ -90,3 +90,37 @@ fn one_node_with_other_names_gets_kubeadm_before_its_drain() {
     waiting.finish().exits(0);
     assert_eq!(simulation.nodes(), ["w1.example.test v1.34.3"]);
 }
+
+const ODD_BUT_VALID: &str = r#"
+sed -i 's/^contexts:$/&\n- {name: shop, context: {cluster: kubernetes, user: nobody}}/' /etc/kubernetes/admin.conf
+mkdir -p /opt/bin; rm /usr/bin/kubeadm; ln -s "$(cat $home/real)/kubeadm" /opt/bin"#;
+
+#[test]
+fn a_version_1_certificate_a_second_context_and_a_kubeadm_off_the_path_all_work() {
+    let fleet = Fleet::start(1);
+    let simulation = Simulation::start(&fleet, 1, "1.34.3");
+    simulation.sh("node1", ODD_BUT_VALID);
+    let (project, server) = (&simulation.cluster.project, &simulation.cluster.server);
+    let (ca, key) = (server.credentials().0.cert.display(), server.credentials().0.key.display());
+    project.sh(&format!(
+        "openssl req -new -newkey rsa:2048 -nodes -keyout own.key -subj /CN=own/O=system:masters >own.csr
+        if openssl req -help 2>&1 | grep -q x509v1; then sign='req -x509v1'; else sign='x509 -req'; fi
+        openssl $sign -in own.csr -CA {ca} -CAkey {key} -out own.crt
+        openssl x509 -in own.crt -text | grep 'Version: 1 '"
+    ));
+    let kubeconfig = json!({
+        "clusters": [{"name": "a", "cluster": {"server": server.url(), "certificate-authority": ca.to_string()}}],
+        "users": [{"name": "a", "user": {"client-certificate": "own.crt", "client-key": "own.key"}}],
+        "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+    });
+    project.write("own.conf", kubeconfig.to_string());
+    let renew = "kubeadm.certificates_renewed: [{days: 400}, {certificates: [apiserver]}]";
+    project.write(
+        "states/main.sls",
+        format!("gate:\n  kubeadm.api_ready: [{{times: 1}}]\nrenew:\n  {renew}\n"),
+    );
+    simulation
+        .run("apply main --nodes --dry-run --kubeconfig own.conf")
+        .exits(0)
+        .says("would renew apiserver");
+}

@@ -216,7 +216,10 @@ fn each_edit_and_hazard_is_named() {
     edit_stored(&simulation, "kubelet-config", "kubelet", |text| {
         format!("{text}featureGates: {{PodSecurity: true}}\n")
     });
-    assert_named(&simulation, ["could not convert patch", "unrecognized feature gate: PodSecurity"]);
+    assert_named(
+        &simulation,
+        ["could not convert patch", "unrecognized feature gate: PodSecurity"],
+    );
     edit_stored(&simulation, "kubeadm-config", "ClusterConfiguration", |text| {
         format!("{text}featureGates: {{EtcdLearnerMode: true}}\n")
     });

@@ -25,7 +25,8 @@ fn control_planes_take_each_minor_and_workers_only_those_that_the_skew_policy_de
         .run(&format!("upgrade plan {options} --out plan.json"))
         .exits(0)
         .says("1.31.2 -> 1.32.11 on node1\n")
-        .says("1.29.9 -> 1.32.11 on node3\nand then to 1.33.4");
+        .says("1.29.9 -> 1.32.11 on node3\nand then to 1.33.4 on node1\n")
+        .says("Then the stages of 1.34.3, on node1, node2, node3");
 
     simulation
         .run("upgrade apply --plan plan.json --yes --until fetch")

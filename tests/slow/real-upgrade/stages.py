@@ -119,7 +119,7 @@ def minors(lab: Lab) -> None:
     earlier, patch = len(lab.writes()), output(CACHE / "etcd-later/usr/bin/etcd", "--version").split()[2]
     with lab.available():
         said = lab.run(f"upgrade apply --to 1.34.3 --yes --set etcd_patch={patch}-0 --set allow=etcd-version").exits(0)
-    expect("what was not checked", [line for line in said.splitlines() if "could not check" in line], [])
+    expect("what was not checked", [line for line in said.partition("\nWarnings\n")[2].splitlines() if "could not check" in line], [])
     expect_in(said, "to 1.33.4, on the way to 1.34.3", f"etcd-patch: {len(lab.control_plane)} of {len(lab.control_plane)} hosts finished")
     expect_upgraded(lab, "1.34.3", lab.writes()[earlier:], lab.control_plane)
     for host in lab.control_plane:

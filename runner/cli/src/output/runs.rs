@@ -197,8 +197,10 @@ pub(super) fn versions(release: &PlannedRelease) -> String {
             some_hosts(&hosts)
         )
     };
-    let next =
-        release.next.iter().map(|it| format!("and then to {}, in a run of its own\n", it.version));
+    let next = release
+        .next
+        .iter()
+        .map(|it| format!("and then to {} on {}\n", it.version, some_hosts(&it.hosts)));
     by_version.into_iter().map(line).chain(next).collect::<String>() + "\n"
 }
 

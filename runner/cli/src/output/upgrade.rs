@@ -30,7 +30,11 @@ pub(super) fn checked(done: &Orchestrated, checks: Checks, verbose: bool, is_pla
     text.extend(verbose.then(|| applied::changes(&done.report, true)));
     text += &(applied::failure_list(&done.report, !verbose) + &applied::warning_list(&done.report));
     if is_plan {
-        text += &format!("{}\n{}\n", paint(BOLD, "Steps"), steps(&done.steps));
+        let next = done.release.iter().flat_map(|release| &release.next).map(|next| {
+            format!("  Then the stages of {}, on {}\n", next.version, some_hosts(&next.hosts))
+        });
+        let steps = steps(&done.steps) + &next.collect::<String>();
+        text += &format!("{}\n{steps}\n", paint(BOLD, "Steps"));
         text.extend((!verbose).then_some("Add -v to see each host's changes.\n"));
         text += &dry_ending(done);
     }

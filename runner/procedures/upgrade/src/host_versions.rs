@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use saltern_engine::{Fleet, Host, HostError};
+use saltern_journal::NextRelease;
 use saltern_model::{Code, Diagnostic, list_briefly};
 use semver::Version;
 
@@ -22,6 +23,17 @@ pub(crate) struct HostVersion {
     pub(crate) is_unsettled: bool,
     /// It is a Node outside the control plane.
     is_worker: bool,
+}
+
+impl HostVersion {
+    /// On the way to a `next` release, a host may be past this one, and a worker may stay behind.
+    fn sits_out(&self, version: &Version, hop: &Hop, next: Option<&Hop>) -> bool {
+        next.is_some_and(|next| {
+            let lag = next.version.minor.saturating_sub(version.minor);
+            let may_lag = next.release.worker_lag > 0 && lag <= next.release.worker_lag;
+            *version > hop.version || (self.is_worker && may_lag)
+        })
+    }
 }
 
 pub(crate) struct HostVersions(pub(crate) IndexMap<String, Result<HostVersion, HostError>>);
@@ -72,15 +84,31 @@ impl HostVersions {
         )
     }
 
-    /// On the way to a `next` release, a host may be past this one, and a worker may stay behind.
     pub(crate) fn aim_at(&mut self, hop: &Hop, next: Option<&Hop>) {
         for host in self.0.values_mut().flatten() {
-            let sits_out = next.zip(host.version.as_ref()).is_some_and(|(next, version)| {
-                let lag = next.version.minor.saturating_sub(version.minor);
-                *version > hop.version || (host.is_worker && lag <= next.release.worker_lag)
-            });
+            let sits_out = host.version.as_ref().is_some_and(|it| host.sits_out(it, hop, next));
             host.is_complete = sits_out || host.settled_at.as_ref() == Some(&hop.version);
         }
+    }
+
+    /// The releases after `first`, each with the hosts that will take it.
+    pub(crate) fn foresee(&self, first: &Hop, next: &[Hop]) -> Vec<NextRelease> {
+        let known = self
+            .0
+            .iter()
+            .filter_map(|(id, host)| Some((id, host.as_ref().ok()?, self.version(id)?)));
+        let mut known: Vec<_> = known.collect();
+        let releases = [first].into_iter().chain(next).enumerate().map(|(number, hop)| {
+            let mut hosts = Vec::new();
+            for (id, host, version) in &mut known {
+                if **version < hop.version && !host.sits_out(version, hop, next.get(number)) {
+                    *version = &hop.version;
+                    hosts.push(String::clone(id));
+                }
+            }
+            NextRelease { version: hop.version.clone(), folder: hop.folder.clone(), hosts }
+        });
+        releases.collect::<Vec<_>>().split_off(1)
     }
 
     pub(crate) fn version(&self, host: &str) -> Option<&Version> {

@@ -29,16 +29,12 @@ impl Hop {
         Ok(Self { release, version, folder: selector.release.clone() })
     }
 
-    pub(crate) fn stored(&self) -> NextRelease {
-        NextRelease { version: self.version.clone(), folder: self.folder.clone() }
-    }
-
     /// Those that follow a run's own.
     pub(crate) fn after(
         planned: &PlannedRelease,
         fleet: &Fleet,
     ) -> Result<Vec<Self>, Vec<Diagnostic>> {
-        let hop = |NextRelease { version, folder }: &NextRelease| {
+        let hop = |NextRelease { version, folder, .. }: &NextRelease| {
             let (to, product) = (Some(version.to_string()), Some(planned.product.clone()));
             let release = folder.clone().filter(|folder| folder.exists());
             Self::chosen(&ReleaseSelector { to, product, release }, fleet)

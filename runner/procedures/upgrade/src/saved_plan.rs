@@ -55,6 +55,17 @@ pub(crate) fn moved(procedures: Procedures, then: &Plan, now: &Plan) -> Option<D
     if was != is {
         lines.insert(0, format!("it was for the {was}, and this is the {is}"));
     }
+    let route = |plan: &Plan| {
+        let next = plan.release.iter().flat_map(|release| &release.next);
+        next.map(|it| it.version.to_string()).collect::<Vec<_>>().join(", ")
+    };
+    if route(then) != route(now) {
+        lines.push(format!(
+            "it went on to [{}], and this goes on to [{}]",
+            route(then),
+            route(now)
+        ));
+    }
     let hosts = |plan: &Plan| {
         plan.release.as_ref().map(|release| release.hosts.clone()).unwrap_or_default()
     };
@@ -101,6 +112,16 @@ mod tests {
         let error =
             moved(Procedures(&[]), &then, &Plan { steps: Vec::new(), ..then.clone() }).unwrap();
         assert!(error.message.contains("- step a on [w1]"), "{error}");
+    }
+
+    #[test]
+    fn a_plan_keeps_the_releases_that_follow_it() {
+        let frozen = r#"{"format": 1, "plan": {"sls": [], "only": [], "target": null, "steps": [], "inputs": {}, "salt": "0f",
+            "release": {"product": "kubernetes", "version": "1.33.4", "source": "1.32.3", "hosts": {}, "folder": null,
+                "observe": null, "left_out": ["w2"], "next": [{"version": "1.34.3", "folder": null, "hosts": ["w1"]}]}}}"#;
+        let release = serde_json::from_str::<Saved>(frozen).unwrap().plan.release.unwrap();
+        assert_eq!(release.destination().to_string(), "1.34.3");
+        assert_eq!([&release.left_out, &release.next[0].hosts], [&["w2"], &["w1"]]);
     }
 
     /// The journal keeps the same plan.

@@ -283,7 +283,7 @@ impl Upgrade {
                 &Options(declared.collect()),
                 earlier_options,
             )?,
-            next: goal.next.iter().map(Hop::stored).collect(),
+            next: goal.versions.foresee(&goal.hop, &goal.next),
             ..release.planned(version, source, folder.clone())
         };
         let (outside, fleet) = (fleet, &release.enter(fleet, &planned)?);

@@ -169,6 +169,21 @@ fn each_minor_has_a_folder_and_a_fault_belongs_to_a_pair_of_versions() {
 }
 
 #[test]
+fn a_first_control_plane_host_that_is_down_hides_nothing_and_is_not_called_left_out() {
+    let fleet = Fleet::start(2);
+    let simulation = Simulation::start(&fleet, 2, "1.33.4");
+    simulation.carry_in("1.34.3", "");
+    fleet.sh("node2", "sed -i s/etcd:3.6.5-0/etcd:3.5.16-0/ /etc/kubernetes/manifests/etcd.yaml");
+    fleet.stop("node1");
+    let run = simulation.run("upgrade plan --to 1.34.3").exits(1).says("version on node1");
+    let failures = section(&run, "Failures");
+    assert!(
+        failures.contains("node2: etcd.version_at_least") && !failures.contains("left out"),
+        "{failures}"
+    );
+}
+
+#[test]
 fn with_no_target_the_plan_says_where_the_cluster_can_go() {
     let fleet = Fleet::start(1);
     let simulation = Simulation::start(&fleet, 1, "1.34.3");

@@ -27,15 +27,17 @@ pub(super) fn verdict(done: &Orchestrated, checks: Checks) -> String {
 pub(super) fn checked(done: &Orchestrated, checks: Checks, verbose: bool, is_plan: bool) -> String {
     let mut text = verdict(done, checks);
     text.extend(done.release.as_deref().map(versions));
-    text.extend(verbose.then(|| applied::changes(&done.report, true)));
-    text += &(applied::failure_list(&done.report, !verbose) + &applied::warning_list(&done.report));
+    // On a cluster's many Nodes, the changes would bury what needs a decision.
+    let is_brief = !verbose && done.release.as_ref().is_some_and(|it| !it.nodes.is_empty());
+    text += &(applied::failure_list(&done.report, is_brief) + &applied::warning_list(&done.report));
+    text.extend((!is_brief).then(|| applied::changes(&done.report, verbose)));
     if is_plan {
         let next = done.release.iter().flat_map(|release| &release.next).map(|next| {
             format!("  Then the stages of {}, on {}\n", next.version, some_hosts(&next.hosts))
         });
         let steps = steps(&done.steps) + &next.collect::<String>();
         text += &format!("{}\n{steps}\n", paint(BOLD, "Steps"));
-        text.extend((!verbose).then_some("Add -v to see each host's changes.\n"));
+        text.extend(is_brief.then_some("Add -v to see each host's changes.\n"));
         text += &dry_ending(done);
     }
     text
@@ -47,10 +49,14 @@ fn steps(all: &[StepReport]) -> String {
     let is_idle = |step: &StepReport| step.function == "salt.state" && step.batches.is_empty();
     let is_hook =
         |step: &StepReport| step.step.contains("/before/") || step.step.contains("/after/");
-    let shown =
-        all.iter().filter(|step| (is_hook(step) || !step.step.contains('/')) && !is_idle(step));
+    let is_described =
+        |name: &str| all.iter().any(|step| step.step == name && step.about.is_some());
+    let is_detail =
+        |step: &StepReport| step.step.split_once('/').is_some_and(|it| is_described(it.0));
+    let shown = all.iter().filter(|step| (is_hook(step) || !is_detail(step)) && !is_idle(step));
     let mut is_past_return = false;
     let describe = |step: &StepReport| {
+        let Some(about) = &step.about else { return step_report(step) };
         let mut text = String::new();
         if let Some(why) = &step.irreversible {
             let is_first = !std::mem::replace(&mut is_past_return, true);
@@ -58,7 +64,6 @@ fn steps(all: &[StepReport]) -> String {
                 if is_first { "Point of no return" } else { "The next step cannot be undone" };
             text += &format!("  {}\n", paint(YELLOW.bold(), &format!("{start}: {why}")));
         }
-        let Some(about) = &step.about else { return text + &step_report(step) };
         let failed =
             if step.result == Some(false) { paint(RED.bold(), " (failed)") } else { String::new() };
         text +=

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltern_journal::{Plan, PlannedStep};
+use saltern_journal::{Plan, PlannedRelease, PlannedStep};
 use saltern_model::{Code, Diagnostic};
 use saltern_orchestrator::ExecutionPlan;
 use semver::Version;
@@ -48,6 +48,15 @@ impl Goal {
     ) -> IndexMap<String, Version> {
         let due = hosts.into_iter().filter(|host| !self.versions.is(host, |it| it.is_complete));
         due.filter_map(|host| Some((host.clone(), self.versions.version(host)?.clone()))).collect()
+    }
+
+    /// Only a plan gets past a host that does not answer. It is not one that was left out, and it
+    /// goes last, so that what is checked on the first host alone still is.
+    pub(crate) fn keep_silent_hosts(&self, planned: &mut PlannedRelease) {
+        let is_silent = |host: &String| self.versions.0.get(host).is_some_and(Result::is_err);
+        planned.nodes.sort_by_cached_key(|host, _| is_silent(host));
+        let silent = planned.nodes.keys().filter(|host| is_silent(host));
+        planned.hosts.extend(silent.map(|host| (host.clone(), planned.source.clone())));
     }
 
     pub(crate) fn why_no_source(&self, catalog: &Catalog) -> Vec<Diagnostic> {

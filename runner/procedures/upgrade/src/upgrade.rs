@@ -273,7 +273,7 @@ impl Upgrade {
         };
         let declared =
             goal.next.iter().chain([&goal.hop]).flat_map(|hop| hop.release.options.0.clone());
-        let planned = PlannedRelease {
+        let mut planned = PlannedRelease {
             nodes: goal.matched.nodes.clone(),
             left_out: goal.matched.left_out.clone(),
             hosts: goal.due(goal.versions.0.keys()),
@@ -286,6 +286,7 @@ impl Upgrade {
             next: goal.versions.foresee(&goal.hop, &goal.next),
             ..release.planned(version, source, folder.clone())
         };
+        goal.keep_silent_hosts(&mut planned);
         let (outside, fleet) = (fleet, &release.enter(fleet, &planned)?);
         let mut report = Report::starting(fleet);
         report.note(None, goal.matched.warnings.clone());

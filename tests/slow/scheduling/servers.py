@@ -42,7 +42,7 @@ class Api:
             trust = ssl.create_default_context(cafile=self.folder / "apiserver.crt")
             self.link = http.client.HTTPSConnection("127.0.0.1", self.port, context=trust)
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        self.link.request(method, path, body and json.dumps(body), {"Authorization": "Bearer test", "Content-Type": kind})
+        self.link.request(method, path, json.dumps(body) if body else None, {"Authorization": "Bearer test", "Content-Type": kind})
         answer = self.link.getresponse()
         text = answer.read()
         if answer.status >= 300:

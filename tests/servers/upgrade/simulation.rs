@@ -1,7 +1,7 @@
 //! Real sshd hosts, a real API server and a real etcd. kubeadm, the kubelet, the container runtime
 //! and each control-plane host's own API server are stand-ins: see `tests/lab/simulated`.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fs;
 use std::ops::RangeInclusive;
 use std::process::Command;
@@ -151,7 +151,7 @@ impl<'a> Simulation<'a> {
 
     /// What saltern did to Nodes and pods, in order: `cordon node4`, `evict on-node4`, ...
     pub fn disruptions(&self) -> Vec<String> {
-        let mut cordoned = HashSet::new();
+        let mut cordoned = HashMap::new();
         let describe = |event: &Value| {
             let (object, code) = (&event["objectRef"], event["responseStatus"]["code"].as_u64()?);
             let verb = match (object["resource"].as_str()?, event["verb"].as_str()?) {
@@ -161,11 +161,14 @@ impl<'a> Simulation<'a> {
                 ("nodes", "get" | "list") => return None,
                 // A write that leaves the cordon as it was is about a taint.
                 ("nodes", _) => {
-                    let name = object["name"].as_str()?.to_owned();
-                    match event["requestObject"]["spec"]["unschedulable"] == true {
-                        true => cordoned.insert(name).then_some("cordon")?,
-                        false => cordoned.remove(&name).then_some("uncordon")?,
-                    }
+                    let (name, spec) =
+                        (object["name"].to_string(), &event["requestObject"]["spec"]);
+                    let is_on = spec["unschedulable"] == true;
+                    let is_new = match cordoned.insert(name, is_on) {
+                        Some(was_on) => was_on != is_on,
+                        None => !spec["taints"].to_string().contains("saltern/"),
+                    };
+                    is_new.then_some(if is_on { "cordon" } else { "uncordon" })?
                 }
                 _ => return None,
             };

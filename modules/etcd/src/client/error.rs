@@ -47,7 +47,12 @@ impl CallError {
         };
         let Some(refusal) = causes().find_map(tls) else {
             let cause = causes().last().unwrap_or(error);
-            return Self::Passing(format!("the connection failed or was closed ({cause})"));
+            // In TLS 1.3 a server that refuses our certificate may hang up before its alert is read.
+            let kind = cause.downcast_ref::<io::Error>().map(io::Error::kind);
+            let is_cut =
+                matches!(kind, Some(io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset));
+            let hint = if is_cut { "; if etcd is up, check `cert` and `key`" } else { "" };
+            return Self::Passing(format!("the connection failed or was closed ({cause}){hint}"));
         };
         let check = match refusal {
             rustls::Error::InvalidCertificate(_) => "`cacert`, and the name in the URL",

@@ -57,7 +57,7 @@ kubelet-config:
 
 needs:
   kubeadm.host_supported:
-    - name: {{ node | json }}
+    - node: {{ node | json }}
     {%- for key, value in needs.items() %}
     - {{ key }}: {{ value | json }}
     {%- endfor %} {{- unless_allowed('unsupported-hosts') }}

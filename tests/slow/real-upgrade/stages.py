@@ -51,7 +51,7 @@ def plan(lab: Lab) -> None:
         expect_in(lab.run("upgrade plan --to 1.34.0").exits(1), "1 failed", "runs etcd 3.5.16")
         fine = lab.run("upgrade plan --to 1.34.0 --set allow=etcd-version").exits(0)
         expect_in(fine, "0 could not be made", "first-control-plane", *lab.hosts)
-        expect_in(lab.run("upgrade plan --to 1.35.0 --set allow=etcd-version").exits(1), "no repository offers")
+        expect_in(lab.run("upgrade plan --to 1.35.0 --set allow=etcd-version").exits(1), "v1.35/deb", "cgroup v1")
 
     # The kubelet of 1.33 takes this flag and this gate, and that of 1.34 neither.
     host, flags = lab.workers[-1], f"--register-schedulable=true --feature-gates={REMOVED_GATE}=true"

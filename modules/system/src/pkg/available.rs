@@ -34,7 +34,10 @@ pub fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     let lines: Vec<_> =
         missing.map(|it| not_offered(it, &offers.of(&inventory, &it.name))).collect();
     if !lines.is_empty() {
-        return Err(Halt::refuse(outage.into_iter().chain(lines).collect::<Vec<_>>().join("\n")));
+        // If other versions are on offer, the dead source is another one.
+        let offers_none =
+            targets.iter().any(|it| offers.of(&inventory, &it.name).versions.is_empty());
+        return Err(Halt::refuse(outage.filter(|_| offers_none).unwrap_or(lines.join("\n"))));
     }
     if let Some(outage) = outage {
         let said = outage.split_once("): ").map_or(outage.as_str(), |(_, said)| said);

@@ -82,7 +82,7 @@ fn other_kubelet(host: &Installation, facts: &Facts) -> Observed<Option<String>>
 
 pub fn host_supported() -> StateSpec {
     let signature = Signature::new("Checks that the host has what a coming kubelet needs of it.")
-        .optional("name", Kind::Text, "The Node's name. The id, by default.")
+        .required("node", Kind::Text, "The Node's name.")
         .flag(
             "cgroup_v2",
             false,
@@ -123,7 +123,8 @@ fn look_at_support(args: &Args, facts: &Facts) -> Observed<Findings> {
     );
     if let Some(runtimes) = args.get("runtimes").filter(|it| it.is_truthy()) {
         let node =
-            simulated::current(facts, &Resource::NODE.object("", args.name()))?.unwrap_or_default();
+            simulated::current(facts, &Resource::NODE.object("", args.required_text("node")))?
+                .unwrap_or_default();
         let reported = text(&node["status"]["nodeInfo"]["containerRuntimeVersion"]);
         let (name, version) = reported.split_once("://").unwrap_or_default();
         match runtimes.get(name).and_then(Value::scalar_text) {

@@ -34,12 +34,16 @@ pub async fn overview(
     fleet: &Arc<Fleet>,
     selector: &ReleaseSelector,
 ) -> Option<Result<Overview, Diagnostic>> {
-    let (selector, catalog) =
-        (or_setting(selector.clone(), &fleet.project), Catalog::of(&fleet.project, None));
-    let has_no_target = selector.to.is_none() && selector.release.is_none();
-    let is_wanted = has_no_target && catalog.means_kubernetes(selector.product.as_deref());
+    let selector = or_setting(selector.clone(), &fleet.project);
+    if selector.to.is_some() || selector.release.is_some() {
+        return None;
+    }
+    let catalog = Catalog::of(&fleet.project, None);
+    if !catalog.means_kubernetes(selector.product.as_deref()) {
+        return None;
+    }
     // With no cluster to ask, what is missing is the target.
-    fleet.cluster().server().await.ok().filter(|_| is_wanted)?;
+    fleet.cluster().server().await.ok()?;
     Some(ask(fleet, &catalog).await)
 }
 

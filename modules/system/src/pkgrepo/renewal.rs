@@ -2,8 +2,7 @@
 
 use saltern_contract::files::{Attributes, Source, Write};
 use saltern_contract::{
-    Args, Change, Decision, Facts, Failure, Halt, HostQuestion, Observed, Rule, Signature,
-    StateSpec,
+    Args, Change, Decision, Facts, Failure, Halt, HostQuestion, Observed, Signature, StateSpec,
 };
 use saltern_transport::{Output, quote};
 
@@ -16,10 +15,7 @@ pub fn key_renewed() -> StateSpec {
     let signature = Signature::new(
         "If the key of the apt repository that `pkgrepo.rewritten` leaves has expired, it is fetched again from that repository's `Release.key`, and taken only if it has the same fingerprint. It needs gpg on the host.",
     );
-    let mut signature = Rewrite::declare(signature);
-    signature.parameters.iter_mut().for_each(|parameter| parameter.required = true);
-    Rule { check: |args| Rewrite::of(args).map(drop), needs: |_| Vec::new(), decide }
-        .state(signature)
+    Rewrite::state(signature, decide)
 }
 
 fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {

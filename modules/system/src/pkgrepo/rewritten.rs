@@ -13,10 +13,7 @@ pub fn rewritten() -> StateSpec {
     let signature = Signature::new(
         "Replaces a pattern in apt's and dnf's repository files, as to move to another release. It does nothing if a repository has the new form already, or none matches. Of several releases that match, only the newest is moved.",
     );
-    let mut signature = Rewrite::declare(signature);
-    signature.parameters.iter_mut().for_each(|parameter| parameter.required = true);
-    Rule { check: |args| Rewrite::of(args).map(drop), needs: |_| Vec::new(), decide }
-        .state(signature)
+    Rewrite::state(signature, decide)
 }
 
 fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
@@ -51,6 +48,17 @@ impl Rewrite {
                 "A regular expression for a part of a repository's URL.",
             )
             .optional("repl", Kind::Text, "What takes its place.")
+    }
+
+    /// A state that needs both arguments.
+    pub(super) fn state(
+        signature: Signature,
+        decide: fn(&Args, &Facts) -> Observed<Decision>,
+    ) -> StateSpec {
+        let mut signature = Self::declare(signature);
+        signature.parameters.iter_mut().for_each(|parameter| parameter.required = true);
+        Rule { check: |args| Self::of(args).map(drop), needs: |_| Vec::new(), decide }
+            .state(signature)
     }
 
     pub fn of(args: &Args) -> Result<Option<Self>, Diagnostic> {

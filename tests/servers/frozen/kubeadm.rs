@@ -1,6 +1,6 @@
 //! The shipped upgrade on simulated Nodes: one control-plane host and two workers.
 
-use saltern_testkit::{Fleet, Sample};
+use saltern_testkit::{Fleet, REPOSITORY, Sample};
 use serde_json::json;
 
 use super::{RESUME, kill, wait_for_commands};
@@ -109,4 +109,15 @@ fn killed_on_the_control_plane_it_is_finished() {
 #[test]
 fn killed_on_a_cordoned_worker_it_is_finished() {
     ends_upgraded(resume_from("worker"), "uncordon node2, cordon node3, uncordon node3");
+}
+
+#[test]
+fn a_project_that_copied_the_released_playbooks_still_upgrades() {
+    let fleet = Fleet::start(2);
+    let simulation = Simulation::start(&fleet, 1, "1.33.4");
+    simulation.carry_in("1.34.3", "");
+    let copy = format!("cp -R {REPOSITORY}/tests/frozen/playbooks-0.1.0 states");
+    simulation.cluster.project.sh(&copy);
+    simulation.run("upgrade apply --to 1.34.3 --yes").exits(0);
+    assert_eq!(simulation.nodes(), ["node1 v1.34.3", "node2 v1.34.3"]);
 }

@@ -117,11 +117,13 @@ def reboot(lab: Lab) -> None:
 def minors(lab: Lab) -> None:
     """From a cluster of its own, at 1.32. The lab's later etcd is not late enough, so that check is allowed."""
     earlier, patch = len(lab.writes()), output(CACHE / "etcd-later/usr/bin/etcd", "--version").split()[2]
+    lab.kubectl("delete deployment coredns --namespace kube-system")
     with lab.available():
         said = lab.run(f"upgrade apply --to 1.34.3 --yes --set etcd_patch={patch}-0 --set allow=etcd-version").exits(0)
     expect("what was not checked", [line for line in said.partition("\nWarnings\n")[2].splitlines() if "could not check" in line], [])
     expect_in(said, "to 1.33.4, on the way to 1.34.3", f"etcd-patch: {len(lab.control_plane)} of {len(lab.control_plane)} hosts finished")
     expect_upgraded(lab, "1.34.3", lab.writes()[earlier:], lab.control_plane)
+    expect("the removed CoreDNS", lab.get("deployments --namespace kube-system")["items"], [])
     for host in lab.control_plane:
         expect_in(lab.sh(host, "cat /etc/kubernetes/tmp/kubeadm-backup-manifests-*/etcd.yaml"), f"etcd:{patch}-0")
 

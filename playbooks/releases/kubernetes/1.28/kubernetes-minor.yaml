@@ -7,3 +7,6 @@ faults:
       a new pod hash that never comes (kubernetes/kubeadm#2957). etcd is left as it is, with its
       certificates, until the next minor
     control_plane_flags: [--etcd-upgrade=false]
+# For projects' copies of the checks that read these.
+pause: '3.9'
+config_versions: [v1beta3]

@@ -10,8 +10,8 @@ use saltern_engine::{Fleet, Host};
 use saltern_journal::{PlannedNode, PlannedRelease};
 use saltern_model::{Code, Diagnostic, Value, list_briefly};
 use saltern_transport::json::{items, text};
-use saltern_transport::kube::{ApiError, ClusterWriter, Edit, Resource, Selector};
-use serde_json::{Value as Json, json};
+use saltern_transport::kube::{ApiError, ClusterWriter, Resource, Selector};
+use serde_json::Value as Json;
 
 /// The grain that says, in the roster, which Node a host is.
 const NAME_GRAIN: &str = "node_name";
@@ -152,16 +152,18 @@ pub(crate) async fn rejoin(fleet: &Arc<Fleet>, release: &PlannedRelease) -> Arc<
 pub(crate) async fn untaint(fleet: &Fleet, release: Option<&PlannedRelease>) -> Option<Diagnostic> {
     release.filter(|release| !release.nodes.is_empty())?;
     let (api, is_ours) = (fleet.cluster(), |taint: &Json| taint["key"] == WAITING_TAINT);
-    let taints = |node: &Json| Vec::from_iter(items(&node["spec"]["taints"]).cloned());
     let all = async {
         let listed = api.list(&Resource::NODE, &Selector::default()).await?;
-        for node in listed.iter().filter(|node| taints(node).iter().any(is_ours)) {
+        for node in listed.iter().filter(|node| items(&node["spec"]["taints"]).any(is_ours)) {
             let id = Resource::NODE.object("", text(&node["metadata"]["name"]));
-            let Some(node) = api.get(&id).await? else { continue };
-            let rest: Vec<_> = taints(&node).into_iter().filter(|taint| !is_ours(taint)).collect();
-            let metadata = json!({"resourceVersion": node["metadata"]["resourceVersion"]});
-            let patch = Edit::Patch(json!({"metadata": metadata, "spec": {"taints": rest}}));
-            ClusterWriter::new(api.clone()).edit(&id, &patch).await?;
+            let without_ours = |node: &mut Json| {
+                // A Node that is gone has no taints, and so is not made anew.
+                if let Some(Json::Array(taints)) = node.pointer_mut("/spec/taints") {
+                    taints.retain(|taint| !is_ours(taint));
+                }
+                Ok::<_, ApiError>(())
+            };
+            ClusterWriter::new(api.clone()).create_or_mutate(&id, without_ours).await?;
         }
         Ok::<_, ApiError>(())
     };

@@ -4,7 +4,7 @@ use saltern_contract::{Args, Facts, Observed};
 use saltern_transport::quote;
 
 use super::kubeadm::Written;
-use super::{Answer, Ask, write};
+use super::{Answer, Ask, reason_in, write};
 use crate::check;
 use crate::kubeadm::installation::{Inspect, KUBELET_CONFIG};
 
@@ -70,16 +70,8 @@ impl Kubelet {
         }
         let is_last_word = |line: &&str| line.starts_with("panic: ") || line.contains("err=");
         let line = said.lines().rfind(is_last_word).or(said.lines().last()).unwrap_or("nothing");
-        let reason =
-            line.split_once("err=").map_or(line, |(_, it)| it).trim_start_matches("panic: ");
         // It goes on to print the whole configuration.
-        let reason = reason
-            .split(", path: ")
-            .next()
-            .unwrap_or(reason)
-            .trim_matches('"')
-            .replace("\\\"", "\"");
-        let reason: String = reason.chars().take(300).collect();
+        let reason = reason_in(line.split(", path: ").next().unwrap_or(line));
         match OBJECTIONS.iter().any(|words| reason.contains(words)) {
             true => Ok(Some(reason)),
             false => Err(format!("it ended with: {reason}")),

@@ -194,3 +194,10 @@ pub fn versions() -> FunctionSpec {
         Ok(Value::list(versions.map(|version| version.to_string())))
     })
 }
+
+/// The cause in the line with which a Go program ended.
+pub fn reason_in(line: &str) -> String {
+    let line = line.split_once("err=").map_or(line, |(_, reason)| reason);
+    let reason = line.trim_start_matches("Error: ").trim_start_matches("panic: ").trim_matches('"');
+    reason.replace("\\\"", "\"").chars().take(600).collect()
+}

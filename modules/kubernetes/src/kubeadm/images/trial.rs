@@ -10,6 +10,7 @@ use saltern_transport::{Request, quote};
 
 use crate::check;
 use crate::kubeadm::ask::kubeadm::{Written, declare};
+use crate::kubeadm::ask::reason_in;
 use crate::kubeadm::installation::{API_SERVER, Inspect, PATH};
 
 /// It ends a start once all the flags are validated, which `--version` does not wait for.
@@ -100,14 +101,7 @@ impl Trial {
 fn reason(said: &str) -> String {
     let marks = ["Error: ", "err=", "flag provided but not defined", "invalid value"];
     let line = said.lines().find(|line| marks.iter().any(|mark| line.contains(mark)));
-    let line = line.or(said.lines().last()).unwrap_or("it failed, and said nothing");
-    let line = line.split_once("err=").map_or(line, |(_, reason)| reason);
-    line.trim_start_matches("Error: ")
-        .trim_matches('"')
-        .replace("\\\"", "\"")
-        .chars()
-        .take(600)
-        .collect()
+    reason_in(line.or(said.lines().last()).unwrap_or("it failed, and said nothing"))
 }
 
 /// Validation lists all its errors in brackets, and one alone without them.

@@ -1,0 +1,39 @@
+# All that needs a network. Nothing restarts: kubeadm is only a program.
+{%- from 'upgrade/kubeadm/map.jinja' import version, options %}
+{%- from 'upgrade/kubeadm/host.jinja' import node_programs, packages, repository_move, installed %}
+
+{%- if options.folder %}
+
+fetch-programs:
+  kubeadm.program_installed:
+    - names: {{ node_programs | json }}
+    - version: {{ version }}
+    - folder: {{ options.folder | json }}
+    - only_fetch: true
+    - failhard: true
+{%- else %}
+
+repository:
+  pkgrepo.rewritten: {{- repository_move() }}
+    - failhard: true
+
+fetch-kubeadm:
+  pkg.downloaded: {{- packages(['kubeadm']) }}
+    - failhard: true
+{%- endif %}
+
+install-kubeadm: {{- installed(['kubeadm']) }}
+
+{%- if not options.folder %}
+
+# After that install, which may empty the cache.
+fetch-packages:
+  pkg.downloaded: {{- packages(node_programs) }}
+    - refresh: false
+    - failhard: true
+{%- endif %}
+
+fetch-images:
+  kubeadm.images_present:
+    - version: {{ version }}
+    - folder: {{ options.folder | json }}

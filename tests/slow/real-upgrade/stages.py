@@ -117,7 +117,8 @@ def reboot(lab: Lab) -> None:
 def minors(lab: Lab) -> None:
     """From a cluster of its own, at 1.32. The lab's later etcd is not late enough, so that check is allowed."""
     earlier, patch = len(lab.writes()), output(CACHE / "etcd-later/usr/bin/etcd", "--version").split()[2]
-    lab.kubectl("delete deployment coredns --namespace kube-system")
+    lab.kubectl("wait pods --all --all-namespaces --for condition=Ready --timeout 120s")
+    lab.kubectl("delete deployment coredns --namespace kube-system --cascade=foreground")
     with lab.available():
         said = lab.run(f"upgrade apply --to 1.34.3 --yes --set etcd_patch={patch}-0 --set allow=etcd-version").exits(0)
     expect("what was not checked", [line for line in said.partition("\nWarnings\n")[2].splitlines() if "could not check" in line], [])

@@ -7,6 +7,10 @@
 {%- if salt['file.directory_exists'](options.patches) %}
   {%- do words.append('--patches=' ~ options.patches) %}
 {%- endif %}
+{%- if is_first %}
+  {%- from 'upgrade/kubeadm/coredns.jinja' import coredns_flags %}
+  {%- do words.extend(coredns_flags) %}
+{%- endif %}
 {%- if is_control_plane %}
   {%- set flags = [] if host.local_etcd else ['--etcd-upgrade=false'] %}
   {%- for fault in faults %}

@@ -25,10 +25,11 @@ etcd-gate:
 {%- endif %}
 
 {%- if is_first %}
+  {%- from 'upgrade/kubeadm/coredns.jinja' import coredns_flags %}
 
 kubeadm-plan:
   cmd.run:
-    - name: {{ (kubeadm + ['plan', 'v' ~ version] + ignoring) | map('quote') | join(' ') | json }}
+    - name: {{ (kubeadm + ['plan', 'v' ~ version] + ignoring + coredns_flags) | map('quote') | join(' ') | json }}
 {%- endif %}
 
 {#- It would pull the images of the version that kubeadm-config still has. `all` takes no company. #}

@@ -17,12 +17,15 @@ mod releases;
 mod scratch;
 mod shared_writes;
 
+mod applies;
 mod bad_input;
 mod check;
 mod diff;
 mod faults;
 mod limits;
+mod nothing_lost;
 mod playbooks;
+mod reactions;
 mod requisites;
 mod secrets;
 mod templates;

@@ -159,7 +159,11 @@ impl Scratch {
         let acted =
             |state: &Value| state["changed"] == true && state["changes"]["not done"].is_null();
         assert!(!run.states().iter().any(acted), "{}", run.output());
-        assert_eq!(self.snapshot(), before, "an apply wrote and did not say so");
+        // A failed attempt is recorded.
+        let counts = |(path, _): &(String, _)| run.status == Some(0) || !path.contains("/home");
+        let [before, after] =
+            [before, self.snapshot()].map(|it| it.into_iter().filter(counts).collect::<Vec<_>>());
+        assert_eq!(after, before, "an apply wrote and did not say so");
         run
     }
 

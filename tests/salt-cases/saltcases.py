@@ -136,6 +136,7 @@ class Product:
         if not found:
             raise SystemExit(f"{binary}: not an executable")
         self.binary = os.path.abspath(found)
+        self.state_home = tempfile.TemporaryDirectory()
 
     def invoke(self, action: str, book: Playbook) -> subprocess.CompletedProcess[str]:
         command = [self.binary, *self.COMMANDS[action], *([book.sls] if book.sls else []), "--local"]
@@ -153,6 +154,7 @@ class Product:
                 capture_output=True,
                 errors="replace",
                 cwd=book.states.parent,
+                env={**os.environ, "XDG_STATE_HOME": self.state_home.name},
                 timeout=TIMEOUT_SECONDS,
             )
         except subprocess.TimeoutExpired:

@@ -123,3 +123,54 @@ nobody: {cmd.run: [runas: no-such]}",
     assert_eq!(host.sh("stat -c %U /home/admin/.gitconfig"), "admin");
     host.converges("x: {git.config_unset: [name: 'user\\..+', user: admin, global: true]}", &["x"]);
 }
+
+#[test]
+fn a_home_moves_with_its_files_or_not_at_all() {
+    let host = OneHost::plain();
+    host.sh("useradd -m ann; echo text >/home/ann/notes; mkdir /srv/full; touch /srv/full/other");
+    host.converges("ann: {user.present: [home: /home/ann/]}", &[]);
+    let moved = |home| format!("ann: {{user.present: [home: {home}, persist_home: true]}}");
+    host.refuses(&moved("/srv/full"), "/srv/full");
+    assert_eq!(host.sh("cat ~ann/notes"), "text");
+    let sls = format!("/srv/ann: {{file.directory: [user: ann]}}\n{}", moved("/srv/ann"));
+    host.converges(&sls, &["/srv/ann", "ann"]);
+    assert_eq!(host.sh("echo ~ann; cat ~ann/notes; ls /home"), "/srv/ann\ntext\nadmin");
+}
+
+#[test]
+fn what_is_written_can_be_read_back_by_sshd_and_cron() {
+    let host = OneHost::plain();
+    let key = host.sh("ssh-keygen -q -t ed25519 -N '' -f /tmp/id; cut -d' ' -f2 /tmp/id.pub");
+    let allow = |id, options| {
+        format!("{id}: {{ssh_auth.present: [name: {key}, user: admin, options: [{options}]]}}\n")
+    };
+    let log_in = "ssh -i /tmp/id -o BatchMode=yes -o StrictHostKeyChecking=no admin@node1 id -un";
+    host.converges(&allow("k", "from=192.0.2.0/24"), &["k"]);
+    assert_eq!(host.sh(log_in), "admin");
+    host.apply(&allow("k", "no-ptty")).exits(2).says("no-pty");
+    assert_eq!(host.sh(log_in), "admin");
+    let authority = |id| {
+        allow(
+            id,
+            if id == "a" { "cert-authority, principals=a" } else { "cert-authority, principals=b" },
+        )
+    };
+    assert_eq!(
+        host.dry_run(&(authority("a") + &authority("b"))).findings(),
+        ["states/main.sls:2 overlapping-edits"]
+    );
+
+    let job = "report: {cron.present: [name: /bin/report, identifier: report, minute: '#0']}";
+    host.apply(job).exits(2).says("commented");
+    host.fleet.exec("node1", "crontab -l").exits(1);
+}
+
+#[test]
+fn a_command_keeps_its_users_further_groups() {
+    let host = OneHost::plain();
+    host.sh("groupadd keys; groupadd crew; useradd -m -G keys ann");
+    let run = host
+        .apply("x: {cmd.run: [name: id -gn; id -Gn | grep -o keys, runas: ann, group: crew]}")
+        .exits(0);
+    assert_eq!(run.state("x")["changes"]["stdout"], "crew\nkeys");
+}

@@ -117,3 +117,44 @@ fn a_default_acl_does_not_open_a_private_file() {
     let modes = fleet.sh(HOST, "cd /tmp/open; stat -c '%n %a' $(ls -A)");
     assert_eq!(modes, "any 666\nkey 600\nshared 640\n");
 }
+
+#[test]
+fn nothing_old_goes_for_what_does_not_arrive_whole() {
+    let host = crate::one_host::OneHost::plain();
+    host.sh("cd /srv; mkdir small tree; mount -t tmpfs -o size=64k small small; echo old >small/data
+        seq 99999 | tee big >tree/big; tar -czf app.tgz tree; mkdir -p opt/tree; echo old >opt/tree/run
+        busybox httpd -p 127.0.0.1:8080 -h /srv >/dev/null 2>&1");
+    for state in
+        ["rename: [source: /srv/big", "rename: [source: /srv/tree", "copy: [source: /srv/tree"]
+    {
+        host.apply(&format!("/srv/small/data: {{file.{state}, force: true]}}")).exits(1);
+        for _ in 0..2 {
+            host.apply(&format!("/srv/small/new: {{file.{state}]}}")).exits(1);
+        }
+        assert_eq!(
+            host.sh("cd /srv; cmp big tree/big; ls -A small; cat small/data"),
+            "data\nold",
+            "{state}"
+        );
+    }
+    let sls = format!(
+        "/srv/opt: {{archive.extracted: [source: 'http://127.0.0.1:8080/app.tgz', source_hash: sha256={}, source_hash_update: true, clean: true]}}",
+        "ab".repeat(32)
+    );
+    host.apply(&sls).exits(1);
+    assert_eq!(host.sh("cd /srv/opt; find . -type f; cat tree/run"), "./tree/run\nold");
+}
+
+/// The lab's kernel has no SELinux, so its sign and its two tools are fakes.
+#[test]
+fn an_old_file_keeps_its_label_and_a_new_one_gets_the_default() {
+    let host = crate::one_host::OneHost::plain();
+    host.sh(r#"mount -t tmpfs none /sys/fs; mkdir /sys/fs/selinux; touch /sys/fs/selinux/enforce /srv/old
+        cd /usr/local/bin; printf '#!/bin/sh\necho "${0##*/} $*" >>/run/labels\n' | tee chcon >restorecon; chmod +x chcon restorecon"#);
+    host.apply("/srv/old: {file.append: [text: a]}\n/srv/new: {file.managed: [contents: a]}")
+        .exits(0);
+    assert_eq!(
+        host.sh("sed 's/.saltern.*/STAGED/' /run/labels"),
+        "chcon --reference=/srv/old /srv/STAGED\nrestorecon -R -- /srv/new"
+    );
+}

@@ -79,10 +79,14 @@ after: {cmd.run: [name: cat /proc/sys/kernel/random/boot_id >/srv/seen, onchange
 
 #[test]
 fn a_resume_does_not_repeat_a_reboot() {
+    reboots_once("restart: {system.reboot: [timeout: 60]}");
+}
+
+fn reboots_once(sls: &str) {
     let host = OneHost::with_systemd();
     let boot_id = || host.sh("cat /proc/sys/kernel/random/boot_id");
     host.project.write("states/steps.sls", "all: {salt.state: [tgt: '*', sls: main]}");
-    host.project.main("restart: {system.reboot: [timeout: 60]}\ntest -e /srv/mended: cmd.run");
+    host.project.main(&format!("{sls}\ntest -e /srv/mended: cmd.run"));
     let before = boot_id();
     host.fleet.run(&host.project, &["orchestrate", "steps"]).exits(1);
     let rebooted = boot_id();
@@ -90,4 +94,30 @@ fn a_resume_does_not_repeat_a_reboot() {
     host.sh("touch /srv/mended");
     host.fleet.run(&host.project, &["resume"]).exits(0);
     assert_eq!(boot_id(), rebooted);
+}
+
+#[test]
+fn a_first_drop_in_is_read_and_an_alias_is_its_unit() {
+    let host = OneHost::with_systemd();
+    let unit = "[Service]\nEnvironment=MODE=old\nExecStart=/bin/sleep 600\n[Install]\nWantedBy=multi-user.target\nAlias=shopd.service\n";
+    host.fleet.write("node1", "/usr/lib/systemd/system/shop.service", unit);
+    host.sh("systemctl enable --now shop");
+    let sls = r#"mode:
+  file.managed: [name: /etc/systemd/system/shop.service.d/mode.conf, makedirs: true, contents: "[Service]\nEnvironment=MODE=new"]
+shop: {service.running: [watch: [mode]]}"#;
+    host.converges(sls, &["mode", "shop"]);
+    assert_eq!(
+        host.sh("grep -zo 'MODE=.*' /proc/$(systemctl show -P MainPID shop)/environ"),
+        "MODE=new\0"
+    );
+    host.converges("shopd: {service.dead: [enable: false]}", &["shopd"]);
+    assert_eq!(
+        host.sh("systemctl show -P ActiveState -P UnitFileState shop"),
+        "inactive\ndisabled"
+    );
+}
+
+#[test]
+fn a_resume_does_not_repeat_a_reboot_that_a_function_made() {
+    reboots_once("restart: {module.run: [system.reboot: [timeout: 60]]}");
 }

@@ -220,3 +220,62 @@ fn any_shell_will_do_even_with_banners_and_no_python_or_executable_tmp() {
         assert_applied(&fleet, &host);
     }
 }
+
+#[test]
+fn a_jump_host_is_sent_no_password() {
+    let fleet = Fleet::start(2);
+    fleet.sh(
+        "node1",
+        "sed -i '/Authentication/s/no$/yes/' /etc/ssh/sshd_config; sed -i '/pam_unix/s/$/ nodelay/' /etc/pam.d/common-auth
+        echo admin:lab-only | chpasswd; rm /home/admin/.ssh/authorized_keys; kill -HUP 1",
+    );
+    wait_until("sshd", || logged(&fleet, "node1", "listening on 0.0.0.0") == 2);
+    let shared = fs::read_to_string(fleet.ssh_config()).unwrap().replace("BatchMode yes", "");
+    let project = with_roster("node2:\n");
+    project.write(
+        "config",
+        format!("Host node1\n  User admin\nHost node2\n  ProxyJump node1\n{shared}"),
+    );
+    fleet
+        .run(&project, &["exec", "test.ping", "--roster", "hosts", "--ssh-config", "config"])
+        .exits(1)
+        .says("node1");
+    assert_eq!(logged(&fleet, "node1", "Failed publickey"), 1);
+    assert_eq!(
+        logged(&fleet, "node1", "Failed password") + logged(&fleet, "node1", "Failed keyboard"),
+        0
+    );
+}
+
+#[test]
+fn tmout_ends_no_command() {
+    let (fleet, project) = (Fleet::start(1), project!());
+    fleet.sh("node1", "ln -sf bash /bin/sh; echo 'readonly TMOUT=1; export TMOUT' >/root/.bashrc");
+    fleet.run(project.main("sleep 3; touch /srv/done: cmd.run"), &APPLY).exits(0);
+    fleet.sh("node1", "test -e /srv/done");
+}
+
+#[test]
+fn a_dropped_login_is_tried_again_with_old_and_new_clients() {
+    let (fleet, project) = (Fleet::start(1), project!());
+    fleet.sh("node1", "echo MaxStartups 1 >>/etc/ssh/sshd_config; kill -HUP 1");
+    wait_until("sshd", || logged(&fleet, "node1", "listening on 0.0.0.0") == 2);
+    let dropped = || logged(&fleet, "node1", "past MaxStartups");
+    for version in ["8.7p1", "9.6p1", "10.5p1"] {
+        // It takes the one place, and never logs in.
+        let idle = "exec 3<>/dev/tcp/node1/22; read -r banner <&3; echo $banner; exec sleep 600";
+        let mut idle =
+            Running::start(&mut fleet.inside("control", Command::new("bash").args(["-c", idle])));
+        idle.wait_for("SSH-2.0");
+        let client = saltern_testkit::tool(&format!("openssh-{version}"), "ssh");
+        let path =
+            format!("{}:{}", client.parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let before = dropped();
+        let mut ping =
+            Running::start(fleet.command(&project, &["exec", "test.ping"]).env("PATH", path));
+        wait_until("a drop", || dropped() > before || ping.has_ended());
+        drop(idle);
+        ping.finish().exits(0);
+        assert!(dropped() > before, "{version}");
+    }
+}

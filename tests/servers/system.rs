@@ -132,3 +132,36 @@ lang: {locale.system: [name: nb_NO]}";
     host.apply("xx_XX.UTF-8: locale.present").exits(1).says("could not generate the locale");
     host.sh("! grep xx_XX /etc/locale.gen");
 }
+
+#[test]
+fn values_are_compared_by_what_they_mean_to_the_system() {
+    let host = OneHost::with_systemd();
+    let name = "net.ipv4.ip_local_reserved_ports";
+    host.converges(
+        &format!("{name}: {{sysctl.present: [value: '30000-32767,10250,10251']}}"),
+        &[name],
+    );
+
+    let tmpfs = |options| {
+        format!(
+            "m: {{mount.mounted: [name: /srv/data/, device: tmpfs, fstype: tmpfs, mkmnt: true, opts: '{options}']}}"
+        )
+    };
+    host.converges(&tmpfs("nodev,noexec"), &["m"]);
+    host.converges(&tmpfs("nodev"), &["m"]);
+    assert_eq!(host.sh("findmnt -no VFS-OPTIONS /srv/data"), "rw,nodev,relatime");
+
+    host.converges("en_NG: locale.present", &["en_NG"]);
+    assert_eq!(host.sh("LC_ALL=en_NG locale charmap"), "UTF-8");
+}
+
+#[test]
+fn an_alternative_keeps_its_followers() {
+    let host = OneHost::plain();
+    host.sh("update-alternatives --install /usr/local/bin/kit kit /bin/true 30 --slave /usr/local/bin/kit-keys kit-keys /bin/false");
+    host.converges(
+        "kit: {alternatives.install: [link: /usr/local/bin/kit, path: /bin/true, priority: 50]}",
+        &["kit"],
+    );
+    assert_eq!(host.sh("readlink /etc/alternatives/kit-keys"), "/bin/false");
+}

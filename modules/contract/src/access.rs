@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use saltern_transport::kube::{ClusterOptions, ClusterReader, ClusterWriter};
 use saltern_transport::{Output, Request, Shell, Stream};
 
-use crate::Failure;
 use crate::question::{self, HostQuestion};
+use crate::{Failure, RunNotes, WhenStarted};
 
 /// Takes a writer's requests to the host in place of the plain shell, so that a long run can
 /// refuse them once it has lost its lock, and keep its commands alive when the link drops.
@@ -23,12 +23,31 @@ pub struct Reader {
     cluster: ClusterReader,
     /// Set where the author's commands are run for their effect, as by `module.run`.
     runner: Option<Arc<dyn CommandRunner>>,
+    notes: RunNotes,
 }
 
 impl Reader {
     /// There is no shell for a playbook of cluster states that runs without a roster.
     pub fn new(shell: Option<Arc<Shell>>, cluster: ClusterReader) -> Self {
-        Self { shell, cluster, runner: None }
+        Self { shell, cluster, runner: None, notes: RunNotes::default() }
+    }
+
+    pub fn sharing(self, notes: RunNotes) -> Self {
+        Self { notes, ..self }
+    }
+
+    pub fn notes(&self) -> &RunNotes {
+        &self.notes
+    }
+
+    pub fn has_host(&self) -> bool {
+        self.shell.is_some()
+    }
+
+    /// After a reboot or a restart of the kubelet, so that no later wait takes an older Ready.
+    pub async fn note_restart(&self) -> Result<(), Failure> {
+        self.notes.add_restart(self.ask(&WhenStarted).await?);
+        Ok(())
     }
 
     pub fn cluster(&self) -> &ClusterReader {

@@ -27,8 +27,7 @@ impl Callable {
 
     /// Makes the call for real. A command that exits with an error is a failure here, although a
     /// template would just be given its output.
-    pub async fn call(&self, writer: &Writer) -> Result<Value, Failure> {
-        let mut facts = Facts::default();
+    pub async fn call(&self, writer: &Writer, facts: &mut Facts) -> Result<Value, Failure> {
         let Self::Change(state) = self else {
             let value = facts.settle(writer.reader(), |facts| self.look_up(facts)).await?;
             return match facts.failed_probe() {
@@ -39,7 +38,7 @@ impl Callable {
         match facts.settle(writer.reader(), |facts| state.decide(facts)).await? {
             Decision::Done(_) => Ok(true.into()),
             Decision::Change(change) if change.reboot_timeout().is_none() => {
-                match change.perform(writer, &mut facts).await {
+                match change.perform(writer, facts).await {
                     (_, Some(failure)) => Err(failure),
                     (outcome, None) if outcome.value.is_null() => Ok(true.into()),
                     (outcome, None) => Ok(outcome.value),

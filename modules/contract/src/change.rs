@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use saltern_model::{Map, Value};
 use saltern_transport::Request;
 
-use crate::{Facts, Failure, Writer};
+use crate::{Facts, Failure, WARNING, Writer};
 
 #[async_trait]
 pub trait Action: Any + Send + Sync {
@@ -67,6 +67,14 @@ impl Change {
     /// A change that both kinds of run report.
     pub fn change(mut self, key: impl Into<Value>, value: impl Into<Value>) -> Self {
         self.changes.insert(key.into(), value.into());
+        self
+    }
+
+    /// A line that both kinds of run show among their warnings.
+    pub fn warning(mut self, text: impl std::fmt::Display) -> Self {
+        let line = format!("\n{WARNING}{text}");
+        self.would += &line;
+        self.did += &line;
         self
     }
 
@@ -141,6 +149,7 @@ impl Change {
     /// the action itself added is.
     pub async fn perform(self, writer: &Writer, facts: &mut Facts) -> (Outcome, Option<Failure>) {
         let planned = self.changes;
+        facts.has_written |= !self.actions.is_empty();
         let mut outcome =
             Outcome { comment: self.did, changes: planned.clone(), value: Value::Null };
         for (index, action) in self.actions.iter().enumerate() {

@@ -58,6 +58,7 @@ pub struct Facts {
     /// Why a dry run cannot be sure of the current decision.
     uncertainty: OnceLock<String>,
     probes_run: IndexSet<String>,
+    pub(crate) has_written: bool,
 }
 
 /// What a decision may read.
@@ -252,6 +253,11 @@ impl Facts {
     pub fn failed_probe(&self) -> Option<&Output> {
         let mut outputs = self.fresh.values().flatten().filter_map(|answer| answer.downcast_ref());
         outputs.find(|output: &&Output| !output.succeeded())
+    }
+
+    /// Whether a change was made, or a command of the author's was run, which may have made one.
+    pub fn has_acted(&self) -> bool {
+        self.has_written || !self.probes_run.is_empty()
     }
 
     /// The author's commands that were run to learn something.

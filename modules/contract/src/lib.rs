@@ -18,6 +18,7 @@ pub mod files;
 mod prepare;
 mod question;
 mod rule;
+mod run_notes;
 mod state;
 
 pub use access::{CommandRunner, Reader, Writer};
@@ -34,4 +35,5 @@ pub use failure::{Failure, FailureKind};
 pub use prepare::{Context, Prepare, Prepared};
 pub use question::{HostQuestion, LiveQuestion, Probe, Query};
 pub use rule::Rule;
+pub use run_notes::{RunNotes, Started, WhenStarted};
 pub use state::{Claim, Decision, Manifest, State, Wait};

@@ -22,10 +22,14 @@ pub struct Context<'a> {
     pub callable: &'a dyn Fn(&Call) -> Result<Callable, Vec<Diagnostic>>,
     /// Salt's YAML loader. The error says where and why.
     pub load_yaml: fn(&str) -> Result<Value, String>,
+    /// The same, with another program's types for unquoted text.
+    pub load_yaml_with: fn(&str, PlainScalar) -> Result<Value, String>,
     pub state: &'a CompiledState,
     /// What the state's requisites point into.
     pub playbook: &'a [CompiledState],
 }
+
+type PlainScalar = fn(&str) -> Value;
 
 pub type Prepared = Result<Box<dyn State>, Vec<Diagnostic>>;
 

@@ -3,7 +3,8 @@
 use saltern_model::Diagnostic;
 
 use crate::{
-    Args, Decision, Facts, FunctionSpec, Observed, Prepared, Query, Signature, State, StateSpec,
+    Args, Claim, Decision, Facts, FunctionSpec, Observed, Prepared, Query, Signature, State,
+    StateSpec,
 };
 
 /// A state as three plain functions of its arguments. One that reads the state tree, reacts to a
@@ -34,23 +35,30 @@ pub struct Rule {
     pub decide: fn(&Args, &Facts) -> Observed<Decision>,
 }
 
+type Edits = fn(&Args) -> Vec<Claim>;
+
 impl Rule {
     pub fn state(self, signature: Signature) -> StateSpec {
-        StateSpec::new(signature, move |args, _| self.prepare(args))
+        self.editing(signature, |_| Vec::new())
+    }
+
+    /// As [`Self::state`], with its [`State::edits`].
+    pub fn editing(self, signature: Signature, edits: Edits) -> StateSpec {
+        StateSpec::new(signature, move |args, _| self.prepare(args, edits))
     }
 
     /// The same change, for `module.run` and `saltern exec`.
     pub fn function(self, signature: Signature) -> FunctionSpec {
-        FunctionSpec::change(signature, move |args, _| self.prepare(args))
+        FunctionSpec::change(signature, move |args, _| self.prepare(args, |_| Vec::new()))
     }
 
-    fn prepare(self, args: &Args) -> Prepared {
+    fn prepare(self, args: &Args, edits: Edits) -> Prepared {
         (self.check)(args)?;
-        Ok(Box::new(Bound(self, args.clone())))
+        Ok(Box::new(Bound(self, args.clone(), edits)))
     }
 }
 
-struct Bound(Rule, Args);
+struct Bound(Rule, Args, Edits);
 
 impl State for Bound {
     fn needs(&self) -> Vec<Query> {
@@ -59,5 +67,9 @@ impl State for Bound {
 
     fn decide(&self, facts: &Facts) -> Observed<Decision> {
         (self.0.decide)(&self.1, facts)
+    }
+
+    fn edits(&self) -> Vec<Claim> {
+        (self.2)(&self.1)
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use saltern_model::{Diagnostic, Map, Position, Value};
 
-use crate::{Change, Content, Facts, Observed, Query, Reader};
+use crate::{Change, Content, Facts, Observed, Query, Reader, WARNING};
 
 #[async_trait]
 pub trait State: Send + Sync {
@@ -29,6 +29,12 @@ pub trait State: Send + Sync {
 
     /// What this state asks of things that other states may ask about too.
     fn claims(&self) -> Vec<Claim> {
+        Vec::new()
+    }
+
+    /// The parts of files that it sets, such as a block or a key. Two states that give one part
+    /// different values draw a warning.
+    fn edits(&self) -> Vec<Claim> {
         Vec::new()
     }
 
@@ -62,6 +68,15 @@ impl Decision {
     pub fn done(comment: impl Into<String>) -> Self {
         Self::Done(comment.into())
     }
+
+    /// With lines that are shown among the run's warnings.
+    pub fn warnings(self, texts: impl IntoIterator<Item = String>) -> Self {
+        texts.into_iter().fold(self, |decision, text| match decision {
+            Self::Done(comment) => Self::Done(format!("{comment}\n{WARNING}{text}")),
+            Self::Change(change) => Self::Change(change.warning(text)),
+            wait @ Self::Wait(_) => wait,
+        })
+    }
 }
 
 impl From<Change> for Decision {
@@ -88,6 +103,16 @@ pub struct Claim {
     /// "existence", "mode", "contents"
     pub aspect: String,
     pub value: Value,
+}
+
+impl Claim {
+    pub fn new(
+        thing: impl Into<String>,
+        aspect: impl Into<String>,
+        value: impl Into<Value>,
+    ) -> Self {
+        Self { thing: thing.into(), aspect: aspect.into(), value: value.into() }
+    }
 }
 
 /// One Kubernetes object as a state would send it.

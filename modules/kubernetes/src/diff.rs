@@ -11,7 +11,7 @@ use crate::{json, yaml};
 pub const BOOKKEEPING: [&str; 6] =
     ["managedFields", "resourceVersion", "generation", "creationTimestamp", "uid", "selfLink"];
 /// It holds a copy of the whole object, a Secret's values too.
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const HIDDEN: &str = "(hidden)";
 const HIDDEN_AND_CHANGED: &str = "(hidden, changed)";
 const DIFF_TIMEOUT: Duration = Duration::from_secs(2);

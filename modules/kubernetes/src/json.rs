@@ -4,11 +4,49 @@ use saltern_model::{Number, Value};
 pub use saltern_transport::json::{fields, items, text};
 use serde_json::Value as Json;
 
-/// Salt's YAML reads `0644` as 644. To Kubernetes and its users it is octal.
+/// Unquoted text as kubectl types it: `0644` is octal, `22:30` is text, `1e3` is a number and `n` is false.
+pub fn plain_scalar(text: &str) -> Value {
+    match text {
+        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => {
+            true.into()
+        }
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
+            false.into()
+        }
+        _ => number(text).map_or_else(|| text.into(), |number| number.spelled(text)),
+    }
+}
+
+fn number(text: &str) -> Option<Value> {
+    let plain = text.replace('_', "");
+    let unsigned = plain.strip_prefix(['+', '-']).unwrap_or(&plain);
+    if text.starts_with('_')
+        || !unsigned.starts_with(|first: char| first.is_ascii_digit() || first == '.')
+    {
+        return None;
+    }
+    let lower = unsigned.to_lowercase();
+    let prefixes = [("0x", 16), ("0o", 8), ("0b", 2), ("0", 8), ("", 10)];
+    let (digits, base) =
+        prefixes.into_iter().find_map(|(it, base)| Some((lower.strip_prefix(it)?, base)))?;
+    match u64::from_str_radix(digits, base).ok().filter(|_| !digits.starts_with('+')) {
+        Some(size) => Some((i128::from(size) * if plain.starts_with('-') { -1 } else { 1 }).into()),
+        None => plain.parse::<f64>().ok().filter(|it| it.is_finite()).map(Value::from),
+    }
+}
+
+/// A number from an SLS file is typed again from its spelling, as Salt's YAML reads `0644` as 644.
+/// A whole number is sent without a fraction.
 pub fn from_yaml(value: &Value) -> Json {
-    match value {
-        Value::Int(Number { spelling: Some(written), .. }) if written.starts_with('0') => {
-            i64::from_str_radix(written, 8).map_or_else(|_| value.to_json(), Json::from)
+    let retyped = match value {
+        Value::Int(Number { spelling: Some(written), .. })
+        | Value::Float(Number { spelling: Some(written), .. }) => &plain_scalar(written),
+        other => other,
+    };
+    match retyped {
+        Value::Float(Number { value, .. }) if value.fract() == 0.0 && value.abs() < 9e18 => {
+            (*value as i64).into()
         }
         Value::List(items) => items.iter().map(from_yaml).collect(),
         Value::Map(map) => map.iter().map(|(key, item)| (key_text(key), from_yaml(item))).collect(),
@@ -17,7 +55,10 @@ pub fn from_yaml(value: &Value) -> Json {
 }
 
 fn key_text(key: &Value) -> String {
-    key.as_bool().map_or_else(|| key.to_string(), |flag| flag.to_string())
+    match from_yaml(key) {
+        Json::String(text) => text,
+        other => other.to_string(),
+    }
 }
 
 /// A JSON merge patch: maps merge, null removes, and anything else replaces.

@@ -104,7 +104,7 @@ struct Invoke {
 #[async_trait]
 impl Action for Invoke {
     async fn perform(&self, writer: &Writer, outcome: &mut Outcome) -> Result<(), Failure> {
-        let value = self.callable.call(writer).await?;
+        let value = self.callable.call(writer, &mut Facts::default()).await?;
         let failed = value == false.into();
         outcome.changes.insert(self.function.as_str().into(), value);
         if failed {

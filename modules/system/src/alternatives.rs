@@ -65,6 +65,10 @@ struct Choices {
     /// Only Debian's tool shows it.
     link: Option<String>,
     priorities: BTreeMap<String, i128>,
+    /// For each program, the names of the links that move with it, and their targets.
+    followers: BTreeMap<String, Vec<(String, String)>>,
+    /// Where those links are, by their names. Only Debian's tool shows it.
+    follower_links: BTreeMap<String, String>,
 }
 
 impl HostQuestion for Named {
@@ -86,7 +90,26 @@ impl HostQuestion for Named {
             let (path, rest) = line.split_once(" - ").filter(|_| line.starts_with('/'))?;
             Some((path.into(), rest.rsplit(' ').next()?.parse().ok()?))
         };
+        let (mut followers, mut follower_links) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::new());
+        let mut program = None;
+        for line in text.lines() {
+            program = offer(line).map(|(path, _): (String, i128)| path).or(program);
+            let follower =
+                ["slave ", "follower "].iter().find_map(|it| line.trim().strip_prefix(it));
+            match (&program, follower.and_then(|it| it.split_once(' '))) {
+                (None, Some((name, link))) => {
+                    follower_links.insert(name.into(), link.trim_start_matches("is ").into());
+                }
+                (Some(program), Some((name, path))) if path.starts_with('/') => {
+                    let entry = (name.trim_end_matches(':').into(), path.into());
+                    followers.entry(program.clone()).or_default().push(entry);
+                }
+                _ => {}
+            }
+        }
         Ok(Choices {
+            followers,
+            follower_links,
             is_manual: text
                 .lines()
                 .next()
@@ -117,7 +140,19 @@ fn install(args: &Args, facts: &Facts) -> Observed<Decision> {
     }
     now.priorities.insert(path.into(), priority);
     now.link = Some(link.into());
-    change(args, facts, now, &["--install", link, args.name(), path, &priority.to_string()])
+    let (priority, after) = (priority.to_string(), now.clone());
+    let mut command = vec!["--install", link, args.name(), path, &priority];
+    // The tool drops the followers that it is not told of again.
+    for (name, target) in now.followers.get(path).into_iter().flatten() {
+        let link = now.follower_links.get(name).ok_or_else(|| {
+            Halt::refuse(format!(
+                "a new priority or link would drop the follower {name}; give the present ones, or \
+                 run update-alternatives with cmd.run"
+            ))
+        })?;
+        command.extend(["--slave", link, name, target]);
+    }
+    change(args, facts, after, &command)
 }
 
 fn remove(args: &Args, facts: &Facts) -> Observed<Decision> {

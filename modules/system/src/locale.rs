@@ -1,8 +1,8 @@
 //! `locale.*`: the locales that glibc has, and the host's default one.
 
-use saltern_contract::files::Edit;
+use saltern_contract::files::{Edit, Files};
 use saltern_contract::{
-    Args, Change, Decision, Facts, Kind, Module, Observed, Query, Rule, Signature,
+    Args, Change, Decision, Facts, Halt, Kind, Module, Observed, Query, Rule, Signature,
 };
 use saltern_model::Diagnostic;
 
@@ -11,6 +11,8 @@ use crate::script::{Printed, action, require_root, words};
 
 /// Debian makes its locales anew from this list when glibc is upgraded.
 const WANTED_FILE: &str = "/etc/locale.gen";
+
+const SUPPORTED_FILE: &str = "/usr/share/i18n/SUPPORTED";
 
 pub fn module() -> Module {
     let named = |about| {
@@ -21,7 +23,7 @@ pub fn module() -> Module {
         )
     };
     let present = Rule { check, needs: |_| vec![Query::host(available())], decide: present };
-    let system = Rule { check, needs: |_| Vec::new(), decide: system };
+    let system = Rule { check, needs: |_| vec![Query::host(available())], decide: system };
     Module::built_in("locale", "Locales of glibc.")
         .state("present", present.state(named("Generates a locale.")))
         .state("system", system.state(named("Sets the host's `LANG`.")))
@@ -59,11 +61,21 @@ impl<'a> Locale<'a> {
     }
 
     /// The source and the character set that `localedef` takes.
-    fn parts(&self) -> (String, String) {
+    fn parts(&self, files: &Files) -> Observed<(String, String)> {
         let (rest, modifier) = self.name.split_at(self.name.find('@').unwrap_or(self.name.len()));
-        let (language, set) = rest.split_once('.').unwrap_or((rest, "ISO-8859-1"));
-        let set = self.characters.unwrap_or(set).to_uppercase().replace("UTF8", "UTF-8");
-        (format!("{language}{modifier}"), set)
+        let (language, in_name) =
+            rest.split_once('.').map_or((rest, None), |(it, set)| (it, Some(set)));
+        // Red Hat keeps it as glibc's makefile has it: `en_NG/UTF-8 \`.
+        let supported: Vec<_> =
+            read_lines(files, SUPPORTED_FILE)?.iter().map(|it| it.replace('/', " ")).collect();
+        let listed = supported.iter().map(|line| Locale::parse(line)).find(|it| self.is(it.name));
+        let set = self.characters.or(listed.and_then(|it| it.characters)).or(in_name).ok_or_else(|| {
+            Halt::refuse(format!(
+                "{SUPPORTED_FILE} does not say which character set {} has; name one, as in {language}.UTF-8",
+                self.name
+            ))
+        })?;
+        Ok((format!("{language}{modifier}"), set.to_uppercase().replace("UTF8", "UTF-8")))
     }
 }
 
@@ -78,7 +90,7 @@ fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
         return Ok(Decision::done("already present"));
     }
     require_root(facts, "generate a locale")?;
-    let (source, characters) = locale.parts();
+    let (source, characters) = locale.parts(&facts.files())?;
     let script = format!("localedef {}", words(["-i", &source, "-f", &characters, locale.name]));
     let after = format!("{known}\n{}", locale.name);
     let generate = action(format!("generate the locale {}", locale.name), &script)
@@ -107,9 +119,14 @@ fn system(args: &Args, facts: &Facts) -> Observed<Decision> {
         |line| line.starts_with("LANG="),
         |line| line.trim_end().replace(['"', '\''], "") == format!("LANG={name}"),
     );
+    let known = Option::clone(&*facts.host(&available())?);
+    let is_missing =
+        known.is_some_and(|known| !known.lines().any(|line| Locale::of(args).is(line)));
+    let warning = is_missing
+        .then(|| format!("the host has no locale {name}; make it first with locale.present"));
     let Some(diff) = draft_lines(&mut files, &edit, &lines)? else {
-        return Ok(Decision::done("already set"));
+        return Ok(Decision::done("already set").warnings(warning));
     };
     let change = Change::new("would set it", "set it").change("locale", name).change("diff", diff);
-    Ok(files.add_to(change).into())
+    Ok(Decision::from(files.add_to(change)).warnings(warning))
 }

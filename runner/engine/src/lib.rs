@@ -11,6 +11,7 @@ mod events;
 mod fleet;
 mod prepare;
 mod project;
+mod records;
 mod report;
 mod run;
 mod saved_facts;
@@ -27,12 +28,16 @@ pub use fleet::{
 };
 pub use prepare::{
     Checked, ClusterClaims, Contradictions, Playbook, PreparedState, Preparer, Work,
-    check_playbook, check_state, cluster_claims, contradictions_within, in_order, parse_call,
+    check_playbook, check_state, cluster_claims, contradictions_within, in_order,
+    overlapping_edits, parse_call,
 };
 pub use project::{
     ExtraModules, HookSettings, Project, RELEASE_FILE, RELEASES_FOLDER, ReleaseSelector,
     SHIPPED_PREFIX, Settings, Shipped, Unmatched, load_yaml, own_release_folders, parse_pillar,
     read_if_present, release_folders_in,
+};
+pub use records::{
+    ApplyRecord, RecordedApply, SYSTEM_FOLDER, find_home, find_runner_home, recorded_applies, who,
 };
 pub use report::{Answers, Applied, Finding, HostReport, Report, StateReport, Verdict, as_flag};
 pub use run::{

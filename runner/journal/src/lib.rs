@@ -17,7 +17,7 @@ pub use format::{
     Chosen, ChosenOptions, Entry, Line, NextRelease, Override, Plan, PlannedNode, PlannedRelease,
     PlannedStep, RunOutcome, StepState,
 };
-pub use host_store::{SYSTEM_FOLDER, TAKEN_OVER, find_home};
+pub use host_store::TAKEN_OVER;
 pub use log::{
     Command, HistoryEntry, Journal, JournalScan, Liveness, ObservedLock, Opening, Run, new_run_id,
     random_word,

@@ -53,7 +53,7 @@ impl RunStatus {
             holder: observed.lock.holder.to_string(),
             epoch: observed.lock.epoch,
             liveness: observed.liveness(),
-            renewed_seconds_ago: observed.age,
+            renewed_seconds_ago: observed.age.try_into().unwrap_or(0),
         });
         let liveness = lock.as_ref().map(|lock| lock.liveness);
         let state = match (liveness, run.outcome) {

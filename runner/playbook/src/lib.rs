@@ -21,4 +21,4 @@ pub use jinja::{
 };
 pub use library::{ASSUME_MATCH, Document, Library};
 pub use target::{Target, TargetKind};
-pub use yaml::load as load_yaml;
+pub use yaml::{YamlError, load as load_yaml, load_with as load_yaml_with};

@@ -3,8 +3,10 @@
 
 pub mod cluster;
 mod faults;
+mod kubectl;
 mod nodes;
 mod objects;
+mod prune;
 
 use cluster::{Cluster, on_each_version};
 use saltern_testkit::ApiServer;
@@ -24,6 +26,8 @@ fn check_all(version: &str) {
         objects::a_patch_merges_containers_by_name,
         objects::mistakes_are_found_before_any_write,
         objects::a_reader_can_see_a_diff_and_change_nothing,
+        prune::only_what_has_left_the_source_is_deleted,
+        prune::an_object_is_made_anew_only_when_asked,
         nodes::labels_and_taints_leave_the_others_alone,
         nodes::only_our_own_cordon_is_undone,
         nodes::templates_look_things_up,

@@ -102,3 +102,30 @@ pub fn a_wait_lasts_through_an_outage(cluster: &mut Cluster) {
     report(cluster, "True");
     Run::from(waiting.unwrap().wait_with_output().unwrap()).exits(0).says("Node w1 is Ready");
 }
+
+/// The Node is simulated, and the host really reboots.
+#[test]
+fn a_wait_after_a_reboot_needs_a_ready_from_after_it() {
+    let fleet = saltern_testkit::Fleet::with_systemd(1);
+    let cluster = Cluster::in_fleet(&fleet);
+    cluster.add_node("node1");
+    let report = || {
+        let boot_id = fleet.sh("node1", "cat /proc/sys/kernel/random/boot_id");
+        let status = json!({"conditions": [{"type": "Ready", "status": "True"}], "nodeInfo": {"bootID": boot_id.trim()}});
+        cluster.patch("/api/v1/nodes/node1/status", json!({"status": status}));
+    };
+    let apply = |sls: &str| {
+        fleet.run(
+            cluster.project.main(sls),
+            &["apply", "main", "--kubeconfig", &cluster.server.kubeconfig()],
+        )
+    };
+    let wait = "node1: {kubernetes.wait: [timeout: 2]}";
+    report();
+    apply(wait).exits(0);
+    apply(&format!("boot: {{system.reboot: [timeout: 60]}}\n{wait}"))
+        .exits(1)
+        .says("from before the restart");
+    report();
+    apply(wait).exits(0);
+}

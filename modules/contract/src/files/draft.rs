@@ -3,9 +3,10 @@
 use super::entry::{Attributes, Entry, EntryKind};
 use super::known::{Detail, FolderId, Inside, Node};
 use super::names::{parent_of, path_and_ancestors};
-use super::ops::{FileOp, FileOps, Operation};
+use super::ops::{FileOp, FileOps, Operation, Original};
 use super::permission::WRITE;
 use super::read::Files;
+use super::replace::build_before_removing;
 use super::resolve::{LastLink, Place};
 use super::scripts::Placing;
 use super::source::Source;
@@ -37,21 +38,36 @@ impl Files<'_> {
 
     /// Adds the drafted writes to a change.
     pub fn add_to(self, change: Change) -> Change {
+        let change = self.warnings.iter().fold(change, Change::warning);
         if self.has_writes() { change.action(self.into_action()) } else { change }
     }
 
     /// The drafted writes as one action. Another action may borrow its `simulate`, to tell a dry
     /// run what a command would do to files.
     pub fn into_action(self) -> impl crate::Action + use<> {
-        FileOps { ops: self.ops, effect: self.drafted }
+        FileOps { ops: build_before_removing(self.ops), effect: self.drafted }
     }
 
     fn place(&self, path: &str, last: LastLink) -> Observed<Place> {
         self.locate(path, last, &Detail::Entry)
     }
 
-    /// Makes or replaces a file. An old file's mode and owner are kept, unless others are given.
-    pub fn write(&mut self, path: &str, mut write: Write) -> Observed<()> {
+    /// Makes or replaces a file. An old file's ACL and extended attributes are kept, and so are its
+    /// mode and owner unless others are given.
+    pub fn write(&mut self, path: &str, write: Write) -> Observed<()> {
+        self.write_like(path, write, None)
+    }
+
+    /// Copies a file with its ACL and extended attributes.
+    pub fn copy(&mut self, from: &str, to: &str, attributes: Attributes) -> Observed<()> {
+        let path = self.resolve(from)?;
+        let original =
+            self.target(from)?.map(|it| Original { path, mode: it.mode, is_last_name: false });
+        let write = Write::new(Source::Copy(from.into()), attributes);
+        self.write_like(to, Write { follow_link: false, ..write }, original)
+    }
+
+    fn write_like(&mut self, path: &str, mut write: Write, like: Option<Original>) -> Observed<()> {
         let last = if write.follow_link { LastLink::Follow } else { LastLink::Keep };
         let (place, identity) = (self.place(path, last)?, self.identity()?);
         let old = place.entry().filter(|entry| entry.link_target().is_none());
@@ -64,8 +80,10 @@ impl Files<'_> {
         let can_rename = identity.may_rename(parent, place.entry())
             && identity.may_alter(&staged, wanted.missing_from(&staged))
             && !identity.mount_points.contains(&place.path);
+        let names = old.map_or(1, |old| old.names);
+        let edits_all_names = |old: &Entry| write.is_edit && names > 1 && old.access & WRITE != 0;
         let placing = match old {
-            Some(old) if !can_rename => {
+            Some(old) if !can_rename || edits_all_names(old) => {
                 if old.access & WRITE == 0 {
                     return Err(identity.denied(&format!("write {path}")));
                 }
@@ -83,10 +101,26 @@ impl Files<'_> {
         let expected = if write.is_edit { Some(self.digest(path)?) } else { None };
         let (inside, size) = self.contents_of(&mut write.source)?;
         let is_exact = matches!(inside, Inside::Written(Source::Bytes(_) | Source::Disk { .. }));
-        let is_plain = is_exact && write.check.is_none();
-        let entry = Entry { size, ..identity.altered(&staged, wanted) };
+        let is_parted = names > 1 && matches!(placing, Placing::Rename);
+        if is_parted {
+            self.warnings.push(format!(
+                "{path} is one of {names} hard links to a file, and the others keep the old \
+                 contents; `find / -xdev -inum {}` lists them",
+                old.map_or(0, |old| old.inode)
+            ));
+        }
+        let names = if is_parted { 1 } else { names };
+        // What was observed under its other names no longer holds.
+        let is_plain = is_exact && write.check.is_none() && names == 1;
+        let entry = Entry { size, names, ..identity.altered(&staged, wanted) };
+        let replaced = |old: &Entry| Original {
+            path: place.path.clone(),
+            mode: old.mode,
+            is_last_name: !is_parted,
+        };
+        let inherits = like.or(old.map(replaced));
         self.drafted.insert(slot, Some(Node { entry, inside }));
-        let operation = Operation::Write { write, placing, expected };
+        let operation = Operation::Write { write, placing, expected, inherits };
         self.ops.push(FileOp::new(place.path, operation, is_plain));
         Ok(())
     }
@@ -115,10 +149,15 @@ impl Files<'_> {
             false => Attributes { mode: Some(entry.mode), ..Attributes::default() },
         };
         self.make_folders(parent_of(copy), Attributes::default())?;
-        self.write(
-            copy,
-            Write { follow_link: false, ..Write::new(Source::Copy(path.into()), attributes) },
-        )
+        self.copy(path, copy, attributes)
+    }
+
+    /// What is drafted from now on at this free path, and under it, appears all at once.
+    pub fn make_whole(&mut self, path: &str) -> Observed<()> {
+        let place = self.place(path, LastLink::Keep)?;
+        self.ops
+            .extend(place.node.is_none().then(|| FileOp::new(place.path, Operation::Remove, true)));
+        Ok(())
     }
 
     /// Makes one folder. Its parent must exist, and it must not.
@@ -176,7 +215,8 @@ impl Files<'_> {
         Ok(())
     }
 
-    /// Removes a name, and all that is under it. A link goes, and its target stays.
+    /// Removes a name, and all that is under it. A link goes, and its target stays. If the same
+    /// change puts something else there, the host builds that first.
     pub fn remove(&mut self, path: &str) -> Observed<()> {
         let place = self.place(path, LastLink::Keep)?;
         let Some(entry) = place.entry() else { return Ok(()) };
@@ -220,8 +260,10 @@ impl Files<'_> {
         let (vacated, _) = self.open_slot(&old, "move")?;
         let (taken, _) = self.open_slot(&new, "make")?;
         self.drafted.extend([(vacated, None), (taken, old.node)]);
+        let identity = self.identity()?;
+        let crosses_mounts = identity.mount_of(&old.path) != identity.mount_of(&new.path);
+        let operation = Operation::MoveFrom { from: old.path, crosses_mounts };
         // What was observed at the old path would be looked for there, so this is not plain.
-        let operation = Operation::MoveFrom(old.path);
         self.ops.push(FileOp::new(new.path, operation, false));
         Ok(())
     }

@@ -32,6 +32,8 @@ pub struct Entry {
     /// Zero for what this run has made, as are the times that it has not set.
     pub inode: u64,
     pub times: Times,
+    /// How many hard links it has.
+    pub(super) names: u64,
     /// False once this run has made or altered it.
     pub(super) is_as_observed: bool,
     /// What we may do to it, as the bits of one mode digit. The host's own answer where there is

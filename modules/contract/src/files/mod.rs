@@ -16,6 +16,7 @@ mod ops;
 mod permission;
 mod queue;
 mod read;
+mod replace;
 mod reply;
 mod resolve;
 mod scripts;
@@ -31,6 +32,7 @@ pub use known::FileQuery;
 pub use names::{decode, encode, join, parent_of, quote_path};
 pub use queue::WriteQueue;
 pub use read::Files;
+pub use replace::{REPLACE_HELPERS, aside_path, staging_path};
 pub use source::{Source, sha256};
 
 pub(crate) use known::FileFacts;

@@ -14,7 +14,7 @@ identity() {
 # No path has two slashes in a row, so they end a name whatever else it holds.
 entries() {
   section entries
-  { errors=$(stat -c '%f %u %g %s %i %X %Y %Z %n//' -- "$@" 2>&1 >&3); } 3>&1
+  { errors=$(stat -c '%f %u %g %s %i %X %Y %Z %h %n//' -- "$@" 2>&1 >&3); } 3>&1
   section errors; printf %s "$errors"
   section access
   all=$# digits=

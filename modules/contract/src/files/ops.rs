@@ -6,6 +6,7 @@ use saltern_transport::{Input, Output, Request};
 use super::draft::Write;
 use super::entry::Attributes;
 use super::known::Laid;
+use super::names::quote_path;
 use super::scripts::{self, Placing, STALE};
 use super::staging::{NOT_STAGED, Staging};
 use crate::{Action, Facts, Failure, Outcome, Writer};
@@ -23,6 +24,10 @@ pub(super) struct FileOp {
     pub(super) is_plain: bool,
     /// In a queue, the op before it is another state's.
     pub(super) starts_a_change: bool,
+    /// The path that messages name, if that is another.
+    pub(super) shown: Option<String>,
+    /// What is half built, and has to go, if this fails.
+    pub(super) staging: Option<String>,
 }
 
 pub(super) enum Operation {
@@ -31,6 +36,7 @@ pub(super) enum Operation {
         write: Write,
         placing: Placing,
         expected: Option<Option<String>>,
+        inherits: Option<Original>,
     },
     /// `inherits`: the parent hands down its set-group-id bit.
     MakeFolder {
@@ -44,16 +50,39 @@ pub(super) enum Operation {
     },
     Alter(Attributes),
     Remove,
-    MoveFrom(String),
+    /// In place of anything that is there.
+    MoveFrom {
+        from: String,
+        crosses_mounts: bool,
+    },
+    /// What was built at its staging path replaces anything that is there.
+    TakePlace,
     Touch {
         read: Option<i64>,
         written: Option<i64>,
     },
 }
 
+/// The file whose ACL and extended attributes a new one gets.
+#[derive(Clone)]
+pub(super) struct Original {
+    pub(super) path: String,
+    pub(super) mode: u32,
+    /// It is being replaced, and has no other name.
+    pub(super) is_last_name: bool,
+}
+
 impl FileOp {
     pub(super) fn new(path: String, operation: Operation, is_plain: bool) -> Self {
-        Self { path, operation, is_plain, starts_a_change: false }
+        Self { path, operation, is_plain, starts_a_change: false, shown: None, staging: None }
+    }
+
+    pub(super) fn replaces_by_itself(&self) -> bool {
+        matches!(self.operation, Operation::MoveFrom { .. } | Operation::TakePlace)
+    }
+
+    pub(super) fn makes_its_path(&self) -> bool {
+        !matches!(self.operation, Operation::Alter(_) | Operation::Remove | Operation::Touch { .. })
     }
 
     fn input(&self, staging: Staging) -> Option<Input> {
@@ -75,7 +104,7 @@ impl FileOp {
     }
 
     fn failure(&self, output: &Output) -> Failure {
-        let path = &self.path;
+        let path = self.shown.as_ref().unwrap_or(&self.path);
         let verb = match self.operation {
             Operation::Write { expected: Some(_), .. } if output.status == STALE => {
                 return Failure::stale(format!("{path} changed while it was being edited"));
@@ -84,7 +113,8 @@ impl FileOp {
             Operation::MakeFolder { .. } | Operation::Link { .. } => "make",
             Operation::Alter(_) => "set the mode or owner of",
             Operation::Remove => "remove",
-            Operation::MoveFrom(_) => "move to",
+            Operation::MoveFrom { .. } => "move to",
+            Operation::TakePlace => "replace",
             Operation::Touch { .. } => "touch",
         };
         Failure::new(format!("could not {verb} {path}: {}", output.error_text()))
@@ -130,6 +160,11 @@ pub(super) async fn carry_out(ops: &[FileOp], writer: &Writer) -> Result<(), Sto
         if output.status == NOT_STAGED && staging == Staging::Together {
             staging = Staging::Apart;
         } else if let Some(op) = group.get(finished) {
+            if let Some(staging) = &op.staging {
+                // What stays is cleared by the next try.
+                let removal = Request::new(format!("rm -rf -- {}", quote_path(staging)));
+                let _ = writer.run(removal.leaves_no_process()).await;
+            }
             return Err(Stopped { done, failure: op.failure(&output), was_answered: true });
         }
     }

@@ -25,7 +25,18 @@ impl Identity {
         };
         let gid = if inherited == 0 { self.gid } else { parent.gid };
         let (uid, times) = (self.uid, Times::default());
-        Entry { kind, mode, uid, gid, size: 0, inode: 0, times, is_as_observed: false, access: 0 }
+        Entry {
+            kind,
+            mode,
+            uid,
+            gid,
+            size: 0,
+            inode: 0,
+            times,
+            names: 1,
+            is_as_observed: false,
+            access: 0,
+        }
     }
 
     /// `entry` once it has these attributes.
@@ -65,6 +76,12 @@ impl Identity {
             parent.mode & STICKY != 0 && ![0, entry.uid, parent.uid].contains(&self.uid)
         };
         parent.access & WRITE != 0 && !entry.is_some_and(is_guarded)
+    }
+
+    /// The mount point that holds a path.
+    pub(super) fn mount_of(&self, path: &str) -> Option<&String> {
+        let holds = |mount: &&String| std::path::Path::new(path).starts_with(mount);
+        self.mount_points.iter().filter(holds).max_by_key(|mount| mount.len())
     }
 
     pub(super) fn denied(&self, doing: &str) -> Halt {

@@ -23,6 +23,7 @@ pub struct Files<'a> {
     facts: Option<&'a Facts>,
     pub(super) drafted: Laid,
     pub(super) ops: Vec<FileOp>,
+    pub(super) warnings: Vec<String>,
 }
 
 impl Facts {
@@ -33,7 +34,7 @@ impl Facts {
 
 impl<'a> Files<'a> {
     pub(super) fn over(known: &'a FileFacts, facts: Option<&'a Facts>) -> Self {
-        Self { known, facts, drafted: Laid::new(), ops: Vec::new() }
+        Self { known, facts, drafted: Laid::new(), ops: Vec::new(), warnings: Vec::new() }
     }
 
     pub(super) fn note_read(&self) {

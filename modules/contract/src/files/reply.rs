@@ -193,7 +193,7 @@ fn cause_in(complaint: &str) -> &str {
 }
 
 fn parse_entry(record: &str) -> Option<(&str, Entry)> {
-    let mut fields = record.splitn(9, ' ');
+    let mut fields = record.splitn(10, ' ');
     let raw_mode = u32::from_str_radix(fields.next()?, 16).ok()?;
     let kind = match raw_mode & 0o170_000 {
         0o100_000 => EntryKind::File,
@@ -213,6 +213,7 @@ fn parse_entry(record: &str) -> Option<(&str, Entry)> {
             written: fields.next()?.parse().unwrap_or_default(),
             altered: fields.next()?.parse().unwrap_or_default(),
         },
+        names: fields.next()?.parse().unwrap_or(1),
         is_as_observed: true,
         access: 0,
     };

@@ -8,8 +8,8 @@ use saltern_transport::printf_format;
 
 use super::entry::Attributes;
 use super::names::{join, parent_of, quote_path};
-use super::ops::{FileOp, Operation};
-use super::scripts::{PRIVATE, Placing, alter, is_unchanged};
+use super::ops::{FileOp, Operation, Original};
+use super::scripts::{PRIVATE, Placing, alter, is_unchanged, rename};
 use super::source::Source;
 
 /// The exit status when staging has failed. Written apart, each file then has a fate of its own.
@@ -29,13 +29,16 @@ pub(super) struct Small<'a> {
     pub(super) bytes: &'a [u8],
     attributes: Attributes,
     expected: Option<Option<&'a str>>,
+    inherits: Option<&'a Original>,
     /// How many ops are done once it is in place.
     ops: usize,
 }
 
 impl Staging {
     pub(super) fn takes(self, op: &FileOp) -> Option<Small<'_>> {
-        let Operation::Write { write, placing: Placing::Rename, expected } = &op.operation else {
+        let Operation::Write { write, placing: Placing::Rename, expected, inherits } =
+            &op.operation
+        else {
             return None;
         };
         let Source::Bytes(bytes) = &write.source else { return None };
@@ -45,6 +48,7 @@ impl Staging {
             bytes,
             attributes: write.attributes,
             expected: expected.as_ref().map(Option::as_deref),
+            inherits: inherits.as_ref(),
             ops: 1,
         })
     }
@@ -58,8 +62,14 @@ impl Small<'_> {
     }
 
     fn left_to_set(&self) -> Attributes {
-        let mode = self.attributes.mode.filter(|mode| *mode != self.first_mode());
-        Attributes { mode, ..self.attributes }
+        let is_left = |mode: &u32| *mode != self.first_mode() && self.inherits.is_none();
+        Attributes { mode: self.attributes.mode.filter(is_left), ..self.attributes }
+    }
+
+    /// One that replaces a file gets its mode with that file's ACL.
+    fn put_in_place(&self) -> String {
+        let mode = self.attributes.mode.filter(|_| self.inherits.is_some());
+        rename(self.path, Attributes { mode, ..Attributes::default() }, self.inherits).join("; ")
     }
 }
 
@@ -80,7 +90,8 @@ pub(super) fn script(ops: &[FileOp]) -> String {
     for (file, new) in files.iter().zip(&staged) {
         let check = file.expected.map_or_else(|| ":".into(), is_unchanged);
         let (path, dots) = (quote_path(file.path), ".".repeat(file.ops));
-        script += &format!("\nfile={path} new={new}; {check}; rename; printf {dots}");
+        let put = file.put_in_place();
+        script += &format!("\nfile={path} new={new}; {check}; {put}; printf {dots}");
     }
     script + "\ndrop_staged() { :; }"
 }
@@ -89,7 +100,7 @@ pub(super) fn script(ops: &[FileOp]) -> String {
 fn as_one_write(ops: &[FileOp]) -> Option<Small<'_>> {
     let first = Staging::Together.takes(ops.first()?)?;
     let last = Staging::Together.takes(ops.last()?)?;
-    Some(Small { expected: first.expected, ops: ops.len(), ..last })
+    Some(Small { expected: first.expected, inherits: first.inherits, ops: ops.len(), ..last })
 }
 
 fn stage(files: &[Small], staged: &[String]) -> Vec<String> {

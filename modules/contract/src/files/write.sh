@@ -36,13 +36,40 @@ lock() {
 
 flush() { sync "$1" 2>/dev/null || sync; }
 
+has_selinux() { [ -e /sys/fs/selinux/enforce ]; }
+
+# What was made under another name has that name's label.
+relabel() { ! has_selinux || restorecon -R -- "$@" 2>/dev/null || :; }
+
 rename() {
   [ ! -d "$file" ] || fail 'a folder has taken its place'
-  if [ -e /sys/fs/selinux/enforce ] && [ -e "$file" ]; then
-    chcon --reference="$file" "$new" 2>/dev/null
+  labelled=''
+  if has_selinux && [ -e "$file" ]; then
+    chcon --reference="$file" "$new" 2>/dev/null && labelled=yes
   fi
   mv -f -- "$new" "$file" || exit 1
   new=''
+  [ "$labelled" ] || relabel "$file"
+}
+
+# inherit FILE MODE [SAME]: gives $new the ACL and extended attributes of FILE, and then MODE unless
+# that is the SAME. Fails if they would be lost. BusyBox's cp can neither see nor copy them.
+inherit() {
+  if cp --attributes-only --preserve=mode,xattr -- "$1" "$new" 2>/dev/null; then
+    [ -z "${3-}" ] || return 0
+  else
+    case $(cp --help 2>&1) in
+    *--attributes-only*) [ ! -r "$1" ] ;;
+    *) [ -z "$({ getfattr -m - -- "$1"; getfacl -s -- "$1"; } 2>/dev/null)" ] ;;
+    esac || return
+  fi
+  chmod "$2" -- "$new" || exit 1
+}
+
+# rename_over MODE [SAME]
+rename_over() {
+  if inherit "$file" "$@"; then rename; return; fi
+  chown -- "$(stat -c %u:%g -- "$new")" "$file" && rewrite && chmod "$1" -- "$file" || exit 1
 }
 
 # For a file that cannot be renamed over, such as a mount point.

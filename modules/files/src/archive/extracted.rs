@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use saltern_contract::files::{Attributes, FileQuery, Files, Source, join};
+use saltern_contract::files::{Attributes, FileQuery, Files, Source, Write, join, parent_of};
 use saltern_contract::{
     Args, Change, Context, Decision, Facts, Halt, Observed, Prepared, Query, State,
 };
@@ -179,14 +179,24 @@ impl Extracted {
         members: Vec<String>,
     ) -> Observed<Decision> {
         let checksum = origin.checksum(draft.facts, &draft.files)?;
+        let (top, mut strays) = (top_level(&members), Vec::new());
+        let cleans = self.args.flag("clean") || self.args.flag("clean_parent");
         if self.args.flag("clean_parent") {
-            remove(&mut draft, &self.folder)?;
+            let names = draft.files.list(&self.folder)?.into_iter();
+            let others =
+                names.filter(|it| !top.contains(it.as_str()) && !it.starts_with(".saltern-"));
+            let folder = draft.files.resolve(&self.folder)?;
+            strays.extend(others.map(|name| join(&folder, &name)));
         }
-        for name in top_level(&members).into_iter().filter(|_| self.args.flag("clean")) {
-            remove(&mut draft, &join(&self.folder, name))?;
+        let replaced = top.iter().filter(|_| cleans).map(|name| join(&self.folder, name));
+        for path in replaced.chain(strays.clone()) {
+            remove(&mut draft, &path)?;
         }
+        // The host removes nothing until the archive is unpacked.
+        let removal =
+            Box::new(std::mem::replace(&mut draft.files, draft.facts.files()).into_action());
         let owner = self.owner.with_mode(&draft.files, None)?;
-        draft.make_folders(&self.folder, Attributes { gid: None, ..owner })?;
+        self.make_folder(&mut draft, owner)?;
         draft.note("extracted", self.reported(&members));
         draft.is_uncertain |= matches!(origin, Origin::Url { .. });
         let expand = |path: &String| draft.files.expand_home(path);
@@ -197,7 +207,11 @@ impl Extracted {
                 Origin::Host { path, .. } => Source::Copy(expand(path)?),
                 other => other.source(&checksum),
             },
-            command: self.format.extract_command(),
+            format: self.format.clone(),
+            cleans,
+            force: self.args.flag("force"),
+            strays,
+            removal,
             unfinished: expand(&self.unfinished)?,
             owner,
             owned_paths: self.owned_paths(&members).iter().map(expand).collect::<Observed<_>>()?,
@@ -206,6 +220,21 @@ impl Extracted {
         };
         let change = Change::new("would extract the archive", "extracted the archive");
         Ok(draft.into_change(change).action(unpack).into())
+    }
+
+    /// A new folder is never there without its mark, or `if_missing` could take it for the archive's.
+    fn make_folder(&self, draft: &mut Draft, owner: Attributes) -> Observed<()> {
+        let attributes = Attributes { gid: None, ..owner };
+        match draft.files.target(&self.folder)? {
+            Some(entry) if entry.is_folder() => return Ok(()),
+            Some(_) if self.args.flag("clean_parent") => remove(draft, &self.folder)?,
+            _ => {}
+        }
+        let folder = draft.files.resolve(&self.folder)?;
+        draft.make_folders(parent_of(&folder), attributes)?;
+        draft.files.make_whole(&folder)?;
+        draft.make_folders(&folder, attributes)?;
+        draft.files.write(&self.unfinished, Write::new(Vec::new(), Attributes::default()))
     }
 
     fn reported(&self, members: &[String]) -> Value {
@@ -218,7 +247,7 @@ impl Extracted {
     }
 }
 
-fn top_level(members: &[String]) -> BTreeSet<&str> {
+pub fn top_level(members: &[String]) -> BTreeSet<&str> {
     members.iter().filter_map(|member| member.split('/').next()).collect()
 }
 

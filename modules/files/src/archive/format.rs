@@ -13,8 +13,9 @@ const COMPRESSIONS: [(&[&str], &str); 5] = [
     (&[".tar.zst", ".tzst"], "--zstd"),
 ];
 
+#[derive(Clone)]
 pub struct Format {
-    is_zip: bool,
+    pub is_zip: bool,
     /// Shell words, for listing and unpacking alike.
     options: String,
     /// How many leading folders are taken off each name.
@@ -68,6 +69,20 @@ esac
 tar -t -f - "$@" {} && cat >/dev/null"#,
             self.options
         )
+    }
+
+    /// Whether an option says what becomes of what is there, or where things go. Then only tar or
+    /// unzip itself can put the members in place.
+    pub fn looks_at_the_folder(&self) -> bool {
+        let long =
+            ["--keep", "--skip-old", "--no-overwrite", "--directory", "--backup", "--overwrite"];
+        let short: &[char] = if self.is_zip { &['n', 'u', 'f', 'd', 'B'] } else { &['k', 'C'] };
+        shlex::split(&self.options).unwrap_or_default().iter().any(|word| {
+            match word.starts_with("--") {
+                true => long.iter().any(|start| word.starts_with(start)),
+                false => word.starts_with('-') && word.contains(short),
+            }
+        })
     }
 
     /// Unpacks the file `"$archive"` into the current folder.

@@ -22,8 +22,12 @@ pub fn module() -> Module {
         .flag("source_hash_update", false, "Unpack again when the archive's checksum changes.")
         .flag("skip_files_list_verify", false, "Once unpacked, do not look for its members again.")
         .flag("force", false, "Remove what has a member's path and is of another type.")
-        .flag("clean", false, "Before unpacking, remove the archive's top-level paths.")
-        .flag("clean_parent", false, "Before unpacking, remove the whole folder.")
+        .flag(
+            "clean",
+            false,
+            "The archive's top-level paths replace what is there, and are not merged into it.",
+        )
+        .flag("clean_parent", false, "As `clean`, and all else in the folder is removed.")
         .flag("enforce_toplevel", true, "Refuse an archive that is not one folder.")
         .optional("enforce_ownership_on", Kind::Text, "Give `user` and `group` to this path only.")
         .optional("trim_output", Kind::Any, "How many members to report; 100 by default.")

@@ -30,7 +30,7 @@ pub fn spec() -> StateSpec {
 }
 
 fn prepare(args: &Args, context: &Context) -> Prepared {
-    let block = Block::read(args)?;
+    let block = Block::read(args, context)?;
     let accumulated = accumulated::gathered(args.name(), context);
     let own = Some(args.required_text("content").to_owned()).filter(|text| !text.is_empty());
     let items = accumulated.values().flat_map(Value::items).map(Value::to_string);
@@ -41,19 +41,24 @@ fn prepare(args: &Args, context: &Context) -> Prepared {
         let newline = if append_newline.unwrap_or(!content.ends_with('\n')) { "\n" } else { "" };
         content + newline
     });
-    Ok(Box::new(TextEdit::new(args, move |old| block.apply(old, content.as_ref()?))?))
+    let part = (format!("the block at `{}`", block.start), content.clone().ok().into());
+    Ok(Box::new(
+        TextEdit::new(args, move |old| block.apply(old, content.as_ref()?))?.setting([part]),
+    ))
 }
 
 struct Block {
     start: String,
     end: String,
+    /// The markers of the other states that have a block in this file.
+    others: Vec<String>,
     if_not_found: IfNotFound,
     /// The line that a new block goes beside, and 1 if it goes after it.
     neighbour: Option<(Pattern, usize)>,
 }
 
 impl Block {
-    fn read(args: &Args) -> Result<Self, Diagnostic> {
+    fn read(args: &Args, context: &Context) -> Result<Self, Diagnostic> {
         let beside = ["insert_before_match", "insert_after_match"];
         arguments::at_most_one(
             args,
@@ -72,7 +77,14 @@ impl Block {
             neighbour = Some((pattern, offset));
         }
         let (start, end) = (marker("marker_start")?, marker("marker_end")?);
-        Ok(Self { start, end, if_not_found: IfNotFound::read(args)?, neighbour })
+        let neighbours = context.playbook.iter().filter(|it| {
+            it.function == context.state.function && it.name.value == context.state.name.value
+        });
+        let markers =
+            neighbours.flat_map(|it| ["marker_start", "marker_end"].map(|key| it.args.get(key)));
+        let others =
+            markers.flatten().map(|it| it.value.to_string().trim_end().to_owned()).collect();
+        Ok(Self { start, end, others, if_not_found: IfNotFound::read(args)?, neighbour })
     }
 
     /// What follows the last newline of `content` shares a line with the end marker.
@@ -83,13 +95,13 @@ impl Block {
             return Err(format!("the content holds the marker `{marker}`; choose other markers"));
         }
         let lead = inside.pop().unwrap_or_default();
-        if !lines.iter().any(|line| line.text.contains(&self.start)) {
+        if self.position(&lines, 0, &self.start).is_none() {
             let index = self.place_for_new(&lines)?;
             lines.add(index, [&self.start, &self.end]);
         }
         let mut next = 0;
-        while let Some(start) = position(&lines, next, &self.start) {
-            let end = position(&lines, start + 1, &self.end).ok_or_else(|| {
+        while let Some(start) = self.position(&lines, next, &self.start) {
+            let end = self.position(&lines, start + 1, &self.end).ok_or_else(|| {
                 format!("no `{}` closes the block at line {}", self.end, start + 1)
             })?;
             if let Some(line) = lines.get_mut(end) {
@@ -117,8 +129,19 @@ impl Block {
         }
         Err(format!("it has no `{}`, and no line matches where that should go", self.start))
     }
-}
 
-fn position(lines: &Lines, from: usize, marker: &str) -> Option<usize> {
-    Some(from + lines.get(from..)?.iter().position(|line| line.text.contains(marker))?)
+    /// A marker is not found in the middle of a word, nor inside another block's longer one.
+    fn position(&self, lines: &Lines, from: usize, marker: &str) -> Option<usize> {
+        let is_longer = |other: &&String| other.len() > marker.len() && other.contains(marker);
+        let longer: Vec<_> = self.others.iter().filter(is_longer).collect();
+        let has_marker = |text: &str| {
+            let ends_word = |(at, _): (usize, _)| {
+                let rest = text.get(at + marker.len()..).unwrap_or_default();
+                !(marker.ends_with(char::is_alphanumeric)
+                    && rest.starts_with(char::is_alphanumeric))
+            };
+            text.match_indices(marker).any(ends_word) && !longer.iter().any(|it| text.contains(*it))
+        };
+        Some(from + lines.get(from..)?.iter().position(|line| has_marker(&line.text))?)
+    }
 }

@@ -62,8 +62,24 @@ fn state(signature: Signature, if_missing: IfMissing, change: fn(&mut Ini, &Args
                 false => Err("`sections` has text that would not be read back as written".into()),
             }
         })?;
-        Ok(Box::new(TextEdit { if_missing, ..edit }))
+        Ok(Box::new(TextEdit { if_missing, ..edit }.setting(parts(args))))
     })
+}
+
+/// Each option that the state names, with its value or none.
+fn parts(args: &Args) -> Vec<(String, Value)> {
+    let sections = args.get("sections").and_then(Value::as_map).into_iter().flatten();
+    let options = |(name, body): (&Value, &Value)| {
+        let inside = |key: &Value| format!("the option `{key}` of [{name}]");
+        match body {
+            Value::Map(body) => {
+                body.iter().map(|(key, it)| (inside(key), it.to_string().into())).collect()
+            }
+            Value::List(keys) => keys.iter().map(|key| (inside(key), Value::Null)).collect(),
+            value => vec![(format!("the option `{name}`"), value.scalar_text().into())],
+        }
+    };
+    sections.flat_map(options).collect()
 }
 
 fn set_options(ini: &mut Ini, args: &Args) {
@@ -116,6 +132,16 @@ struct Ini<'a> {
 struct Role {
     section: Option<String>,
     key: Option<String>,
+    /// A comment that stands apart, right above a header. It is in neither section.
+    is_heading: bool,
+}
+
+/// The section that a line starts. A comment may follow the bracket.
+fn header(text: &str) -> Option<&str> {
+    let inside = text.strip_prefix('[')?;
+    let commented =
+        inside.split_once(']').filter(|(_, rest)| rest.trim_start().starts_with(['#', ';']));
+    Some(commented.map(|(name, _)| name).or(inside.strip_suffix(']'))?.trim())
 }
 
 impl Role {
@@ -134,11 +160,20 @@ impl Ini<'_> {
     }
 
     fn roles(&self) -> Vec<Role> {
-        let (mut role, mut depth, mut roles) = (Role::default(), 0, Vec::new());
+        let (mut role, mut depth, mut roles) = (Role::default(), 0, Vec::<Role>::new());
         for line in self.lines.iter() {
             let text = line.text.trim_start_matches('\u{feff}').trim();
-            if let Some(name) = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-                role = Role { section: Some(name.into()), key: None };
+            if let Some(name) = header(text) {
+                let above = self.lines.get(..roles.len()).unwrap_or_default();
+                let gap =
+                    above.iter().rposition(|it| !it.text.trim_start().starts_with(['#', ';']));
+                let gap =
+                    gap.filter(|at| above.get(*at).is_some_and(|it| it.text.trim().is_empty()));
+                let heading = Role { is_heading: true, ..Role::default() };
+                gap.and_then(|at| roles.get_mut(at + 1..))
+                    .into_iter()
+                    .for_each(|it| it.fill(heading.clone()));
+                role = Role { section: Some(name.into()), ..Role::default() };
             } else if text.is_empty() || text.starts_with(['#', ';']) {
                 role.key = None;
             } else if role.key.is_none() || line.indentation().len() <= depth {
@@ -170,7 +205,8 @@ impl Ini<'_> {
     fn set(&mut self, section: &Option<String>, key: &str, value: &str, gap: &str) {
         let roles = self.roles();
         let all = roles.iter().zip(self.lines.iter()).enumerate();
-        let inside: Vec<_> = all.filter(|(_, (role, _))| role.section == *section).collect();
+        let inside: Vec<_> =
+            all.filter(|(_, (role, _))| role.section == *section && !role.is_heading).collect();
         let own = || inside.iter().filter(|(_, (role, _))| role.is_option(section, key));
         let written: Vec<_> = own().map(|(_, (_, line))| line.text.as_str()).collect();
         if self.pair(&written.join("\n")).is_some_and(|(_, old)| old == value) {

@@ -45,6 +45,8 @@ fn prepare(args: &Args, _: &Context) -> Prepared {
         value_ignore_case: args.flag("value_ignore_case"),
     };
     let (if_not_found, create) = (IfNotFound::read(args)?, args.flag("create_if_missing"));
+    let parts: Vec<_> =
+        pairs.iter().map(|(key, value)| (format!("the key `{key}`"), value.into())).collect();
     let edit = TextEdit::new(args, move |old| {
         let mut lines = Lines::parse(old);
         let if_not_found = if create && old.is_empty() { IfNotFound::End } else { if_not_found };
@@ -56,7 +58,7 @@ fn prepare(args: &Args, _: &Context) -> Prepared {
         }
         Ok(lines.to_string())
     })?;
-    Ok(Box::new(edit.creating(create)))
+    Ok(Box::new(edit.creating(create).setting(parts)))
 }
 
 struct Settings {

@@ -10,7 +10,9 @@ mod lines;
 pub mod replace;
 
 use saltern_contract::files::{Edit, decode, encode};
-use saltern_contract::{Args, Decision, Facts, Halt, Kind, Observed, Query, Signature, State};
+use saltern_contract::{
+    Args, Claim, Decision, Facts, Halt, Kind, Observed, Query, Signature, State,
+};
 use saltern_model::{Diagnostic, Value};
 
 use crate::arguments;
@@ -35,6 +37,8 @@ pub struct TextEdit {
     pub owner: Owner,
     pub mode: Option<u32>,
     rewrite: Rewrite,
+    /// The parts that it sets, as a message names them, and their values.
+    parts: Vec<(String, Value)>,
 }
 
 fn declare_backup(signature: Signature) -> Signature {
@@ -70,11 +74,16 @@ impl TextEdit {
             owner: Owner::read(args),
             mode: arguments::mode_if_declared(args, "file_mode"),
             rewrite: Box::new(rewrite),
+            parts: Vec::new(),
         })
     }
 
     pub fn creating(self, create: bool) -> Self {
         Self { if_missing: if create { IfMissing::Create } else { self.if_missing }, ..self }
+    }
+
+    pub fn setting(self, parts: impl IntoIterator<Item = (String, Value)>) -> Self {
+        Self { parts: parts.into_iter().collect(), ..self }
     }
 
     fn rewritten(&self, old: &[u8]) -> Observed<Vec<u8>> {
@@ -119,6 +128,13 @@ impl State for TextEdit {
             None => draft.enforce(&real, &self.owner, self.mode)?,
         }
         Ok(draft.decide(verb, "the file"))
+    }
+
+    fn edits(&self) -> Vec<Claim> {
+        self.parts
+            .iter()
+            .map(|(part, value)| Claim::new(&self.edit.path, part, value.clone()))
+            .collect()
     }
 }
 

@@ -1,7 +1,8 @@
 //! `file.copy` and `file.rename`, whose sources are on the host.
 
 use saltern_contract::files::{
-    Attributes, Entry, EntryKind, FileQuery, Files, Source, Write, join, parent_of,
+    Attributes, Entry, EntryKind, FileQuery, Files, Source, Write, aside_path, join, parent_of,
+    staging_path,
 };
 use saltern_contract::{
     Args, Decision, Facts, Halt, Kind, Observed, Query, Signature, State, StateSpec,
@@ -132,6 +133,9 @@ impl State for Copy {
             )?;
         }
         let owner = owner.with_mode(&draft.files, None)?;
+        if source.is_folder() {
+            draft.files.make_whole(&ends.to)?;
+        }
         self.copy_tree(&mut draft.files, (&from, &source, mode), &ends.to, owner)?;
         draft.note("copied from", &ends.from);
         Ok(draft.decide(Verb("copy", "copied"), source.kind.describe()))
@@ -172,6 +176,7 @@ impl Copy {
                     closed_folders.push((copy, attributes));
                 }
                 EntryKind::Link(target) => files.link(&copy, target, attributes)?,
+                EntryKind::File if self.preserve => files.copy(&path, &copy, attributes)?,
                 EntryKind::File | EntryKind::Special => {
                     let write = Write::new(Source::Copy(path), attributes);
                     files.write(&copy, Write { follow_link: false, ..write })?;
@@ -188,18 +193,44 @@ impl Copy {
 
 pub struct Rename(pub Ends);
 
+impl Rename {
+    /// What a move that was cut short may have left.
+    fn remains(&self) -> [String; 3] {
+        let Ends { from, to, .. } = &self.0;
+        [staging_path(to), aside_path(to), aside_path(from)]
+    }
+
+    fn finish(&self, mut draft: Draft) -> Observed<Decision> {
+        if draft.files.entry(&self.0.to)?.is_some() {
+            self.remains().iter().try_for_each(|path| draft.files.remove(path))?;
+        }
+        if !draft.files.has_writes() {
+            return Ok(Decision::done(format!("{} is gone already", self.0.from)));
+        }
+        draft.note("moved from", &self.0.from);
+        Ok(draft.decide(Verb("finish", "finished"), "an earlier move"))
+    }
+}
+
 impl State for Rename {
     fn needs(&self) -> Vec<Query> {
-        self.0.needs()
+        [self.0.needs(), self.remains().map(|path| FileQuery::Entry(path).into()).into()].concat()
     }
 
     fn decide(&self, facts: &Facts) -> Observed<Decision> {
         facts.need(self.needs())?;
         let (ends, mut draft) = (&self.0, Draft::new(facts));
         let Some(source) = draft.files.entry(&ends.from)? else {
-            return Ok(Decision::done(format!("{} is gone already", ends.from)));
+            return self.finish(draft);
         };
         if draft.files.entry(&ends.to)?.is_some() && !ends.force {
+            let (Ends { from, to, .. }, staging) = (ends, staging_path(&ends.to));
+            if draft.files.entry(&staging)?.is_some() && draft.files.list(&staging)?.is_empty() {
+                return Err(Halt::refuse(format!(
+                    "an earlier move was cut short after it had copied {from} to {to}; if {to} is \
+                     right, remove {from}, and otherwise add `force: true`"
+                )));
+            }
             return Ok(Decision::done(TAKEN));
         }
         ends.clear(&mut draft)?;

@@ -6,6 +6,7 @@ pub mod copy;
 pub mod directory;
 mod filter;
 pub mod managed;
+mod merge;
 mod obstacle;
 mod placement;
 pub mod presence;

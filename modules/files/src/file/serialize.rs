@@ -8,6 +8,7 @@ use saltern_contract::{
 use saltern_model::{Code, Diagnostic, JsonStyle, Value, YamlStyle};
 
 use super::managed::Managed;
+use super::merge::{self, YamlMerge};
 use crate::arguments;
 use crate::source::{Origins, TreeFile};
 
@@ -45,10 +46,11 @@ fn prepare(args: &Args, context: &Context) -> Prepared {
     if !args.flag("merge_if_exists") {
         return Ok(Box::new(Managed::read(args, Some(format.file(data)))?));
     }
-    let (file, data) = (Managed::read(args, None)?, data.clone());
+    let (file, data) = (Managed::read(args, None)?, merge::without_spelling(data));
     Ok(Box::new(Merged { file, data, format, load_yaml: context.load_yaml }))
 }
 
+#[derive(Clone)]
 enum Format {
     Yaml { style: YamlStyle, start: bool, end: bool },
     Json(JsonStyle),
@@ -62,7 +64,7 @@ impl Format {
                 indent: Some(2),
                 sort_keys: true,
                 ascii: false,
-                separators: None,
+                ..JsonStyle::default()
             }),
             false => Self::Yaml {
                 style: YamlStyle { unicode, ..YamlStyle::default() },
@@ -107,15 +109,18 @@ impl Format {
     }
 
     fn file(&self, data: &Value) -> Origins {
-        let text = match self {
+        TreeFile::of_text(self.text(data).into()).into()
+    }
+
+    fn text(&self, data: &Value) -> String {
+        match self {
             Self::Json(style) => style.dump(data) + "\n",
             Self::Yaml { style, start, end } => {
                 let (start, end) =
                     (if *start { "---\n" } else { "" }, if *end { "...\n" } else { "" });
                 format!("{start}{}\n{end}", style.dump(data))
             }
-        };
-        TreeFile::of_text(text.into()).into()
+        }
     }
 }
 
@@ -132,9 +137,26 @@ impl Merged {
         let text = std::str::from_utf8(bytes).map_err(|error| error.to_string())?;
         match self.format {
             _ if text.trim().is_empty() => Ok(Value::Null),
-            Format::Json(_) => serde_json::from_str(text).map_err(|error| error.to_string()),
+            Format::Json(_) => merge::load_json(text.trim_start_matches('\u{feff}')),
             Format::Yaml { .. } => (self.load_yaml)(text),
         }
+    }
+
+    /// What the merge does not change stays as it was written.
+    fn text(&self, old_text: &str, old: &Value, merged: &Value) -> Result<String, String> {
+        let mut format = self.format.clone();
+        match &mut format {
+            Format::Json(style) => style.keep_spelling = true,
+            Format::Yaml { style, .. } if old.as_map().is_some_and(|map| !map.is_empty()) => {
+                let style = YamlStyle { keep_spelling: true, flow: Some(false), ..style.clone() };
+                // A file in the serializer's own layout stays in it, with its keys sorted.
+                if self.format.text(old) != old_text {
+                    return YamlMerge { load: self.load_yaml, style }.file(old_text, old, merged);
+                }
+            }
+            Format::Yaml { .. } => {}
+        }
+        Ok(format.text(merged))
     }
 }
 
@@ -146,17 +168,28 @@ impl State for Merged {
     fn decide(&self, facts: &Facts) -> Observed<Decision> {
         facts.need(self.needs())?;
         let path = &self.file.path;
-        let old = self.parse(&facts.files().read(path)?.unwrap_or_default()).map_err(|why| {
+        let refuse = |why| {
             Halt::refuse(format!("cannot merge into {path}: {why}; mend the file, or remove it"))
-        })?;
+        };
+        let bytes = facts.files().read(path)?.unwrap_or_default();
+        let old = self.parse(&bytes).map_err(refuse)?;
         let mut merged = old.clone();
         merged.merge(self.data.clone());
-        // A file that has the data already keeps its layout and its comments.
-        let contents = (merged != old).then(|| self.format.file(&merged));
+        let text =
+            (merged != old).then(|| self.text(&String::from_utf8_lossy(&bytes), &old, &merged));
+        let contents =
+            text.transpose().map_err(refuse)?.map(|it| TreeFile::of_text(it.into()).into());
         self.file.decide_with(facts, contents.as_ref())
     }
 
     fn claims(&self) -> Vec<Claim> {
         self.file.claims()
+    }
+
+    fn edits(&self) -> Vec<Claim> {
+        let edit = |(key, value): (String, &Value)| {
+            Claim::new(&self.file.path, format!("the key `{key}`"), value.clone())
+        };
+        merge::leaves(&self.data).into_iter().map(edit).collect()
     }
 }

@@ -30,7 +30,7 @@ pub fn object_absent() -> StateSpec {
     .default("timeout", Kind::Number, 120, "Seconds to wait for each.");
     StateSpec::new(signature, |args, context| {
         let wait = args.flag("wait").then(|| args.seconds("timeout").unwrap_or_default());
-        Ok(Box::new(Absent { batch: Batch::read(args, context, false)?, wait }))
+        Ok(Box::new(Absent { batch: Batch::read(args, context)?, wait }))
     })
     .scope(Scope::Cluster)
 }
@@ -102,10 +102,11 @@ impl LiveQuestion for Find {
     }
 }
 
-struct Deletion {
-    id: ObjectId,
-    uid: String,
-    wait: Option<Duration>,
+#[derive(Clone)]
+pub struct Deletion {
+    pub id: ObjectId,
+    pub uid: String,
+    pub wait: Option<Duration>,
 }
 
 #[async_trait]

@@ -47,10 +47,10 @@ impl Batch {
         ))
     }
 
-    pub fn read(args: &Args, context: &Context, is_patch: bool) -> Result<Self, Vec<Diagnostic>> {
+    pub fn read(args: &Args, context: &Context) -> Result<Self, Vec<Diagnostic>> {
         let way = way(args, &context.state.function)?;
         let name = (way != "source").then(|| args.name());
-        let defaults = Defaults { name, namespace: args.text("namespace"), is_patch };
+        let defaults = Defaults { name, namespace: args.text("namespace") };
         let (mut documents, mut problems) = (Vec::<Document>::new(), Vec::new());
         for (alternatives, position) in written(way, args, context)? {
             match Document::new(&alternatives, position, defaults) {
@@ -186,14 +186,23 @@ fn written(way: &str, args: &Args, context: &Context) -> Result<Written, Diagnos
         _ => vec![(args.get_if_declared(way).cloned().unwrap_or_default(), position)],
     };
     let unpack = |(document, position): (Value, Position)| {
-        let is_list = document.get("kind").and_then(Value::as_str) == Some("List");
-        let objects = document
-            .get("items")
-            .filter(|_| is_list)
-            .map_or(std::slice::from_ref(&document), Value::items);
-        objects.iter().map(|object| (vec![object.clone()], position.clone())).collect::<Written>()
+        objects_in(document).into_iter().map(move |object| (vec![object], position.clone()))
     };
     Ok(documents.into_iter().flat_map(unpack).collect())
+}
+
+/// The items of a `List`, or of a typed one such as `ConfigMapList`, whose items may leave their
+/// type out.
+fn objects_in(document: Value) -> Vec<Value> {
+    let kind = document.get("kind").and_then(Value::as_str).and_then(|it| it.strip_suffix("List"));
+    let Some((kind, items)) = kind.zip(document.get("items")) else { return vec![document] };
+    let typed = |item: &Value| {
+        let version = document.get("apiVersion").map(|it| ("apiVersion", it.clone()));
+        let mut object = Value::map(version.into_iter().chain([("kind", kind.into())]));
+        object.merge(item.clone());
+        if kind.is_empty() || item.get("kind").is_some() { item.clone() } else { object }
+    };
+    items.items().iter().map(typed).flat_map(objects_in).collect()
 }
 
 fn alternatives(args: &Args) -> Result<Vec<Value>, Diagnostic> {

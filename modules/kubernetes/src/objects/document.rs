@@ -21,8 +21,6 @@ pub struct Document {
 pub struct Defaults<'a> {
     pub name: Option<&'a str>,
     pub namespace: Option<&'a str>,
-    /// Null removes a field, so it stays.
-    pub is_patch: bool,
 }
 
 impl Document {
@@ -40,14 +38,8 @@ impl Document {
         self.alternatives.first().unwrap_or(&Json::Null)
     }
 
-    /// A name for the object that needs no server: one in `default` is named like one that has
-    /// no namespace.
     pub fn label(&self) -> String {
-        let (wanted, metadata) = (Wanted::of(self.first()), &self.first()["metadata"]);
-        let group = wanted.custom_group().map(|group| format!(".{group}")).unwrap_or_default();
-        let namespace = metadata["namespace"].as_str().filter(|name| *name != "default");
-        let namespace = namespace.map(|name| format!("{name}/")).unwrap_or_default();
-        format!("{}{group} {namespace}{}", wanted.kind, text(&metadata["name"]))
+        label(self.first())
     }
 
     /// Namespaces and definitions go before what needs them.
@@ -76,6 +68,16 @@ impl Document {
         json::merge(&mut manifest, &place);
         Ok((id, manifest))
     }
+}
+
+/// A name for the object that needs no server: one in `default` is named like one that has no
+/// namespace.
+pub fn label(object: &Json) -> String {
+    let (wanted, metadata) = (Wanted::of(object), &object["metadata"]);
+    let group = wanted.custom_group().map(|group| format!(".{group}")).unwrap_or_default();
+    let namespace = metadata["namespace"].as_str().filter(|name| *name != "default");
+    let namespace = namespace.map(|name| format!("{name}/")).unwrap_or_default();
+    format!("{}{group} {namespace}{}", wanted.kind, text(&metadata["name"]))
 }
 
 fn invalid(message: impl Into<String>, hint: &str) -> Diagnostic {
@@ -111,9 +113,6 @@ fn normalise(written: &Value, defaults: Defaults) -> Result<Json, Diagnostic> {
     if kind == "Secret" && is_core {
         encode_secret(&mut manifest)?;
     }
-    if !defaults.is_patch {
-        json::remove_nulls(&mut manifest);
-    }
     Ok(manifest)
 }
 
@@ -145,10 +144,11 @@ fn identity(kind: &str, written: &Value, defaults: Defaults) -> Result<Json, Dia
 /// These maps hold only text. A number is sent as it was spelled, but `yes` and `on` are lost.
 fn text_map(path: &str, map: &Value) -> Result<Json, Diagnostic> {
     let path = path.replace('/', ".");
+    let name = |key: &Value| key.as_bool().map_or_else(|| key.to_string(), |flag| flag.to_string());
     let entry = |(key, value): (&Value, &Value)| match value {
-        Value::Null => Ok((key.to_string(), Json::Null)),
+        Value::Null => Ok((name(key), Json::Null)),
         Value::Text(_) | Value::Int(_) | Value::Float(_) => {
-            Ok((key.to_string(), value.to_string().into()))
+            Ok((name(key), value.to_string().into()))
         }
         _ => Err(invalid(
             format!("`{key}` in `{path}` must be text, not {}", value.kind()),
@@ -190,7 +190,7 @@ fn encode_secret(secret: &mut Json) -> Result<(), Diagnostic> {
 mod tests {
     use super::*;
 
-    const DEFAULTS: Defaults = Defaults { name: Some("id"), namespace: Some("a"), is_patch: false };
+    const DEFAULTS: Defaults = Defaults { name: Some("id"), namespace: Some("a") };
 
     #[test]
     fn a_secret_is_sent_as_data_with_numbers_as_they_were_spelled() {

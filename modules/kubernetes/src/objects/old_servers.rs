@@ -1,6 +1,7 @@
 //! Spelling a request so that old servers take it as new ones do. It means the same to all.
 
-use saltern_transport::kube::Resource;
+use saltern_cluster::node::version_of;
+use saltern_transport::kube::{ApiError, ClusterReader, Resource};
 use serde_json::Value as Json;
 
 /// In a custom resource, the same keys may mean anything.
@@ -34,6 +35,17 @@ fn spell_out_below(key: &str, value: &mut Json) {
         }
         _ => {}
     }
+}
+
+/// Before 1.22 server-side apply was in beta, and could refuse a null.
+pub async fn drop_nulls(manifest: &mut Json, cluster: &ClusterReader) -> Result<(), ApiError> {
+    let mut without = manifest.clone();
+    crate::json::remove_nulls(&mut without);
+    if without != *manifest && version_of(&cluster.version().await?).is_some_and(|it| it.minor < 22)
+    {
+        *manifest = without;
+    }
+    Ok(())
 }
 
 /// Asked to remove a key from a map that is not there, an old server makes both.

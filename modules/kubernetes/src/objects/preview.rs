@@ -9,7 +9,9 @@ use saltern_transport::kube::{ApiError, ClusterReader, Edit, ObjectId, Resource}
 use serde_json::{Value as Json, json};
 
 use super::batch::Batch;
-use super::{old_servers, without_apply};
+use super::prune::Inventory;
+use super::replan::First;
+use super::{old_servers, ownership, without_apply};
 use crate::simulated::Simulated;
 use crate::{diff, json};
 
@@ -20,7 +22,7 @@ const MOST_LOOKS: usize = 5;
 #[derive(Clone, Copy, Debug)]
 pub enum Goal {
     /// The object has the manifest's fields, and no longer those that the manifest once had.
-    Present { force: bool },
+    Present { force: bool, recreate: bool },
     /// The object exists already, and the manifest is a patch.
     Updated,
 }
@@ -35,12 +37,16 @@ pub struct ObjectChange {
     pub edit: Arc<Edit>,
     /// Why the server could not check this.
     pub uncertain: Option<String>,
+    /// What the edit needs before it.
+    pub first: Option<First>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone)]
 pub struct Preview {
     pub batch: Batch,
     pub goal: Goal,
+    pub inventory: Option<Inventory>,
     pub earlier: Arc<Simulated>,
 }
 
@@ -62,8 +68,10 @@ impl LiveQuestion for Preview {
             let (id, mut manifest) = document.locate(cluster, &defined).await?;
             if matches!(self.goal, Goal::Present { .. }) {
                 old_servers::spell_out(&mut manifest, &id.resource);
+                old_servers::drop_nulls(&mut manifest, cluster).await?;
             }
-            let trial = Trial { cluster, goal: self.goal, id, manifest };
+            self.inventory.iter().for_each(|inventory| inventory.mark(&mut manifest));
+            let mut trial = Trial { cluster, goal: self.goal, id, manifest };
             let object = trial.run(&simulated, &defined).await?;
             if object.differs {
                 simulated.insert(&object.id, Some(object.after.clone()));
@@ -74,16 +82,16 @@ impl LiveQuestion for Preview {
     }
 }
 
-struct Trial<'a> {
-    cluster: &'a ClusterReader,
-    goal: Goal,
-    id: ObjectId,
-    manifest: Json,
+pub struct Trial<'a> {
+    pub cluster: &'a ClusterReader,
+    pub goal: Goal,
+    pub id: ObjectId,
+    pub manifest: Json,
 }
 
 impl Trial<'_> {
     async fn run(
-        &self,
+        &mut self,
         simulated: &Simulated,
         defined: &[Resource],
     ) -> Result<ObjectChange, Failure> {
@@ -96,8 +104,14 @@ impl Trial<'_> {
         if defined.contains(&self.id.resource) {
             return Ok(self.guess(stored, "its definition is not applied yet"));
         }
-        match self.ask_server(stored.clone()).await {
-            Ok(object) => Ok(object),
+        let applied_to = stored.clone().filter(|_| matches!(self.goal, Goal::Present { .. }));
+        let left =
+            applied_to.as_ref().map(|it| ownership::leave_placeholders(&mut self.manifest, it));
+        let mut object = match self.ask_server(stored.clone()).await {
+            Ok(object) => self.take_from_kubectl(object).await,
+            Err(error) if error.status() == Some(422) && applied_to.is_some() => {
+                self.after_refusal(&applied_to.unwrap_or_default(), error).await
+            }
             Err(error) if error.is_not_found() && simulated.namespace_of(&self.id).is_some() => {
                 self.ask_in_another_namespace().await
             }
@@ -105,7 +119,9 @@ impl Trial<'_> {
                 Ok(self.guess(stored, &format!("the server's dry run said: {}", error.said)))
             }
             Err(error) => Err(explain(&error)),
-        }
+        }?;
+        object.warnings.extend(left.into_iter().flatten());
+        Ok(object)
     }
 
     fn check_exists(&self, object: Option<&Json>) -> Result<(), Failure> {
@@ -123,10 +139,10 @@ impl Trial<'_> {
         Err(Failure::new(format!("{} {problem}", self.id)))
     }
 
-    fn best_edit(&self, stored: Option<&Json>) -> Edit {
+    pub fn best_edit(&self, stored: Option<&Json>) -> Edit {
         let mut manifest = self.manifest.clone();
         match self.goal {
-            Goal::Present { force } => Edit::Apply { manifest, force },
+            Goal::Present { force, .. } => Edit::Apply { manifest, force },
             Goal::Updated => {
                 old_servers::drop_idle_removals(&mut manifest, stored.unwrap_or(&Json::Null));
                 Edit::StrategicPatch(manifest)
@@ -136,15 +152,15 @@ impl Trial<'_> {
 
     async fn ask_server(&self, mut stored: Option<Json>) -> Result<ObjectChange, ApiError> {
         let mut edit = self.best_edit(stored.as_ref());
-        let mut answer = self.cluster.dry_run(&self.id, &edit).await;
+        let mut answer = self.cluster.dry_run_with_warnings(&self.id, &edit).await;
         if answer.as_ref().is_err_and(is_unsupported) {
             let Some(plainer) = plainer(&edit, stored.as_ref()) else {
                 return Ok(self.object(stored.clone(), stored.unwrap_or_default(), edit));
             };
             edit = plainer;
-            answer = self.cluster.dry_run(&self.id, &edit).await;
+            answer = self.cluster.dry_run_with_warnings(&self.id, &edit).await;
         }
-        let mut after = answer?;
+        let (mut after, warnings) = answer?;
         let version = |object: &Json| object["metadata"]["resourceVersion"].clone();
         for _ in 0..MOST_LOOKS {
             if stored.as_ref().is_none_or(|stored| version(stored) == version(&after)) {
@@ -153,7 +169,7 @@ impl Trial<'_> {
             stored = self.cluster.get(&self.id).await?;
             after = self.cluster.dry_run(&self.id, &edit).await?;
         }
-        Ok(self.object(stored, after, edit))
+        Ok(ObjectChange { warnings, ..self.object(stored, after, edit) })
     }
 
     /// The server checks nothing in a namespace that is yet to be made, but it can check the same
@@ -167,7 +183,7 @@ impl Trial<'_> {
             return Ok(guess);
         }
         match (Trial { id, manifest, ..*self }).ask_server(None).await {
-            Ok(_) => Ok(ObjectChange { uncertain: None, ..guess }),
+            Ok(tried) => Ok(ObjectChange { uncertain: None, warnings: tried.warnings, ..guess }),
             Err(error) if error.status() == Some(422) => {
                 Err(Failure::new(format!("{} is invalid: {}; correct it", self.id, error.said)))
             }
@@ -184,7 +200,7 @@ impl Trial<'_> {
         ObjectChange { uncertain: Some(why.into()), ..self.object(before, after, edit) }
     }
 
-    fn object(&self, before: Option<Json>, after: Json, edit: Edit) -> ObjectChange {
+    pub fn object(&self, before: Option<Json>, after: Json, edit: Edit) -> ObjectChange {
         let differs = before.as_ref().is_none_or(|it| diff::essence(it) != diff::essence(&after));
         // What the server fills into a new object is long, and some of it differs on each try.
         let after = if before.is_some() { after } else { self.manifest.clone() };
@@ -196,11 +212,13 @@ impl Trial<'_> {
             differs,
             edit: edit.into(),
             uncertain: None,
+            first: None,
+            warnings: Vec::new(),
         }
     }
 }
 
-fn explain(error: &ApiError) -> Failure {
+pub fn explain(error: &ApiError) -> Failure {
     let advice = match error.status() {
         Some(404) => "; make it first, with kubernetes.object_present",
         Some(409) => "; drop those fields from the manifest, or set `force_conflicts: true`",

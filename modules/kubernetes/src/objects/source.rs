@@ -17,6 +17,13 @@ pub fn load(args: &Args, context: &Context) -> Result<Vec<(Value, Position)>, Di
         args.invalid("source", format!("{file} is not UTF-8")).hint("save it as UTF-8 text")
     })?;
     let rendered = render(args, context, path, written)?;
+    // kubectl takes JSON objects one after another too.
+    let stream =
+        serde_json::Deserializer::from_str(rendered.trim_start_matches('\u{feff}')).into_iter();
+    if let Ok(objects @ [Value::Map(_), ..]) = stream.collect::<Result<Vec<Value>, _>>().as_deref()
+    {
+        return Ok(objects.iter().map(|it| (it.clone(), Position::new(file.clone(), 1))).collect());
+    }
     let (parts, written_parts) = (split(&rendered), split(written));
     let mut documents = Vec::new();
     for (index, part) in parts.iter().enumerate() {
@@ -27,7 +34,7 @@ pub fn load(args: &Args, context: &Context) -> Result<Vec<(Value, Position)>, Di
             }
             _ => args.position("source").clone(),
         };
-        match (context.load_yaml)(&part.text) {
+        match (context.load_yaml_with)(&part.text, crate::json::plain_scalar) {
             Ok(Value::Null) => {}
             Ok(document) => documents.push((document, position)),
             Err(problem) => return Err(not_yaml(&file, index, part, &problem).at(&position)),

@@ -58,6 +58,13 @@ impl Expectation {
         Self { condition: condition.map(parse_condition), rolled_out, ..Self::default() }
     }
 
+    pub fn is_readiness(&self) -> bool {
+        let is_ready = |(name, status): &(String, String)| {
+            name.eq_ignore_ascii_case("Ready") && status.eq_ignore_ascii_case("True")
+        };
+        self.condition.as_ref().is_some_and(is_ready)
+    }
+
     pub fn progress(&self, object: &Json) -> Progress {
         let observed = object["status"]["observedGeneration"].as_i64();
         if has_simulated(observed.or(self.rolled_out.then_some(0)), object) {

@@ -1,13 +1,14 @@
 //! `wait`: until objects have reached some state.
 
 mod expectation;
+mod freshness;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
 use saltern_contract::{
     Args, Claim, Decision, Facts, Failure, Halt, Kind, LiveQuestion, Observed, Reader, Scope,
-    Signature, State, StateSpec, Wait,
+    Signature, Started, State, StateSpec, Wait,
 };
 use saltern_model::Diagnostic;
 use saltern_transport::kube::{ClusterReader, Resource, Selector};
@@ -22,7 +23,7 @@ const LONGEST_LOOK: Duration = Duration::from_secs(10);
 
 pub fn state() -> StateSpec {
     let signature = Signature::new(
-        "Waits for an object. By default: a Node or Pod is Ready, a Deployment, DaemonSet or StatefulSet has rolled out, a Job is Complete, and anything else exists. It waits through an outage of the API.",
+        "Waits for an object. By default: a Node or Pod is Ready, a Deployment, DaemonSet or StatefulSet has rolled out, a Job is Complete, and anything else exists. After a reboot or a restart of the kubelet, only a later Ready counts. It waits through an outage of the API.",
     )
     .optional("name", Kind::Text, "The object's name. The id, by default.")
     .default("kind", Kind::Text, "Node", "Any kind that the server serves.")
@@ -68,7 +69,7 @@ impl Waiting {
         }
     }
 
-    fn progress(&self, objects: &[Json]) -> Progress {
+    fn progress(&self, objects: &[Json], starts: &[(Started, bool)]) -> Progress {
         let Some(expectation) = &self.expectation else {
             let left = format!("{} still there", objects.len());
             return if objects.is_empty() { Progress::Reached } else { Progress::NotYet(left) };
@@ -76,8 +77,11 @@ impl Waiting {
         if objects.is_empty() {
             return Progress::NotYet("not found".into());
         }
-        let of_one =
-            |object: &Json| expectation.progress(object).of(text(&object["metadata"]["name"]));
+        let of_one = |object: &Json| {
+            let stale =
+                freshness::staleness(object, starts).map_or(Progress::Reached, Progress::NotYet);
+            expectation.progress(object).max(stale).of(text(&object["metadata"]["name"]))
+        };
         objects.iter().map(of_one).max().unwrap_or(Progress::Reached)
     }
 }
@@ -88,8 +92,14 @@ impl State for Waiting {
         if facts.has_simulated() {
             facts.mark_uncertain("earlier changes may alter what it waits for");
         }
+        let is_reported = ["Node", "Pod"].contains(&self.look.wanted.kind.as_str());
+        let starts =
+            match is_reported && self.expectation.as_ref().is_some_and(Expectation::is_readiness) {
+                true => facts.live(&freshness::Starts)?,
+                false => Default::default(),
+            };
         let progress = match &*facts.live(&self.look)? {
-            Ok(objects) => self.progress(objects),
+            Ok(objects) => self.progress(objects, &starts),
             Err(Unseen::Unserved(why)) if !facts.has_simulated() => Progress::Hopeless(why.clone()),
             Err(Unseen::Unserved(why) | Unseen::Outage(why)) => Progress::NotYet(why.clone()),
         };

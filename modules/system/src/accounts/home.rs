@@ -1,9 +1,11 @@
-//! What the account tools do to home folders, for a dry run to simulate.
+//! Home folders: moving one, and what the account tools do to them, for a dry run to simulate.
 
 use saltern_contract::files::{Attributes, EntryKind, Files, Source, Write, join, parent_of};
-use saltern_contract::{Action, Facts, Observed};
+use saltern_contract::{Action, Change, Facts, Halt, Observed};
+use saltern_transport::quote;
 
 use super::database::{Database, User};
+use crate::script::action;
 
 const SKELETON_DEPTH: usize = 16;
 
@@ -47,7 +49,7 @@ impl HomeChange {
         let with_mode = |mode| Attributes { mode: Some(mode), ..owner };
         let (skeleton, mode) = match self {
             Self::Remove => return files.remove(home),
-            Self::MoveFrom(old) => return files.rename(old, home),
+            Self::MoveFrom(_) => return Ok(()),
             Self::Make => (None, 0o755),
             Self::Furnish { skeleton, mode } => (Some(skeleton), *mode),
         };
@@ -71,4 +73,26 @@ impl HomeChange {
         }
         Ok(())
     }
+}
+
+/// The files go first, and the account after them. `usermod -m` does it the other way round, and a
+/// move that then fails leaves the account without its files.
+pub fn moving(change: Change, facts: &Facts, old: &str, user: &User) -> Observed<Change> {
+    let (mut files, User { name, home, .. }) = (facts.files(), user);
+    let is_folder = files.target(home)?.is_none_or(|entry| entry.is_folder());
+    if !is_folder || !files.list(home)?.is_empty() {
+        return Err(Halt::refuse(format!(
+            "cannot move {old} to {home}, which is not empty; move the files yourself, and take \
+             `persist_home` out"
+        )));
+    }
+    let (from, to) = (files.resolve(old)?, files.resolve(home)?);
+    files.remove(&to)?;
+    files
+        .make_folders(parent_of(&to), Attributes { mode: Some(0o755), ..Attributes::default() })?;
+    files.rename(&from, &to)?;
+    // usermod refuses while the user has a process, and nothing may have moved by then.
+    let [name, old, home] = [name, old, home].map(quote);
+    let trial = format!("trap '' HUP TERM; usermod -d {home} {name}; usermod -d {old} {name}");
+    Ok(files.add_to(change.action(action("change the home", &trial).with_effect(|_| ()))))
 }

@@ -1,6 +1,7 @@
 //! `user.present`.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use saltern_contract::{Args, Change, Decision, Facts, Halt, Observed, Script};
 use saltern_model::{Map, Value};
@@ -8,7 +9,7 @@ use saltern_transport::{Input, quote};
 
 use super::database::{Database, Group, Local, User, find_group, user_named};
 use super::group::id_argument;
-use super::home::HomeChange;
+use super::home::{self, HomeChange};
 use super::password::{Shadow, ShadowOf, Update};
 use crate::common::old_and_new;
 use crate::script::{request, words};
@@ -56,8 +57,16 @@ pub fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
         return Ok(Decision::done("already present"));
     }
     draft.database.check_changeable(facts)?;
+    let mut change = match is_new {
+        true => Change::new("would create the user", "created the user").change("name", name),
+        false => Change::new("would change the user", "changed the user"),
+    };
+    if let Some(HomeChange::MoveFrom(old)) = &draft.home {
+        change = home::moving(change, facts, old, &draft.user)?;
+        draft.home = None;
+    }
     draft.home.iter().try_for_each(|home| home.observe(facts, &draft.user))?;
-    Ok(draft.into_change(update).then_confirm().into())
+    Ok(draft.add_to(change, update).then_confirm().into())
 }
 
 fn new_user(name: &str, database: &Database) -> User {
@@ -186,7 +195,10 @@ impl Draft<'_> {
 
     fn set_home(&mut self) -> Observed<()> {
         let (files, old) = (self.facts.files(), self.user.home.clone());
-        let home = self.args.text("home").unwrap_or(&old).to_owned();
+        let home = self.args.text("home").filter(|home| Path::new(home) != Path::new(&old));
+        // usermod drops a last slash.
+        let home = home
+            .map_or(old.clone(), |it| Path::new(it).components().as_path().display().to_string());
         if home != old {
             self.pass(&["-d", &home]);
             self.record("home", &old, &home);
@@ -198,10 +210,9 @@ impl Draft<'_> {
             self.home = (create && is_missing()?).then(|| HomeChange::furnish(&self.database));
         } else if home != old
             && self.args.flag("persist_home")
-            && is_missing()?
             && files.target(&old)?.is_some()
+            && files.resolve(&old)? != files.resolve(&home)?
         {
-            self.pass(&["-m"]);
             self.home = Some(HomeChange::MoveFrom(old));
         } else if create && is_missing()? {
             self.changes.insert("home folder".into(), "created".into());
@@ -252,17 +263,11 @@ impl Draft<'_> {
         script
     }
 
-    fn into_change(self, update: Update) -> Change {
+    fn add_to(self, change: Change, update: Update) -> Change {
         let script = request(&(self.script() + &update.script))
             .input(Input::Bytes(update.input.as_bytes().into()));
         let knows_shadow = self.is_new || Update::is_asked_for(self.args);
         let Self { is_new, user, mut database, home, changes, .. } = self;
-        let change = match is_new {
-            true => {
-                Change::new("would create the user", "created the user").change("name", &user.name)
-            }
-            false => Change::new("would change the user", "changed the user"),
-        };
         // usermod hands the files at home over to the new ids.
         let changes_owner = !is_new && ["uid", "gid"].iter().any(|key| changes.contains_key(*key));
         let change = changes

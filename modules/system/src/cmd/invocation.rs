@@ -20,9 +20,8 @@ const NOT_STARTED: &str = "saltern: not started: ";
 
 const LOCALE: &str = "LANGUAGE=C LC_CTYPE=C LC_NUMERIC=C LC_TIME=C LC_COLLATE=C LC_MESSAGES=C";
 
-/// Takes what a login would export, and none of what it would print.
-const LOGIN: &str =
-    r#"eval "$("$0" -l -c 'export -p >&3' 3>&1 >/dev/null 2>&1 </dev/null)" 2>/dev/null"#;
+/// Takes what a login would export, but for its idle timeout, and none of what it would print.
+const LOGIN: &str = r#"eval "$("$0" -l -c 'export -p >&3' 3>&1 >/dev/null 2>&1 </dev/null | sed '/^[a-z -]* TMOUT=/d')" 2>/dev/null"#;
 
 /// The login shell if commands can be given to it, or else `/bin/sh`.
 pub fn default_shell(login_shell: &str) -> &str {

@@ -4,7 +4,12 @@ uid=$(id -u -- "$user" 2>/dev/null) || no_user
 if [ "$uid" != "$(id -u)" ] || [ -n "$group" ]; then
     [ "$(id -u)" = 0 ] || not_root
     if runuser=$(PATH=$PATH:/usr/sbin:/sbin command -v runuser); then
-        set -- "$runuser" -u "$user" ${group:+-g "$group"} -- "$@"
+        set -- -- "$@"
+        # With -g, runuser drops the groups that it is not told of.
+        for gid in ${group:+$(id -G -- "$user")}; do
+            ! named=$(getent group "$gid") || set -- -G "${named%%:*}" "$@"
+        done
+        set -- "$runuser" -u "$user" ${group:+-g "$group"} "$@"
     else
         [ -z "$group" ] || no_runuser
         set -- su -s "$1" -c "$3" -- "$user"

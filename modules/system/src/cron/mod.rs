@@ -6,8 +6,8 @@ mod table;
 
 use saltern_contract::files::decode;
 use saltern_contract::{
-    Args, Context, Decision, Facts, FunctionSpec, Kind, Module, Observed, Prepared, Query,
-    Signature, State, StateSpec,
+    Args, Claim, Context, Decision, Facts, FunctionSpec, Halt, Kind, Module, Observed, Prepared,
+    Query, Signature, State, StateSpec,
 };
 use saltern_model::Value;
 
@@ -127,10 +127,27 @@ impl State for Edited {
         let mut table = Table::parse(&crontab(&self.args).read(facts)?);
         let before = table.render();
         (self.change)(&mut table, &self.args, &self.host);
-        match table.render() {
-            same if same == before => Ok(Decision::done("the crontab is right")),
-            new => crontab(&self.args).replace(facts, new),
+        let new = table.render();
+        if new == before {
+            return Ok(Decision::done("the crontab is right"));
         }
+        let mut again = Table::parse(&new);
+        (self.change)(&mut again, &self.args, &self.host);
+        if again.render() != new {
+            return Err(Halt::refuse(
+                "the line would not be read back as written, so each run would add it again",
+            ));
+        }
+        crontab(&self.args).replace(facts, new)
+    }
+
+    /// What it would make of an empty table stands for its value.
+    fn edits(&self) -> Vec<Claim> {
+        let mut table = Table::parse("");
+        (self.change)(&mut table, &self.args, &self.host);
+        let part = self.args.text_if_declared("identifier").unwrap_or(self.args.name());
+        let user = self.args.required_text("user");
+        vec![Claim::new(format!("the crontab of {user}"), format!("`{part}`"), table.render())]
     }
 }
 

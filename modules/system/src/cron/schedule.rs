@@ -35,6 +35,16 @@ pub fn check(args: &Args) -> Result<(), Diagnostic> {
     for (key, range) in FIELDS {
         check_words(args, &[key])?;
         let Some(text) = args.text_if_declared(key) else { continue };
+        let is_part = |it: char| it.is_ascii_alphanumeric() || "*,/-:~".contains(it);
+        let is_minute = text.starts_with(|it: char| it.is_ascii_digit() || "*~".contains(it));
+        if !text.chars().all(is_part)
+            || key == "minute" && !is_minute && !text.eq_ignore_ascii_case("random")
+        {
+            let error = args.invalid(key, format!("`{key}` cannot be {text}"));
+            return Err(
+                error.hint("write it as in a crontab; `commented: true` switches a job off")
+            );
+        }
         let values = text
             .split(',')
             .filter_map(|part| part.split('/').next())

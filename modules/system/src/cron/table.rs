@@ -21,7 +21,7 @@ impl Job {
             line.strip_prefix(DISABLED).map_or((false, line), |rest| (true, rest));
         let fields = match rest.trim_start().chars().next()? {
             '@' => 1,
-            '*' | '0'..='9' => 5,
+            '*' | '~' | '0'..='9' => 5,
             _ => return None,
         };
         let mut schedule = Vec::new();

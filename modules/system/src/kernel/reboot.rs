@@ -1,14 +1,23 @@
 //! Restarting the host.
 
-use saltern_contract::{Args, Change, Decision, Facts, Kind, Module, Observed, Rule, Signature};
+use saltern_contract::{
+    Args, Change, Decision, Facts, Halt, Kind, Module, Observed, Rule, Signature,
+};
 
 use crate::script::{Printed, action, require_root};
 
 const REBOOT: &str = "if [ -d /run/systemd/system ]; then systemctl reboot; else reboot; fi";
 
-/// Debian leaves a file. dnf's needs-restarting exits with 1, as it does when it is missing.
-const PENDING: &str = "[ -e /run/reboot-required ] || [ -e /run/reboot-needed ] ||
-    { command -v needs-restarting && needs-restarting -r | grep -q 'Reboot is required'; }";
+/// Debian leaves a file. dnf's command exits with 1 for a reboot, as it does for any error.
+const PENDING: &str = r#"if [ -e /run/reboot-required ] || [ -e /run/reboot-needed ]; then echo due; exit; fi
+if { command -v apt-get && [ -s /var/lib/dpkg/status ] || command -v zypper; } >/dev/null; then echo no; exit; fi
+set -- needs-restarting -r
+! command -v dnf >/dev/null || { scratch=$(mktemp -d) || exit; trap 'rm -rf "$scratch"' EXIT; }
+[ -z "${scratch-}" ] || set -- dnf -y '--disablerepo=*' --disableplugin=generate_completion_cache \
+    --setopt=cachedir="$scratch" --setopt=logdir="$scratch" --setopt=persistdir="$scratch" "$@"
+if said=$("$@" 2>&1); then echo no; else
+    case $said in *'Reboot is required'*) echo due ;; *) printf '%s\n' "$said" ;; esac
+fi"#;
 
 pub fn module() -> Module {
     let signature = Signature::new(
@@ -25,8 +34,18 @@ pub fn module() -> Module {
 }
 
 fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
-    if args.flag("only_on_pending_reboot") && facts.host(&Printed(PENDING.into()))?.is_none() {
-        return Ok(Decision::done("no reboot is due"));
+    if args.flag("only_on_pending_reboot") {
+        match facts.host(&Printed(PENDING.into()))?.as_deref() {
+            Some("due") => {}
+            Some("no") => return Ok(Decision::done("no reboot is due")),
+            said => {
+                return Err(Halt::refuse(format!(
+                    "could not learn whether a reboot is due: {}; with dnf, install dnf-plugins-core",
+                    said.and_then(|text| text.lines().next())
+                        .unwrap_or("there is no room for a temporary folder")
+                )));
+            }
+        }
     }
     require_root(facts, "reboot")?;
     let change = Change::new("would reboot", "rebooted")

@@ -2,7 +2,7 @@
 
 use saltern_contract::files::Edit;
 use saltern_contract::{
-    Args, Change, Decision, Facts, FunctionSpec, Halt, Kind, Module, Observed, Query, Rule,
+    Args, Change, Claim, Decision, Facts, FunctionSpec, Halt, Kind, Module, Observed, Query, Rule,
     Signature,
 };
 use saltern_model::{Diagnostic, Value};
@@ -22,10 +22,23 @@ pub fn module() -> Module {
         Kind::Path,
         "The file that keeps it: /etc/sysctl.d/99-salt.conf with systemd, else /etc/sysctl.conf.",
     );
-    let rule = |decide| Rule { check, needs: |args| vec![Query::host(current(args))], decide };
+    let rule = |decide| Rule {
+        check,
+        needs: |args| vec![Query::host(current(args)), Query::host(at_boot())],
+        decide,
+    };
     let persist = rule(|args, facts| decide(args, facts, true));
     Module::built_in("sysctl", "Kernel parameters.")
-        .state("present", persist.state(lasting.clone()))
+        .state(
+            "present",
+            persist.editing(lasting.clone(), |args| {
+                vec![Claim::new(
+                    "the kernel",
+                    format!("the parameter {}", args.name()),
+                    wanted(args),
+                )]
+            }),
+        )
         .function("persist", persist.function(lasting))
         .function(
             "assign",
@@ -76,19 +89,87 @@ fn read(args: &Args, facts: &Facts) -> Observed<String> {
     })
 }
 
-fn is_same(left: &str, right: &str) -> bool {
-    left.split_whitespace().eq(right.split_whitespace())
+/// A number as the kernel reads it: `0x10` and `020` are 16.
+fn number(word: &str) -> Option<i128> {
+    match word.strip_prefix("0x").or(word.strip_prefix("0X")) {
+        Some(digits) => i128::from_str_radix(digits, 16).ok(),
+        None => i128::from_str_radix(word, if word.starts_with('0') { 8 } else { 10 }).ok(),
+    }
+}
+
+/// A list such as `30000-32767,10250`, sorted and joined as the kernel prints it.
+fn ranges(word: &str) -> Option<Vec<(i128, i128)>> {
+    let range = |part: &str| {
+        let (low, high) = part.split_once('-').unwrap_or((part, part));
+        number(low).zip(number(high))
+    };
+    let mut ranges: Vec<_> = word.split(',').map(range).collect::<Option<_>>()?;
+    ranges.sort_unstable();
+    ranges.dedup_by(|next, last| {
+        let touches = next.0 <= last.1.saturating_add(1);
+        last.1 = if touches { last.1.max(next.1) } else { last.1 };
+        touches
+    });
+    Some(ranges)
+}
+
+/// Whether writing `wanted` would leave `now`. Fewer numbers than a parameter has set the first ones.
+fn means(now: &str, wanted: &str) -> bool {
+    let [now, wanted] = [now, wanted].map(|it| it.replace(", ", ","));
+    let [now, wanted] = [&now, &wanted].map(|it| it.split_whitespace().collect::<Vec<_>>());
+    let is_start =
+        wanted.len() < now.len() && !wanted.is_empty() && now.iter().all(|it| number(it).is_some());
+    let is_same = |(now, wanted): (&&str, &&str)| {
+        now == wanted || ranges(now).is_some_and(|it| Some(it) == ranges(wanted))
+    };
+    (is_start || now.len() == wanted.len()) && now.iter().zip(&wanted).all(is_same)
+}
+
+/// Every file that systemd reads at boot, in its order, each after a comment with its path.
+fn at_boot() -> Printed {
+    Printed(
+        "/usr/lib/systemd/systemd-sysctl --cat-config || /lib/systemd/systemd-sysctl --cat-config"
+            .into(),
+    )
+}
+
+/// The value that a line gives this parameter.
+fn value_in<'a>(line: &'a str, name: &str) -> Option<&'a str> {
+    let (key, value) = line.split_once('=')?;
+    (path(key.trim().trim_start_matches('-')) == path(name)).then_some(value.trim())
+}
+
+/// A warning if a file that is read later sets it otherwise.
+fn overruled(facts: &Facts, name: &str, value: &str, config: &str) -> Observed<Option<String>> {
+    let (all, mut file, mut last) = (facts.host(&at_boot())?, "", None);
+    for line in all.iter().flat_map(|text| text.lines()) {
+        file = line
+            .strip_prefix("# ")
+            .filter(|it| it.starts_with('/') && it.ends_with(".conf") && !it.contains(' '))
+            .unwrap_or(file);
+        last = value_in(line, name).map(|other| (file, other)).or(last);
+    }
+    let is_later = |file: &str| {
+        config.contains("/sysctl.d/") && file.rsplit('/').next() > config.rsplit('/').next()
+    };
+    Ok(last.filter(|(file, other)| is_later(file) && !means(other, value)).map(|(file, other)| {
+        format!("at the next boot {file} sets {name} to {other}; remove it there, or name that file in `config`")
+    }))
+}
+
+fn wanted(args: &Args) -> String {
+    match args.get("value") {
+        Some(Value::Bool(flag)) => u8::from(*flag).to_string(),
+        other => other.and_then(Value::scalar_text).unwrap_or_default().trim().to_owned(),
+    }
 }
 
 fn decide(args: &Args, facts: &Facts, persist: bool) -> Observed<Decision> {
-    let value = match args.get("value") {
-        Some(Value::Bool(flag)) => u8::from(*flag).to_string(),
-        other => other.and_then(Value::scalar_text).unwrap_or_default().trim().to_owned(),
-    };
+    let (value, mut warning) = (wanted(args), None);
     let (name, old) = (args.name(), read(args, facts)?);
     let mut files = facts.files();
     let mut change = Change::new("would set it", "set it");
-    let mut changed = !is_same(&old, &value);
+    let mut changed = !means(&old, &value);
     // The kernel goes first, so that a value which it refuses is not kept for the next boot.
     if changed {
         require_root(facts, "set kernel parameters")?;
@@ -105,12 +186,36 @@ fn decide(args: &Args, facts: &Facts, persist: bool) -> Observed<Decision> {
         let lines = set_line(
             &read_lines(&files, &edit.path)?,
             &format!("{name} = {value}"),
-            |line| line.split_once('=').is_some_and(|(key, _)| path(key.trim()) == path(name)),
-            |line| line.split_once('=').is_some_and(|(_, kept)| is_same(kept, &value)),
+            |line| value_in(line, name).is_some(),
+            |line| {
+                value_in(line, name).is_some_and(|kept| means(kept, &value) && means(&value, kept))
+            },
         );
+        warning = overruled(facts, name, &value, &edit.path)?;
         if let Some(diff) = draft_lines(&mut files, &edit, &lines)? {
             (change, changed) = (files.add_to(change.change("diff", diff)), true);
         }
     }
-    Ok(if changed { change.then_confirm().into() } else { Decision::done("already set") })
+    let decision =
+        if changed { change.then_confirm().into() } else { Decision::done("already set") };
+    Ok(decision.warnings(warning))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::means;
+
+    #[test]
+    fn values_are_compared_as_the_kernel_reads_them() {
+        for (now, wanted) in
+            [("80-82,443", "443,81-82,80"), ("16", "0x10"), ("4\t4\t1\t7", "4 4"), ("", "")]
+        {
+            assert!(means(now, wanted), "{wanted}");
+        }
+        for (now, wanted) in
+            [("80,443", "80"), ("10", "010"), ("reno cubic", "reno"), ("1", ""), ("-1", "1")]
+        {
+            assert!(!means(now, wanted), "{wanted}");
+        }
+    }
 }

@@ -6,16 +6,6 @@ use saltern_transport::{Output, quote};
 use super::fstab::unescape;
 use crate::script::{PRELUDE, Sections, answer};
 
-/// Options that the kernel shows when they are set, each with the word that clears it.
-const SWITCHES: [(&str, &str); 6] = [
-    ("ro", "rw"),
-    ("nosuid", "suid"),
-    ("nodev", "dev"),
-    ("noexec", "exec"),
-    ("noatime", "atime"),
-    ("nodiratime", "diratime"),
-];
-
 #[derive(Clone, Debug)]
 pub struct MountAt {
     pub place: String,
@@ -66,28 +56,4 @@ impl HostQuestion for MountAt {
         };
         Ok(sections.lines("mounts").iter().rev().find_map(read))
     }
-}
-
-impl Mounted {
-    /// Whether a remount is needed. File systems show their own options in forms of their own,
-    /// so only the common switches and a size are compared.
-    pub fn lacks_any(&self, wanted: &[String]) -> bool {
-        let has = |options: &[String], word: &str| options.iter().any(|option| option == word);
-        let differs = |(set, clear): &(&str, &str)| match has(&self.options, set) {
-            true => has(wanted, clear),
-            false => has(wanted, set),
-        };
-        let sizes = size(wanted).zip(size(&self.options));
-        SWITCHES.iter().any(differs)
-            || sizes.is_some_and(|(wanted, now)| wanted.abs_diff(now) >= 1 << 16)
-    }
-}
-
-/// In bytes. The kernel rounds it to whole pages.
-fn size(options: &[String]) -> Option<u64> {
-    let text = options.iter().find_map(|option| option.strip_prefix("size="))?.to_lowercase();
-    let digits = text.trim_end_matches(['k', 'm', 'g', 't']);
-    let power =
-        ["", "k", "m", "g", "t"].iter().position(|unit| text.strip_prefix(digits) == Some(unit))?;
-    digits.parse::<u64>().ok()?.checked_mul(1 << (10 * power))
 }

@@ -1,6 +1,7 @@
 //! Lines of `/etc/fstab`.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use crate::common::{set_line, without_lines};
 
@@ -48,7 +49,7 @@ impl Entry {
     /// A line is known by its place, or by its device if it has none, as swap does.
     fn is_about(&self, line: &str) -> bool {
         Self::parse(line).is_some_and(|old| match self.place.starts_with('/') {
-            true => old.place.trim_end_matches('/') == self.place.trim_end_matches('/'),
+            true => Path::new(&old.place) == Path::new(&self.place),
             false => old.device == self.device,
         })
     }
@@ -59,6 +60,11 @@ impl Entry {
                 == (&self.device, &self.kind, self.dump, self.pass)
                 && BTreeSet::from_iter(&old.options) == BTreeSet::from_iter(&self.options)
         })
+    }
+
+    /// The options that its line has now.
+    pub fn options_in(&self, lines: &[String]) -> Option<Vec<String>> {
+        Some(Self::parse(lines.iter().find(|line| self.is_about(line))?)?.options)
     }
 
     pub fn put_in(&self, lines: &[String]) -> Vec<String> {

@@ -2,6 +2,7 @@
 
 mod active;
 mod fstab;
+mod options;
 mod states;
 
 use saltern_contract::{Args, FunctionSpec, Kind, Module, Rule, Signature};
@@ -16,7 +17,7 @@ pub fn module() -> Module {
     let mounted = with_fstab(place("Mounts a file system, and lists it in fstab."))
         .required("device", Kind::Text, "What to mount; `UUID=` and `LABEL=` work.")
         .required("fstype", Kind::Text, "Its type.")
-        .default("opts", Kind::list_of(Kind::Text), "defaults", "Options. A change of `ro`, `noexec` and their kin, or of `size`, remounts; others wait for the next mount.")
+        .default("opts", Kind::list_of(Kind::Text), "defaults", "Options. A change of `ro`, `noexec` and their kin, or of `size`, remounts, and so does taking one out; others wait for the next mount, with a warning.")
         .default("dump", Kind::Int, 0, "fstab's fifth field.")
         .default("pass_num", Kind::Int, 0, "fstab's sixth field.")
         .flag("mkmnt", false, "Make the mount point.")

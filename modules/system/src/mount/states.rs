@@ -1,4 +1,6 @@
-//! Mounting and unmounting, and keeping fstab in live.
+//! Mounting and unmounting, and keeping fstab in step.
+
+use std::path::Path;
 
 use saltern_contract::files::{Attributes, Edit, Files};
 use saltern_contract::{Args, Change, Decision, Facts, Halt, Observed, Script};
@@ -7,6 +9,7 @@ use saltern_transport::quote;
 
 use super::active::{MountAt, Mounted};
 use super::fstab::Entry;
+use super::options::{self, Difference};
 use crate::common::{draft_lines, read_lines};
 use crate::script::{action, require_root, words};
 
@@ -40,8 +43,10 @@ fn by_device(args: &Args) -> Entry {
 
 pub fn mounted(args: &Args, facts: &Facts) -> Observed<Decision> {
     let entry = by_place(args);
-    let live = if args.flag("mount") { mount(args, facts, &entry)? } else { None };
-    finish(args, facts, live, args.flag("persist").then_some(&|lines| entry.put_in(lines)))
+    let (live, warnings) =
+        if args.flag("mount") { mount(args, facts, &entry)? } else { Default::default() };
+    Ok(finish(args, facts, live, args.flag("persist").then_some(&|lines| entry.put_in(lines)))?
+        .warnings(warnings))
 }
 
 pub fn unmounted(args: &Args, facts: &Facts) -> Observed<Decision> {
@@ -57,8 +62,8 @@ pub fn unmounted(args: &Args, facts: &Facts) -> Observed<Decision> {
 pub fn fstab_present(args: &Args, facts: &Facts) -> Observed<Decision> {
     let entry = by_device(args);
     let wanted = args.flag("mount") && args.flag("fs_mount") && entry.place.starts_with('/');
-    let live = if wanted { mount(args, facts, &entry)? } else { None };
-    finish(args, facts, live, Some(&|lines| entry.put_in(lines)))
+    let (live, warnings) = if wanted { mount(args, facts, &entry)? } else { Default::default() };
+    Ok(finish(args, facts, live, Some(&|lines| entry.put_in(lines)))?.warnings(warnings))
 }
 
 pub fn fstab_absent(args: &Args, facts: &Facts) -> Observed<Decision> {
@@ -70,7 +75,52 @@ pub fn fstab_absent(args: &Args, facts: &Facts) -> Observed<Decision> {
 type LiveChange = (&'static str, Script);
 type Rewrite<'a> = &'a dyn Fn(&[String]) -> Vec<String>;
 
-fn mount(args: &Args, facts: &Facts, entry: &Entry) -> Observed<Option<LiveChange>> {
+/// The kernel and systemd mount these with switches of their own.
+const KERNEL_PLACES: [&str; 4] = ["/dev", "/proc", "/sys", "/run"];
+const READ_ONLY_KINDS: [&str; 5] = ["iso9660", "squashfs", "erofs", "udf", "cramfs"];
+
+/// The script that gives a mount its options, if it lacks any, and warnings. A switch that no run
+/// is known to have set stays, since clearing it would open the file system.
+fn remount(
+    args: &Args,
+    facts: &Facts,
+    entry: &Entry,
+    now: &Mounted,
+    is_bind: bool,
+) -> Observed<(Option<String>, Vec<String>)> {
+    let Entry { place, options: wanted, .. } = entry;
+    let listed = entry.options_in(&read_lines(&facts.files(), args.required_text("config"))?);
+    let is_unlisted = args.get_if_declared("persist").is_some_and(|it| !it.is_truthy());
+    let is_kernels = KERNEL_PLACES.iter().any(|it| Path::new(place).starts_with(it));
+    let is_all_ours = is_unlisted && listed.is_none() && !is_bind && !is_kernels;
+    let earlier = listed.as_deref().or((!is_all_ours).then_some(&[]));
+    let mut live = now.options.clone();
+    live.retain(|it| {
+        it != "ro" || !READ_ONLY_KINDS.contains(&now.kind.as_str()) || wanted.contains(it)
+    });
+    let Difference { needs_remount, clearing, foreign } = options::compare(&live, wanted, earlier);
+    let mut warnings: Vec<_> = foreign.iter().filter(|_| !is_bind).map(|(set, clear)| {
+        format!("{place} is mounted with `{set}`, which the options lack; add that, or `{clear}` to take it off")
+    }).collect();
+    let waiting =
+        listed.as_deref().map(|old| options::left_for_next_mount(old, wanted)).unwrap_or_default();
+    if !waiting.is_empty() {
+        warnings.push(format!(
+            "the change of {} may take effect only when {place} is next mounted",
+            waiting.join(", ")
+        ));
+    }
+    let kept = foreign.iter().map(|(set, _)| *set);
+    let all = ["remount"]
+        .into_iter()
+        .chain(clearing)
+        .chain(kept)
+        .chain(wanted.iter().map(String::as_str));
+    let script = format!("mount {}", words(["-o", &all.collect::<Vec<_>>().join(","), place]));
+    Ok((needs_remount.then_some(script), warnings))
+}
+
+fn mount(args: &Args, facts: &Facts, entry: &Entry) -> Observed<(Option<LiveChange>, Vec<String>)> {
     let Entry { device, place, kind, options, .. } = entry;
     let after = Mounted {
         source: device.clone(),
@@ -91,11 +141,13 @@ fn mount(args: &Args, facts: &Facts, entry: &Entry) -> Observed<Option<LiveChang
                 "{source} is mounted at {place}; unmount it first with mount.unmounted"
             )));
         }
-        Some(now) if !now.lacks_any(options) => return Ok(None),
-        Some(_) => (
-            "remount",
-            format!("mount {}", words(["-o", &format!("remount,{}", options.join(",")), place])),
-        ),
+        Some(now) => {
+            let (script, warnings) = remount(args, facts, entry, now, is_bind)?;
+            return Ok((
+                script.map(|it| ("remount", run("remount", entry, &it, Some(after)))),
+                warnings,
+            ));
+        }
         None => {
             let mut files = facts.files();
             if !args.flag_if_declared("mkmnt") && files.target(place)?.is_none() {
@@ -118,7 +170,7 @@ fn mount(args: &Args, facts: &Facts, entry: &Entry) -> Observed<Option<LiveChang
             )
         }
     };
-    Ok(Some((verb, run(verb, entry, &script, Some(after)))))
+    Ok((Some((verb, run(verb, entry, &script, Some(after)))), Vec::new()))
 }
 
 fn run(verb: &str, entry: &Entry, script: &str, after: Option<Mounted>) -> Script {

@@ -7,7 +7,7 @@ index_predates_this_run() { ! [ $stamp -nt /proc/$$ ] || sources_changed; }
 index_is_older_than() { sources_changed || [ $(($(date +%s) - $(stat -c %Y $stamp))) -ge "$1" ]; }
 # shellcheck disable=SC2120
 refresh_index() {
-    apt-get -q update "$@" >/dev/null && touch $stamp && return
+    patiently apt-get -q update "$@" >/dev/null && touch $stamp && return
     touch -c -d @0 $stamp
     echo 'The package index could not be refreshed: mend the source above.' >&2
     return 1

@@ -7,7 +7,7 @@ use saltern_contract::{
 use saltern_model::{CompiledState, Value};
 
 use super::inventory::Installed;
-use super::manager::{APT_REFRESH, Manager};
+use super::manager::{APT_REFRESH, DNF, LOCKS, Manager};
 use super::target::Target;
 use super::{available, downloaded, holds, install, lookups, remove};
 use crate::pkgrepo::Rewrite;
@@ -202,7 +202,7 @@ fn refresh(_: &Args, facts: &Facts) -> Observed<Decision> {
     require_root(facts, "refresh the package index")?;
     let script = match facts.host(&Installed)?.manager {
         Manager::Apt => format!("{APT_REFRESH}refresh_index -o APT::Update::Error-Mode=any"),
-        Manager::Dnf | Manager::Dnf5 => "dnf -y --refresh makecache".into(),
+        Manager::Dnf | Manager::Dnf5 => format!("{LOCKS}{DNF} --refresh makecache"),
     };
     let change = Change::new("would refresh the package index", "refreshed the package index");
     Ok(change

@@ -14,7 +14,7 @@ use super::manager::Manager;
 use super::target::{Target, Wanted, named_values};
 use super::transaction::{Delivery, Transaction};
 use crate::common::check_word;
-use crate::script::{require_root, words};
+use crate::script::{Printed, require_root, words};
 
 #[derive(Clone)]
 struct Install {
@@ -88,6 +88,9 @@ impl State for Install {
         if !choices.is_empty() || !files.is_empty() {
             return self.install(facts, inventory, &choices, &files);
         }
+        if self.was_cut_short(facts, &inventory)? {
+            return Ok(Transaction::repair(inventory).then_confirm().into());
+        }
         let done = match self.targets.iter().any(|target| target.wanted == Wanted::Latest) {
             true => "already up to date",
             false => "already installed",
@@ -98,6 +101,20 @@ impl State for Install {
 }
 
 impl Install {
+    /// rpm is left with both versions of a package. A kernel has several by design, so dnf is asked.
+    fn was_cut_short(&self, facts: &Facts, inventory: &Inventory) -> Observed<bool> {
+        let mut twice = self.names();
+        twice.retain(|name| inventory.versions_of(name).len() > 1);
+        let has_duplicates = || {
+            let script =
+                format!("dnf -q -C '--disablerepo=*' repoquery --duplicates {}", words(&twice));
+            Ok::<_, Halt>(facts.host(&Printed(script))?.as_deref().is_some_and(|it| !it.is_empty()))
+        };
+        let is_damaged = inventory.is_interrupted
+            || inventory.manager == Manager::Dnf && !twice.is_empty() && has_duplicates()?;
+        Ok(is_damaged && facts.files().identity()?.is_root())
+    }
+
     fn hold(&self) -> Option<bool> {
         self.args.get("hold").map(Value::is_truthy)
     }

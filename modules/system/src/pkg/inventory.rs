@@ -23,6 +23,8 @@ pub struct Inventory {
     /// Those of the remains whose files are still there.
     pub broken: BTreeSet<String>,
     pub held: BTreeSet<String>,
+    /// A transaction of dpkg was cut short.
+    pub is_interrupted: bool,
 }
 
 impl HostQuestion for Installed {
@@ -51,6 +53,7 @@ impl HostQuestion for Installed {
             versions: BTreeMap::new(),
             remains: BTreeSet::new(),
             broken: BTreeSet::new(),
+            is_interrupted: sections.first("interrupted").is_some(),
             held: sections.lines("locks").iter().filter_map(|line| locked_name(line)).collect(),
         };
         sections.lines("packages").iter().for_each(|line| inventory.add(line));

@@ -6,6 +6,11 @@ if command -v apt-get >/dev/null && [ -s /var/lib/dpkg/status ]; then
     dpkg --print-architecture
     echo '@@ packages'
     dpkg-query -W -f '${Package}:${Architecture} ${Version} ${Status}\n'
+    # dpkg's own journal is empty unless it is at work, or was cut short.
+    set -- /var/lib/dpkg/updates/[0-9]*
+    if [ -e "$1" ] && ! grep -q ":$(stat -c %i /var/lib/dpkg/lock) " /proc/locks; then
+        printf '@@ interrupted\nyes\n'
+    fi
 elif dnf=$(command -v dnf); then
     echo '@@ manager'
     case $(readlink -f "$dnf") in *dnf5) echo dnf5 ;; *) echo dnf ;; esac

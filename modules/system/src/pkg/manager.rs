@@ -7,11 +7,19 @@ use super::version::Scheme;
 use crate::script::words;
 
 /// Shell functions that refresh apt's index.
-pub const APT_REFRESH: &str = include_str!("apt_refresh.sh");
+pub const APT_REFRESH: &str = concat!(include_str!("locks.sh"), include_str!("apt_refresh.sh"));
 
-/// Never asks, waits for another apt to finish, and keeps a settings file that was edited.
-const APT_GET: &str = "DEBIAN_FRONTEND=noninteractive APT_LISTCHANGES_FRONTEND=none \
-    UCF_FORCE_CONFFOLD=1 apt-get -q -y -o DPkg::Lock::Timeout=300";
+/// The shell function `patiently`, which every command that takes a lock goes through.
+pub const LOCKS: &str = include_str!("locks.sh");
+
+const NEVER_ASKS: &str =
+    "DEBIAN_FRONTEND=noninteractive APT_LISTCHANGES_FRONTEND=none UCF_FORCE_CONFFOLD=1";
+
+pub const DNF: &str = "patiently dnf -y";
+
+fn apt_get() -> String {
+    format!("patiently env {NEVER_ASKS} apt-get -q -y")
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Manager {
@@ -127,7 +135,10 @@ impl Manager {
                 (skips, "--setopt=*.skip_if_unavailable=True"),
                 (lean, "--setopt=install_weak_deps=False"),
             ]);
-            return format!("dnf -y {} {repositories} {options} {command}", refresh.dnf_option());
+            return format!(
+                "{LOCKS}{DNF} {} {repositories} {options} {command}",
+                refresh.dnf_option()
+            );
         }
         let replace = args.flag("force_conf_new");
         let options = chosen(&[
@@ -139,15 +150,16 @@ impl Manager {
         ]);
         let due = refresh.is_due_for_apt();
         format!(
-            "{APT_REFRESH}if {due}; then refresh_index || {skips}; fi\n{APT_GET} {repositories} {options} {command}"
+            "{APT_REFRESH}if {due}; then refresh_index || {skips}; fi\n{} {repositories} {options} {command}",
+            apt_get()
         )
     }
 
     pub fn remove(self, purge: bool, packages: &[String]) -> String {
         match self {
-            Self::Apt if purge => format!("{APT_GET} purge {}", words(packages)),
-            Self::Apt => format!("{APT_GET} remove {}", words(packages)),
-            Self::Dnf | Self::Dnf5 => format!("dnf -y remove {}", words(packages)),
+            Self::Apt if purge => format!("{} purge {}", apt_get(), words(packages)),
+            Self::Apt => format!("{} remove {}", apt_get(), words(packages)),
+            Self::Dnf | Self::Dnf5 => format!("{DNF} remove {}", words(packages)),
         }
     }
 
@@ -159,7 +171,20 @@ impl Manager {
             (_, true) => "dnf -y --disablerepo='*' versionlock add",
             (_, false) => "dnf -y --disablerepo='*' versionlock delete",
         };
-        format!("{command} {}", words(names))
+        format!("patiently {command} {}", words(names))
+    }
+
+    /// Finishes a transaction that was cut short, without removing any package.
+    pub fn repair(self) -> String {
+        let keep = "--force-confdef --force-confold";
+        match self {
+            Self::Apt => format!(
+                "patiently env {NEVER_ASKS} dpkg {keep} --configure -a || \
+                 {} -oDPkg::Options::=--force-confold --no-remove --fix-broken install",
+                apt_get()
+            ),
+            Self::Dnf | Self::Dnf5 => format!("{DNF} remove --duplicates"),
+        }
     }
 
     /// Lifts the holds for the length of `script`, and puts them back however that ends.

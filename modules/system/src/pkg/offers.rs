@@ -15,6 +15,8 @@ use super::version::Scheme;
 use crate::pkgrepo::{Renewed, Rewrite};
 use crate::script::{PRELUDE, SCRATCH, answer, words};
 
+const CHOSEN: &str = "@@ chosen";
+
 #[derive(Clone, Debug)]
 pub struct Offered {
     manager: Manager,
@@ -175,8 +177,8 @@ impl Offered {
         };
         format!(
             "{assumed}! {keeps_old} || cp -a /var/cache/{cache}/. \"$scratch\" 2>/dev/null || :\n\
-             dnf -q -y \"$@\" {plugins} --setopt=cachedir=\"$scratch\" --setopt=system_cachedir=\"$scratch\" \
-             --setopt=logdir=\"$scratch\" --setopt=persistdir=\"$scratch\" {} {repositories} {skips} {command}",
+             reposdir=${{1-}}; private_dnf() {{ dnf -q -y ${{reposdir:+\"$reposdir\"}} {plugins} --setopt=cachedir=\"$scratch\" --setopt=system_cachedir=\"$scratch\" \
+             --setopt=logdir=\"$scratch\" --setopt=persistdir=\"$scratch\" {repositories} {skips} \"$@\"; }}\nprivate_dnf {} {command}",
             refresh.dnf_option(),
         )
     }
@@ -190,7 +192,12 @@ impl HostQuestion for Offered {
             Manager::Apt => "apt-cache policy",
             _ => r"repoquery --qf '%{name}.%{arch} %{epoch}:%{version}-%{release}\n'",
         };
-        let script = self.with_private_index(&format!("{list} {}", words(&self.names)));
+        let names = words(&self.names);
+        let mut script = self.with_private_index(&format!("{list} {names}"));
+        // Only `list` goes by the repositories' priorities.
+        if self.manager != Manager::Apt {
+            script += &format!("\necho '{CHOSEN}'; private_dnf -C list {names} 2>/dev/null || :");
+        }
         format!("{PRELUDE}{SCRATCH}\n{script}")
     }
 
@@ -229,13 +236,20 @@ fn read_policy(text: &str) -> BTreeMap<String, Offer> {
 
 fn read_repoquery(text: &str) -> BTreeMap<String, Offer> {
     let mut offers: BTreeMap<String, Offer> = BTreeMap::new();
+    let (text, chosen) = text.split_once(CHOSEN).unwrap_or((text, ""));
+    // It breaks a long line, but each name is followed by its version.
+    let chosen: Vec<_> = chosen.split_whitespace().collect();
     for (name, version) in text.lines().filter_map(|line| line.split_once(' ')) {
         let version = version.strip_prefix("0:").unwrap_or(version);
         offers.entry(name.into()).or_default().versions.push(version.into());
     }
-    for offer in offers.values_mut() {
+    for (name, offer) in &mut offers {
         offer.versions.sort_by(|left, right| Scheme::Rpm.compare(right, left));
-        offer.candidate = offer.versions.first().cloned();
+        let listed = chosen.iter().zip(chosen.iter().skip(1)).filter(|(it, _)| *it == name);
+        let best = listed
+            .map(|(_, version)| version.to_string())
+            .max_by(|one, other| Scheme::Rpm.compare(one, other));
+        offer.candidate = best.or(offer.versions.first().cloned());
     }
     offers
 }

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use saltern_contract::{Action, Change, Facts, Failure, Outcome, Writer};
 use saltern_model::{Map, Value};
-use saltern_transport::{Input, quote};
+use saltern_transport::{Input, Request, quote};
 
 use super::inventory::{Installed, Inventory};
+use super::manager::LOCKS;
 use crate::common::old_and_new;
 use crate::script::{answer, request};
 
@@ -29,8 +30,37 @@ pub struct Transaction {
     pub after: Inventory,
 }
 
+/// Runs a script in a session of its own, so that it goes on if the link is lost or the run is
+/// stopped. Its output waits in files that have no name.
+fn detached(script: &str) -> Request {
+    let script = quote(&request(&format!("{LOCKS}{script}")).script);
+    request(&format!(
+        r#"out=$(mktemp -p /run 2>/dev/null || mktemp); err=$out.err; (umask 77; : >"$err")
+exec 3>"$out" 4<"$out" 5>"$err" 6<"$err"; rm "$out" "$err"
+status=0; $(command -v setsid) sh -c {script} </dev/null >&3 2>&5 3>&- 4<&- 5>&- 6<&- || status=$?
+cat <&4; cat <&6 >&2; exit $status"#
+    ))
+}
+
 impl Transaction {
-    pub fn into_change(self, did: String) -> Change {
+    /// For a state that has nothing else to do.
+    pub fn repair(before: Arc<Inventory>) -> Change {
+        let after = Inventory::clone(&before);
+        let (doing, script) =
+            ("finish a transaction that was cut short".into(), before.manager.repair());
+        let transaction = Self { doing, script, deliveries: Vec::new(), before, after };
+        transaction
+            .into_change("finished a transaction that was cut short".into())
+            .change("repaired", true)
+    }
+
+    pub fn into_change(mut self, did: String) -> Change {
+        // The state's own work may be what mends it, so that goes on whatever the repair comes to.
+        if std::mem::take(&mut self.after.is_interrupted)
+            && self.script != self.before.manager.repair()
+        {
+            self.script = format!("{} || :\n{}", self.before.manager.repair(), self.script);
+        }
         let change = Change::new(format!("would {}", self.doing), did);
         let changes = differences(&self.before, &self.after);
         changes
@@ -41,7 +71,7 @@ impl Transaction {
 
     async fn run(&self, writer: &Writer) -> Result<(), Failure> {
         if self.deliveries.is_empty() {
-            return writer.must(&self.doing, request(&self.script)).await.map(drop);
+            return writer.must(&self.doing, detached(&self.script)).await.map(drop);
         }
         let made = writer.run(request("mktemp -d -p /var/tmp")).await?;
         let folder = format!("packages={}", quote(&answer("make a temporary folder", &made)?));
@@ -52,7 +82,8 @@ impl Transaction {
                     .must(&format!("fetch {file_name}"), request(&save).input(input.clone()))
                     .await?;
             }
-            writer.must(&self.doing, request(&format!("{folder}\n{}", self.script))).await
+            let script = format!("{folder}\ntrap 'rm -rf \"$packages\"' EXIT\n{}", self.script);
+            writer.must(&self.doing, detached(&script)).await
         };
         let result = result.await;
         writer.run(request(&format!("{folder}; rm -rf \"$packages\""))).await?;
@@ -78,7 +109,9 @@ impl Action for Transaction {
 
     fn simulate(&self, facts: &mut Facts) {
         // A package brings files, users and scripts of its own. A hold does not.
-        if self.before.versions != self.after.versions || self.before.remains != self.after.remains
+        if self.before.versions != self.after.versions
+            || self.before.remains != self.after.remains
+            || self.before.is_interrupted
         {
             facts.mark_unknown_effect();
         }

@@ -2,17 +2,19 @@
 
 use std::ops::Range;
 
-use saltern_contract::{Args, Decision, Facts, Halt, Observed, Prepared, State};
+use saltern_contract::{Args, Change, Decision, Facts, Halt, Observed, Prepared, Script, State};
 use saltern_model::Value;
 
 use super::{done, draft_all, is_enabled, new_change, read_all};
 use crate::common::{check_one_line, check_words};
+use crate::script::{SCRATCH, action, words};
 
 const FOLDER: &str = "/etc/yum.repos.d";
 
 /// Arguments that are not settings of the repository.
 const OUR_OWN: &str =
     "name file enabled disabled humanname comments clean_file refresh aptkey allow_insecure_key";
+const ADDRESSES: [&str; 3] = ["baseurl", "mirrorlist", "metalink"];
 const FOR_APT: [&str; 6] = ["dist", "comps", "architectures", "signedby", "key_url", "key_text"];
 
 struct Repository {
@@ -43,14 +45,17 @@ impl State for Repository {
         let (mut files, id) = (facts.files(), self.args.name());
         let usual = format!("{FOLDER}/{id}.repo");
         let named = self.args.text_if_declared("file");
-        let mut sources = read_all(&files, FOLDER, ".repo", &[named.unwrap_or(&usual)])?;
+        let mut sources = read_all(&files, FOLDER, &[".repo"], &[named.unwrap_or(&usual)])?;
         let holder =
             sources.iter().find_map(|(path, lines)| Some((path, lines.get(section(lines, id)?)?)));
         let home = named.or(holder.map(|(path, _)| path.as_str())).unwrap_or(&usual).to_owned();
-        let mut wanted = holder.map(|(_, lines)| lines.to_vec());
+        let old = holder.map(|(_, lines)| lines.to_vec());
+        let mut wanted = old.clone();
         if self.present {
             wanted = Some(self.updated(wanted.unwrap_or_else(|| vec![format!("[{id}]")]))?);
         }
+        // It is written to its new file before it leaves the old one.
+        sources.sort_by_key(|(path, _)| *path != home);
         for (path, lines) in &mut sources {
             let is_home = self.present && *path == home;
             let place = match section(lines, id) {
@@ -64,11 +69,35 @@ impl State for Repository {
         if diff.is_empty() {
             return Ok(done(self.present));
         }
-        Ok(files.add_to(new_change(self.present).change("diff", diff)).then_confirm().into())
+        let trial =
+            old.zip(wanted).filter(|_| self.present).and_then(|(old, new)| self.trial(&old, &new));
+        let change = trial.into_iter().fold(new_change(self.present), Change::action);
+        Ok(files.add_to(change.change("diff", diff)).then_confirm().into())
     }
 }
 
 impl Repository {
+    /// A repository that gets a new address must answer there before the old one goes.
+    fn trial(&self, old: &[String], new: &[String]) -> Option<Script> {
+        let address = |lines: &[String]| {
+            ADDRESSES.map(|key| setting(lines, key).and_then(|it| lines.get(it).map(<[_]>::to_vec)))
+        };
+        let script = format!(
+            r#"command -v dnf >/dev/null || exit 0
+{SCRATCH}
+printf '%s\n' {} >"$scratch/trial.repo"
+dnf -q -y --setopt=reposdir="$scratch" --setopt=cachedir="$scratch" --setopt=logdir="$scratch" \
+    '--setopt=*.skip_if_unavailable=False' --repo={} makecache"#,
+            words(new),
+            words([self.args.name()]),
+        );
+        let is_due =
+            address(old) != address(new) && self.args.flag("refresh") && is_enabled(&self.args);
+        is_due.then(|| {
+            action("use the repository, so nothing was changed", &script).with_effect(|_| ())
+        })
+    }
+
     fn settings(&self) -> Vec<(&str, String)> {
         let text = |value: &Value| match value {
             Value::Bool(flag) => u8::from(*flag).to_string(),
@@ -103,7 +132,7 @@ impl Repository {
             comments.map(|text| format!("# {}", text.trim_start_matches(['#', ' ']).trim_end()));
         let missing: Vec<_> = comments.filter(|comment| !lines.contains(comment)).collect();
         lines.splice(1..1, missing);
-        if ["baseurl", "mirrorlist", "metalink"].iter().all(|key| setting(&lines, key).is_none()) {
+        if ADDRESSES.iter().all(|key| setting(&lines, key).is_none()) {
             return Err(Halt::refuse(
                 "a new repository needs `baseurl`, `mirrorlist` or `metalink`",
             ));
@@ -124,7 +153,12 @@ fn part(
 }
 
 fn section(lines: &[String], id: &str) -> Option<Range<usize>> {
-    part(lines, |line| line.trim() == format!("[{id}]"), |line| !line.starts_with('['))
+    let starts = |line: &str| line.trim_start_matches('\u{feff}').starts_with(&format!("[{id}]"));
+    let place = part(lines, starts, |line| !line.starts_with('['))?;
+    // Comments that stand apart, right above the next header, are about that section.
+    let last = lines.get(..place.end)?.iter().rposition(|line| !line.starts_with(['#', ';']))?;
+    let is_apart = place.end < lines.len() && lines.get(last)?.trim().is_empty();
+    Some(place.start..if is_apart { last + 1 } else { place.end })
 }
 
 fn setting(lines: &[String], key: &str) -> Option<Range<usize>> {

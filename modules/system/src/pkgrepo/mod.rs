@@ -6,6 +6,8 @@ mod key;
 mod renewal;
 mod rewritten;
 mod source_line;
+mod sources;
+mod stanza;
 
 pub use renewal::Renewed;
 pub use rewritten::Rewrite;
@@ -30,7 +32,7 @@ pub fn module() -> Module {
         .optional(
             "file",
             Kind::Path,
-            "The file that holds it. By default, the one that has it now.",
+            "The file that holds it; for apt a `.list` or `.sources` file. By default, the one that has it now.",
         )
         .optional("enabled", Kind::Bool, "Whether it is used; true by default.")
         .optional("disabled", Kind::Bool, "The opposite of `enabled`.")
@@ -39,7 +41,7 @@ pub fn module() -> Module {
         .flag("clean_file", false, "Remove all else from `file`.")
         .with(Parameter {
             default: Some(true.into()),
-            ..Parameter::new("refresh", Kind::Bool, "Refresh apt's index after a change.")
+            ..Parameter::new("refresh", Kind::Bool, "Try the repository before a change, and refresh apt's index after it.")
                 .alias("refresh_db")
         })
         .optional("dist", Kind::Text, "apt: in place of the line's suite.")
@@ -104,14 +106,15 @@ fn is_enabled(args: &Args) -> bool {
         && (args.get_if_declared("enabled").is_none() || args.flag_if_declared("enabled"))
 }
 
-/// The files in `folder` with this ending, and any `others`, each with its lines.
+/// The files in `folder` with these endings, and any `others`, each with its lines.
 fn read_all(
     files: &Files,
     folder: &str,
-    ending: &str,
+    endings: &[&str],
     others: &[&str],
 ) -> Observed<Vec<(String, Vec<String>)>> {
-    let names = files.list(folder)?.into_iter().filter(|name| name.ends_with(ending));
+    let names =
+        files.list(folder)?.into_iter().filter(|name| endings.iter().any(|it| name.ends_with(it)));
     let mut paths: Vec<_> = names.map(|name| join(folder, &name)).collect();
     paths.extend(others.iter().map(|path| (*path).to_owned()));
     paths.sort();
@@ -132,7 +135,7 @@ fn draft_all(
         edit.attributes.mode = files.target(&path)?.is_none().then_some(0o644);
         let Some(diff) = draft_lines(files, &edit, &lines)? else { continue };
         diffs += &diff;
-        if lines.is_empty() && path.starts_with(folder) {
+        if lines.iter().all(|line| line.trim().is_empty()) && path.starts_with(folder) {
             files.remove(&path)?;
         }
     }

@@ -9,6 +9,7 @@ use saltern_transport::{Output, quote};
 use super::key::dearmor;
 use super::rewritten::{Rewrite, SourceFile};
 use super::source_line::SourceLine;
+use super::stanza::Stanza;
 use crate::script::{PRELUDE, SCRATCH, answer};
 
 pub fn key_renewed() -> StateSpec {
@@ -59,17 +60,7 @@ fn signed_repositories(lines: &[String]) -> Vec<Signed> {
     let entries = entries
         .filter_map(|it| Some(Signed { keyring: it.option("signed-by")?.into(), url: it.uri }));
     let paragraphs = lines.split(|line| line.trim().is_empty()).filter_map(|paragraph| {
-        let field = |name: &str| {
-            let mut fields = paragraph.iter().filter_map(|line| line.split_once(':'));
-            Some(
-                fields
-                    .find(|(key, _)| key.eq_ignore_ascii_case(name))?
-                    .1
-                    .split_whitespace()
-                    .next()?
-                    .into(),
-            )
-        };
+        let field = |name| Stanza(paragraph.into()).words(name).into_iter().next();
         Some(Signed { url: field("URIs")?, keyring: field("Signed-By")? })
     });
     entries.chain(paragraphs).collect()

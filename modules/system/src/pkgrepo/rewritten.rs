@@ -111,9 +111,13 @@ impl Rewrite {
     /// Two releases that were both moved would be one repository given twice, which apt may refuse.
     pub fn sources(&self, files: &Files) -> Observed<Vec<SourceFile>> {
         let all = Files::together([
-            read_all(files, "/etc/apt/sources.list.d", ".list", &["/etc/apt/sources.list"]),
-            read_all(files, "/etc/apt/sources.list.d", ".sources", &[]),
-            read_all(files, "/etc/yum.repos.d", ".repo", &[]),
+            read_all(
+                files,
+                "/etc/apt/sources.list.d",
+                &[".list", ".sources"],
+                &["/etc/apt/sources.list"],
+            ),
+            read_all(files, "/etc/yum.repos.d", &[".repo"], &[]),
         ])?;
         let is_key = |line: &str| line.contains("gpgkey");
         let urls =

@@ -6,8 +6,8 @@ use std::fmt;
 #[derive(Clone, Debug)]
 pub struct SourceLine {
     pub enabled: bool,
-    kind: String,
-    options: Vec<String>,
+    pub kind: String,
+    pub options: Vec<String>,
     pub uri: String,
     pub suite: String,
     pub components: Vec<String>,
@@ -48,20 +48,26 @@ impl SourceLine {
     /// Whether apt would take the two for one repository given twice.
     pub fn overlaps(&self, other: &Self) -> bool {
         let shared = self.components.iter().any(|component| other.components.contains(component));
-        (&self.kind, &self.suite) == (&other.kind, &other.suite)
-            && self.uri.trim_end_matches('/') == other.uri.trim_end_matches('/')
+        self.kind == other.kind
+            && self.is_same_suite(other)
             && (shared || self.components.is_empty())
     }
 
-    /// The same but for order and spacing, and for a comment that `self` does not ask about.
-    pub fn is_met_by(&self, other: &Self) -> bool {
-        let same = |ours: &[String], theirs: &[String]| {
-            BTreeSet::from_iter(ours) == BTreeSet::from_iter(theirs)
-        };
+    pub fn is_same_suite(&self, other: &Self) -> bool {
+        self.suite == other.suite
+            && self.uri.trim_end_matches('/') == other.uri.trim_end_matches('/')
+    }
+
+    /// The same but for order and spacing, and for a comment that `self` does not ask about. Unless
+    /// it is `whole`, the other may have more components.
+    pub fn is_met_by(&self, other: &Self, whole: bool) -> bool {
+        let [options, others, components, theirs] =
+            [&self.options, &other.options, &self.components, &other.components]
+                .map(BTreeSet::from_iter);
         self.overlaps(other)
             && self.enabled == other.enabled
-            && same(&self.options, &other.options)
-            && same(&self.components, &other.components)
+            && options == others
+            && if whole { components == theirs } else { components.is_subset(&theirs) }
             && (self.comment.is_empty() || self.comment == other.comment)
     }
 }
@@ -89,7 +95,7 @@ mod tests {
         let theirs = line(
             "deb [ signed-by=/k arch=amd64 ]\thttp://[2001:db8::1]/x/ stable contrib main # old",
         );
-        assert!(ours.is_met_by(&theirs));
+        assert!(ours.is_met_by(&theirs, true));
         assert!(!ours.overlaps(&line("deb http://[2001:db8::1]/x stable non-free")));
         assert!(SourceLine::parse("# deb packages come from here").is_none());
     }

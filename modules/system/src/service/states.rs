@@ -120,6 +120,8 @@ impl Service {
             }
             Goal::Unmasked if masked_so => verbs.push(Verb::Unmask { runtime }),
             Goal::Running | Goal::Enabled if status.is_masked() => verbs.push(self.unmask(status)?),
+            // First, as a unit that was named by its alias cannot be found once it is disabled.
+            Goal::Dead if !status.is_stopped() => verbs.push(Verb::Stop),
             _ => {}
         }
         match self.enable() {
@@ -127,10 +129,8 @@ impl Service {
             Some(false) if status.install == "enabled" => verbs.push(Verb::Disable),
             _ => {}
         }
-        match self.goal {
-            Goal::Running if !status.is_running() => verbs.push(Verb::Start),
-            Goal::Dead if !status.is_stopped() => verbs.push(Verb::Stop),
-            _ => {}
+        if self.goal == Goal::Running && !status.is_running() {
+            verbs.push(Verb::Start);
         }
         Ok(verbs)
     }

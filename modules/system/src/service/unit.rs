@@ -92,10 +92,13 @@ impl HostQuestion for Unit {
         let (loaded, install) = (field("LoadState") != "not-found", field("Install"));
         let on_disk = !matches!(install, "" | "not-found");
         Ok(Status {
-            exists: loaded || on_disk,
+            // A service runs on when its file has been removed.
+            exists: loaded || on_disk || !matches!(field("ActiveState"), "inactive" | "failed"),
             activity: field("ActiveState").into(),
             install: install.into(),
-            stale: field("NeedDaemonReload") == "yes" || (on_disk && !loaded),
+            stale: field("NeedDaemonReload") == "yes"
+                || field("Unread") == "yes"
+                || (on_disk && !loaded),
         })
     }
 }

@@ -1,6 +1,7 @@
 //! From a unit's status and the things to do to it, to a change.
 
-use saltern_contract::{Args, Change, Decision, Facts, Observed};
+use async_trait::async_trait;
+use saltern_contract::{Action, Args, Change, Decision, Facts, Failure, Observed, Outcome, Writer};
 use saltern_transport::quote;
 
 use super::unit::{Status, Unit};
@@ -64,9 +65,7 @@ impl Verb {
     fn script(self, args: &Args) -> String {
         let command = self.words()[0];
         if !self.runs_programs() {
-            let target =
-                if matches!(self, Self::Enable | Self::Disable) { "$(real_name)" } else { "$unit" };
-            return format!("systemctl -q {command} -- \"{target}\"\n");
+            return format!("systemctl -q {command} -- \"$unit\"\n");
         }
         if args.flag_if_declared("no_block") {
             return format!("systemctl --no-block {command} -- \"$unit\"\n");
@@ -86,8 +85,7 @@ impl Verb {
     }
 }
 
-const HELPERS: &str = r#"real_name() { systemctl show -p Id -- "$unit" | sed 's/^Id=//'; }
-explain() { echo "$@" >&2; systemctl status --no-pager --full -n 15 -- "$unit" >&2 || :; exit 1; }
+const HELPERS: &str = r#"explain() { echo "$@" >&2; systemctl status --no-pager --full -n 15 -- "$unit" >&2 || :; exit 1; }
 "#;
 
 /// systemd reads changed unit files first. That alone is no change to the host.
@@ -98,6 +96,8 @@ pub fn to_change(args: &Args, facts: &Facts, status: &Status, verbs: &[Verb]) ->
     if status.stale {
         script += "systemctl daemon-reload\n";
     }
+    // An alias goes when its unit is disabled, and cannot be masked.
+    script += "id=$(systemctl show -p Id -- \"$unit\"); unit=${id#Id=}\n";
     let mut after = Status { stale: false, ..status.clone() };
     for verb in verbs {
         script += &verb.script(args);
@@ -117,12 +117,27 @@ pub fn to_change(args: &Args, facts: &Facts, status: &Status, verbs: &[Verb]) ->
         ),
     };
     let runs_programs = verbs.iter().any(|verb| verb.runs_programs());
-    Ok(change.action(action(doing, &script).with_effect(move |facts| {
+    let starts = verbs.iter().any(|verb| matches!(verb, Verb::Start | Verb::Restart));
+    let starts_kubelet = starts && unit.0 == "kubelet.service";
+    let change = change.action(action(doing, &script).with_effect(move |facts| {
         if runs_programs {
             facts.mark_unknown_effect();
         }
         facts.simulate_host(&unit, after.clone());
-    })))
+    }));
+    Ok(if starts_kubelet { change.action(NoteRestart) } else { change })
+}
+
+/// So that a later wait for the Node does not take the Ready from before.
+struct NoteRestart;
+
+#[async_trait]
+impl Action for NoteRestart {
+    async fn perform(&self, writer: &Writer, _: &mut Outcome) -> Result<(), Failure> {
+        writer.reader().note_restart().await
+    }
+
+    fn simulate(&self, _: &mut Facts) {}
 }
 
 /// For the functions, which do as they are told.

@@ -1,11 +1,13 @@
 //! `ssh_auth.*`: the keys with which a user may log in.
 
 use saltern_contract::{
-    Args, Context, Decision, Facts, Halt, Kind, Module, Observed, Signature, State, StateSpec,
+    Args, Claim, Context, Decision, Facts, Halt, Kind, Module, Observed, Signature, State,
+    StateSpec,
 };
 use saltern_model::Diagnostic;
 
 use super::key_file::KeyFile;
+use super::options;
 use super::public_key::PublicKey;
 use crate::accounts::{existing_user, user_named};
 use crate::common::{check_one_line, salt_file, set_line, without_lines};
@@ -116,13 +118,38 @@ impl State for Keys {
         for key in &keys {
             let is_same_key =
                 |line: &str| PublicKey::parse(line).is_some_and(|old| old.data == key.data);
+            // One state may give a key several lines, as for an authority with several principals.
+            let is_sibling = |line: &str| {
+                PublicKey::parse(line).is_some_and(|old| old != *key && keys.contains(&old))
+            };
             // To the byte as Salt writes it.
             let line = format!("{key}{}", if key.comment.is_empty() { " " } else { "" });
-            lines = set_line(&lines, &line, is_same_key, |line| {
-                PublicKey::parse(line).as_ref() == Some(key)
-            });
+            lines = set_line(
+                &lines,
+                &line,
+                |it| is_same_key(it) && !is_sibling(it),
+                |line| PublicKey::parse(line).as_ref() == Some(key),
+            );
         }
-        file.decide(&lines, "already present", ["would set the keys", "set the keys"])
+        let cut = keys.iter().filter(|key| !key.is_whole()).map(|key| {
+            format!("the key that ends in {} is cut short, and sshd will ignore it", key.tail())
+        });
+        Ok(file
+            .decide(&lines, "already present", ["would set the keys", "set the keys"])?
+            .warnings(cut))
+    }
+
+    fn edits(&self) -> Vec<Claim> {
+        let [user, config] = ["user", "config"].map(|key| self.args.required_text(key));
+        let edit = |key: PublicKey| {
+            let value = (self.goal != Goal::Absent).then(|| key.to_string());
+            Claim::new(
+                format!("{config} of {user}"),
+                format!("the key that ends in {}", key.tail()),
+                value,
+            )
+        };
+        self.keys().unwrap_or_default().into_iter().map(edit).collect()
     }
 }
 
@@ -140,8 +167,17 @@ impl Keys {
                 ))
             };
             let mut key = PublicKey::parse(line).ok_or_else(invalid)?;
-            if key.prefix.is_empty() {
-                key.prefix = self.args.texts("options").join(",");
+            let given = if key.prefix.is_empty() {
+                self.args.texts("options")
+            } else {
+                vec![key.prefix.clone()]
+            };
+            if self.goal != Goal::Absent {
+                key.prefix = options::spell(&given).map_err(|why| {
+                    Halt::refuse(format!(
+                        "{why}, and would ignore the key; see AUTHORIZED_KEYS in `man sshd`"
+                    ))
+                })?;
             }
             if key.comment.is_empty() {
                 key.comment = self.args.required_text("comment").trim().into();

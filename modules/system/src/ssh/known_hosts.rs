@@ -8,7 +8,7 @@ use sha1::{Digest, Sha1};
 use super::key_file::KeyFile;
 use super::public_key::PublicKey;
 use crate::accounts::{existing_user, user_named};
-use crate::common::{check_words, join_lines, without_lines};
+use crate::common::{check_words, join_lines};
 use crate::script::{Printed, words};
 
 pub fn module() -> Module {
@@ -59,9 +59,11 @@ fn open<'a>(args: &Args, facts: &'a Facts) -> Observed<KeyFile<'a>> {
 }
 
 fn listed_name(args: &Args) -> String {
+    // ssh looks a name up in lower case.
+    let name = args.name().to_lowercase();
     match args.int("port") {
-        Some(22) | None => args.name().into(),
-        Some(port) => format!("[{}]:{port}", args.name()),
+        Some(22) | None => name,
+        Some(port) => format!("[{name}]:{port}"),
     }
 }
 
@@ -81,8 +83,27 @@ fn key_for(line: &str, name: &str) -> Option<PublicKey> {
         Some(salt) => {
             BASE64_STANDARD.decode(salt).is_ok_and(|salt| hashed(name, &salt) == key.prefix)
         }
-        None => !key.prefix.starts_with('@') && key.prefix.split(',').any(|listed| listed == name),
+        None => {
+            !key.prefix.starts_with('@')
+                && key.prefix.split(',').any(|listed| listed.eq_ignore_ascii_case(name))
+        }
     })
+}
+
+/// A line that lists other hosts too stays for them.
+fn without_name(lines: &[String], name: &str, is_meant: impl Fn(PublicKey) -> bool) -> Vec<String> {
+    let left = |line: &String| {
+        let Some(key) = key_for(line, name).filter(|key| is_meant(key.clone())) else {
+            return Some(line.clone());
+        };
+        let others = key
+            .prefix
+            .split(',')
+            .filter(|it| !it.eq_ignore_ascii_case(name) && !it.starts_with('|'));
+        let prefix = others.collect::<Vec<_>>().join(",");
+        (!prefix.is_empty()).then(|| PublicKey { prefix, ..key }.to_string())
+    };
+    lines.iter().filter_map(left).collect()
 }
 
 fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
@@ -107,8 +128,7 @@ fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
         )));
     }
     let is_replaced = |old: PublicKey| keys.iter().any(|key| key.kind == old.kind);
-    let mut lines =
-        without_lines(&file.lines, |line| key_for(line, &name).is_some_and(is_replaced));
+    let mut lines = without_name(&file.lines, &name, is_replaced);
     for key in keys {
         // The salt only has to differ from line to line.
         let salt = Sha1::digest([join_lines(&lines), key.data.clone().into_bytes()].concat());
@@ -143,6 +163,6 @@ fn absent(args: &Args, facts: &Facts) -> Observed<Decision> {
         return Ok(Decision::done("there is no such user"));
     }
     let (file, name) = (open(args, facts)?, listed_name(args));
-    let lines = without_lines(&file.lines, |line| key_for(line, &name).is_some());
+    let lines = without_name(&file.lines, &name, |_| true);
     file.decide(&lines, "already absent", ["would forget the host", "forgot the host"])
 }

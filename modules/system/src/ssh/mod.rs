@@ -3,6 +3,7 @@
 mod authorized;
 mod key_file;
 mod known_hosts;
+mod options;
 mod public_key;
 
 use saltern_contract::Module;

@@ -33,6 +33,23 @@ impl PublicKey {
         })
     }
 
+    /// Enough of it to tell it from others.
+    pub fn tail(&self) -> &str {
+        self.data.get(self.data.len().saturating_sub(16)..).unwrap_or_default()
+    }
+
+    /// A key is a row of fields, each after its length, so one that was cut short shows.
+    pub fn is_whole(&self) -> bool {
+        let blob = BASE64_STANDARD.decode(&self.data).unwrap_or_default();
+        let (mut rest, mut fields) = (blob.as_slice(), 0);
+        while let Some((length, after)) = rest.split_first_chunk() {
+            let length = usize::try_from(u32::from_be_bytes(*length)).unwrap_or(usize::MAX);
+            let Some(after) = after.get(length..) else { return false };
+            (rest, fields) = (after, fields + 1);
+        }
+        rest.is_empty() && fields > 1
+    }
+
     /// Takes OpenSSH's `SHA256:...`, or Salt's hex digits with colons.
     pub fn has_fingerprint(&self, fingerprint: &str) -> bool {
         let blob = BASE64_STANDARD.decode(&self.data).unwrap_or_default();

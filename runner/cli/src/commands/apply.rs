@@ -22,14 +22,20 @@ pub struct Apply {
     /// Refuse any work but that with this digest, which `saltern diff` prints
     #[arg(long, value_name = "DIGEST")]
     expect: Option<String>,
+    /// Drop the reactions that earlier runs have left pending, without running them
+    #[arg(long)]
+    forget_reactions: bool,
 }
 
-pub async fn run(common: &Common, Apply { sls, dry_run, fail_on_change, expect }: Apply) -> Ended {
+pub async fn run(
+    common: &Common,
+    Apply { sls, dry_run, fail_on_change, expect, forget_reactions }: Apply,
+) -> Ended {
     let session = Session::open_with(common, &[Format::Markdown], Project::open)?;
     let environment =
         Environment { keeps_inputs: expect.is_some(), ..session.environment(dry_run) };
     let approval = expect.map(|digest| Box::new(ExpectedDigest(digest)) as _);
-    let options = ApplyOptions { sls, approval };
+    let options = ApplyOptions { sls, approval, forgets_reactions: forget_reactions };
     let report = session
         .with_fleet_in(environment, async |fleet| saltern_engine::apply(fleet, options).await)
         .await?;

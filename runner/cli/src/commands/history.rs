@@ -9,10 +9,14 @@ use crate::session::Session;
 
 pub async fn run(common: &Common, flags: ReadFlags) -> Ended {
     let session = Session::open(common)?;
-    let (report, runs) = session
+    let (report, runs, applies) = session
         .with_fleet(true, async |fleet| {
-            saltern_orchestrator::history(fleet, PROCEDURES, flags.into()).await
+            let (mut report, runs) =
+                saltern_orchestrator::history(fleet, PROCEDURES, flags.into()).await;
+            let (applies, gaps) = saltern_engine::recorded_applies(fleet).await;
+            report.note(None, gaps);
+            (report, runs, applies)
         })
         .await?;
-    Ok(RunPrinter::new(&session.printer, common.place()).history(&report, &runs))
+    Ok(RunPrinter::new(&session.printer, common.place()).history(&report, &runs, &applies))
 }

@@ -55,7 +55,7 @@ pub enum Command {
     Resume(resume::Resume),
     /// Give up the unfinished run; nothing is undone
     Abort(AccessFlags),
-    /// List the recorded runs, and who started, resumed or took over each
+    /// List who changed the hosts and when: applies, execs and orchestrations
     History(ReadFlags),
     /// Show which OpenStack servers are stale, and with --yes replace them a few at a time
     Roll(Box<roll::Roll>),

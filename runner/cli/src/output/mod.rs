@@ -1,6 +1,7 @@
 //! Results go to standard output; progress, logs and messages about the input to standard error.
 
 mod applied;
+mod applies;
 mod data;
 mod findings;
 mod formats;

@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 use indexmap::IndexMap;
-use saltern_engine::{Applied, Report, Verdict};
+use saltern_engine::{Applied, RecordedApply, Report, Verdict};
 use saltern_journal::{Liveness, Plan, PlannedRelease, StepState};
 use saltern_orchestrator::{Orchestrated, RunStatus, StepReport, StepStatus};
 use serde::Serialize;
@@ -82,12 +82,18 @@ impl<'a> RunPrinter<'a> {
         })
     }
 
-    pub fn history(&self, report: &Report<Applied>, runs: &[RunStatus]) -> Status {
+    pub fn history(
+        &self,
+        report: &Report<Applied>,
+        runs: &[RunStatus],
+        applies: &[RecordedApply],
+    ) -> Status {
         #[derive(Serialize)]
         struct Document<'a> {
             #[serde(flatten)]
             report: &'a Report<Applied>,
             runs: &'a [RunStatus],
+            applies: &'a [RecordedApply],
         }
         let describe = |run: &RunStatus| {
             let events: String = run
@@ -97,9 +103,15 @@ impl<'a> RunPrinter<'a> {
                 .collect();
             format!("{}\n{events}", headline(run))
         };
-        self.printer.document(&Document { report, runs }, report, || match runs {
-            [] => "No run has been recorded.\n".into(),
-            _ => runs.iter().map(describe).collect::<Vec<_>>().join("\n"),
+        self.printer.document(&Document { report, runs, applies }, report, || {
+            let runs = runs.iter().map(|run| (run.events.first().map(|it| it.at), describe(run)));
+            let mut entries: Vec<_> =
+                super::applies::describe(applies).into_iter().chain(runs).collect();
+            entries.sort_by_key(|(at, _)| at.map(|at| at.as_second()));
+            match entries.into_iter().map(|(_, text)| text).collect::<Vec<_>>() {
+                none if none.is_empty() => "No run has been recorded.\n".into(),
+                texts => texts.join("\n"),
+            }
         })
     }
 
@@ -161,6 +173,9 @@ fn lock(run: &RunStatus) -> String {
     let (holder, age) = (harmless(&lock.holder), lock.renewed_seconds_ago);
     match lock.liveness {
         Liveness::Live => format!("{holder} holds the lock, and renewed it {age}s ago.\n"),
+        Liveness::Expired if age == 0 => {
+            format!("{holder} holds the lock, whose last renewal lies ahead: a clock has jumped.\n")
+        }
         Liveness::Expired => {
             format!("{holder} holds the lock, which has expired: it was last renewed {age}s ago.\n")
         }

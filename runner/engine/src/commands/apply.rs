@@ -8,6 +8,7 @@ use saltern_model::{Code, Diagnostic};
 use crate::events::Event;
 use crate::fleet::{Fleet, Host, HostError};
 use crate::prepare::{Checked, Contradictions, Playbook};
+use crate::records::{Invocation, Ledger};
 use crate::report::{Applied, HostReport, Report, Verdict};
 use crate::run::SharedStates;
 use crate::{prepare, run};
@@ -17,6 +18,8 @@ pub struct ApplyOptions {
     /// None means the top file's.
     pub sls: Vec<String>,
     pub approval: Option<Box<dyn Approval>>,
+    /// Drop the reactions that earlier runs have left pending.
+    pub forgets_reactions: bool,
 }
 
 /// A last check, once every host's playbook is valid and before the first write.
@@ -61,9 +64,10 @@ pub async fn apply_to(
     fleet.emit(Event::Running { hosts: ready.len() });
     let shared = Arc::new(SharedStates::default());
     let ids: Vec<_> = ready.iter().map(|(host, _)| host.id.clone()).collect();
+    let invocation = Invocation::new(fleet, "apply", &options.sls);
     let finished = fleet.each(ready, |fleet, (host, playbook)| {
-        let (options, shared) = (options.clone(), shared.clone());
-        async move { Ok(run_one(&fleet, &host, playbook, &options, &shared).await) }
+        let (options, shared, invocation) = (options.clone(), shared.clone(), invocation.clone());
+        async move { Ok(run_one(&fleet, &host, playbook, &options, &shared, invocation).await) }
     });
     for (id, finished) in ids.iter().zip(finished.await) {
         let finished = finished.unwrap_or_else(|crash| HostReport::failure(crash.describe()));
@@ -103,8 +107,7 @@ async fn check_all(
     let checks = fleet.each(hosts.iter().cloned(), |fleet, host| {
         let options = options.clone();
         async move {
-            let checked =
-                fleet.unless_stopped(prepare::check_playbook(&fleet, &host, &options.sls)).await;
+            let checked = fleet.unless_stopped(check_one(&fleet, &host, &options)).await;
             let kept = host.link.rest().await;
             fleet.emit(Event::Checked { host: &host.id });
             let Checked { playbook, warnings, claims } = checked?;
@@ -134,22 +137,45 @@ async fn check_all(
     ready
 }
 
+async fn check_one(
+    fleet: &Arc<Fleet>,
+    host: &Arc<Host>,
+    options: &ApplyOptions,
+) -> Result<Checked, HostError> {
+    let mut checked = prepare::check_playbook(fleet, host, &options.sls).await?;
+    let ledger = Ledger::open(fleet, host, None).await?;
+    checked.warnings.extend(run::left_undone(
+        fleet,
+        &ledger,
+        &checked.playbook,
+        options.forgets_reactions,
+    ));
+    Ok(checked)
+}
+
 async fn run_one(
     fleet: &Arc<Fleet>,
     host: &Arc<Host>,
     playbook: Option<Playbook>,
     options: &ApplyOptions,
     shared: &SharedStates,
+    invocation: Arc<Invocation>,
 ) -> HostReport<Applied> {
-    let playbook = match playbook {
-        Some(playbook) => Ok(playbook),
-        None => fleet
-            .unless_stopped(prepare::check_playbook(fleet, host, &options.sls))
-            .await
-            .map(|checked| checked.playbook),
+    let preparing = async {
+        let playbook = match playbook {
+            Some(playbook) => playbook,
+            None => prepare::check_playbook(fleet, host, &options.sls).await?.playbook,
+        };
+        let mut ledger = Ledger::open(fleet, host, Some(invocation)).await?;
+        if options.forgets_reactions {
+            ledger.forget().await?;
+        }
+        Ok((playbook, ledger))
     };
-    let finished = match playbook {
-        Ok(playbook) => run::run_playbook(fleet, host, &playbook, shared, None).await,
+    let finished = match fleet.unless_stopped(preparing).await {
+        Ok((playbook, ledger)) => {
+            run::run_with(fleet, host, &playbook, shared, None, &ledger).await
+        }
         // Other hosts may have been changed by now, so this is a failure and not invalid input.
         Err(error) => HostReport::failure(fleet.mask(&error.describe())),
     };

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use saltern_contract::{Callable, Writer};
-use saltern_model::{Call, Diagnostic, Position, Value};
+use saltern_contract::{Callable, Facts, Writer};
+use saltern_model::{Call, Code, Diagnostic, Position, Value};
 use tokio::task::block_in_place;
 
 use super::{Answer, report_answers};
 use crate::fleet::{Fleet, Host, HostError};
 use crate::prepare::Preparer;
+use crate::records::Invocation;
 use crate::report::{Answers, Report};
 
 pub async fn exec(fleet: &Arc<Fleet>, call: Call) -> Report<Answers> {
@@ -26,16 +27,19 @@ pub async fn exec(fleet: &Arc<Fleet>, call: Call) -> Report<Answers> {
     });
     let checks = checks.await;
     let is_invalid = checks.iter().any(|checked| matches!(checked, Err(HostError::Invalid(_))));
-    let answers =
-        fleet.each(hosts.iter().cloned().zip(checks), |fleet, (host, checked)| async move {
+    let invocation = Invocation::new(fleet, "exec", std::slice::from_ref(&call.function));
+    let answers = fleet.each(hosts.iter().cloned().zip(checks), |fleet, (host, checked)| {
+        let invocation = invocation.clone();
+        async move {
             let (callable, warnings) = checked?;
             if is_invalid {
                 return Ok((Value::Null, warnings));
             }
-            let answer = fleet.unless_stopped(make(&fleet, &host, callable, warnings)).await;
+            let answer = fleet.unless_stopped(make(&fleet, &host, callable, invocation)).await;
             host.link.close().await;
-            answer
-        });
+            answer.map(|(value, more)| (value, [warnings, more].concat()))
+        }
+    });
     report_answers(fleet, "return", &hosts, answers.await)
 }
 
@@ -58,7 +62,20 @@ async fn check(
     Ok((callable, unplaced(preparer.take_warnings())))
 }
 
-async fn make(fleet: &Fleet, host: &Host, callable: Callable, warnings: Vec<Diagnostic>) -> Answer {
-    let writer = Writer::new(host.reader(fleet).await?);
-    Ok((callable.call(&writer).await?, warnings))
+async fn make(
+    fleet: &Fleet,
+    host: &Arc<Host>,
+    callable: Callable,
+    invocation: Arc<Invocation>,
+) -> Answer {
+    let (writer, mut facts) = (Writer::new(host.reader(fleet).await?), Facts::default());
+    let value = callable.call(&writer, &mut facts).await;
+    if !facts.has_acted() {
+        return Ok((value?, Vec::new()));
+    }
+    let unrecorded = invocation.record_call(fleet, host, value.is_err()).await.err().map(|failure| {
+        Diagnostic::warning(Code::UnwritableFile, failure.message)
+            .hint("`saltern history` lacks this call; `journal.folder` in saltern.yaml moves the records")
+    });
+    Ok((value?, unrecorded.into_iter().collect()))
 }

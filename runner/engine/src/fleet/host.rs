@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use saltern_cluster::node::Node;
-use saltern_contract::{Facts, Failure, Observed, Reader};
+use saltern_contract::{Facts, Failure, Observed, Query, Reader};
 use saltern_model::{Call, CallError, Code, Diagnostic, Functions, Map, Value};
 use saltern_modules::Grains;
 use saltern_playbook::HostView;
@@ -16,6 +16,7 @@ use super::declared::Declared;
 use super::functions::{HostFunctions, Tree};
 use super::link::{Link, Route};
 use crate::project::load_yaml;
+use crate::records::{AskLeftOver, find_home};
 use crate::saved_facts::SavedHost;
 
 /// Why a host cannot go on.
@@ -147,7 +148,8 @@ impl Host {
     }
 
     pub(crate) async fn reader(&self, fleet: &Fleet) -> Result<Reader, Failure> {
-        Ok(Reader::new(self.link.shell().await?, fleet.cluster().clone()))
+        Ok(Reader::new(self.link.shell().await?, fleet.cluster().clone())
+            .sharing(fleet.notes().clone()))
     }
 
     /// Observes what `decide` needs of this host.
@@ -168,8 +170,13 @@ impl Host {
                 if let Some(saved) = self.saved() {
                     grains.extend(saved.grains.as_map().cloned().unwrap_or_default());
                 } else if self.has_machine() {
-                    let probed =
-                        self.settle(fleet, |facts| facts.host(&Grains { load_yaml })).await?;
+                    let (asked, left_over) =
+                        (Grains { load_yaml }, AskLeftOver(find_home(&fleet.project.settings)));
+                    let probe = |facts: &Facts| {
+                        facts.need([Query::host(asked.clone()), Query::host(left_over.clone())])?;
+                        facts.host(&asked)
+                    };
+                    let probed = self.settle(fleet, probe).await?;
                     grains.extend(probed.as_map().cloned().unwrap_or_default());
                 }
                 if let Route::Ssh(entry) = &self.link.route {

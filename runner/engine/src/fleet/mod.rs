@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use indexmap::IndexMap;
-use saltern_contract::Facts;
+use saltern_contract::{Facts, RunNotes};
 use saltern_model::{Code, Diagnostic, Value};
 use saltern_transport::kube::{ClusterOptions, ClusterReader};
 use tokio::sync::Mutex;
@@ -87,7 +87,14 @@ impl Fleet {
         let (kubeconfig, context) = (settings.kubeconfig.clone(), settings.context.clone());
         let cluster =
             ClusterReader::new(ClusterOptions { kubeconfig, context, via: tunnel, server: None });
-        let session = Session { environment, connections, cluster, via, warnings };
+        let session = Session {
+            environment,
+            connections,
+            cluster,
+            via,
+            warnings,
+            notes: RunNotes::default(),
+        };
         let fleet = Self::assemble(session, project, hosts, Route::Local);
         if !fleet.project.settings.wants_nodes() {
             return Ok(Arc::new(fleet));
@@ -180,6 +187,10 @@ impl Fleet {
 
     pub(crate) fn warnings(&self) -> &[Diagnostic] {
         &self.session.warnings
+    }
+
+    pub(crate) fn notes(&self) -> &RunNotes {
+        &self.session.notes
     }
 
     pub fn dry_run(&self) -> bool {

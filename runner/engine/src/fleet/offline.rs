@@ -33,7 +33,14 @@ impl Fleet {
         let hosts = saved.into_iter().map(host).collect();
         let (cluster, warnings) =
             (ClusterReader::new(ClusterOptions::default()), project.module_warnings());
-        let session = Session { environment, connections, cluster, via: None, warnings };
+        let session = Session {
+            notes: Default::default(),
+            environment,
+            connections,
+            cluster,
+            via: None,
+            warnings,
+        };
         Arc::new(Self::assemble(session, project, hosts, runner))
     }
 

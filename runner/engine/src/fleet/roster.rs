@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use saltern_model::{Diagnostic, Map, MemoryTree, NoFunctions, Value};
+use saltern_model::{Code, Diagnostic, Map, MemoryTree, NoFunctions, Value};
 use saltern_playbook::{HostView, Library};
 use saltern_transport::Roster;
 
 use super::link::Route;
-use crate::project::{Project, read_if_present};
+use crate::project::{Project, Settings, read_if_present};
 
 /// The one host of a run that has no machine.
 const CLUSTER_ID: &str = "cluster";
@@ -17,6 +17,7 @@ pub(super) fn routes(
     project: &Project,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Vec<(String, Route)>, Vec<Diagnostic>> {
+    warnings.extend(unused(&project.settings));
     if project.settings.local {
         return Ok(vec![(local_id(project), Route::Local)]);
     }
@@ -27,6 +28,24 @@ pub(super) fn routes(
     warnings.extend(roster.warnings);
     let hosts = roster.hosts.into_iter();
     Ok(hosts.map(|(id, entry)| (id, Route::Ssh(Box::new(entry)))).collect())
+}
+
+fn unused(settings: &Settings) -> Option<Diagnostic> {
+    let file = settings.unused_roster.as_ref()?.display();
+    let (why, hint) = match settings.local {
+        true => (
+            "saltern.yaml has `local: true`, so this runs on this machine",
+            "delete that line to use the roster, or add --local to mean this machine".into(),
+        ),
+        false => (
+            "only `roster` and `roster.yaml` are found by their names",
+            format!("rename it, or add --roster {file}"),
+        ),
+    };
+    Some(
+        Diagnostic::warning(Code::RosterUnused, format!("the roster `{file}` is not used: {why}"))
+            .hint(hint),
+    )
 }
 
 fn local_id(project: &Project) -> String {

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustix::process::{Resource, getrlimit};
+use saltern_contract::RunNotes;
 use saltern_model::Diagnostic;
 use saltern_transport::kube::ClusterReader;
 use saltern_transport::{ConnectOptions, PasswordSource};
@@ -49,6 +50,7 @@ pub(super) struct Session {
     pub(super) via: Option<Arc<Host>>,
     /// About the project as a whole.
     pub(super) warnings: Vec<Diagnostic>,
+    pub(super) notes: RunNotes,
 }
 
 /// Every connection of the command, so that they share one limit and none is left open.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
-use saltern_contract::{Claim, Scope};
+use saltern_contract::{Claim, Scope, State};
 use saltern_model::{Code, CompiledState, Diagnostic, Position, Value};
 use sha2::{Digest, Sha256};
 
@@ -18,8 +18,7 @@ pub fn contradictions_within(states: &[(&CompiledState, &PreparedState)]) -> Vec
         if prepared.is_command && prepared.scope == Scope::Host {
             last_command = Some(index);
         }
-        let is_conditional = !prepared.controls.guards.is_empty()
-            || state.requisites.iter().any(|each| each.kind.is_a_condition());
+        let is_conditional = is_conditional(state, prepared);
         let mut clash = None;
         for Claim { thing, aspect, value } in prepared.claims().iter().cloned() {
             let earlier = asked.entry(thing.clone()).or_default();
@@ -50,6 +49,33 @@ pub fn contradictions_within(states: &[(&CompiledState, &PreparedState)]) -> Vec
         }));
     }
     findings
+}
+
+/// States that set the same part of a file to different values. Salt runs these, so they only warn.
+pub fn overlapping_edits(states: &[(&CompiledState, &PreparedState)]) -> Vec<Diagnostic> {
+    let (mut set, mut findings) = (HashMap::new(), Vec::new());
+    for (index, (state, prepared)) in states.iter().enumerate() {
+        let own = prepared.own_state().filter(|_| !is_conditional(state, prepared));
+        for Claim { thing, aspect, value } in own.map(State::edits).unwrap_or_default() {
+            let earlier = set.insert((thing.clone(), aspect.clone()), (value.clone(), index));
+            let earlier = earlier.filter(|(old, at)| *old != value && *at != index);
+            findings.extend(earlier.and_then(|(_, at)| states.get(at)).map(|(other, _)| {
+                let message = format!(
+                    "`{}` overwrites {aspect} in {thing}, which `{}` sets at {}",
+                    state.id, other.id, other.position
+                );
+                Diagnostic::warning(Code::OverlappingEdits, message).at(&state.position).hint(
+                    "each run undoes the first: merge the two, or give each a part of its own",
+                )
+            }));
+        }
+    }
+    findings
+}
+
+fn is_conditional(state: &CompiledState, prepared: &PreparedState) -> bool {
+    !prepared.controls.guards.is_empty()
+        || state.requisites.iter().any(|each| each.kind.is_a_condition())
 }
 
 /// For each aspect of each thing in the cluster, a digest of all that one host's states ask of it.

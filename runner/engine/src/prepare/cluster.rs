@@ -43,6 +43,8 @@ pub(super) async fn check(
         prepared.shared = Some((digest, *count));
         earlier.extend_from_slice(prepared.claims());
     }
+    let present = earlier.into_iter().filter(|it| it.aspect == "existence" && it.value.is_truthy());
+    fleet.notes().declare(present.map(|claim| claim.thing));
 }
 
 fn digest_of(state: &CompiledState, claims: &[Claim]) -> [u8; 32] {

@@ -21,7 +21,9 @@ use tokio::task::block_in_place;
 
 use crate::fleet::{Fleet, Host, HostError, RUNNER};
 pub use calls::parse_call;
-pub use claims::{ClusterClaims, Contradictions, cluster_claims, contradictions_within};
+pub use claims::{
+    ClusterClaims, Contradictions, cluster_claims, contradictions_within, overlapping_edits,
+};
 pub(crate) use cluster::SharedKey;
 pub(crate) use controls::{COMMON, Retry};
 use inputs::Inputs;
@@ -154,6 +156,7 @@ async fn check_with(
         cluster::check(fleet, pairs.collect(), &mut findings).await;
     }
     let mut on_cluster = in_order(&states, &prepared_states);
+    findings.extend(overlapping_edits(&on_cluster));
     on_cluster.retain(|(_, prepared)| prepared.scope.is_shared());
     findings.extend(contradictions_within(&on_cluster));
     let claims = cluster_claims(&on_cluster);

@@ -10,7 +10,7 @@ use super::controls::Controls;
 use super::inputs::{Inputs, Recorder};
 use super::{PreparedState, Work, controls};
 use crate::fleet::{Fleet, Host, HostError, HostFunctions, Tree};
-use crate::project::load_yaml;
+use crate::project::{load_yaml, load_yaml_with};
 
 /// Its methods block: they render templates, which may ask the host.
 #[derive(Clone)]
@@ -177,6 +177,7 @@ impl Preparer {
             functions: self.functions.as_ref(),
             callable: &|call: &Call| self.callable(call, &state.function_position, state, playbook),
             load_yaml,
+            load_yaml_with,
             state,
             playbook,
         })

@@ -198,7 +198,10 @@ fn resolve(folder: &Path, mut flags: Settings, fence: &Fence) -> Result<Settings
     }
     flags.find_in(folder);
     let own = Settings::read(folder, fence)?;
-    let mut settings = flags.over(own).over(salt_config::read(folder, fence)?);
+    let salts = salt_config::read(folder, fence)?;
+    let is_chosen = flags.local || flags.on_nodes || flags.roster.is_some();
+    let named_roster = own.roster.clone().or(salts.roster.clone());
+    let mut settings = flags.over(own).over(salts);
     fence.admit_settings(&mut settings)?;
     let facts = settings.facts.take();
     let pillar_root = std::mem::take(&mut settings.pillar_root);
@@ -225,7 +228,13 @@ fn resolve(folder: &Path, mut flags: Settings, fence: &Fence) -> Result<Settings
     };
     let mut settings = Settings { facts, pillar_root, ..settings }.over(defaults);
     fence.admit_settings(&mut settings)?;
-    Ok(Settings { folder: folder.into(), ..settings })
+    let is_unused = !is_chosen && (settings.local || settings.roster.is_none());
+    let unused_roster = named_roster.or(first_present(&["roster", "roster.yaml", "roster.yml"]));
+    Ok(Settings {
+        folder: folder.into(),
+        unused_roster: unused_roster.filter(|_| is_unused),
+        ..settings
+    })
 }
 
 fn missing(path: &Path) -> Diagnostic {
@@ -274,8 +283,15 @@ fn read_data_if_present(file: &Path) -> Result<Option<Value>, Diagnostic> {
 
 /// Salt's YAML loader, as modules are given it.
 pub fn load_yaml(text: &str) -> Result<Value, String> {
-    saltern_playbook::load_yaml(text)
-        .map_err(|error| format!("line {}: {}", line_at(text, error.offset), error.message))
+    saltern_playbook::load_yaml(text).map_err(|error| with_line(text, &error))
+}
+
+pub(crate) fn load_yaml_with(text: &str, plain: fn(&str) -> Value) -> Result<Value, String> {
+    saltern_playbook::load_yaml_with(text, plain).map_err(|error| with_line(text, &error))
+}
+
+fn with_line(text: &str, error: &saltern_playbook::YamlError) -> String {
+    format!("line {}: {}", line_at(text, error.offset), error.message)
 }
 
 fn line_at(text: &str, offset: usize) -> u32 {

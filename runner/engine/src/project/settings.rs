@@ -26,6 +26,9 @@ pub struct Settings {
     pub grains: Option<PathBuf>,
     pub local: bool,
     pub roster: Option<PathBuf>,
+    /// One that the project has, where no flag has chosen other hosts and yet it is not used.
+    #[serde(skip)]
+    pub unused_roster: Option<PathBuf>,
     /// How to log in to the cluster's Nodes, which are the hosts if there is no roster.
     pub nodes: Option<Value>,
     /// `--nodes`: they are the hosts even if there is one.

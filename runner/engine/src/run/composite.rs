@@ -11,7 +11,8 @@ use crate::prepare::Playbook;
 use crate::report::StateReport;
 
 fn inner_run<'a>(state_run: &StateRun<'a>, inner: &'a Playbook, trigger: Trigger) -> HostRun<'a> {
-    let run = HostRun::new(state_run.fleet, state_run.host, inner, state_run.shared);
+    let reactions = state_run.cause.within(inner);
+    let run = HostRun::new(state_run.fleet, state_run.host, inner, state_run.shared, reactions);
     HostRun {
         within: Some(trigger),
         has_changed: true,
@@ -53,11 +54,13 @@ pub(super) fn predict<'a>(
     Box::pin(async move {
         let run = inner_run(state_run, inner, trigger);
         let mut uncertainty = None;
-        for (state, prepared) in inner.states.iter().zip(&inner.prepared_states) {
+        for (index, (state, prepared)) in
+            inner.states.iter().zip(&inner.prepared_states).enumerate()
+        {
             if state.requisites.iter().any(|requisite| requisite.kind.is_a_condition()) {
                 continue;
             }
-            let result = run.run_state(state, prepared, trigger, Mode::Predict).await;
+            let result = run.run_state(state, prepared, trigger, Mode::Predict(index)).await;
             if result.changed() || result.failed() {
                 return result;
             }

@@ -10,6 +10,7 @@ use tokio::sync::Mutex;
 use tokio::time::sleep;
 
 use super::hooks::ChangeHooks;
+use super::reactions::Cause;
 use super::reboot;
 use super::result::{StateResult, Status};
 use crate::events::Event;
@@ -30,6 +31,7 @@ pub(super) struct Target<'a> {
     pub(super) host: &'a Host,
     /// The host's, or the cluster's.
     pub(super) facts: &'a Mutex<Facts>,
+    pub(super) cause: Cause<'a>,
     pub(super) change_hooks: Option<&'a dyn ChangeHooks>,
 }
 
@@ -151,6 +153,7 @@ impl Target<'_> {
             Some(change_hooks) => change_hooks.before_change(plan).await?,
             None => None,
         };
+        self.cause.before_change().await?;
         Ok(Writer::new(reader).through(runner))
     }
 

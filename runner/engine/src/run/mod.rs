@@ -4,6 +4,7 @@ mod composite;
 mod converge;
 mod hooks;
 mod prefetch;
+mod reactions;
 mod reboot;
 mod requisites;
 mod result;
@@ -21,11 +22,14 @@ use saltern_model::CompiledState;
 use tokio::task::block_in_place;
 
 use crate::events::Event;
-use crate::fleet::{Fleet, Host, HostError, INTERRUPTED, Once};
+use crate::fleet::{Fleet, Host, HostError, INTERRUPTED, Once, RUNNER};
 use crate::prepare::{Playbook, PreparedState, SharedKey};
+use crate::records::Ledger;
 use crate::report::{Applied, HostReport, StateReport};
 pub use hooks::{Admission, ChangeHooks, Hooks, StateHooks, StateRef};
 use prefetch::Prefetch;
+use reactions::Reactions;
+pub(crate) use reactions::left_undone;
 use requisites::{Gate, History, Passage};
 pub use result::{StateResult, Status};
 pub use state_run::{StateRun, Trigger};
@@ -36,6 +40,7 @@ const GRACE: Duration = Duration::from_secs(2);
 /// The cluster states that some host has run, or is running.
 pub type SharedStates = Once<(SharedKey, Trigger), StateResult>;
 
+/// For a step of an orchestration.
 pub fn run_playbook<'a>(
     fleet: &'a Arc<Fleet>,
     host: &'a Arc<Host>,
@@ -44,9 +49,39 @@ pub fn run_playbook<'a>(
     state_hooks: Option<&'a dyn StateHooks>,
 ) -> BoxFuture<'a, HostReport<Applied>> {
     Box::pin(async move {
+        // The journal knows which of the runner's own steps have changed.
+        let ledger = match host.id != RUNNER && reactions::has_any(playbook) {
+            true => Ledger::open(fleet, host, None).await,
+            false => Ok(Ledger::none()),
+        };
+        match ledger {
+            Ok(ledger) => run_with(fleet, host, playbook, shared, state_hooks, &ledger).await,
+            Err(failure) => HostReport::failure(fleet.mask(&failure.message)),
+        }
+    })
+}
+
+pub(crate) fn run_with<'a>(
+    fleet: &'a Arc<Fleet>,
+    host: &'a Arc<Host>,
+    playbook: &'a Playbook,
+    shared: &'a SharedStates,
+    state_hooks: Option<&'a dyn StateHooks>,
+    ledger: &'a Ledger,
+) -> BoxFuture<'a, HostReport<Applied>> {
+    Box::pin(async move {
         fleet.emit(Event::HostStarted { host: &host.id, states: playbook.states.len() });
-        let mut run = HostRun { state_hooks, ..HostRun::new(fleet, host, playbook, shared) };
-        let error = match run.all().await {
+        let reactions = Reactions::new(fleet, ledger, playbook);
+        let mut run =
+            HostRun { state_hooks, ..HostRun::new(fleet, host, playbook, shared, reactions) };
+        let stopped = run.all().await;
+        if !matches!(stopped, Err(Stop::HostLost(_))) {
+            let is_cut_short = matches!(stopped, Err(Stop::Interrupted));
+            let closing = ledger.close(|record| record.finish(&run.reports) || is_cut_short);
+            // A record that stays unfinished says so itself.
+            let _ = interruptible(fleet, GRACE, closing).await;
+        }
+        let error = match stopped {
             Ok(()) | Err(Stop::FailedHard | Stop::Halted) => None,
             Err(Stop::HostLost(cause)) => Some(fleet.mask(&cause)),
             Err(Stop::Interrupted) => Some(INTERRUPTED.into()),
@@ -70,7 +105,8 @@ enum Stop {
 /// Whether a state is run, or only predicted for a `prereq`.
 enum Mode<'a> {
     Run(StateRef<'a>),
-    Predict,
+    /// With its index.
+    Predict(usize),
 }
 
 struct HostRun<'a> {
@@ -83,6 +119,7 @@ struct HostRun<'a> {
     /// How many states may write in the next batch.
     batch_length: usize,
     history: History,
+    reactions: Reactions<'a>,
     reports: Vec<StateReport>,
     /// What the host told a template or a module's choice may no longer hold.
     has_changed: bool,
@@ -98,6 +135,7 @@ impl<'a> HostRun<'a> {
         host: &'a Arc<Host>,
         playbook: &'a Playbook,
         shared: &'a SharedStates,
+        reactions: Reactions<'a>,
     ) -> Self {
         Self {
             fleet,
@@ -107,7 +145,8 @@ impl<'a> HostRun<'a> {
             state_hooks: None,
             prefetch: Prefetch::default(),
             batch_length: write_batch::LONGEST,
-            history: History::default(),
+            history: History::after(reactions.due()),
+            reactions,
             reports: Vec::new(),
             has_changed: false,
             within: None,
@@ -203,7 +242,7 @@ impl<'a> HostRun<'a> {
     ) -> StateResult {
         let StateRef { index, state, .. } = state_ref;
         self.predict_prereqs(index).await;
-        let Gate { passage, uncertainty } = self.history.gate(state, &self.playbook.states);
+        let Gate { passage, uncertainty } = self.history.gate(index, &self.playbook.states);
         let result = match passage {
             Passage::Held(result) => result,
             Passage::Run { watched_change } => match self.fetch_ahead(index).await {
@@ -230,12 +269,17 @@ impl<'a> HostRun<'a> {
             else {
                 continue;
             };
-            let Gate { passage, uncertainty } = self.history.gate(state, states);
+            let Gate { passage, uncertainty } = self.history.gate(target, states);
             let result = match passage {
                 Passage::Held(result) => result,
                 Passage::Run { watched_change } => {
-                    self.run_state(state, prepared, Trigger::after(watched_change), Mode::Predict)
-                        .await
+                    self.run_state(
+                        state,
+                        prepared,
+                        Trigger::after(watched_change),
+                        Mode::Predict(target),
+                    )
+                    .await
                 }
             };
 
@@ -274,13 +318,18 @@ impl<'a> HostRun<'a> {
             return StateResult::failure("it could not be prepared");
         };
         let Self { fleet, host, shared, .. } = *self;
-        let state_run = StateRun { fleet, host, shared, prepared, work, hooks: Hooks::default() };
+        let cause = match &mode {
+            Mode::Run(state_ref) => self.reactions.cause(state_ref.index, state_ref.listening),
+            Mode::Predict(index) => self.reactions.cause(*index, false),
+        };
+        let state_run =
+            StateRun { fleet, host, shared, prepared, work, cause, hooks: Hooks::default() };
         let result = match (mode, self.state_hooks) {
             (Mode::Run(state_ref), Some(state_hooks)) => {
                 state_hooks.around(state_ref, state_run, trigger).await
             }
             (Mode::Run(_), None) => state_run.run(trigger).await,
-            (Mode::Predict, _) => state_run.predict(trigger).await,
+            (Mode::Predict(_), _) => state_run.predict(trigger).await,
         };
         result.on_facts(uncertainty)
     }
@@ -289,9 +338,12 @@ impl<'a> HostRun<'a> {
         &mut self,
         state_ref: StateRef<'_>,
         prepared: &PreparedState,
-        result: StateResult,
+        mut result: StateResult,
     ) -> Result<(), Stop> {
-        let state = state_ref.state;
+        let (state, cause) =
+            (state_ref.state, self.reactions.cause(state_ref.index, state_ref.listening));
+        let settling = self.reactions.settle(cause, &self.history, &mut result);
+        let _ = interruptible(self.fleet, GRACE, settling).await;
         let provides = &prepared.controls.provides;
         self.has_changed |= result.changed() || result.failed() || !provides.is_empty();
         if result.status == Status::WouldChange {

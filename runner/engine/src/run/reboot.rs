@@ -62,7 +62,8 @@ pub(super) async fn perform(
     outcome
         .changes
         .insert("boot_id".into(), saltern_model::Value::map([("old", old), ("new", new)]));
-    (outcome, None)
+    let noted = async { target.host.reader(target.fleet).await?.note_restart().await };
+    (outcome, noted.await.err())
 }
 
 async fn next_boot(

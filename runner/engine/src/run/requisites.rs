@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexSet;
 use saltern_model::{CompiledState, RequisiteKind as Kind};
 
+use super::reactions::Due;
 use super::result::{StateResult, Status};
 
 pub(super) struct Gate {
@@ -27,9 +28,27 @@ pub(super) struct History {
     ended: Vec<StateResult>,
     /// Predictions for `prereq`. Each is made once, so that all who precede a state agree.
     simulated: HashMap<usize, StateResult>,
+    due: Vec<Due>,
 }
 
 impl History {
+    pub(super) fn after(due: Vec<Due>) -> Self {
+        Self { due, ..Self::default() }
+    }
+
+    pub(super) fn has_failed(&self, state: usize) -> bool {
+        self.ended.get(state).is_some_and(StateResult::failed)
+    }
+
+    /// The reactions that an earlier run has left. One waits while its cause fails.
+    fn due(&self) -> impl Iterator<Item = &Due> {
+        self.due.iter().filter(|due| !due.cause.is_some_and(|cause| self.has_failed(cause)))
+    }
+
+    pub(super) fn is_due(&self, state: usize, listening: bool) -> bool {
+        self.due().any(|due| due.state == state && (due.kind == Kind::Listen) == listening)
+    }
+
     /// How many states have a result.
     pub(super) fn finished(&self) -> usize {
         self.ended.len()
@@ -68,11 +87,11 @@ impl History {
         order
     }
 
-    pub(super) fn gate(&self, state: &CompiledState, playbook: &[CompiledState]) -> Gate {
-        if state.requisites.is_empty() {
+    pub(super) fn gate(&self, index: usize, playbook: &[CompiledState]) -> Gate {
+        let Some(state) = playbook.get(index).filter(|state| !state.requisites.is_empty()) else {
             return Gate { passage: Passage::Run { watched_change: false }, uncertainty: None };
-        }
-        let view = View { history: self, state };
+        };
+        let view = View { history: self, index, state };
         match view.obstacle(playbook) {
             Some(reason) => {
                 Gate { passage: Passage::Held(StateResult::blocked(reason)), uncertainty: None }
@@ -86,13 +105,15 @@ impl History {
     pub(super) fn listeners(&self, playbook: &[CompiledState]) -> Vec<(usize, Option<String>)> {
         let hear = |(index, state): (usize, &CompiledState)| {
             let entries = state.requisites.iter().filter(|entry| entry.kind == Kind::Listen);
+            let due =
+                entries.clone().filter(|_| self.is_due(index, true)).map(|it| (it.rank, false));
             let heard = entries.flat_map(|entry| {
                 let results = entry.targets.iter().filter_map(|target| self.ended.get(*target));
                 results
                     .filter(|result| result.changed())
                     .map(|result| (entry.rank, result.is_uncertain()))
             });
-            let (rank, uncertain) = heard.reduce(|a, b| (a.0.min(b.0), a.1 && b.1))?;
+            let (rank, uncertain) = heard.chain(due).reduce(|a, b| (a.0.min(b.0), a.1 && b.1))?;
             Some((rank, index, uncertain))
         };
         let mut listeners: Vec<_> = playbook.iter().enumerate().filter_map(hear).collect();
@@ -105,13 +126,14 @@ impl History {
 /// The history as one state's requisites see it.
 struct View<'a> {
     history: &'a History,
+    index: usize,
     state: &'a CompiledState,
 }
 
 impl View<'_> {
     /// While a state is being predicted, a target that has not run counts by its own prediction.
     fn targets(&self, kind: Kind) -> impl Iterator<Item = (usize, &StateResult)> {
-        let History { ended, simulated } = self.history;
+        let History { ended, simulated, .. } = self.history;
         self.state.targets(kind).filter_map(move |target| {
             let predicted = || simulated.get(&target).filter(|_| kind != Kind::Prerequired);
             Some((target, ended.get(target).or_else(predicted)?))
@@ -158,7 +180,10 @@ impl View<'_> {
             Passage::Held(StateResult::new(status, format!("skipped: {reason}")))
         };
         let onchanges = [Kind::Onchanges, Kind::OnchangesAny];
-        let watched_change = self.any(&[Kind::Watch, Kind::WatchAny], changed);
+        let is_due =
+            |kind| self.history.due().any(|due| (due.state, due.kind) == (self.index, kind));
+        let watched_change =
+            self.any(&[Kind::Watch, Kind::WatchAny], changed) || is_due(Kind::Watch);
         if self.unmet(&[Kind::Prereq], changed) {
             skip("no state that it precedes will change", Status::Unchanged)
         } else if self.any(&[Kind::Prereq], |result| !changed(result)) {
@@ -167,7 +192,7 @@ impl View<'_> {
         } else if self.onfail_is_unmet() && !(watched_change && self.any(&onchanges, changed)) {
             // Salt lets `watch` and `onchanges` together outvote `onfail`.
             skip("`onfail` is not met", Status::NotTriggered)
-        } else if self.unmet(&onchanges, changed) {
+        } else if self.unmet(&onchanges, changed) && !is_due(Kind::Onchanges) {
             skip("no state in `onchanges` has changed", Status::NotTriggered)
         } else {
             Passage::Run { watched_change }

@@ -8,6 +8,7 @@ use saltern_model::Map;
 
 use super::converge::Target;
 use super::hooks::Hooks;
+use super::reactions::Cause;
 use super::result::{StateResult, Status};
 use super::{SharedStates, composite};
 use crate::fleet::{Fleet, Host};
@@ -34,6 +35,7 @@ pub struct StateRun<'a> {
     pub(super) shared: &'a SharedStates,
     pub prepared: &'a PreparedState,
     pub work: &'a Work,
+    pub(super) cause: Cause<'a>,
     pub(super) hooks: Hooks<'a>,
 }
 
@@ -89,7 +91,13 @@ impl<'a> StateRun<'a> {
     fn target(&self) -> Target<'_> {
         let on_cluster = self.prepared.scope.is_shared();
         let facts = if on_cluster { &self.fleet.cluster_facts } else { &self.host.facts };
-        Target { fleet: self.fleet, host: self.host, facts, change_hooks: self.hooks.change_hooks }
+        Target {
+            fleet: self.fleet,
+            host: self.host,
+            facts,
+            cause: self.cause,
+            change_hooks: self.hooks.change_hooks,
+        }
     }
 
     async fn with_retries(&self, trigger: Trigger) -> StateResult {

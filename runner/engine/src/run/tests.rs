@@ -7,7 +7,7 @@ async fn gate(requisite: &str, of_a: StateResult) -> (String, bool) {
     let states = site.check("web1").await.ok().unwrap().playbook.states;
     let mut history = History::default();
     history.end(&of_a);
-    let Gate { passage, uncertainty } = history.gate(&states[1], &states);
+    let Gate { passage, uncertainty } = history.gate(1, &states);
     let passage = match passage {
         Passage::Run { watched_change: true } => "reacts",
         Passage::Run { watched_change: false } => "runs",

@@ -59,7 +59,16 @@ impl HostRun<'_> {
         let WriteBatch { entries, queue, is_blocked } = self.decide_batch(&mut facts);
         self.history.rewind(start);
         let writer = Writer::new(reader);
-        let written = interruptible(fleet, grace, queue.perform(&writer, &mut facts)).await;
+        let writers = (start..).zip(&entries).filter(|(_, it)| matches!(it, Expected::Writes));
+        let causes: Vec<_> = writers.map(|(index, _)| self.reactions.cause(index, false)).collect();
+        let writing = async {
+            if !causes.is_empty() {
+                let pending = causes.iter().flat_map(|cause| cause.pending()).collect();
+                self.reactions.ledger.before_change(pending).await?;
+            }
+            Ok(queue.perform(&writer, &mut facts).await)
+        };
+        let written = interruptible(fleet, grace, writing).await.and_then(|written| written);
         if written.is_err() {
             facts.forget();
         }
@@ -67,7 +76,7 @@ impl HostRun<'_> {
         let expected = entries.len();
         let results = match written {
             Ok(written) => results(entries, written),
-            Err(interrupted) => unknown(entries, &interrupted.into()),
+            Err(failure) => unknown(entries, &failure.into()),
         };
         let is_whole = results.len() == expected;
         // A failure wastes what was staged after it, so the batches start short again.
@@ -85,7 +94,7 @@ impl HostRun<'_> {
                 return batch;
             }
             let Some(own) = plain(state, prepared) else { break };
-            let result = match self.history.gate(state, states).passage {
+            let result = match self.history.gate(self.history.finished(), states).passage {
                 Passage::Held(result) if !result.failed() => result,
                 Passage::Held(_) | Passage::Run { watched_change: true } => break,
                 Passage::Run { .. } => match facts.consult(|facts| own.decide(facts)) {

@@ -9,17 +9,9 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use saltern_contract::{Failure, FailureKind};
-use saltern_engine::{Fleet, Host, Link, RUNNER, Settings};
+use saltern_engine::{Fleet, Host, Link, RUNNER, find_home, find_runner_home};
 use saltern_transport::{Input, Output, Request, quote};
 use tokio_util::sync::CancellationToken;
-
-use crate::digest::short_digest;
-
-/// The runner's own state folder, in the shell's words.
-const USER_FOLDER: &str = r#""${XDG_STATE_HOME:-$HOME/.local/state}"/saltern"#;
-
-/// Where root keeps them.
-pub const SYSTEM_FOLDER: &str = "/var/lib/saltern";
 
 /// For a request of our own, which never waits long on the host.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
@@ -37,30 +29,6 @@ pub(crate) fn terse(script: &str) -> String {
         .filter(|line| !line.is_empty() && !line.starts_with('#'))
         .flat_map(|line| [line, "\n"])
         .collect()
-}
-
-/// Sets `$home` to the folder of a host's records.
-pub fn find_home(settings: &Settings) -> String {
-    match settings.journal.as_ref().and_then(|journal| journal.folder.as_deref()) {
-        Some(folder) => format!("home={}\n", quote(folder)),
-        None if settings.local => format!("home={USER_FOLDER}/host\n"),
-        None => format!(
-            "if [ -w /var/lib ]; then home={SYSTEM_FOLDER}; else home={USER_FOLDER}/host; fi\n"
-        ),
-    }
-}
-
-/// The runner keeps one folder for each project, roster and context.
-fn find_runner_home(settings: &Settings) -> String {
-    let real = |path: &std::path::Path| std::path::Path::new(".").join(path).canonicalize().ok();
-    let roster = settings.roster.as_deref().filter(|_| !settings.local).and_then(real);
-    let paths = [real(&settings.folder), roster].map(Option::unwrap_or_default);
-    let [folder, roster] = paths.each_ref().map(|path| path.to_string_lossy());
-    let context = settings.context.as_deref().unwrap_or_default();
-    format!(
-        "home={USER_FOLDER}/projects/{}\n",
-        short_digest(format!("{folder}\0{roster}\0{context}"))
-    )
 }
 
 /// One runner's right to write for one run.

@@ -133,6 +133,7 @@ release() {
 
 # Only reads.
 scan() {
+    echo "home $home"
     find_top
     if read_lock "$top"; then
         echo "lock $top $(($(date +%s) - $(stat -c %Y "$home/lock.$top"))) ${its_run:--} $hold"

@@ -14,7 +14,9 @@ impl Store {
     }
 
     fn runner(&self, run: &str, epoch: u64, token: &str) -> Records {
-        let project = Project::open(self.0.path(), Settings::default(), |_| Vec::new()).unwrap();
+        let project =
+            Project::open(self.0.path(), saltern_engine::Settings::default(), |_| Vec::new())
+                .unwrap();
         let fleet = Fleet::offline(Arc::new(project), Environment::default(), Vec::new());
         let link = fleet.new_host("web1", Route::Local).link.clone();
         let variables = format!("home={}\n", quote(self.0.path().to_str().unwrap()));

@@ -8,14 +8,10 @@ use crate::format::{Holder, Lock, Process};
 
 impl Holder {
     pub(crate) fn this_process() -> Self {
-        let user = ["USER", "LOGNAME"].iter().find_map(|name| std::env::var(name).ok());
-        let user = user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()));
-        let machine =
-            fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_else(|_| "unknown".into());
         let pid = std::process::id();
         let process =
             this_machine().zip(born(pid)).map(|(machine, born)| Process { machine, born });
-        Self { who: format!("{user}@{}", machine.trim()), pid, process }
+        Self { who: saltern_engine::who(), pid, process }
     }
 
     /// Only a runner on this machine can be known to be gone.
@@ -50,18 +46,18 @@ fn born(pid: u32) -> Option<String> {
     fields.nth(18).map(String::from)
 }
 
-/// A lock, and the seconds since it was renewed.
+/// A lock, and the seconds since it was renewed. They are negative if a clock was set back.
 #[derive(Clone, Debug)]
 pub struct ObservedLock {
     pub lock: Lock,
-    pub age: u64,
+    pub age: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Liveness {
     Live,
-    /// It is not renewed, but its holder may only be suspended or cut off.
+    /// It is not renewed, or a clock has jumped, but its holder may only be suspended or cut off.
     Expired,
     /// Its holder ran on this machine, and has ended.
     Dead,
@@ -71,7 +67,7 @@ impl ObservedLock {
     pub fn liveness(&self) -> Liveness {
         if self.lock.holder.is_gone() {
             Liveness::Dead
-        } else if self.age > self.lock.seconds.into() {
+        } else if self.age.unsigned_abs() > self.lock.seconds.into() {
             Liveness::Expired
         } else {
             Liveness::Live

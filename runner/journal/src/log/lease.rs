@@ -48,8 +48,7 @@ pub(super) async fn read(
     let lease = cluster.get(&id(namespace)).await?.unwrap_or_default();
     let renewed = lease["spec"]["renewTime"].as_str().and_then(|time| time.parse().ok());
     let age = Timestamp::now().duration_since(renewed.unwrap_or(Timestamp::UNIX_EPOCH)).as_secs();
-    let observed =
-        hold_of(&lease).map(|lock| ObservedLock { lock, age: age.try_into().unwrap_or(0) });
+    let observed = hold_of(&lease).map(|lock| ObservedLock { lock, age });
     Ok((epoch_of(&lease), observed))
 }
 

@@ -53,16 +53,23 @@ impl JournalScan {
         let (Lock { run, holder, seconds, .. }, age) = (&observed.lock, observed.age);
         match observed.liveness() {
             Liveness::Live => {
-                let message =
-                    format!("{holder} holds the lock for run {run}, and renewed it {age}s ago");
+                let message = format!(
+                    "{holder} holds the lock for run {run}, and renewed it {}s ago",
+                    age.max(0)
+                );
                 Err(Diagnostic::error(Code::RunInProgress, message).hint(format!(
                     "watch it with `saltern status`; if that runner is gone, its lock expires {seconds}s after its last renewal"
                 )))
             }
             Liveness::Expired if !take_over => {
-                let message = format!(
-                    "{holder} holds the lock for run {run}, and has not renewed it for {age}s"
-                );
+                let since = match age {
+                    ..0 => format!(
+                        "its last renewal lies {}s ahead, so a clock has jumped",
+                        age.unsigned_abs()
+                    ),
+                    _ => format!("has not renewed it for {age}s"),
+                };
+                let message = format!("{holder} holds the lock for run {run}, and {since}");
                 Err(Diagnostic::error(Code::LockExpired, message)
                     .hint("add --take-over; should that runner wake, it will be refused"))
             }

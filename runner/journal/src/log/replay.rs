@@ -50,16 +50,8 @@ impl Run {
         let mut run = Self::new(id.into());
         for (epoch, text) in segments {
             refuse_later_format(id, text)?;
-            for (number, line) in text.lines().enumerate() {
-                let line = serde_json::from_str(line).map_err(|error| {
-                    let message =
-                        format!("line {} of journal {id}.{epoch} is damaged: {error}", number + 1);
-                    Diagnostic::error(Code::JournalUnreadable, message).hint(
-                        "remove the damaged copy; docs/orchestration.md says where the copies are",
-                    )
-                })?;
-                run.apply(*epoch, line);
-            }
+            // The scan has passed over any copy with a line that cannot be read.
+            text.lines().flat_map(serde_json::from_str).for_each(|line| run.apply(*epoch, line));
         }
         Ok(run)
     }
@@ -143,6 +135,12 @@ impl Run {
     pub fn host(&self, step: &str, host: &str) -> Progress {
         self.hosts.get(step).and_then(|hosts| hosts.get(host)).cloned().unwrap_or_default()
     }
+}
+
+/// The number of the first line that cannot be read. A later format is no damage.
+pub(super) fn damaged_line(segment: &str) -> Option<usize> {
+    refuse_later_format("", segment).ok()?;
+    Some(1 + segment.lines().position(|line| serde_json::from_str::<Line>(line).is_err())?)
 }
 
 fn refuse_later_format(id: &str, segment: &str) -> Result<(), Diagnostic> {

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use saltern_engine::Fleet;
+use saltern_engine::{Fleet, RUNNER};
 use saltern_model::{Code, Diagnostic, list_briefly};
 use saltern_transport::kube::{ApiError, ApiErrorKind};
 use serde::Serialize;
 
 use super::holder::{Liveness, ObservedLock};
-use super::replay::{Run, Segments};
+use super::replay::{Run, Segments, damaged_line};
 use super::{Segment, lease, pages};
 use crate::format::Lock;
 use crate::host_store::Records;
@@ -30,6 +30,15 @@ pub struct Command {
     pub label: String,
 }
 
+/// A copy of a segment with a line that cannot be read.
+struct Damage {
+    run: String,
+    epoch: u64,
+    line: usize,
+    /// "/var/lib/saltern/journal/RUN.1 on node1"
+    place: String,
+}
+
 #[derive(Default)]
 pub struct JournalScan {
     pub(super) segments: BTreeMap<String, Segments>,
@@ -40,6 +49,7 @@ pub struct JournalScan {
     /// Runs that some host's lock calls unfinished.
     pub(super) named: BTreeSet<String>,
     pub commands: Vec<Command>,
+    damaged: Vec<Damage>,
     /// For each host that was asked, why it did not answer, if it did not.
     asked: HashMap<String, Option<String>>,
     /// The runs that the cluster has, once it was asked.
@@ -65,7 +75,13 @@ impl JournalScan {
                 self.lease = observed.as_ref().map(|observed| observed.lock.clone());
                 self.locks.extend(observed);
                 let runs = segments.iter().map(|segment| segment.run.clone()).collect();
-                segments.into_iter().for_each(|segment| self.add(segment));
+                segments.into_iter().for_each(|segment| {
+                    let place = format!(
+                        "the ConfigMaps of journal {}.{} in {namespace}",
+                        segment.run, segment.epoch
+                    );
+                    self.add(segment, place);
+                });
                 runs
             }));
         })
@@ -103,8 +119,10 @@ impl JournalScan {
 
     fn absorb(&mut self, host: &str, text: &str) {
         let mut parts = text.split("\njournal ");
+        let mut home = "";
         for line in parts.next().unwrap_or_default().lines() {
             match line.splitn(2, ' ').collect::<Vec<_>>().as_slice() {
+                ["home", path] => home = path,
                 ["lock", rest] => drop(self.absorb_lock(rest)),
                 ["job", rest] => {
                     let mut words = rest.splitn(3, ' ').map(String::from);
@@ -124,7 +142,11 @@ impl JournalScan {
             let (run, epoch) = name.rsplit_once('.')?;
             Some(Segment { run: run.into(), epoch: epoch.parse().ok()?, text: text.into() })
         };
-        parts.filter_map(segment).for_each(|segment| self.add(segment));
+        let host = if host == RUNNER { "this machine" } else { host };
+        for segment in parts.filter_map(segment) {
+            let place = format!("{home}/journal/{}.{} on {host}", segment.run, segment.epoch);
+            self.add(segment, place);
+        }
     }
 
     fn absorb_lock(&mut self, line: &str) -> Option<()> {
@@ -136,13 +158,16 @@ impl JournalScan {
         Some(())
     }
 
-    /// A segment only grows, so the longest copy is the latest. Its last line may be unfinished.
-    fn add(&mut self, Segment { run, epoch, text }: Segment) {
+    /// A segment only grows, so the longest whole copy is the latest. Its last line may be unfinished.
+    fn add(&mut self, Segment { run, epoch, text }: Segment, place: String) {
         let text = text.trim_end();
         let (before, last) = text.split_at(text.rfind('\n').map_or(0, |at| at + 1));
         let is_whole = serde_json::from_str::<serde::de::IgnoredAny>(last).is_ok();
         let text = if is_whole { format!("{text}\n") } else { before.into() };
         self.epoch = self.epoch.max(epoch);
+        if let Some(line) = damaged_line(&text) {
+            return self.damaged.push(Damage { run, epoch, line, place });
+        }
         let known = self.segments.entry(run).or_default().entry(epoch).or_default();
         if text.len() > known.len() {
             *known = text;
@@ -151,6 +176,14 @@ impl JournalScan {
 
     /// Oldest first, but any that is unfinished comes last.
     pub fn runs(&self) -> Result<Vec<Run>, Diagnostic> {
+        if let Some(Damage { run, line, place, .. }) =
+            self.damaged.iter().find(|it| !self.has_whole(it))
+        {
+            let message = format!("line {line} of {place} is damaged, and no whole copy was found");
+            return Err(Diagnostic::error(Code::JournalUnreadable, message).hint(format!(
+                "reach another of the run's first hosts, or mend that line; to give run {run} up, remove its files"
+            )));
+        }
         let each = self.segments.iter().map(|(id, segments)| Run::replay(id, segments));
         let mut runs: Vec<_> = each.collect::<Result<_, _>>()?;
         runs.retain(|run| !run.plan.sls.is_empty());
@@ -158,6 +191,25 @@ impl JournalScan {
             (!run.is_finished(), run.events.first().map(|event| event.at.as_second()), run.epoch)
         });
         Ok(runs)
+    }
+
+    fn has_whole(&self, damage: &Damage) -> bool {
+        self.segments.get(&damage.run).is_some_and(|it| it.contains_key(&damage.epoch))
+    }
+
+    /// As [`Self::runs`], while more copies may still be found.
+    pub fn runs_so_far(&self) -> Vec<Run> {
+        self.runs().unwrap_or_default()
+    }
+
+    /// The copies that were passed over for a whole one.
+    pub fn damaged_copies(&self) -> Vec<Diagnostic> {
+        let warning = |Damage { line, place, .. }: &Damage| {
+            let message = format!("line {line} of {place} is damaged, so another copy is used");
+            Diagnostic::warning(Code::JournalUnreadable, message)
+                .hint("a resume writes it anew; that of a finished run may be removed")
+        };
+        self.damaged.iter().map(warning).collect()
     }
 
     pub fn names_unknown_run(&self) -> bool {

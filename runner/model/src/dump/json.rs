@@ -13,11 +13,13 @@ pub struct JsonStyle {
     pub ascii: bool,
     /// Between items, and after a key.
     pub separators: Option<(String, String)>,
+    /// Whether `1.30` stays as it was written. Each spelling must be one that JSON has.
+    pub keep_spelling: bool,
 }
 
 impl Default for JsonStyle {
     fn default() -> Self {
-        Self { indent: None, sort_keys: false, ascii: true, separators: None }
+        Self { indent: None, sort_keys: false, ascii: true, separators: None, keep_spelling: false }
     }
 }
 
@@ -30,6 +32,11 @@ impl JsonStyle {
         let inner = |item| self.at_depth(item, depth + 1);
         match value {
             Value::Null | Value::Bool(_) => json_key(value),
+            Value::Int(_) | Value::Float(_)
+                if self.keep_spelling && value.as_float().is_some_and(f64::is_finite) =>
+            {
+                value.to_string()
+            }
             Value::Int(number) => number.value.to_string(),
             Value::Float(number) => Value::from(number.value)
                 .to_string()

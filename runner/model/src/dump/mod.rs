@@ -35,7 +35,8 @@ mod tests {
             JsonStyle::default().dump(&data),
             r#"{"b": [1.0, "\u00e9\ud83d\ude00\n", {}], "a": null}"#
         );
-        let pretty = JsonStyle { indent: Some(1), sort_keys: true, ascii: false, separators: None };
+        let pretty =
+            JsonStyle { indent: Some(1), sort_keys: true, ascii: false, ..JsonStyle::default() };
         assert_eq!(
             pretty.dump(&data),
             "{\n \"a\": null,\n \"b\": [\n  1.0,\n  \"é😀\\n\",\n  {}\n ]\n}"

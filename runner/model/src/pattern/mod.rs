@@ -5,9 +5,15 @@ mod syntax;
 
 use std::ops::Range;
 
-use fancy_regex::{Captures, Regex};
+use fancy_regex::{Captures, Error, Regex, RegexBuilder};
 
 pub use replacement::Replacement;
+
+/// The steps back that one search may take, beside those that the text's length earns it.
+const BACKTRACKS: usize = 1_000_000;
+const BACKTRACKS_A_BYTE: usize = 4;
+/// How many starting places one search tries in a large text.
+const WINDOW: usize = 256;
 
 /// Python's `re.I`, `re.M`, `re.S` and `re.X`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,12 +52,15 @@ impl Pattern {
 
     /// Where it first matches, as `re.search`.
     pub fn find(&self, text: &str) -> Result<Option<Range<usize>>, String> {
-        Ok(self.captures(text, 0)?.and_then(|groups| groups.get(0)).map(|whole| whole.range()))
+        Ok(self
+            .captures(text, 0, &mut None)?
+            .and_then(|groups| groups.get(0))
+            .map(|whole| whole.range()))
     }
 
     /// The whole of the first match, then each of its groups. Empty if nothing matches.
     pub fn groups<'t>(&self, text: &'t str) -> Result<Vec<Option<&'t str>>, String> {
-        let Some(groups) = self.captures(text, 0)? else { return Ok(Vec::new()) };
+        let Some(groups) = self.captures(text, 0, &mut None)? else { return Ok(Vec::new()) };
         Ok((0..groups.len()).map(|index| groups.get(index).map(|group| group.as_str())).collect())
     }
 
@@ -72,8 +81,9 @@ impl Pattern {
         most: usize,
     ) -> Result<(String, usize), String> {
         let (mut result, mut count, mut copied, mut from) = (String::new(), 0, 0, 0);
+        let mut windowed = None;
         while from <= text.len() && (most == 0 || count < most) {
-            let Some(groups) = self.captures(text, from)? else { break };
+            let Some(groups) = self.captures(text, from, &mut windowed)? else { break };
             let Some(whole) = groups.get(0).map(|whole| whole.range()) else { break };
             result += text.get(copied..whole.start).unwrap_or_default();
             with.expand(&groups, &mut result);
@@ -85,14 +95,43 @@ impl Pattern {
         Ok((result + &text[copied..], count))
     }
 
+    /// Each place that is tried in vain counts as backtracking, so a search that has given up is
+    /// made again a few places at a time. `windowed` keeps the pattern for that.
     fn captures<'t>(
         &self,
         text: &'t str,
-        from: usize,
+        mut from: usize,
+        windowed: &mut Option<Regex>,
     ) -> Result<Option<Captures<'t, str>>, String> {
-        self.regex.captures_from_pos(text, from).map_err(|error| {
+        let gave_up = |error: Error| {
             format!("gave up on matching `{}` ({error}); make it simpler", self.written)
-        })
+        };
+        let regex = match windowed {
+            Some(regex) => regex,
+            None => match self.regex.captures_from_pos(text, from) {
+                Err(_) if text.len() > WINDOW => {
+                    windowed.insert(self.windowed(text).map_err(gave_up)?)
+                }
+                found => return found.map_err(gave_up),
+            },
+        };
+        loop {
+            let input = fancy_regex::RegexInput::new(text).from_pos(from).anchored(true);
+            let found = regex.captures_input(input).map_err(gave_up)?;
+            if found.is_some() || from >= text.len() {
+                return Ok(found);
+            }
+            let next = text.get(from..).and_then(|rest| rest.char_indices().nth(WINDOW));
+            from = next.map_or(text.len(), |(length, _)| from + length);
+        }
+    }
+
+    fn windowed(&self, text: &str) -> Result<Regex, Error> {
+        RegexBuilder::new(&format!(r"(?s:.{{0,{WINDOW}}}?)\K(?:{})", self.regex.as_str()))
+            .backtrack_limit(
+                text.len().saturating_mul(BACKTRACKS_A_BYTE).saturating_add(BACKTRACKS),
+            )
+            .build()
     }
 }
 
@@ -121,6 +160,17 @@ mod tests {
         ] {
             assert_eq!(substitute(pattern, with, text).unwrap(), result, "{pattern}");
         }
+    }
+
+    #[test]
+    fn the_size_of_a_text_does_not_end_a_search_but_a_hopeless_pattern_does() {
+        let filler = "some entry é\n".repeat(100_000);
+        let text = format!("#old\n{filler}old=1\n{filler}old=2\n");
+        let new = substitute(r"(?<!#)\b(?=\w+=)old(.)", r"new\1", &text).unwrap();
+        assert!(new == text.replace("old=", "new="));
+        assert!(
+            substitute(r"(a|aa)+\1(?=b)", "", &"a".repeat(999)).unwrap_err().contains("gave up")
+        );
     }
 
     #[test]

@@ -207,6 +207,7 @@ async fn try_resume(
             .flat_map(|(stage, choice)| misplaced(&execution, &found.run, stage, *choice)),
     );
     report.note(None, errors);
+    report.note(None, found.scan.damaged_copies());
     execution.check(fleet, Some(&found.run), &mut report).await;
     if report.verdict() != Verdict::Fine {
         return Err(Orchestrated::of(report));

@@ -26,11 +26,13 @@ pub(super) async fn find_runs(
         scan.ask_cluster(fleet).await;
     }
     // Once a journal is found, only the hosts that its last run was working on can add to it.
-    match scan.runs()?.last().filter(|run| !run.is_finished() && !asks_every_host) {
+    match scan.runs_so_far().last().filter(|run| !run.is_finished() && !asks_every_host) {
         Some(run) => scan.ask_hosts(fleet, &run.hosts_with_news()).await,
         None => scan.ask_all_hosts(fleet).await,
     }
-    let may_have_one = scan.runs()?.last().map_or(!fleet.has_machines(), |run| run.has_cluster);
+    let may_have_one = scan
+        .runs()
+        .map_or(true, |runs| runs.last().map_or(!fleet.has_machines(), |run| run.has_cluster));
     if choice.is_none() && may_have_one {
         scan.ask_cluster(fleet).await;
     }
@@ -83,7 +85,7 @@ fn gaps(scan: &JournalScan, has_found_one: bool) -> Vec<Diagnostic> {
         true => Diagnostic { severity: Severity::Warning, ..gap },
         false => gap.hint(ELSEWHERE),
     };
-    scan.unread_copies().map(weigh).into_iter().collect()
+    scan.unread_copies().map(weigh).into_iter().chain(scan.damaged_copies()).collect()
 }
 
 /// With no roster: the hosts of the last run, if its plan has their addresses. This needs no API, as long as
@@ -101,7 +103,7 @@ pub(super) async fn recall_hosts(
     if lock_options.names_cluster(fleet) != Some(false) {
         scan.ask_cluster(fleet).await;
     }
-    let last = scan.runs().unwrap_or_default().pop();
+    let last = scan.runs_so_far().pop();
     let recalled =
         last.map(|run| procedures.of(&run.plan).recall_hosts(&run.plan)).unwrap_or_default();
     let hosts: Vec<_> =

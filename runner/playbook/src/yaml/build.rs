@@ -7,7 +7,7 @@ use indexmap::map::Entry;
 use saltern_model::Value;
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
 
-use super::{Data, Node, Parsed, RepeatedKey, YamlError, scalar};
+use super::{Data, Node, Parsed, RepeatedKey, Typing, YamlError, scalar};
 
 const MAX_DEPTH: usize = 100;
 /// The most values that anchors and aliases may copy in one document.
@@ -28,6 +28,7 @@ pub(super) struct Builder<'a> {
     anchors: HashMap<usize, Node>,
     copied: usize,
     repeats: Vec<RepeatedKey>,
+    plain: Typing,
 }
 
 fn refuse<T>(offset: usize, message: impl Into<String>, hint: &str) -> Result<T, Stop> {
@@ -36,7 +37,7 @@ fn refuse<T>(offset: usize, message: impl Into<String>, hint: &str) -> Result<T,
 
 impl<'a> Builder<'a> {
     /// `text` is parsed. Offsets point into `original`, which has the same lines.
-    pub fn new(original: &'a str, text: &'a str) -> Self {
+    pub fn new(original: &'a str, text: &'a str, plain: Typing) -> Self {
         let later_lines = original.match_indices('\n').map(|(offset, _)| offset + 1);
         Self {
             original,
@@ -45,6 +46,7 @@ impl<'a> Builder<'a> {
             anchors: HashMap::new(),
             copied: 0,
             repeats: Vec::new(),
+            plain,
         }
     }
 
@@ -106,7 +108,7 @@ impl<'a> Builder<'a> {
         let (anchor, data) = match event {
             Event::Alias(anchor) => return self.alias(anchor, offset, depth),
             Event::Scalar(text, style, anchor, tag) => {
-                (anchor, Data::Scalar(typed(&text, style, tag.as_deref(), offset)?))
+                (anchor, Data::Scalar(typed(&text, style, tag.as_deref(), self.plain, offset)?))
             }
             Event::SequenceStart(anchor, _) => (anchor, self.list(depth)?),
             Event::MappingStart(anchor, _) => (anchor, self.map(depth)?),
@@ -191,9 +193,15 @@ fn merge_into(merged: &mut IndexMap<Value, Node>, source: Node) -> Result<(), St
     Ok(())
 }
 
-fn typed(text: &str, style: ScalarStyle, tag: Option<&Tag>, offset: usize) -> Result<Value, Stop> {
+fn typed(
+    text: &str,
+    style: ScalarStyle,
+    tag: Option<&Tag>,
+    plain: Typing,
+    offset: usize,
+) -> Result<Value, Stop> {
     let Some(tag) = tag else {
-        return Ok(if style == ScalarStyle::Plain { scalar::plain(text) } else { text.into() });
+        return Ok(if style == ScalarStyle::Plain { plain(text) } else { text.into() });
     };
     let (known, name) = (tag.is_yaml_core_schema(), &tag.suffix);
     if let Some(value) = known.then(|| scalar::tagged(name, text)).flatten() {

@@ -44,9 +44,17 @@ pub(crate) struct RepeatedKey {
     pub at_top: bool,
 }
 
+/// From unquoted text to its value.
+type Typing = fn(&str) -> Value;
+
 /// One document. Empty text is null.
 pub fn load(text: &str) -> Result<Value, YamlError> {
-    let Parsed { root, repeats } = parse(text)?;
+    load_with(text, scalar::plain)
+}
+
+/// As [`load`], with another program's types for unquoted text.
+pub fn load_with(text: &str, plain: Typing) -> Result<Value, YamlError> {
+    let Parsed { root, repeats } = parse_with(text, plain)?;
     match repeats.first() {
         Some(RepeatedKey { key, dropped, .. }) => Err(YamlError::new(
             dropped.offset,
@@ -58,9 +66,13 @@ pub fn load(text: &str) -> Result<Value, YamlError> {
 }
 
 pub(crate) fn parse(text: &str) -> Result<Parsed, YamlError> {
+    parse_with(text, scalar::plain)
+}
+
+fn parse_with(text: &str, plain: Typing) -> Result<Parsed, YamlError> {
     let body = text.strip_prefix('\u{feff}').unwrap_or(text);
-    let outcome = match Builder::new(text, body).document() {
-        Err(Stop::Syntax(..)) => Builder::new(text, &lenient::conform(body)).document(),
+    let outcome = match Builder::new(text, body, plain).document() {
+        Err(Stop::Syntax(..)) => Builder::new(text, &lenient::conform(body), plain).document(),
         outcome => outcome,
     };
     outcome.map_err(|stop| match stop {

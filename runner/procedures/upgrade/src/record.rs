@@ -8,7 +8,7 @@ use saltern_contract::{
     Reader, Signature,
 };
 use saltern_engine::Settings;
-use saltern_journal::{SYSTEM_FOLDER, find_home};
+use saltern_engine::{SYSTEM_FOLDER, find_home};
 use saltern_model::Value;
 use saltern_modules::program::version_in;
 use saltern_transport::kube::{ObjectId, Resource};

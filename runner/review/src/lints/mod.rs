@@ -5,7 +5,9 @@ mod since;
 
 use std::sync::Arc;
 
-use saltern_engine::{PreparedState, Project, SavedFacts, contradictions_within};
+use saltern_engine::{
+    PreparedState, Project, SavedFacts, contradictions_within, overlapping_edits,
+};
 use saltern_model::{CompiledState, Diagnostic};
 
 pub(crate) struct Lints {
@@ -28,6 +30,7 @@ impl Lints {
 
     pub(crate) fn apply(&self, states: &[(&CompiledState, &PreparedState)]) -> Vec<Diagnostic> {
         let mut findings = contradictions_within(states);
+        findings.extend(overlapping_edits(states));
         for (state, prepared) in states {
             let manifests = prepared.own_state().map(|state| state.manifests()).unwrap_or_default();
             findings.extend(

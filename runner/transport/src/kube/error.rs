@@ -28,12 +28,21 @@ pub struct ApiError {
     pub said: String,
     /// The reasons among the Status's causes, such as `DisruptionBudget`.
     pub causes: Vec<String>,
+    /// The fields that those causes are about, such as `spec.selector`.
+    pub fields: Box<[String]>,
     pub retry_after: Option<Duration>,
 }
 
 impl ApiError {
     fn new(kind: ApiErrorKind, message: String) -> Self {
-        Self { kind, said: message.clone(), message, causes: Vec::new(), retry_after: None }
+        Self {
+            kind,
+            said: message.clone(),
+            message,
+            causes: Vec::new(),
+            fields: Box::default(),
+            retry_after: None,
+        }
     }
 
     pub(super) fn invalid(message: impl Into<String>) -> Self {
@@ -65,9 +74,11 @@ impl ApiError {
         let meant = if misfit { 422 } else { code };
         let advice = next_step(meant);
         let message = format!("could not {doing}: {server} answered {code}: {said}{advice}");
+        let fields =
+            causes(&status).filter_map(|cause| Some(cause["field"].as_str()?.into())).collect();
         let causes = causes(&status).filter_map(|cause| cause["reason"].as_str());
         let causes = causes.map(String::from).collect();
-        Self { said, causes, ..Self::new(ApiErrorKind::Status(meant), message) }
+        Self { said, causes, fields, ..Self::new(ApiErrorKind::Status(meant), message) }
     }
 
     pub fn status(&self) -> Option<u16> {

@@ -1,6 +1,6 @@
 //! One request and its answer, with a deadline and bounded retries.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
@@ -39,12 +39,22 @@ pub(super) struct Call {
     content_type: &'static str,
     body: Vec<u8>,
     sends_secret: bool,
+    /// What the server has warned of, once it has answered.
+    warnings: OnceLock<Vec<String>>,
 }
 
 impl Call {
     pub fn get(doing: String, path: String) -> Self {
         let (method, body) = (Method::GET, Vec::new());
-        Self { doing, method, path, content_type: JSON, body, sends_secret: false }
+        Self {
+            doing,
+            method,
+            path,
+            content_type: JSON,
+            body,
+            sends_secret: false,
+            warnings: OnceLock::new(),
+        }
     }
 
     pub fn with_body(doing: String, method: Method, path: String, body: &Json) -> Self {
@@ -73,6 +83,26 @@ impl Call {
         let path = format!("{path}?fieldManager={FIELD_MANAGER}{force}{query}");
         let call = Self::with_body(format!("{verb} {id}"), method, path, body);
         Ok(Self { content_type, sends_secret: id.resource.is_secret(), ..call })
+    }
+
+    pub fn into_warnings(self) -> Vec<String> {
+        self.warnings.into_inner().unwrap_or_default()
+    }
+
+    /// From headers such as `299 - "unknown field \"spec.x\""`.
+    fn note_warnings(&self, headers: &header::HeaderMap) {
+        let text = |value: &header::HeaderValue| {
+            let header = String::from_utf8_lossy(value.as_bytes());
+            let quoted = header.get(header.find('"')? + 1..header.rfind('"')?)?;
+            Some(match quoted.replace("\\\"", "\"").replace("\\\\", "\\") {
+                text if self.sends_secret && !text.starts_with("unknown field") => {
+                    "its warning is left out, as it may quote the Secret".into()
+                }
+                text => text,
+            })
+        };
+        self.warnings
+            .get_or_init(|| headers.get_all(header::WARNING).iter().filter_map(text).collect());
     }
 
     fn request(&self) -> Result<http::Request<Vec<u8>>, ApiError> {
@@ -188,6 +218,7 @@ impl Link {
         let status = response.status();
         tracing::debug!("{} {} answered {status}", call.method, call.path);
         if status.is_success() {
+            call.note_warnings(response.headers());
             return Ok(response.into_body());
         }
         let delay = response.headers().get(header::RETRY_AFTER);

@@ -96,7 +96,16 @@ impl ClusterReader {
 
     /// The object as it would be after the edit, which the server checks and does not store.
     pub async fn dry_run(&self, id: &ObjectId, edit: &Edit) -> Result<Json, ApiError> {
-        self.link.json(&Call::edit(id, edit, "&dryRun=All")?, self.retries).await
+        Ok(self.dry_run_with_warnings(id, edit).await?.0)
+    }
+
+    pub async fn dry_run_with_warnings(
+        &self,
+        id: &ObjectId,
+        edit: &Edit,
+    ) -> Result<(Json, Vec<String>), ApiError> {
+        let call = Call::edit(id, edit, "&dryRun=All")?;
+        Ok((self.link.json(&call, self.retries).await?, call.into_warnings()))
     }
 }
 

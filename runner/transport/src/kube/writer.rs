@@ -28,7 +28,16 @@ impl ClusterWriter {
 
     /// Creates, replaces, patches or applies, and returns the object as stored.
     pub async fn edit(&self, id: &ObjectId, edit: &Edit) -> Result<Json, ApiError> {
-        self.send(&Call::edit(id, edit, "")?).await
+        Ok(self.edit_with_warnings(id, edit).await?.0)
+    }
+
+    pub async fn edit_with_warnings(
+        &self,
+        id: &ObjectId,
+        edit: &Edit,
+    ) -> Result<(Json, Vec<String>), ApiError> {
+        let call = Call::edit(id, edit, "")?;
+        Ok((self.send(&call).await?, call.into_warnings()))
     }
 
     /// Starts the deletion; finalizers may keep the object for a while. With `uid`, a successor of

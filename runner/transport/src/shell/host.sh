@@ -15,6 +15,8 @@ done
 export PATH
 # Or each bash would take itself for sshd's own child, and read .bashrc again.
 export SHLVL=1
+# It is meant for idle terminals, and bash's `read` would give up after that long.
+unset TMOUT
 
 _saltern_say() { printf '\036%s %s\n' "${_saltern_mark:?}" "$1"; }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tokio::process::Command;
 
-use super::{ConnectOptions, Master};
+use super::{ConnectOptions, Master, jump};
 use crate::error::last_line;
 use crate::{RosterEntry, TransportError, quote};
 
@@ -28,8 +28,30 @@ pub struct Invocation<'a> {
     pub host: &'a RosterEntry,
     /// What the user chose, in the roster and with `--ssh-config`.
     chosen: Vec<OsString>,
-    /// What `ssh -G` makes of those and the user's config.
-    settings: HashMap<String, String>,
+    settings: Settings,
+    proxy_command: Option<String>,
+}
+
+pub type Settings = HashMap<String, String>;
+
+/// What `ssh -G` makes of these arguments and the user's config.
+pub async fn settings(arguments: &[OsString], host: &str) -> Result<Settings, TransportError> {
+    let mut query = Command::new("ssh");
+    // Debian's ssh makes up a keep-alive for batch mode, which would pass for the user's.
+    query.args(["-G", "-o", "BatchMode=no"]).args(arguments).arg("--").arg(host);
+    query.stdin(Stdio::null()).process_group(0).kill_on_drop(true);
+    let answer = query.output().await.map_err(cannot_start)?;
+    if !answer.status.success() {
+        let said = String::from_utf8_lossy(&answer.stderr);
+        let first = said.lines().find_map(last_line).unwrap_or_default();
+        return Err(TransportError::unreachable(
+            format!("ssh refused its settings: {first}"),
+            "correct the ssh config, or this host's `ssh_options` in the roster",
+        ));
+    }
+    let text = String::from_utf8_lossy(&answer.stdout);
+    let pairs = text.lines().filter_map(|line| line.split_once(' '));
+    Ok(pairs.map(|(name, value)| (name.into(), value.into())).collect())
 }
 
 impl<'a> Invocation<'a> {
@@ -38,35 +60,22 @@ impl<'a> Invocation<'a> {
         options: &ConnectOptions,
     ) -> Result<Self, TransportError> {
         let chosen = chosen_arguments(host, options);
-        let mut query = Command::new("ssh");
-        // Debian's ssh makes up a keep-alive for batch mode, which would pass for the user's.
-        query.args(["-G", "-o", "BatchMode=no"]).args(&chosen).arg("--").arg(&host.host);
-        query.stdin(Stdio::null()).process_group(0).kill_on_drop(true);
-        let answer = query.output().await.map_err(cannot_start)?;
-        if !answer.status.success() {
-            let said = String::from_utf8_lossy(&answer.stderr);
-            let first = said.lines().find_map(last_line).unwrap_or_default();
-            return Err(TransportError::unreachable(
-                format!("ssh refused its settings: {first}"),
-                "correct the ssh config, or this host's `ssh_options` in the roster",
-            ));
-        }
-        let text = String::from_utf8_lossy(&answer.stdout);
-        let pairs = text.lines().filter_map(|line| line.split_once(' '));
-        let settings = pairs.map(|(name, value)| (name.into(), value.into())).collect();
-        Ok(Self { host, chosen, settings })
+        let settings = settings(&chosen, &host.host).await?;
+        let proxy_command = jump::proxy_command(&settings, options.ssh_config.as_deref()).await?;
+        Ok(Self { host, chosen, settings, proxy_command })
     }
 
     pub fn command(&self, master: &Master) -> Command {
         let mut ssh = Command::new("ssh");
         ssh.args(["-T", "-x", "-S"]).arg(master.socket()).arg("-E").arg(master.log());
         ssh.args(REQUIRED.iter().flat_map(|option| ["-o", option]));
+        ssh.args(self.proxy_command.iter().map(|command| format!("-oProxyCommand={command}")));
         ssh.args(&self.chosen).args(["-o", "StrictHostKeyChecking=yes"]);
         ssh.arg("-o").arg(format!("ConnectTimeout={}", self.connect_seconds()));
         if self.seconds("serveraliveinterval").is_none() {
             ssh.arg("-o").arg(format!("ServerAliveInterval={KEEP_ALIVE_SECONDS}"));
         }
-        // A jump host's ssh gets none of these options. This makes its questions fail at once.
+        // A proxy command may start an ssh of its own. This makes its questions fail at once.
         ssh.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
         // Every login shell, csh and fish too, reads this the same way.
         ssh.arg("--").arg(&self.host.host).arg("exec /bin/sh").kill_on_drop(true);

@@ -20,8 +20,15 @@ const NETWORK: [(&str, &str); 6] = [
 
 /// The server hung up before it said a word, as sshd does past `MaxStartups`.
 pub fn was_turned_away(said: &str) -> bool {
-    let known = NETWORK.iter().map(|(sign, _)| *sign).chain(["Host key", "Permission denied"]);
-    said.contains("_exchange_identification") && known.into_iter().all(|sign| !said.contains(sign))
+    let known = NETWORK.iter().map(|(sign, _)| *sign).chain([
+        "Host key",
+        "Permission denied",
+        "Too many authentication",
+    ]);
+    // Newer clients leave the first out, unless they are verbose.
+    let dropped = ["_exchange_identification", "Connection closed by", "Connection reset by"];
+    dropped.iter().any(|sign| said.contains(sign))
+        && known.into_iter().all(|sign| !said.contains(sign))
 }
 
 pub fn explain(failure: Failure, ssh: &Invocation) -> TransportError {

@@ -2,6 +2,7 @@
 
 mod command;
 mod diagnose;
+mod jump;
 mod login;
 mod master;
 

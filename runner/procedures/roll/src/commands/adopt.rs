@@ -22,7 +22,8 @@ pub struct Adoption {
 pub async fn adopt(fleet: &Arc<Fleet>, adoption: Adoption) -> Report<Applied> {
     match with_rolling(fleet, &adoption).await {
         Ok(fleet) => {
-            let options = ApplyOptions { sls: vec!["roll.adopt".into()], approval: None };
+            let options =
+                ApplyOptions { sls: vec!["roll.adopt".into()], ..ApplyOptions::default() };
             apply_to(&fleet, std::slice::from_ref(&fleet.runner), options).await
         }
         Err(errors) => {

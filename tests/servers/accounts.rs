@@ -147,7 +147,7 @@ fn what_is_written_can_be_read_back_by_sshd_and_cron() {
     let log_in = "ssh -i /tmp/id -o BatchMode=yes -o StrictHostKeyChecking=no admin@node1 id -un";
     host.converges(&allow("k", "from=192.0.2.0/24"), &["k"]);
     assert_eq!(host.sh(log_in), "admin");
-    host.apply(&allow("k", "no-ptty")).exits(2).says("no-pty");
+    host.refuses(&allow("k", "no-ptty"), "sshd has no option `no-ptty`");
     assert_eq!(host.sh(log_in), "admin");
     let authority = |id| {
         allow(

@@ -10,6 +10,8 @@ const PROBES: usize = 2;
 const AROUND_COMMANDS: usize = 5 + 3;
 /// The 40 writes before the commands, and the five after.
 const WRITE_BATCHES: usize = 2;
+/// The record of the apply, before the first change and after the last.
+const RECORD: usize = 2;
 
 #[test]
 fn the_job_of_fifty_steps_takes_a_few_round_trips() {
@@ -21,7 +23,10 @@ fn the_job_of_fifty_steps_takes_a_few_round_trips() {
         let counts = run.stderr.lines().filter_map(|line| line.split_once("round_trips="));
         (run.changed().len(), counts.map(|(_, count)| count.parse::<usize>().unwrap()).sum())
     };
-    assert_eq!(changes_and_trips(&[]), (50, TO_OBSERVE + PROBES + AROUND_COMMANDS + WRITE_BATCHES));
+    assert_eq!(
+        changes_and_trips(&[]),
+        (50, TO_OBSERVE + PROBES + AROUND_COMMANDS + WRITE_BATCHES + RECORD)
+    );
     assert_eq!(changes_and_trips(&[]), (0, TO_OBSERVE + PROBES));
     assert_eq!(changes_and_trips(&["--dry-run"]), (0, TO_OBSERVE + PROBES));
 }

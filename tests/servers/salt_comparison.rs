@@ -21,16 +21,16 @@ const FAMILIES: [Family; 8] = [
         function: "user.present",
         base: &["name: NAME"],
         prepare: ":",
-        look: r#"getent passwd NAME | awk -F: '{ print ($3 < 1000 ? "system" : $3 < 20000 ? "usual" : $3), $5, $6, $7 }'
+        look: r#"getent passwd NAME | awk -F: '{ print ($3 < 1000 ? "system" : $3 < 60000 ? "usual" : $3), $5, $6, $7 }'
             id -gn NAME; id -Gn NAME | xargs -n 1 | sort; getent shadow NAME | cut -d: -f2- | sed 's/\$6\$[^:]\{80,\}/HASH/'
-            stat -c '%n %a %U %G' /home/NAME /srv/NAME?; ls -A ~NAME"#,
+            stat -c '%n %a %U %G' /home/NAME /srv/NAME[ab]; ls -A ~NAME"#,
         cases: &[
-            ["uid: 2NUM, allow_uid_change: true", "uid: 3NUM, allow_uid_change: true"],
-            ["uid: 2NUM", "uid: 3NUM"],
+            ["uid: 6NUM, allow_uid_change: true", "uid: 7NUM, allow_uid_change: true"],
+            ["uid: 6NUM", "uid: 7NUM"],
             ["gid: red, allow_gid_change: true", "gid: 4002, allow_gid_change: true"],
             ["gid: red", "gid: blue"],
             ["usergroup: false, allow_gid_change: true", "usergroup: true, allow_gid_change: true"],
-            ["uid: 29999, unique: false, allow_uid_change: true", "uid: 39999, unique: false, allow_uid_change: true"],
+            ["uid: 69999, unique: false, allow_uid_change: true", "uid: 79999, unique: false, allow_uid_change: true"],
             ["system: true", "system: false"],
             ["groups: [red]", "groups: [blue]"],
             ["groups: [red, blue]", "groups: []"],
@@ -68,11 +68,11 @@ const FAMILIES: [Family; 8] = [
         function: "group.present",
         base: &["name: NAME"],
         prepare: ":",
-        look: r#"getent group NAME | awk -F: '{ print ($3 < 1000 ? "system" : $3 < 20000 ? "usual" : $3) }'
+        look: r#"getent group NAME | awk -F: '{ print ($3 < 1000 ? "system" : $3 < 60000 ? "usual" : $3) }'
             getent group NAME | cut -d: -f4 | tr , '\n' | sort; getent gshadow NAME | cut -d: -f4 | tr , '\n' | sort"#,
         cases: &[
-            ["gid: 4NUM", "gid: 5NUM"],
-            ["gid: 49999, non_unique: true", "gid: 59999, non_unique: true"],
+            ["gid: 8NUM", "gid: 9NUM"],
+            ["gid: 89999, non_unique: true", "gid: 99999, non_unique: true"],
             ["system: true", "system: false"],
             ["members: [daemon, bin]", "members: [sys]"],
             ["members: [daemon]", "members: []"],
@@ -110,6 +110,7 @@ const FAMILIES: [Family; 8] = [
         cases: &[
             ["key: KEY1", "key: KEY2"],
             ["port: 2222", "port: 2200"],
+["hash_known_hosts: false, port: 2222", "hash_known_hosts: false, port: 2200"],
             ["hash_known_hosts: false", "hash_known_hosts: true"],
             ["config: .ssh/other", "config: .ssh/other, key: KEY2"],
             ["key: KEY1", "ssh_known_hosts.absent name: NAME.example.test, user: NAME"],
@@ -117,7 +118,7 @@ const FAMILIES: [Family; 8] = [
     },
     Family {
         function: "mount.mounted",
-        base: &["name: /srv/NAME", "device: tmpfs", "fstype: tmpfs", "mkmnt: true"],
+        base: &["name: /srv/NAME", "device: NAME", "fstype: tmpfs", "mkmnt: true"],
         prepare: ":",
         look: "findmnt -rno FSTYPE,OPTIONS /srv/NAME; ls -d /srv/NAME
             for file in /etc/fstab /etc/fstab2; do findmnt -rnsF $file -o SOURCE,FSTYPE,OPTIONS,FREQ,PASSNO /srv/NAME; echo; done",
@@ -135,7 +136,7 @@ const FAMILIES: [Family; 8] = [
             ["mkmnt: false", "mkmnt: true"],
             ["config: /etc/fstab2", "config: /etc/fstab2, dump: 1"],
             ["dump: 1", "mount.unmounted name: /srv/NAME"],
-            ["dump: 1", "mount.unmounted name: /srv/NAME, device: tmpfs, persist: true"],
+            ["dump: 1", "mount.unmounted name: /srv/NAME, device: NAME, persist: true"],
         ],
     },
     Family {
@@ -177,7 +178,16 @@ const FAMILIES: [Family; 8] = [
 
 /// A state's function and its first value, and the words in `docs/coming-from-salt.md` that say why
 /// the hosts differ.
-const KNOWN_DIFFERENCES: &[(&str, &str)] = &[];
+const KNOWN_DIFFERENCES: &[(&str, &str)] = &[
+    ("user.present gid: red, allow", "keeps the old primary group"),
+    ("user.present password: $6$a$b, password_lock", "locks a password that it has just set"),
+    ("user.present uid: 69999, unique: false", "`unique: false` also holds for a change"),
+    ("ssh_known_hosts.present port:", "takes `port` with `hash_known_hosts`"),
+    ("ssh_known_hosts.present hash_known_hosts: false, port", "hashes only its own line"),
+    ("mount.fstab_present mount: false", "also mounts what fstab already lists"),
+    ("alternatives.install priority:", "changes the `priority` or `link`"),
+    ("alternatives.install link:", "changes the `priority` or `link`"),
+];
 
 struct Case {
     label: String,
@@ -189,7 +199,7 @@ struct Case {
 impl Case {
     fn fill(&self, text: &str) -> String {
         text.replace("NAME", &format!("case{}", self.number))
-            .replace("NUM", &format!("{:04}", self.number))
+            .replace("NUM", &(1000 + self.number).to_string())
     }
 
     fn state(&self, step: usize) -> String {
@@ -247,17 +257,14 @@ fn the_hosts_agree() {
     on_both(&cases.iter().map(|it| it.fill(it.family.prepare) + "\n").collect::<String>());
     let look: String =
         cases.iter().map(|it| it.fill(&format!("({}); echo @@\n", it.family.look))).collect();
-    let salt = format!(
-        "{} --local --out json --out-file /tmp/result state.apply main",
-        tool("salt", "salt-call").display()
-    );
+    let salt =
+        format!("{} --local --out json state.apply main", tool("salt", "salt-call").display());
 
     let mut differences = BTreeMap::<_, String>::new();
     for step in 0..4 {
         write("main.sls", &cases.iter().map(|it| it.state(step)).collect::<String>());
-        fleet.exec("node1", &salt);
-        let result: serde_json::Value =
-            serde_json::from_str(&fleet.sh("node1", "cat /tmp/result")).unwrap();
+        let said = fleet.exec("node1", &salt);
+        let result: serde_json::Value = said.json();
         let theirs = result["local"].as_object().unwrap_or_else(|| panic!("{result}"));
         let ours = fleet.run(&project, &["apply", "main", "--target", "node2", "--format", "json"]);
         assert_eq!(

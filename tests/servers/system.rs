@@ -149,6 +149,10 @@ fn values_are_compared_by_what_they_mean_to_the_system() {
     };
     host.converges(&tmpfs("nodev,noexec"), &["m"]);
     host.converges(&tmpfs("nodev"), &["m"]);
+    for options in ["nodev,noatime", "nodev,relatime", "nodev,size=1M"] {
+        host.converges(&tmpfs(options), &["m"]);
+    }
+    host.sh("findmnt -no FS-OPTIONS /srv/data | grep size=1024k");
     assert_eq!(host.sh("findmnt -no VFS-OPTIONS /srv/data"), "rw,nodev,relatime");
 
     host.converges("en_NG: locale.present", &["en_NG"]);

@@ -10,6 +10,7 @@ use crate::common::{check_word, draft_lines, read_lines, set_line};
 use crate::script::{Printed, action, require_root, words};
 
 /// Debian makes its locales anew from this list when glibc is upgraded.
+const ALIASES: &str = "/usr/share/locale/locale.alias";
 const WANTED_FILE: &str = "/etc/locale.gen";
 
 const SUPPORTED_FILE: &str = "/usr/share/i18n/SUPPORTED";
@@ -91,7 +92,10 @@ fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
     }
     require_root(facts, "generate a locale")?;
     let (source, characters) = locale.parts(&facts.files())?;
-    let script = format!("localedef {}", words(["-i", &source, "-f", &characters, locale.name]));
+    let aliases =
+        facts.files().target(ALIASES)?.map(|_| format!("-A {ALIASES} ")).unwrap_or_default();
+    let script =
+        format!("localedef {aliases}{}", words(["-i", &source, "-f", &characters, locale.name]));
     let after = format!("{known}\n{}", locale.name);
     let generate = action(format!("generate the locale {}", locale.name), &script)
         .with_effect(move |facts| facts.simulate_host(&available(), Some(after.clone())));

@@ -248,15 +248,31 @@ fn generated_sequences_agree(cluster: &Cluster) {
                 }
                 continue;
             }
-            kubectl(cluster, "theirs", &all, &["--server-side", "--force-conflicts"]).exits(0);
+            let with_kubectl = || {
+                kubectl(cluster, "theirs", &all, &["--server-side", "--force-conflicts"]).exits(0)
+            };
+            with_kubectl();
             cluster.project.write("states/all.yaml", &all);
             cluster.apply(FROM_FILE).exits(0);
-            let again = cluster.apply(FROM_FILE).exits(0);
+            let mut again = cluster.apply(FROM_FILE).exits(0);
+            // The server needs two applies, from either tool, to turn a filled map into an empty one.
+            if again.stdout.contains(": null\\n+") {
+                with_kubectl();
+                again = cluster.apply(FROM_FILE).exits(0);
+            }
             assert!(again.changed().is_empty(), "seed {seed}, step {step}: {}", again.stdout);
             for ((name, (collection, _)), manifest) in objects.iter().zip(&manifests) {
                 let paths =
                     ["ours", "theirs"].map(|it| format!("{}/{name}", collection.replace("NS", it)));
-                let [ours, theirs] = paths.clone().map(|path| essence(cluster.get(&path)));
+                let [ours, mut theirs] = paths.clone().map(|path| essence(cluster.get(&path)));
+                // The one difference: kubectl never removes a key that came from `stringData`.
+                if manifest.contains("kind: Secret")
+                    && !manifest.contains("stringData")
+                    && ours["data"]["c"].is_null()
+                {
+                    theirs["data"].as_object_mut().map(|data| data.shift_remove("c"));
+                    theirs.as_object_mut().unwrap().retain(|_, value| *value != json!({}));
+                }
                 compared += 1;
                 if ours != theirs {
                     differences.push(format!(

@@ -45,6 +45,8 @@ pub fn compare(live: &[String], wanted: &[String], earlier: Option<&[String]>) -
                 difference.clearing.push(clear)
             }
             (true, None) => difference.foreign.push((set, clear)),
+            // `relatime` alone would leave `noatime` set.
+            (true, Some(false)) => difference.clearing.push(clear),
             (is_set, Some(is_wanted)) => difference.needs_remount |= is_set != is_wanted,
             (false, None) => {}
         }
@@ -71,7 +73,7 @@ pub fn left_for_next_mount<'a>(old: &'a [String], new: &'a [String]) -> Vec<&'a 
 }
 
 /// In bytes. The kernel rounds it to whole pages.
-fn size(options: &[String]) -> Option<u64> {
+pub fn size(options: &[String]) -> Option<u64> {
     let text = options.iter().rev().find_map(|option| option.strip_prefix("size="))?.to_lowercase();
     let digits = text.trim_end_matches(['k', 'm', 'g', 't']);
     let power =

@@ -117,7 +117,10 @@ fn remount(
         .chain(kept)
         .chain(wanted.iter().map(String::as_str));
     let script = format!("mount {}", words(["-o", &all.collect::<Vec<_>>().join(","), place]));
-    Ok((needs_remount.then_some(script), warnings))
+    // A tmpfs of the default size shows none.
+    let lacks_size =
+        now.kind == "tmpfs" && options::size(&live).is_none() && options::size(wanted).is_some();
+    Ok(((needs_remount || lacks_size).then_some(script), warnings))
 }
 
 fn mount(args: &Args, facts: &Facts, entry: &Entry) -> Observed<(Option<LiveChange>, Vec<String>)> {
@@ -193,8 +196,13 @@ fn finish(
         .map(|rewrite| draft(&mut files, args.required_text("config"), rewrite))
         .transpose()?
         .flatten();
+    if live.is_none() && args.flag_if_declared("mkmnt") {
+        files.make_folders(&args.name(), Attributes::default())?;
+    }
     let mut change = match live {
-        None if diff.is_none() => return Ok(Decision::done("already so")),
+        None if !files.has_writes() => return Ok(Decision::done("already so")),
+        None if diff.is_none() => Change::new("would make the mount point", "made the mount point")
+            .change("folder", args.name()),
         None => Change::new("would edit fstab", "edited fstab"),
         Some((verb, script)) => {
             require_root(facts, verb)?;

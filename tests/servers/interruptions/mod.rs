@@ -113,7 +113,9 @@ impl Sweep {
         if let Some((old, _)) = REPLACEMENTS.iter().find(is_lost) {
             return Some(format!("{place}: {old} is lost\n{files}"));
         }
-        if first.status == Some(0) && !self.differences(true).is_empty() {
+        let is_owned_up =
+            |it: &String| it.contains(".watch.") && first.stdout.contains("may react once more");
+        if first.status == Some(0) && !self.differences(true).iter().all(is_owned_up) {
             return Some(format!(
                 "{place}: exit 0 with {:?}\n{}",
                 self.differences(true),

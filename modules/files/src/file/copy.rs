@@ -212,6 +212,17 @@ impl Rename {
     }
 }
 
+/// Each path from `top` down, with its kind and the digest of its contents.
+fn inventory(files: &Files, top: &str) -> Observed<Vec<(String, EntryKind, Option<String>)>> {
+    let Some(entry) = files.entry(top)? else { return Ok(Vec::new()) };
+    let below =
+        if entry.kind == EntryKind::Folder { files.walk(top, usize::MAX)? } else { Vec::new() };
+    Files::together([(top.to_owned(), entry)].into_iter().chain(below).map(|(path, entry)| {
+        let digest = if entry.kind == EntryKind::File { files.digest(&path)? } else { None };
+        Ok((path.strip_prefix(top).unwrap_or(&path).into(), entry.kind, digest))
+    }))
+}
+
 impl State for Rename {
     fn needs(&self) -> Vec<Query> {
         [self.0.needs(), self.remains().map(|path| FileQuery::Entry(path).into()).into()].concat()
@@ -226,9 +237,13 @@ impl State for Rename {
         if draft.files.entry(&ends.to)?.is_some() && !ends.force {
             let (Ends { from, to, .. }, staging) = (ends, staging_path(&ends.to));
             if draft.files.entry(&staging)?.is_some() && draft.files.list(&staging)?.is_empty() {
+                if inventory(&draft.files, from)? == inventory(&draft.files, to)? {
+                    draft.files.remove(from)?;
+                    return self.finish(draft);
+                }
                 return Err(Halt::refuse(format!(
-                    "an earlier move was cut short after it had copied {from} to {to}; if {to} is \
-                     right, remove {from}, and otherwise add `force: true`"
+                    "an earlier move was cut short after it had copied {from} to {to}, and the two \
+                     now differ; if {to} is right, remove {from}, and otherwise add `force: true`"
                 )));
             }
             return Ok(Decision::done(TAKEN));

@@ -215,7 +215,13 @@ impl<'a> Reactions<'a> {
         self.ledger.clear(|pending, _| pending.state == key && has_reacted(pending)).await;
         if result.changed() {
             // If the note stays, the reaction is repeated, which is the lesser evil.
-            let _ = self.ledger.flush().await;
+            if let Err(failure) = self.ledger.flush().await {
+                let cause = failure.message.replace('\n', "; ");
+                result.comment += &format!(
+                    "\n{}the next apply may react once more: {cause}",
+                    saltern_contract::WARNING
+                );
+            }
         }
     }
 }

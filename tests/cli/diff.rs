@@ -123,7 +123,12 @@ fn a_refactoring_changes_nothing_not_even_the_digest() {
 ",
     );
     project.write("states/parts/service.sls", "nginx:\n  service.running:\n    - reload: yes\n");
-    project.run(&["diff", "HEAD", "--fail-on-change"]).exits(0).says("no change on any host");
+    project.write("README.md", "About.\n");
+    project
+        .run(&["diff", "HEAD", "--fail-on-change"])
+        .exits(0)
+        .says("no change on any host")
+        .says("read by nothing: README.md");
     assert!(digest.is_string() && diff(&project).json()["digest"] == digest);
 }
 

@@ -18,11 +18,13 @@ mod scratch;
 mod shared_writes;
 
 mod applies;
+mod approval;
 mod bad_input;
 mod check;
 mod diff;
 mod faults;
 mod limits;
+mod not_looked_at;
 mod nothing_lost;
 mod playbooks;
 mod reactions;

@@ -132,3 +132,81 @@ fn a_message_does_not_quote_a_file_that_holds_a_secrets_manifest() {
     let run = project.main(&state("'Secret'")).run(&["check"]).exits(2).says("states/main.sls:1");
     assert!(!run.output().contains("hunter2"), "{}", run.output());
 }
+
+const PLANTED: &str = "Xk29'a&b@cé Zq";
+
+fn with_planted_secret(sls: &str) -> saltern_testkit::Project {
+    crate::orchestrate::site(&[
+        ("saltern.yaml", "local: true\nsecrets: ['db:password']"),
+        ("pillar/top.sls", "base: {'*': [db]}"),
+        (
+            "pillar/db.sls",
+            &format!("db: {{password: \"{PLANTED}\", port: 6432, host: db.example.test}}"),
+        ),
+        ("states/main.sls", sls),
+    ])
+}
+
+#[test]
+fn what_a_template_derives_from_a_secret_is_masked_and_nothing_else() {
+    let filters = "quote tojson json urlencode e yaml_dquote yaml_squote yaml_encode yaml upper lower title md5 sha256 \
+        base64_encode regex_escape replace('a','b') center(40) reverse";
+    let filtered = filters.split_whitespace().map(|filter| format!("secret|{filter}"));
+    let others = [
+        "secret[1:]",
+        "secret.upper()",
+        "secret.split('&')[0]",
+        "'%r' % secret",
+        "('u:' ~ secret)|base64_encode",
+        "[secret]|map('upper')|first",
+    ];
+    let all = filtered.chain(others.map(String::from));
+    let lines: String =
+        all.enumerate().map(|(index, it)| format!("key{index} {{{{ {it} }}}}\n")).collect();
+    let project = with_planted_secret(
+        "ROOT/conf: {file.managed: [source: salt://conf, template: jinja]}\nROOT/db.yaml: {file.serialize: [dataset_pillar: db]}",
+    );
+    project.write(
+        "states/conf",
+        format!("{{% set secret = pillar.db.password %}}{lines}{{{{ pillar.db|yaml(False) }}}}\n"),
+    );
+    let said = project
+        .run(&["apply", "main"])
+        .exits(0)
+        .says("+port: 6432")
+        .says("+host: db.example.test")
+        .output();
+    for line in project.read("root/conf").lines().filter(|line| line.starts_with("key")) {
+        let (key, derived) = line.split_once(' ').unwrap();
+        assert!(said.contains(key) && !said.contains(derived.trim()), "{line}\n{said}");
+    }
+    assert!(!said.to_lowercase().contains("xk29"), "{said}");
+}
+
+#[test]
+fn the_secret_that_a_new_one_replaces_is_not_shown() {
+    let project =
+        with_planted_secret("ROOT/password: {file.managed: [contents_pillar: 'db:password']}");
+    let said = project
+        .write("root/password", "still-live\n")
+        .run(&["apply", "main", "--dry-run"])
+        .exits(0)
+        .says("-********")
+        .output();
+    assert!(!said.contains("still-live"), "{said}");
+}
+
+#[test]
+#[ignore = "needs sops and age: see tests/README.md"]
+fn an_encrypted_file_keeps_its_merge_keys() {
+    let project = planted();
+    project.write("home/plain.yaml", "common: &common {user: first, host: second}\ndb: {<<: *common, password: third, host: fourth}\n");
+    let sops = tool("sops", "sops");
+    project.sh(&format!(
+        "{} --encrypt --age $(age-keygen -y home/key) home/plain.yaml >pillar/sealed.sls",
+        sops.display()
+    ));
+    project.main("{{ pillar.root }}/out: {file.managed: [contents: '{{ pillar.db.user }} {{ pillar.db.host }} {{ pillar.db.password }}']}");
+    with_key(&project, &["apply"]).exits(0);
+    assert_eq!(project.read("root/out"), "first fourth third\n");
+}

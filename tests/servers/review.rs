@@ -75,3 +75,25 @@ fn one_run_serves_an_old_host_and_a_new_one() {
         .exits(0)
         .says("tool 1.31.0: wants kubeadm >=1.31, found 1.30.4");
 }
+
+#[test]
+fn one_digest_serves_a_canary_and_then_the_rest() {
+    let (fleet, project) = (saltern_testkit::Fleet::start(3), saltern_testkit::project!());
+    project.write("saltern.yaml", "facts: facts").write("states/top.sls", "base: {'*': [main]}");
+    project.main("/srv/name: {file.managed: [contents: {{ salt['cmd.run']('hostname') }}]}");
+    fleet.run(&project, &["facts", "save", "facts", "--target", "node[12]"]).exits(0);
+    let diff = project.commit().run(&["diff", "HEAD", "--format", "json"]).exits(0).json();
+    let apply = |target| {
+        fleet.run(
+            &project,
+            &["apply", "--expect", diff["digest"].as_str().unwrap(), "--target", target],
+        )
+    };
+    apply("node1").exits(0);
+    fleet.exec("node2", "test -e /srv/name").exits(1);
+    apply("node3").exits(2);
+    apply("node[12]").exits(0);
+    assert_eq!(fleet.sh("node2", "cat /srv/name"), "node2\n");
+    fleet.sh("node2", "hostname other");
+    apply("node2").exits(2).says("node2 is not as its saved facts say, which changes `/srv/name`");
+}

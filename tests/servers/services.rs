@@ -40,6 +40,9 @@ fn a_service_follows_its_unit_file() {
         host.evaluate("[salt.service.status('demo'), salt.service.available('demo')]"),
         "[False, True]"
     );
+    let removed =
+        host.dry_run("/etc/systemd/system/demo.service: file.absent\ndemo: service.running");
+    assert_eq!(removed.state("demo")["uncertain"], true);
     host.sh("mv /etc/systemd/system/demo.service /lib/systemd/system");
     host.converges("demo: service.masked", &["demo"]);
     host.refuses("demo: service.running", "set `unmask: true`");

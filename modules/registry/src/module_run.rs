@@ -30,7 +30,11 @@ fn prepare(args: &Args, context: &Context, waits: bool) -> Prepared {
         let callable = (context.callable)(&call).map_err(|errors| {
             errors.into_iter().map(|error| error.at(position)).collect::<Vec<_>>()
         })?;
-        calls.push(Invoke { function: call.function, callable: Arc::new(callable) });
+        calls.push(Invoke {
+            shown: shown(&call),
+            function: call.function,
+            callable: Arc::new(callable),
+        });
     }
     Ok(Box::new(Calls { calls, waits }))
 }
@@ -61,6 +65,15 @@ fn written_calls(args: &Args) -> Result<Vec<Call>, Diagnostic> {
     each.collect()
 }
 
+/// A command is shown whole. Other arguments may be secret.
+fn shown(call: &Call) -> String {
+    let command = call.positional.first().or_else(|| call.named.get("cmd"));
+    match command.filter(|_| call.function.starts_with("cmd.")) {
+        Some(command) => format!("{} `{command}`", call.function),
+        None => call.function.clone(),
+    }
+}
+
 struct Calls {
     calls: Vec<Invoke>,
     waits: bool,
@@ -74,7 +87,7 @@ impl Calls {
         {
             return reboot.decide(facts);
         }
-        let names: Vec<_> = self.calls.iter().map(|call| call.function.as_str()).collect();
+        let names: Vec<_> = self.calls.iter().map(|call| call.shown.as_str()).collect();
         let names = names.join(", ");
         let change = Change::new(format!("would call {names}"), format!("called {names}"));
         Ok(self.calls.iter().cloned().fold(change, Change::action).into())
@@ -97,6 +110,7 @@ impl State for Calls {
 
 #[derive(Clone)]
 struct Invoke {
+    shown: String,
     function: String,
     callable: Arc<Callable>,
 }

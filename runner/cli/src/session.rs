@@ -78,6 +78,7 @@ impl Session {
             dry_run,
             keeps_inputs: false,
             lookup_recorder: None,
+            approved_commands: None,
         }
     }
 

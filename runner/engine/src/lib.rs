@@ -24,7 +24,8 @@ pub use commands::{
 };
 pub use events::{Event, Observer};
 pub use fleet::{
-    Environment, Fleet, Host, HostError, INTERRUPTED, Link, RUNNER, Route, Tree, Versions,
+    Environment, Fleet, Host, HostError, INTERRUPTED, Link, RUNNER, Route, TemplateCommands, Tree,
+    Versions,
 };
 pub use prepare::{
     Checked, ClusterClaims, Contradictions, Playbook, PreparedState, Preparer, Work,

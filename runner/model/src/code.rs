@@ -117,7 +117,7 @@ codes! {
         NotConfirmed "not-confirmed" "An upgrade was not confirmed.",
         NotForeseen "not-foreseen" "A dry run cannot render a step before the earlier ones have run.",
         NotUtf8 "not-utf8" "A template or an SLS file is not UTF-8 text.",
-        NothingToCheck "nothing-to-check" "The project has no SLS file.",
+        NothingToCheck "nothing-to-check" "The project has no SLS file, or none could be checked.",
         NothingToRun "nothing-to-run" "The top file gives no targeted host a state.",
         OrchestrationOnly "orchestration-only" "A step of an orchestration or a roll is in a host's playbook.",
         OrchestrationRecursion "orchestration-recursion" "Orchestrations are nested too deeply.",

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use crate::{Diagnostic, Map, Position, Value};
+use crate::{Diagnostic, Map, Position, Secrets, Value};
 
 /// `salt['file.read']('/etc/motd', binary=False)`
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -39,6 +39,11 @@ pub trait Functions: Send + Sync {
     fn call(&self, call: &Call) -> Result<Value, CallError>;
 
     fn names(&self) -> Vec<String>;
+
+    /// What a template derives from one of these joins them.
+    fn secrets(&self) -> Option<&Secrets> {
+        None
+    }
 
     /// Takes a warning that came up while rendering.
     fn warn(&self, _warning: Diagnostic) {}

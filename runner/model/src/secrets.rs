@@ -18,7 +18,7 @@ pub struct Secrets(Arc<RwLock<BTreeSet<String>>>);
 
 impl Secrets {
     /// Each line counts alone too, because a diff puts a mark between the lines. So do the usual
-    /// encodings: base64, and the quoting of JSON and of a shell.
+    /// encodings: base64, and the quoting of JSON, YAML and a shell.
     pub fn add(&self, secret: &str) {
         let lines = secret.lines().map(str::trim).filter(|line| !line.is_empty());
         let quoted = |line: &str| {
@@ -28,7 +28,20 @@ impl Secrets {
                 .and_then(|rest| rest.strip_suffix('"'))
                 .unwrap_or(line)
                 .to_owned();
-            [line.to_owned(), inside, line.replace('\'', r"'\''"), line.replace('\'', "''")]
+            let [json, yaml] = [json_escape, yaml_escape].map(|escape| {
+                inside
+                    .chars()
+                    .map(|it| if it.is_ascii() { it.into() } else { escape(it) })
+                    .collect::<String>()
+            });
+            [
+                line.to_owned(),
+                inside,
+                json,
+                yaml,
+                line.replace('\'', r"'\''"),
+                line.replace('\'', "''"),
+            ]
         };
         let encoded = Some(BASE64_STANDARD.encode(secret)).filter(|_| secret.len() >= SHORT);
         self.0
@@ -47,7 +60,41 @@ impl Secrets {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).is_empty()
+    }
+
+    /// `real` was computed from secrets, and `control` in the same way from their masks. Wherever
+    /// the two differ, `real` tells of a secret.
+    pub fn add_derived(&self, real: &Value, control: &Value) {
+        let [real, control] = [real, control].map(text_lines);
+        let harmless: BTreeSet<_> = control.iter().collect();
+        let derived =
+            real.iter().enumerate().filter(|(_, line)| !harmless.contains(&self.mask(line)));
+        let derived = derived.map(|(index, line)| match control.get(index) {
+            Some(other) if real.len() == control.len() => without_shared_words(line, other),
+            _ => line.trim(),
+        });
+        let derived: Vec<_> = derived.filter(|part| part.len() >= SHORT).collect();
+        derived.into_iter().for_each(|part| self.add(part));
+    }
+
+    /// A diff that brings a secret also takes the old one out, which nothing here knows.
     pub fn mask(&self, text: &str) -> String {
+        let masked = self.mask_known(text);
+        let brings_one = |line: &str| line.starts_with('+') && line.contains(MASK);
+        if masked == text || !text.starts_with("--- ") || !masked.lines().skip(2).any(brings_one) {
+            return masked;
+        }
+        let lines = masked.split_inclusive('\n').enumerate();
+        lines
+            .map(|(index, line)| {
+                if index > 0 && line.starts_with('-') { format!("-{MASK}\n") } else { line.into() }
+            })
+            .collect()
+    }
+
+    fn mask_known(&self, text: &str) -> String {
         let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
         let mut spans: Vec<_> = known
             .iter()
@@ -83,6 +130,44 @@ impl Secrets {
             }
         }
     }
+}
+
+fn json_escape(character: char) -> String {
+    character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()
+}
+
+fn yaml_escape(character: char) -> String {
+    match u32::from(character) {
+        code @ ..=0xFF => format!("\\x{code:02X}"),
+        code @ 0x100..=0xFFFF => format!("\\u{code:04X}"),
+        code => format!("\\U{code:08X}"),
+    }
+}
+
+fn text_lines(value: &Value) -> Vec<String> {
+    match value {
+        Value::Text(text) => text.lines().map(String::from).collect(),
+        Value::List(items) => items.iter().flat_map(text_lines).collect(),
+        Value::Map(map) => {
+            map.iter().flat_map(|(key, item)| [key, item]).flat_map(text_lines).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// `line` less the words that start and end `other` too.
+fn without_shared_words<'a>(mut line: &'a str, mut other: &str) -> &'a str {
+    while let Some(((_, rest), (_, its_rest))) =
+        line.split_once(' ').zip(other.split_once(' ')).filter(|(one, two)| one.0 == two.0)
+    {
+        (line, other) = (rest, its_rest);
+    }
+    while let Some(((rest, _), (its_rest, _))) =
+        line.rsplit_once(' ').zip(other.rsplit_once(' ')).filter(|(one, two)| one.1 == two.1)
+    {
+        (line, other) = (rest, its_rest);
+    }
+    line
 }
 
 fn stands_alone(before: &str, after: &str) -> bool {

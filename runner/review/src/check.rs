@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use saltern_engine::{Environment, HostReport, INTERRUPTED, Project, Report};
+use saltern_engine::{Environment, Fleet, Host, HostReport, INTERRUPTED, Project, Report};
 use saltern_model::{Code, Diagnostic, Severity, Value};
 use saltern_orchestrator::Procedures;
 use serde::Serialize;
@@ -51,6 +51,7 @@ pub async fn check(
         clients: clients::to_try(project, offline.facts.is_some())?,
     });
     let mut found = Found::default();
+    found.findings.extend(unmatched_secrets(&fleet, &hosts).await.into_iter().map(|it| (None, it)));
     let mut names = if sls.is_empty() { playbook_names(project) } else { sls.to_vec() };
     let (mut of_procedures, mut pillar) = (Vec::new(), Value::Null);
     for procedure in procedures.0 {
@@ -85,6 +86,12 @@ pub async fn check(
         return Err(error
             .hint("give its folder with -C DIR, or its state root with --states DIR")
             .into());
+    }
+    if found.files.is_empty() && !found.findings.iter().any(|(_, it)| it.is_error()) {
+        let error = Diagnostic::error(Code::NothingToCheck, "no SLS file could be checked");
+        found
+            .findings
+            .push((None, error.hint("start with the warnings, which say what is in the way")));
     }
     let projects: Vec<_> =
         [project.clone()].into_iter().chain(std::mem::take(&mut found.releases)).collect();
@@ -130,4 +137,25 @@ pub async fn check(
         never_rendered: never_rendered.into_iter().collect(),
         silenced: silenced.len(),
     })
+}
+
+/// Such an entry masks nothing, and its author believes that it does.
+async fn unmatched_secrets(fleet: &Arc<Fleet>, hosts: &[Arc<Host>]) -> Vec<Diagnostic> {
+    let mut unmatched: Vec<_> = fleet.project.settings.secrets.iter().collect();
+    for host in hosts {
+        if unmatched.is_empty() {
+            break;
+        }
+        let Ok(pillar) = host.pillar(fleet).await else { return Vec::new() };
+        unmatched.retain(|path| pillar.traverse(path, ":").is_none());
+    }
+    let warning = |path: &String| {
+        Diagnostic::warning(
+            Code::InvalidSetting,
+            format!("`{path}` under `secrets` matches no host's pillar, so it masks nothing"),
+        )
+        .at(&fleet.project.setting(&["secrets"]))
+        .hint("join its keys with colons, as in `database:password`")
+    };
+    unmatched.into_iter().map(warning).collect()
 }

@@ -118,7 +118,7 @@ impl Checker {
         }
     }
 
-    /// What each host would be given. Returns the SLS files of each, or None if its pillar failed.
+    /// What each host would be given. Returns the SLS files of each, or None if its pillar or top file failed.
     pub(crate) async fn assigned(
         self: &Arc<Self>,
         fleet: &Arc<Fleet>,
@@ -139,8 +139,10 @@ impl Checker {
         });
         let mut contradictions = Contradictions::default();
         let note = |(host, outcome): (&Arc<Host>, Result<Outcome, HostError>)| {
+            // Files that lean on each other cannot be judged until the top file says which go together.
+            let has_top = |it: &&Outcome| !it.files.is_empty() || !has_errors(&it.findings);
             let files =
-                outcome.as_ref().ok().map(|outcome| outcome.files.iter().cloned().collect());
+                outcome.as_ref().ok().filter(has_top).map(|it| it.files.iter().cloned().collect());
             let mut outcome = outcome.unwrap_or_else(|error| Outcome::of_error(fleet, error));
             // Profiles are alternatives to each other, not the hosts of one cluster.
             if !fleet.is_of_profiles() {

@@ -44,6 +44,34 @@ impl Difference {
         Self { kind, id, function, name, position, notes: Vec::new(), diffs: Vec::new() }
     }
 
+    /// The commands that a host's templates have gained and lost.
+    pub(crate) fn of_template_commands(
+        old: &BTreeSet<String>,
+        new: &BTreeSet<String>,
+        secrets: &Secrets,
+    ) -> Vec<Self> {
+        let gained = new
+            .difference(old)
+            .map(|it| (it, DifferenceKind::Added, "a template runs this on the host"));
+        let lost = old
+            .difference(new)
+            .map(|it| (it, DifferenceKind::Changed, "no template runs this any more"));
+        let each = gained.chain(lost).map(|(call, kind, note)| {
+            let (id, function, notes) = (call.clone(), "template".into(), vec![note.into()]);
+            Self {
+                kind,
+                id,
+                function,
+                name: call.clone(),
+                position: None,
+                notes,
+                diffs: Vec::new(),
+            }
+            .masked(secrets)
+        });
+        each.collect()
+    }
+
     /// What hosts must share to be grouped. A diff's unchanged lines may differ among them.
     pub(crate) fn essence(&self) -> String {
         let edits = self

@@ -1,19 +1,20 @@
 //! `diff`: what differs on each host between a git revision and the working tree.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltern_engine::{Environment, HostReport, Project, Report, SavedFacts, Settings};
+use saltern_engine::{Environment, HostReport, Project, RUNNER, Report, SavedFacts, Settings};
 use saltern_model::{Code, Diagnostic, Severity};
 use saltern_orchestrator::Procedures;
 use serde::Serialize;
 
 use crate::compare::{Difference, compare};
+use crate::digest::Work;
+use crate::edits::{self, Coverage, Edits, UnknownEffect};
 use crate::fact_source::{FactSource, OfflineHosts};
 use crate::rendered_project::{Rendered, RenderedProject};
 use crate::revision::Revision;
-use crate::work::fleet_digest;
+use crate::unassigned;
 
 #[derive(Serialize)]
 pub struct DiffReport {
@@ -24,6 +25,8 @@ pub struct DiffReport {
     pub groups: Vec<Group>,
     /// The SLS files that differ and that no host is given, so that they were not compared.
     pub not_compared: Vec<String>,
+    #[serde(flatten)]
+    pub edits: Edits,
     /// For `apply --expect`. There is none unless every host was rendered whole from saved facts.
     pub digest: Option<String>,
 }
@@ -37,7 +40,8 @@ pub struct Group {
 
 #[derive(Default, Serialize)]
 pub struct DiffedHost {
-    /// None if nothing differs as far as it was rendered, but some of it could not be.
+    /// None if nothing differs as far as it was rendered, but some of it could not be, or an edit's
+    /// effect is unknown.
     pub changed: Option<bool>,
     /// Both sides were rendered whole.
     pub complete: bool,
@@ -65,9 +69,9 @@ pub async fn diff(
     let mut hosts = offline.hosts(&fleet).await?;
     let is_same_upgrade = old_project.settings.upgrade == project.settings.upgrade;
     let earlier = if is_same_upgrade { procedures } else { Procedures(&[]) };
-    let old_side = Arc::new(RenderedProject::of(old_fleet, sls, earlier).await);
+    let old_side = Arc::new(RenderedProject::of(old_fleet.clone(), sls, earlier).await);
     let new_side = Arc::new(RenderedProject::of(fleet.clone(), sls, procedures).await);
-    let real_hosts = hosts.len();
+    let real_hosts: Vec<_> = hosts.iter().map(|host| host.id.clone()).collect();
     if old_side.has_long_runs() || new_side.has_long_runs() {
         hosts.insert(0, fleet.runner.clone());
     }
@@ -77,13 +81,44 @@ pub async fn diff(
             let (old, new) = (old_side.render(&host.id).await?, new_side.render(&host.id).await?);
             let differences =
                 compare(&old.work, &new.work, new.is_complete, &fleet.project.secrets);
-            Ok((differences, old.without_work(), new.without_work()))
+            let is_here = host.id == RUNNER || fleet.project.settings.local;
+            let runs_here = is_here && new.work.0.iter().any(|it| it.function.starts_with("cmd."));
+            Ok((differences, runs_here, old.without_work(), new.without_work()))
         }
     });
+    let compared = compared.await;
+    let [old_commands, commands] = [&old_fleet, &fleet].map(|it| it.template_commands());
+    let mut coverage = Coverage {
+        read: [old_project.files_read(), project.files_read()].concat(),
+        is_rest_whole: true,
+        runs_commands_here: compared.iter().flatten().any(|(_, runs_here, ..)| *runs_here),
+    };
+    let (mut not_compared, mut releases) = (Vec::new(), None);
+    // With SLS names, the user has chosen what to compare.
+    if sls.is_empty() {
+        let rest =
+            unassigned::compare([&old_fleet, &fleet], &real_hosts, new_side.left_out(), procedures)
+                .await;
+        releases = (rest.releases_differ && is_same_upgrade).then(|| UnknownEffect {
+            edit: "the steps of a release".into(),
+            why: "`saltern upgrade plan` shows them",
+        });
+        (not_compared, coverage.is_rest_whole) = (rest.changed, rest.is_whole);
+    }
+    let mut edits =
+        edits::account(&checkout, [&old_project, project], &coverage).map_err(|error| {
+            Diagnostic::error(Code::UnreadableRevision, format!("cannot list the edits: {error}"))
+                .hint("check `git status`")
+        })?;
+    edits.unknown_effects.extend(releases);
+    if !not_compared.is_empty() || !sls.is_empty() {
+        edits.read_by_nothing.clear();
+    }
+    let is_all_known = edits.unknown_effects.is_empty() && not_compared.is_empty();
     let mut report = Report::starting(&fleet);
-    let (mut groups, mut digests) = (IndexMap::new(), BTreeMap::new());
-    for (host, compared) in hosts.iter().zip(compared.await) {
-        let (differences, old, Rendered { digest, findings, is_complete, .. }) = match compared {
+    let mut groups = IndexMap::new();
+    for (host, compared) in hosts.iter().zip(compared) {
+        let (mut differences, _, old, Rendered { findings, is_complete, .. }) = match compared {
             Ok(compared) => compared,
             Err(error) => {
                 report.record_error(&fleet, &host.id, error);
@@ -95,13 +130,20 @@ pub async fn diff(
         let of_old: Vec<_> = of_old.map(|old| about_revision(old, revision, &checkout)).collect();
         report.note(Some(&host.id), [findings, of_old].concat());
         let complete = old.is_complete && is_complete;
-        let changed = if differences.is_empty() { complete.then_some(false) } else { Some(true) };
+        let [ran, runs] =
+            [&old_commands, &commands].map(|it| it.get(&host.id).cloned().unwrap_or_default());
+        let ran = if is_complete { ran } else { &ran & &runs };
+        differences.extend(Difference::of_template_commands(&ran, &runs, &project.secrets));
+        let changed = if differences.is_empty() {
+            (complete && is_all_known).then_some(false)
+        } else {
+            Some(true)
+        };
         report.record(
             &host.id,
             HostReport { error: None, body: DiffedHost { changed, complete } },
             false,
         );
-        digests.extend(digest.map(|digest| (host.id.clone(), digest)));
         if !differences.is_empty() {
             let essence: Vec<_> = differences.iter().map(Difference::essence).collect();
             groups
@@ -111,11 +153,16 @@ pub async fn diff(
                 .push(host.id.clone());
         }
     }
-    let digest =
-        (offline.facts.is_some() && digests.len() == real_hosts).then(|| fleet_digest(&digests));
+    // From a fleet of its own, whose templates' commands are those of the apply alone.
+    let work = match new_side.applied().filter(|_| offline.facts.is_some()) {
+        Some(sls) => Work::of(&offline.fleet(project, environment), real_hosts, sls).await,
+        None => None,
+    };
+    let digest = work.map(|work| work.digest(project));
     Ok(DiffReport {
         report,
-        not_compared: new_side.left_out(&old_project),
+        not_compared,
+        edits,
         revision: revision.into(),
         facts: offline.source,
         groups: groups.into_values().collect(),

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use saltern_engine::{Fleet, Host, HostError, Preparer, Project, RUNNER};
+use saltern_engine::{Fleet, Host, HostError, Preparer, RUNNER};
 use saltern_model::{Code, Diagnostic, has_errors};
 use saltern_orchestrator::{Extent, OfflinePlan, Procedures};
 use tokio::task::block_in_place;
@@ -93,6 +93,16 @@ impl RenderedProject {
         side
     }
 
+    pub(crate) fn of_plans(fleet: Arc<Fleet>, plans: Vec<OfflinePlan>) -> Self {
+        let findings = plans.iter().flat_map(|it| it.findings.clone()).collect();
+        let plans = plans.into_iter().map(Arc::new).collect();
+        Self { applied: None, plans, findings, ..Self::of_apply(fleet, &[]) }
+    }
+
+    pub(crate) fn applied(&self) -> Option<&[String]> {
+        self.applied.as_deref()
+    }
+
     pub(crate) fn has_long_runs(&self) -> bool {
         !self.plans.is_empty()
     }
@@ -147,12 +157,12 @@ impl RenderedProject {
         Ok(whole)
     }
 
-    /// The playbooks that no host has rendered, and whose file is not as in `old`.
-    pub(crate) fn left_out(&self, old: &Project) -> Vec<String> {
-        let project = &self.fleet.project;
+    /// The playbooks that no host has rendered.
+    pub(crate) fn left_out(&self) -> Vec<String> {
         let rendered = self.rendered.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_edited = |path: String| project.tree.read(&path).ok() != old.tree.read(&path).ok();
-        let unused = playbook_names(project).into_iter().filter(|name| !rendered.contains(name));
-        unused.filter(|name| project.path_of(name).is_some_and(is_edited)).collect()
+        playbook_names(&self.fleet.project)
+            .into_iter()
+            .filter(|name| !rendered.contains(name))
+            .collect()
     }
 }

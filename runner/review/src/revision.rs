@@ -1,9 +1,10 @@
 //! A git revision of the project, in a private folder. The working tree and index are only read.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fs, io};
@@ -15,6 +16,8 @@ pub(crate) struct Revision {
     copy: TempDir,
     /// The repository's top folder.
     top: PathBuf,
+    /// What was copied, by its path from there.
+    wanted: Vec<PathBuf>,
 }
 
 impl Revision {
@@ -48,11 +51,15 @@ impl Revision {
             )
             .hint("check `git status`, any submodules, and the room in the temporary folder")
         };
-        let this = Self { copy: TempDir::new().map_err(failed)?, top };
-        let wanted: Vec<_> =
-            paths.iter().chain([&here]).filter_map(|path| this.within(path)).collect();
-        copy_out(&this.top, String::from_utf8_lossy(&commit).trim(), &wanted, this.copy.path())
-            .map_err(failed)?;
+        let mut this = Self { copy: TempDir::new().map_err(failed)?, top, wanted: Vec::new() };
+        this.wanted = paths.iter().chain([&here]).filter_map(|path| this.within(path)).collect();
+        copy_out(
+            &this.top,
+            String::from_utf8_lossy(&commit).trim(),
+            &this.wanted,
+            this.copy.path(),
+        )
+        .map_err(failed)?;
         Ok(this)
     }
 
@@ -65,6 +72,39 @@ impl Revision {
         self.within(path).map_or(path.into(), |inside| self.copy.path().join(inside))
     }
 
+    /// The path from the repository's top, of a file on either side.
+    pub(crate) fn in_repository(&self, path: &Path) -> Option<PathBuf> {
+        let in_copy = || {
+            Some(
+                path.canonicalize()
+                    .ok()?
+                    .strip_prefix(self.copy.path().canonicalize().ok()?)
+                    .ok()?
+                    .into(),
+            )
+        };
+        in_copy().or_else(|| self.within(path))
+    }
+
+    /// The files that were added, removed or changed since. Those that git ignores do not count.
+    pub(crate) fn edited(&self) -> io::Result<BTreeSet<PathBuf>> {
+        let listing =
+            git(&self.top, ["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
+        let listed = listing
+            .split(|byte| *byte == 0)
+            .filter(|it| !it.is_empty())
+            .map(|it| Path::new(OsStr::from_bytes(it)));
+        let mut paths = BTreeSet::new();
+        for path in listed.filter(|path| self.wanted.iter().any(|it| path.starts_with(it))) {
+            add_files(&self.top, path, &mut paths)?;
+        }
+        add_files(self.copy.path(), Path::new(""), &mut paths)?;
+        paths.retain(|path| {
+            as_git_sees(&self.top.join(path)) != as_git_sees(&self.copy.path().join(path))
+        });
+        Ok(paths)
+    }
+
     pub(crate) fn holds(&self, path: &Path) -> bool {
         path.starts_with(self.copy.path())
     }
@@ -73,6 +113,36 @@ impl Revision {
     pub(crate) fn unplaced(&self, text: &str) -> String {
         text.replace(&format!("{}/", self.copy.path().display()), "")
     }
+}
+
+/// git lists a submodule as one entry.
+fn add_files(top: &Path, path: &Path, files: &mut BTreeSet<PathBuf>) -> io::Result<()> {
+    if !top.join(path).symlink_metadata().is_ok_and(|it| it.is_dir()) {
+        files.insert(path.into());
+        return Ok(());
+    }
+    for entry in top.join(path).read_dir()? {
+        let name = entry?.file_name();
+        if name != ".git" {
+            add_files(top, &path.join(name), files)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether it is a link, whether it is a program, and its target or its bytes.
+fn as_git_sees(path: &Path) -> Option<(bool, bool, Vec<u8>)> {
+    let found = path.symlink_metadata().ok()?;
+    if found.is_symlink() {
+        return Some((true, false, fs::read_link(path).ok()?.as_os_str().as_bytes().into()));
+    }
+    let bytes = found.is_file().then(|| fs::read(path).ok())??;
+    Some((false, found.mode() & 0o100 != 0, bytes))
+}
+
+pub(crate) fn is_ignored(file: &Path) -> bool {
+    let (folder, name) = (file.parent().unwrap_or(file), file.file_name().unwrap_or_default());
+    git(folder, ["check-ignore", "-q", "--", &name.to_string_lossy()]).is_ok()
 }
 
 fn git_command(folder: &Path) -> Command {

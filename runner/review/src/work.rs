@@ -77,11 +77,6 @@ impl HostWork {
     }
 }
 
-/// From each host's id and [`HostWork::digest`].
-pub(crate) fn fleet_digest(hosts: &BTreeMap<String, String>) -> String {
-    format!("sha256:{}", sha256(serde_json::json!(hosts).to_string().as_bytes()))
-}
-
 impl Item {
     fn of(preparer: &Preparer, state: &CompiledState, prepared: Option<&PreparedState>) -> Self {
         let written = state.args.iter().filter(|(key, _)| !RequisiteKind::is_compiler_key(key));

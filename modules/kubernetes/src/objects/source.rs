@@ -16,6 +16,16 @@ pub fn load(args: &Args, context: &Context) -> Result<Vec<(Value, Position)>, Di
     let written = std::str::from_utf8(&bytes).map_err(|_| {
         args.invalid("source", format!("{file} is not UTF-8")).hint("save it as UTF-8 text")
     })?;
+    // A template may well render nothing, but not for want of text.
+    if written
+        .lines()
+        .all(|line| line.trim_matches([' ', '-', '\u{feff}']).chars().take(1).all(|it| it == '#'))
+    {
+        let warning = Diagnostic::warning(Code::InvalidManifest, format!("{file} holds no object"));
+        context
+            .functions
+            .warn(warning.at(args.position("source")).hint("if it was exported, export it again"));
+    }
     let rendered = render(args, context, path, written)?;
     // kubectl takes JSON objects one after another too.
     let stream =

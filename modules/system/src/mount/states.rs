@@ -197,7 +197,7 @@ fn finish(
         .transpose()?
         .flatten();
     if live.is_none() && args.flag_if_declared("mkmnt") {
-        files.make_folders(&args.name(), Attributes::default())?;
+        files.make_folders(args.name(), Attributes::default())?;
     }
     let mut change = match live {
         None if !files.has_writes() => return Ok(Decision::done("already so")),

@@ -58,6 +58,11 @@ impl State for Service {
                 Goal::Masked => {}
                 _ => return Ok(Decision::done("there is no such unit")),
             }
+        } else if matches!(self.goal, Goal::Running | Goal::Enabled)
+            && facts.has_simulated()
+            && !self.has_file(facts)?
+        {
+            facts.mark_uncertain("an earlier state may remove the unit's file");
         }
         let verbs = self.verbs(&status)?;
         if verbs.is_empty() && !status.stale {
@@ -87,11 +92,15 @@ impl State for Service {
 }
 
 impl Service {
-    /// Refuses, unless a dry run has simulated something that may bring the unit.
-    fn expect_unit(&self, facts: &Facts) -> Observed<()> {
+    fn has_file(&self, facts: &Facts) -> Observed<bool> {
         let files = facts.files();
         let entries = Files::together(self.unit.files().iter().map(|path| files.target(path)))?;
-        if facts.has_simulated() && entries.iter().any(Option::is_some) {
+        Ok(entries.iter().any(Option::is_some))
+    }
+
+    /// Refuses, unless a dry run has simulated something that may bring the unit.
+    fn expect_unit(&self, facts: &Facts) -> Observed<()> {
+        if facts.has_simulated() && self.has_file(facts)? {
             facts.mark_uncertain("systemd has not read the unit's new files");
             return Ok(());
         }

@@ -1,7 +1,7 @@
 //! `saltern apply`
 
 use clap::Args;
-use saltern_engine::{ApplyOptions, Environment, Project};
+use saltern_engine::{ApplyOptions, Project};
 use saltern_review::ExpectedDigest;
 
 use super::Ended;
@@ -32,9 +32,13 @@ pub async fn run(
     Apply { sls, dry_run, fail_on_change, expect, forget_reactions }: Apply,
 ) -> Ended {
     let session = Session::open_with(common, &[Format::Markdown], Project::open)?;
-    let environment =
-        Environment { keeps_inputs: expect.is_some(), ..session.environment(dry_run) };
-    let approval = expect.map(|digest| Box::new(ExpectedDigest(digest)) as _);
+    let (mut environment, mut approval) = (session.environment(dry_run), None);
+    if let Some(digest) = expect {
+        let flags = common.settings().map_err(|error| session.printer.refuse(error.into()))?;
+        let checked =
+            ExpectedDigest::check(&digest, &session.project, flags, &sls, &mut environment).await;
+        approval = Some(Box::new(checked.map_err(|errors| session.printer.refuse(errors))?) as _);
+    }
     let options = ApplyOptions { sls, approval, forgets_reactions: forget_reactions };
     let report = session
         .with_fleet_in(environment, async |fleet| saltern_engine::apply(fleet, options).await)

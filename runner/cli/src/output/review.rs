@@ -1,7 +1,8 @@
 //! What `check`, `diff` and `facts save` have to say.
 
-use saltern_engine::Report;
-use saltern_model::Code;
+use indexmap::IndexMap;
+use saltern_engine::{RUNNER, Report};
+use saltern_model::{Code, list_briefly};
 use saltern_review::{
     CheckReport, DiffReport, DiffedHost, Difference, DifferenceKind, FactSource, SavedReport,
 };
@@ -69,19 +70,42 @@ pub(super) fn diffed(diffed: &DiffReport) -> ReportLayout<'_> {
     };
     let (changed, partial) =
         (hosts_where(|host| host.changed == Some(true)), hosts_where(|host| !host.complete));
-    let all = count(diffed.report.hosts.len(), "host");
-    let mut summary = match (changed.len(), partial.len()) {
-        (0, 0) => vec![format!("Since {}: no change on any host, of {all}.", diffed.revision)],
-        (0, _) => Vec::new(),
-        (changed, _) => vec![format!("Since {}: changes on {changed} of {all}.", diffed.revision)],
+    let all = count(diffed.report.hosts.keys().filter(|id| *id != RUNNER).count(), "host");
+    let on_hosts = changed.iter().filter(|id| *id != RUNNER).count();
+    let verdict = match (on_hosts, changed.len() > on_hosts) {
+        _ if hosts_where(|host| host.changed != Some(false)).is_empty() => {
+            Some(format!("no change on any host, of {all}"))
+        }
+        (0, false) => None,
+        (0, true) => Some("changes in the steps of an orchestration".into()),
+        (_, false) => Some(format!("changes on {on_hosts} of {all}")),
+        (_, true) => {
+            Some(format!("changes on {on_hosts} of {all}, and in the steps of an orchestration"))
+        }
     };
+    let mut summary = Vec::from_iter(verdict.map(|it| format!("Since {}: {it}.", diffed.revision)));
+    let mut unknown = IndexMap::<_, Vec<_>>::new();
+    diffed
+        .edits
+        .unknown_effects
+        .iter()
+        .for_each(|it| unknown.entry(it.why).or_default().push(it.edit.clone()));
+    summary.extend(unknown.iter().map(|(why, edits)| {
+        format!("Edited, with its effect unknown: {} ({why}).", list_briefly(edits))
+    }));
+    if !diffed.edits.read_by_nothing.is_empty() {
+        summary.push(format!(
+            "Edited, and read by nothing: {}.",
+            list_briefly(&diffed.edits.read_by_nothing)
+        ));
+    }
     if !partial.is_empty() {
         summary.push(format!("Not checked in full, so more may differ: {}.", some_hosts(&partial)));
     }
     if !diffed.not_compared.is_empty() {
         let names = diffed.not_compared.join(" ");
         summary.push(format!(
-            "Edited, but given to no host and so not compared; name them to do so: {names}"
+            "Changed, but given to no host and so not compared; name them to do so: {names}"
         ));
     }
     summary.push(basis(&diffed.facts));
@@ -107,12 +131,15 @@ pub(super) fn diffed(diffed: &DiffReport) -> ReportLayout<'_> {
 fn entry(difference: &Difference) -> Entry {
     let (style, word) = match difference.kind {
         DifferenceKind::Added => (GREEN, "added"),
-        DifferenceKind::Removed => (RED, "removed"),
+        DifferenceKind::Removed => (RED, "unmanaged"),
         DifferenceKind::Changed => (CYAN, "changed"),
         DifferenceKind::Reordered => (CYAN, "reordered"),
         DifferenceKind::Follows => (YELLOW, "follows"),
     };
-    let Difference { function, id, name, position, notes, diffs, .. } = difference.clone();
+    let Difference { function, id, name, position, mut notes, diffs, .. } = difference.clone();
+    if difference.kind == DifferenceKind::Removed {
+        notes.push("no longer managed; it stays on the host".into());
+    }
     Entry { style, word, title: title(&function, &id, &name), position, notes, diffs }
 }
 

@@ -182,6 +182,9 @@ impl HostFunctions {
                 args.iter().filter(|(key, value)| !spec.signature.is_default(key, value)),
             )
         };
+        if self.runs_a_command(&call.function) {
+            self.fleet.admit_command(&self.host.id, spelled())?;
+        }
         if let Some(saved) = self.host.saved() {
             return match spec.declared_version.and_then(|name| self.host.declared.get(&name(args)))
             {
@@ -197,6 +200,13 @@ impl HostFunctions {
             lookup_recorder.write(&self.host.id, spelled(), &answer);
         }
         answer
+    }
+
+    /// The other built-in lookups run only scripts of saltern's own, which read.
+    fn runs_a_command(&self, function: &str) -> bool {
+        let module = function.split('.').next().unwrap_or(function);
+        matches!(module, "cmd" | "http" | "program")
+            || self.fleet.project.registry.versions_of(module).iter().any(|it| it.origin.is_some())
     }
 
     fn wait_for<T>(
@@ -232,6 +242,10 @@ impl Functions for HostFunctions {
 
     fn names(&self) -> Vec<String> {
         self.fleet.project.registry.function_names()
+    }
+
+    fn secrets(&self) -> Option<&saltern_model::Secrets> {
+        Some(&self.fleet.project.secrets)
     }
 
     fn place_warnings(&self, position: &dyn Fn() -> Position) {

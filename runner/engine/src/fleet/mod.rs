@@ -33,8 +33,8 @@ pub use functions::Tree;
 pub use host::{Host, HostError};
 pub use link::{Link, Route};
 pub(crate) use once::Once;
-pub use session::Environment;
 use session::{Connections, Session};
+pub use session::{Environment, TemplateCommands};
 
 /// The id of this machine, where an orchestration's own states run.
 pub const RUNNER: &str = "_runner";
@@ -88,6 +88,7 @@ impl Fleet {
         let cluster =
             ClusterReader::new(ClusterOptions { kubeconfig, context, via: tunnel, server: None });
         let session = Session {
+            commands: Default::default(),
             environment,
             connections,
             cluster,
@@ -199,6 +200,25 @@ impl Fleet {
 
     pub(crate) fn keeps_inputs(&self) -> bool {
         self.session.environment.keeps_inputs
+    }
+
+    /// What templates have asked to run so far.
+    pub fn template_commands(&self) -> TemplateCommands {
+        self.session.commands.lock().unwrap_or_else(std::sync::PoisonError::into_inner).clone()
+    }
+
+    /// Notes a template's command, and refuses one that was not approved.
+    fn admit_command(&self, host: &str, call: String) -> Result<(), Diagnostic> {
+        let approved = self.session.environment.approved_commands.as_deref();
+        if approved.is_some_and(|all| !all.get(host).is_some_and(|own| own.contains(&call))) {
+            let message = format!("a template would run {call}, which is not known to be approved");
+            let hint = "give --facts DIR as the review did; if it is new, run `saltern facts save DIR` and review `saltern diff` again";
+            return Err(Diagnostic::error(saltern_model::Code::UnexpectedWork, message).hint(hint));
+        }
+        let mut commands =
+            self.session.commands.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        commands.entry(host.into()).or_default().insert(call);
+        Ok(())
     }
 
     pub fn lookup_recorder(&self) -> Option<&LookupRecorder> {

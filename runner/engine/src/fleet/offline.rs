@@ -34,6 +34,7 @@ impl Fleet {
         let (cluster, warnings) =
             (ClusterReader::new(ClusterOptions::default()), project.module_warnings());
         let session = Session {
+            commands: Default::default(),
             notes: Default::default(),
             environment,
             connections,

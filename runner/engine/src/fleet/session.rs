@@ -1,5 +1,6 @@
 //! What all of one command's views of the fleet share: its connections, events and cancellation.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustix::process::{Resource, getrlimit};
@@ -28,6 +29,9 @@ const DESCRIPTORS_A_CONNECTION: usize = 4;
 /// For the runtime, sources, the API, and the other ends of the pipes while `ssh` is started.
 const SPARE_DESCRIPTORS: usize = 64;
 
+/// By host, the lookups that run a command of the playbook's choosing.
+pub type TemplateCommands = BTreeMap<String, BTreeSet<String>>;
+
 /// What the program around the engine supplies. By default nobody listens and nothing stops it.
 #[derive(Clone, Default)]
 pub struct Environment {
@@ -40,10 +44,13 @@ pub struct Environment {
     pub keeps_inputs: bool,
     /// If given, it records the hosts' answers to lookups, for `facts save`.
     pub lookup_recorder: Option<Arc<LookupRecorder>>,
+    /// If given, templates may run no other commands.
+    pub approved_commands: Option<Arc<TemplateCommands>>,
 }
 
 pub(super) struct Session {
     pub(super) environment: Environment,
+    pub(super) commands: Mutex<TemplateCommands>,
     pub(super) connections: Connections,
     pub(super) cluster: ClusterReader,
     /// The host of `--kube-via`.

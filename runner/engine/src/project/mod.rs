@@ -4,6 +4,7 @@ mod lines;
 mod long_runs;
 mod mine;
 mod modules;
+mod reads;
 mod releases;
 mod salt_config;
 mod settings;
@@ -50,6 +51,7 @@ struct Parts {
     shipped: Arc<Shipped>,
     pillar: Layers,
     extra_modules: ExtraModules,
+    reads: reads::Reads,
 }
 
 impl Project {
@@ -81,12 +83,21 @@ impl Project {
         extra_modules: ExtraModules,
     ) -> Result<Self, Vec<Diagnostic>> {
         let roots = [settings.states.as_slice(), &settings.pillar_root].concat();
+        let reads = reads::Reads::default();
         let on_disk = |folders: &[PathBuf]| {
-            let tree = |root: &PathBuf| Arc::new(DiskTree::new(root, &roots)) as Arc<dyn FileTree>;
+            let tree = |root: &PathBuf| {
+                let tree: Arc<dyn FileTree> = Arc::new(DiskTree::new(root, &roots));
+                if settings.is_under_review {
+                    Arc::new(reads::Noting(tree, reads.clone()))
+                } else {
+                    tree
+                }
+            };
             Layers(folders.iter().map(tree).collect())
         };
         let (states, pillar) = (on_disk(&settings.states), on_disk(&settings.pillar_root));
-        let parts = Parts { states, shipped: Arc::new(Shipped::current()), pillar, extra_modules };
+        let parts =
+            Parts { states, shipped: Arc::new(Shipped::current()), pillar, extra_modules, reads };
         Self::assemble(settings, parts, Secrets::default())
     }
 
@@ -145,6 +156,17 @@ impl Project {
     pub fn sealed(&self) -> Result<Self, Vec<Diagnostic>> {
         let settings = Settings { is_under_review: true, ..self.settings.clone() };
         Self::assemble(settings, self.parts.clone(), self.secrets.clone())
+    }
+
+    /// Those in its state and pillar roots so far, if it is under review.
+    pub fn files_read(&self) -> Vec<PathBuf> {
+        self.parts
+            .reads
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner)
+            .iter()
+            .cloned()
+            .collect()
     }
 
     pub fn shipped(&self) -> &Shipped {

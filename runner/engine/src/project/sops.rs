@@ -115,18 +115,23 @@ fn fill(
             }))
         }
         Value::Map(map) => {
-            // By place, since the two loaders may read a key such as `on` differently.
-            let at = |index| {
-                plain.and_then(Value::as_map).and_then(|plain| Some(plain.get_index(index)?.1))
+            let filled = |(key, item): (&Value, &Value)| {
+                (key.clone(), fill(item, plain.and_then(|plain| entry(plain, key)), replace))
             };
-            Value::map(
-                map.iter()
-                    .enumerate()
-                    .map(|(index, (key, item))| (key.clone(), fill(item, at(index), replace))),
-            )
+            Value::map(map.iter().map(filled))
         }
         other => other.clone(),
     }
+}
+
+/// sops leaves a merge key as it is, and takes a key such as `on` for text.
+fn entry<'a>(plain: &'a Value, key: &Value) -> Option<&'a Value> {
+    let is_key = |(name, _): &(&Value, _)| match key.as_str() {
+        Some(_) => *name == key,
+        None => super::load_yaml(&name.to_string()).is_ok_and(|it| it == *key),
+    };
+    let own = plain.as_map()?.iter().find(is_key).map(|(_, value)| value);
+    own.or_else(|| plain.get("<<")?.items().iter().find_map(|merged| entry(merged, key)))
 }
 
 /// Of the value's type, and different when the ciphertext is, so that `diff` sees a new secret.

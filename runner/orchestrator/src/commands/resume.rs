@@ -175,7 +175,7 @@ async fn try_resume(
     let refuse = |error: Diagnostic| Orchestrated::refused(fleet, error);
     let earlier = &found.run.plan;
     let inputs = block_in_place(|| digest_inputs(&fleet.project, earlier));
-    let changes = changed_inputs(&earlier.inputs, &inputs);
+    let changes = changed_inputs(Some(&fleet.project), &earlier.inputs, &inputs);
     if !changes.is_empty() && !accept_changes {
         return Err(refuse(playbooks_changed(&changes)));
     }

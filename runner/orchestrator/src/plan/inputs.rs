@@ -73,10 +73,17 @@ fn digest_file(tree: &dyn FileTree, path: &str, salt: &str) -> Option<String> {
 }
 
 /// Each difference, as "states/web.sls has changed".
-pub fn changed_inputs(then: &Inputs, now: &Inputs) -> Vec<String> {
+/// Given the project, a file has the path that it has there, such as a release's.
+pub fn changed_inputs(project: Option<&Project>, then: &Inputs, now: &Inputs) -> Vec<String> {
+    let place = |name: &String| {
+        let file = project.zip(name.split_once('/')).and_then(|(project, (kind, path))| {
+            if kind == "pillar" { &project.pillar_tree } else { &project.tree }.find(path).ok()
+        });
+        file.filter(|it| it.on_disk.is_some()).map_or(name.clone(), |it| it.shown.to_string())
+    };
     let moved = now.iter().filter_map(|(name, digest)| match then.get(name) {
-        None => Some(format!("{name} is new")),
-        Some(old) => (old != digest).then(|| format!("{name} has changed")),
+        None => Some(format!("{} is new", place(name))),
+        Some(old) => (old != digest).then(|| format!("{} has changed", place(name))),
     });
     let gone =
         then.keys().filter(|name| !now.contains_key(*name)).map(|name| format!("{name} is gone"));

@@ -11,6 +11,7 @@ mod memo;
 mod outline;
 mod output;
 mod runtime;
+mod secrecy;
 mod session;
 mod sources;
 #[cfg(test)]

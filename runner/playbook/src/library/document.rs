@@ -192,6 +192,26 @@ impl Library {
         } else {
             yaml::parse(source.text()).map_err(|error| source.syntax_error(Code::BadYaml, error))
         }?;
-        Ok((parsed, source))
+        match key_after_no_break_space(&parsed.root) {
+            Some(offset) => {
+                let error = Diagnostic::error(
+                    Code::BadYaml,
+                    "this line's indentation would become a part of its key",
+                );
+                Err(error.at(&source.position(offset)).hint(yaml::NO_BREAK_SPACE).into())
+            }
+            None => Ok((parsed, source)),
+        }
+    }
+}
+
+fn key_after_no_break_space(node: &Node) -> Option<usize> {
+    match &node.data {
+        Data::Scalar(_) => None,
+        Data::List(items) => items.iter().find_map(key_after_no_break_space),
+        Data::Map(entries) => entries.iter().find_map(|(key, item)| {
+            let is_odd = key.as_str().is_some_and(|key| key.starts_with('\u{a0}'));
+            is_odd.then_some(item.offset).or_else(|| key_after_no_break_space(item))
+        }),
     }
 }

@@ -144,7 +144,11 @@ impl<'a> Builder<'a> {
     fn map(&mut self, depth: usize) -> Result<Data, Stop> {
         let (mut own, mut merged) = (IndexMap::<Value, Node>::new(), IndexMap::new());
         loop {
-            let (event, offset) = self.next()?;
+            let (mut event, offset) = self.next()?;
+            // sops writes `!!merge <<`.
+            if let Event::Scalar(_, _, _, tag) = &mut event {
+                tag.take_if(|it| it.suffix == "merge");
+            }
             let merges = match &event {
                 Event::MappingEnd if merged.is_empty() => return Ok(Data::Map(own)),
                 Event::MappingEnd => break,

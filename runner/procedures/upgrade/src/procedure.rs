@@ -117,8 +117,11 @@ impl Procedure for UpgradeProcedure {
     ) -> OfflineCheck {
         let mut releases = offline::releases(&fleet.project, Extent::All);
         releases.retain(|_| is_whole_project);
-        if !fleet.project.take_copies(sls, "upgrade.kubeadm").is_empty() {
-            releases.push(catalog::newest_shipped());
+        let shipped = catalog::newest_shipped();
+        let has_hooks = is_whole_project
+            && shipped.product.iter().any(|it| fleet.project.settings.hooks.contains_key(it));
+        if !fleet.project.take_copies(sls, "upgrade.kubeadm").is_empty() || has_hooks {
+            releases.push(shipped);
         }
         OfflineCheck { plans: offline::plans(fleet, releases).await, ..OfflineCheck::default() }
     }

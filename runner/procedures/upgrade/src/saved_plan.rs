@@ -49,8 +49,13 @@ pub(crate) fn load(file: &Path) -> Result<Plan, Diagnostic> {
 }
 
 /// An error that lists every difference, if there is one.
-pub(crate) fn moved(procedures: Procedures, then: &Plan, now: &Plan) -> Option<Diagnostic> {
-    let mut lines = changed_inputs(&then.inputs, &now.inputs);
+pub(crate) fn moved(
+    procedures: Procedures,
+    project: Option<&saltern_engine::Project>,
+    then: &Plan,
+    now: &Plan,
+) -> Option<Diagnostic> {
+    let mut lines = changed_inputs(project, &then.inputs, &now.inputs);
     let (was, is) = (procedures.title(then), procedures.title(now));
     if was != is {
         lines.insert(0, format!("it was for the {was}, and this is the {is}"));
@@ -108,9 +113,10 @@ mod tests {
             "steps": [{"name": "a", "function": "salt.state", "hosts": ["w1"]}],
             "inputs": {}, "salt": "0f", "release": null}}"#;
         let then = serde_json::from_str::<Saved>(frozen).unwrap().plan;
-        assert!(moved(Procedures(&[]), &then, &then).is_none());
+        assert!(moved(Procedures(&[]), None, &then, &then).is_none());
         let error =
-            moved(Procedures(&[]), &then, &Plan { steps: Vec::new(), ..then.clone() }).unwrap();
+            moved(Procedures(&[]), None, &then, &Plan { steps: Vec::new(), ..then.clone() })
+                .unwrap();
         assert!(error.message.contains("- step a on [w1]"), "{error}");
     }
 

@@ -321,9 +321,9 @@ impl Upgrade {
             let digested = expected.as_ref().unwrap_or(&execution.plan);
             (execution.plan.inputs, execution.plan.salt) =
                 (block_in_place(|| digest_inputs(&fleet.project, digested)), digested.salt.clone());
-            errors.extend(
-                expected.as_ref().and_then(|it| saved_plan::moved(procedures, it, &execution.plan)),
-            );
+            errors.extend(expected.as_ref().and_then(|it| {
+                saved_plan::moved(procedures, Some(&fleet.project), it, &execution.plan)
+            }));
             report.note(None, errors);
             ControlFlow::Continue(())
         };

@@ -28,7 +28,7 @@ pub(super) fn write(layout: &ReportLayout) -> String {
             entry.body()
         );
         result(
-            &format!("state-{}", entry.word),
+            &format!("state-{}", entry.word.replace("unmanaged", "removed")),
             "note",
             &text,
             entry.position.as_ref(),
@@ -59,7 +59,8 @@ fn result(
     hosts: &[String],
 ) -> Value {
     let location = |at: &Position| json!({"physicalLocation": {"artifactLocation": {"uri": uri(&relative(at))}, "region": {"startLine": at.line.max(1)}}});
-    let locations: Vec<_> = position.map(location).into_iter().collect();
+    // GitHub refuses the whole file if one result has no place.
+    let locations = [location(position.unwrap_or(&Position::new("saltern.yaml", 1)))];
     json!({"ruleId": rule, "level": level, "message": {"text": text}, "locations": locations, "properties": {"hosts": hosts}})
 }
 

@@ -7,6 +7,7 @@ use minijinja::Value;
 use saltern_model::{Code, Diagnostic};
 
 use crate::jinja::fault::{Fault, MAX_BYTES, Outcome};
+use crate::jinja::secrecy::tracking_secrets;
 use crate::jinja::session::Step;
 use crate::jinja::values::{self, Dict, Missing, Python};
 
@@ -88,6 +89,18 @@ impl<'a> Given<'a> {
 
 impl Prepared {
     pub fn call(&'static self, step: &mut Step, arguments: &[Value]) -> Outcome {
+        match self.name {
+            // These hand on a part of a large map as it is.
+            "get" | "items" | "keys" | "values" | "default" | "d" | "traverse" => {
+                self.call_once(step, arguments)
+            }
+            _ => {
+                tracking_secrets(step, arguments, |step, arguments| self.call_once(step, arguments))
+            }
+        }
+    }
+
+    fn call_once(&'static self, step: &mut Step, arguments: &[Value]) -> Outcome {
         let args = self.bind(Given::new(arguments)?)?;
         let result = (self.run)(step, &args).map_err(|fault| match fault {
             Fault::Error(error)

@@ -23,6 +23,7 @@ pub use series::Series;
 use super::builtins::{self, Table};
 use super::fault::{Fault, Outcome};
 use super::output::Capture;
+use super::secrecy::tracking_secrets;
 use super::session::{Session, Step};
 use super::sources::Site;
 use super::values::{self, Dict, Flavor, Missing, Number, Python};
@@ -45,10 +46,20 @@ const OPERATIONS: &[(&str, Hook)] = &[
     ("_blank", |_, _, _| Ok(Missing::Blank.value())),
     ("_attribute", |_, subject, rest| attribute(subject, nth(rest, 0), nth(rest, 1))),
     ("_item", |_, subject, rest| item(subject, nth(rest, 0), nth(rest, 1))),
-    ("_slice", lookup::slice),
+    ("_slice", |step, subject, bounds| match subject.as_str() {
+        Some(_) => tracking_secrets(step, std::slice::from_ref(subject), |step, it| {
+            lookup::slice(step, nth(it, 0), bounds)
+        }),
+        None => lookup::slice(step, subject, bounds),
+    }),
     ("_not", |_, value, _| Ok((!value.truth()?).into())),
     ("_negate", |_, value, _| operators::negate(value)),
-    ("_operator", |step, left, rest| binary(step, &nth(rest, 0).text()?, left, nth(rest, 1))),
+    ("_operator", |step, left, rest| match &*nth(rest, 0).text()? {
+        "%" => tracking_secrets(step, &[left.clone(), nth(rest, 1).clone()], |step, it| {
+            binary(step, "%", nth(it, 0), nth(it, 1))
+        }),
+        operator => binary(step, operator, left, nth(rest, 1)),
+    }),
     ("_comparisons", operators::comparisons),
     ("_filter", |step, input, rest| apply(step, Table::Filters, input, rest)),
     ("_test", |step, input, rest| apply(step, Table::Tests, input, rest)),
@@ -112,6 +123,7 @@ fn run(state: &mut State, hook: Hook, stops: bool, arguments: &[Value]) -> Optio
     let [subject, site, rest @ ..] = arguments else { return None };
     let (session, site) = (Session::of(state)?, Site(site.as_i64()? as u64));
     session.progress().site = site;
+    warn_of_dry_run_flag(&session, site, subject, rest);
     let mut step = Step { state, session: &session, site };
     match hook(&mut step, subject, rest).and_then(|value| step.charge_text(value)) {
         Ok(value) => Some(value),
@@ -121,6 +133,32 @@ fn run(state: &mut State, hook: Hook, stops: bool, arguments: &[Value]) -> Optio
             progress.stopped |= stops;
             (!progress.stopped).then(|| Missing::Reported.value())
         }
+    }
+}
+
+/// A template that reads `opts.test` in a dry run may hide from it what the real run does.
+fn warn_of_dry_run_flag(session: &Session, site: Site, subject: &Value, rest: &[Value]) {
+    let is_opts = || {
+        subject
+            .dict()
+            .zip(session.host.opts.dict())
+            .is_some_and(|(it, opts)| std::ptr::eq(it, opts))
+            || subject
+                .downcast_object_ref::<SaltName>()
+                .is_some_and(|it| it.0.starts_with("config"))
+    };
+    let view = &session.host.view;
+    if rest.iter().any(|it| it.as_str() == Some("test"))
+        && is_opts()
+        && view.config.get("test") == Some(&true.into())
+    {
+        let warning = Diagnostic::warning(
+            Code::NotChecked,
+            "this reads `opts.test`, so the real run may have other states than this dry run",
+        );
+        view.functions.warn(
+            warning.at(&session.position(site)).hint("`saltern show states` shows the real run's"),
+        );
     }
 }
 

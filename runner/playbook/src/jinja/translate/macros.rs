@@ -29,6 +29,10 @@ impl Names {
         name
     }
 
+    pub fn assigns(&self, name: &str) -> bool {
+        self.assigned.contains(name)
+    }
+
     /// Another file runs here, and may read any variable.
     pub fn share_all(&mut self) {
         self.used.extend(self.assigned.iter().cloned());

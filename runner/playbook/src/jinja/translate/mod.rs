@@ -61,8 +61,10 @@ pub fn translate(
         in_loop_body: false,
     };
     translator.statement(&tree);
-    let Translator { out, mut outline, guarded, imports_alone, .. } = translator;
-    outline.mentions.retain(|it| it.kind != NameKind::Function || !guarded.contains(&it.name));
+    let Translator { out, mut outline, guarded, imports_alone, names, .. } = translator;
+    outline.mentions.retain(|it| {
+        it.kind != NameKind::Function || !(guarded.contains(&it.name) || names.assigns("salt"))
+    });
     let code = if imports_alone { format!("{}{out}", imports::IMPORT_ALONE) } else { out };
     Ok(Translated { code, start, outline, trimming, ends_with_newline: text.ends_with('\n') })
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use saltern_cluster::roll::Role;
 use saltern_engine::{Fleet, HostError};
 use saltern_model::{Code, Diagnostic, Value};
-use saltern_orchestrator::{OfflineCheck, Orchestration};
+use saltern_orchestrator::{OfflineCheck, Orchestration, OrchestrationRef};
 
 use super::start;
 use crate::ROLLING;
@@ -59,6 +59,13 @@ async fn review(fleet: &Arc<Fleet>) -> RenderedFiles {
     let reviewing = async {
         let declared = Declared::read(fleet).await?;
         let fleet = start::with_rolling(fleet, &declared, &request)?;
+        // `roll.adopt` has steps only for the servers that it is given.
+        let servers = Value::map([(ROLLING, Value::map([("servers", Value::List(Vec::new()))]))]);
+        for name in all.files.iter().filter(|name| !fleet.project.is_shipped(name)) {
+            let mut source = OrchestrationRef::default();
+            (source.sls, source.pillar) = (vec![name.clone()], servers.clone());
+            Orchestration::render(&fleet, &source).await.map_err(HostError::into_diagnostics)?;
+        }
         for group in &declared.groups {
             let operations = Operations { declared: &declared, group, request: &request };
             operations

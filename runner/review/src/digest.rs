@@ -1,0 +1,68 @@
+//! The digest of an apply: its hosts, their states, the commands of their templates, and the modules.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use saltern_contract::files::sha256;
+use saltern_engine::{Fleet, Project, TemplateCommands};
+
+use crate::rendered_project::RenderedProject;
+use crate::unrendered::{hosts_digest, modules_digest};
+
+/// What follows `sha256:` starts with this. The first kind had no such mark, and bound only states.
+const KIND: &str = "00000002";
+
+/// The first digits of each part's own digest come next, so that a refusal can name the part.
+const PART_DIGITS: usize = 3;
+const PARTS: [&str; 4] = [
+    "the hosts, the roster or a setting in saltern.yaml",
+    "the loadable modules",
+    "the commands that templates run",
+    "the states",
+];
+
+pub(crate) struct Work {
+    pub(crate) side: Arc<RenderedProject>,
+    /// The digest of each host's states.
+    pub(crate) hosts: BTreeMap<String, String>,
+    pub(crate) commands: TemplateCommands,
+}
+
+impl Work {
+    /// None unless every host is rendered whole. The fleet must keep inputs.
+    pub(crate) async fn of(fleet: &Arc<Fleet>, ids: Vec<String>, sls: &[String]) -> Option<Self> {
+        let side = Arc::new(RenderedProject::of_apply(fleet.clone(), sls));
+        let digests = fleet.each(ids, |_, id| {
+            let side = side.clone();
+            async move { Ok(side.render(&id).await?.digest.map(|digest| (id, digest))) }
+        });
+        let hosts = digests.await.into_iter().map(|it| it.ok().flatten()).collect::<Option<_>>()?;
+        Some(Self { side, hosts, commands: fleet.template_commands() })
+    }
+
+    pub(crate) fn digest(&self, project: &Project) -> String {
+        let parts = [
+            serde_json::json!([self.hosts.keys().collect::<Vec<_>>(), hosts_digest(project)]),
+            modules_digest(project).into(),
+            serde_json::json!(self.commands),
+            serde_json::json!(self.hosts),
+        ];
+        let parts = parts.map(|part| sha256(part.to_string().as_bytes()));
+        let starts: String = parts.iter().map(|it| format!("{it:.PART_DIGITS$}")).collect();
+        format!("sha256:{:.64}", format!("{KIND}{starts}{}", sha256(parts.concat().as_bytes())))
+    }
+}
+
+/// As this saltern spells it. None for one of another kind.
+pub(crate) fn parse(typed: &str) -> Option<String> {
+    let digits = typed.trim().to_lowercase().replace("sha256:", "");
+    (digits.starts_with(KIND) && digits.len() == 64).then(|| format!("sha256:{digits}"))
+}
+
+pub(crate) fn differing_parts(one: &str, other: &str) -> Vec<&'static str> {
+    let place = |index| "sha256:".len() + KIND.len() + index * PART_DIGITS;
+    let differs = |index: &usize| {
+        one.get(place(*index)..place(index + 1)) != other.get(place(*index)..place(index + 1))
+    };
+    (0..PARTS.len()).filter(differs).filter_map(|index| PARTS.get(index).copied()).collect()
+}

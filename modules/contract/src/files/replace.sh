@@ -29,7 +29,7 @@ move() (
   trap '! exists "$staging/new" || rm -rf -- "$staging"' EXIT
   trap 'exit 1' HUP INT TERM PIPE
   rm -rf -- "$staging" "$4" && mkdir -m 700 -- "$staging" || exit
-  cp -a -- "$1" "$staging/new" && flush_tree "$staging" || { rm -rf -- "$staging"; exit 1; }
+  { cp -a -- "$1" "$staging/new" && flush_tree "$staging"; } || { rm -rf -- "$staging"; exit 1; }
   trap '' HUP INT TERM PIPE
   take_place "$staging/new" "$2" && mv -T -- "$1" "$4" && rm -rf -- "$4" "$staging"
 )

@@ -3,7 +3,7 @@
 
 replace() { # NEW OLD
   file=$2
-  mkdir -p -m 700 -- "$aside" && waiting=$(mktemp -d "$aside/XXXXXX") || return
+  { [ -d "$aside" ] || mkdir -m 700 -- "$aside"; } && waiting=$(mktemp -d "$aside/XXXXXX") || return
   # Moving a folder rewrites its `..`.
   if is_folder "$1" && [ ! -w "$1" ]; then
     chmod u+w -- "$1" && take_place "$1" "$waiting/old" && chmod u-w -- "$file"

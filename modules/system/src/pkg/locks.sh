@@ -7,12 +7,12 @@ patiently() {
     while :; do
         status=0
         "$@" 2>"$said" || status=$?
-        [ $status != 0 ] && [ $waited -lt 600 ] || break
+        if [ "$status" = 0 ] || [ "$waited" -ge 600 ]; then break; fi
         grep -qE "Could not get lock|lock was locked by|is locked by another|create transaction lock|obtain rpm transaction lock" "$said" || break
         sleep 1
         waited=$((waited + 1))
     done
     cat "$said" >&2
     rm -f "$said"
-    return $status
+    return "$status"
 }

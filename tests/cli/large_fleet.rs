@@ -8,6 +8,8 @@ use saltern_testkit::{Run, project};
 fn a_fleet_runs_within_a_low_limit_on_open_files() {
     let project = project!();
     project.copy("tests/bench/simulated", "bin");
+    project
+        .write("saltern.yaml", format!("journal: {{folder: {}}}", project.path("home").display()));
     project.write("roster", (0..30).map(|number| format!("host{number}:\n")).collect::<String>());
     project.main(&format!(
         "{}/{{{{ grains['id'] }}}}: {{file.managed: [contents: x]}}",

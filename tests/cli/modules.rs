@@ -57,8 +57,12 @@ pub fn follow_tutorial(page: &str) -> Run {
         project.binary().parent().unwrap().display(),
         std::env::var("PATH").unwrap()
     );
-    let output =
-        Command::new("sh").arg("test.sh").current_dir(project.folder()).env("PATH", path).output();
+    let output = Command::new("sh")
+        .arg("test.sh")
+        .current_dir(project.folder())
+        .env("PATH", path)
+        .env("XDG_STATE_HOME", project.path("home"))
+        .output();
     Run::from(output.unwrap())
 }
 

@@ -118,7 +118,7 @@ fn the_example_goes_from_plan_to_completion() {
     site.run(&["upgrade", "plan", "--to", "2.4.2", "--out", "plan.json"])
         .exits(0)
         .says("node1; then node2, node3");
-    site.on_all("test ! -e /var/lib/saltern; beaconctl --version | grep 1.0.0");
+    site.on_all("test \"$(ls /var/lib/saltern)\" = applies; beaconctl --version | grep 1.0.0");
     assert_eq!(site.api.get(LEASE).status, 404);
 
     site.run(&["upgrade", "apply", "--plan", "plan.json", "--yes", "--until", "clients"]).exits(0);

@@ -270,7 +270,7 @@ fn generated_sequences_agree(cluster: &Cluster) {
                     && !manifest.contains("stringData")
                     && ours["data"]["c"].is_null()
                 {
-                    theirs["data"].as_object_mut().map(|data| data.shift_remove("c"));
+                    theirs.get_mut("data").and_then(|data| data.as_object_mut()?.shift_remove("c"));
                     theirs.as_object_mut().unwrap().retain(|_, value| *value != json!({}));
                 }
                 compared += 1;

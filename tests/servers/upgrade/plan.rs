@@ -114,9 +114,14 @@ fn each_minor_has_a_folder_and_a_fault_belongs_to_a_pair_of_versions() {
     let fleet = Fleet::start(1);
     let simulation = Simulation::start(&fleet, 1, "1.28.1");
     let pretend = |version: &str| {
+        let form = format!(
+            "s,kubeadm.k8s.io/v1beta.,kubeadm.k8s.io/v1beta{},",
+            if version < "1.31" { 3 } else { 4 }
+        );
         fleet.sh("node1", &format!(
             ". /opt/simulated/common.sh; $home/make-programs {version} /usr/bin; report_kubelet {version}; \
-             run_control_plane {version}; store_config {version}"
+             run_control_plane {version}; store_config {version}; \
+             api PUT $stored \"$(api GET $stored | sed '{form}')\""
         ))
     };
     let plan = |source: &str, target: &str| {

@@ -16,7 +16,7 @@ use saltern_contract::files::sha256;
 use saltern_contract::{Failure, HostQuestion};
 use saltern_transport::{Output, Request, quote};
 
-use crate::fleet::{Fleet, Host};
+use crate::fleet::{Fleet, Host, RUNNER};
 use crate::project::Settings;
 pub(crate) use applies::Invocation;
 pub use applies::{ApplyRecord, RecordedApply, recorded_applies, who};
@@ -54,7 +54,7 @@ pub(crate) fn real_path(path: &Path) -> String {
     Path::new(".").join(path).canonicalize().unwrap_or_default().to_string_lossy().into()
 }
 
-/// Where one host's records are. A playbook with no machine keeps them on the runner.
+/// Where one host's records are. Those of the runner, or of a playbook with no machine, are with the project's.
 struct Store {
     keeper: Arc<Host>,
     find_home: String,
@@ -64,7 +64,7 @@ impl Store {
     /// None for a host of which only saved facts are known.
     fn of(fleet: &Fleet, host: &Arc<Host>) -> Option<Self> {
         let settings = &fleet.project.settings;
-        let (keeper, find_home) = match host.has_machine() {
+        let (keeper, find_home) = match host.has_machine() && host.id != RUNNER {
             true => (host.clone(), find_home(settings)),
             false => (fleet.runner.clone(), find_runner_home(settings)),
         };

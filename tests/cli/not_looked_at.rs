@@ -112,3 +112,15 @@ fn a_plan_shows_its_commands_and_names_a_changed_file_by_its_place() {
         .exits(2)
         .says(&format!("{STEPS} has changed"));
 }
+
+#[test]
+fn a_hook_of_the_shipped_upgrade_is_checked_without_the_rest_of_it() {
+    let hooks = "hooks: {kubernetes: {workers: {before_host: [hook]}}}";
+    let project = site(&[("saltern.yaml", hooks), ("states/hook.sls", "a: test.nop")]);
+    project.run(&["check", "--strict"]).exits(0);
+    project
+        .write("saltern.yaml", hooks.replace("[hook]", "[absent]"))
+        .run(&["check"])
+        .exits(2)
+        .says("absent");
+}

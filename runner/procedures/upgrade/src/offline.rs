@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use saltern_engine::{Fleet, Project, ReleaseSelector, Versions, own_release_folders};
+use saltern_engine::{
+    Fleet, Project, ReleaseSelector, SHIPPED_PREFIX, Versions, own_release_folders,
+};
 use saltern_journal::Plan;
-use saltern_model::Diagnostic;
-use saltern_orchestrator::{ExecutionPlan, Extent, OfflinePlan};
+use saltern_model::{Code, Diagnostic, Position};
+use saltern_orchestrator::{Body, ExecutionPlan, Extent, OfflinePlan};
 use semver::Version;
 
-use crate::catalog::{choose, or_setting};
+use crate::catalog::{choose, newest_shipped, or_setting};
 use crate::goal::choose_version_steps;
 use crate::manifest::Release;
 use crate::procedure::UpgradeProcedure;
@@ -37,6 +39,25 @@ pub(crate) async fn plans(fleet: &Fleet, releases: Vec<ReleaseSelector>) -> Vec<
         });
     }
     all
+}
+
+/// The project's hooks for the shipped upgrade. Its own steps need a cluster's answers, and are left out.
+pub(crate) async fn hooks_of_shipped(fleet: &Fleet) -> Vec<OfflinePlan> {
+    let (project, shipped) = (&fleet.project, newest_shipped());
+    if !shipped.product.iter().any(|it| project.settings.hooks.contains_key(it)) {
+        return Vec::new();
+    }
+    let is_own =
+        |place: &Option<Position>| !place.iter().any(|it| it.file.starts_with(SHIPPED_PREFIX));
+    let mut plans = plans(fleet, vec![shipped]).await;
+    for plan in &mut plans {
+        plan.findings.retain(|it| it.code != Code::NotChecked || is_own(&it.position));
+        plan.steps.retain(|step| match &step.body {
+            Body::Sls(names) => names.iter().any(|it| !project.is_shipped(it)),
+            Body::Call(state) => !state.position.file.starts_with(SHIPPED_PREFIX),
+        });
+    }
+    plans
 }
 
 fn versions(execution: &mut ExecutionPlan) -> [Versions; 2] {

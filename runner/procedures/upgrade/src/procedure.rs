@@ -117,12 +117,13 @@ impl Procedure for UpgradeProcedure {
     ) -> OfflineCheck {
         let mut releases = offline::releases(&fleet.project, Extent::All);
         releases.retain(|_| is_whole_project);
-        let shipped = catalog::newest_shipped();
-        let has_hooks = is_whole_project
-            && shipped.product.iter().any(|it| fleet.project.settings.hooks.contains_key(it));
-        if !fleet.project.take_copies(sls, "upgrade.kubeadm").is_empty() || has_hooks {
-            releases.push(shipped);
+        if !fleet.project.take_copies(sls, "upgrade.kubeadm").is_empty() {
+            releases.push(catalog::newest_shipped());
         }
-        OfflineCheck { plans: offline::plans(fleet, releases).await, ..OfflineCheck::default() }
+        let mut plans = offline::plans(fleet, releases).await;
+        if is_whole_project {
+            plans.extend(offline::hooks_of_shipped(fleet).await);
+        }
+        OfflineCheck { plans, ..OfflineCheck::default() }
     }
 }

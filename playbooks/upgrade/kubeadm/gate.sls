@@ -5,6 +5,7 @@ api-server:
   kubeadm.api_ready:
     - version: {{ version }}
     - times: {{ options.ready_times }}
+    - leaders: true
     - timeout: {{ options.timeout }}
     - failhard: true
 

@@ -32,6 +32,20 @@ fn a_step_is_done_only_once_that_is_observed() {
     assert!(simulation.disruptions().is_empty());
     on_node1("store_config 1.34.3");
 
+    // The controller manager has restarted, and its old lease has not run out.
+    let leases = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
+    let now = fleet.sh("node1", "date -u +%FT%T.000000Z");
+    simulation.cluster.create(
+        leases,
+        json!({"metadata": {"name": "kube-controller-manager"}, "spec": {"renewTime": now.trim()}}),
+    );
+    simulation.run("resume").exits(1).says("no kube-controller-manager has the lead");
+    simulation
+        .cluster
+        .server
+        .request("DELETE", &format!("{leases}/kube-controller-manager"), &json!(null))
+        .ok();
+
     simulation.run("resume").exits(1).says("it reports 1.34.0").says("a simulated fault");
     assert_eq!(simulation.nodes()[1..], ["node2 v1.34.0 cordoned", "node3 v1.34.0"]);
     assert!(simulation.log("node3").is_empty());

@@ -12,6 +12,7 @@ use saltern_transport::kube::ClusterReader;
 use semver::Version;
 
 use super::installation::Inspect;
+use super::leaders::are_leading;
 use crate::check;
 use crate::{health, removed_apis};
 
@@ -23,6 +24,7 @@ pub fn api_ready() -> StateSpec {
         "Checks that the host's own API server answers `/readyz`, several times running. `/healthz` and a load balancer both go on answering while a server shuts down.",
     )
     .optional("version", Kind::Text, "The version that it, and the manifests of the controller manager and scheduler, must have.")
+    .flag("leaders", false, "The cluster's controller manager and scheduler must then have a leader.")
     .default("times", Kind::Int, 5, "Answers in a row, a second apart.");
     check::spec(signature, Scope::Host, look_at_readiness)
 }
@@ -40,7 +42,12 @@ fn look_at_readiness(args: &Args, facts: &Facts) -> Observed<Findings> {
     }
     let (url, times) = (host.api_url()?, args.int("times").unwrap_or(1).max(1));
     let fine = Findings::fine(format!("{url} is ready"));
-    Ok(fine.problems(Option::clone(&*facts.live(&ReadinessProbe { url, version, times })?)))
+    Ok(fine.problems(Option::clone(&*facts.live(&ReadinessProbe {
+        url,
+        version,
+        times,
+        leaders: args.flag("leaders"),
+    })?)))
 }
 
 /// What is wrong with any of several answers in a row.
@@ -49,6 +56,7 @@ struct ReadinessProbe {
     url: String,
     version: Option<Version>,
     times: i128,
+    leaders: bool,
 }
 
 impl ReadinessProbe {
@@ -77,7 +85,15 @@ impl LiveQuestion for ReadinessProbe {
                 tokio::time::sleep(BETWEEN_LOOKS).await;
             }
         }
-        Ok(None)
+        if !self.leaders {
+            return Ok(None);
+        }
+        // The first renewal may be the takeover, after which the controllers still have to start.
+        let leading = async {
+            are_leading(reader.cluster()).await?;
+            are_leading(reader.cluster()).await
+        };
+        Ok(leading.await.err())
     }
 }
 

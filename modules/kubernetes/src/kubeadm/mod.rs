@@ -10,6 +10,7 @@ mod folder;
 mod images;
 mod installation;
 mod kubelet;
+mod leaders;
 mod programs;
 mod renewal;
 mod restart;

@@ -11,7 +11,7 @@ use crate::{Project, Run};
 const FILTERS: [(&str, &str); 6] = [
     (r"\b\d{8}-\d{6}-[0-9a-f]{4}\b", "[RUN]"),
     (r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z| UTC)?)?", "[TIME]"),
-    (r"admin@\S+ \(pid \d+\)", "[HOLDER]"),
+    (r"admin@[^\s,]+( \(pid \d+\))?", "[HOLDER]"),
     (r"\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", "[UUID]"),
     (r"\b[0-9a-f]{16,}\b", "[DIGEST]"),
     (r"(<shipped>/\S+):\d+", "${1}:[LINE]"),

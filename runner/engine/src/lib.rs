@@ -34,8 +34,8 @@ pub use prepare::{
 };
 pub use project::{
     ExtraModules, HookSettings, Project, RELEASE_FILE, RELEASES_FOLDER, ReleaseSelector,
-    SHIPPED_PREFIX, Settings, Shipped, Unmatched, load_yaml, own_release_folders, parse_pillar,
-    read_if_present, release_folders_in,
+    SETTINGS_FILE, SHIPPED_PREFIX, Settings, Shipped, Unmatched, load_yaml, own_release_folders,
+    parse_pillar, read_if_present, release_folders_in,
 };
 pub use records::{
     ApplyRecord, RecordedApply, SYSTEM_FOLDER, find_home, find_runner_home, recorded_applies, who,

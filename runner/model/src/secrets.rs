@@ -6,6 +6,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::Value;
+use crate::dump::{JsonStyle, double_quoted};
 
 const MASK: &str = "********";
 
@@ -22,22 +23,16 @@ impl Secrets {
     pub fn add(&self, secret: &str) {
         let lines = secret.lines().map(str::trim).filter(|line| !line.is_empty());
         let quoted = |line: &str| {
-            let json = serde_json::Value::from(line).to_string();
-            let inside = json
-                .strip_prefix('"')
-                .and_then(|rest| rest.strip_suffix('"'))
-                .unwrap_or(line)
-                .to_owned();
-            let [json, yaml] = [json_escape, yaml_escape].map(|escape| {
-                inside
-                    .chars()
-                    .map(|it| if it.is_ascii() { it.into() } else { escape(it) })
-                    .collect::<String>()
-            });
+            let json = |ascii| JsonStyle { ascii, ..JsonStyle::default() }.dump(&line.into());
+            let [plain, ascii, yaml] =
+                [json(false), json(true), double_quoted(line, false)].map(|quoted| {
+                    let inside = quoted.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+                    inside.unwrap_or(line).to_owned()
+                });
             [
                 line.to_owned(),
-                inside,
-                json,
+                plain,
+                ascii,
                 yaml,
                 line.replace('\'', r"'\''"),
                 line.replace('\'', "''"),
@@ -129,18 +124,6 @@ impl Secrets {
                 if masked == text { scalar.clone() } else { masked.into() }
             }
         }
-    }
-}
-
-fn json_escape(character: char) -> String {
-    character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()
-}
-
-fn yaml_escape(character: char) -> String {
-    match u32::from(character) {
-        code @ ..=0xFF => format!("\\x{code:02X}"),
-        code @ 0x100..=0xFFFF => format!("\\u{code:04X}"),
-        code => format!("\\U{code:08X}"),
     }
 }
 

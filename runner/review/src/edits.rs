@@ -4,11 +4,12 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use saltern_engine::{Project, RELEASES_FOLDER};
+use saltern_engine::{Project, RELEASES_FOLDER, SETTINGS_FILE};
+use saltern_modules::MODULES_FOLDER;
 use serde::Serialize;
 
 use crate::revision::Revision;
-use crate::unrendered::{self, MODULES_FOLDER, SETTINGS_FILE};
+use crate::unrendered;
 
 #[derive(Serialize)]
 pub struct UnknownEffect {

@@ -4,13 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use saltern_contract::files::sha256;
-use saltern_engine::{Project, load_yaml, read_if_present};
+use saltern_engine::{Project, SETTINGS_FILE, load_yaml, read_if_present};
 use saltern_model::Value;
+use saltern_modules::MODULES_FOLDER;
 
 use crate::revision::is_ignored;
-
-pub(crate) const SETTINGS_FILE: &str = "saltern.yaml";
-pub(crate) const MODULES_FOLDER: &str = "_modules";
 
 /// The settings whose whole effect is in what is rendered, and those that have none on a host.
 const ACCOUNTED_SETTINGS: [&str; 16] = [

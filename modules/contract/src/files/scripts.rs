@@ -188,7 +188,7 @@ fn link(target: &str, word: &str, owner: Attributes, replaces: bool) -> Vec<Stri
 /// It gets its name only once it has its owner, or a next apply would take it for finished. It may
 /// exist by now, as the host's records are written just before.
 fn make_folder(path: &str, attributes: Attributes, inherits: bool) -> String {
-    let [folder, staged] = [path, &super::staging_path(path)].map(quote_path);
+    let [folder, staged] = [path, &staging_path(path)].map(quote_path);
     let then_alter =
         |words| alter(attributes, words).iter().map(|it| format!(" && {it}")).collect::<String>();
     let mode = attributes.mode.unwrap_or(0o700);

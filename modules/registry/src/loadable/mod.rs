@@ -15,6 +15,8 @@ use crate::{Candidate, Requirement, parse_range, read_versioned};
 use folder::Folder;
 use manifest::{Head, Manifest};
 
+pub const MODULES_FOLDER: &str = "_modules";
+
 const MANIFEST: &str = "module.yaml";
 
 /// What the loader needs of the playbook language.
@@ -27,7 +29,7 @@ pub struct Language<'a> {
 }
 
 pub(crate) fn load_all(tree: &dyn FileTree, language: Language) -> Vec<Candidate> {
-    let paths = tree.list("_modules");
+    let paths = tree.list(MODULES_FOLDER);
     let folders = paths.iter().filter_map(|path| path.strip_suffix(MANIFEST)?.strip_suffix('/'));
     let folders = folders.filter(|path| path.matches('/').count() == 1);
     folders.map(|path| load(&Folder::open(tree, path, language))).collect()

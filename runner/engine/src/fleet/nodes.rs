@@ -73,7 +73,7 @@ pub(super) fn login(
 }
 
 fn place(settings: &Settings) -> Position {
-    let file = settings.folder.join("saltern.yaml");
+    let file = settings.folder.join(crate::SETTINGS_FILE);
     let text = std::fs::read_to_string(&file).unwrap_or_default();
     saltern_modules::line_of_key(&text, &file.to_string_lossy(), &["nodes"])
 }

@@ -26,7 +26,7 @@ pub use modules::ExtraModules;
 pub use releases::{
     RELEASE_FILE, RELEASES_FOLDER, ReleaseSelector, own_release_folders, release_folders_in,
 };
-pub use settings::{Settings, parse_pillar};
+pub use settings::{FILE as SETTINGS_FILE, Settings, parse_pillar};
 pub use shipped::{SHIPPED_PREFIX, Shipped, Unmatched};
 use untrusted::Fence;
 

@@ -10,7 +10,7 @@ use super::long_runs::{HookSettings, JournalSettings};
 use super::releases::ReleaseSelector;
 use super::untrusted::Fence;
 
-pub(super) const FILE: &str = "saltern.yaml";
+pub const FILE: &str = "saltern.yaml";
 
 /// An empty field means "not said", so that one source can be laid over another.
 #[derive(Clone, Debug, Default, Deserialize)]

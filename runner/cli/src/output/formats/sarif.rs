@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use saltern_engine::SETTINGS_FILE;
 use saltern_model::{Position, VERSION};
 use serde_json::{Value, json};
 
@@ -60,7 +61,7 @@ fn result(
 ) -> Value {
     let location = |at: &Position| json!({"physicalLocation": {"artifactLocation": {"uri": uri(&relative(at))}, "region": {"startLine": at.line.max(1)}}});
     // GitHub refuses the whole file if one result has no place.
-    let locations = [location(position.unwrap_or(&Position::new("saltern.yaml", 1)))];
+    let locations = [location(position.unwrap_or(&Position::new(SETTINGS_FILE, 1)))];
     json!({"ruleId": rule, "level": level, "message": {"text": text}, "locations": locations, "properties": {"hosts": hosts}})
 }
 

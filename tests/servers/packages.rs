@@ -145,16 +145,18 @@ fn a_transaction_outlives_the_runner_and_one_that_was_cut_short_is_repaired() {
     host.apply(APT_REPOSITORY).exits(0);
     let status = |name| host.sh(&format!("dpkg-query -W -f '${{db:Status-Status}}' {name}"));
     for signal in ["KILL", "INT"] {
-        host.sh("dpkg -P beta; echo 'touch /run/begun; sleep 2; echo still here' >/run/postinst");
+        host.sh("dpkg -P beta; echo 'touch /run/begun; until rm /run/go; do sleep 0.1; done 2>&-; echo still here' >/run/postinst");
         host.project.main("beta: pkg.installed");
         let running = Running::start(&mut host.fleet.command(&host.project, &["apply", "main"]));
         wait_until("dpkg", || host.fleet.exec("node1", "rm /run/begun").status == Some(0));
         running.signal(signal);
         assert_ne!(running.finish().status, Some(0));
+        host.sh("touch /run/go");
         wait_until("the transaction to end", || status("beta") == "installed");
+        host.sh("while pgrep -x apt-get; do sleep 0.1; done");
     }
 
-    host.sh("while pgrep -x apt-get; do sleep 0.1; done; echo 'kill -KILL $PPID' >/run/postinst; ! dpkg -i /srv/deb/alpha_1.0-1_all.deb; rm /run/postinst");
+    host.sh("echo 'kill -KILL $PPID' >/run/postinst; ! dpkg -i /srv/deb/alpha_1.0-1_all.deb; rm /run/postinst");
     assert_eq!(status("alpha"), "half-configured");
     host.converges("beta: pkg.installed", &["beta"]);
     assert_eq!(status("alpha"), "installed");

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use saltern_transport::kube::{ClusterOptions, ClusterReader, ClusterWriter};
-use saltern_transport::{Output, Request, Shell, Stream};
+use saltern_transport::{Observations, Output, Request, Shell, Stream};
 
+use crate::observe::SavedOutput;
 use crate::question::{self, HostQuestion};
 use crate::{Failure, RunNotes, WhenStarted};
 
@@ -24,12 +25,33 @@ pub struct Reader {
     /// Set where the author's commands are run for their effect, as by `module.run`.
     runner: Option<Arc<dyn CommandRunner>>,
     notes: RunNotes,
+    observations: Observations,
 }
 
 impl Reader {
     /// There is no shell for a playbook of cluster states that runs without a roster.
     pub fn new(shell: Option<Arc<Shell>>, cluster: ClusterReader) -> Self {
-        Self { shell, cluster, runner: None, notes: RunNotes::default() }
+        let observations = match cluster.observations().is_offline() {
+            true => Observations::offline(Default::default()),
+            false => Observations::default(),
+        };
+        Self { shell, cluster, runner: None, notes: RunNotes::default(), observations }
+    }
+
+    /// The host's answers are recorded there or, offline, taken from there.
+    pub fn observing(self, observations: Observations) -> Self {
+        Self { observations, ..self }
+    }
+
+    pub fn observations(&self) -> &Observations {
+        &self.observations
+    }
+
+    /// One whose [`Observations::missed`] starts afresh, and tells of the cluster too.
+    pub fn noting_misses(&self) -> Self {
+        let observations = self.observations.missing_into(&Observations::default());
+        let of_cluster = self.cluster.observations().missing_into(&observations);
+        Self { observations, cluster: self.cluster.clone().observing(of_cluster), ..self.clone() }
     }
 
     pub fn sharing(self, notes: RunNotes) -> Self {
@@ -41,7 +63,7 @@ impl Reader {
     }
 
     pub fn has_host(&self) -> bool {
-        self.shell.is_some()
+        self.shell.is_some() || self.observations.is_offline()
     }
 
     /// After a reboot or a restart of the kubelet, so that no later wait takes an older Ready.
@@ -63,7 +85,15 @@ impl Reader {
 
     /// Asks at once, past the cache in [`crate::Facts`].
     pub async fn ask<Q: HostQuestion>(&self, question: &Q) -> Result<Q::Answer, Failure> {
-        question::parse(question, self.shell()?.run(question.request()).await?)
+        let live = async { Ok::<_, Failure>(self.shell()?.run(question.request()).await?) };
+        let output = match question.name() {
+            Some(name) => {
+                let live = async { live.await.map(SavedOutput::from) };
+                self.observations.answer(&name, live).await?.into()
+            }
+            None => live.await?,
+        };
+        question::parse(question, output)
     }
 
     /// A TCP connection as the host would make it.
@@ -79,6 +109,9 @@ impl Reader {
     }
 
     pub(crate) fn shell(&self) -> Result<&Shell, Failure> {
+        if self.observations.is_offline() {
+            return Err(self.observations.miss("what only the host itself can tell").into());
+        }
         let missing = || Failure::new("this needs a host: give --roster FILE, or --local");
         self.shell.as_deref().ok_or_else(missing)
     }

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use futures::future::BoxFuture;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use saltern_transport::Output;
 
+use crate::doubts::Doubts;
 use crate::files::FileFacts;
+use crate::given::TestFacts;
 use crate::question::{AnyAnswer, Key, Wanted, key};
 use crate::{Failure, FailureKind, HostQuestion, LiveQuestion, Probe, Query, Reader};
 
@@ -37,45 +38,64 @@ impl From<Failure> for Halt {
     }
 }
 
-/// Why whatever follows [`Facts::mark_unknown_effect`] is uncertain.
-pub const UNKNOWN_EFFECT: &str = "an earlier state has effects that a dry run cannot know";
-
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Facts {
     pub(crate) files: FileFacts,
     /// Answers about the host, until something changes.
-    kept: HashMap<Key, AnyAnswer>,
+    pub(crate) kept: HashMap<Key, AnyAnswer>,
     /// Live answers and probes, for the current decision.
-    fresh: HashMap<Key, AnyAnswer>,
+    pub(crate) fresh: HashMap<Key, AnyAnswer>,
     /// Until when some of those outlast it.
-    fresh_until: HashMap<Key, Instant>,
-    /// What a dry run's actions would have made true.
-    simulated: HashMap<Key, AnyAnswer>,
+    pub(crate) fresh_until: HashMap<Key, Instant>,
+    /// What a dry run's actions would have made true, and how much a test had given by then.
+    simulated: HashMap<Key, (AnyAnswer, usize)>,
     /// A dry run has simulated a change, so the author's probes see a host that is behind.
     has_simulated: bool,
-    /// How many changes a dry run has simulated whose effects nobody knows.
-    unknown_effects: usize,
+    pub(crate) doubts: Doubts,
     /// Why a dry run cannot be sure of the current decision.
     uncertainty: OnceLock<String>,
-    probes_run: IndexSet<String>,
+    /// The current decision has read a question that has no saved answer.
+    unanswered: OnceLock<Failure>,
+    is_recording: bool,
+    pub(crate) probes_run: IndexSet<String>,
     pub(crate) has_written: bool,
+    pub(crate) test: TestFacts,
 }
 
 /// What a decision may read.
 impl Facts {
     pub fn host<Q: HostQuestion>(&self, question: &Q) -> Observed<Arc<Q::Answer>> {
-        self.look_up(&key(question), || Query::host(question.clone()))
+        let (key, query) = (key(question), || Query::host(question.clone()));
+        let (answer, layers) = match self.simulated.get(&key) {
+            Some((answer, layers)) => (Some(answer.clone()), *layers),
+            None => (self.answer(&key), 0),
+        };
+        // A saved answer has to be there before a test lays anything over it.
+        let answer = answer.and_then(|answer| self.overlay(question, layers, Some(answer)));
+        self.read(&key, answer, query)
     }
 
     pub fn live<Q: LiveQuestion>(&self, question: &Q) -> Observed<Arc<Q::Answer>> {
-        self.look_up(&key(question), || Query::live(question.clone()))
+        let key = key(question);
+        self.read(&key, self.answer(&key), || Query::live(question.clone()))
+    }
+
+    /// Only what [`Self::simulate_live`] has stored. It makes no decision uncertain.
+    pub fn simulated<Q: LiveQuestion>(&self, question: &Q) -> Option<Arc<Q::Answer>> {
+        self.simulated.get(&key(question))?.0.clone().ok()?.downcast().ok()
     }
 
     pub fn probe(&self, probe: &Probe) -> Observed<Arc<Output>> {
-        if self.has_simulated {
+        if let Some(output) = self.given(|given| given.commands.get(probe.shown.trim())) {
+            self.note_read();
+            return Ok(Arc::new(output.clone()));
+        }
+        let key = key(probe);
+        let output = self.read(&key, self.answer(&key), || Query::probe(probe.clone()));
+        if self.has_simulated() {
             self.mark_uncertain("its command saw the host without the changes before it");
         }
-        self.look_up(&key(probe), || Query::probe(probe.clone()))
+        output
     }
 
     /// Halts until all of these are known, so that they are fetched in one round trip.
@@ -86,7 +106,13 @@ impl Facts {
 
     /// Whether a dry run has simulated any change so far.
     pub fn has_simulated(&self) -> bool {
-        self.has_simulated
+        self.has_simulated && !self.is_invented()
+    }
+
+    /// Whether the answers are being saved. A decision then also asks what it would need after a
+    /// change that a later revision may bring.
+    pub fn is_recording(&self) -> bool {
+        self.is_recording
     }
 
     /// A dry run cannot be sure of the current decision. The first reason is kept.
@@ -94,28 +120,32 @@ impl Facts {
         self.uncertainty.get_or_init(|| reason.into());
     }
 
-    /// Every read of a fact passes through here.
-    pub(crate) fn note_read(&self) {
-        if self.unknown_effects > 0 {
-            self.mark_uncertain(UNKNOWN_EFFECT);
+    /// Whatever the decision makes of such a failure, it ends as unknown.
+    pub(crate) fn halt_for(&self, failure: Failure) -> Halt {
+        if failure.kind == FailureKind::Unknown {
+            self.unanswered.get_or_init(|| failure.clone());
         }
+        Halt::Failed(failure)
     }
 
-    fn answer(&self, key: &Key) -> Option<&AnyAnswer> {
-        [&self.simulated, &self.fresh, &self.kept].into_iter().find_map(|answers| answers.get(key))
+    fn answer(&self, key: &Key) -> Option<AnyAnswer> {
+        let simulated = self.simulated.get(key).map(|(answer, _)| answer);
+        simulated.or_else(|| self.fresh.get(key)).or_else(|| self.kept.get(key)).cloned()
     }
 
-    fn look_up<A: Send + Sync + 'static>(
+    fn read<A: Send + Sync + 'static>(
         &self,
         key: &Key,
+        answer: Option<AnyAnswer>,
         query: impl FnOnce() -> Query,
     ) -> Observed<Arc<A>> {
-        self.note_read();
-        let answer = self.answer(key).ok_or_else(|| Halt::Needs(vec![query()]))?.clone()?;
+        self.note_question(key);
+        let answer = answer.ok_or_else(|| Halt::Needs(vec![query()]))?;
+        let answer = answer.map_err(|failure| self.halt_for(failure))?;
         answer.downcast().map_err(|_| Halt::refuse("an answer was stored under another question"))
     }
 
-    fn knows(&self, query: &Query) -> bool {
+    pub(crate) fn knows(&self, query: &Query) -> bool {
         match &query.0 {
             Wanted::File(query) => self.files.knows(query),
             Wanted::Host(key, _) | Wanted::Live(key, _) | Wanted::Probe(key, _) => {
@@ -128,17 +158,16 @@ impl Facts {
 /// What an action tells a dry run.
 impl Facts {
     pub fn simulate_host<Q: HostQuestion>(&mut self, question: &Q, answer: Q::Answer) {
-        self.simulated.insert(key(question), Ok(Arc::new(answer)));
+        self.simulate(key(question), Ok(Arc::new(answer)));
     }
 
     pub fn simulate_live<Q: LiveQuestion>(&mut self, question: &Q, answer: Q::Answer) {
-        self.simulated.insert(key(question), Ok(Arc::new(answer)));
+        self.simulate(key(question), Ok(Arc::new(answer)));
     }
 
-    /// Anything might have changed: whatever is decided from facts after this is uncertain.
-    pub fn mark_unknown_effect(&mut self) {
-        self.mark_simulated();
-        self.unknown_effects += 1;
+    fn simulate(&mut self, key: Key, answer: AnyAnswer) {
+        self.doubts.touched.questions.push(key.clone());
+        self.simulated.insert(key, (answer, self.layers()));
     }
 
     /// Something has changed that the author's probes will not see.
@@ -156,8 +185,9 @@ impl Facts {
         decide: impl Fn(&Self) -> Observed<T>,
     ) -> Result<T, Failure> {
         self.expire();
+        self.is_recording = reader.observations().is_recording();
         for _ in 0..MOST_ROUNDS {
-            let queries = match decide(self) {
+            let queries = match self.decide(&decide) {
                 Ok(answer) => return Ok(answer),
                 Err(Halt::Failed(failure)) => return Err(failure),
                 Err(Halt::Needs(queries)) => queries,
@@ -170,7 +200,13 @@ impl Facts {
     /// As [`Self::settle`], from what is known already.
     pub fn consult<T>(&mut self, decide: impl Fn(&Self) -> Observed<T>) -> Observed<T> {
         self.expire();
-        decide(self)
+        self.decide(decide)
+    }
+
+    fn decide<T>(&mut self, decide: impl Fn(&Self) -> Observed<T>) -> Observed<T> {
+        self.unanswered.take();
+        let decision = decide(self);
+        self.unanswered.take().map_or(decision, |failure| Err(failure.into()))
     }
 
     fn expire(&mut self) {
@@ -178,57 +214,9 @@ impl Facts {
         self.fresh.retain(|key, answer| answer.is_ok() && self.fresh_until.contains_key(key));
     }
 
-    /// Fetches what is not known yet. File and host questions share one round trip. Only the loss
-    /// of the host is an error here: any other failure is kept as that question's answer.
-    pub fn observe<'a>(
-        &'a mut self,
-        reader: &'a Reader,
-        queries: Vec<Query>,
-    ) -> BoxFuture<'a, Result<(), Failure>> {
-        Box::pin(async move {
-            let (mut files, mut questions, mut single) = (Vec::new(), IndexMap::new(), Vec::new());
-            for query in queries.into_iter().filter(|query| !self.knows(query)) {
-                match query.0 {
-                    Wanted::File(query) => files.push(query),
-                    Wanted::Host(key, question) => drop(questions.insert(key, question)),
-                    other => single.push(other),
-                }
-            }
-            if !files.is_empty() || !questions.is_empty() {
-                let mut requests: Vec<_> =
-                    questions.values().map(|asked| asked.to_request()).collect();
-                let fetch = self.files.fetch(files);
-                requests.extend(fetch.requests());
-                let mut outputs = reader.shell()?.run_all(requests).await?.into_iter();
-                for ((key, question), output) in questions.into_iter().zip(outputs.by_ref()) {
-                    self.kept.insert(key, question.answer(output));
-                }
-                self.files.absorb(fetch, outputs.collect())?;
-            }
-            for wanted in single {
-                let (key, answer): (Key, AnyAnswer) = match wanted {
-                    Wanted::Live(key, question) => {
-                        let answer = question.answer(reader).await;
-                        self.fresh_until.insert(key.clone(), Instant::now() + question.fresh_for());
-                        (key, answer)
-                    }
-                    Wanted::Probe(key, probe) => {
-                        self.probes_run.insert(probe.shown);
-                        (key, Ok(Arc::new(reader.run(probe.request).await?)))
-                    }
-                    Wanted::File(_) | Wanted::Host(..) => continue,
-                };
-                match answer {
-                    Err(failure) if failure.kind == FailureKind::HostLost => return Err(failure),
-                    answer => drop(self.fresh.insert(key, answer)),
-                }
-            }
-            Ok(())
-        })
-    }
-
     /// After a real change or a wait. A dry run never forgets.
     pub fn forget(&mut self) {
+        self.doubts.touched = Default::default();
         self.files = FileFacts::default();
         self.forget_all_but_files();
     }
@@ -242,11 +230,6 @@ impl Facts {
     /// Why anything decided since the last call is uncertain, if it is.
     pub fn take_uncertainty(&mut self) -> Option<String> {
         self.uncertainty.take()
-    }
-
-    /// Grows each time a dry run simulates a change with unknown effects.
-    pub fn unknown_effects(&self) -> usize {
-        self.unknown_effects
     }
 
     /// A command of the author's that failed in the last decision.

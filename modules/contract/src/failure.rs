@@ -3,7 +3,7 @@
 use std::fmt;
 
 use saltern_transport::kube::ApiError;
-use saltern_transport::{Output, TimedOut, TransportError};
+use saltern_transport::{NotSaved, Output, TimedOut, TransportError};
 
 #[derive(Clone, Debug)]
 pub struct Failure {
@@ -21,6 +21,8 @@ pub enum FailureKind {
     Stale,
     /// The host is gone, and the outcome is unknown.
     HostLost,
+    /// Offline, the question has no answer. Nothing has failed.
+    Unknown,
 }
 
 impl Failure {
@@ -34,6 +36,10 @@ impl Failure {
 
     pub fn host_lost(message: impl Into<String>) -> Self {
         Self { kind: FailureKind::HostLost, ..Self::new(message) }
+    }
+
+    pub fn unknown(message: impl Into<String>) -> Self {
+        Self { kind: FailureKind::Unknown, ..Self::new(message) }
     }
 
     /// `doing` follows "could not": "install nginx".
@@ -56,6 +62,12 @@ impl From<TransportError> for Failure {
             TransportError::Unreachable { .. } | TransportError::Lost(_) => FailureKind::HostLost,
         };
         Self { kind, ..Self::new(error.to_string()) }
+    }
+}
+
+impl From<NotSaved> for Failure {
+    fn from(missed: NotSaved) -> Self {
+        Self::unknown(missed.to_string())
     }
 }
 

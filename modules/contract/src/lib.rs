@@ -12,9 +12,12 @@ mod change;
 mod check;
 mod content;
 mod declaration;
+mod doubts;
 mod facts;
 mod failure;
 pub mod files;
+mod given;
+mod observe;
 mod prepare;
 mod question;
 mod rule;
@@ -30,8 +33,10 @@ pub use content::Content;
 pub use declaration::{
     FunctionBody, FunctionSpec, MODULE_API, Module, Scope, StateBody, StateSpec,
 };
-pub use facts::{Facts, Halt, Observed, UNKNOWN_EFFECT};
+pub use doubts::{Reach, UNKNOWN_EFFECT};
+pub use facts::{Facts, Halt, Observed};
 pub use failure::{Failure, FailureKind};
+pub use given::{Given, GivenFile, GivenResult, ServiceState};
 pub use prepare::{Context, Prepare, Prepared};
 pub use question::{HostQuestion, LiveQuestion, Probe, Query};
 pub use rule::Rule;

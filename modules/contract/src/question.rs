@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use saltern_transport::{Output, Request};
+use saltern_transport::{Input, Output, Request};
 
-use crate::files::FileQuery;
-use crate::{Failure, Reader};
+use crate::files::{FileQuery, sha256};
+use crate::{Failure, Given, Reader};
 
 /// A host that takes longer than this over one question is taken to hang.
 const QUESTION_TIMEOUT: Duration = Duration::from_secs(300);
@@ -22,6 +22,17 @@ pub trait HostQuestion: Clone + Debug + Send + Sync + 'static {
     fn script(&self) -> String;
 
     fn parse(&self, output: Output) -> Result<Self::Answer, Failure>;
+
+    /// What saved facts keep its output under. It is part of their format: a script whose output
+    /// changes shape needs a new name. With none, nothing is saved, as for what reads a secret.
+    fn name(&self) -> Option<String> {
+        None
+    }
+
+    /// The answer in a test, once `given` is laid over what it was. None if `given` does not tell.
+    fn given(&self, _given: &Given, _before: Option<&Self::Answer>) -> Option<Self::Answer> {
+        None
+    }
 
     fn request(&self) -> Request {
         Request { timeout: Some(QUESTION_TIMEOUT), ..Request::new(self.script()) }
@@ -38,6 +49,10 @@ pub trait LiveQuestion: Clone + Debug + Send + Sync + 'static {
     /// For a costly question: how long its answer serves later decisions too, if nothing is changed.
     const FRESH_FOR: Duration = Duration::ZERO;
 
+    /// It reaches nothing but through [`Reader::cluster`], [`Reader::ask`] and
+    /// [`Reader::observations`]. Any other is not asked offline, and is unknown.
+    const WORKS_OFFLINE: bool = false;
+
     async fn ask(&self, reader: &Reader) -> Result<Self::Answer, Failure>;
 }
 
@@ -48,6 +63,16 @@ pub struct Probe {
     /// The command as the author wrote it.
     pub shown: String,
     pub request: Request,
+}
+
+impl Probe {
+    /// The digest tells apart the folders, users and variables that one command is run with.
+    pub(crate) fn name(&self) -> String {
+        let input = if let Input::Bytes(bytes) = &self.request.input { &bytes[..] } else { &[] };
+        let digest = sha256(&[self.request.script.as_bytes(), input].concat());
+        let kind = if self.request.output_limit == 0 { "status of" } else { "output of" };
+        format!("{kind} {} {digest:.8}", self.shown)
+    }
 }
 
 /// A question of any kind, waiting to be observed.
@@ -108,12 +133,17 @@ pub(crate) fn parse<Q: HostQuestion>(question: &Q, output: Output) -> Result<Q::
 
 pub(crate) trait AnyHostQuestion: Send + Sync {
     fn to_request(&self) -> Request;
+    fn saved_as(&self) -> Result<String, Failure>;
     fn answer(&self, output: Output) -> AnyAnswer;
 }
 
 impl<Q: HostQuestion> AnyHostQuestion for Q {
     fn to_request(&self) -> Request {
         self.request()
+    }
+
+    fn saved_as(&self) -> Result<String, Failure> {
+        self.name().ok_or_else(never_saved::<Q>)
     }
 
     fn answer(&self, output: Output) -> AnyAnswer {
@@ -134,6 +164,22 @@ impl<Q: LiveQuestion> AnyLiveQuestion for Q {
     }
 
     async fn answer(&self, reader: &Reader) -> AnyAnswer {
-        Ok(Arc::new(self.ask(reader).await?))
+        if reader.observations().is_offline() && !Q::WORKS_OFFLINE {
+            return Err(never_saved::<Q>());
+        }
+        let reader = reader.noting_misses();
+        let answer = self.ask(&reader).await;
+        match reader.observations().missed() {
+            Some(missed) => Err(missed.into()),
+            None => Ok(Arc::new(answer?)),
+        }
     }
+}
+
+/// Its own words may hold a secret, so only the module is named.
+fn never_saved<Q>() -> Failure {
+    let path =
+        type_name::<Q>().split('<').next().unwrap_or_default().trim_start_matches("saltern_");
+    let module = path.rsplit_once("::").map_or(path, |(module, _)| module).replace("::", "/");
+    Failure::unknown(format!("saved facts never hold this answer ({module})"))
 }

@@ -56,6 +56,10 @@ pub struct WhenStarted;
 impl HostQuestion for WhenStarted {
     type Answer = Started;
 
+    fn name(&self) -> Option<String> {
+        Some("start times".into())
+    }
+
     /// Process 1 tells of a container's start too. The kernel counts in hundredths of a second.
     fn script(&self) -> String {
         r#"set -e; cat /proc/sys/kernel/random/boot_id; sed -n 's/^btime //p' /proc/stat

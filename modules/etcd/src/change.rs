@@ -157,6 +157,8 @@ struct Overlay(#[expect(dead_code, reason = "questions are told apart by how the
 impl LiveQuestion for Overlay {
     type Answer = Vec<MemberChange>;
 
+    const WORKS_OFFLINE: bool = true;
+
     async fn ask(&self, _: &Reader) -> Result<Vec<MemberChange>, Failure> {
         Ok(Vec::new())
     }

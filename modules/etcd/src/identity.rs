@@ -150,6 +150,10 @@ struct Dns(String);
 impl HostQuestion for Dns {
     type Answer = Vec<IpAddr>;
 
+    fn name(&self) -> Option<String> {
+        Some(format!("dns {}", self.0))
+    }
+
     fn script(&self) -> String {
         format!("RES_OPTIONS='timeout:2 attempts:1' getent -s dns -- ahosts {}", quote(&self.0))
     }

@@ -74,6 +74,8 @@ impl From<Unreachable> for Failure {
 impl LiveQuestion for StatusQuery {
     type Answer = Result<ClusterStatus, Unreachable>;
 
+    const WORKS_OFFLINE: bool = true;
+
     async fn ask(&self, reader: &Reader) -> Result<Self::Answer, Failure> {
         self.ask_with(&Client::new(reader, &self.access).await?).await
     }

@@ -50,6 +50,8 @@ pub struct Nodes;
 impl LiveQuestion for Nodes {
     type Answer = Vec<Node>;
 
+    const WORKS_OFFLINE: bool = true;
+
     async fn ask(&self, reader: &Reader) -> Result<Vec<Node>, Failure> {
         let listed = reader.cluster().list(&Resource::NODE, &Selector::default()).await?;
         Ok(listed.iter().map(Node::from_json).collect())
@@ -64,6 +66,8 @@ pub struct SystemPods(pub &'static str);
 impl LiveQuestion for SystemPods {
     type Answer = Vec<Json>;
 
+    const WORKS_OFFLINE: bool = true;
+
     async fn ask(&self, reader: &Reader) -> Result<Vec<Json>, Failure> {
         let (namespace, labels) = (Some("kube-system".into()), Some(self.0.into()));
         let selector = Selector { namespace, labels, fields: None };
@@ -77,6 +81,8 @@ struct Unreadiness;
 #[async_trait]
 impl LiveQuestion for Unreadiness {
     type Answer = Option<String>;
+
+    const WORKS_OFFLINE: bool = true;
 
     async fn ask(&self, reader: &Reader) -> Result<Option<String>, Failure> {
         let refusal = reader.cluster().get_text("/readyz").await.err();

@@ -194,7 +194,9 @@ impl Miss {
     pub fn into_diagnostic(self) -> Diagnostic {
         match self {
             Self::Unserved { problem, .. } => problem,
-            Self::Api(error) if error.kind == ApiErrorKind::Invalid => {
+            Self::Api(error)
+                if matches!(error.kind, ApiErrorKind::Invalid | ApiErrorKind::NotSaved) =>
+            {
                 Diagnostic::error(Code::NoCluster, error.message)
             }
             Self::Api(error) => Diagnostic::error(Code::ClusterUnreachable, error.message),

@@ -98,6 +98,8 @@ struct Resolve {
 impl LiveQuestion for Resolve {
     type Answer = Resource;
 
+    const WORKS_OFFLINE: bool = true;
+
     async fn ask(&self, reader: &Reader) -> Result<Resource, Failure> {
         Ok(self.wanted.resolve(reader.cluster(), &self.defined).await?)
     }
@@ -109,6 +111,8 @@ struct List(Resource, Selector);
 #[async_trait]
 impl LiveQuestion for List {
     type Answer = Vec<Json>;
+
+    const WORKS_OFFLINE: bool = true;
 
     async fn ask(&self, reader: &Reader) -> Result<Vec<Json>, Failure> {
         match reader.cluster().list(&self.0, &self.1).await {
@@ -126,6 +130,8 @@ struct ServerVersion;
 impl LiveQuestion for ServerVersion {
     type Answer = String;
 
+    const WORKS_OFFLINE: bool = true;
+
     async fn ask(&self, reader: &Reader) -> Result<String, Failure> {
         Ok(reader.cluster().version().await?)
     }
@@ -137,6 +143,8 @@ struct Versions(String);
 #[async_trait]
 impl LiveQuestion for Versions {
     type Answer = Vec<String>;
+
+    const WORKS_OFFLINE: bool = true;
 
     async fn ask(&self, reader: &Reader) -> Result<Vec<String>, Failure> {
         let discovery = reader.cluster().discover().await?;

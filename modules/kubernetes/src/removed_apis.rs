@@ -70,6 +70,8 @@ struct RemovedObjects(u64);
 impl LiveQuestion for RemovedObjects {
     type Answer = Vec<(Removal, Vec<Json>)>;
 
+    const WORKS_OFFLINE: bool = true;
+
     async fn ask(&self, reader: &Reader) -> Result<Self::Answer, Failure> {
         let mut removed = Vec::new();
         for resource in &reader.cluster().discover().await?.resources {

@@ -22,6 +22,8 @@ struct Slot;
 impl LiveQuestion for Slot {
     type Answer = Simulated;
 
+    const WORKS_OFFLINE: bool = true;
+
     async fn ask(&self, _: &Reader) -> Result<Simulated, Failure> {
         Ok(Simulated::default())
     }
@@ -29,11 +31,12 @@ impl LiveQuestion for Slot {
 
 impl Simulated {
     pub fn of(facts: &Facts) -> Arc<Self> {
-        facts.live(&Slot).unwrap_or_default()
+        facts.simulated(&Slot).unwrap_or_default()
     }
 
     pub fn record(facts: &mut Facts, id: &ObjectId, object: Option<Arc<Json>>) {
         let mut simulated = Self::clone(&Self::of(facts));
+        facts.simulate_live(&Get(id.clone()), object.as_deref().cloned());
         simulated.insert(id, object);
         facts.simulate_live(&Slot, simulated);
     }
@@ -75,6 +78,8 @@ struct Get(ObjectId);
 impl LiveQuestion for Get {
     type Answer = Option<Json>;
 
+    const WORKS_OFFLINE: bool = true;
+
     async fn ask(&self, reader: &Reader) -> Result<Option<Json>, Failure> {
         Ok(reader.cluster().get(&self.0).await?)
     }
@@ -83,7 +88,11 @@ impl LiveQuestion for Get {
 /// The object as it is, or as a dry run would have left it.
 pub fn current(facts: &Facts, id: &ObjectId) -> Observed<Option<Json>> {
     match Simulated::of(facts).get(id) {
-        Some(object) => Ok(object.cloned()),
+        Some(object) => {
+            // For the doubt that an uncertain state has left on it.
+            let _ = facts.live(&Get(id.clone()));
+            Ok(object.cloned())
+        }
         None => Ok(Option::clone(&*facts.live(&Get(id.clone()))?)),
     }
 }

@@ -11,5 +11,5 @@ mod versioned;
 pub use choice::{Choice, Versions};
 pub use loadable::{Language, MODULES_FOLDER};
 pub use registry::{Candidate, Registry, Requirement};
-pub use saltern_system::Grains;
+pub use saltern_system::{Grains, usual_questions};
 pub use versioned::{line_of_key, parse_range, read_versioned};

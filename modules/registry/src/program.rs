@@ -1,7 +1,7 @@
 //! The versions of programs on a host, which `requires` is matched against.
 
 use saltern_contract::{
-    Args, Facts, Failure, FunctionSpec, HostQuestion, Kind, Module, Observed, Signature,
+    Args, Facts, Failure, FunctionSpec, Given, HostQuestion, Kind, Module, Observed, Signature,
 };
 use saltern_model::Value;
 use saltern_transport::{Output, quote};
@@ -37,8 +37,9 @@ fn version(args: &Args, facts: &Facts) -> Observed<Value> {
     let question =
         Installed { program: args.name().into(), command: args.text("command").map(String::from) };
     let found = facts.host(&question)?;
+    let is_given = facts.given(|given| given.programs.get(args.name())).is_some();
     // A dry run may have simulated a state that installs or replaces this very file.
-    if facts.has_simulated() {
+    if facts.has_simulated() && !is_given {
         let is_untouched = match found.as_ref() {
             Some(found) => {
                 facts.files().observed_at(&found.path)?.as_ref() == Some(&found.resolved)
@@ -69,6 +70,23 @@ struct Found {
 
 impl HostQuestion for Installed {
     type Answer = Option<Found>;
+
+    fn name(&self) -> Option<String> {
+        let command = self.command.iter().map(|command| format!(" by {command}"));
+        Some(format!("program {}{}", self.program, command.collect::<String>()))
+    }
+
+    fn given(&self, given: &Given, _: Option<&Self::Answer>) -> Option<Self::Answer> {
+        let Some(version) = given.programs.get(&self.program) else {
+            return given.is_whole().then_some(None);
+        };
+        let path = format!("/usr/bin/{}", self.program);
+        Some(version.as_deref().map(|it| Found {
+            resolved: path.clone(),
+            path,
+            version: version_in(it),
+        }))
+    }
 
     fn script(&self) -> String {
         let base = self.program.rsplit('/').next();

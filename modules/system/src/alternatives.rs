@@ -74,6 +74,10 @@ struct Choices {
 impl HostQuestion for Named {
     type Answer = Choices;
 
+    fn name(&self) -> Option<String> {
+        Some(format!("alternative {}", self.0))
+    }
+
     fn script(&self) -> String {
         format!("{PRELUDE}update-alternatives --display {}", quote(&self.0))
     }
@@ -212,7 +216,7 @@ fn change(args: &Args, facts: &Facts, mut after: Choices, command: &[&str]) -> O
     );
     // Links to manual pages and the like move along with the program's.
     let script = script.with_effect(move |facts| {
-        facts.mark_unknown_effect();
+        facts.mark_side_effects();
         facts.simulate_host(&question, after.clone());
     });
     Ok(change.action(script).then_confirm().into())

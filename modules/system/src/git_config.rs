@@ -1,8 +1,9 @@
 //! `git.config_set` and `git.config_unset`: a user's or a repository's git settings.
 
+use saltern_contract::files::sha256;
 use saltern_contract::{
-    Args, Change, Decision, Facts, Failure, Halt, HostQuestion, Kind, Module, Observed, Parameter,
-    Rule, Script, Signature,
+    Args, Change, Decision, Facts, Failure, Given, Halt, HostQuestion, Kind, Module, Observed,
+    Parameter, Rule, Script, Signature,
 };
 use saltern_model::{Diagnostic, Pattern, PatternFlags, Value};
 use saltern_transport::{Output, Request};
@@ -60,6 +61,14 @@ struct Settings(Request);
 impl HostQuestion for Settings {
     /// Names and values, in order.
     type Answer = Vec<(String, String)>;
+
+    fn name(&self) -> Option<String> {
+        Some(format!("git config {:.8}", sha256(self.0.script.as_bytes())))
+    }
+
+    fn given(&self, given: &Given, _: Option<&Self::Answer>) -> Option<Self::Answer> {
+        given.is_whole().then(Vec::new)
+    }
 
     fn script(&self) -> String {
         self.0.script.clone()

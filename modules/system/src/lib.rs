@@ -24,7 +24,12 @@ mod timezone;
 
 pub use grains::Grains;
 pub use pkg::Package;
-use saltern_contract::Module;
+use saltern_contract::{Module, Query};
+
+/// What saved facts hold of every host, so that a state which is added later finds its answer.
+pub fn usual_questions() -> Vec<Query> {
+    vec![Query::host(pkg::Installed), Query::host(accounts::Local)]
+}
 
 pub fn modules() -> Vec<Module> {
     let mut modules = vec![

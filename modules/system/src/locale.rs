@@ -81,7 +81,7 @@ impl<'a> Locale<'a> {
 }
 
 fn available() -> Printed {
-    Printed("locale -a".into())
+    Printed::new("locales", "locale -a")
 }
 
 fn present(args: &Args, facts: &Facts) -> Observed<Decision> {

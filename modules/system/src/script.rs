@@ -49,13 +49,27 @@ pub fn refuse_unless_simulated(facts: &Facts, lack: impl Into<String>) -> Observ
 
 /// A question whose answer is what a short script of ours prints, if it succeeds.
 #[derive(Clone, Debug)]
-pub struct Printed(pub String);
+pub struct Printed {
+    name: String,
+    script: String,
+}
+
+impl Printed {
+    /// `name` is what saved facts keep the answer under.
+    pub fn new(name: impl Into<String>, script: impl Into<String>) -> Self {
+        Self { name: name.into(), script: script.into() }
+    }
+}
 
 impl HostQuestion for Printed {
     type Answer = Option<String>;
 
+    fn name(&self) -> Option<String> {
+        Some(self.name.clone())
+    }
+
     fn script(&self) -> String {
-        format!("{PRELUDE}{}", self.0)
+        format!("{PRELUDE}{}", self.script)
     }
 
     fn parse(&self, output: Output) -> Result<Self::Answer, Failure> {

@@ -171,6 +171,10 @@ struct Ping;
 impl HostQuestion for Ping {
     type Answer = bool;
 
+    fn name(&self) -> Option<String> {
+        Some("ping".into())
+    }
+
     fn script(&self) -> String {
         ":".into()
     }

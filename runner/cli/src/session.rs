@@ -4,10 +4,11 @@ use std::io::IsTerminal;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use crate::procedures::MODULES;
+use crate::procedures::{MODULES, PROCEDURES};
 use clap::ValueEnum;
 use saltern_engine::{Environment, ExtraModules, Fleet, Project, Settings};
 use saltern_model::{Code, Diagnostic};
+use saltern_review::{ExpectedDigest, Expecting};
 use secrecy::SecretString;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -22,12 +23,32 @@ pub struct Session {
     pub project: Arc<Project>,
     pub printer: Printer,
     pub progress: Arc<Progress>,
+    /// With `--offline`.
+    saved_fleet: Option<Arc<Fleet>>,
+    stop: OnceLock<CancellationToken>,
 }
 
 impl Session {
     /// An error has been printed already.
     pub fn open(common: &Common) -> Result<Self, Status> {
         Self::open_with(common, &[], Project::open)
+    }
+
+    /// For a command that has `--offline`. The project is then opened as for a review.
+    pub fn open_for_run(
+        common: &Common,
+        formats: &[Format],
+        offline: bool,
+    ) -> Result<Self, Status> {
+        if !offline {
+            return Self::open_with(common, formats, Project::open);
+        }
+        let mut session = Self::open_with(common, formats, Project::open_untrusted)?;
+        let (fleet, facts) =
+            saltern_review::observed_fleet(&session.project, session.environment(true))
+                .map_err(|error| session.printer.refuse(error.into()))?;
+        (session.saved_fleet, session.printer.saved_facts) = (Some(fleet), Some(facts));
+        Ok(session)
     }
 
     /// `formats` are those that the command has beside text and JSON.
@@ -62,9 +83,12 @@ impl Session {
         };
         let progress = Arc::new(Progress::new(common.verbose > 0));
         output::start_logging(common.verbose, project.secrets.clone());
-        let printer =
-            Printer { format, verbose: common.verbose > 0, project: Some(project.clone()) };
-        Ok(Self { project, printer, progress })
+        let printer = Printer {
+            verbose: common.verbose > 0,
+            project: Some(project.clone()),
+            ..Printer::bare(format)
+        };
+        Ok(Self { project, printer, progress, saved_fleet: None, stop: OnceLock::new() })
     }
 
     pub fn environment(&self, dry_run: bool) -> Environment {
@@ -74,12 +98,48 @@ impl Session {
             sudo_password: Some(Arc::new(move || {
                 password.get_or_init(|| ask_sudo_password(&progress)).clone()
             })),
-            stop: stop_on_signal(self.progress.clone()),
+            stop: self.stop.get_or_init(|| stop_on_signal(self.progress.clone())).clone(),
             dry_run,
-            keeps_inputs: false,
-            lookup_recorder: None,
-            approved_commands: None,
+            ..Environment::default()
         }
+    }
+
+    /// Confirms the digest of `--expect` from the saved facts, if there is one.
+    pub async fn expect(
+        &self,
+        common: &Common,
+        digest: Option<String>,
+        expecting: Expecting<'_>,
+        environment: &mut Environment,
+    ) -> Result<Option<ExpectedDigest>, Status> {
+        let Some(digest) = digest else { return Ok(None) };
+        let flags = common.settings().map_err(|error| self.printer.refuse(error.into()))?;
+        let checked = ExpectedDigest::check(
+            &digest,
+            &self.project,
+            PROCEDURES,
+            flags,
+            expecting,
+            environment,
+        );
+        checked.await.map(Some).map_err(|errors| self.printer.refuse(errors))
+    }
+
+    /// As [`Self::with_fleet`], for an orchestration or an upgrade that may be given a digest.
+    pub async fn with_approved_fleet<T>(
+        &self,
+        common: &Common,
+        (digest, expecting): (Option<String>, Expecting<'_>),
+        dry_run: bool,
+        work: impl AsyncFnOnce(&Arc<Fleet>) -> T,
+    ) -> Result<T, Status> {
+        let mut environment = self.environment(dry_run);
+        let expected = self.expect(common, digest, expecting, &mut environment).await?;
+        let done = self.with_fleet_in(environment, async |fleet| match expected {
+            Some(expected) => Ok(work(&expected.admit(fleet).await?).await),
+            None => Ok(work(fleet).await),
+        });
+        done.await?.map_err(|errors| self.printer.refuse(errors))
     }
 
     /// Does `work` with the fleet, and leaves no connection or progress line behind.
@@ -96,7 +156,10 @@ impl Session {
         environment: Environment,
         work: impl AsyncFnOnce(&Arc<Fleet>) -> T,
     ) -> Result<T, Status> {
-        let fleet = Fleet::new(self.project.clone(), environment).await;
+        let fleet = match &self.saved_fleet {
+            Some(fleet) => Ok(fleet.clone()),
+            None => Fleet::new(self.project.clone(), environment).await,
+        };
         let fleet = fleet.map_err(|errors| self.printer.refuse(errors))?;
         let done = work(&fleet).await;
         fleet.close().await;

@@ -33,9 +33,9 @@ pub use prepare::{
     overlapping_edits, parse_call,
 };
 pub use project::{
-    ExtraModules, HookSettings, Project, RELEASE_FILE, RELEASES_FOLDER, ReleaseSelector,
-    SETTINGS_FILE, SHIPPED_PREFIX, Settings, Shipped, Unmatched, load_yaml, own_release_folders,
-    parse_pillar, read_if_present, release_folders_in,
+    ExtraModules, HookSettings, Project, RELEASE_FILE, RELEASES_FOLDER, Reads, ReleaseSelector,
+    SETTINGS_FILE, SHIPPED_PREFIX, Settings, Shipped, Unmatched, Watcher, load_yaml,
+    own_release_folders, parse_pillar, read_if_present, release_folders_in,
 };
 pub use records::{
     ApplyRecord, RecordedApply, SYSTEM_FOLDER, find_home, find_runner_home, recorded_applies, who,
@@ -46,4 +46,7 @@ pub use run::{
     Status, Trigger, run_playbook,
 };
 pub use saltern_contract::WARNING;
-pub use saved_facts::{Lookup, SavedCluster, SavedFacts, SavedHost, Schemas, profiles};
+pub use saved_facts::{
+    FleetObservations, Lookup, SavedCluster, SavedFacts, SavedHost, SavedObservations, Schemas,
+    profile, profiles,
+};

@@ -48,7 +48,7 @@ pub struct StateReport {
     pub result: Option<bool>,
     pub changed: bool,
     /// Why a dry run cannot be sure of this.
-    #[serde(rename = "uncertain", serialize_with = "as_flag")]
+    #[serde(flatten, serialize_with = "as_flag")]
     pub uncertainty: Option<String>,
     pub comment: String,
     #[serde(serialize_with = "as_json_map")]
@@ -58,6 +58,9 @@ pub struct StateReport {
     /// It failed only because a state that it needs had failed.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub blocked: bool,
+    /// Its requisites kept it from running.
+    #[serde(skip)]
+    pub held_back: bool,
 }
 
 /// A diagnostic, once, with the hosts that it holds for. None means the project as a whole.
@@ -212,8 +215,12 @@ impl Serialize for Finding<'_> {
     }
 }
 
+/// `uncertain`, and `uncertain_because` if it is.
 pub fn as_flag<S: Serializer>(reason: &Option<String>, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_bool(reason.is_some())
+    let mut fields = serializer.serialize_map(None)?;
+    fields.serialize_entry("uncertain", &reason.is_some())?;
+    reason.iter().try_for_each(|reason| fields.serialize_entry("uncertain_because", reason))?;
+    fields.end()
 }
 
 fn as_json_map<S: Serializer>(map: &Map, serializer: S) -> Result<S::Ok, S::Error> {

@@ -29,6 +29,8 @@ pub enum SourceError {
         "the run or plan began with another version of `{0}`, which this saltern does not have"
     )]
     OtherVersion(String),
+    #[error("the review never came to read `{0}`, so the digest does not approve it")]
+    NotApproved(String),
 }
 
 impl From<SourceError> for Diagnostic {
@@ -39,6 +41,10 @@ impl From<SourceError> for Diagnostic {
             SourceError::OtherVersion(_) => (
                 Code::PlaybooksChanged,
                 "use the saltern and the files that it began with; or resume with --accept-changes, or plan again",
+            ),
+            SourceError::NotApproved(_) => (
+                Code::UnexpectedWork,
+                "save the facts afresh and review again; or read the file, and leave --expect out",
             ),
             SourceError::Unreadable { .. } => {
                 (Code::UnreadableSource, "check the file and its mode")

@@ -73,7 +73,7 @@ pub struct StepReport {
     pub result: Option<bool>,
     pub changed: bool,
     /// Why a dry run cannot be sure of this.
-    #[serde(rename = "uncertain", serialize_with = "as_flag")]
+    #[serde(flatten, serialize_with = "as_flag")]
     pub uncertainty: Option<String>,
     /// It failed only because a step that it needs had failed.
     pub blocked: bool,

@@ -73,7 +73,8 @@ fn unknown(project: &Project, kind: NameKind, name: &str) -> Option<Diagnostic> 
     Some(Diagnostic { severity, ..unknown_name(kind, name, &registry.function_names()) })
 }
 
-pub(crate) fn never_rendered(project: &Project) -> impl Iterator<Item = String> {
+/// As `file:line`, the branches of the project's own templates that no rendering has taken.
+pub fn never_rendered(project: &Project) -> impl Iterator<Item = String> {
     let branches = |library: &Library| library.renderer().branches_never_rendered();
     [&project.states, &project.pillar]
         .into_iter()

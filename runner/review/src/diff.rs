@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltern_engine::{Environment, HostReport, Project, RUNNER, Report, SavedFacts, Settings};
+use saltern_engine::{
+    Environment, Fleet, HostReport, Project, RUNNER, Report, SavedFacts, Settings,
+};
 use saltern_model::{Code, Diagnostic, Severity};
 use saltern_orchestrator::Procedures;
 use serde::Serialize;
@@ -12,9 +14,11 @@ use crate::compare::{Difference, compare};
 use crate::digest::Work;
 use crate::edits::{self, Coverage, Edits, UnknownEffect};
 use crate::fact_source::{FactSource, OfflineHosts};
+use crate::orchestrations::orchestrations_among;
 use crate::rendered_project::{Rendered, RenderedProject};
+use crate::rendering::playbook_names;
 use crate::revision::Revision;
-use crate::unassigned;
+use crate::{long_runs, unassigned};
 
 #[derive(Serialize)]
 pub struct DiffReport {
@@ -27,8 +31,11 @@ pub struct DiffReport {
     pub not_compared: Vec<String>,
     #[serde(flatten)]
     pub edits: Edits,
-    /// For `apply --expect`. There is none unless every host was rendered whole from saved facts.
+    /// For `--expect`. There is none unless every host was rendered whole from saved facts.
     pub digest: Option<String>,
+    /// What takes the digest, such as `apply web`.
+    #[serde(skip)]
+    pub command: String,
 }
 
 /// Hosts with the same differences. The diffs are those of the first.
@@ -111,6 +118,15 @@ pub async fn diff(
                 .hint("check `git status`")
         })?;
     edits.unknown_effects.extend(releases);
+    let is_silent = edits.unknown_effects.is_empty()
+        && not_compared.is_empty()
+        && compared.iter().flatten().all(|(differences, ..)| differences.is_empty());
+    if is_silent && inputs_differ([&old_fleet, &fleet], &real_hosts, sls, procedures).await {
+        edits.unknown_effects.push(UnknownEffect {
+            edit: "what an orchestration or a release is rendered from".into(),
+            why: "its steps depend on what the hosts say at their turn",
+        });
+    }
     if !not_compared.is_empty() || !sls.is_empty() {
         edits.read_by_nothing.clear();
     }
@@ -154,8 +170,10 @@ pub async fn diff(
         }
     }
     // From a fleet of its own, whose templates' commands are those of the apply alone.
-    let work = match new_side.applied().filter(|_| offline.facts.is_some()) {
-        Some(sls) => Work::of(&offline.fleet(project, environment), real_hosts, sls).await,
+    let work = match offline.facts {
+        Some(_) => {
+            Work::of(&offline.fleet(project, environment), real_hosts, sls, procedures).await
+        }
         None => None,
     };
     let digest = work.map(|work| work.digest(project));
@@ -167,7 +185,26 @@ pub async fn diff(
         facts: offline.source,
         groups: groups.into_values().collect(),
         digest,
+        command: new_side.command(sls),
     })
+}
+
+/// Whether an orchestration or release that may come out otherwise at its turn has other inputs.
+async fn inputs_differ(
+    fleets: [&Arc<Fleet>; 2],
+    ids: &[String],
+    sls: &[String],
+    procedures: Procedures,
+) -> bool {
+    let procedures = if sls.is_empty() { procedures } else { Procedures(&[]) };
+    let mut sides = Vec::new();
+    for fleet in fleets {
+        let names = if sls.is_empty() { playbook_names(&fleet.project) } else { sls.to_vec() };
+        let runs =
+            long_runs::of(fleet, ids, &orchestrations_among(fleet, &names).await, procedures).await;
+        sides.push(Vec::from_iter(runs.into_iter().flatten().filter_map(|(_, run)| run.inputs)));
+    }
+    sides.first() != sides.last()
 }
 
 fn open_revision(

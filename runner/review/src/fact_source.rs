@@ -5,8 +5,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use saltern_engine::{Environment, Fleet, Host, Project, SavedFacts, profiles};
-use saltern_model::Diagnostic;
+use saltern_engine::{Environment, Fleet, FleetObservations, Host, Project, SavedFacts, profiles};
+use saltern_model::{Code, Diagnostic};
 use serde::Serialize;
 
 #[derive(Clone, Debug, Serialize)]
@@ -55,6 +55,28 @@ impl OfflineHosts {
             None => Ok(fleet.hosts.values().cloned().collect()),
         }
     }
+}
+
+/// The hosts of a dry run that has only saved facts to ask.
+pub fn observed_fleet(
+    project: &Arc<Project>,
+    environment: Environment,
+) -> Result<(Arc<Fleet>, FactSource), Diagnostic> {
+    let offline = OfflineHosts::read(project)?;
+    let Some((facts, folder)) = offline.facts.as_ref().zip(project.settings.facts.as_ref()) else {
+        let error = Diagnostic::error(Code::InvalidFacts, "--offline needs saved facts");
+        return Err(
+            error.hint("record them with `saltern facts save DIR --observe`, and give --facts DIR")
+        );
+    };
+    if facts.observed.is_empty() {
+        let folder = folder.display();
+        let message = format!("the facts in {folder} do not have what the states observe");
+        let hint = format!("record them afresh with `saltern facts save {folder} --observe`");
+        return Err(Diagnostic::error(Code::InvalidFacts, message).hint(hint));
+    }
+    let observations = Some(Arc::new(FleetObservations::offline(facts.read_observations(folder)?)));
+    Ok((offline.fleet(project, &Environment { observations, ..environment }), offline.source))
 }
 
 pub(crate) fn today() -> Date {

@@ -28,6 +28,7 @@ pub(crate) struct RenderedProject {
 pub(crate) struct Rendered {
     pub(crate) work: HostWork,
     pub(crate) is_complete: bool,
+    pub(crate) has_looked_up: bool,
     /// Of what an apply would do, if that was rendered whole.
     pub(crate) digest: Option<String>,
     pub(crate) findings: Vec<Diagnostic>,
@@ -46,6 +47,7 @@ impl Rendered {
         Self {
             work,
             is_complete,
+            has_looked_up: preparer.has_looked_up(),
             digest: None,
             findings: rendering.findings,
             files: rendering.files,
@@ -55,6 +57,7 @@ impl Rendered {
     fn append(&mut self, more: Self) {
         self.work.append(more.work);
         self.is_complete &= more.is_complete;
+        self.has_looked_up |= more.has_looked_up;
         self.findings.extend(more.findings);
         self.files.extend(more.files);
     }
@@ -99,8 +102,14 @@ impl RenderedProject {
         Self { applied: None, plans, findings, ..Self::of_apply(fleet, &[]) }
     }
 
-    pub(crate) fn applied(&self) -> Option<&[String]> {
-        self.applied.as_deref()
+    /// The command that runs what `sls` named.
+    pub(crate) fn command(&self, sls: &[String]) -> String {
+        let words = match (&self.applied, sls) {
+            (Some(applied), _) => [&["apply".into()], applied.as_slice()].concat(),
+            (None, [only]) => vec!["orchestrate".into(), only.clone()],
+            (None, _) => vec!["orchestrate SLS".into()],
+        };
+        words.join(" ")
     }
 
     pub(crate) fn has_long_runs(&self) -> bool {

@@ -64,7 +64,7 @@ pub(crate) fn as_reviewed(found: Diagnostic, on_profile: bool) -> Diagnostic {
 }
 
 /// The project's own SLS files that are playbooks.
-pub(crate) fn playbook_names(project: &Project) -> Vec<String> {
+pub fn playbook_names(project: &Project) -> Vec<String> {
     // Formulas keep pillar samples and test fixtures in their state root.
     let is_data = |name: &str| {
         let folders: HashSet<_> = name.split('.').rev().skip(1).collect();

@@ -6,23 +6,35 @@ use std::sync::Arc;
 
 use saltern_contract::Scope;
 use saltern_engine::{
-    Fleet, Host, HostError, HostReport, Lookup, Preparer, Report, SavedCluster, SavedFacts,
-    SavedHost, Schemas,
+    Fleet, Host, HostError, HostReport, Preparer, RUNNER, Report, SavedCluster, SavedFacts, Schemas,
 };
-use saltern_model::{Code, Diagnostic, Secrets, Value};
+use saltern_model::{Code, Diagnostic, list_briefly};
 use saltern_orchestrator::{Extent, Procedures};
+use saltern_transport::Answers;
 use serde::Serialize;
 use tokio::task::block_in_place;
 
 use crate::fact_source::today;
-use crate::orchestrations;
+use crate::observe::Observing;
 use crate::rendering::{Rendering, playbook_names};
+use crate::{orchestrations, secrecy};
 
 #[derive(Default, Serialize)]
 pub struct SavedReport {
     pub lookups_saved: usize,
     /// Lookups that touch a secret. What needs them will be reported as not checked.
     pub lookups_left_out: usize,
+    /// With `--observe`.
+    #[serde(flatten)]
+    pub observed: Option<Observed>,
+}
+
+#[derive(Serialize)]
+pub struct Observed {
+    pub answers_saved: usize,
+    /// They touch a secret.
+    pub answers_left_out: usize,
+    pub files_saved_as_digests: Vec<String>,
 }
 
 /// The fleet must have a lookup recorder. A host that is not asked, or cannot be, keeps what the folder has of it.
@@ -30,24 +42,46 @@ pub async fn save_facts(
     fleet: &Arc<Fleet>,
     procedures: Procedures,
     folder: &Path,
+    observing: Option<Observing>,
 ) -> Result<Report<SavedReport>, Vec<Diagnostic>> {
     let earlier = SavedFacts::exist_in(folder).then(|| SavedFacts::read(folder)).transpose()?;
-    let mut report = Report::starting(fleet);
+    let observations = earlier.as_ref().map(|it| it.read_observations(folder)).transpose()?;
+    let mut observations = observations.unwrap_or_default();
+    let (mut report, secrets) = (Report::starting(fleet), &fleet.project.secrets);
+    let lookups_of = |id: &str| fleet.lookup_recorder().map(|all| all.take(id)).unwrap_or_default();
+    // What a dry run has looked up may rest on what it has simulated.
+    fleet.hosts.keys().for_each(|id| drop(lookups_of(id)));
+    let is_observing = observing.is_some();
+    report.note(None, observing.map(|it| it.findings).unwrap_or_default());
     let targeted = fleet.targeted().await?;
     let uses_cluster = render_everything(fleet, &targeted, &mut report).await
         | follow_long_runs(fleet, procedures, &targeted, &mut report).await;
+    // Before the schemas are read, which have a file of their own.
+    let mut of_cluster = fleet.cluster().observations().take();
     let cluster = saved_cluster(fleet, uses_cluster, &mut report).await;
-    let (mut hosts, mut kept_some) = (Vec::new(), false);
+    let (mut hosts, mut kept_some, mut dropped) = (Vec::new(), false, Vec::new());
     for host in fleet.hosts.values() {
         let is_whole = report.hosts.get(&host.id).is_some_and(|told| told.error.is_none());
         let before = earlier.as_ref().and_then(|facts| facts.host(&host.id));
         match (host.as_saved().filter(|_| is_whole || before.is_none()), before) {
-            (Some(mut recorded), _) => {
-                recorded.lookups = fleet
-                    .lookup_recorder()
-                    .map(|lookup_recorder| lookup_recorder.take(&host.id))
-                    .unwrap_or_default();
-                let (saved, body) = without_secrets(recorded, &fleet.project.secrets);
+            (Some(mut saved), _) => {
+                let mut answers = host.link.observations.take();
+                let (withheld, answers_left_out) = secrecy::clean_answers(&mut answers, secrets);
+                saved.lookups = lookups_of(&host.id);
+                let body = SavedReport {
+                    lookups_left_out: secrecy::clean_host(&mut saved, secrets, &withheld),
+                    lookups_saved: saved.lookups.len(),
+                    observed: is_observing.then_some(Observed {
+                        answers_saved: answers.len(),
+                        answers_left_out,
+                        files_saved_as_digests: withheld,
+                    }),
+                };
+                if is_observing {
+                    observations.hosts.insert(host.id.clone(), answers);
+                } else {
+                    dropped.extend(observations.hosts.remove(&host.id).map(|_| host.id.clone()));
+                }
                 let error = report.hosts.get(&host.id).and_then(|told| told.error.clone());
                 report.record(&host.id, HostReport { error, body }, false);
                 hosts.push(Arc::new(saved));
@@ -62,12 +96,36 @@ pub async fn save_facts(
     if fleet.stop().is_cancelled() || hosts.is_empty() {
         return Ok(report);
     }
+    report.note(None, dropped_warning(&dropped).into_iter().collect());
+    let of_runner = observations.hosts.remove(RUNNER).unwrap_or_default();
+    observations.hosts.retain(|id, _| hosts.iter().any(|host| host.id() == id));
+    if !observations.hosts.is_empty() {
+        let mut own = fleet.runner.link.observations.take();
+        secrecy::clean_answers(&mut own, secrets);
+        secrecy::clean_answers(&mut of_cluster, secrets);
+        let with_earlier =
+            |earlier: Answers, new| earlier.into_iter().filter(|_| kept_some).chain(new).collect();
+        observations.hosts.insert(RUNNER.into(), with_earlier(of_runner, own));
+        observations.cluster = with_earlier(observations.cluster, of_cluster);
+    }
     // The facts are as old as their oldest part.
     let saved_on =
         earlier.as_ref().filter(|_| kept_some).map_or_else(today, |facts| facts.saved_on);
     let cluster = cluster.or_else(|| earlier.as_ref()?.cluster.clone());
-    SavedFacts { saved_on, cluster, hosts }.write(folder, earlier.as_ref())?;
+    let observed = observations.hosts.keys().cloned().collect();
+    SavedFacts { saved_on, cluster, hosts, observed }.write(
+        folder,
+        earlier.as_ref(),
+        &observations,
+    )?;
     Ok(report)
+}
+
+/// Old observations beside new grains would pass for new.
+fn dropped_warning(hosts: &[String]) -> Option<Diagnostic> {
+    let message = format!("the earlier observations of {} were dropped", list_briefly(hosts));
+    let warning = Diagnostic::warning(Code::NotChecked, message);
+    (!hosts.is_empty()).then(|| warning.hint("add --observe to record them afresh"))
 }
 
 /// Renders each host's playbook so that its lookups are made, and then the SLS files that no host
@@ -200,32 +258,4 @@ async fn saved_cluster(
             None
         }
     }
-}
-
-fn without_secrets(mut host: SavedHost, secrets: &Secrets) -> (SavedHost, SavedReport) {
-    let asked = host.lookups.len();
-    host.lookups.retain(|call, lookup| {
-        let answer = match lookup {
-            Lookup::Value(value) => value.clone(),
-            Lookup::Error(cause) => cause.as_str().into(),
-        };
-        let both = Value::list([call.into(), answer]);
-        secrets.mask_value(&both) == both && !is_secret_by_nature(call, &both.to_string())
-    });
-    host.grains = secrets.mask_value(&host.grains);
-    host.mine_functions = secrets.mask_value(&host.mine_functions);
-    let report = SavedReport {
-        lookups_saved: host.lookups.len(),
-        lookups_left_out: asked - host.lookups.len(),
-    };
-    (host, report)
-}
-
-/// What is a secret whether or not the project lists it.
-fn is_secret_by_nature(call: &str, call_and_answer: &str) -> bool {
-    const IN_THE_CALL: [&str; 5] = ["shadow", "secret", "password", "passwd", "token"];
-    const ANYWHERE: [&str; 3] = ["PRIVATE KEY", "client-key-data", "AGE-SECRET-KEY"];
-    let call = call.to_lowercase().replace("/etc/passwd", "");
-    IN_THE_CALL.iter().any(|word| call.contains(word))
-        || ANYWHERE.iter().any(|mark| call_and_answer.contains(mark))
 }

@@ -6,6 +6,7 @@
 mod error;
 pub mod json;
 pub mod kube;
+mod observations;
 mod roster;
 mod shell;
 mod ssh;
@@ -13,6 +14,7 @@ pub mod tls;
 mod wait;
 
 pub use error::TransportError;
+pub use observations::{Answers, NotSaved, Observations};
 pub use roster::{Login, Roster, RosterEntry};
 pub use shell::{Input, Output, Request, Shell, Stream, printf_format, quote};
 pub use ssh::{ConnectOptions, PasswordSource};

@@ -1,16 +1,20 @@
 //! Users and groups, and who we are on the host.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
+
+use saltern_transport::NotSaved;
+use serde::{Deserialize, Serialize};
 
 use super::known::{Detail, FileQuery, Want};
 use super::read::Files;
+use super::saved::as_unknown;
 use crate::{Facts, Halt, Observed};
 
 /// Stand-in ids for accounts that a dry run simulates count down from here.
 const FIRST_STAND_IN: u32 = u32::MAX - 16;
 
 /// A user or a group.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Account {
     pub name: String,
     pub id: u32,
@@ -38,14 +42,14 @@ impl Database {
 /// By name or by id in digits.
 pub(super) type Accounts = HashMap<(Database, String), Result<Option<Account>, String>>;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Identity {
     pub uid: u32,
     pub gid: u32,
     pub groups: Vec<u32>,
     pub umask: u32,
     pub home: String,
-    pub(super) mount_points: HashSet<String>,
+    pub(super) mount_points: BTreeSet<String>,
 }
 
 impl Identity {
@@ -60,6 +64,9 @@ impl Identity {
 
 impl<'a> Files<'a> {
     pub fn identity(&self) -> Observed<&'a Identity> {
+        if self.known.lacks_identity {
+            return Err(self.halt_for(NotSaved("login".into()).into()));
+        }
         let root = || Want::Path("/".into(), Detail::Entry).halt();
         self.known.identity.as_ref().ok_or_else(root)
     }
@@ -109,11 +116,13 @@ impl<'a> Files<'a> {
     }
 
     pub(super) fn account(&self, database: Database, key: &str) -> Observed<Option<Account>> {
-        self.note_read();
+        self.facts.inspect(|facts| facts.note_accounts());
         let answer = self.known.accounts.get(&(database, key.to_owned()));
+        let answer = answer.or(self.known.is_invented.then_some(&Ok(None)));
         let answer = answer.ok_or_else(|| Want::Account(database, key.into()).halt())?;
-        answer.clone().map_err(|cause| {
-            Halt::refuse(format!("cannot look up `{key}` in {}: {cause}", database.file()))
+        answer.clone().map_err(|cause| match as_unknown(&format!("account {key}"), &cause) {
+            Some(failure) => self.halt_for(failure),
+            None => Halt::refuse(format!("cannot look up `{key}` in {}: {cause}", database.file())),
         })
     }
 }
@@ -130,14 +139,17 @@ impl Facts {
     }
 
     pub fn simulate_no_user(&mut self, name: &str) {
+        self.doubts.touched.accounts = true;
         self.files.accounts.insert((Database::Users, name.into()), Ok(None));
     }
 
     pub fn simulate_no_group(&mut self, name: &str) {
+        self.doubts.touched.accounts = true;
         self.files.accounts.insert((Database::Groups, name.into()), Ok(None));
     }
 
     fn simulate_account(&mut self, database: Database, name: &str, id: Option<u32>) {
+        self.doubts.touched.accounts = true;
         let accounts = &mut self.files.accounts;
         let known = accounts.get(&(database, name.into())).cloned().and_then(Result::ok).flatten();
         let stand_in = FIRST_STAND_IN.saturating_sub(accounts.len() as u32);
@@ -151,6 +163,19 @@ impl Facts {
 }
 
 impl FileQuery {
+    pub(crate) fn into_path(self) -> Option<String> {
+        match self {
+            Self::Entry(path)
+            | Self::Target(path)
+            | Self::Digest(path)
+            | Self::Compare { path, .. }
+            | Self::Contents(path)
+            | Self::Listing(path)
+            | Self::Raw(Want::Path(path, _)) => Some(path),
+            Self::Raw(Want::Account(..)) => None,
+        }
+    }
+
     pub fn user(key: &str) -> Self {
         Self::Raw(Want::Account(Database::Users, key.into()))
     }

@@ -7,6 +7,9 @@ use similar::TextDiff;
 /// Files larger than this are compared by digest alone.
 pub const LARGEST_DIFF: u64 = 1 << 20;
 
+/// In place of the diff of a file that may hold a secret.
+pub const NOT_SHOWN: &str = "(not shown)";
+
 /// After this the diff is still right, but may not be the shortest.
 const PATIENCE: Duration = Duration::from_secs(2);
 

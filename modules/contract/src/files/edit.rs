@@ -58,7 +58,7 @@ impl Edit {
         }
         let diff = match self.show_changes {
             true => unified_diff(&self.path, old.as_deref(), &new),
-            false => "(not shown)".into(),
+            false => super::NOT_SHOWN.into(),
         };
         files.write(&self.path, Write { is_edit: true, ..Write::new(new, self.attributes) })?;
         Ok(Some(diff))

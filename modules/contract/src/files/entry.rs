@@ -1,7 +1,11 @@
 //! What one name in a folder stands for.
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum EntryKind {
+    #[default]
     File,
     Folder,
     /// With its target as it is stored.
@@ -22,7 +26,8 @@ impl EntryKind {
     }
 }
 
-#[derive(Clone, Debug)]
+/// Saved facts store it as it is.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Entry {
     pub kind: EntryKind,
     pub mode: u32,
@@ -35,14 +40,19 @@ pub struct Entry {
     /// How many hard links it has.
     pub(super) names: u64,
     /// False once this run has made or altered it.
+    #[serde(skip_serializing, default = "yes")]
     pub(super) is_as_observed: bool,
     /// What we may do to it, as the bits of one mode digit. The host's own answer where there is
     /// one, which takes in ACLs and read-only mounts.
     pub(super) access: u32,
 }
 
+fn yes() -> bool {
+    true
+}
+
 /// In seconds since 1970.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Times {
     pub read: i64,
     pub written: i64,

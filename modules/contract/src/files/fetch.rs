@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use saltern_transport::{Output, Request, quote};
+use saltern_transport::{Observations, Output, Request, quote};
 
 use super::accounts::Database;
 use super::diff::LARGEST_DIFF;
@@ -27,7 +27,7 @@ static HELPERS: LazyLock<String> = LazyLock::new(|| without_comments(include_str
 /// The requests of one round trip, and what is needed to read their replies.
 pub(crate) struct Fetch {
     queries: Vec<FileQuery>,
-    batches: Vec<Batch>,
+    pub(super) batches: Vec<Batch>,
 }
 
 #[derive(Default)]
@@ -52,9 +52,16 @@ impl Fetch {
 }
 
 impl FileFacts {
-    pub(crate) fn fetch(&self, mut queries: Vec<FileQuery>) -> Fetch {
+    /// `with_contents` brings those of each file that is compared, for the diff of a later revision.
+    pub(crate) fn fetch(&self, mut queries: Vec<FileQuery>, with_contents: bool) -> Fetch {
         queries.extend(self.unfinished.iter().cloned());
-        let wants: BTreeSet<_> = queries.iter().flat_map(|query| self.wants(query)).collect();
+        let wants = queries.iter().flat_map(|query| self.wants(query)).map(|want| match want {
+            Want::Path(path, Detail::Compare(_)) if with_contents => {
+                Want::Path(path, Detail::Compare("none".into()))
+            }
+            other => other,
+        });
+        let wants: BTreeSet<_> = wants.collect();
         let wants = Vec::from_iter(wants);
         let mut batches: Vec<_> = wants.chunks(BATCH).map(|wants| self.batch(wants)).collect();
         if let Some(first) = batches.first_mut() {
@@ -80,9 +87,17 @@ impl FileFacts {
         Batch { entries: entries.into_iter().map(str::to_owned).collect(), ..batch }
     }
 
-    pub(crate) fn absorb(&mut self, fetch: Fetch, outputs: Vec<Output>) -> Result<(), Failure> {
+    pub(crate) fn absorb(
+        &mut self,
+        fetch: Fetch,
+        outputs: Vec<Output>,
+        observations: &Observations,
+    ) -> Result<(), Failure> {
         for (batch, output) in fetch.batches.iter().zip(&outputs) {
             Reply::new(batch, output)?.store(self)?;
+            if observations.is_recording() {
+                self.record(batch, observations);
+            }
         }
         let mut unfinished = fetch.queries;
         unfinished.retain(|query| !matches!(query, FileQuery::Raw(_)) && !self.knows(query));

@@ -103,9 +103,13 @@ pub(super) type Slot = (FolderId, String);
 /// `None` is a removal.
 pub(super) type Laid = BTreeMap<Slot, Option<Node>>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct FileFacts {
     pub(super) identity: Option<Identity>,
+    /// The saved facts do not have it.
+    pub(super) lacks_identity: bool,
+    /// There are no other accounts.
+    pub(super) is_invented: bool,
     pub(super) accounts: Accounts,
     pub(super) entries: Seen<Option<Entry>>,
     pub(super) digests: Seen<String>,
@@ -139,7 +143,9 @@ impl FileFacts {
 
     fn has(&self, want: &Want) -> bool {
         match want {
-            Want::Account(database, key) => self.accounts.contains_key(&(*database, key.clone())),
+            Want::Account(database, key) => {
+                self.is_invented || self.accounts.contains_key(&(*database, key.clone()))
+            }
             Want::Path(path, Detail::Entry) => self.entries.contains_key(path),
             Want::Path(path, Detail::Digest | Detail::Compare(_)) => {
                 self.digests.contains_key(path)

@@ -193,6 +193,12 @@ impl Action for FileOps {
 
     fn simulate(&self, facts: &mut Facts) {
         facts.files.laid.extend(self.effect.clone());
+        for FileOp { path, operation, .. } in &self.ops {
+            facts.doubts.touched.paths.push(path.clone());
+            if let Operation::MoveFrom { from, .. } = operation {
+                facts.doubts.touched.paths.push(from.clone());
+            }
+        }
     }
 
     fn is_plain_file_write(&self) -> bool {

@@ -60,7 +60,7 @@ impl WriteQueue {
             }
             let is_final = match failure.kind {
                 FailureKind::Failed => was_answered,
-                FailureKind::Stale => false,
+                FailureKind::Stale | FailureKind::Unknown => false,
                 FailureKind::HostLost => true,
             };
             let mut outcome = Outcome::default();

@@ -8,9 +8,10 @@ use super::known::{Detail, FileFacts, FolderId, Inside, Laid, Node};
 use super::names::join;
 use super::ops::FileOp;
 use super::permission::READ;
-use super::resolve::{LastLink, recall, unreadable};
+use super::resolve::{LastLink, unreadable};
+use super::saved::DIGEST_ONLY;
 use super::source::{Source, sha256};
-use crate::{Facts, Halt, Observed};
+use crate::{Facts, Failure, Halt, Observed};
 
 /// The largest file that is read whole, for an edit or a template.
 pub(super) const LARGEST_READ: u64 = 64 << 20;
@@ -20,7 +21,7 @@ pub(super) const LARGEST_READ: u64 = 64 << 20;
 /// `None` always means "not there". What cannot be read is a failure.
 pub struct Files<'a> {
     pub(super) known: &'a FileFacts,
-    facts: Option<&'a Facts>,
+    pub(super) facts: Option<&'a Facts>,
     pub(super) drafted: Laid,
     pub(super) ops: Vec<FileOp>,
     pub(super) warnings: Vec<String>,
@@ -37,8 +38,11 @@ impl<'a> Files<'a> {
         Self { known, facts, drafted: Laid::new(), ops: Vec::new(), warnings: Vec::new() }
     }
 
-    pub(super) fn note_read(&self) {
-        self.facts.inspect(|facts| facts.note_read());
+    pub(super) fn halt_for(&self, failure: Failure) -> Halt {
+        match self.facts {
+            Some(facts) => facts.halt_for(failure),
+            None => failure.into(),
+        }
     }
 
     /// Marks the current decision as one that a dry run cannot be sure of.
@@ -76,7 +80,9 @@ impl<'a> Files<'a> {
             return Err(unreadable(path, &too_large()));
         }
         Ok(Some(match node.inside {
-            Inside::Host(origin) => recall(&self.known.contents, &origin, &Detail::Contents)?,
+            Inside::Host(origin) => {
+                self.recall(&self.known.contents, &origin, &Detail::Contents)?
+            }
             Inside::Written(Source::Bytes(bytes)) => bytes,
             Inside::Written(Source::Disk { path: source, .. }) => {
                 std::fs::read(source).map_err(|error| unreadable(path, &error.to_string()))?.into()
@@ -86,6 +92,12 @@ impl<'a> Files<'a> {
                 Arc::default()
             }
         }))
+    }
+
+    /// Whether saved facts have only its digest, so that it cannot be read.
+    pub fn is_digest_only(&self, path: &str) -> Observed<bool> {
+        let contents = self.observed_at(path)?.and_then(|origin| self.known.contents.get(&origin));
+        Ok(matches!(contents, Some(Err(cause)) if cause == DIGEST_ONLY))
     }
 
     /// A file's SHA-256, in hex.
@@ -101,7 +113,7 @@ impl<'a> Files<'a> {
     fn digest_with(&self, path: &str, detail: &Detail) -> Observed<Option<String>> {
         let Some(node) = self.file(path, detail)? else { return Ok(None) };
         Ok(Some(match node.inside {
-            Inside::Host(origin) => recall(&self.known.digests, &origin, detail)?,
+            Inside::Host(origin) => self.recall(&self.known.digests, &origin, detail)?,
             Inside::Written(Source::Bytes(bytes)) => sha256(&bytes),
             Inside::Written(
                 Source::Disk { sha256, .. } | Source::Script { sha256: Some(sha256), .. },
@@ -131,7 +143,7 @@ impl<'a> Files<'a> {
         let Some(folder) = node.and_then(|node| node.folder_id()) else { return Ok(Vec::new()) };
         let mut names = BTreeSet::new();
         if let FolderId::Host(origin) = &folder {
-            names.extend(recall(&self.known.listings, origin, &Detail::Listing)?);
+            names.extend(self.recall(&self.known.listings, origin, &Detail::Listing)?);
         }
         for layer in [&self.known.laid, &self.drafted] {
             let from_first = layer.range((folder.clone(), String::new())..);

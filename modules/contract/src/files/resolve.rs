@@ -4,6 +4,7 @@ use super::known::{Detail, FolderId, Inside, Node, Seen, Slot, Want};
 use super::names::join;
 use super::permission::SEARCH;
 use super::read::Files;
+use super::saved::as_unknown;
 use crate::{Halt, Observed};
 
 /// As Linux has it.
@@ -42,8 +43,10 @@ fn parts_of(path: &str) -> impl Iterator<Item = String> {
 impl Files<'_> {
     /// If the host must be asked, it is asked for `detail` in the same breath.
     pub(super) fn locate(&self, path: &str, last: LastLink, detail: &Detail) -> Observed<Place> {
-        self.note_read();
         let path = &self.expand_home(path)?;
+        let note =
+            |path: &str| self.facts.inspect(|it| it.note_path(path, *detail == Detail::Listing));
+        note(path);
         if !path.starts_with('/') || path.contains('\0') {
             return Err(Halt::refuse(format!("`{path}` is not an absolute path")));
         }
@@ -78,6 +81,7 @@ impl Files<'_> {
             }
         }
         let path = walked.iter().fold("/".to_owned(), |path, (name, _)| join(&path, name));
+        note(&path);
         Ok(match walked.pop() {
             None => Place { path, name: String::new(), parent: None, node: root },
             Some((name, node)) => {
@@ -116,7 +120,7 @@ impl Files<'_> {
             Some(Ok(entry)) => {
                 Ok(entry.clone().map(|entry| Node { entry, inside: Inside::Host(path) }))
             }
-            Some(Err(cause)) => Err(unreadable(&path, cause)),
+            Some(Err(cause)) => Err(self.unseen(&path, cause, ahead)),
             None => {
                 let plain: Vec<_> = ahead.iter().rev().take_while(|part| *part != "..").collect();
                 let detail = if plain.len() == ahead.len() { detail } else { &Detail::Entry };
@@ -125,12 +129,26 @@ impl Files<'_> {
             }
         }
     }
-}
 
-/// One detail of what was observed at `path`.
-pub(super) fn recall<T: Clone>(seen: &Seen<T>, path: &str, detail: &Detail) -> Observed<T> {
-    let answer = seen.get(path).ok_or_else(|| Want::Path(path.into(), detail.clone()).halt())?;
-    answer.clone().map_err(|cause| unreadable(path, &cause))
+    /// One detail of what was observed at `path`.
+    pub(super) fn recall<T: Clone>(
+        &self,
+        seen: &Seen<T>,
+        path: &str,
+        detail: &Detail,
+    ) -> Observed<T> {
+        let answer =
+            seen.get(path).ok_or_else(|| Want::Path(path.into(), detail.clone()).halt())?;
+        answer.clone().map_err(|cause| self.unseen(path, &cause, &[]))
+    }
+
+    fn unseen(&self, path: &str, cause: &str, ahead: &[String]) -> Halt {
+        let whole = ahead.iter().rev().fold(path.to_owned(), |path, name| join(&path, name));
+        match as_unknown(&format!("file {whole}"), cause) {
+            Some(failure) => self.halt_for(failure),
+            None => unreadable(path, cause),
+        }
+    }
 }
 
 pub(super) fn unreadable(path: &str, cause: &str) -> Halt {

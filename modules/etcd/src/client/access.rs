@@ -53,7 +53,8 @@ impl Access {
     }
 
     pub(super) async fn tls(&self, reader: &Reader) -> Result<Option<TlsConnector>, Failure> {
-        match self.endpoints.iter().any(|url| url.is_secure) {
+        match self.endpoints.iter().any(|url| url.is_secure) && !reader.observations().is_offline()
+        {
             true => Ok(Some(reader.ask(&self.certificates).await?)),
             false => Ok(None),
         }

@@ -6,15 +6,18 @@ use std::{io, iter};
 
 use http::StatusCode;
 use saltern_contract::{Failure, FailureKind};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// gRPC's codes for an invalid argument, a denied permission, an unknown call and no login.
 const LASTING_CODES: [u64; 4] = [3, 7, 12, 16];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum CallError {
     Passing(String),
     Lasting(String),
+    #[serde(skip)]
     HostLost(Failure),
 }
 

@@ -38,7 +38,24 @@ impl<'a> Client<'a> {
 
     pub async fn read<T: DeserializeOwned>(&self, url: &Url, call: &str) -> Result<T, CallError> {
         let answer = async { collect(self.open(url, call, &json!({})).await?).await };
-        serde_json::from_slice(&within(READ_TIMEOUT, answer).await?).map_err(CallError::garbled)
+        T::deserialize(self.observed(url, call, answer).await?).map_err(CallError::garbled)
+    }
+
+    /// Saved facts keep a member's silence too.
+    async fn observed(
+        &self,
+        url: &Url,
+        call: &str,
+        answer: impl Future<Output = Result<Vec<u8>, CallError>>,
+    ) -> Result<Value, CallError> {
+        let live = async {
+            let answer = within(READ_TIMEOUT, answer).await;
+            match answer.and_then(|it| serde_json::from_slice(&it).map_err(CallError::garbled)) {
+                Err(CallError::HostLost(failure)) => Err(failure),
+                other => Ok(other),
+            }
+        };
+        self.reader.observations().answer(&format!("etcd {url} {call}"), live).await?
     }
 
     /// Only actions call this.
@@ -54,8 +71,7 @@ impl<'a> Client<'a> {
     /// The member's own verdict, which covers alarms, a leader and a read through the quorum.
     pub async fn check_health(&self, url: &Url) -> Result<(), CallError> {
         let answer = async { collect(self.send(url, Method::GET, "/health", "").await?).await };
-        let answer: Value = serde_json::from_slice(&within(READ_TIMEOUT, answer).await?)
-            .map_err(CallError::garbled)?;
+        let answer = self.observed(url, "health", answer).await?;
         let text = |key| answer.get(key).and_then(Value::as_str).filter(|text| !text.is_empty());
         match (text("health"), text("reason")) {
             (Some("true"), _) => Ok(()),

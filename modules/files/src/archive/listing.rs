@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use saltern_contract::files::{Source, decode, quote_path};
+use saltern_contract::files::{Source, decode, quote_path, sha256};
 use saltern_contract::{Facts, Failure, Halt, HostQuestion, Observed};
 use saltern_transport::{Input, Output, Request};
 
@@ -47,6 +47,15 @@ impl fmt::Debug for Listing {
 
 impl HostQuestion for Listing {
     type Answer = String;
+
+    fn name(&self) -> Option<String> {
+        let sent = match &self.sent {
+            Some(Source::Bytes(bytes)) => sha256(bytes),
+            Some(Source::Disk { sha256, .. }) => sha256.clone(),
+            _ => String::new(),
+        };
+        Some(format!("archive {} {:.8}", self.shown, sha256((sent + &self.command).as_bytes())))
+    }
 
     fn script(&self) -> String {
         self.command.clone()

@@ -1,7 +1,7 @@
 //! Bringing one file to given contents, mode and owner, for `managed`, `serialize` and `recurse`.
 
 use saltern_contract::files::{
-    Entry, FileQuery, LARGEST_DIFF, Source, Write, parent_of, unified_diff,
+    DIGEST_ONLY, Entry, FileQuery, LARGEST_DIFF, NOT_SHOWN, Source, Write, parent_of, unified_diff,
 };
 use saltern_contract::{Args, Halt, Kind, Observed, Parameter, Query, Signature};
 use saltern_model::Diagnostic;
@@ -135,7 +135,7 @@ impl Placement {
         let is_private = self.is_private || mode.is_some_and(|mode| mode & 0o044 == 0);
         let diff = match self.show_changes && (old.is_some() || !is_private) {
             true => diff(draft, path, old, &source)?,
-            false => "(not shown)".into(),
+            false => NOT_SHOWN.into(),
         };
         draft.note("diff", diff);
         draft.note_attributes(&self.owner, attributes, old);
@@ -166,6 +166,9 @@ fn diff(draft: &Draft, path: &str, old: Option<&Entry>, source: &Source) -> Obse
         Source::Copy(_) | Source::Disk { .. } => None,
     };
     let Some(new) = new.filter(|_| !is_large(old)) else { return Ok("(too large to show)".into()) };
+    if old.is_some() && draft.files.is_digest_only(path)? {
+        return Ok(DIGEST_ONLY.into());
+    }
     let old = if old.is_some() { draft.files.read(path)? } else { None };
     Ok(unified_diff(path, old.as_deref(), &new))
 }

@@ -72,6 +72,10 @@ struct Sum {
 impl HostQuestion for Sum {
     type Answer = String;
 
+    fn name(&self) -> Option<String> {
+        Some(format!("{}sum {}", self.algorithm.name, self.path))
+    }
+
     fn script(&self) -> String {
         format!("{}sum <{}", self.algorithm.name, quote_path(&self.path))
     }

@@ -101,6 +101,11 @@ struct Piped {
 impl HostQuestion for Piped {
     type Answer = String;
 
+    fn name(&self) -> Option<String> {
+        let asked = sha256(format!("{} {}", self.download.url, self.into).as_bytes());
+        Some(format!("download {} {asked:.8}", self.download))
+    }
+
     fn script(&self) -> String {
         // A pipe hides its first command's status, so that leaves by another way.
         let pipe = format!("{{ download || echo failed >&3; }} | (\n{}\n) >&4", self.into);

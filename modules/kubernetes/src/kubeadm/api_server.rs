@@ -75,7 +75,18 @@ impl ReadinessProbe {
 impl LiveQuestion for ReadinessProbe {
     type Answer = Option<String>;
 
+    const WORKS_OFFLINE: bool = true;
+
     async fn ask(&self, reader: &Reader) -> Result<Option<String>, Failure> {
+        let version = self.version.as_ref().map_or("any version".into(), Version::to_string);
+        let leaders = if self.leaders { ", with leaders" } else { "" };
+        let name = format!("ready {} at {version}{leaders}", self.url);
+        reader.observations().answer(&name, self.fault(reader)).await
+    }
+}
+
+impl ReadinessProbe {
+    async fn fault(&self, reader: &Reader) -> Result<Option<String>, Failure> {
         let server = reader.api_server(&self.url)?.one_attempt(LONGEST_LOOK);
         for look in 1..=self.times {
             if let Err(fault) = self.look(&server).await {
@@ -125,8 +136,16 @@ struct Requested {
 impl LiveQuestion for Requested {
     type Answer = Result<Vec<String>, String>;
 
+    const WORKS_OFFLINE: bool = true;
+
     async fn ask(&self, reader: &Reader) -> Result<Self::Answer, Failure> {
-        let metrics = reader.api_server(&self.url)?.get_text("/metrics").await;
-        Ok(metrics.map(|text| removed_apis::requested(&text, self.minor)).map_err(|it| it.message))
+        let live = async {
+            let metrics = reader.api_server(&self.url)?.get_text("/metrics").await;
+            Ok(metrics
+                .map(|text| removed_apis::requested(&text, self.minor))
+                .map_err(|it| it.message))
+        };
+        let name = format!("requested {} of what 1.{} removes", self.url, self.minor);
+        reader.observations().answer(&name, live).await
     }
 }

@@ -117,6 +117,10 @@ impl ReadCertificates {
 impl HostQuestion for ReadCertificates {
     type Answer = Certificates;
 
+    fn name(&self) -> Option<String> {
+        Some(format!("certificates {}", self.folder))
+    }
+
     fn script(&self) -> String {
         let show = |(name, file, _): &(&str, &str, _)| {
             format!("\nshow {name} {} || exit", quote(&self.path(file)))

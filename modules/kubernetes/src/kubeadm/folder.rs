@@ -103,6 +103,8 @@ impl Contents {
 impl LiveQuestion for Folder {
     type Answer = Contents;
 
+    const WORKS_OFFLINE: bool = true;
+
     async fn ask(&self, _: &Reader) -> Result<Contents, Failure> {
         let folder = self.clone();
         let read = tokio::task::spawn_blocking(move || folder.read()).await;

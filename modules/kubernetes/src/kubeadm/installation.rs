@@ -38,6 +38,10 @@ pub struct KubeletFlag<'a> {
 impl HostQuestion for Inspect {
     type Answer = Installation;
 
+    fn name(&self) -> Option<String> {
+        Some("kubeadm installation".into())
+    }
+
     fn script(&self) -> String {
         format!("{PATH}{}", include_str!("installation.sh"))
     }

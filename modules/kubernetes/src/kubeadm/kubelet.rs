@@ -115,6 +115,10 @@ struct IsActive;
 impl HostQuestion for IsActive {
     type Answer = bool;
 
+    fn name(&self) -> Option<String> {
+        Some("kubelet active".into())
+    }
+
     fn script(&self) -> String {
         format!("{PATH}systemctl is-active --quiet kubelet")
     }

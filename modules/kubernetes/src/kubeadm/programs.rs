@@ -170,6 +170,10 @@ impl Reports {
 impl HostQuestion for Reports {
     type Answer = bool;
 
+    fn name(&self) -> Option<String> {
+        Some(format!("program {} is {} {}", self.path, self.program, self.version))
+    }
+
     fn script(&self) -> String {
         Self::command(&self.program, &quote(&self.path), &self.version)
     }

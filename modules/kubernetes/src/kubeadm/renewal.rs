@@ -119,6 +119,10 @@ struct CertsCommand;
 impl HostQuestion for CertsCommand {
     type Answer = &'static str;
 
+    fn name(&self) -> Option<String> {
+        Some("kubeadm version".into())
+    }
+
     fn script(&self) -> String {
         format!("{PATH}kubeadm version -o short")
     }

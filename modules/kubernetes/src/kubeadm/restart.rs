@@ -68,6 +68,10 @@ impl Process {
 impl HostQuestion for Process {
     type Answer = bool;
 
+    fn name(&self) -> Option<String> {
+        Some(format!("static pod {}", self.digest))
+    }
+
     fn script(&self) -> String {
         let files: Vec<_> = self.files.iter().map(|file| quote(file)).collect();
         format!("{FUNCTIONS}standing {} {}", self.digest, files.join(" "))

@@ -117,12 +117,17 @@ impl Handshake {
 impl LiveQuestion for Handshake {
     type Answer = Result<Vec<u8>, String>;
 
+    const WORKS_OFFLINE: bool = true;
+
     async fn ask(&self, reader: &Reader) -> Result<Self::Answer, Failure> {
-        match tokio::time::timeout(HANDSHAKE_TIMEOUT, self.certificate(reader)).await {
-            Ok(Err(failure)) if failure.kind == FailureKind::HostLost => Err(failure),
-            Ok(answer) => Ok(answer.map_err(|failure| failure.message)),
-            Err(_) => Ok(Err("no answer in time".into())),
-        }
+        let live = async {
+            match tokio::time::timeout(HANDSHAKE_TIMEOUT, self.certificate(reader)).await {
+                Ok(Err(failure)) if failure.kind == FailureKind::HostLost => Err(failure),
+                Ok(answer) => Ok(answer.map_err(|failure| failure.message)),
+                Err(_) => Ok(Err("no answer in time".into())),
+            }
+        };
+        reader.observations().answer(&format!("served {} {}", self.address, self.port), live).await
     }
 }
 

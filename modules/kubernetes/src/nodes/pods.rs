@@ -60,6 +60,8 @@ impl PodQuery {
 impl LiveQuestion for PodQuery {
     type Answer = Findings;
 
+    const WORKS_OFFLINE: bool = true;
+
     async fn ask(&self, reader: &Reader) -> Result<Findings, Failure> {
         let pods = self.verdicts(reader.cluster()).await?;
         let namespaces = pods.iter().map(|(pod, _)| pod.namespace.clone()).collect();

@@ -29,6 +29,8 @@ pub struct Cluster {
 impl LiveQuestion for WholeCluster {
     type Answer = Cluster;
 
+    const WORKS_OFFLINE: bool = true;
+
     const FRESH_FOR: Duration = Duration::from_secs(10);
 
     async fn ask(&self, reader: &Reader) -> Result<Cluster, Failure> {

@@ -84,6 +84,8 @@ struct Find {
 impl LiveQuestion for Find {
     type Answer = Vec<(ObjectId, Option<Arc<Json>>)>;
 
+    const WORKS_OFFLINE: bool = true;
+
     async fn ask(&self, reader: &Reader) -> Result<Self::Answer, Failure> {
         let mut defined = self.defined.clone();
         defined.extend(

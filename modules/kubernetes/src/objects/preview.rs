@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use saltern_contract::{Failure, LiveQuestion, Reader};
-use saltern_transport::kube::{ApiError, ClusterReader, Edit, ObjectId, Resource};
+use saltern_transport::kube::{ApiError, ApiErrorKind, ClusterReader, Edit, ObjectId, Resource};
 use serde_json::{Value as Json, json};
 
 use super::batch::Batch;
@@ -59,6 +59,8 @@ impl fmt::Debug for Preview {
 #[async_trait]
 impl LiveQuestion for Preview {
     type Answer = Vec<ObjectChange>;
+
+    const WORKS_OFFLINE: bool = true;
 
     async fn ask(&self, reader: &Reader) -> Result<Vec<ObjectChange>, Failure> {
         let cluster = reader.cluster();
@@ -114,6 +116,9 @@ impl Trial<'_> {
             }
             Err(error) if error.is_not_found() && simulated.namespace_of(&self.id).is_some() => {
                 self.ask_in_another_namespace().await
+            }
+            Err(error) if error.kind == ApiErrorKind::NotSaved => {
+                Ok(self.guess(stored, "the server's dry run of this manifest was not saved"))
             }
             Err(error) if cannot_tell(&error, simulated) => {
                 Ok(self.guess(stored, &format!("the server's dry run said: {}", error.said)))

@@ -105,6 +105,8 @@ impl FindDropped {
 impl LiveQuestion for FindDropped {
     type Answer = Dropped;
 
+    const WORKS_OFFLINE: bool = true;
+
     async fn ask(&self, reader: &Reader) -> Result<Dropped, Failure> {
         let (cluster, Inventory(list)) = (reader.cluster(), &self.inventory);
         let listed = self.inventory.read(cluster.get(list).await?.as_ref())?;

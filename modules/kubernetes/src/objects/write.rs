@@ -75,7 +75,7 @@ impl State for Write {
         let earlier = Simulated::of(facts);
         let (batch, inventory) = (self.batch.clone(), self.inventory.clone());
         let objects = facts.live(&Preview { batch, goal: self.goal, inventory, earlier })?;
-        if objects.iter().any(|object| object.uncertain.is_some()) {
+        if objects.iter().any(|object| object.uncertain.is_some()) && !facts.is_invented() {
             facts.mark_uncertain("the server could not check every object");
         }
         let current: Entries = objects.iter().map(|object| prune::entry(&object.id)).collect();

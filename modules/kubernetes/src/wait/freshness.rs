@@ -17,6 +17,8 @@ pub struct Starts;
 impl LiveQuestion for Starts {
     type Answer = Vec<(Started, bool)>;
 
+    const WORKS_OFFLINE: bool = true;
+
     async fn ask(&self, reader: &Reader) -> Result<Self::Answer, Failure> {
         let mut starts: Vec<_> =
             reader.notes().restarts().into_iter().rev().map(|it| (it, true)).collect();

@@ -159,6 +159,8 @@ impl Look {
 impl LiveQuestion for Look {
     type Answer = Result<Vec<Json>, Unseen>;
 
+    const WORKS_OFFLINE: bool = true;
+
     async fn ask(&self, reader: &Reader) -> Result<Self::Answer, Failure> {
         match self.objects(&reader.cluster().one_attempt(LONGEST_LOOK)).await {
             Ok(objects) => Ok(Ok(objects)),

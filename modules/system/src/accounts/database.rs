@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use saltern_contract::files::Files;
-use saltern_contract::{Facts, Failure, Halt, HostQuestion, Observed};
+use saltern_contract::{Facts, Failure, Given, Halt, HostQuestion, Observed};
 use saltern_transport::{Output, quote};
 
 use crate::script::{PRELUDE, Printed, Sections, answer, require_root};
@@ -84,6 +84,29 @@ pub struct Database {
 impl HostQuestion for Local {
     type Answer = Database;
 
+    fn name(&self) -> Option<String> {
+        Some("accounts".into())
+    }
+
+    fn given(&self, given: &Given, before: Option<&Self::Answer>) -> Option<Self::Answer> {
+        let mut database = before.cloned().filter(|_| !given.is_whole()).or_else(|| {
+            let settings = [("USERGROUPS_ENAB", "yes"), ("HOME", "/home"), ("SHELL", "/bin/sh")];
+            let settings = settings.map(|(key, value)| (key.into(), value.into())).into();
+            let (users, groups, gone) = Default::default();
+            given.is_whole().then_some(Database { users, groups, gone, settings, has_tools: true })
+        })?;
+        for name in &given.users {
+            let (id, home) = (Given::id_of(name), Given::home_of(name));
+            database.users.retain(|user| user.name != *name);
+            database.users.extend(User::parse(&format!("{name}:x:{id}:{id}::{home}:/bin/sh")));
+        }
+        for name in given.users.iter().chain(&given.groups) {
+            database.groups.retain(|group| group.name != *name);
+            database.groups.extend(Group::parse(&format!("{name}:x:{}:", Given::id_of(name))));
+        }
+        Some(database)
+    }
+
     fn script(&self) -> String {
         let script =
             "set -e; echo '@@ users'; grep '' /etc/passwd; echo '@@ groups'; grep '' /etc/group
@@ -144,10 +167,11 @@ impl Database {
 
 /// One line from the host's name service.
 fn look_up(facts: &Facts, table: &'static str, key: &str) -> Observed<Option<String>> {
-    if facts.host(&Local)?.gone.contains(&(table, key.into())) {
+    if facts.host(&Local)?.gone.contains(&(table, key.into())) || facts.is_invented() {
         return Ok(None);
     }
-    Ok(Option::clone(&*facts.host(&Printed(format!("getent -- {table} {}", quote(key))))?))
+    let script = format!("getent -- {table} {}", quote(key));
+    Ok(Option::clone(&*facts.host(&Printed::new(format!("getent {table} {key}"), script))?))
 }
 
 pub fn user_named(facts: &Facts, name: &str) -> Observed<Option<User>> {

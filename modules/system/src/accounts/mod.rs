@@ -10,5 +10,5 @@ mod password;
 mod removal;
 mod user;
 
-pub use database::{User, existing_user, user_named};
+pub use database::{Local, User, existing_user, user_named};
 pub use declare::modules;

@@ -1,6 +1,6 @@
 //! A user's line in `/etc/shadow`: the password and its ageing.
 
-use saltern_contract::{Args, Failure, HostQuestion};
+use saltern_contract::{Args, Failure, Given, HostQuestion};
 use saltern_model::{Map, Value};
 use saltern_transport::{Output, quote};
 
@@ -30,6 +30,10 @@ pub struct Shadow {
 
 impl HostQuestion for ShadowOf {
     type Answer = Option<Shadow>;
+
+    fn given(&self, given: &Given, _: Option<&Self::Answer>) -> Option<Self::Answer> {
+        given.is_whole().then(|| Some(Shadow { hash: "!".into(), days: [-1; 6] }))
+    }
 
     fn script(&self) -> String {
         let search = r#"while IFS= read -r line; do

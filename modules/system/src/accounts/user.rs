@@ -286,7 +286,7 @@ impl Draft<'_> {
                     facts.simulate_host(&ShadowOf(user.name.clone()), Some(update.after.clone()));
                 }
                 if changes_owner {
-                    facts.mark_unknown_effect();
+                    facts.mark_side_effects();
                 }
             },
         ))

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use saltern_contract::{
-    Args, Facts, Failure, FunctionSpec, Halt, HostQuestion, Kind, Module, Observed, Probe,
+    Args, Facts, Failure, FunctionSpec, Given, Halt, HostQuestion, Kind, Module, Observed, Probe,
     Signature,
 };
 use saltern_model::{Diagnostic, Value};
@@ -111,6 +111,17 @@ struct Which(Vec<String>);
 
 impl HostQuestion for Which {
     type Answer = Option<String>;
+
+    fn name(&self) -> Option<String> {
+        Some(format!("which {}", self.0.join(" ")))
+    }
+
+    fn given(&self, given: &Given, _: Option<&Self::Answer>) -> Option<Self::Answer> {
+        let is_there = |name: &&String| matches!(given.programs.get(*name), Some(Some(_)));
+        let found = self.0.iter().find(is_there).map(|name| format!("/usr/bin/{name}"));
+        let are_named = self.0.iter().all(|name| given.programs.contains_key(name));
+        (found.is_some() || are_named || given.is_whole()).then_some(found)
+    }
 
     fn script(&self) -> String {
         let search = r#"found() { [ -f "$1" ] && [ -x "$1" ] && printf %s "$1" && exit; }

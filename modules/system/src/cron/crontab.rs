@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use saltern_contract::files::{decode, encode, sha256, unified_diff};
 use saltern_contract::{
-    Action, Change, Decision, Facts, Failure, HostQuestion, Observed, Outcome, Writer,
+    Action, Change, Decision, Facts, Failure, Given, HostQuestion, Observed, Outcome, Writer,
 };
 use saltern_transport::{Input, Output, quote};
 
@@ -43,6 +43,14 @@ impl Crontab {
 impl HostQuestion for Crontab {
     /// `None` if cron is not installed.
     type Answer = Option<String>;
+
+    fn name(&self) -> Option<String> {
+        Some(format!("crontab {}", self.0))
+    }
+
+    fn given(&self, given: &Given, _: Option<&Self::Answer>) -> Option<Self::Answer> {
+        given.is_whole().then(|| Some(String::new()))
+    }
 
     fn script(&self) -> String {
         format!("{PRELUDE}{}list", self.functions())

@@ -2,7 +2,7 @@
 
 use saltern_contract::files::{Edit, Files};
 use saltern_contract::{
-    Args, Change, Decision, Facts, Failure, FunctionSpec, Halt, HostQuestion, Kind, Module,
+    Args, Change, Decision, Facts, Failure, FunctionSpec, Given, Halt, HostQuestion, Kind, Module,
     Observed, Query, Rule, Signature,
 };
 use saltern_transport::{Output, quote};
@@ -73,6 +73,14 @@ struct Lookup(String);
 
 impl HostQuestion for Lookup {
     type Answer = Status;
+
+    fn name(&self) -> Option<String> {
+        Some(format!("kernel module {}", self.0))
+    }
+
+    fn given(&self, given: &Given, _: Option<&Self::Answer>) -> Option<Self::Answer> {
+        given.is_whole().then_some(Status::Available)
+    }
 
     fn script(&self) -> String {
         let name = quote(&self.0);
@@ -170,7 +178,7 @@ fn decide(
         // A module brings parameters and devices of its own.
         change =
             change.change(name, format!("{verb}ed")).action(script.with_effect(move |facts| {
-                facts.mark_unknown_effect();
+                facts.mark_side_effects();
                 facts.simulate_host(&question, goal);
             }));
     }

@@ -35,7 +35,7 @@ pub fn module() -> Module {
 
 fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     if args.flag("only_on_pending_reboot") {
-        match facts.host(&Printed(PENDING.into()))?.as_deref() {
+        match facts.host(&Printed::new("pending reboot", PENDING))?.as_deref() {
             Some("due") => {}
             Some("no") => return Ok(Decision::done("no reboot is due")),
             said => {

@@ -77,7 +77,7 @@ fn path(name: &str) -> String {
 }
 
 fn current(args: &Args) -> Printed {
-    Printed(format!("cat {}", quote(&path(args.name()))))
+    Printed::new(format!("sysctl {}", args.name()), format!("cat {}", quote(&path(args.name()))))
 }
 
 fn read(args: &Args, facts: &Facts) -> Observed<String> {
@@ -127,9 +127,9 @@ fn means(now: &str, wanted: &str) -> bool {
 
 /// Every file that systemd reads at boot, in its order, each after a comment with its path.
 fn at_boot() -> Printed {
-    Printed(
-        "/usr/lib/systemd/systemd-sysctl --cat-config || /lib/systemd/systemd-sysctl --cat-config"
-            .into(),
+    Printed::new(
+        "sysctl at boot",
+        "/usr/lib/systemd/systemd-sysctl --cat-config || /lib/systemd/systemd-sysctl --cat-config",
     )
 }
 
@@ -141,6 +141,9 @@ fn value_in<'a>(line: &'a str, name: &str) -> Option<&'a str> {
 
 /// A warning if a file that is read later sets it otherwise.
 fn overruled(facts: &Facts, name: &str, value: &str, config: &str) -> Observed<Option<String>> {
+    if facts.is_invented() {
+        return Ok(None);
+    }
     let (all, mut file, mut last) = (facts.host(&at_boot())?, "", None);
     for line in all.iter().flat_map(|text| text.lines()) {
         file = line

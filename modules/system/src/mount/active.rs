@@ -1,6 +1,6 @@
 //! What is mounted at one place.
 
-use saltern_contract::{Failure, HostQuestion};
+use saltern_contract::{Failure, Given, HostQuestion};
 use saltern_transport::{Output, quote};
 
 use super::fstab::unescape;
@@ -23,6 +23,14 @@ pub struct Mounted {
 
 impl HostQuestion for MountAt {
     type Answer = Option<Mounted>;
+
+    fn name(&self) -> Option<String> {
+        Some(format!("mount {} of {}", self.place, self.device))
+    }
+
+    fn given(&self, given: &Given, _: Option<&Self::Answer>) -> Option<Self::Answer> {
+        given.is_whole().then_some(None)
+    }
 
     fn script(&self) -> String {
         let [place, device] = [&self.place, &self.device].map(|text| quote(text));

@@ -179,7 +179,7 @@ fn mount(args: &Args, facts: &Facts, entry: &Entry) -> Observed<(Option<LiveChan
 fn run(verb: &str, entry: &Entry, script: &str, after: Option<Mounted>) -> Script {
     let question = MountAt { place: entry.place.clone(), device: entry.device.clone() };
     action(format!("{verb} {}", entry.place), script).with_effect(move |facts| {
-        facts.mark_unknown_effect();
+        facts.mark_side_effects();
         facts.simulate_host(&question, after.clone());
     })
 }

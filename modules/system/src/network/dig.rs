@@ -28,9 +28,12 @@ fn addresses(record: &'static str, family: Family, about: &str) -> FunctionSpec 
         let script =
             format!("dig +short -q {} -t {record} {}", quote(name), server.unwrap_or_default());
         // An empty answer in place of a failure would erase the name from the files made of it.
-        let answer = Option::clone(&*facts.host(&Printed(script))?).ok_or_else(|| {
-            Halt::refuse(format!("dig failed for {name}; install it on the host, or check its DNS"))
-        })?;
+        let answer = Option::clone(&*facts.host(&Printed::new(script.clone(), script))?)
+            .ok_or_else(|| {
+                Halt::refuse(format!(
+                    "dig failed for {name}; install it on the host, or check its DNS"
+                ))
+            })?;
         let found = answer.lines().filter_map(|line| line.parse::<IpAddr>().ok());
         Ok(texts(found.filter(|address| family.holds(address))))
     })

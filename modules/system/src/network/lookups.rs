@@ -88,6 +88,10 @@ struct Network {
 impl HostQuestion for Ask {
     type Answer = Network;
 
+    fn name(&self) -> Option<String> {
+        Some("network".into())
+    }
+
     fn script(&self) -> String {
         let script = "echo '@@ name'; uname -n; echo '@@ hosts'; grep -s '' /etc/hosts
             echo '@@ addresses'; ip addr";

@@ -20,7 +20,7 @@ find -H /var/cache/apt/archives /var/cache/dnf /var/cache/libdnf5 $local_reposit
 
 pub fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     let inventory = facts.host(&Installed)?;
-    let cache = facts.host(&Printed(LIST_CACHE.into()))?;
+    let cache = facts.host(&Printed::new("package cache", LIST_CACHE))?;
     let cache = cache.as_deref().unwrap_or_default();
     let mut choices = choose(args, facts, &inventory, &targets(args)?)?;
     choices.retain(|choice| !is_available(choice, &inventory, cache));

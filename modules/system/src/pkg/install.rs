@@ -108,7 +108,12 @@ impl Install {
         let has_duplicates = || {
             let script =
                 format!("dnf -q -C '--disablerepo=*' repoquery --duplicates {}", words(&twice));
-            Ok::<_, Halt>(facts.host(&Printed(script))?.as_deref().is_some_and(|it| !it.is_empty()))
+            Ok::<_, Halt>(
+                facts
+                    .host(&Printed::new(format!("duplicates {}", twice.join(" ")), script))?
+                    .as_deref()
+                    .is_some_and(|it| !it.is_empty()),
+            )
         };
         let is_damaged = inventory.is_interrupted
             || inventory.manager == Manager::Dnf && !twice.is_empty() && has_duplicates()?;

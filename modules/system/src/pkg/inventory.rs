@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use saltern_contract::{Failure, HostQuestion};
+use saltern_contract::{Failure, Given, HostQuestion};
 use saltern_transport::Output;
 
 use super::manager::Manager;
@@ -30,6 +30,24 @@ pub struct Inventory {
 impl HostQuestion for Installed {
     type Answer = Inventory;
 
+    fn name(&self) -> Option<String> {
+        Some("packages".into())
+    }
+
+    fn given(&self, given: &Given, before: Option<&Self::Answer>) -> Option<Self::Answer> {
+        let mut inventory = match given.os_family.as_deref() {
+            Some("Debian") => Inventory::empty(Manager::Apt, ":amd64".into()),
+            Some("RedHat") => Inventory::empty(Manager::Dnf, ".x86_64".into()),
+            Some(_) => return None,
+            None => before?.clone(),
+        };
+        for (name, version) in &given.packages {
+            inventory.versions.remove(name);
+            inventory.versions.extend(version.iter().map(|it| (name.clone(), vec![it.clone()])));
+        }
+        Some(inventory)
+    }
+
     fn script(&self) -> String {
         format!("{PRELUDE}{}", include_str!("inventory.sh"))
     }
@@ -48,13 +66,9 @@ impl HostQuestion for Installed {
             _ => (Manager::Dnf, '.'),
         };
         let mut inventory = Inventory {
-            manager,
-            native_suffix: format!("{separator}{architecture}"),
-            versions: BTreeMap::new(),
-            remains: BTreeSet::new(),
-            broken: BTreeSet::new(),
             is_interrupted: sections.first("interrupted").is_some(),
             held: sections.lines("locks").iter().filter_map(|line| locked_name(line)).collect(),
+            ..Inventory::empty(manager, format!("{separator}{architecture}"))
         };
         sections.lines("packages").iter().for_each(|line| inventory.add(line));
         Ok(inventory)
@@ -62,6 +76,11 @@ impl HostQuestion for Installed {
 }
 
 impl Inventory {
+    fn empty(manager: Manager, native_suffix: String) -> Self {
+        let (versions, remains, broken, held) = Default::default();
+        Self { manager, native_suffix, versions, remains, broken, held, is_interrupted: false }
+    }
+
     /// The name less any architecture that goes without saying.
     pub fn key<'a>(&self, name: &'a str) -> &'a str {
         let suffixes = [self.native_suffix.as_str(), ":all", ".noarch"];

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use saltern_contract::files::sha256;
-use saltern_contract::{Args, Facts, Failure, HostQuestion, Observed};
+use saltern_contract::{Args, Facts, Failure, Given, HostQuestion, Observed};
 use saltern_transport::{Output, quote};
 
 use super::inventory::Inventory;
@@ -16,6 +16,8 @@ use crate::pkgrepo::{Renewed, Rewrite};
 use crate::script::{PRELUDE, SCRATCH, answer, words};
 
 const CHOSEN: &str = "@@ chosen";
+/// What an invented host is offered of a package that its test does not name.
+const INVENTED_VERSION: &str = "1.0";
 
 #[derive(Clone, Debug)]
 pub struct Offered {
@@ -186,6 +188,32 @@ impl Offered {
 
 impl HostQuestion for Offered {
     type Answer = Offers;
+
+    fn name(&self) -> Option<String> {
+        let Self { repositories, assumed, .. } = self;
+        let index = if self.refresh == Refresh::Never { "as it is" } else { "refreshed" };
+        let unavailable = match self.unavailable {
+            Unavailable::AsUsual => "usual",
+            Unavailable::Fails => "strict",
+            Unavailable::Stays => "lenient",
+            Unavailable::OffersNothing => "fresh",
+        };
+        let setting =
+            sha256(format!("{repositories} {:?} {:?}", assumed.files, assumed.renewed).as_bytes());
+        Some(format!("offers {}, index {index}, {unavailable} {setting:.8}", self.names.join(" ")))
+    }
+
+    fn given(&self, given: &Given, before: Option<&Self::Answer>) -> Option<Self::Answer> {
+        let mut offers = before.map(|it| it.0.clone()).unwrap_or_default();
+        for name in &self.names {
+            let usual = given.is_whole().then(|| vec![INVENTED_VERSION.into()]);
+            if let Some(versions) = given.repository.get(name).cloned().or(usual) {
+                offers
+                    .insert(name.clone(), Offer { candidate: versions.first().cloned(), versions });
+            }
+        }
+        (before.is_some() || offers.len() == self.names.len()).then_some(Offers(offers))
+    }
 
     fn script(&self) -> String {
         let list = match self.manager {

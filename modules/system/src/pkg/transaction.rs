@@ -113,7 +113,7 @@ impl Action for Transaction {
             || self.before.remains != self.after.remains
             || self.before.is_interrupted
         {
-            facts.mark_unknown_effect();
+            facts.mark_side_effects();
         }
         facts.simulate_host(&Installed, self.after.clone());
     }

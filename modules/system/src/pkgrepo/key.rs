@@ -85,6 +85,10 @@ pub struct Fetched(Download);
 impl HostQuestion for Fetched {
     type Answer = Result<Vec<u8>, String>;
 
+    fn name(&self) -> Option<String> {
+        Some(format!("key {:?}", self.0))
+    }
+
     fn script(&self) -> String {
         self.0.command()
     }

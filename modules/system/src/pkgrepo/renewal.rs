@@ -1,6 +1,6 @@
 //! An apt repository's expired key, fetched again. Only a later date for the same key is taken.
 
-use saltern_contract::files::{Attributes, Source, Write};
+use saltern_contract::files::{Attributes, Source, Write, sha256};
 use saltern_contract::{
     Args, Change, Decision, Facts, Failure, Halt, HostQuestion, Observed, Signature, StateSpec,
 };
@@ -82,6 +82,10 @@ impl std::fmt::Debug for Signed {
 impl HostQuestion for Signed {
     /// The renewed keys, if any had expired; or why the expired ones stay.
     type Answer = Result<Option<String>, String>;
+
+    fn name(&self) -> Option<String> {
+        Some(format!("repository key {} {:.8}", self.keyring, sha256(self.url.as_bytes())))
+    }
 
     fn script(&self) -> String {
         let url = quote(&format!("{}/Release.key", self.url.trim_end_matches('/')));

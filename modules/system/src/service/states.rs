@@ -52,6 +52,9 @@ impl State for Service {
 
     fn decide(&self, facts: &Facts) -> Observed<Decision> {
         let status = facts.host(&self.unit)?;
+        if facts.is_recording() {
+            self.has_file(facts)?;
+        }
         if !status.exists {
             match self.goal {
                 Goal::Running | Goal::Enabled => self.expect_unit(facts)?,
@@ -105,6 +108,12 @@ impl Service {
             return Ok(());
         }
         let name = &self.unit.0;
+        if facts.is_invented() {
+            let package = name.strip_suffix(".service").unwrap_or(name);
+            if self.has_file(facts)? || crate::pkg::is_installed(facts, package)? {
+                return Ok(());
+            }
+        }
         refuse_unless_simulated(
             facts,
             format!("there is no unit {name}; install it first, or check the name"),

@@ -1,6 +1,6 @@
 //! What systemd says of one unit.
 
-use saltern_contract::{Failure, HostQuestion};
+use saltern_contract::{Failure, Given, HostQuestion, ServiceState};
 use saltern_transport::{Output, quote};
 
 use crate::script::{PRELUDE, answer};
@@ -77,6 +77,26 @@ impl Status {
 
 impl HostQuestion for Unit {
     type Answer = Status;
+
+    fn name(&self) -> Option<String> {
+        Some(format!("unit {}", self.0))
+    }
+
+    fn given(&self, given: &Given, _: Option<&Self::Answer>) -> Option<Self::Answer> {
+        let named = given.services.iter().find(|(name, _)| Self::named(name).0 == self.0);
+        let state = named.map(|(_, state)| *state).or(given.is_whole().then_some(None))?;
+        let (activity, install) = match state {
+            Some(ServiceState::Running) => ("active", "enabled"),
+            Some(ServiceState::Stopped) => ("inactive", "disabled"),
+            None => ("inactive", ""),
+        };
+        Some(Status {
+            exists: state.is_some(),
+            activity: activity.into(),
+            install: install.into(),
+            stale: false,
+        })
+    }
 
     fn script(&self) -> String {
         format!("{PRELUDE}unit={}\n{}", quote(&self.0), include_str!("status.sh"))

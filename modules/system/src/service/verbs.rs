@@ -98,7 +98,8 @@ pub fn to_change(args: &Args, facts: &Facts, status: &Status, verbs: &[Verb]) ->
     }
     // An alias goes when its unit is disabled, and cannot be masked.
     script += "id=$(systemctl show -p Id -- \"$unit\"); unit=${id#Id=}\n";
-    let mut after = Status { stale: false, ..status.clone() };
+    let mut after =
+        Status { stale: false, exists: status.exists || facts.is_invented(), ..status.clone() };
     for verb in verbs {
         script += &verb.script(args);
         verb.apply(&mut after);
@@ -121,7 +122,7 @@ pub fn to_change(args: &Args, facts: &Facts, status: &Status, verbs: &[Verb]) ->
     let starts_kubelet = starts && unit.0 == "kubelet.service";
     let change = change.action(action(doing, &script).with_effect(move |facts| {
         if runs_programs {
-            facts.mark_unknown_effect();
+            facts.mark_side_effects();
         }
         facts.simulate_host(&unit, after.clone());
     }));

@@ -143,7 +143,8 @@ fn scan(args: &Args, facts: &Facts) -> Observed<Vec<PublicKey>> {
     let [port, timeout] =
         ["port", "timeout"].map(|key| args.int(key).unwrap_or_default().to_string());
     let command = format!("ssh-keyscan {}", words(["-p", &port, "-T", &timeout, args.name()]));
-    let printed = facts.host(&Printed(command))?;
+    let printed =
+        facts.host(&Printed::new(format!("host keys {} {port}", args.name()), command))?;
     let mut keys: Vec<_> =
         printed.iter().flat_map(|text| text.lines()).filter_map(PublicKey::parse).collect();
     keys.sort_by(|left, right| left.kind.cmp(&right.kind));

@@ -1,8 +1,8 @@
 //! `saltern apply`
 
 use clap::Args;
-use saltern_engine::{ApplyOptions, Project};
-use saltern_review::ExpectedDigest;
+use saltern_engine::ApplyOptions;
+use saltern_review::Expecting;
 
 use super::Ended;
 use crate::arguments::{Common, Format};
@@ -16,6 +16,9 @@ pub struct Apply {
     /// Show what would change, and write nothing
     #[arg(long, short = 'n')]
     dry_run: bool,
+    /// Ask no host: go by what `facts save --observe` has recorded
+    #[arg(long, requires = "dry_run", conflicts_with = "expect")]
+    offline: bool,
     /// Exit with 3 if the dry run finds changes
     #[arg(long, requires = "dry_run")]
     fail_on_change: bool,
@@ -29,16 +32,12 @@ pub struct Apply {
 
 pub async fn run(
     common: &Common,
-    Apply { sls, dry_run, fail_on_change, expect, forget_reactions }: Apply,
+    Apply { sls, dry_run, offline, fail_on_change, expect, forget_reactions }: Apply,
 ) -> Ended {
-    let session = Session::open_with(common, &[Format::Markdown], Project::open)?;
-    let (mut environment, mut approval) = (session.environment(dry_run), None);
-    if let Some(digest) = expect {
-        let flags = common.settings().map_err(|error| session.printer.refuse(error.into()))?;
-        let checked =
-            ExpectedDigest::check(&digest, &session.project, flags, &sls, &mut environment).await;
-        approval = Some(Box::new(checked.map_err(|errors| session.printer.refuse(errors))?) as _);
-    }
+    let session = Session::open_for_run(common, &[Format::Markdown], offline)?;
+    let mut environment = session.environment(dry_run);
+    let expected = session.expect(common, expect, Expecting::Apply(&sls), &mut environment).await?;
+    let approval = expected.map(|it| Box::new(it) as _);
     let options = ApplyOptions { sls, approval, forgets_reactions: forget_reactions };
     let report = session
         .with_fleet_in(environment, async |fleet| saltern_engine::apply(fleet, options).await)

@@ -9,6 +9,7 @@ use saltern_engine::ReleaseSelector;
 use saltern_journal::Plan;
 use saltern_model::{Code, Diagnostic};
 use saltern_orchestrator::{Orchestrated, RunOptions};
+use saltern_review::Expecting;
 use saltern_upgrade::{Confirm, Upgrade};
 use tokio_util::sync::CancellationToken;
 
@@ -45,6 +46,9 @@ enum UpgradeCommand {
         /// Save the plan, for `upgrade apply --plan`
         #[arg(long, value_name = "FILE")]
         out: Option<PathBuf>,
+        /// Ask no host: go by what `facts save --observe` has recorded
+        #[arg(long, conflicts_with = "out")]
+        offline: bool,
         #[command(flatten)]
         read: ReadFlags,
     },
@@ -55,6 +59,9 @@ enum UpgradeCommand {
         /// Refuse if the hosts or the playbooks have moved since this plan was saved
         #[arg(long, value_name = "FILE")]
         plan: Option<PathBuf>,
+        /// Refuse any work but that with this digest, which `saltern diff` prints
+        #[arg(long, value_name = "DIGEST", conflicts_with = "plan")]
+        expect: Option<String>,
         /// Do not ask first
         #[arg(long, short)]
         yes: bool,
@@ -64,7 +71,7 @@ enum UpgradeCommand {
 }
 
 #[derive(Args)]
-struct ReleaseFlags {
+pub struct ReleaseFlags {
     /// The version, from the project's releases/ or the shipped ones
     #[arg(long, value_name = "VERSION")]
     to: Option<String>,
@@ -97,12 +104,22 @@ impl From<ReleaseFlags> for Upgrade {
 }
 
 pub async fn run(common: &Common, UpgradeFlags { command, to }: UpgradeFlags) -> Ended {
-    let session = Session::open(common)?;
+    let offline = matches!(command, Some(UpgradeCommand::Plan { offline: true, .. }));
+    let session = Session::open_for_run(common, &[], offline)?;
+    let digest = match &command {
+        Some(UpgradeCommand::Apply { expect, .. }) => expect.clone(),
+        _ => None,
+    };
     let (dry_run, mut upgrade) =
         command.map_or_else(|| (true, Upgrade::default()), |it| upgrade_of(it, &session));
     upgrade.selector.to = upgrade.selector.to.or(to);
+    if digest.is_some() {
+        upgrade
+            .confine_to_review(&session.project)
+            .map_err(|errors| session.printer.refuse(errors))?;
+    }
     let done = session
-        .with_fleet(dry_run, async |fleet| {
+        .with_approved_fleet(common, (digest, Expecting::Upgrade), dry_run, async |fleet| {
             let overview = match dry_run && upgrade.save.is_none() {
                 true => saltern_upgrade::overview(fleet, &upgrade.selector).await,
                 false => None,
@@ -125,11 +142,11 @@ pub async fn run(common: &Common, UpgradeFlags { command, to }: UpgradeFlags) ->
 /// Whether it is a dry run, and what to do.
 fn upgrade_of(command: UpgradeCommand, session: &Session) -> (bool, Upgrade) {
     match command {
-        UpgradeCommand::Plan { release, out, read } => {
+        UpgradeCommand::Plan { release, out, read, .. } => {
             let run_options = RunOptions { lock_options: read.into(), ..RunOptions::default() };
             (true, Upgrade { save: out, run_options, ..release.into() })
         }
-        UpgradeCommand::Apply { release, plan, yes, run_options } => {
+        UpgradeCommand::Apply { release, plan, yes, run_options, .. } => {
             let progress = session.progress.clone();
             let confirm: Confirm =
                 Arc::new(move |plan, checked, stop| progress.suspend(|| ask(plan, checked, stop)));

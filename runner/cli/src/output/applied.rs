@@ -4,17 +4,49 @@ use anstyle::Style;
 use indexmap::{IndexMap, IndexSet};
 use saltern_engine::{Applied, HostReport, RUNNER, Report, StateReport, WARNING};
 use saltern_model::{Map, Value};
+use saltern_review::FactSource;
 
 use super::data;
 use super::formats::{Entry, ReportLayout, Section};
+use super::review::basis;
 use super::text::{
     BOLD, CYAN, DIM, GREEN, RED, YELLOW, brief, count, harmless, indent, paint, some_hosts,
 };
 
 const FAILURE_LINES: usize = 40;
+pub(super) const WITHOUT_DRY_RUN: &str = "run it without --dry-run to make these changes";
 
-pub(super) fn describe(report: &Report<Applied>, dry_run: bool, verbose: bool) -> String {
-    hosts(report, verbose) + &totals(report, dry_run)
+#[derive(Clone, Copy)]
+pub(super) enum Mode<'a> {
+    Real,
+    /// With the saved facts, if it was offline.
+    DryRun(Option<&'a FactSource>),
+}
+
+impl Mode<'_> {
+    pub(super) fn is_dry(self) -> bool {
+        matches!(self, Self::DryRun(_))
+    }
+
+    /// `next` is the command after a live dry run that has found no fault.
+    pub(super) fn ending(self, next: Option<&str>) -> String {
+        let (what, next) = match self {
+            Self::Real => return String::new(),
+            Self::DryRun(None) => ("This was a dry run: nothing was written.".into(), next),
+            Self::DryRun(Some(facts)) => (
+                format!("This was an offline dry run: no host was asked.\n{}", basis(facts)),
+                next.and(Some("run it without --offline, to see the hosts as they are now")),
+            ),
+        };
+        harmless(&format!(
+            "{what}\n{}",
+            next.map(|it| format!("Next: {it}.\n")).unwrap_or_default()
+        ))
+    }
+}
+
+pub(super) fn describe(report: &Report<Applied>, mode: Mode, verbose: bool) -> String {
+    hosts(report, verbose) + &totals(report, mode)
 }
 
 /// What each host did, and then the failures.
@@ -86,6 +118,10 @@ pub(super) fn mark(state: &StateReport) -> (Style, &'static str) {
     }
 }
 
+pub(super) fn because(reason: &str) -> String {
+    format!("uncertain because {reason}")
+}
+
 pub(super) fn title(function: &str, id: &str, name: &str) -> String {
     let name = if name == id { String::new() } else { format!(" ({})", brief(name, 80)) };
     format!("{} {}{name}", harmless(function), brief(id, 120))
@@ -106,6 +142,7 @@ fn entries(applied: &Applied, verbose: bool) -> Vec<Entry> {
         let (position, notes) = (Some(state.position.clone()), vec![state.comment.clone()]);
         let mut entry =
             Entry { style, word, title: title_of(state), position, notes, diffs: Vec::new() };
+        entry.notes.extend(state.uncertainty.iter().map(|reason| because(reason)));
         let rest = take_diffs(&state.changes, &mut entry.diffs);
         entry.notes.extend(rest.iter().map(|(key, value)| data::entry(&key.to_string(), value)));
         entry
@@ -142,17 +179,22 @@ fn details(applied: &Applied, verbose: bool) -> String {
     entries(applied, verbose).iter().map(Entry::as_text).collect()
 }
 
-pub(super) fn layout(report: &Report<Applied>, dry_run: bool) -> ReportLayout<'_> {
+pub(super) fn layout<'a>(report: &'a Report<Applied>, mode: Mode) -> ReportLayout<'a> {
     let sections =
         alike(report, |host| vec![details(&host.body, false)]).into_values().filter_map(|hosts| {
             let entries = entries(&report.hosts.get(*hosts.first()?)?.body, false);
             Some(Section { hosts: hosts.into_iter().map(String::from).collect(), entries })
         });
     let summary =
-        anstream::adapter::strip_str(&(failure_list(report, false) + &totals(report, dry_run)))
+        anstream::adapter::strip_str(&(failure_list(report, false) + &totals(report, mode)))
             .to_string();
     ReportLayout {
-        title: if dry_run { "saltern apply --dry-run" } else { "saltern apply" }.into(),
+        title: match mode {
+            Mode::Real => "saltern apply",
+            Mode::DryRun(None) => "saltern apply --dry-run",
+            Mode::DryRun(Some(_)) => "saltern apply --dry-run --offline",
+        }
+        .into(),
         findings: report.findings(),
         sections: sections.collect(),
         summary: vec![summary],
@@ -185,7 +227,7 @@ fn failures(host: &HostReport<Applied>, with_stderr: bool) -> Vec<String> {
     lines
 }
 
-fn totals(report: &Report<Applied>, dry_run: bool) -> String {
+fn totals(report: &Report<Applied>, mode: Mode) -> String {
     let states = |word: &str| report.states().filter(|state| mark(state).1 == word).count();
     let troubled: Vec<_> = report
         .hosts
@@ -210,9 +252,8 @@ fn totals(report: &Report<Applied>, dry_run: bool) -> String {
         failed => format!("{failed} of {} failed", count(report.hosts.len(), "host")),
     };
     let mut text = format!("{} {tallies}.\n", paint(BOLD, &format!("{hosts}:")));
-    if dry_run {
-        text += "This was a dry run: nothing was written.\n";
-    }
+    let has_changes = troubled.is_empty() && report.states().any(|state| state.changed);
+    text += &mode.ending(has_changes.then_some(WITHOUT_DRY_RUN));
     if !troubled.is_empty() {
         let ids: Vec<_> = troubled.iter().map(|(id, _)| id.as_str()).collect();
         let list = format!("L@{}", ids.join(","));
@@ -225,8 +266,6 @@ fn totals(report: &Report<Applied>, dry_run: bool) -> String {
         text += &harmless(&format!(
             "Next: mend the failures above and run the same command again{only}.\n"
         ));
-    } else if dry_run && report.states().any(|state| state.changed) {
-        text += "Next: run it without --dry-run to make these changes.\n";
     }
     text
 }

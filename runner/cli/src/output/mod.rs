@@ -20,10 +20,11 @@ use std::sync::Arc;
 
 use saltern_engine::{Answers, Applied, Declaration, Project, Report, Verdict};
 use saltern_model::{Code, Diagnostic};
-use saltern_review::{CheckReport, DiffReport, SavedReport};
+use saltern_review::{CheckReport, DiffReport, FactSource, SavedReport};
 use serde::Serialize;
 
 use crate::arguments::Format;
+use applied::Mode;
 use formats::ReportLayout;
 pub use logging::start_logging;
 pub use modules::reference;
@@ -62,11 +63,17 @@ pub struct Printer {
     pub verbose: bool,
     /// For quoting the author's lines.
     pub project: Option<Arc<Project>>,
+    /// What an offline dry run has gone by.
+    pub saved_facts: Option<FactSource>,
 }
 
 impl Printer {
     pub fn bare(format: Format) -> Self {
-        Self { format, verbose: false, project: None }
+        Self { format, verbose: false, project: None, saved_facts: None }
+    }
+
+    fn mode(&self, dry_run: bool) -> Mode<'_> {
+        if dry_run { Mode::DryRun(self.saved_facts.as_ref()) } else { Mode::Real }
     }
 
     pub fn refuse(&self, diagnostics: Vec<Diagnostic>) -> Status {
@@ -85,9 +92,9 @@ impl Printer {
 
     pub fn applied(&self, report: &Report<Applied>, dry_run: bool) -> Status {
         if self.format.is_for_review() {
-            return self.for_review(report, report, applied::layout(report, dry_run));
+            return self.for_review(report, report, applied::layout(report, self.mode(dry_run)));
         }
-        self.report(report, || applied::describe(report, dry_run, self.verbose))
+        self.report(report, || applied::describe(report, self.mode(dry_run), self.verbose))
     }
 
     pub fn checked(&self, checked: &CheckReport) -> Status {

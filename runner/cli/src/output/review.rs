@@ -1,6 +1,6 @@
 //! What `check`, `diff` and `facts save` have to say.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use saltern_engine::{RUNNER, Report};
 use saltern_model::{Code, list_briefly};
 use saltern_review::{
@@ -109,12 +109,9 @@ pub(super) fn diffed(diffed: &DiffReport) -> ReportLayout<'_> {
         ));
     }
     summary.push(basis(&diffed.facts));
-    summary.extend(
-        diffed
-            .digest
-            .iter()
-            .map(|digest| format!("To run exactly this: saltern apply --expect {digest}")),
-    );
+    summary.extend(diffed.digest.iter().map(|digest| {
+        format!("To run exactly this: saltern {} --expect {digest}", diffed.command)
+    }));
     let sections = diffed.groups.iter().map(|group| Section {
         hosts: group.hosts.clone(),
         entries: group.differences.iter().map(entry).collect(),
@@ -143,7 +140,7 @@ fn entry(difference: &Difference) -> Entry {
     Entry { style, word, title: title(&function, &id, &name), position, notes, diffs }
 }
 
-fn basis(basis: &FactSource) -> String {
+pub(super) fn basis(basis: &FactSource) -> String {
     match basis {
         FactSource::Profiles => "The hosts are built-in profiles; `saltern facts save DIR` and --facts DIR put yours in their place.".into(),
         FactSource::Saved { folder, saved_on, age_days, edited } => {
@@ -173,10 +170,25 @@ pub(super) fn saved(report: &Report<SavedReport>, folder: &str) -> String {
             count(left_out, "lookup")
         );
     }
-    harmless(
-        &(text
-            + &format!(
-                "Next: read the files, commit them, and run `saltern check --facts {folder}`.\n"
-            )),
-    )
+    let observed: Vec<_> =
+        report.hosts.values().filter_map(|it| it.body.observed.as_ref()).collect();
+    if !observed.is_empty() {
+        let digests: IndexSet<_> =
+            observed.iter().flat_map(|it| it.files_saved_as_digests.clone()).collect();
+        let answers = count(observed.iter().map(|it| it.answers_saved).sum(), "answer");
+        text +=
+            &format!("Observed: {answers}, with the contents of the files that the states read.\n");
+        if !digests.is_empty() {
+            text +=
+                &format!("Saved only as a digest: {}.\n", list_briefly(&Vec::from_iter(digests)));
+        }
+        if let left_out @ 1.. = observed.iter().map(|it| it.answers_left_out).sum() {
+            text +=
+                &format!("Left out as secret, and so unknown: {}.\n", count(left_out, "answer"));
+        }
+    }
+    let next = if observed.is_empty() { "check" } else { "apply --dry-run --offline" };
+    harmless(&format!(
+        "{text}Next: read the files, commit them, and run `saltern {next} --facts {folder}`.\n"
+    ))
 }

@@ -7,6 +7,7 @@ use saltern_journal::{Liveness, Plan, PlannedRelease, StepState};
 use saltern_orchestrator::{Orchestrated, RunStatus, StepReport, StepStatus};
 use serde::Serialize;
 
+use super::applied::{Mode, WITHOUT_DRY_RUN};
 use super::text::{
     BOLD, CYAN, DIM, GREEN, RED, YELLOW, brief, count, harmless, indent, paint, some_hosts,
 };
@@ -27,9 +28,10 @@ impl<'a> RunPrinter<'a> {
     }
 
     pub fn orchestrated(&self, done: &Orchestrated, dry_run: bool) -> Status {
+        let mode = self.printer.mode(dry_run);
         let describe = || {
             if let Some(checks) = done.checks {
-                return upgrade::checked(done, checks, self.printer.verbose, dry_run)
+                return upgrade::checked(done, checks, self.printer.verbose, mode)
                     + &self.ending(done);
             }
             let mut text =
@@ -49,7 +51,8 @@ impl<'a> RunPrinter<'a> {
             }
             text += &self.ending(done);
             text.extend(
-                (dry_run && done.run.is_none() && !done.steps.is_empty()).then(|| dry_ending(done)),
+                (dry_run && done.run.is_none() && !done.steps.is_empty())
+                    .then(|| dry_ending(done, mode)),
             );
             text
         };
@@ -183,19 +186,17 @@ fn lock(run: &RunStatus) -> String {
     }
 }
 
-pub(super) fn dry_ending(done: &Orchestrated) -> String {
-    let next = match (done.report.verdict() != Verdict::Fine, &done.release) {
-        (true, _) => "Next: mend the failures above and run the same command again.\n",
-        (false, Some(release)) => &format!(
-            "Next: run it with `upgrade apply --to {}` in place of `upgrade plan`.\n",
-            release.destination()
-        ),
-        (false, None) if done.steps.iter().any(|step| step.changed) => {
-            "Next: run it without --dry-run to make these changes.\n"
+pub(super) fn dry_ending(done: &Orchestrated, mode: Mode) -> String {
+    match &done.release {
+        _ if done.report.verdict() != Verdict::Fine => {
+            mode.ending(None) + "Next: mend the failures above and run the same command again.\n"
         }
-        (false, None) => "",
-    };
-    format!("This was a dry run: nothing was written.\n{next}")
+        Some(release) => mode.ending(Some(&format!(
+            "run it with `upgrade apply --to {}` in place of `upgrade plan`",
+            release.destination()
+        ))),
+        None => mode.ending(done.steps.iter().any(|step| step.changed).then_some(WITHOUT_DRY_RUN)),
+    }
 }
 
 pub(super) fn versions(release: &PlannedRelease) -> String {
@@ -260,6 +261,7 @@ pub(super) fn step_report(step: &StepReport) -> String {
         Some(true) => (DIM, "ok"),
     };
     let mut text = row(style, word, &step.step, &step.comment);
+    text.extend(step.uncertainty.iter().map(|why| indent(&harmless(&applied::because(why)), 12)));
     if step.result.is_none() {
         text += &indent(&order(step), 12);
         text += &indent(&consequences(&step.restarts, &step.irreversible), 12);

@@ -24,21 +24,26 @@ pub(super) fn verdict(done: &Orchestrated, checks: Checks) -> String {
 }
 
 /// A plan, or the checks that kept an apply from starting.
-pub(super) fn checked(done: &Orchestrated, checks: Checks, verbose: bool, is_plan: bool) -> String {
+pub(super) fn checked(
+    done: &Orchestrated,
+    checks: Checks,
+    verbose: bool,
+    mode: applied::Mode,
+) -> String {
     let mut text = verdict(done, checks);
     text.extend(done.release.as_deref().map(versions));
     // On a cluster's many Nodes, the changes would bury what needs a decision.
     let is_brief = !verbose && done.release.as_ref().is_some_and(|it| !it.nodes.is_empty());
     text += &(applied::failure_list(&done.report, is_brief) + &applied::warning_list(&done.report));
     text.extend((!is_brief).then(|| applied::changes(&done.report, verbose)));
-    if is_plan {
+    if mode.is_dry() {
         let next = done.release.iter().flat_map(|release| &release.next).map(|next| {
             format!("  Then the stages of {}, on {}\n", next.version, some_hosts(&next.hosts))
         });
         let steps = steps(&done.steps) + &next.collect::<String>();
         text += &format!("{}\n{steps}\n", paint(BOLD, "Steps"));
         text.extend(is_brief.then_some("Add -v to see each host's changes.\n"));
-        text += &dry_ending(done);
+        text += &dry_ending(done, mode);
     }
     text
 }

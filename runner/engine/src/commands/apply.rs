@@ -180,7 +180,7 @@ async fn run_one(
         Err(error) => HostReport::failure(fleet.mask(&error.describe())),
     };
     fleet.emit(Event::HostFinished { host: &host.id, error: finished.error.as_deref() });
-    *host.facts.lock().await = Default::default();
+    host.facts.lock().await.start_over();
     host.link.close().await;
     finished
 }

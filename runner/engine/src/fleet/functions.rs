@@ -16,7 +16,7 @@ use tokio::runtime::Handle;
 use super::host::Host;
 use super::{Fleet, INTERRUPTED};
 use crate::project::MINE_GET;
-use crate::saved_facts::spell;
+use crate::saved_facts::{SavedHost, spell};
 
 const MOST_NESTED_MACROS: usize = 16;
 
@@ -67,7 +67,7 @@ impl HostFunctions {
         let project = &self.fleet.project;
         let mut config = Value::map([
             ("id", self.host.id.as_str().into()),
-            ("test", self.fleet.dry_run().into()),
+            ("test", (self.fleet.dry_run() && !self.fleet.is_test()).into()),
             ("nodegroups", project.settings.nodegroups.clone()),
         ]);
         let jinja = [
@@ -77,7 +77,8 @@ impl HostFunctions {
         config.merge(Value::map(
             jinja.into_iter().filter_map(|(key, given)| Some((key, given.clone()?))),
         ));
-        if self.tree == Tree::Pillar && self.host.saved().is_some_and(|saved| saved.is_profile) {
+        let is_profile = self.host.saved().is_some_and(|saved| saved.is_profile);
+        if self.tree == Tree::Pillar && is_profile && !self.fleet.is_test() {
             config.merge(Value::map([(ASSUME_MATCH, true)]));
         }
         HostView {
@@ -85,7 +86,7 @@ impl HostFunctions {
             grains: self.grains.clone(),
             pillar: self.pillar.clone(),
             config: Arc::new(config),
-            states: project.tree.clone(),
+            states: project.sources.clone(),
             functions: self.clone(),
         }
     }
@@ -185,16 +186,36 @@ impl HostFunctions {
         if self.runs_a_command(&call.function) {
             self.fleet.admit_command(&self.host.id, spelled())?;
         }
-        if let Some(saved) = self.host.saved() {
-            return match spec.declared_version.and_then(|name| self.host.declared.get(&name(args)))
-            {
-                Some(version) => Ok(version.to_string().into()),
-                None => saved.answer(call, &spelled()),
-            };
+        let saved = self.host.saved();
+        let from_saved = |saved: &SavedHost| match spec
+            .declared_version
+            .and_then(|name| self.host.declared.get(&name(args)))
+        {
+            Some(version) => Ok(version.to_string().into()),
+            None => saved.answer(call, &spelled()),
+        };
+        if let Some(saved) = saved.filter(|_| !self.fleet.has_saved_observations()) {
+            return from_saved(saved);
         }
+        let decide = |facts: &Facts| {
+            let given =
+                facts.given(|it| it.lookups.get(&spelled()).or(it.lookups.get(&call.function)));
+            given.cloned().map_or_else(|| body(args, facts), Ok)
+        };
         let answer = self.wait_for(async {
-            let answer = self.host.settle(&self.fleet, |facts| body(args, facts)).await;
-            answer.map_err(|failure| lookup_failed(&call.function, &failure))
+            // A test's later runs see what the earlier ones did in the cluster.
+            let is_of_cluster = self.fleet.is_test() && call.function.starts_with("kubernetes.");
+            let answer = match (is_of_cluster, self.host.reader(&self.fleet).await) {
+                (_, Err(failure)) => Err(failure),
+                (true, Ok(reader)) => {
+                    self.fleet.cluster_facts.lock().await.settle(&reader, decide).await
+                }
+                (false, Ok(reader)) => self.host.facts.lock().await.settle(&reader, decide).await,
+            };
+            match (answer, saved) {
+                (Err(Failure { kind: FailureKind::Unknown, .. }), Some(saved)) => from_saved(saved),
+                (answer, _) => answer.map_err(|failure| lookup_failed(&call.function, &failure)),
+            }
         });
         if let Some(lookup_recorder) = self.fleet.lookup_recorder() {
             lookup_recorder.write(&self.host.id, spelled(), &answer);

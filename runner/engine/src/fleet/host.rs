@@ -110,7 +110,7 @@ impl Host {
 
     /// Drops what was observed, and what a check or a dry run has simulated.
     pub async fn forget(&self) {
-        *self.facts.lock().await = Facts::default();
+        self.facts.lock().await.start_over();
         self.declared.restore(Default::default());
     }
 
@@ -147,8 +147,9 @@ impl Host {
         })
     }
 
-    pub(crate) async fn reader(&self, fleet: &Fleet) -> Result<Reader, Failure> {
+    pub async fn reader(&self, fleet: &Fleet) -> Result<Reader, Failure> {
         Ok(Reader::new(self.link.shell().await?, fleet.cluster().clone())
+            .observing(self.link.observations.clone())
             .sharing(fleet.notes().clone()))
     }
 

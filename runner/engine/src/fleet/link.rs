@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use saltern_contract::{Failure, FailureKind};
-use saltern_transport::{ConnectOptions, RosterEntry, Shell};
+use saltern_transport::{ConnectOptions, Observations, RosterEntry, Shell};
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 
 use crate::saved_facts::SavedHost;
@@ -22,6 +22,7 @@ pub enum Route {
 
 pub struct Link {
     pub(crate) route: Route,
+    pub observations: Observations,
     options: ConnectOptions,
     /// Places for connections that stay open while their host waits for its turn.
     places: Arc<Semaphore>,
@@ -34,13 +35,23 @@ struct Open {
 }
 
 impl Link {
-    pub(super) fn new(route: Route, options: ConnectOptions, places: Arc<Semaphore>) -> Self {
-        Self { route, options, places, open: Mutex::default() }
+    pub(super) fn new(
+        route: Route,
+        options: ConnectOptions,
+        places: Arc<Semaphore>,
+        observations: Observations,
+    ) -> Self {
+        Self { route, observations, options, places, open: Mutex::default() }
     }
 
     /// Another connection to the same host, which its long requests do not hold up.
     pub fn twin(&self) -> Self {
-        Self::new(self.route.clone(), self.options.clone(), self.places.clone())
+        Self::new(
+            self.route.clone(),
+            self.options.clone(),
+            self.places.clone(),
+            self.observations.clone(),
+        )
     }
 
     pub fn shell(&self) -> BoxFuture<'_, Result<Option<Arc<Shell>>, Failure>> {

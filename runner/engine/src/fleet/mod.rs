@@ -87,6 +87,10 @@ impl Fleet {
         let (kubeconfig, context) = (settings.kubeconfig.clone(), settings.context.clone());
         let cluster =
             ClusterReader::new(ClusterOptions { kubeconfig, context, via: tunnel, server: None });
+        let cluster = match &environment.observations {
+            Some(all) => cluster.observing(all.cluster.clone()),
+            None => cluster,
+        };
         let session = Session {
             commands: Default::default(),
             environment,
@@ -169,7 +173,7 @@ impl Fleet {
         for host in self.hosts.values().chain([&self.runner]) {
             host.forget().await;
         }
-        *self.cluster_facts.lock().await = Facts::default();
+        self.cluster_facts.lock().await.start_over();
     }
 
     /// Ends every connection that is still open.
@@ -196,6 +200,15 @@ impl Fleet {
 
     pub fn dry_run(&self) -> bool {
         self.dry_run
+    }
+
+    pub fn is_test(&self) -> bool {
+        self.session.environment.is_test
+    }
+
+    /// Whether states are decided from saved observations, and not only rendered.
+    pub fn has_saved_observations(&self) -> bool {
+        self.session.environment.observations.as_ref().is_some_and(|it| it.cluster.is_offline())
     }
 
     pub(crate) fn keeps_inputs(&self) -> bool {

@@ -16,7 +16,7 @@ use super::host::Host;
 use super::link::{Link, Route};
 use crate::events::Observer;
 use crate::project::Settings;
-use crate::saved_facts::LookupRecorder;
+use crate::saved_facts::{FleetObservations, LookupRecorder};
 
 const DEFAULT_CONCURRENCY: usize = 25;
 
@@ -46,6 +46,10 @@ pub struct Environment {
     pub lookup_recorder: Option<Arc<LookupRecorder>>,
     /// If given, templates may run no other commands.
     pub approved_commands: Option<Arc<TemplateCommands>>,
+    /// If given, what states observe is recorded there or, offline, comes from there.
+    pub observations: Option<Arc<FleetObservations>>,
+    /// A playbook test: what a dry run simulates counts as done.
+    pub is_test: bool,
 }
 
 pub(super) struct Session {
@@ -65,6 +69,7 @@ pub(super) struct Connections {
     options: ConnectOptions,
     waiting_places: Arc<Semaphore>,
     links: Mutex<Vec<Arc<Link>>>,
+    observations: Option<Arc<FleetObservations>>,
 }
 
 impl Connections {
@@ -74,7 +79,8 @@ impl Connections {
             sudo_password: environment.sudo_password.clone(),
         };
         let waiting_places = Arc::new(Semaphore::new(waiting_places(concurrency(settings))));
-        Self { options, waiting_places, links: Mutex::default() }
+        let observations = environment.observations.clone();
+        Self { options, waiting_places, links: Mutex::default(), observations }
     }
 
     /// It is not contacted yet.
@@ -82,7 +88,9 @@ impl Connections {
         // The runner's shell is always kept, and takes no host's place.
         let places =
             if id == RUNNER { Arc::new(Semaphore::new(1)) } else { self.waiting_places.clone() };
-        let host = Host::new(id.into(), Link::new(route, self.options.clone(), places));
+        let observations = self.observations.as_ref().map(|all| all.of(id)).unwrap_or_default();
+        let host =
+            Host::new(id.into(), Link::new(route, self.options.clone(), places, observations));
         self.links().push(host.link.clone());
         Arc::new(host)
     }

@@ -32,8 +32,11 @@ pub(super) async fn check(
             _ => continue,
         };
         // One outage is enough: each further question would wait for its own deadline.
+        // What has no saved answer is reported at the state's turn.
+        let reader = reader.noting_misses();
         if !findings.iter().any(Diagnostic::is_outage)
             && let Err(error) = own.preflight(&reader, &earlier).await
+            && reader.observations().missed().is_none()
         {
             findings.push(error.at(&state.function_position));
         }

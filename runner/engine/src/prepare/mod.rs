@@ -45,6 +45,8 @@ pub struct PreparedState {
     pub controls: controls::Controls,
     /// Preparing it asked the host something, so it is prepared again after a change.
     pub(crate) live: bool,
+    /// A template behind it has read `opts.test`, and so knew that this is a dry run.
+    pub(crate) reads_dry_run_flag: bool,
     /// Set for a state of the cluster or the cloud: hosts that have the same key share one run.
     pub(crate) shared: Option<SharedKey>,
     /// Only if the preparer keeps them.
@@ -152,7 +154,7 @@ async fn check_with(
         .iter()
         .zip(&mut prepared_states)
         .filter_map(|(state, prepared)| Some((state, prepared.as_mut()?)));
-    if host.saved().is_none() {
+    if host.saved().is_none() || fleet.has_saved_observations() {
         cluster::check(fleet, pairs.collect(), &mut findings).await;
     }
     let mut on_cluster = in_order(&states, &prepared_states);

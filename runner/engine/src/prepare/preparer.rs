@@ -58,11 +58,17 @@ impl Preparer {
     ) -> (Vec<CompiledState>, Vec<Option<PreparedState>>, Vec<String>) {
         let Compiled { states, files, diagnostics } =
             self.fleet.project.states.compile(&self.view, sls, context);
-        findings.extend(diagnostics);
-        findings.extend(self.functions.take_warnings());
-        let prepare = |(index, state)| {
-            let prepared =
-                self.prepare(state, &states, index > 0 || !self.within.is_empty(), findings)?;
+        let warnings = self.functions.take_warnings();
+        let knowing: Vec<_> = warnings.iter().filter_map(reader_of_dry_run_flag).collect();
+        // An imported file may have had its say in any state.
+        let is_imported = |file| !states.iter().any(|state| state.position.file == file);
+        let reaches_all = knowing.iter().cloned().any(is_imported);
+        findings.extend(diagnostics.into_iter().chain(warnings));
+        let prepare = |(index, state): (_, &CompiledState)| {
+            let may_wait =
+                index > 0 || !self.within.is_empty() || self.fleet.has_saved_observations();
+            let mut prepared = self.prepare(state, &states, may_wait, findings)?;
+            prepared.reads_dry_run_flag |= reaches_all || knowing.contains(&state.position.file);
             self.host.declared.add(&prepared.controls.provides);
             Some(prepared)
         };
@@ -106,15 +112,18 @@ impl Preparer {
                 self.composite(state, sls, &spec.signature, &args, findings)
             }
         };
-        let warnings = self.functions.take_warnings().into_iter();
-        findings.extend(warnings.map(|warning| warning.at(&state.function_position)));
+        let warnings = self.functions.take_warnings();
+        let reads_dry_run_flag = warnings.iter().any(|it| reader_of_dry_run_flag(it).is_some());
+        findings.extend(warnings.into_iter().map(|warning| warning.at(&state.function_position)));
+        let is_offline = self.fleet.has_saved_observations();
+        let can_wait = |error: &Diagnostic| {
+            may_wait
+                && (error.code == Code::LookupFailed
+                    || is_offline && error.code == Code::NotChecked)
+        };
         let prepared = match prepared {
             Ok(prepared) => Some(prepared),
-            Err(errors)
-                if may_wait && errors.iter().all(|error| error.code == Code::LookupFailed) =>
-            {
-                None
-            }
+            Err(errors) if errors.iter().all(can_wait) => None,
             Err(errors) => {
                 findings.extend(errors.into_iter().map(|error| error.at(&state.function_position)));
                 return None;
@@ -132,6 +141,7 @@ impl Preparer {
             is_step: spec.is_step,
             controls: controls?,
             live,
+            reads_dry_run_flag,
             shared: None,
             claims: Default::default(),
         })
@@ -210,4 +220,11 @@ fn unknown_state(state: &CompiledState, known: &[String]) -> Diagnostic {
     )
     .at(&state.function_position)
     .hint(hint)
+}
+
+/// The file that a template's warning of `opts.test` is about. Ours only add a message by it.
+fn reader_of_dry_run_flag(warning: &Diagnostic) -> Option<Arc<str>> {
+    let file = &warning.position.as_ref()?.file;
+    (warning.code == Code::NotChecked && !file.starts_with(crate::SHIPPED_PREFIX))
+        .then(|| file.clone())
 }

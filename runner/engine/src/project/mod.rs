@@ -23,6 +23,7 @@ use saltern_playbook::{DiskTree, Library};
 pub use long_runs::HookSettings;
 pub(crate) use mine::MINE_GET;
 pub use modules::ExtraModules;
+pub use reads::{Reads, Watcher};
 pub use releases::{
     RELEASE_FILE, RELEASES_FOLDER, ReleaseSelector, own_release_folders, release_folders_in,
 };
@@ -34,12 +35,15 @@ pub struct Project {
     pub settings: Settings,
     pub secrets: Secrets,
     pub tree: Arc<dyn FileTree>,
+    /// `tree`, as templates and states read it.
+    pub(crate) sources: Arc<dyn FileTree>,
     pub pillar_tree: Arc<dyn FileTree>,
     pub states: Library,
     pub pillar: Library,
     pub registry: Registry,
     /// From `--grains`.
     pub grains: Value,
+    unsealed: Arc<sops::Unsealed>,
     parts: Parts,
 }
 
@@ -51,7 +55,9 @@ struct Parts {
     shipped: Arc<Shipped>,
     pillar: Layers,
     extra_modules: ExtraModules,
-    reads: reads::Reads,
+    reads: Reads,
+    /// Of what is rendered.
+    watcher: Option<Watcher>,
 }
 
 impl Project {
@@ -83,12 +89,12 @@ impl Project {
         extra_modules: ExtraModules,
     ) -> Result<Self, Vec<Diagnostic>> {
         let roots = [settings.states.as_slice(), &settings.pillar_root].concat();
-        let reads = reads::Reads::default();
+        let reads = Reads::default();
         let on_disk = |folders: &[PathBuf]| {
             let tree = |root: &PathBuf| {
                 let tree: Arc<dyn FileTree> = Arc::new(DiskTree::new(root, &roots));
                 if settings.is_under_review {
-                    Arc::new(reads::Noting(tree, reads.clone()))
+                    Arc::new(reads::Watched(tree, reads.watcher()))
                 } else {
                     tree
                 }
@@ -96,8 +102,14 @@ impl Project {
             Layers(folders.iter().map(tree).collect())
         };
         let (states, pillar) = (on_disk(&settings.states), on_disk(&settings.pillar_root));
-        let parts =
-            Parts { states, shipped: Arc::new(Shipped::current()), pillar, extra_modules, reads };
+        let parts = Parts {
+            states,
+            shipped: Arc::new(Shipped::current()),
+            pillar,
+            extra_modules,
+            reads,
+            watcher: None,
+        };
         Self::assemble(settings, parts, Secrets::default())
     }
 
@@ -111,12 +123,14 @@ impl Project {
         let tree: Arc<dyn FileTree> = Arc::new(states);
         let grains = settings.grains.as_deref().map(read_grains).transpose()?;
         let pillar_tree: Arc<dyn FileTree> = Arc::new(parts.pillar.clone());
-        let unsealed = sops::Unsealed::new(
+        let unsealed = Arc::new(sops::Unsealed::new(
             pillar_tree.clone(),
             Some(secrets.clone()).filter(|_| !settings.is_under_review),
-        );
-        let states = Library::new(tree.clone());
-        let pillar = Library::new(Arc::new(unsealed));
+        ));
+        let watched = |watcher| Arc::new(reads::Watched(tree.clone(), watcher)) as _;
+        let sources = parts.watcher.clone().map_or(tree.clone(), watched);
+        let states = Library::new(sources.clone());
+        let pillar = Library::new(unsealed.clone());
         if settings.is_under_review {
             [&states, &pillar].iter().for_each(|library| library.renderer().record_branches());
         }
@@ -130,6 +144,8 @@ impl Project {
             secrets,
             settings,
             tree,
+            sources,
+            unsealed,
             parts,
         })
     }
@@ -158,15 +174,20 @@ impl Project {
         Self::assemble(settings, self.parts.clone(), self.secrets.clone())
     }
 
+    /// Whether a pillar that was rendered has placeholders for encrypted values.
+    pub(crate) fn has_placeholders(&self) -> bool {
+        self.unsealed.has_placeholders()
+    }
+
     /// Those in its state and pillar roots so far, if it is under review.
     pub fn files_read(&self) -> Vec<PathBuf> {
-        self.parts
-            .reads
-            .lock()
-            .unwrap_or_else(std::sync::PoisonError::into_inner)
-            .iter()
-            .cloned()
-            .collect()
+        self.parts.reads.so_far()
+    }
+
+    /// This project, with `watcher` told of each state file and source that is rendered.
+    pub fn watched_by(&self, watcher: Watcher) -> Result<Self, Vec<Diagnostic>> {
+        let parts = Parts { watcher: Some(watcher), ..self.parts.clone() };
+        Self::assemble(self.settings.clone(), parts, self.secrets.clone())
     }
 
     pub fn shipped(&self) -> &Shipped {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use saltern_contract::files::sha256;
@@ -17,11 +18,16 @@ pub(super) struct Unsealed {
     /// None to put placeholders in, without running `sops`.
     secrets: Option<Secrets>,
     opened: Mutex<HashMap<String, Read>>,
+    has_placeholders: AtomicBool,
 }
 
 impl Unsealed {
     pub(super) fn new(tree: Arc<dyn FileTree>, secrets: Option<Secrets>) -> Self {
-        Self { tree, secrets, opened: Mutex::default() }
+        Self { tree, secrets, opened: Mutex::default(), has_placeholders: false.into() }
+    }
+
+    pub(super) fn has_placeholders(&self) -> bool {
+        self.has_placeholders.load(Ordering::Relaxed)
     }
 
     fn open(&self, path: &str, bytes: Arc<[u8]>) -> Read {
@@ -46,7 +52,10 @@ impl Unsealed {
                     value
                 })
             }
-            None => fill(&sealed.into(), None, &|ciphertext, _| placeholder(ciphertext)),
+            None => {
+                self.has_placeholders.store(true, Ordering::Relaxed);
+                fill(&sealed.into(), None, &|ciphertext, _| placeholder(ciphertext))
+            }
         };
         Ok(inert_yaml(&plain).into_bytes().into())
     }
@@ -137,13 +146,13 @@ fn entry<'a>(plain: &'a Value, key: &Value) -> Option<&'a Value> {
 /// Of the value's type, and different when the ciphertext is, so that `diff` sees a new secret.
 /// As text it is plain in YAML and in a shell, and valid base64.
 fn placeholder(ciphertext: &str) -> Value {
-    let digest: String = sha256(ciphertext.as_bytes()).chars().take(10).collect();
+    let digest: String = sha256(ciphertext.as_bytes()).chars().take(13).collect();
     let number = u64::from_str_radix(&digest, 16).unwrap_or(0) % 60_000 + 1;
     match ciphertext.rsplit("type:").next() {
         Some("int]") => number.into(),
         Some("float]") => (number as f64).into(),
         Some("bool]") => true.into(),
-        _ => format!("secret{digest}").into(),
+        _ => format!("PLACEHOLDER{digest}").into(),
     }
 }
 

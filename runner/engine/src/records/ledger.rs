@@ -64,6 +64,8 @@ impl Pending {
 
 pub(crate) struct Ledger {
     store: Option<Store>,
+    /// In a test, what stays pending is left in the host's facts.
+    simulated: Option<Store>,
     /// None in an orchestration, which has its journal.
     invocation: Option<Arc<Invocation>>,
     pub(crate) left_over: Arc<LeftOver>,
@@ -84,7 +86,13 @@ struct State {
 impl Ledger {
     /// One that keeps nothing.
     pub(crate) fn none() -> Self {
-        Self { store: None, invocation: None, left_over: Arc::default(), state: Mutex::default() }
+        Self {
+            store: None,
+            simulated: None,
+            invocation: None,
+            left_over: Arc::default(),
+            state: Mutex::default(),
+        }
     }
 
     pub(crate) async fn open(
@@ -96,7 +104,11 @@ impl Ledger {
         let left_over = store.left_over(fleet).await?;
         let pending = left_over.pending.iter().map(|it| (it.clone(), false)).collect();
         let state = Mutex::new(State { pending, ..State::default() });
-        Ok(Self { store: Some(store).filter(|_| !fleet.dry_run()), invocation, left_over, state })
+        let (store, simulated) = match fleet.dry_run() {
+            true => (None, fleet.is_test().then_some(store)),
+            false => (Some(store), None),
+        };
+        Ok(Self { store, simulated, invocation, left_over, state })
     }
 
     /// Drops all that earlier runs have left pending.
@@ -109,7 +121,7 @@ impl Ledger {
     /// Comes before a change. One note for each state and kind is enough. Only the loss of the host
     /// forbids the change: a host with nowhere to keep notes can still be managed.
     pub(crate) async fn before_change(&self, due: Vec<Pending>) -> Result<(), Failure> {
-        let Some(store) = &self.store else { return Ok(()) };
+        let Some(store) = self.store.as_ref().or(self.simulated.as_ref()) else { return Ok(()) };
         let (mut state, mut script) = (self.state.lock().await, String::new());
         for new in due {
             if !state
@@ -122,6 +134,9 @@ impl Ledger {
                 script += &format!("printf '%s\\n' {} >{file} || [ -e {file} ]\n", quote(&about));
                 state.pending.push((new, true));
             }
+        }
+        if self.simulated.is_some() {
+            return Ok(());
         }
         if !script.is_empty() {
             let folder = r#""$home/pending""#;
@@ -178,6 +193,10 @@ impl Ledger {
         &self,
         finish: impl FnOnce(&mut ApplyRecord) -> bool,
     ) -> Result<(), Failure> {
+        if let Some(store) = &self.simulated {
+            let pending = self.state.lock().await.pending.drain(..).map(|(it, _)| it).collect();
+            store.simulate(pending).await;
+        }
         let has_begun = self.state.lock().await.has_begun;
         let Some((store, invocation)) =
             self.store.as_ref().zip(self.invocation.as_ref()).filter(|_| has_begun)

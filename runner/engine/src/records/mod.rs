@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use saltern_contract::files::sha256;
-use saltern_contract::{Failure, HostQuestion};
+use saltern_contract::{Failure, FailureKind, Given, HostQuestion};
 use saltern_transport::{Output, Request, quote};
 
 use crate::fleet::{Fleet, Host, RUNNER};
@@ -61,14 +61,15 @@ struct Store {
 }
 
 impl Store {
-    /// None for a host of which only saved facts are known.
+    /// None for a host of which no observations are saved.
     fn of(fleet: &Fleet, host: &Arc<Host>) -> Option<Self> {
         let settings = &fleet.project.settings;
         let (keeper, find_home) = match host.has_machine() && host.id != RUNNER {
             true => (host.clone(), find_home(settings)),
             false => (fleet.runner.clone(), find_runner_home(settings)),
         };
-        (host.saved().is_none() && keeper.has_machine()).then_some(Self { keeper, find_home })
+        let is_known = host.saved().is_none() || fleet.has_saved_observations();
+        (is_known && keeper.has_machine()).then_some(Self { keeper, find_home })
     }
 
     /// It costs no round trip if it came with the grains.
@@ -76,7 +77,17 @@ impl Store {
         let question = AskLeftOver(self.find_home.clone());
         let answer = self.keeper.settle(fleet, |facts| facts.host(&question)).await;
         self.keeper.facts.lock().await.take_uncertainty();
-        answer
+        // The command warns of a host that has no observations at all.
+        answer.or_else(
+            |it| if it.kind == FailureKind::Unknown { Ok(Arc::default()) } else { Err(it) },
+        )
+    }
+
+    async fn simulate(&self, pending: Vec<Pending>) {
+        let mut facts = self.keeper.facts.lock().await;
+        let left_over = LeftOver { pending, unfinished_run: None };
+        facts.simulate_host(&AskLeftOver(self.find_home.clone()), left_over);
+        facts.dismiss_effects();
     }
 
     /// The script stops at its first error, and may call `private FOLDER`.
@@ -109,6 +120,14 @@ pub(crate) struct AskLeftOver(pub(crate) String);
 
 impl HostQuestion for AskLeftOver {
     type Answer = LeftOver;
+
+    fn name(&self) -> Option<String> {
+        Some("pending reactions".into())
+    }
+
+    fn given(&self, given: &Given, _: Option<&Self::Answer>) -> Option<Self::Answer> {
+        given.is_whole().then(LeftOver::default)
+    }
 
     fn script(&self) -> String {
         let read = r#"for file in "$home"/pending/*; do

@@ -2,6 +2,7 @@
 
 mod composite;
 mod converge;
+mod dry_run;
 mod hooks;
 mod prefetch;
 mod reactions;
@@ -18,7 +19,7 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use saltern_contract::Failure;
-use saltern_model::CompiledState;
+use saltern_model::{Code, CompiledState};
 use tokio::task::block_in_place;
 
 use crate::events::Event;
@@ -258,7 +259,10 @@ impl<'a> HostRun<'a> {
         // A real run is never uncertain, whatever its predictions for a `prereq` had.
         let stopped =
             self.may_have_stopped.then(|| "an earlier `failhard` state may end the run".into());
-        result.uncertain_if(uncertainty.or(stopped).filter(|_| self.fleet.dry_run()))
+        let knows =
+            prepared.reads_dry_run_flag.then(|| "a template of its reads `opts.test`".into());
+        let reason = uncertainty.or(stopped).or(knows).or_else(|| self.placeholder_doubt(&result));
+        result.uncertain_if(reason.filter(|_| self.fleet.dry_run()))
     }
 
     /// Predicts the targets of a state's `prereq`, each behind its own requisites.
@@ -309,6 +313,11 @@ impl<'a> HostRun<'a> {
             fresh = block_in_place(|| preparer.prepare(state, states, false, &mut findings));
             self.host.declared.restore(declared);
             uncertainty = self.host.facts.lock().await.take_uncertainty();
+            if let Some(lookup) =
+                findings.iter().find(|it| it.is_error() && it.code == Code::NotChecked)
+            {
+                return StateResult::unanswered(lookup.message.clone());
+            }
             if fresh.is_none() {
                 return StateResult::failure(HostError::Invalid(findings).describe())
                     .on_facts(uncertainty);
@@ -322,8 +331,16 @@ impl<'a> HostRun<'a> {
             Mode::Run(state_ref) => self.reactions.cause(state_ref.index, state_ref.listening),
             Mode::Predict(index) => self.reactions.cause(*index, false),
         };
-        let state_run =
-            StateRun { fleet, host, shared, prepared, work, cause, hooks: Hooks::default() };
+        let state_run = StateRun {
+            fleet,
+            host,
+            shared,
+            id: &state.id,
+            prepared,
+            work,
+            cause,
+            hooks: Hooks::default(),
+        };
         let result = match (mode, self.state_hooks) {
             (Mode::Run(state_ref), Some(state_hooks)) => {
                 state_hooks.around(state_ref, state_run, trigger).await
@@ -346,14 +363,13 @@ impl<'a> HostRun<'a> {
         let _ = interruptible(self.fleet, GRACE, settling).await;
         let provides = &prepared.controls.provides;
         self.has_changed |= result.changed() || result.failed() || !provides.is_empty();
-        if result.status == Status::WouldChange {
+        if self.fleet.dry_run() && result.changed() && !result.failed() {
             self.host.declared.add(provides);
         }
         self.may_have_stopped |= prepared.controls.failhard
             && (result.may_fail || result.is_uncertain() || result.failed());
-        // What may or may not be done leaves the facts that follow uncertain.
-        if result.is_uncertain() {
-            self.host.facts.lock().await.mark_unknown_effect();
+        if self.fleet.dry_run() {
+            self.end_in_dry_run(state_ref, prepared, &result).await;
         }
         let secrets = &self.fleet.project.secrets;
         let masked = result
@@ -372,6 +388,7 @@ impl<'a> HostRun<'a> {
             changes: masked.collect(),
             position: state.position.clone(),
             blocked: result.held_back() && result.failed(),
+            held_back: result.held_back(),
         };
         if self.within.is_none() {
             self.fleet.emit(Event::StateFinished { host: &self.host.id, state: &report });
@@ -384,7 +401,10 @@ impl<'a> HostRun<'a> {
             Err(Stop::Interrupted)
         } else if result.host_lost() {
             Err(Stop::HostLost(result.comment))
-        } else if result.failed() && prepared.controls.failhard && !self.fleet.dry_run() {
+        } else if result.failed()
+            && prepared.controls.failhard
+            && (!self.fleet.dry_run() || self.fleet.is_test())
+        {
             Err(Stop::FailedHard)
         } else {
             Ok(())

@@ -38,6 +38,8 @@ pub struct StateResult {
     pub uncertainty: Option<String>,
     /// A dry run left a command out here, and cannot know whether it would succeed.
     pub may_fail: bool,
+    /// A question of its has no saved answer.
+    pub is_unanswered: bool,
 }
 
 impl Status {
@@ -67,6 +69,7 @@ impl StateResult {
             changes: Map::new(),
             uncertainty: None,
             may_fail: false,
+            is_unanswered: false,
         }
     }
 
@@ -89,6 +92,10 @@ impl StateResult {
             may_fail: true,
             ..Self::new(Status::WouldChange, comment)
         }
+    }
+
+    pub(super) fn unanswered(reason: String) -> Self {
+        Self { is_unanswered: true, ..Self::unknown("unknown", reason) }
     }
 
     pub(super) fn done(outcome: Outcome) -> Self {
@@ -115,6 +122,9 @@ impl StateResult {
         let cause = match failure.kind {
             FailureKind::HostLost => FailureCause::HostLost,
             FailureKind::Failed | FailureKind::Stale => FailureCause::Itself,
+            FailureKind::Unknown => {
+                return Self::unanswered(failure.message).with_changes(self.changes);
+            }
         };
         let status = Status::Failed { cause, changed: self.changed() };
         let not_done = failure.not_done.map(|what| ("not done".into(), what.into()));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use saltern_contract::{Decision, Facts, Failure, Observed, State, UNKNOWN_EFFECT};
+use saltern_contract::{Decision, Facts, Failure, FailureKind, Observed, State};
 use saltern_model::Map;
 
 use super::converge::Target;
@@ -33,6 +33,7 @@ pub struct StateRun<'a> {
     pub(super) fleet: &'a Arc<Fleet>,
     pub(super) host: &'a Arc<Host>,
     pub(super) shared: &'a SharedStates,
+    pub(super) id: &'a str,
     pub prepared: &'a PreparedState,
     pub work: &'a Work,
     pub(super) cause: Cause<'a>,
@@ -59,7 +60,7 @@ impl<'a> StateRun<'a> {
                 true => facts.forget(),
                 false => {}
             }
-            let unknown = (facts.unknown_effects() > 0).then(|| UNKNOWN_EFFECT.into());
+            let unknown = facts.general_doubt().map(String::from);
             result.on_facts(uncertainty.or(unknown))
         })
     }
@@ -88,7 +89,7 @@ impl<'a> StateRun<'a> {
         }
     }
 
-    fn target(&self) -> Target<'_> {
+    pub(super) fn target(&self) -> Target<'_> {
         let on_cluster = self.prepared.scope.is_shared();
         let facts = if on_cluster { &self.fleet.cluster_facts } else { &self.host.facts };
         Target {
@@ -137,6 +138,7 @@ impl<'a> StateRun<'a> {
             Work::State(state) => self.converge(state.as_ref(), trigger).await,
             Work::Composite(inner) => composite::run(self, inner, trigger).await,
         };
+        let result = if self.fleet.is_test() { self.as_given(result).await } else { result };
         self.check(result).await.on_facts(uncertainty)
     }
 
@@ -177,6 +179,8 @@ impl<'a> StateRun<'a> {
             Ok(Some(reason)) => {
                 Err(StateResult::unchanged(format!("skipped: {reason}")).on_facts(uncertainty))
             }
+            // What it would do is shown, in case it runs.
+            Err(Failure { kind: FailureKind::Unknown, message, .. }) => Ok(Some(message)),
             Err(failure) => Err(StateResult::from(failure).on_facts(uncertainty)),
         }
     }
@@ -186,7 +190,7 @@ impl<'a> StateRun<'a> {
         if result.host_lost() || self.prepared.controls.check_cmd.is_empty() {
             return result;
         }
-        if self.fleet.dry_run() && (result.changed() || result.failed()) {
+        if self.fleet.dry_run() && !self.fleet.is_test() && (result.changed() || result.failed()) {
             let reason = "a dry run does not try its `check_cmd`".into();
             return StateResult { may_fail: true, ..result.on_facts(Some(reason)) };
         }

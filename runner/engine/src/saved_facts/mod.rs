@@ -1,7 +1,9 @@
 //! Saved facts: what `check` and `diff` know of a fleet that they cannot reach.
 //!
 //! Format 1 is a folder of JSON: `facts.json`, `schemas.json`, and one file a host in `hosts/`.
+//! Format 2 adds `observed/`.
 
+mod observed;
 mod profiles;
 mod schemas;
 mod store;
@@ -13,7 +15,8 @@ use jiff::civil::Date;
 use saltern_model::{Call, Code, Diagnostic, Value};
 use serde::{Deserialize, Serialize};
 
-pub use profiles::profiles;
+pub use observed::{FleetObservations, SavedObservations};
+pub use profiles::{profile, profiles};
 pub use schemas::Schemas;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +25,8 @@ pub struct SavedFacts {
     pub saved_on: Date,
     pub cluster: Option<SavedCluster>,
     pub hosts: Vec<Arc<SavedHost>>,
+    /// The hosts that have observations, which are read only when they are needed.
+    pub observed: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -92,6 +97,15 @@ pub(crate) fn spell<'a>(
 }
 
 impl SavedHost {
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The same host under another id.
+    pub fn called(self, id: &str) -> Self {
+        Self { id: id.into(), ..self }
+    }
+
     /// `spelled` is the call with only the arguments that differ from their defaults.
     pub(crate) fn answer(&self, call: &Call, spelled: &str) -> Result<Value, Diagnostic> {
         match self.lookups.get(spelled) {

@@ -1,6 +1,6 @@
 //! Invented hosts, for a project with no saved facts: three systems, each on IPv4, IPv6 and both.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use saltern_model::{Call, Value};
 
@@ -9,27 +9,33 @@ use super::SavedHost;
 const NETWORKS: [(&str, bool, bool); 3] =
     [("ipv4", true, false), ("ipv6", false, true), ("dual", true, true)];
 
+static DATA: LazyLock<Value> = LazyLock::new(|| {
+    saltern_playbook::load_yaml(include_str!("profiles.yaml")).unwrap_or_default()
+});
+
 pub fn profiles() -> Vec<Arc<SavedHost>> {
-    let data = saltern_playbook::load_yaml(include_str!("profiles.yaml")).unwrap_or_default();
-    let systems = data.get("systems").and_then(Value::as_map).into_iter().flatten();
-    let hosts = systems.flat_map(|system| NETWORKS.map(|network| (system, network))).zip(11..);
-    let profile =
-        |(((system, own), (network, has_ipv4, has_ipv6)), number): (((&Value, &Value), _), u32)| {
-            let id = format!("{system}-{network}");
-            let mut grains = data.get("common").cloned().unwrap_or_default();
-            grains.merge(own.clone());
-            grains.merge(names(&id));
-            let ipv4 = Some(format!("192.0.2.{number}")).filter(|_| has_ipv4);
-            grains.merge(addresses(ipv4, Some(format!("2001:db8::{number}")).filter(|_| has_ipv6)));
-            Arc::new(SavedHost {
-                id,
-                machine: true,
-                grains,
-                is_profile: true,
-                ..SavedHost::default()
-            })
-        };
-    hosts.map(profile).collect()
+    let systems = DATA.get("systems").and_then(Value::as_map).into_iter().flat_map(|it| it.keys());
+    let ids =
+        systems.flat_map(|system| NETWORKS.map(|(network, ..)| format!("{system}-{network}")));
+    ids.zip(0..).filter_map(|(id, index)| profile(&id, &id, index).map(Arc::new)).collect()
+}
+
+/// `name` is such as `rocky-dual`, or `rocky` for IPv4. `index` sets its addresses apart.
+pub fn profile(name: &str, id: &str, index: usize) -> Option<SavedHost> {
+    let (system, network) = name.split_once('-').unwrap_or((name, "ipv4"));
+    let (_, has_ipv4, has_ipv6) = NETWORKS.into_iter().find(|(known, ..)| *known == network)?;
+    let (mut grains, number) = (DATA.get("common")?.clone(), index + 11);
+    grains.merge(DATA.get("systems")?.get(system)?.clone());
+    grains.merge(names(id));
+    let ipv4 = Some(format!("192.0.2.{number}")).filter(|_| has_ipv4);
+    grains.merge(addresses(ipv4, Some(format!("2001:db8::{number}")).filter(|_| has_ipv6)));
+    Some(SavedHost {
+        id: id.into(),
+        machine: true,
+        grains,
+        is_profile: true,
+        ..SavedHost::default()
+    })
 }
 
 fn names(id: &str) -> Value {

@@ -1,5 +1,6 @@
 //! Reading and writing the folder of saved facts.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,10 +13,12 @@ use saltern_playbook::DiskTree;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{SavedCluster, SavedFacts, SavedHost};
+use super::{SavedCluster, SavedFacts, SavedHost, SavedObservations};
 
-const FORMAT: u32 = 1;
+/// Facts with no observations are still written as format 1, which older versions read.
+const FORMAT: u32 = 2;
 const INDEX: &str = "facts.json";
+const OBSERVED_CLUSTER: &str = "observed/cluster.json";
 const SCHEMAS: &str = "schemas.json";
 
 #[derive(Serialize, Deserialize)]
@@ -25,6 +28,8 @@ struct Index {
     cluster: Option<SavedCluster>,
     /// In the roster's order, which is the order of `mine.get`.
     hosts: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    observed: Vec<String>,
 }
 
 impl SavedFacts {
@@ -49,16 +54,39 @@ impl SavedFacts {
                 .at(&position)
                 .hint("upgrade saltern first"));
         }
-        let Index { saved_on, mut cluster, hosts, .. } = parse(&tree, folder, INDEX)?;
+        let Index { saved_on, mut cluster, hosts, observed, .. } = parse(&tree, folder, INDEX)?;
         if let Some(cluster) = &mut cluster {
             cluster.schemas = parse(&tree, folder, SCHEMAS)?;
         }
         let hosts = hosts.iter().map(|id| parse(&tree, folder, &host_file(id)).map(Arc::new));
-        Ok(Self { saved_on, cluster, hosts: hosts.collect::<Result<_, _>>()? })
+        Ok(Self { saved_on, cluster, hosts: hosts.collect::<Result<_, _>>()?, observed })
+    }
+
+    pub fn read_observations(&self, folder: &Path) -> Result<SavedObservations, Diagnostic> {
+        if self.observed.is_empty() {
+            return Ok(SavedObservations::default());
+        }
+        let tree = DiskTree::new(folder, &[]);
+        let of_host = |id: &String| Ok((id.clone(), parse(&tree, folder, &observed_file(id))?));
+        Ok(SavedObservations {
+            hosts: self.observed.iter().map(of_host).collect::<Result<_, Diagnostic>>()?,
+            cluster: parse(&tree, folder, OBSERVED_CLUSTER)?,
+        })
     }
 
     /// Removes the files of the hosts that `earlier` had and these facts lack, and no others.
-    pub fn write(&self, folder: &Path, earlier: Option<&Self>) -> Result<(), Diagnostic> {
+    pub fn write(
+        &self,
+        folder: &Path,
+        earlier: Option<&Self>,
+        observations: &SavedObservations,
+    ) -> Result<(), Diagnostic> {
+        for (id, answers) in &observations.hosts {
+            write_json(&folder.join(observed_file(id)), answers)?;
+        }
+        if !self.observed.is_empty() {
+            write_json(&folder.join(OBSERVED_CLUSTER), &observations.cluster)?;
+        }
         for host in &self.hosts {
             write_json(&folder.join(host_file(&host.id)), host.as_ref())?;
         }
@@ -66,15 +94,20 @@ impl SavedFacts {
             .iter()
             .try_for_each(|cluster| write_json(&folder.join(SCHEMAS), &cluster.schemas))?;
         let hosts: Vec<_> = self.hosts.iter().map(|host| host.id.clone()).collect();
-        let index =
-            Index { format: FORMAT, saved_on: self.saved_on, cluster: self.cluster.clone(), hosts };
+        let (cluster, observed) = (self.cluster.clone(), self.observed.clone());
+        let format = if observed.is_empty() { 1 } else { FORMAT };
+        let index = Index { format, saved_on: self.saved_on, cluster, hosts, observed };
         write_json(&folder.join(INDEX), &index)?;
-        let gone = earlier
-            .iter()
-            .flat_map(|facts| &facts.hosts)
-            .filter(|host| !index.hosts.contains(&host.id));
-        gone.map(|host| folder.join(host_file(&host.id)))
+        let kept = self.files();
+        let gone = earlier.iter().flat_map(|it| it.files()).filter(|file| !kept.contains(file));
+        gone.map(|file| folder.join(file))
             .try_for_each(|file| fs::remove_file(&file).map_err(|error| unwritable(&file, &error)))
+    }
+
+    fn files(&self) -> BTreeSet<String> {
+        let hosts = self.hosts.iter().map(|host| host_file(&host.id));
+        let cluster = self.observed.first().map(|_| OBSERVED_CLUSTER.into());
+        hosts.chain(self.observed.iter().map(|id| observed_file(id))).chain(cluster).collect()
     }
 
     pub fn host(&self, id: &str) -> Option<&Arc<SavedHost>> {
@@ -86,6 +119,10 @@ impl SavedFacts {
 fn host_file(id: &str) -> String {
     const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     format!("hosts/{}.json", utf8_percent_encode(id, UNSAFE))
+}
+
+fn observed_file(id: &str) -> String {
+    format!("observed/{}", host_file(id))
 }
 
 fn parse<T: DeserializeOwned>(tree: &DiskTree, folder: &Path, file: &str) -> Result<T, Diagnostic> {

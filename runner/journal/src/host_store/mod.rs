@@ -86,7 +86,8 @@ impl Records {
     }
 
     pub(crate) async fn scan(&self) -> Result<String, Failure> {
-        Ok(self.run("read the records", "scan", Input::None).await?.text())
+        let live = async { Ok(self.run("read the records", "scan", Input::None).await?.text()) };
+        self.link.observations.answer("journals", live).await
     }
 
     pub(crate) async fn claim(&self) -> Result<(), Failure> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use saltern_contract::Failure;
+use saltern_contract::{Failure, Reach};
 use saltern_engine::{
     Applied, Event, Fleet, Host, HostReport, INTERRUPTED, SharedStates, StateHooks, run_playbook,
 };
@@ -170,7 +170,7 @@ impl HostStep {
                     Code::NotForeseen,
                     format!("step `{}` {}", step.name, result.comment),
                 ));
-                host.facts.lock().await.mark_unknown_effect();
+                host.facts.lock().await.end_state(&step.name, Some(vec![Reach::everything()]));
                 (self.has_changed, self.may_fail) = (true, true);
                 return Ok(());
             }

@@ -16,6 +16,7 @@ mod route;
 mod saved_plan;
 mod upgrade;
 
+pub use offline::releases;
 pub use overview::{Minor, Overview, overview};
 pub use procedure::UpgradeProcedure;
 pub use upgrade::{Confirm, Upgrade, resume, upgrade};

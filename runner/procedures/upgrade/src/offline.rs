@@ -15,9 +15,10 @@ use crate::goal::choose_version_steps;
 use crate::manifest::Release;
 use crate::procedure::UpgradeProcedure;
 use crate::record::declared_as;
+use crate::upgrade::Upgrade;
 
 /// The one that saltern.yaml names, and for [`Extent::All`] each under `releases/`.
-pub(crate) fn releases(project: &Project, extent: Extent) -> Vec<ReleaseSelector> {
+pub fn releases(project: &Project, extent: Extent) -> Vec<ReleaseSelector> {
     let folders = own_release_folders(&project.settings.folder).into_iter();
     let own = folders
         .map(|folder| ReleaseSelector { release: Some(folder), ..ReleaseSelector::default() });
@@ -28,6 +29,46 @@ pub(crate) fn releases(project: &Project, extent: Extent) -> Vec<ReleaseSelector
         .into_iter()
         .chain(own.filter(|_| extent == Extent::All))
         .collect()
+}
+
+impl Upgrade {
+    /// Refuses what the flags add to the releases that a review has seen.
+    pub fn confine_to_review(&self, project: &Project) -> Result<(), Vec<Diagnostic>> {
+        let refuse = |why: &str, hint: &str| {
+            let message = format!("this is not the work that was approved: {why}");
+            Err(Diagnostic::error(Code::UnexpectedWork, message).hint(hint).into())
+        };
+        if !self.options.values.is_empty() {
+            return refuse(
+                "a review does not see --set",
+                "put it under `options` in saltern.yaml, and review again",
+            );
+        }
+        let wanted = or_setting(self.selector.clone(), project);
+        let place =
+            |it: &ReleaseSelector| it.release.as_ref().and_then(|it| it.canonicalize().ok());
+        let (release, version) = choose(&wanted, project)?;
+        let is_reviewed = |reviewed: ReleaseSelector| {
+            let reviewed = or_setting(reviewed, project);
+            let is_same_folder = wanted.release.is_none() || place(&wanted) == place(&reviewed);
+            let reviewed = match reviewed.release {
+                Some(_) => {
+                    ReleaseSelector { to: Some(version.to_string()), product: None, ..reviewed }
+                }
+                None => reviewed,
+            };
+            is_same_folder
+                && choose(&reviewed, project)
+                    .is_ok_and(|(it, to)| it.product == release.product && to == version)
+        };
+        if releases(project, Extent::All).into_iter().any(is_reviewed) {
+            return Ok(());
+        }
+        refuse(
+            &format!("the review did not have this release of {} {version}", release.product),
+            "name it under `upgrade` in saltern.yaml, and review again",
+        )
+    }
 }
 
 pub(crate) async fn plans(fleet: &Fleet, releases: Vec<ReleaseSelector>) -> Vec<OfflinePlan> {

@@ -4,8 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use saltern_contract::{
-    Facts, Failure, FunctionSpec, Halt, HostQuestion, Kind, LiveQuestion, Module, Observed, Probe,
-    Reader, Signature,
+    Facts, Failure, FunctionSpec, Given, Halt, HostQuestion, Kind, LiveQuestion, Module, Observed,
+    Probe, Reader, Signature,
 };
 use saltern_engine::Settings;
 use saltern_engine::{SYSTEM_FOLDER, find_home};
@@ -66,6 +66,14 @@ impl RecordOf {
 impl HostQuestion for RecordOf {
     type Answer = Option<Record>;
 
+    fn name(&self) -> Option<String> {
+        Some(format!("product {}", self.product))
+    }
+
+    fn given(&self, given: &Given, _: Option<&Self::Answer>) -> Option<Self::Answer> {
+        given.is_whole().then_some(None)
+    }
+
     /// A folder that cannot be entered must not pass for a missing record.
     fn script(&self) -> String {
         let system = if self.falls_back { SYSTEM_FOLDER } else { "" };
@@ -116,6 +124,8 @@ impl Products {
 #[async_trait]
 impl LiveQuestion for Products {
     type Answer = serde_json::Value;
+
+    const WORKS_OFFLINE: bool = true;
 
     async fn ask(&self, reader: &Reader) -> Result<serde_json::Value, Failure> {
         Ok(reader.cluster().get(&self.id()).await?.unwrap_or_default())

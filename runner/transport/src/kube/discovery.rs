@@ -44,7 +44,7 @@ impl ClusterReader {
                 return Ok(known.clone());
             }
             let call = Call::get("list the API groups".into(), "/apis".into());
-            let versions = api_versions(&self.link.json(&call, self.retries).await?);
+            let versions = api_versions(&self.json(&call, self.retries).await?);
             let ask = |version: String| async move { (self.fetch(&version, BRIEF).await, version) };
             let answers: Vec<_> = stream::iter(versions).map(ask).buffered(AT_ONCE).collect().await;
             let mut discovery = Discovery::default();
@@ -99,7 +99,7 @@ impl ClusterReader {
         retries: RetryPolicy,
     ) -> Result<Option<Json>, ApiError> {
         let call = Call::get(format!("list the kinds of {version}"), version_path(version)?);
-        if_found(self.link.json(&call, retries).await)
+        if_found(self.json(&call, retries).await)
     }
 }
 

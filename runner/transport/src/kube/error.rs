@@ -14,6 +14,8 @@ pub enum ApiErrorKind {
     Invalid,
     /// No answer came. A write may or may not have happened.
     Unreachable,
+    /// Offline, with no saved answer.
+    NotSaved,
     /// The server answered with this HTTP status.
     Status(u16),
 }
@@ -97,6 +99,12 @@ impl ApiError {
     /// Whether the same request might succeed later.
     pub fn is_passing(&self) -> bool {
         matches!(self.kind, ApiErrorKind::Unreachable | ApiErrorKind::Status(429 | 500..))
+    }
+}
+
+impl From<crate::NotSaved> for ApiError {
+    fn from(missed: crate::NotSaved) -> Self {
+        Self::new(ApiErrorKind::NotSaved, missed.to_string())
     }
 }
 

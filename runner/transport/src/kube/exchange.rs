@@ -33,14 +33,14 @@ impl RetryPolicy {
 
 pub(super) struct Call {
     /// Follows "could not".
-    doing: String,
-    method: Method,
-    path: String,
-    content_type: &'static str,
-    body: Vec<u8>,
-    sends_secret: bool,
+    pub doing: String,
+    pub method: Method,
+    pub path: String,
+    pub content_type: &'static str,
+    pub body: Vec<u8>,
+    pub sends_secret: bool,
     /// What the server has warned of, once it has answered.
-    warnings: OnceLock<Vec<String>>,
+    pub warnings: OnceLock<Vec<String>>,
 }
 
 impl Call {
@@ -141,19 +141,6 @@ impl Link {
         })
     }
 
-    pub fn json<'a>(
-        &'a self,
-        call: &'a Call,
-        retries: RetryPolicy,
-    ) -> BoxFuture<'a, Result<Json, ApiError>> {
-        Box::pin(async move {
-            match serde_json::from_slice(&self.send(call, retries).await?) {
-                Ok(object @ Json::Object(_)) => Ok(object),
-                _ => Err(self.unanswered(call, "what it sent is not a Kubernetes object").await),
-            }
-        })
-    }
-
     pub fn send<'a>(
         &'a self,
         call: &'a Call,
@@ -229,7 +216,7 @@ impl Link {
         Err(ApiError { retry_after: retry_after.map(|n| Duration::from_secs(n.into())), ..error })
     }
 
-    async fn unanswered(&self, call: &Call, cause: &str) -> ApiError {
+    pub async fn unanswered(&self, call: &Call, cause: &str) -> ApiError {
         let server = match self.connection().await {
             Ok(connection) => connection.server.clone(),
             Err(error) => return error,

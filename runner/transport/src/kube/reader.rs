@@ -8,8 +8,10 @@ use tokio::sync::Mutex;
 
 use super::error::if_found;
 use super::exchange::{Call, Link, RetryPolicy};
+use super::invented::{self, InventedCluster};
 use super::object::escape;
 use super::{ApiError, ClusterOptions, Edit, ObjectId, Resource, Selector, discovery};
+use crate::Observations;
 
 const PAGE_SIZE: u32 = 500;
 
@@ -21,12 +23,30 @@ pub struct ClusterReader {
     pub(super) link: Arc<Link>,
     pub(super) discovered: Arc<Mutex<discovery::Cache>>,
     pub(super) retries: RetryPolicy,
+    pub(super) observations: Observations,
+    pub(super) invented: Option<Arc<InventedCluster>>,
 }
 
 impl ClusterReader {
     pub fn new(options: ClusterOptions) -> Self {
         let link = Arc::new(Link::new(options));
-        Self { link, discovered: Arc::default(), retries: RetryPolicy::USUAL }
+        let (discovered, observations, invented) = Default::default();
+        Self { link, discovered, retries: RetryPolicy::USUAL, observations, invented }
+    }
+
+    /// It records its answers there or, offline, has no others.
+    pub fn observing(self, observations: Observations) -> Self {
+        Self { observations, ..self }
+    }
+
+    pub fn invented(cluster: InventedCluster) -> Self {
+        let offline = Observations::offline([("server".into(), invented::SERVER.into())].into());
+        Self { invented: Some(Arc::new(cluster)), ..Self::new(ClusterOptions::default()) }
+            .observing(offline)
+    }
+
+    pub fn observations(&self) -> &Observations {
+        &self.observations
     }
 
     /// The same connection with no retries, for a caller that has a loop of its own.
@@ -36,24 +56,25 @@ impl ClusterReader {
 
     /// `https://192.0.2.1:6443`. It reads the kubeconfig and sends nothing.
     pub async fn server(&self) -> Result<String, ApiError> {
-        Ok(self.link.connection().await?.server.clone())
+        let live = async { Ok(self.link.connection().await?.server.clone()) };
+        self.observations.answer("server", live).await
     }
 
     /// `v1.34.0`
     pub async fn version(&self) -> Result<String, ApiError> {
         let call = Call::get("read the server's version".into(), "/version".into());
-        let answer = self.link.json(&call, self.retries).await?;
+        let answer = self.json(&call, self.retries).await?;
         Ok(answer["gitVersion"].as_str().unwrap_or_default().to_owned())
     }
 
     /// The body of any path, such as `/readyz`.
     pub async fn get_text(&self, path: &str) -> Result<String, ApiError> {
         let call = Call::get(format!("read {path}"), path.into());
-        Ok(String::from_utf8_lossy(&self.link.send(&call, self.retries).await?).into_owned())
+        Ok(String::from_utf8_lossy(&self.send(&call, self.retries).await?).into_owned())
     }
 
     pub async fn get(&self, id: &ObjectId) -> Result<Option<Json>, ApiError> {
-        if_found(self.link.json(&Call::get(format!("read {id}"), id.path()?), self.retries).await)
+        if_found(self.json(&Call::get(format!("read {id}"), id.path()?), self.retries).await)
     }
 
     /// All pages. Each item has its `apiVersion` and `kind`.
@@ -83,7 +104,7 @@ impl ClusterReader {
             .collect();
             let path = format!("{collection}?limit={PAGE_SIZE}{query}");
             let call = Call::get(format!("list {}", resource.plural), path);
-            let mut page = self.link.json(&call, self.retries).await?;
+            let mut page = self.json(&call, self.retries).await?;
             if let Json::Array(items) = page["items"].take() {
                 items.into_iter().for_each(|item| take(with_type(item, resource)));
             }
@@ -105,7 +126,7 @@ impl ClusterReader {
         edit: &Edit,
     ) -> Result<(Json, Vec<String>), ApiError> {
         let call = Call::edit(id, edit, "&dryRun=All")?;
-        Ok((self.link.json(&call, self.retries).await?, call.into_warnings()))
+        Ok((self.json(&call, self.retries).await?, call.into_warnings()))
     }
 }
 

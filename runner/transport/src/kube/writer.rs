@@ -79,7 +79,7 @@ impl ClusterWriter {
         let path = format!("{}/eviction", pod.path()?);
         let call = Call::with_body(format!("evict {pod}"), Method::POST, path, &eviction);
         let once = RetryPolicy { attempts: 1, ..self.reader.retries };
-        self.reader.link.send(&call, once).await.map(drop)
+        self.reader.send(&call, once).await.map(drop)
     }
 
     /// The one way to change an object that others write too. `mutate` gets the whole object, or
@@ -120,7 +120,7 @@ impl ClusterWriter {
     }
 
     async fn send(&self, call: &Call) -> Result<Json, ApiError> {
-        self.reader.link.json(call, self.reader.retries).await
+        self.reader.json(call, self.reader.retries).await
     }
 }
 

@@ -29,6 +29,8 @@ pub enum Found {
 impl LiveQuestion for Stored {
     type Answer = Found;
 
+    const WORKS_OFFLINE: bool = true;
+
     async fn ask(&self, _: &Reader) -> Result<Found, Failure> {
         let path = self.0.clone();
         let found = tokio::task::spawn_blocking(move || inspect(&path)).await;

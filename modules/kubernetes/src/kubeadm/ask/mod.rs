@@ -133,6 +133,10 @@ impl fmt::Debug for Ask {
 impl HostQuestion for Ask {
     type Answer = BTreeMap<String, String>;
 
+    fn name(&self) -> Option<String> {
+        Some(format!("ask {} {:.16}", self.name, sha256(self.script().as_bytes())))
+    }
+
     fn script(&self) -> String {
         format!("{PATH}{}{}\n{}\n:", include_str!("scratch.sh"), self.fetch, self.script)
     }

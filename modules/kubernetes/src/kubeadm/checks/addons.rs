@@ -82,6 +82,8 @@ struct AsStored(ObjectId, Json);
 impl LiveQuestion for AsStored {
     type Answer = Result<Json, String>;
 
+    const WORKS_OFFLINE: bool = true;
+
     async fn ask(&self, reader: &Reader) -> Result<Self::Answer, Failure> {
         Ok(reader
             .cluster()

@@ -64,6 +64,10 @@ struct Free {
 impl HostQuestion for Room {
     type Answer = Free;
 
+    fn name(&self) -> Option<String> {
+        Some(format!("free space {} {}", self.kubelet, self.etcd_data.as_deref().unwrap_or("-")))
+    }
+
     fn script(&self) -> String {
         let used = self
             .etcd_data

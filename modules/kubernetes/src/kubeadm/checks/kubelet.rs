@@ -133,6 +133,10 @@ struct EditedUnits(&'static str);
 impl HostQuestion for EditedUnits {
     type Answer = Vec<String>;
 
+    fn name(&self) -> Option<String> {
+        Some(format!("edited kubelet units {}", self.0))
+    }
+
     fn script(&self) -> String {
         let verify = if self.0 == "apt" { "dpkg --verify" } else { "rpm --verify --nodeps" };
         format!("for package in kubeadm kubelet; do {verify} $package; done 2>/dev/null; :")

@@ -1,5 +1,6 @@
 //! `images_present`.
 
+use saltern_contract::files::sha256;
 use saltern_contract::{
     Args, Change, Decision, Facts, Failure, Halt, HostQuestion, Kind, Observed, Script, Signature,
     State, StateSpec,
@@ -144,6 +145,10 @@ impl Named {
 
 impl HostQuestion for Named {
     type Answer = Vec<String>;
+
+    fn name(&self) -> Option<String> {
+        Some(format!("kubeadm images {:.8}", sha256(self.configs.concat().as_bytes())))
+    }
 
     fn script(&self) -> String {
         format!("{PATH}{}", self.command("list"))

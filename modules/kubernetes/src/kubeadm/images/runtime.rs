@@ -15,6 +15,10 @@ pub struct Stored;
 impl HostQuestion for Stored {
     type Answer = BTreeSet<String>;
 
+    fn name(&self) -> Option<String> {
+        Some("images".into())
+    }
+
     fn script(&self) -> String {
         format!(
             "{PATH}if command -v crictl >/dev/null; then crictl images -o json; \
@@ -48,6 +52,10 @@ pub struct Offers(pub Vec<String>);
 
 impl HostQuestion for Offers {
     type Answer = BTreeMap<String, Offer>;
+
+    fn name(&self) -> Option<String> {
+        Some(format!("registry {}", self.0.join(" ")))
+    }
 
     fn script(&self) -> String {
         let asks = self.0.iter().map(|image| format!("ask {}\n", quote(image)));

@@ -12,6 +12,7 @@ mod kit;
 mod kubeadm;
 mod kubernetes;
 mod node;
+mod offline;
 mod one_host;
 mod openstack;
 mod packages;

@@ -6,7 +6,7 @@ use saltern_model::{Code, Diagnostic, closest, did_you_mean};
 use saltern_transport::kube::{ApiError, ApiErrorKind, ClusterReader, Discovery, Resource};
 use serde_json::Value as Json;
 
-use crate::json::{items, text};
+use crate::json::text;
 
 pub const DEFINITION: &str = "CustomResourceDefinition";
 
@@ -171,23 +171,6 @@ fn advise_on_unknown(kind: &str, discovery: &Discovery) -> String {
         let caveats: String = discovery.broken.iter().map(silent).collect();
         format!("for a custom resource, put its {DEFINITION} in an earlier state{caveats}")
     })
-}
-
-/// What a CustomResourceDefinition would have the server serve; nothing for any other object.
-pub fn defined_by(object: &Json) -> Vec<Resource> {
-    if object["kind"] != DEFINITION {
-        return Vec::new();
-    }
-    let spec = &object["spec"];
-    let served = items(&spec["versions"]).filter(|version| version["served"] == true);
-    let names = served.map(|version| &version["name"]).chain([&spec["version"]]);
-    let resource = |version| Resource {
-        api_version: format!("{}/{version}", text(&spec["group"])).into(),
-        kind: text(&spec["names"]["kind"]).to_owned().into(),
-        plural: text(&spec["names"]["plural"]).to_owned().into(),
-        namespaced: spec["scope"] != "Cluster",
-    };
-    names.filter_map(Json::as_str).map(resource).collect()
 }
 
 impl Miss {

@@ -8,8 +8,6 @@ use saltern_contract::{Facts, Failure, LiveQuestion, Observed, Reader};
 use saltern_transport::kube::{ObjectId, Resource};
 use serde_json::Value as Json;
 
-use crate::kinds;
-
 /// The objects that would have been written, or deleted if there is none. Empty in a real run.
 #[derive(Clone, Default)]
 pub struct Simulated(BTreeMap<String, Option<Arc<Json>>>);
@@ -62,7 +60,7 @@ impl Simulated {
 
     /// The kinds of the CustomResourceDefinitions that would have been written.
     pub fn kinds(&self) -> Vec<Resource> {
-        self.0.values().flatten().flat_map(|object| kinds::defined_by(object)).collect()
+        self.0.values().flatten().flat_map(|object| Resource::defined_by(object)).collect()
     }
 }
 

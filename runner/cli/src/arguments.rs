@@ -17,12 +17,13 @@ Examples:
   saltern apply web --target 'G@roles:web'  Run states/web.sls on some hosts
   saltern check                             Find mistakes, with no host and no network
   saltern diff origin/main --facts facts    What a branch changes on each host
+  saltern test                              Run tests/**/*.test.yaml on invented hosts
   saltern exec cmd.run uptime               Run one function on every host
   saltern upgrade plan --to 1.34.3          What upgrading a kubeadm cluster would take
 
 Exit status:
   0  fine, also a dry run that would change things
-  1  a state failed, or a host was unreachable
+  1  a state or a test failed, or a host was unreachable
   2  invalid input; nothing was touched
   3  changes are pending, with --fail-on-change";
 
@@ -104,7 +105,7 @@ pub struct Common {
     /// Facts that `facts save` recorded
     #[arg(long, global = true, value_name = "DIR")]
     facts: Option<PathBuf>,
-    /// The form of the results. The last four are for `check` and `diff`; `apply` has markdown too
+    /// The form of the results. The last four are for `check` and `diff`; `apply` has markdown too, and `test` junit
     #[arg(long, global = true)]
     pub format: Option<Format>,
     /// List unchanged states too, and log to standard error; twice for more

@@ -35,7 +35,7 @@ pub use prepare::{
 pub use project::{
     ExtraModules, HookSettings, Project, RELEASE_FILE, RELEASES_FOLDER, Reads, ReleaseSelector,
     SETTINGS_FILE, SHIPPED_PREFIX, Settings, Shipped, Unmatched, Watcher, load_yaml,
-    own_release_folders, parse_pillar, read_if_present, release_folders_in,
+    own_release_folders, parse_pillar, read_data_if_present, read_if_present, release_folders_in,
 };
 pub use records::{
     ApplyRecord, RecordedApply, SYSTEM_FOLDER, find_home, find_runner_home, recorded_applies, who,

@@ -158,6 +158,7 @@ codes! {
         TooManyRequisites "too-many-requisites" "A playbook has more requisites than the limit.",
         UndeclaredGroup "undeclared-group" "Servers belong to a group that the pillar no longer declares.",
         UndefinedVariable "undefined-variable" "A template reads a variable, key or attribute that does not exist.",
+        TestFailed "test-failed" "A playbook test did not end as it expects.",
         UnexpectedWork "unexpected-work" "The work is not that which `--expect` approves.",
         UnknownArgument "unknown-argument" "A state or function has no such argument.",
         UnknownExtend "unknown-extend" "`extend` names a state that does not exist.",

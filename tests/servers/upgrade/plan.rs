@@ -14,6 +14,31 @@ answer metrics 200 'apiserver_requested_deprecated_apis{group="admissionregistra
 echo registry.k8s.io/pause:3.10.1 >>/opt/simulated/images"#;
 
 #[test]
+fn a_plan_from_saved_facts_equals_the_live_one() {
+    let fleet = Fleet::start(2);
+    let simulation = Simulation::start(&fleet, 1, "1.33.4");
+    simulation.carry_in("1.34.3", "");
+    simulation.add_pod("bare", "node2", json!({"metadata": {"ownerReferences": []}}));
+    simulation.run_without_writing("facts save facts --observe --nodes --to 1.34.3").exits(0);
+    let plan = "upgrade plan --to 1.34.3 --format json";
+    let live = simulation.run(plan).exits(1);
+    let line = format!("{plan} --offline --facts facts");
+    let offline = simulation.cluster.project.run(&line.split(' ').collect::<Vec<_>>()).exits(1);
+    // The time is in the snapshot's name. The address is the roster's, which a review does not read.
+    let steady = |run: &saltern_testkit::Run| {
+        let lines = run.stdout.lines().filter(|line| {
+            !["\"started\"", "\"address\"", "/etcd-node1-"].iter().any(|it| line.contains(it))
+        });
+        lines.map(|line| line.trim_end_matches(',').to_owned()).collect::<Vec<_>>()
+    };
+    std::fs::write("/tmp/t/live.json", &live.stdout).unwrap();
+    std::fs::write("/tmp/t/offline.json", &offline.stdout).unwrap();
+    simulation.cluster.project.sh("rm -rf /tmp/t/upfacts; cp -r facts /tmp/t/upfacts");
+    assert!(steady(&offline) == steady(&live), "{}", offline.stdout);
+    offline.says("pod default/bare would block the drain of node2");
+}
+
+#[test]
 fn every_problem_is_named_at_once() {
     let fleet = Fleet::start(3);
     let mut simulation = Simulation::start(&fleet, 1, "1.33.4");

@@ -88,9 +88,7 @@ impl LiveQuestion for Find {
 
     async fn ask(&self, reader: &Reader) -> Result<Self::Answer, Failure> {
         let mut defined = self.defined.clone();
-        defined.extend(
-            self.batch.documents.iter().flat_map(|it| crate::kinds::defined_by(it.first())),
-        );
+        defined.extend(self.batch.documents.iter().flat_map(|it| Resource::defined_by(it.first())));
         let mut found = Vec::new();
         for document in self.batch.documents.iter() {
             let id = match document.locate(reader.cluster(), &defined).await {

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use saltern_contract::{Args, Claim, Context, Kind, Manifest, Signature};
 use saltern_model::{Code, Diagnostic, Position, Value};
-use saltern_transport::kube::ClusterReader;
+use saltern_transport::kube::{ClusterReader, Resource};
 use serde_json::{Value as Json, json};
 
 use super::document::{Defaults, Document};
@@ -106,7 +106,7 @@ impl Batch {
         let own = self.claims(true);
         let definitions = earlier.iter().chain(&own).filter(|claim| claim.aspect == DEFINES);
         let defined: Vec<_> =
-            definitions.flat_map(|it| kinds::defined_by(&it.value.to_json())).collect();
+            definitions.flat_map(|it| Resource::defined_by(&it.value.to_json())).collect();
         for document in self.documents.iter() {
             match document.locate(cluster, &defined).await {
                 Ok(_) => {}

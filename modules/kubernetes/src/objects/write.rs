@@ -20,7 +20,7 @@ use super::prune::{self, Dropped, Entries, FindDropped, Inventory};
 use super::replan::First;
 use crate::polling;
 use crate::simulated::Simulated;
-use crate::{diff, json, kinds};
+use crate::{diff, json};
 
 const DEFINITION_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -218,7 +218,7 @@ impl Action for ObjectChange {
 
 /// A definition takes a moment to be served, and the next object may be of its kind.
 async fn wait_until_served(cluster: &ClusterReader, object: &Json) -> Result<(), Failure> {
-    for resource in kinds::defined_by(object) {
+    for resource in Resource::defined_by(object) {
         let what = format!("{} to be served in {}", resource.kind, resource.api_version);
         let mut deadline = polling::deadline(what, DEFINITION_TIMEOUT);
         while !is_served(cluster, &resource).await? {

@@ -15,6 +15,7 @@ mod roll;
 mod run_flags;
 mod show;
 mod status;
+mod test;
 mod upgrade;
 
 use clap::{CommandFactory, Subcommand};
@@ -40,7 +41,9 @@ pub enum Command {
     Check(check::Check),
     /// Show what differs on each host since a git revision, with no host and no network
     Diff(diff::Diff),
-    /// Record what `check` and `diff` need to know of the hosts
+    /// Run playbooks on invented or saved hosts, and hold them to what their tests expect
+    Test(test::Test),
+    /// Record what `check`, `diff` and an offline dry run need to know of the hosts
     #[command(subcommand)]
     Facts(facts::Facts),
     /// Run steps across hosts in order, with a journal that survives the runner
@@ -75,6 +78,7 @@ pub async fn dispatch(Arguments { command, common }: Arguments) -> Status {
         Command::Modules(flags) => modules::run(&common, flags).await,
         Command::Check(flags) => check::run(&common, flags).await,
         Command::Diff(flags) => diff::run(&common, flags).await,
+        Command::Test(flags) => test::run(&common, flags).await,
         Command::Facts(flags) => facts::run(&common, flags).await,
         Command::Orchestrate(flags) => orchestrate::run(&common, flags).await,
         Command::Upgrade(flags) => upgrade::run(&common, *flags).await,

@@ -11,6 +11,7 @@ mod progress;
 mod review;
 mod roll;
 mod runs;
+mod tested;
 mod text;
 mod upgrade;
 
@@ -31,6 +32,7 @@ pub use modules::reference;
 pub use progress::Progress;
 pub use roll::roll_table;
 pub use runs::{RunPrinter, outline};
+pub use tested::tested;
 pub use text::harmless;
 pub use upgrade::overview;
 

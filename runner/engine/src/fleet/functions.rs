@@ -77,8 +77,8 @@ impl HostFunctions {
         config.merge(Value::map(
             jinja.into_iter().filter_map(|(key, given)| Some((key, given.clone()?))),
         ));
-        let is_profile = self.host.saved().is_some_and(|saved| saved.is_profile);
-        if self.tree == Tree::Pillar && is_profile && !self.fleet.is_test() {
+        if self.tree == Tree::Pillar && self.host.id != super::RUNNER && self.fleet.is_of_profiles()
+        {
             config.merge(Value::map([(ASSUME_MATCH, true)]));
         }
         HostView {

@@ -65,7 +65,7 @@ impl Fleet {
             .values()
             .next()
             .and_then(|host| host.saved())
-            .is_some_and(|saved| saved.is_profile)
+            .is_some_and(|saved| saved.is_profile && !self.is_test())
     }
 
     /// What `--facts` has of a host that cannot be reached, and the warning that goes with it.

@@ -310,7 +310,8 @@ pub fn read_if_present(file: &Path) -> Result<Option<String>, Diagnostic> {
     }
 }
 
-fn read_data_if_present(file: &Path) -> Result<Option<Value>, Diagnostic> {
+/// JSON, or YAML as Salt reads it.
+pub fn read_data_if_present(file: &Path) -> Result<Option<Value>, Diagnostic> {
     let Some(text) = read_if_present(file)? else { return Ok(None) };
     if let Ok(json) = serde_json::from_str(&text) {
         return Ok(Some(json));

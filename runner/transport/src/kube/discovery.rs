@@ -12,7 +12,7 @@ use super::error::if_found;
 use super::exchange::{Call, RetryPolicy};
 use super::object::version_path;
 use super::{ApiError, ClusterReader, Resource};
-use crate::json::items;
+use crate::json::{items, text};
 
 /// A server that is upgraded in the middle of a run serves other versions afterwards.
 const CACHE_LIFE: Duration = Duration::from_secs(20);
@@ -32,6 +32,25 @@ pub struct Discovery {
     pub resources: Vec<Resource>,
     /// The API versions that are listed but did not answer, and why.
     pub broken: Vec<(String, ApiError)>,
+}
+
+impl Resource {
+    /// What a CustomResourceDefinition would have the server serve; nothing for any other object.
+    pub fn defined_by(object: &Json) -> Vec<Resource> {
+        if object["kind"] != "CustomResourceDefinition" {
+            return Vec::new();
+        }
+        let spec = &object["spec"];
+        let served = items(&spec["versions"]).filter(|version| version["served"] == true);
+        let names = served.map(|version| &version["name"]).chain([&spec["version"]]);
+        let resource = |version| Resource {
+            api_version: format!("{}/{version}", text(&spec["group"])).into(),
+            kind: text(&spec["names"]["kind"]).to_owned().into(),
+            plural: text(&spec["names"]["plural"]).to_owned().into(),
+            namespaced: spec["scope"] != "Cluster",
+        };
+        names.filter_map(Json::as_str).map(resource).collect()
+    }
 }
 
 impl ClusterReader {

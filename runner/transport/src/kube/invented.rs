@@ -20,23 +20,19 @@ pub struct InventedCluster {
 }
 
 impl InventedCluster {
-    /// It has the usual namespaces too, and serves `custom` beside Kubernetes' own kinds. The error
-    /// is the kind of an object that it would not serve.
-    pub fn new(
-        version: String,
-        mut objects: Vec<Json>,
-        custom: Vec<Resource>,
-    ) -> Result<Self, String> {
-        let resources = [Self::built_in_resources(), custom].concat();
+    /// It has the usual namespaces too. The error is the kind of an object that it would not serve.
+    pub fn new(version: String, mut objects: Vec<Json>) -> Result<Self, String> {
+        let mut resources = Self::built_in_resources();
+        resources.extend(objects.iter().flat_map(Resource::defined_by));
         objects.extend(
             NAMESPACES.map(|name| json!({"kind": "Namespace", "metadata": {"name": name}})),
         );
         for object in &mut objects {
             let kind = text(&object["kind"]).to_owned();
             let resource = resources.iter().find(|it| it.kind == kind).ok_or(kind)?;
-            let fields = object.as_object_mut().into_iter();
-            fields
-                .for_each(|it| drop(it.entry("apiVersion").or_insert(json!(resource.api_version))));
+            if object["apiVersion"].is_null() {
+                object["apiVersion"] = json!(resource.api_version);
+            }
             let Some(metadata) = object["metadata"].as_object_mut() else { continue };
             metadata.entry("resourceVersion").or_insert("1".into());
             if resource.namespaced {
@@ -47,7 +43,7 @@ impl InventedCluster {
     }
 
     /// A test holds the list to a real server's.
-    pub fn built_in_resources() -> Vec<Resource> {
+    fn built_in_resources() -> Vec<Resource> {
         let resource = |line: &'static str| {
             let [version, kind, plural, scope] = line.split(' ').collect::<Vec<_>>()[..] else {
                 return None;

@@ -222,7 +222,7 @@ settings:
     let run = check(&project, &["--facts", "facts"]).exits(2).says("did you mean `data`?");
     assert_eq!(run.findings(), ["states/main.sls:10 unknown-field"]);
     assert_eq!(run.json()["facts"]["saved_on"], "2026-12-25");
-    project.write("facts/facts.json", r#"{"format": 2}"#);
+    project.write("facts/facts.json", r#"{"format": 3}"#);
     check(&project, &["--facts", "facts"]).exits(2).says("upgrade saltern first");
 }
 
@@ -291,4 +291,27 @@ fn saved_facts_answer_what_only_a_release_or_a_steps_pillar_asks() {
     let run = check(&project, &["--facts", "facts"]).exits(0);
     assert_eq!((run.findings(), &run.json()["complete"]), (vec![], &json!(true)));
     assert!(project.sh("cat facts/hosts/*").contains("echo released"));
+}
+
+#[test]
+fn a_pillar_key_that_nothing_reads_gets_a_note_that_fails_nothing() {
+    let project = project!();
+    project
+        .write("pillar/top.sls", "base: {'*': [site]}")
+        .write("pillar/site.sls", "{web: {prot: 80, sites: {one: 1}}, leftover: 1, tmeout: 5, rare: 2}")
+        .main(
+            "{% for site in pillar.web.sites %}{{ site }}-{{ salt['pillar.get']('web:port', 1) }}: test.nop{% endfor %}
+{% if pillar.get('timeout') %}{{ pillar.rare }}: test.nop{% endif %}",
+        );
+    project.run(&["check", "--strict"]).exits(0).says("`web:prot`; did you mean `web:port`?");
+    let unread =
+        |key, near_miss: Option<&str>| serde_json::json!({"key": key, "near_miss": near_miss});
+    assert_eq!(
+        check(&project, &[]).json()["unread_pillar"].as_array().unwrap(),
+        &[
+            unread("leftover", None),
+            unread("tmeout", Some("timeout")),
+            unread("web:prot", Some("web:port"))
+        ]
+    );
 }

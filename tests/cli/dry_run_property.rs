@@ -151,3 +151,16 @@ fn a_second_apply_of_states_that_share_no_file_changes_nothing() {
         scratch.stays();
     });
 }
+
+#[test]
+fn an_offline_dry_run_is_the_live_one() {
+    let group =
+        || (vec(filled(SEEDS.into()), 0..8), vec(filled([SETTLING, RESTLESS].concat()), 1..25));
+    for setting in [Setting::Plain, Setting::Unprivileged] {
+        let compared = std::cell::Cell::new(0);
+        for_many(vec(group(), 1..5), |groups| {
+            compared.update(|it| it + usize::from(scratch(setting, &groups).is_the_same_offline()));
+        });
+        assert!(compared.get() > 3);
+    }
+}

@@ -254,3 +254,19 @@ fn help() {
     }
     assert_snapshot!(shell.filtered());
 }
+
+#[test]
+fn a_hosts_output_is_no_workflow_command() {
+    let project = saltern_testkit::project!();
+    project.main(r#"a: {cmd.run: [name: "printf '::add-mask::x\n  ::error::y\n#''#[group]z\n::1 localhost\n'; exit 1"]}"#);
+    for format in ["text", "json", "markdown"] {
+        let said = project
+            .local(&["apply", "main", "--format", format])
+            .exits(1)
+            .says("::1 localhost")
+            .output();
+        let is_command =
+            |line: &str| ["::add", "::error"].iter().any(|it| line.trim_start().starts_with(it));
+        assert!(!said.lines().any(is_command) && !said.contains("##["), "{said}");
+    }
+}

@@ -129,6 +129,28 @@ impl Scratch {
         run
     }
 
+    /// Saves what `main` observes. The offline dry run must then be the live one, unless a file was
+    /// saved as a digest. Says whether they were compared.
+    #[track_caller]
+    pub fn is_the_same_offline(&self) -> bool {
+        let saved =
+            self.saltern(&["facts", "save", "home/facts", "--observe", "main"]).exits(0).json();
+        let (live, offline) = (
+            self.dry_run(),
+            self.saltern(&["apply", "main", "--dry-run", "--offline", "--facts", "home/facts"]),
+        );
+        let mut hosts = saved["hosts"].as_object().unwrap().values();
+        let is_whole = hosts.all(|host| host["files_saved_as_digests"][0].is_null());
+        for (live, offline) in live.states().iter().zip(&offline.states()) {
+            if offline.to_string().contains("digest") && !is_whole {
+                return false;
+            }
+            assert_eq!(live, offline);
+        }
+        assert_eq!(live.stdout, offline.stdout);
+        true
+    }
+
     /// A dry run, then the real one, which must do just what was predicted.
     #[track_caller]
     pub fn apply_as_predicted(&self) -> Run {

@@ -210,3 +210,66 @@ fn an_encrypted_file_keeps_its_merge_keys() {
     with_key(&project, &["apply"]).exits(0);
     assert_eq!(project.read("root/out"), "first fourth third\n");
 }
+
+/// What differs between two secrets tells of them, whatever it looks like.
+#[test]
+fn nothing_that_any_filter_makes_of_a_secret_is_shown_or_saved() {
+    let reference = project!().run(&["modules", "--reference"]).stdout;
+    let table = reference.split("### Filters").nth(1).unwrap().split("\n#").next().unwrap();
+    let signatures: Vec<_> = table
+        .lines()
+        .filter_map(|row| row.strip_prefix("| `")?.split_once(")`")?.0.split_once('('))
+        .collect();
+    assert!(signatures.len() > 100);
+    let projects = [PLANTED, "Ym47'c&d@fé Wp"].map(|secret| {
+        let project =
+            with_planted_secret("ROOT/out: {file.managed: [source: salt://out, template: jinja]}");
+        project.write("pillar/db.sls", json!({"db": {"password": secret}}).to_string());
+        project
+    });
+    let mut derived = 0;
+    for (filter, parameters) in signatures {
+        let required = parameters.split(", ").skip(1).filter(|it| !it.contains(['=', '*']));
+        let arguments = vec!["'a'"; required.count()].join(", ");
+        for input in ["secret", "[secret, 'a']", "{'a': secret}"] {
+            let template = format!(
+                "{{% set secret = pillar.db.password %}}{{{{ {input} | {filter}({arguments}) }}}}"
+            );
+            let [(said, written), (_, control)] = projects.each_ref().map(|project| {
+                let said = project
+                    .write("states/out", &template)
+                    .write("root/out", "")
+                    .run(&["apply", "main"])
+                    .output();
+                (said, project.read("root/out"))
+            });
+            assert!(!said.to_lowercase().contains("xk29"), "{template}\n{said}");
+            let lines =
+                written.lines().map(str::trim).filter(|it| it.len() > 5 && !control.contains(it));
+            for line in lines {
+                derived += 1;
+                assert!(!said.contains(line), "{template}\n{said}");
+            }
+            if !written.is_empty() {
+                break;
+            }
+        }
+    }
+    assert!(derived > 50, "{derived}");
+}
+
+#[test]
+fn a_patch_of_a_secret_shows_no_value() {
+    let project = project!();
+    let patch = |value: &str, more: &str| {
+        format!(
+            "a: {{kubernetes.object_updated: [kind: Secret, patch: {{stringData: {{k: {value}}}}}{more}]}}"
+        )
+    };
+    project.main(&patch("hunter2-old", "")).commit();
+    for more in ["", ", mistake: 1"] {
+        project.main(&patch("hunter2-new", more));
+        assert_clean(&project.run(&["diff", "HEAD"]).says("object_updated").output());
+        assert_clean(&project.run(&["show", "states", "main"]).says("stringData").output());
+    }
+}

@@ -129,7 +129,13 @@ class Salt:
 class Product:
     """The binary under test, behind its command-line contract."""
 
-    COMMANDS: ClassVar = {"show": ["show", "states"], "dry_run": ["apply"], "apply": ["apply"]}
+    COMMANDS: ClassVar = {
+        "show": ["show", "states"],
+        "dry_run": ["apply", "--dry-run"],
+        "apply": ["apply"],
+        "observe": ["facts", "save", "FACTS", "--observe"],
+        "offline": ["apply", "--dry-run", "--offline", "--facts", "FACTS"],
+    }
 
     def __init__(self, binary: str) -> None:
         found = shutil.which(binary)
@@ -139,9 +145,8 @@ class Product:
         self.state_home = tempfile.TemporaryDirectory()
 
     def invoke(self, action: str, book: Playbook) -> subprocess.CompletedProcess[str]:
-        command = [self.binary, *self.COMMANDS[action], *([book.sls] if book.sls else []), "--local"]
-        if action == "dry_run":
-            command.append("--dry-run")
+        words = [word.replace("FACTS", f"{self.state_home.name}/facts") for word in self.COMMANDS[action]]
+        command = [self.binary, *words, *([book.sls] if book.sls else []), "--local"]
         command += ["--states", str(book.states)]
         if book.pillar_root:
             command += ["--pillar-root", str(book.pillar_root)]

@@ -22,6 +22,7 @@ mod review;
 mod roll;
 mod round_trips;
 mod salt_comparison;
+mod secrets;
 mod services;
 mod ssh;
 mod system;

@@ -25,6 +25,8 @@ pub struct Given {
     pub services: IndexMap<String, Option<ServiceState>>,
     /// With their versions.
     pub programs: IndexMap<String, Option<String>>,
+    /// With the versions that their records have.
+    pub products: IndexMap<String, String>,
     /// By the command as the playbook has it, or by the name of a question.
     pub commands: IndexMap<String, Output>,
     /// By the function, or by the call as saved facts spell it.

@@ -6,7 +6,7 @@ use saltern_contract::{
     Parameter, Rule, Script, Signature,
 };
 use saltern_model::{Diagnostic, Pattern, PatternFlags, Value};
-use saltern_transport::{Output, Request};
+use saltern_transport::{Output, Request, quote};
 
 use crate::accounts::existing_user;
 use crate::cmd;
@@ -44,14 +44,14 @@ fn check(args: &Args) -> Result<(), Diagnostic> {
 }
 
 /// Runs `git config` once for each list of arguments.
-fn git_config(args: &Args, calls: &[Vec<&str>], after: &str) -> Observed<Request> {
+fn git_config(args: &Args, before: &str, calls: &[Vec<&str>], after: &str) -> Observed<Request> {
     let scope = match args.flag("global") {
         true => vec!["git", "config", "--global"],
         false => vec!["git", "-C", args.required_text("repo"), "config", "--local"],
     };
     let commands: Vec<_> = calls.iter().map(|call| words(scope.iter().chain(call))).collect();
     let request = cmd::as_user(args.text("runas"), args.position("runas"))
-        .and_then(|how| how.request(&(commands.join(" && ") + after)));
+        .and_then(|how| how.request(&format!("{before}{}{after}", commands.join(" && "))));
     request.map_err(|error| Halt::refuse(error.message))
 }
 
@@ -85,7 +85,7 @@ fn settings(args: &Args, facts: &Facts) -> Observed<Vec<(String, String)>> {
     args.text("runas").map(|user| existing_user(facts, user)).transpose()?;
     // Status 1 means that there are none.
     let question =
-        Settings(git_config(args, &[vec!["-z", "--get-regexp", "."]], " || [ $? = 1 ]")?);
+        Settings(git_config(args, "", &[vec!["-z", "--get-regexp", "."]], " || [ $? = 1 ]")?);
     match facts.host(&question) {
         // The user or the repository may be yet to come.
         Err(Halt::Failed(_)) if facts.has_simulated() => {
@@ -106,13 +106,43 @@ fn set_one(args: &Args, facts: &Facts) -> Observed<Decision> {
     if old == new {
         return Ok(Decision::done("already set"));
     }
-    let verbs = std::iter::once("--replace-all").chain(std::iter::repeat("--add"));
-    let calls: Vec<_> =
-        verbs.zip(&new).map(|(verb, value)| vec![verb, "--", name, value]).collect();
-    let script = Script::new(format!("set {name}"), git_config(args, &calls, "")?);
+    let script = Script::new(format!("set {name}"), setting(args, &new)?);
     let change = Change::new("would set it", "set it")
         .change(name, old_and_new(Value::list(old), Value::list(&new)));
     Ok(change.action(script).then_confirm().into())
+}
+
+/// git takes a value only as an argument, which any user of the host can see. So it writes stand-ins
+/// into a copy of its file, and the values come in a variable. The first call makes the file.
+fn setting(args: &Args, values: &[impl AsRef<str>]) -> Observed<Request> {
+    let stand_ins = (1..=values.len()).map(|number| {
+        let verb = if number == 1 { "--replace-all" } else { "--add" };
+        format!(
+            r#"git config --file "$new" {verb} -- {} saltern-value-{number}"#,
+            quote(args.name())
+        )
+    });
+    let editor = format!(
+        r#"edit() {{ set -e; file=$(readlink -f "$1"); new=$file.saltern; trap 'rm -f "$new"' EXIT; cp -p "$file" "$new"
+git config --file "$new" --remove-section saltern-new; {}
+text=$(awk 'BEGIN {{ split(ENVIRON["SALTERN_VALUES"], values, "\n") }} match($0, /saltern-value-[0-9]+$/) {{ $0 = substr($0, 1, RSTART - 1) values[substr($0, RSTART + 14)] }} 1' "$new")
+printf '%s\n' "$text" >"$new"; mv "$new" "$file"; }}; edit"#,
+        stand_ins.collect::<Vec<_>>().join("; ")
+    );
+    let spelled = |value: &str| {
+        let escaped = value
+            .replace('\\', r"\\")
+            .replace('"', "\\\"")
+            .replace('\n', r"\n")
+            .replace('\t', r"\t");
+        let needs_quotes = value.contains([';', '#', '\r']) || value.trim_matches(' ') != value;
+        if needs_quotes { format!("\"{escaped}\"\n") } else { escaped + "\n" }
+    };
+    let lines: String = values.iter().map(|value| spelled(value.as_ref())).collect();
+    let calls = [vec!["saltern-new.key", "1"], vec!["--edit"]];
+    let variables =
+        format!("export GIT_EDITOR={} SALTERN_VALUES={}; ", quote(&editor), quote(&lines));
+    git_config(args, &variables, &calls, "")
 }
 
 fn unset_matching(args: &Args, facts: &Facts) -> Observed<Decision> {
@@ -132,7 +162,8 @@ fn unset_matching(args: &Args, facts: &Facts) -> Observed<Decision> {
     }
     let verb = if args.flag("all") { "--unset-all" } else { "--unset" };
     let calls: Vec<_> = names.iter().map(|name| vec![verb, "--", name]).collect();
-    let script = Script::new(format!("unset {}", names.join(", ")), git_config(args, &calls, "")?);
+    let script =
+        Script::new(format!("unset {}", names.join(", ")), git_config(args, "", &calls, "")?);
     Ok(Change::new("would unset it", "unset it")
         .change("unset", Value::list(names))
         .action(script)

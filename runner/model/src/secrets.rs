@@ -39,10 +39,12 @@ impl Secrets {
             ]
         };
         let encoded = Some(BASE64_STANDARD.encode(secret)).filter(|_| secret.len() >= SHORT);
+        // A message may quote a word in small letters. A short one may well be an ordinary word.
+        let small = Some(secret.trim().to_lowercase()).filter(|it| it.len() >= 2 * SHORT);
         self.0
             .write()
             .unwrap_or_else(PoisonError::into_inner)
-            .extend(lines.flat_map(quoted).chain(encoded));
+            .extend(lines.flat_map(quoted).chain(encoded).chain(small));
     }
 
     /// Every text and number in it.

@@ -90,6 +90,9 @@ pub trait Procedure: Send + Sync {
     ) {
     }
 
+    /// The same for [`Self::on_finish`], in a playbook test.
+    async fn simulate_finish(&self, _fleet: &Fleet, _plan: &Plan) {}
+
     /// Does the work of one of its own states that is declared a step. A resume runs such a step
     /// again even if it has finished, so it must work from what it observes.
     async fn step(

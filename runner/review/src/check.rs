@@ -14,6 +14,7 @@ use crate::fact_source::{FactSource, OfflineHosts};
 use crate::lints::Lints;
 use crate::orchestrations::{orchestrations_among, outermost};
 use crate::rendering::{as_reviewed, playbook_names};
+use crate::unread_pillar::{self, UnreadKey};
 use crate::{branches, clients, silence};
 
 #[derive(Serialize)]
@@ -29,6 +30,7 @@ pub struct CheckReport {
     pub never_rendered: Vec<String>,
     /// How many findings comments have silenced.
     pub silenced: usize,
+    pub unread_pillar: Vec<UnreadKey>,
 }
 
 #[derive(Default, Serialize)]
@@ -52,6 +54,7 @@ pub async fn check(
     });
     let mut found = Found::default();
     found.findings.extend(unmatched_secrets(&fleet, &hosts).await.into_iter().map(|it| (None, it)));
+    let unread_pillar = unread_pillar::find(&fleet, &hosts).await;
     let mut names = if sls.is_empty() { playbook_names(project) } else { sls.to_vec() };
     let (mut of_procedures, mut pillar) = (Vec::new(), Value::Null);
     for procedure in procedures.0 {
@@ -136,6 +139,7 @@ pub async fn check(
         complete,
         never_rendered: never_rendered.into_iter().collect(),
         silenced: silenced.len(),
+        unread_pillar,
     })
 }
 

@@ -21,6 +21,7 @@ mod save;
 mod secrecy;
 mod silence;
 mod unassigned;
+mod unread_pillar;
 mod unrendered;
 mod work;
 

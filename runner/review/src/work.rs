@@ -9,13 +9,14 @@ use saltern_model::{CompiledState, Position, RequisiteKind, Value, YamlStyle};
 
 /// Arguments that only say where a state's contents come from.
 const TEMPLATING: [&str; 3] = ["template", "context", "defaults"];
-const INLINE: [&str; 7] = [
+const INLINE: [&str; 8] = [
     "contents",
     "contents_pillar",
     "contents_grains",
     "contents_newline",
     "contents_delimiter",
     "manifest",
+    "patch",
     "first_served",
 ];
 
@@ -104,6 +105,15 @@ impl Item {
                     contents = parts.into_iter().flat_map(Self::into_contents).collect();
                 }
             }
+        }
+        if ready.is_none() {
+            let hidden = preparer.fleet.project.hide_arguments(state, Value::map(args));
+            args = hidden
+                .as_map()
+                .into_iter()
+                .flatten()
+                .map(|(key, it)| (key.to_string(), it.clone()))
+                .collect();
         }
         let text = |(key, value): (String, Value)| {
             let value = looked_up(preparer, &key, value);

@@ -131,7 +131,10 @@ impl Run {
             Expect::read(node, fields.get("expect"), kind == "call")?,
             optional(&fields, "stop_after", Node::text)?,
         );
-        let ends_well = stop_after.is_none() && kind != "call" && expect.ends_well();
+        let ends_well = stop_after.is_none()
+            && !fields.contains_key("only")
+            && kind != "call"
+            && expect.ends_well();
         Ok(Self {
             title: format!("{kind} {subject}").trim_end().into(),
             position: node.position.clone(),

@@ -16,6 +16,7 @@ const CONTENTS: &[&str] = &[
     "repository",
     "services",
     "programs",
+    "products",
     "users",
     "groups",
     "commands",
@@ -111,6 +112,10 @@ fn contents(fields: &Fields) -> Result<Given, Diagnostic> {
         repository: each(fields, "repository", |_, node| node.texts())?,
         services: each(fields, "services", |_, node| service(node))?,
         programs: versions(fields, "programs")?,
+        products: each(fields, "products", |_, node| {
+            let version = node.text()?.parse::<semver::Version>();
+            Ok(version.map_err(|_| node.must_be("a version such as 2.4.1"))?.to_string())
+        })?,
         commands: each(fields, "commands", |_, node| output(node))?,
         lookups: each(fields, "lookups", |_, node| Ok(node.value.clone()))?,
         effects: each(fields, "effects", effects)?,

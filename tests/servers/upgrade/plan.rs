@@ -31,9 +31,6 @@ fn a_plan_from_saved_facts_equals_the_live_one() {
         });
         lines.map(|line| line.trim_end_matches(',').to_owned()).collect::<Vec<_>>()
     };
-    std::fs::write("/tmp/t/live.json", &live.stdout).unwrap();
-    std::fs::write("/tmp/t/offline.json", &offline.stdout).unwrap();
-    simulation.cluster.project.sh("rm -rf /tmp/t/upfacts; cp -r facts /tmp/t/upfacts");
     assert!(steady(&offline) == steady(&live), "{}", offline.stdout);
     offline.says("pod default/bare would block the drain of node2");
 }

@@ -53,6 +53,19 @@ pub(super) fn checked(checked: &CheckReport, verbose: bool) -> ReportLayout<'_> 
         };
         summary.push(format!("No host rendered the branches at {}{more}.", listed.join(", ")));
     }
+    let (slips, others): (Vec<_>, Vec<_>) =
+        checked.unread_pillar.iter().partition(|it| it.near_miss.is_some());
+    summary.extend(slips.iter().filter_map(|it| {
+        Some(format!(
+            "Note: nothing reads the pillar key `{}`; did you mean `{}`?",
+            it.key,
+            it.near_miss.as_ref()?
+        ))
+    }));
+    if !others.is_empty() {
+        let keys: Vec<_> = others.iter().map(|it| format!("`{}`", it.key)).collect();
+        summary.push(format!("Note: nothing reads the pillar's {}.", list_briefly(&keys)));
+    }
     let passed =
         if errors + unchecked == 0 { checked.sls.iter().cloned().collect() } else { Vec::new() };
     ReportLayout { title: "saltern check".into(), findings, sections: Vec::new(), summary, passed }

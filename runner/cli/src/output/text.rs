@@ -12,6 +12,9 @@ pub const GREEN: Style = AnsiColor::Green.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub const CYAN: Style = AnsiColor::Cyan.on_default();
 
+/// CI systems obey what follows this, anywhere in a line.
+const LOG_COMMAND: &str = "##[";
+
 /// Control characters, and those that reorder text, which could disguise a diff.
 fn drives_terminal(character: char) -> bool {
     let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -31,12 +34,27 @@ fn escaped(text: &str, escape: impl Fn(&mut String, char) -> std::fmt::Result) -
 }
 
 pub fn harmless(text: &str) -> String {
-    escaped(text, |safe, character| write!(safe, "{}", character.escape_default()))
+    let safe = escaped(text, |safe, character| write!(safe, "{}", character.escape_default()));
+    if !safe.contains("::") && !safe.contains(LOG_COMMAND) {
+        return safe;
+    }
+    let line = |line: &str| match is_workflow_command(line) {
+        true => line.replacen("::", r"\::", 1),
+        false => line.into(),
+    };
+    safe.split_inclusive('\n').map(line).collect::<String>().replace(LOG_COMMAND, r"##\[")
+}
+
+/// GitHub Actions obeys such a line in a job's output. An IPv6 address is none.
+fn is_workflow_command(line: &str) -> bool {
+    let name = line.trim_start().strip_prefix("::").and_then(|rest| rest.split([' ', ':']).next());
+    name.is_some_and(|name| name.contains(|it: char| it.is_alphabetic() && !it.is_ascii_hexdigit()))
 }
 
 /// JSON allows some of those characters bare.
 pub fn harmless_json(json: &str) -> String {
-    escaped(json, |safe, character| write!(safe, "\\u{:04x}", u32::from(character)))
+    let safe = escaped(json, |safe, character| write!(safe, "\\u{:04x}", u32::from(character)));
+    if safe.contains(LOG_COMMAND) { safe.replace(LOG_COMMAND, r"##\u005b") } else { safe }
 }
 
 /// [`harmless_json`] for a serializer, which never cuts a character in two.

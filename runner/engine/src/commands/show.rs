@@ -76,12 +76,7 @@ fn lacking(preparer: &Preparer, states: &[CompiledState]) -> impl Iterator<Item 
 
 fn listed(project: &Project, state: &CompiledState) -> Value {
     let args = state.args.iter().map(|(key, argument)| (key, argument.value.clone()));
-    let mut args = Value::map(args);
-    // By its module, so that a mistyped function shows no secret either.
-    let versions = project.registry.versions_of(state.module()).iter();
-    let specs =
-        versions.flat_map(|version| &version.module).flat_map(|module| module.states.values());
-    specs.filter_map(|spec| spec.hide_arguments).for_each(|hide| hide(&mut args));
+    let args = project.hide_arguments(state, Value::map(args));
     Value::map([
         ("id", state.id.as_str().into()),
         ("sls", state.sls.as_str().into()),

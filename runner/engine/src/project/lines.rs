@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use saltern_model::{FileTree, Position};
+use saltern_model::{CompiledState, FileTree, Position, Value};
 
 use super::{Project, read_if_present, settings};
 
@@ -16,6 +16,16 @@ impl Project {
             || self.settings.pillar_root.iter().any(|root| file.starts_with(root))
             || has_secret_manifest(&self.text_at(position)?);
         self.line_at(position).filter(|_| !is_private).map(|line| self.secrets.mask(&line))
+    }
+
+    /// `args` of that state, less a Secret's values. It goes by the state's module, so that a
+    /// mistyped function shows none either.
+    pub fn hide_arguments(&self, state: &CompiledState, mut args: Value) -> Value {
+        let versions = self.registry.versions_of(state.module()).iter();
+        let specs =
+            versions.flat_map(|version| &version.module).flat_map(|module| module.states.values());
+        specs.filter_map(|spec| spec.hide_arguments).for_each(|hide| hide(&mut args));
+        args
     }
 
     pub fn line_at(&self, position: &Position) -> Option<String> {

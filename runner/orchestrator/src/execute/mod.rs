@@ -204,6 +204,10 @@ impl RunContext {
                     Err(failure) => (RunOutcome::Failed, self.brief(&failure.message)),
                 }
             }
+            done @ (RunOutcome::Done, _) if self.fleet.is_test() => {
+                self.procedure.simulate_finish(&self.fleet, &self.earlier.plan).await;
+                done
+            }
             other => other,
         };
         let is_as_asked =

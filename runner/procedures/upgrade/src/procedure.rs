@@ -105,6 +105,10 @@ impl Procedure for UpgradeProcedure {
         .await;
     }
 
+    async fn simulate_finish(&self, fleet: &Fleet, plan: &Plan) {
+        progress::simulate_finish(fleet, plan.release.as_deref()).await;
+    }
+
     async fn offline_plans(&self, fleet: &Arc<Fleet>, extent: Extent) -> Vec<OfflinePlan> {
         offline::plans(fleet, offline::releases(&fleet.project, extent)).await
     }

@@ -38,6 +38,14 @@ pub(crate) async fn simulate_host_step(
     simulate(fleet, host, release, record).await;
 }
 
+/// The same for an upgrade that has finished.
+pub(crate) async fn simulate_finish(fleet: &Fleet, release: Option<&PlannedRelease>) {
+    let Some(release) = release else { return };
+    for host in release.hosts.keys().filter_map(|id| fleet.hosts.get(id)) {
+        simulate(fleet, host, release, Record::settled(release.version.clone())).await;
+    }
+}
+
 async fn simulate(fleet: &Fleet, host: &Host, release: &PlannedRelease, record: Record) {
     let question = RecordOf::new(&fleet.project.settings, &release.product);
     host.facts.lock().await.simulate_host(&question, Some(record));

@@ -71,7 +71,8 @@ impl HostQuestion for RecordOf {
     }
 
     fn given(&self, given: &Given, _: Option<&Self::Answer>) -> Option<Self::Answer> {
-        given.is_whole().then_some(None)
+        let version = given.products.get(&self.product).and_then(|it| Version::parse(it).ok());
+        version.map(|it| Some(Record::settled(it))).or(given.is_whole().then_some(None))
     }
 
     /// A folder that cannot be entered must not pass for a missing record.
@@ -158,6 +159,10 @@ impl VersionQuery {
     /// A command that fails sees nothing, as where the product is not installed.
     pub(crate) fn observed(&self, facts: &Facts) -> Observed<Option<Version>> {
         let Some(command) = &self.observe else { return Ok(None) };
+        // A test's host goes by its record, which an upgrade moves.
+        if facts.is_invented() && facts.given(|it| it.commands.get(command.trim())).is_none() {
+            return Ok(None);
+        }
         let script = format!(r#"said=$(eval {}) && printf %s "$said"; :"#, quote(command));
         let request =
             Request { timeout: Some(std::time::Duration::from_secs(60)), ..Request::new(script) };

@@ -95,9 +95,14 @@ impl Expect {
         };
         let surprises =
             outcome.states.iter().filter(|it| is_failed(&it.1) && !is_named(it, |it| &it.failed));
-        all.extend(surprises.map(|(host, state)| {
-            failed(format!("{} failed: {}", title(fleet, host, state), state.comment))
-        }));
+        for (host, state) in surprises {
+            let failure =
+                failed(format!("{} failed: {}", title(fleet, host, state), state.comment));
+            let facts = fleet.hosts.get(host).unwrap_or(&fleet.runner).facts.lock().await;
+            let hint =
+                |id| format!("if `{id}` makes what is missing, say so under `effects` in `given`");
+            all.push(Diagnostic { hint: facts.first_side_effect().map(hint), ..failure });
+        }
         let mut doubts = outcome
             .states
             .iter()

@@ -95,8 +95,11 @@ fn to_save(call: &Call, answer: &Result<Vec<u8>, ApiError>) -> Option<Saved> {
         _ if call.sends_secret => None,
         Ok(bytes) => {
             let body = serde_json::from_slice(bytes).ok().filter(Json::is_object);
-            let body = body.unwrap_or_else(|| String::from_utf8_lossy(bytes).into());
+            let mut body = body.unwrap_or_else(|| String::from_utf8_lossy(bytes).into());
             let is_secret = matches!(body["kind"].as_str(), Some("Secret" | "SecretList"));
+            if body["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) {
+                hide_environments(&mut body);
+            }
             let warnings = call.warnings.get().cloned().unwrap_or_default();
             (!is_secret).then_some(Saved::Answered { body, warnings })
         }
@@ -104,5 +107,21 @@ fn to_save(call: &Call, answer: &Result<Vec<u8>, ApiError>) -> Option<Saved> {
             let ApiError { message, said, causes, fields, .. } = error.clone();
             Some(Saved::Refused { status: error.status()?, message, said, causes, fields })
         }
+    }
+}
+
+/// A list has everybody's pods, and people put passwords in their variables. kubectl keeps a copy
+/// of the whole object in an annotation.
+fn hide_environments(value: &mut Json) {
+    match value {
+        Json::Array(items) => items.iter_mut().for_each(hide_environments),
+        Json::Object(fields) => {
+            fields.shift_remove("kubectl.kubernetes.io/last-applied-configuration");
+            let variables =
+                fields.get_mut("env").and_then(Json::as_array_mut).into_iter().flatten();
+            variables.filter_map(|it| it.get_mut("value")).for_each(|it| *it = "********".into());
+            fields.values_mut().for_each(hide_environments);
+        }
+        _ => {}
     }
 }

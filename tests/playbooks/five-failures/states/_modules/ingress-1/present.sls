@@ -1,0 +1,1 @@
+/etc/ingress.yaml: file.managed

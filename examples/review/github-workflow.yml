@@ -27,3 +27,6 @@ jobs:
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
         run: saltern diff "$BASE" --format markdown >> "$GITHUB_STEP_SUMMARY"
+      - name: Test
+        if: ${{ !cancelled() && hashFiles('tests/**/*.test.yaml') != '' }}
+        run: saltern test --coverage

@@ -66,14 +66,24 @@ fn differences(run: &Run) -> Vec<String> {
 }
 
 #[test]
-fn the_readme_shows_the_comment_that_this_change_gets() {
-    let project = site();
-    let comment = project
-        .write("pillar/site.sls", "port: 8080\n")
-        .run(&["diff", "HEAD", "--format", "markdown"])
-        .exits(0)
-        .stdout;
-    let comment = comment.replace(project.sh("date -u +%F").trim(), "2026-12-25");
+fn the_readme_shows_the_comment_that_an_offline_dry_run_makes() {
+    let project = project!();
+    let sls = "
+app-config:
+  file.managed: [name: /etc/app.conf, contents: port 8080]
+app:
+  service.running: [watch: [app-config]]";
+    project
+        .copy("tests/frozen/facts-2", "")
+        .write("states/top.sls", "base: {'*': [main]}")
+        .main(sls);
+    let today = project.sh("date -u +%F");
+    project.write(
+        "facts/facts.json",
+        project.read("facts/facts.json").replace("2026-12-31", today.trim()),
+    );
+    let command = ["apply", "--dry-run", "--offline", "--facts", "facts", "--format", "markdown"];
+    let comment = project.run(&command).exits(0).stdout.replace(today.trim(), "2026-12-31");
     let quoted: String =
         comment.lines().map(|line| format!("> {line}").trim_end().to_owned() + "\n").collect();
     let readme = fs::read_to_string(Path::new(REPOSITORY).join("README.md")).unwrap();

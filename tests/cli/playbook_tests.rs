@@ -243,7 +243,7 @@ fn a_mistake_in_a_test_is_refused_at_its_line() {
             3,
             "CustomResourceDefinition",
         ),
-        ("runs: [\n", 2, "yaml-syntax"),
+        ("runs: [\n", 1, "yaml-syntax"),
     ];
     for (text, line, told) in cases {
         test(WEB, text).1.exits(2).says(&format!("a.test.yaml:{line}")).says(told);

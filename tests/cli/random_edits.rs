@@ -88,7 +88,7 @@ reload:
     ),
     (
         "releases/2.0.0/release.yaml",
-        "product: acme\nversion: 2.0.0\nfrom: '>=1.0.0, <2'\nobserve: echo 1.5.0\noptions:\n  pace: {about: How fast., default: fast}\n",
+        "product: acme\nversion: 2.0.0\nfrom: '>=1.0.0, <2'\nobserve: cat ROOT/running || echo 1.5.0\noptions:\n  pace: {about: How fast., default: fast}\n",
     ),
     (
         "releases/2.0.0/states/upgrade.sls",
@@ -96,7 +96,7 @@ reload:
     ),
     (
         "releases/2.0.0/states/switch.sls",
-        "switch:\n  cmd.run:\n    - name: echo {{ pillar.release.options.pace }} {{ 'migrate' if pillar.release.source == '1.5.0' else 'plain' }} >>ROOT/log\n",
+        "switch:\n  cmd.run:\n    - name: echo {{ pillar.release.options.pace }} {{ 'migrate' if pillar.release.source == '1.5.0' else 'plain' }} >>ROOT/log; echo 2.0.0 >ROOT/running\n",
     ),
 ];
 
@@ -265,6 +265,7 @@ fn a_refactor_keeps_no_change_and_the_digest() {
 #[test]
 fn a_long_run_takes_nothing_that_its_review_has_not_seen() {
     let Reviewed { project, digest, .. } = Reviewed::new();
+    project.sh("rm -r home/.local root/*");
     let refused = |command: &[&str], digest: &str, why: &str| {
         project
             .write("root/log", "")

@@ -221,7 +221,7 @@ fn nothing_that_any_filter_makes_of_a_secret_is_shown_or_saved() {
         .filter_map(|row| row.strip_prefix("| `")?.split_once(")`")?.0.split_once('('))
         .collect();
     assert!(signatures.len() > 100);
-    let projects = [PLANTED, "Ym47'c&d@fé Wp"].map(|secret| {
+    let projects = [PLANTED, "Ym47'a&d@fé Wp"].map(|secret| {
         let project =
             with_planted_secret("ROOT/out: {file.managed: [source: salt://out, template: jinja]}");
         project.write("pillar/db.sls", json!({"db": {"password": secret}}).to_string());

@@ -12,10 +12,17 @@ fn no_state_shows_or_saves_a_secret_that_it_is_given() {
         "saltern.yaml",
         json!({"local": true, "secrets": ["word"], "pillar": {"word": SECRET}}).to_string(),
     );
+    // The host reaches no repository, and apt would keep trying.
+    project.write("apt.conf", "Dir::Etc::sourcelist /dev/null; Dir::Etc::sourceparts /dev/null;");
     let on_host = |args: &[&str]| {
         let command =
             project.command(&[args, &["-C", project.folder().to_str().unwrap()]].concat());
-        Run::from(fleet.on_network_of("node1", &command).output().unwrap())
+        Run::from(
+            fleet
+                .on_network_of("node1", command.env("APT_CONFIG", project.path("apt.conf")))
+                .output()
+                .unwrap(),
+        )
     };
     let modules = project.run(&["modules", "--format", "json"]).json()["modules"].clone();
     let mut all = Vec::new();

@@ -121,8 +121,14 @@ impl Facts {
     pub async fn lay(&mut self, reader: &Reader, given: Arc<Given>) -> Result<(), Failure> {
         self.files.lay_accounts(&given);
         self.test.layers.push(given.clone());
-        for (path, file) in &given.files {
-            let draft = |facts: &Facts| facts.files().lay(path, file.as_ref());
+        let home = |user: &String| {
+            let (path, user) = (Given::home_of(user), Some(user.clone()));
+            (path, Some(GivenFile { group: user.clone(), user, ..GivenFile::default() }))
+        };
+        for (path, file) in
+            given.users.iter().map(home).chain(given.files.clone()).collect::<Vec<_>>()
+        {
+            let draft = |facts: &Facts| facts.files().lay(&path, file.as_ref());
             self.settle(reader, draft).await?.simulate(self);
         }
         self.take_uncertainty();

@@ -14,8 +14,9 @@ const MASK: &str = "********";
 const SHORT: usize = 4;
 
 /// Clones share one set, so a secret that one host's pillar brings is masked for all.
+/// The second part has the lists that spell a secret in pieces too short to be masked alone.
 #[derive(Clone, Default)]
-pub struct Secrets(Arc<RwLock<BTreeSet<String>>>);
+pub struct Secrets(Arc<RwLock<BTreeSet<String>>>, Arc<RwLock<Vec<Value>>>);
 
 impl Secrets {
     /// Each line counts alone too, because a diff puts a mark between the lines. So do the usual
@@ -62,10 +63,14 @@ impl Secrets {
     }
 
     /// `real` was computed from secrets, and `control` in the same way from their masks. Wherever
-    /// the two differ, `real` tells of a secret.
-    pub fn add_derived(&self, real: &Value, control: &Value) {
-        let [real, control] = [real, control].map(text_lines);
-        let harmless: BTreeSet<_> = control.iter().collect();
+    /// the two differ, `real` tells of a secret. `printed` is `real` as a template would show it.
+    pub fn add_derived(&self, real: &Value, control: &Value, printed: impl FnOnce() -> String) {
+        let control = text_lines(control);
+        let harmless: BTreeSet<_> = control.iter().cloned().collect();
+        if real.as_str().is_none() && self.add_pieces(real, &harmless) {
+            self.add(&printed());
+        }
+        let real = text_lines(real);
         let derived =
             real.iter().enumerate().filter(|(_, line)| !harmless.contains(&self.mask(line)));
         let derived = derived.map(|(index, line)| match control.get(index) {
@@ -74,6 +79,24 @@ impl Secrets {
         });
         let derived: Vec<_> = derived.filter(|part| part.len() >= SHORT).collect();
         derived.into_iter().for_each(|part| self.add(part));
+    }
+
+    /// Says whether `real` is such a list, or a map with one.
+    fn add_pieces(&self, real: &Value, harmless: &BTreeSet<String>) -> bool {
+        let is_telling = |it: &String| it.len() < SHORT && !harmless.contains(it);
+        let inner = match real {
+            _ if text_lines(real).into_iter().filter(is_telling).count() < 2 => return false,
+            Value::List(items) => items.iter().collect(),
+            Value::Map(map) => map.values().collect(),
+            _ => Vec::new(),
+        };
+        inner.into_iter().for_each(|item| _ = self.add_pieces(item, harmless));
+        let mut lists = self.1.write().unwrap_or_else(PoisonError::into_inner);
+        if real.as_list().is_some() && !lists.contains(real) {
+            lists.push(real.clone());
+            self.add(&real.to_string());
+        }
+        true
     }
 
     /// A diff that brings a secret also takes the old one out, which nothing here knows.
@@ -116,6 +139,11 @@ impl Secrets {
     pub fn mask_value(&self, value: &Value) -> Value {
         match value {
             Value::Null | Value::Bool(_) => value.clone(),
+            Value::List(_)
+                if self.1.read().unwrap_or_else(PoisonError::into_inner).contains(value) =>
+            {
+                Value::list([MASK])
+            }
             Value::List(items) => Value::list(items.iter().map(|item| self.mask_value(item))),
             Value::Map(map) => Value::map(
                 map.iter().map(|(key, item)| (self.mask_value(key), self.mask_value(item))),

@@ -18,7 +18,7 @@ use crate::unrendered::{hosts_digest, modules_digest};
 const KIND: &str = "00000002";
 
 /// The first digits of each part's own digest come next, so that a refusal can name the part.
-const PART_DIGITS: usize = 3;
+const PART_DIGITS: usize = 4;
 const PARTS: [&str; 5] = [
     "the hosts, the roster or a setting in saltern.yaml",
     "the loadable modules",

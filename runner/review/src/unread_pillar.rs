@@ -11,16 +11,9 @@ use serde::Serialize;
 /// saltern reads these by itself.
 const OWN_KEYS: [&str; 2] = ["mine_functions", "roll"];
 /// A template that has one of these may read any key.
-const READS_ALL: [&str; 7] = [
-    "pillar.items",
-    "pillar.raw",
-    "pillar.keys",
-    "pillar.values",
-    "pillar |",
-    "pillar|",
-    "in pillar %",
-];
-const LARGEST_TEXT: usize = 1 << 20;
+const READS_ALL: [&str; 6] =
+    ["pillar.items", "pillar.raw", "pillar.keys", "pillar.values", "pillar |", "pillar|"];
+const LARGEST_TEXT: u64 = 1 << 20;
 
 #[derive(Serialize)]
 pub struct UnreadKey {
@@ -67,21 +60,28 @@ impl Mentions {
         let releases =
             releases.map(|folder| Arc::new(DiskTree::new(&folder, &[])) as Arc<dyn FileTree>);
         for tree in [project.tree.clone()].into_iter().chain(releases) {
-            let is_small =
-                |path: &String| tree.find(path).is_ok_and(|it| it.size <= LARGEST_TEXT as u64);
-            let texts =
-                tree.list("").into_iter().filter(is_small).filter_map(|path| tree.read(&path).ok());
-            texts.for_each(|text| mentions.add(&String::from_utf8_lossy(&text)));
+            for path in tree.list("") {
+                let Some(file) = tree.find(&path).ok().filter(|it| it.size <= LARGEST_TEXT) else {
+                    continue;
+                };
+                let text =
+                    String::from_utf8_lossy(&tree.read(&path).unwrap_or_default()).into_owned();
+                // The shipped files read the pillar only by name.
+                let lines =
+                    text.lines().filter(|it| file.on_disk.is_some() || it.contains("pillar"));
+                lines.for_each(|line| mentions.add(line));
+            }
         }
         let groups = project.settings.nodegroups.to_string();
         mentions.words.extend(words(&groups).chain(OWN_KEYS).map(String::from));
         mentions
     }
 
-    fn add(&mut self, text: &str) {
-        self.words.extend(words(text).map(String::from));
-        self.reads_all |= READS_ALL.iter().any(|form| text.contains(form));
-        for line in text.lines().filter(|line| line.contains("pillar")) {
+    fn add(&mut self, line: &str) {
+        self.words.extend(words(line).map(String::from));
+        self.reads_all |= READS_ALL.iter().any(|form| line.contains(form))
+            || line.contains("for ") && line.contains("in pillar %");
+        if line.contains("pillar") {
             let own: Vec<_> = words(line).filter(|word| *word != "get").collect();
             for (word, next) in own.iter().zip(own.iter().skip(1)) {
                 self.after.entry(word.to_string()).or_default().insert(next.to_string());

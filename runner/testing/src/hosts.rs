@@ -232,7 +232,7 @@ fn new_host(family: String) -> Given {
     let files = all.map(|(path, contents)| {
         (path.into(), Some(GivenFile { contents, ..GivenFile::default() }))
     });
-    let users = vec!["root".into(), "nobody".into()];
+    let users = vec!["root".into()];
     Given { os_family: Some(family), users, files: files.collect(), ..Given::default() }
 }
 

@@ -11,7 +11,7 @@ given:
         kubeadm.host: &control-plane
           root: true
           control_plane: true
-          paths: {kubeadm: /usr/bin/kubeadm}
+          paths: {kubeadm: /usr/bin/kubeadm, kubelet: /usr/bin/kubelet, kubectl: null}
           manager: apt
           packages: [kubeadm, kubelet]
           etcd: {endpoints: ['https://127.0.0.1:2379']}
@@ -44,6 +44,8 @@ given:
     etcd-before: {result: unchanged}
     api-server: {result: unchanged}
     etcd-after: {result: unchanged}
+    fetch-kubeadm: {result: changed}
+    fetch-packages: {result: changed}
     fetch-images: {result: changed}
     kubeadm-upgrade: {}
     restart-kubelet: {result: changed}

@@ -45,6 +45,7 @@ fn every_problem_is_named_at_once() {
     assert!(!fine.stdout.contains("uncertain") && !fine.stdout.contains("snapshot is in"));
     fine.says("kubernetes 1.33.4 -> 1.34.3")
         .says("restarts kube-apiserver")
+        .says("node1: /usr/bin/kubeadm upgrade apply v1.34.3 --yes")
         .says("Point of no return");
 
     simulation.carry_in("1.34.3", "pause");

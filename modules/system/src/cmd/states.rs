@@ -104,8 +104,9 @@ impl Command {
     fn change(&self) -> Decision {
         let args = &self.run.args;
         let did = if args.flag("bg") { "started" } else { "ran" };
-        let change =
-            Change::new("would run", did).change("cmd", args.name()).action(self.run.clone());
+        let script = ["source", "args"].into_iter().filter_map(|key| args.text_if_declared(key));
+        let would = ["would run"].into_iter().chain(script).collect::<Vec<_>>().join(" ");
+        let change = Change::new(would, did).change("cmd", args.name()).action(self.run.clone());
         if args.flag("stateful") {
             change.uncertain("the command itself says whether it changed anything").into()
         } else {

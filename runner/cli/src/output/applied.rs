@@ -64,7 +64,21 @@ pub(super) fn changes(report: &Report<Applied>, verbose: bool) -> String {
 
 /// Where no host's changes are shown.
 pub(super) fn troubles(report: &Report<Applied>) -> String {
-    warning_list(report) + &failure_list(report, true)
+    command_list(report) + &warning_list(report) + &failure_list(report, true)
+}
+
+/// The commands that a dry run would run, for where no host's changes are shown.
+pub(super) fn command_list(report: &Report<Applied>) -> String {
+    let command = |state: &StateReport| match state.function.split('.').next() {
+        _ if state.result.is_some() => None,
+        Some("cmd") if !state.function.contains("script") => Some(harmless(&state.name)),
+        Some("cmd" | "module") => Some(harmless(&state.comment)),
+        _ => None,
+    };
+    let commands = alike(report, |host| {
+        Vec::from_iter(host.body.states.iter().filter_map(command).collect::<IndexSet<_>>())
+    });
+    titled(Style::new(), "Commands", commands)
 }
 
 /// What the states warn of, each once.

@@ -42,6 +42,7 @@ pub(super) fn checked(
         });
         let steps = steps(&done.steps) + &next.collect::<String>();
         text += &format!("{}\n{steps}\n", paint(BOLD, "Steps"));
+        text.extend(is_brief.then(|| applied::command_list(&done.report)));
         text.extend(is_brief.then_some("Add -v to see each host's changes.\n"));
         text += &dry_ending(done, mode);
     }

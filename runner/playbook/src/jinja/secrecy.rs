@@ -32,7 +32,11 @@ pub fn tracking_secrets(
         };
         let copies: Vec<_> = arguments.iter().zip(masked).map(copy).collect();
         let control = operation(step, &copies).ok().as_ref().and_then(as_data);
-        secrets.add_derived(&as_data(&result).unwrap_or_default(), &control.unwrap_or_default());
+        secrets.add_derived(
+            &as_data(&result).unwrap_or_default(),
+            &control.unwrap_or_default(),
+            || result.text().unwrap_or_default().into(),
+        );
     }
     Ok(result)
 }

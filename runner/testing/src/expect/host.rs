@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use saltern_contract::files::Entry;
 use saltern_contract::{Facts, FailureKind, ServiceState};
 use saltern_engine::{Fleet, Host, Tree, parse_call};
 use saltern_model::{Call, CallError, Code, Diagnostic, Functions, Position, Value};
@@ -91,7 +90,11 @@ impl Check {
             look_up(fleet, host, &call).await
         };
         let (what, found) = match &self.subject {
-            Subject::File(path) => (path.clone(), describe_file(fleet, host, path).await?),
+            Subject::File(path) => (
+                path.clone(),
+                describe_file(fleet, host, path, self.wanted.as_deref().unwrap_or_default())
+                    .await?,
+            ),
             Subject::Package(name) => {
                 let version = call("pkg.version", &[name]).await?;
                 (
@@ -171,20 +174,35 @@ fn file(node: &Node) -> Result<Vec<Matcher>, Diagnostic> {
     Ok(contents.into_iter().chain(parts).chain([Matcher::Has(attributes.collect())]).collect())
 }
 
-/// Nothing if it is not there.
-async fn describe_file(fleet: &Fleet, host: &Host, path: &str) -> Result<Value, Diagnostic> {
+/// Nothing if it is not there. Only what `wanted` is about is asked, since the rest may be unknown.
+async fn describe_file(
+    fleet: &Fleet,
+    host: &Host,
+    path: &str,
+    wanted: &[Matcher],
+) -> Result<Value, Diagnostic> {
+    let asks = |key: &str| {
+        wanted.iter().any(|matcher| match matcher {
+            Matcher::Has(entries) => entries.iter().any(|(its, _)| its == key),
+            _ => key == "contents",
+        })
+    };
     let describe = |facts: &Facts| {
         let files = facts.files();
         let Some(entry) = files.entry(path)? else { return Ok(Value::Null) };
-        let target = files.target(path)?;
-        let bytes =
-            if target.as_ref().is_some_and(Entry::is_file) { files.read(path)? } else { None };
-        let Entry { mode, uid, gid, .. } = *target.as_ref().unwrap_or(&entry);
+        let target = files.target(path)?.unwrap_or(entry.clone());
+        let bytes = (target.is_file() && asks("contents")).then(|| files.read(path)).transpose()?;
+        let (uid, gid) = (target.uid.to_string(), target.gid.to_string());
+        let user = asks("user").then(|| files.user(&uid)).transpose()?.flatten();
+        let group = asks("group").then(|| files.group(&gid)).transpose()?.flatten();
         Ok(Value::map([
-            ("contents", Value::from(bytes.map(|it| String::from_utf8_lossy(&it).into_owned()))),
-            ("mode", format!("{:04o}", mode & 0o7777).into()),
-            ("user", files.user(&uid.to_string())?.map_or(uid.to_string(), |it| it.name).into()),
-            ("group", files.group(&gid.to_string())?.map_or(gid.to_string(), |it| it.name).into()),
+            (
+                "contents",
+                Value::from(bytes.flatten().map(|it| String::from_utf8_lossy(&it).into_owned())),
+            ),
+            ("mode", format!("{:04o}", target.mode & 0o7777).into()),
+            ("user", user.map_or(uid, |it| it.name).into()),
+            ("group", group.map_or(gid, |it| it.name).into()),
             ("link", entry.link_target().into()),
         ]))
     };

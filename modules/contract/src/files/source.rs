@@ -43,5 +43,5 @@ impl From<Vec<u8>> for Source {
 
 /// In lower-case hex, as `sha256sum` prints it.
 pub fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    format!("{:x}", Sha256::digest(bytes))
 }

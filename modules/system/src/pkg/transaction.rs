@@ -120,9 +120,9 @@ impl Action for Transaction {
 }
 
 fn differences(before: &Inventory, after: &Inventory) -> Map {
-    let names: BTreeSet<_> = [before, after]
-        .into_iter()
-        .flat_map(|side| side.versions.keys().chain(&side.held).chain(&side.remains))
+    let [old, new] = [before, after].map(|side| BTreeSet::from_iter(&side.versions));
+    let names: BTreeSet<_> = (old.symmetric_difference(&new).map(|(name, _)| *name))
+        .chain([before, after].into_iter().flat_map(|side| side.held.iter().chain(&side.remains)))
         .collect();
     let change = |name: &String| {
         let [old, new] = [before, after].map(|side| side.shown_version(name));

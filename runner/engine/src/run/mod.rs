@@ -231,6 +231,9 @@ impl<'a> HostRun<'a> {
     }
 
     fn announce(&self, state: &CompiledState) {
+        if self.fleet.is_test() {
+            return;
+        }
         let label = self.fleet.mask(&format!("{} {}", state.function, state.id));
         tracing::debug!(host = self.host.id, "{label}");
         self.fleet.emit(Event::StateStarted { host: &self.host.id, label: &label });
@@ -292,6 +295,10 @@ impl<'a> HostRun<'a> {
     }
 
     async fn fetch_ahead(&mut self, index: usize) -> Result<(), Failure> {
+        // There is no round trip to save.
+        if self.host.link.observations.is_offline() {
+            return Ok(());
+        }
         let reader = self.host.reader(self.fleet).await?;
         let mut facts = self.host.facts.lock().await;
         self.prefetch.reach(&self.playbook.prepared_states, index, &mut facts, &reader).await
@@ -422,6 +429,7 @@ async fn interruptible<T>(
         tokio::time::sleep(grace).await;
     };
     tokio::select! {
+        biased;
         done = work => Ok(done),
         () = patience => Err(Failure::new("interrupted; the outcome is unknown: a dry run will show what is left to do")),
     }

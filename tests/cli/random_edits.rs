@@ -219,6 +219,8 @@ fn whenever_an_edit_changes_a_run_diff_says_so_and_the_digest_is_refused() {
             silent.fetch_add(says_no_change.into(), Ordering::Relaxed);
             for (command, before) in COMMANDS.iter().zip(&reviewed.effects) {
                 match reviewed.expecting(command).as_str() {
+                    // With no roster's facts, the hosts are asked, and none answers.
+                    "1\n" if !says_no_change && !project.exists("saltern.yaml") => {}
                     "2\n" if says_no_change => {
                         assert_eq!(&effect(project, command), before, "{command:?} after {made}")
                     }

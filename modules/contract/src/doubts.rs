@@ -84,6 +84,9 @@ impl Facts {
     pub(crate) fn note_path(&self, path: &str, is_listed: bool) {
         self.note_read();
         let doubts = &self.doubts.paths;
+        if doubts.is_empty() {
+            return;
+        }
         let mut above = Path::new(path).ancestors().filter_map(|it| doubts.get(it.to_str()?));
         let inside = || {
             let start = format!("{}/", path.trim_end_matches('/'));

@@ -170,7 +170,8 @@ async fn run(
             .map(|(_, it)| it.position.clone());
         reached.extend(states.chain(outcome.steps.iter().cloned()));
         let mut found = run.expect.failures(&fleet, &outcome).await;
-        if found.is_empty() && run.is_idempotent && outcome.states.iter().any(|(_, it)| it.changed) {
+        if found.is_empty() && run.is_idempotent && outcome.states.iter().any(|(_, it)| it.changed)
+        {
             let again = run.make(&fleet, procedures, &mut playbooks).await;
             found.extend(run.expect.second_run_failure(&fleet, &again));
             hosts::start_over(&fleet).await;

@@ -1,5 +1,7 @@
 //! From a path to the entry that it names, as the kernel would walk it.
 
+use std::borrow::Cow;
+
 use super::known::{Detail, FolderId, Inside, Node, Seen, Slot, Want};
 use super::names::join;
 use super::permission::SEARCH;
@@ -36,9 +38,12 @@ impl Place {
 }
 
 /// The parts of a path that are still to be walked, the next one last.
-fn parts_of(path: &str) -> impl Iterator<Item = String> {
-    path.rsplit('/').filter(|part| !matches!(*part, "" | ".")).map(str::to_owned)
+fn parts_of(path: &str) -> impl Iterator<Item = Cow<'_, str>> {
+    path.rsplit('/').filter(|part| !matches!(*part, "" | ".")).map(Cow::Borrowed)
 }
+
+/// Borrowed if this run has laid it.
+type Found<'a> = Option<Cow<'a, Node>>;
 
 impl Files<'_> {
     /// If the host must be asked, it is asked for `detail` in the same breath.
@@ -52,10 +57,10 @@ impl Files<'_> {
         }
         let mut ahead: Vec<_> = parts_of(path).collect();
         let root = match self.laid(&(FolderId::TOP, String::new())) {
-            Some(root) => root.clone(),
+            Some(root) => root.as_ref().map(Cow::Borrowed),
             None => self.observed("/".into(), &ahead, detail)?,
         };
-        let mut walked: Vec<(String, Option<Node>)> = Vec::new();
+        let mut walked: Vec<(Cow<str>, Found)> = Vec::with_capacity(ahead.len());
         let mut links = 0;
         while let Some(name) = ahead.pop() {
             if name == ".." {
@@ -75,18 +80,24 @@ impl Files<'_> {
                     if target.starts_with('/') {
                         walked.clear();
                     }
-                    ahead.extend(parts_of(target));
+                    ahead.extend(parts_of(target).map(|part| Cow::Owned(part.into_owned())));
                 }
                 _ => walked.push((name, node)),
             }
         }
-        let path = walked.iter().fold("/".to_owned(), |path, (name, _)| join(&path, name));
+        let mut whole = String::with_capacity(path.len());
+        walked.iter().for_each(|(name, _)| whole.extend(["/", name]));
+        let path = if whole.is_empty() { "/".into() } else { whole };
         note(&path);
-        Ok(match walked.pop() {
-            None => Place { path, name: String::new(), parent: None, node: root },
-            Some((name, node)) => {
-                Place { path, name, parent: walked.pop().map_or(root, |(_, node)| node), node }
-            }
+        let (name, parent, node) = match walked.pop() {
+            None => (String::new(), None, root),
+            Some((name, node)) => (name.into(), walked.pop().map_or(root, |(_, node)| node), node),
+        };
+        Ok(Place {
+            path,
+            name,
+            parent: parent.map(Cow::into_owned),
+            node: node.map(Cow::into_owned),
         })
     }
 
@@ -95,9 +106,9 @@ impl Files<'_> {
         parent: &Node,
         name: &str,
         whole: &str,
-        ahead: &[String],
+        ahead: &[Cow<str>],
         detail: &Detail,
-    ) -> Observed<Option<Node>> {
+    ) -> Observed<Found<'_>> {
         let Some(folder) = parent.folder_id() else { return Ok(None) };
         // For a folder that is as it was observed, the host has the last word.
         if parent.entry.access & SEARCH == 0 && !parent.entry.is_as_observed {
@@ -105,7 +116,7 @@ impl Files<'_> {
         }
         let slot = (folder, name.to_owned());
         match (self.laid(&slot), &slot.0) {
-            (Some(node), _) => Ok(node.clone()),
+            (Some(node), _) => Ok(node.as_ref().map(Cow::Borrowed)),
             (None, FolderId::Host(folder)) => self.observed(join(folder, name), ahead, detail),
             (None, FolderId::Made(_)) => Ok(None),
         }
@@ -115,11 +126,11 @@ impl Files<'_> {
         self.drafted.get(slot).or_else(|| self.known.laid.get(slot))
     }
 
-    fn observed(&self, path: String, ahead: &[String], detail: &Detail) -> Observed<Option<Node>> {
+    fn observed(&self, path: String, ahead: &[Cow<str>], detail: &Detail) -> Observed<Found<'_>> {
         match self.known.entries.get(&path) {
-            Some(Ok(entry)) => {
-                Ok(entry.clone().map(|entry| Node { entry, inside: Inside::Host(path) }))
-            }
+            Some(Ok(entry)) => Ok(entry
+                .clone()
+                .map(|entry| Cow::Owned(Node { entry, inside: Inside::Host(path) }))),
             Some(Err(cause)) => Err(self.unseen(&path, cause, ahead)),
             None => {
                 let plain: Vec<_> = ahead.iter().rev().take_while(|part| *part != "..").collect();
@@ -142,7 +153,7 @@ impl Files<'_> {
         answer.clone().map_err(|cause| self.unseen(path, &cause, &[]))
     }
 
-    fn unseen(&self, path: &str, cause: &str, ahead: &[String]) -> Halt {
+    fn unseen(&self, path: &str, cause: &str, ahead: &[Cow<str>]) -> Halt {
         let whole = ahead.iter().rev().fold(path.to_owned(), |path, name| join(&path, name));
         match as_unknown(&format!("file {whole}"), cause) {
             Some(failure) => self.halt_for(failure),

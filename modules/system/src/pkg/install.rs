@@ -173,7 +173,7 @@ impl Install {
         for (name, version) in versions.chain(files.iter().map(|(name, _)| (name, None))) {
             after
                 .versions
-                .insert(before.key(name).into(), vec![version.unwrap_or("installed").into()]);
+                .insert(before.key(name).into(), [version.unwrap_or("installed").into()].into());
         }
         let mut packages = words(choices.iter().map(|choice| choice.word(&before)));
         packages.extend(
@@ -207,9 +207,10 @@ pub fn uptodate(args: &Args, facts: &Facts) -> Observed<Decision> {
     let before = facts.host(&Installed)?;
     let listed = args.texts("pkgs");
     let is_meant =
-        |name: &&String| !before.is_held(name) && (listed.is_empty() || listed.contains(name));
-    let latest = |name: &String| Target { name: name.clone(), wanted: Wanted::Latest };
-    let targets: Vec<_> = before.versions.keys().filter(is_meant).map(latest).collect();
+        |name: &String| !before.is_held(name) && (listed.is_empty() || listed.contains(name));
+    let latest = |name| Target { name, wanted: Wanted::Latest };
+    let targets: Vec<_> =
+        before.versions.keys().map(|name| name.to_string()).filter(is_meant).map(latest).collect();
     let choices = choose(args, facts, &before, &targets)?;
     if choices.is_empty() {
         return Ok(Decision::done("already up to date"));
@@ -217,7 +218,7 @@ pub fn uptodate(args: &Args, facts: &Facts) -> Observed<Decision> {
     require_root(facts, "upgrade packages")?;
     let mut after = Inventory::clone(&before);
     for Choice { target, version } in &choices {
-        after.versions.insert(target.name.clone(), version.iter().cloned().collect());
+        after.versions.insert(target.name.as_str().into(), version.iter().cloned().collect());
     }
     let names = words(choices.iter().map(|choice| &choice.target.name));
     let command = match (before.manager, listed.is_empty()) {

@@ -1,6 +1,7 @@
 //! What is installed and what is held: one question that serves every package state of a run.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use saltern_contract::{Failure, Given, HostQuestion};
 use saltern_transport::Output;
@@ -16,8 +17,8 @@ pub struct Inventory {
     pub manager: Manager,
     /// What may follow the name of a native package: `:amd64` or `.x86_64`.
     native_suffix: String,
-    /// rpm can hold several versions of one package.
-    pub versions: BTreeMap<String, Vec<String>>,
+    /// rpm can hold several versions of one package. Shared, since each change copies the map.
+    pub versions: BTreeMap<Arc<str>, Arc<[String]>>,
     /// Known to dpkg but not installed: only its settings are left, or it is half unpacked.
     pub remains: BTreeSet<String>,
     /// Those of the remains whose files are still there.
@@ -42,8 +43,10 @@ impl HostQuestion for Installed {
             None => before?.clone(),
         };
         for (name, version) in &given.packages {
-            inventory.versions.remove(name);
-            inventory.versions.extend(version.iter().map(|it| (name.clone(), vec![it.clone()])));
+            inventory.versions.remove(name.as_str());
+            inventory
+                .versions
+                .extend(version.iter().map(|it| (name.as_str().into(), [it.clone()].into())));
         }
         Some(inventory)
     }
@@ -88,7 +91,7 @@ impl Inventory {
     }
 
     pub fn versions_of(&self, name: &str) -> &[String] {
-        self.versions.get(self.key(name)).map_or(&[], Vec::as_slice)
+        self.versions.get(self.key(name)).map_or(&[], Arc::as_ref)
     }
 
     /// As Salt shows it: empty if not installed.
@@ -112,7 +115,8 @@ impl Inventory {
             "not-installed" => {}
             "installed" | "triggers-pending" | "triggers-awaited" => {
                 let version = version.strip_prefix("0:").unwrap_or(version);
-                self.versions.entry(name).or_default().push(version.into());
+                let all = self.versions.entry(name.into()).or_default();
+                *all = all.iter().cloned().chain([version.into()]).collect();
             }
             _ => {
                 self.broken.extend((status != "config-files").then(|| name.clone()));

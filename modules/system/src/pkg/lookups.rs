@@ -86,11 +86,11 @@ fn version_cmp(args: &Args, facts: &Facts) -> Observed<Value> {
 }
 
 fn list_pkgs(args: &Args, facts: &Facts) -> Observed<Value> {
-    let shown = |versions: &Vec<String>| match args.flag("versions_as_list") {
+    let shown = |versions: &[String]| match args.flag("versions_as_list") {
         true => Value::list(versions),
         false => versions.join(",").into(),
     };
-    Ok(Value::map(facts.host(&Installed)?.versions.iter().map(|(name, all)| (name, shown(all)))))
+    Ok(Value::map(facts.host(&Installed)?.versions.iter().map(|(name, all)| (&**name, shown(all)))))
 }
 
 fn ask(args: &Args, facts: &Facts) -> Observed<(Arc<Inventory>, Arc<Offers>)> {

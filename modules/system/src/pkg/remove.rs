@@ -28,7 +28,7 @@ pub fn decide(args: &Args, facts: &Facts, purge: bool) -> Observed<Decision> {
             true => packages.push(name.to_owned()),
             false => packages.extend(unwanted.iter().map(|version| manager.pin(name, version))),
         }
-        after.versions.insert(name.into(), kept);
+        after.versions.insert(name.into(), Vec::into(kept));
         after.versions.retain(|_, versions| !versions.is_empty());
         after.remains.remove(name);
         after.broken.remove(name);

@@ -121,10 +121,13 @@ impl Action for Transaction {
 
 fn differences(before: &Inventory, after: &Inventory) -> Map {
     let [old, new] = [before, after].map(|side| BTreeSet::from_iter(&side.versions));
-    let names: BTreeSet<_> = (old.symmetric_difference(&new).map(|(name, _)| *name))
-        .chain([before, after].into_iter().flat_map(|side| side.held.iter().chain(&side.remains)))
+    let marked = [before, after].into_iter().flat_map(|side| side.held.iter().chain(&side.remains));
+    let names: BTreeSet<&str> = old
+        .symmetric_difference(&new)
+        .map(|(name, _)| &***name)
+        .chain(marked.map(String::as_str))
         .collect();
-    let change = |name: &String| {
+    let change = |name: &str| {
         let [old, new] = [before, after].map(|side| side.shown_version(name));
         let [was_held, held] = [before, after].map(|side| side.is_held(name));
         let purged = before.remains.contains(name) && !after.remains.contains(name);

@@ -15,7 +15,7 @@ fn no_state_shows_or_saves_a_secret_that_it_is_given() {
     // The host reaches no repository, and apt would keep trying.
     project.write("apt.conf", "Dir::Etc::sourcelist /dev/null; Dir::Etc::sourceparts /dev/null;");
     let on_host = |args: &[&str]| {
-        let command =
+        let mut command =
             project.command(&[args, &["-C", project.folder().to_str().unwrap()]].concat());
         Run::from(
             fleet

@@ -62,3 +62,25 @@ fn saved_facts_give_their_grains_lookups_mine_and_schemas() {
         project.run(&["check", "--facts", "facts"]).exits(2).says("did you mean `data`?");
     }
 }
+
+#[test]
+fn a_backup_in_its_first_format_opens_and_one_that_is_damaged_does_not() {
+    let project = project!();
+    project
+        .write("kept.tar.gz", include_bytes!("../frozen/backup-1.tar.gz"))
+        .sh("gunzip kept.tar.gz && tar xf kept.tar");
+    let open = |file: &str| project.local(&["exec", "etcd.backup_info", file]);
+    let sha256 = project.sh("sha256sum <etcd.db | cut -c-64");
+    open("kept.tar").exits(0).says(sha256.trim()).says("node1");
+    open("etcd.db").exits(0).says(sha256.trim());
+    for (damage, cause) in [
+        ("head -c 3000 kept.tar >bad", "cannot use"),
+        ("tar cf bad backup.json etcd.db", "a part of it is missing"),
+        (": >bad", "no whole snapshot"),
+        ("echo '{\"format\": 2}' >backup.json && tar cf bad backup.json", "upgrade saltern"),
+    ] {
+        project.sh(damage);
+        open("bad").exits(1).says(cause);
+        project.run(&["cluster", "restore", "bad", "--yes"]).exits(2).says(cause);
+    }
+}

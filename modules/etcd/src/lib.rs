@@ -10,7 +10,7 @@ mod url;
 
 use saltern_contract::Module;
 
-use states::{checks, membership, snapshot};
+use states::{checks, keys, membership, snapshot, space};
 
 pub fn modules() -> Vec<Module> {
     let module = Module::built_in("etcd", "etcd's members, health and snapshots.")
@@ -21,6 +21,14 @@ pub fn modules() -> Vec<Module> {
         .state("member_promoted", membership::promoted())
         .state("member_absent", membership::absent())
         .state("snapshot", snapshot::snapshot())
-        .function("members", checks::members());
+        .state("backup", snapshot::backup::backup())
+        .state("snapshot_uploaded", snapshot::upload::snapshot_uploaded())
+        .state("defragmented", space::defragmented())
+        .state("alarms_disarmed", space::alarms_disarmed())
+        .state("key_absent", keys::key_absent())
+        .function("members", checks::members())
+        .function("status", checks::status())
+        .function("written_since", keys::written_since())
+        .function("backup_info", snapshot::upload::backup_info());
     vec![module]
 }

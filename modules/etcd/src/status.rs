@@ -37,13 +37,33 @@ pub struct EndpointStatus {
     #[serde(default, rename = "isLearner")]
     pub is_learner: bool,
     #[serde(default)]
-    errors: Vec<String>,
+    pub errors: Vec<String>,
+    /// In bytes.
+    #[serde(default, rename = "dbSize")]
+    pub size: Count,
+    #[serde(default, rename = "dbSizeInUse")]
+    pub size_in_use: Count,
+}
+
+/// The gateway writes a 64-bit number as text.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Count(pub u64);
+
+impl TryFrom<String> for Count {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse().map(Self)
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Header {
     pub cluster_id: Id,
     pub member_id: Id,
+    #[serde(default)]
+    pub revision: Count,
 }
 
 /// How much is asked. Each takes in those before it.

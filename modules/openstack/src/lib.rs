@@ -7,7 +7,7 @@ mod states;
 
 use saltern_contract::Module;
 
-pub use api::{Flavor, OWNER_KEY, Port, Quota, Server};
+pub use api::{Extra, Flavor, OWNER_KEY, Port, Quota, Server};
 pub use client::{Cloud, CloudError};
 
 pub fn modules() -> Vec<Module> {

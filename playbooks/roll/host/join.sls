@@ -1,6 +1,6 @@
 # On the new server. For the control plane, kubeadm adds and promotes the etcd member itself.
 {% set group, server, join = pillar.rolling.group, pillar.rolling.server, pillar.rolling.join %}
-{% set version = salt['program.version']('kubeadm') %}
+{% set version = join.get('version') or salt['program.version']('kubeadm') %}
 {% if not version %}{{ raise('the new server has no kubeadm: put it in the image, or install it with the `states` of the group') }}{% endif %}
 {% set own = group.join_config or {} %}
 
@@ -14,7 +14,7 @@
 {% do config.update({'nodeRegistration': dict(own.get('nodeRegistration', {}), name=server.name)}) %}
 {% if group.role == 'control-plane' %}
 {% do config.update({'controlPlane': dict(
-    own.get('controlPlane', {'localAPIEndpoint': {'advertiseAddress': server.addresses | first}}),
+    own.get('controlPlane', {'localAPIEndpoint': {'advertiseAddress': server.addresses | first}} if server.addresses else {}),
     certificateKey=join.certificate_key)}) %}
 {% endif %}
 

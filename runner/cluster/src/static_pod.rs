@@ -59,7 +59,12 @@ impl StaticPod {
 
     /// Where etcd's data is on the host.
     pub fn data_folder(&self) -> Option<PathBuf> {
-        let inside = Path::new(self.flag("data-dir")?);
+        self.host_path_of("data-dir")
+    }
+
+    /// Where the path that a flag names is on the host.
+    pub fn host_path_of(&self, flag: &str) -> Option<PathBuf> {
+        let inside = Path::new(self.flag(flag)?);
         let below =
             self.host_paths().filter_map(|(at, host)| Some((inside.strip_prefix(at).ok()?, host)));
         let (rest, host) = below.min_by_key(|(rest, _)| rest.components().count())?;

@@ -181,6 +181,7 @@ codes! {
         UnreadableFile "unreadable-file" "A file cannot be read.",
         UnreadableRevision "unreadable-revision" "A git revision cannot be read.",
         UnreadableSource "unreadable-source" "A file of the state tree cannot be read.",
+        UnsafeProcedure "unsafe-procedure" "A `cluster` command cannot do what is asked, or it would harm the cluster.",
         UnsupportedArgument "unsupported-argument" "Salt has this argument, and saltern does not.",
         UnsupportedEnvironment "unsupported-environment" "Only the `base` environment is supported.",
         UnsupportedFilter "unsupported-filter" "Salt has this filter, and saltern does not.",

@@ -8,7 +8,9 @@
 //! ```
 
 mod commands;
+mod discovery;
 mod execute;
+mod nodes;
 mod options;
 mod plan;
 mod procedure;
@@ -19,8 +21,10 @@ pub use commands::{
     Launch, abort, history, new_plan, orchestrate, resume, run_in_progress, scan_journals, status,
     unfinished_run,
 };
+pub use discovery::{Discovery, discovery};
 pub use execute::{RunContext, run_steps};
-pub use options::{LockOptions, OptionValues, ResumeOptions, RunOptions};
+pub use nodes::{Matched, match_hosts};
+pub use options::{Confirm, LockOptions, OptionValues, ResumeOptions, RunOptions};
 pub use plan::{
     Body, ExecutionPlan, OfflinePlan, Orchestration, OrchestrationRef, RunByOrchestrator,
     changed_inputs, digest_inputs, with_shipped_files_of,

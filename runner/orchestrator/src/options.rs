@@ -1,11 +1,20 @@
 //! What an admin's flags ask of one runner.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use saltern_engine::Fleet;
-use saltern_journal::Override;
+use saltern_journal::{Override, Plan};
 use saltern_model::{Code, Diagnostic};
+use tokio_util::sync::CancellationToken;
+
+use crate::report::Orchestrated;
+
+/// Asks the admin whether to go on with a plan, given what its checks found. It may block
+/// until the token is cancelled.
+pub type Confirm =
+    Arc<dyn Fn(&Plan, &Orchestrated, &CancellationToken) -> Result<(), Diagnostic> + Send + Sync>;
 
 /// How far one runner is to go.
 #[derive(Clone, Debug, Default)]

@@ -69,6 +69,8 @@ class Server:
     networks: list[Json] = field(default_factory=list)
     security_groups: list[str] = field(default_factory=list)
     ports_made_by_nova: list[str] = field(default_factory=list)
+    volumes: list[str] = field(default_factory=list)
+    floating_ips: list[str] = field(default_factory=list)
     console: str | None = None
     fault: str = ""
     locked: bool = False

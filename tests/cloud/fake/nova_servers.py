@@ -32,6 +32,8 @@ def view(cloud: Cloud, server: Server) -> Json:
         network = next(network["name"] for network in cloud.networks if network["id"] == port["network_id"])
         address = {"addr": port["fixed_ips"][0]["ip_address"], "version": 4, "OS-EXT-IPS:type": "fixed"}
         addresses.setdefault(network, []).append({**address, "OS-EXT-IPS-MAC:mac_addr": port["mac_address"]})
+    for floating in server.floating_ips:
+        next(iter(addresses.values())).append({"addr": floating, "version": 4, "OS-EXT-IPS:type": "floating"})
     task = "deleting" if server.deleting else "spawning" if server.status == "BUILD" else None
     body = {
         **{
@@ -42,6 +44,7 @@ def view(cloud: Cloud, server: Server) -> Json:
         "image": {"id": server.image} if server.image else "",
         "flavor": {"original_name": flavor["name"], **{key: flavor[key] for key in ("vcpus", "ram", "disk")}},
         "addresses": addresses,
+        "os-extended-volumes:volumes_attached": [{"id": volume} for volume in server.volumes],
         "OS-EXT-AZ:availability_zone": server.availability_zone,
         "OS-EXT-STS:task_state": task,
     }

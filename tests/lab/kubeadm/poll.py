@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Watches the lab's workload from `control` until SIGTERM, then prints what it saw as JSON.
 
-    poll.py DIR
+    poll.py DIR HOST...
 
-It asks the Service for a page ten times a second, with no retry. Twice a second it asks the API
+It asks the Service for a page ten times a second, through the first of these hosts that is up. Twice a second it asks the API
 server, when that answers, how many replicas are ready and not being deleted.
 """
 
@@ -38,10 +38,13 @@ def poll_service() -> dict[str, object]:
     requests, failures = 0, []
     while not stop.wait(0.1):
         requests += 1
-        try:
-            get(HTTPConnection("node1", 30080, timeout=5), "/")
-        except (OSError, HTTPException) as error:
-            failures.append(f"{time.strftime('%T')} {error!r}")
+        for host in sys.argv[2:]:
+            try:
+                get(HTTPConnection(host, 30080, timeout=5), "/")
+                break
+            except (OSError, HTTPException) as error:
+                if host == sys.argv[-1]:
+                    failures.append(f"{time.strftime('%T')} {error!r}")
     return {"requests": requests, "failures": failures}
 
 

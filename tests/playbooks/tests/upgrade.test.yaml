@@ -12,6 +12,7 @@ given:
           root: true
           control_plane: true
           paths: {kubeadm: /usr/bin/kubeadm, kubelet: /usr/bin/kubelet, kubectl: null}
+          cert_dir: /etc/kubernetes/pki
           manager: apt
           packages: [kubeadm, kubelet]
           etcd: {endpoints: ['https://127.0.0.1:2379']}

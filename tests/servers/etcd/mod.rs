@@ -1,8 +1,10 @@
 //! The `etcd` module against real etcd, with TLS, over SSH.
 
+mod backups;
 mod faults;
 mod members;
 mod snapshots;
+mod space;
 
 use saltern_testkit::{Fleet, Project, Run, project};
 

@@ -293,3 +293,47 @@ fn a_new_server_that_fails_after_its_build_stops_the_roll() {
     running.finish().exits(1).says("stale already: it is ERROR (its host died)");
     assert_eq!(site.story(skipped), "+");
 }
+
+#[test]
+fn what_a_replacement_would_lack_is_named_and_stops_the_roll_unless_it_is_allowed() {
+    let site = Site::new(FakeCloud::start(), None);
+    site.cloud
+        .post("catalog/flavors", json!({"name": "diskless", "vcpus": 1, "ram": 512, "disk": 0}));
+    site.declare("debian-12", json!({"nodes": {"size": 2, "flavor": "diskless"}}));
+    let other = site.cloud.post("catalog/networks", json!({"name": "storage"}));
+    let ports = [
+        json!({"allowed_address_pairs": [{"ip_address": "192.0.2.9"}]}),
+        json!({"network_id": other["id"], "port_security_enabled": false}),
+    ];
+    let ports = ports.map(|port| json!({"port": site.cloud.post("ports", port)["id"]}));
+    site.cloud.post("servers", json!({"name": "w1", "image": "", "floating_ips": ["203.0.113.7"]}));
+    site.cloud.post("servers", json!({"name": "w2", "volumes": ["data"], "networks": ports}));
+    site.run(&["roll", "adopt", "nodes", "w1", "w2"]).exits(0);
+
+    let before = site.cloud.writes();
+    let named = [
+        "w1, with a boot volume",
+        "w2, with volumes attached (data)",
+        "203.0.113.7",
+        "pair 192.0.2.9",
+        "no port security",
+        text(&other["id"]),
+        "has no disk",
+    ];
+    named.iter().fold(site.run(&["roll"]).exits(0), |run, words| run.says(words));
+    let kinds = [
+        "volumes",
+        "floating-ips",
+        "networks",
+        "address-pairs",
+        "port-security",
+        "diskless-flavor",
+    ];
+    for kind in kinds {
+        let others: Vec<_> = kinds.into_iter().filter(|it| *it != kind).collect();
+        site.roll(&["--allow", &others.join(",")]).exits(2).says(&format!("--allow {kind}"));
+    }
+    assert_eq!(site.cloud.writes(), before);
+    site.roll(&["--allow", &kinds.join(",")]).exits(0);
+    site.assert_whole("nodes", 2, "debian-12");
+}

@@ -27,7 +27,7 @@ fn a_plan_from_saved_facts_equals_the_live_one() {
     // The time is in the snapshot's name. The address is the roster's, which a review does not read.
     let steady = |run: &saltern_testkit::Run| {
         let lines = run.stdout.lines().filter(|line| {
-            !["\"started\"", "\"address\"", "/etcd-node1-"].iter().any(|it| line.contains(it))
+            !["\"started\"", "\"address\"", "-node1-1.33.4-"].iter().any(|it| line.contains(it))
         });
         lines.map(|line| line.trim_end_matches(',').to_owned()).collect::<Vec<_>>()
     };

@@ -55,7 +55,7 @@ fn assert_upgraded_once(simulation: &Simulation) {
     for (one, other) in [(5, 6), (6, 5), (7, 8), (8, 7)] {
         assert!(at(format!("cordon node{one}")) < at(format!("evict on-node{other}")), "{all:?}");
     }
-    assert_eq!(simulation.cluster.project.sh("ls snapshots | wc -l"), "1\n");
+    assert_eq!(simulation.cluster.project.sh("ls snapshots | wc -l"), "2\n");
     simulation.run_without_writing(APPLY).exits(0).says("Nothing to do");
 }
 

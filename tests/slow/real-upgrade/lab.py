@@ -7,7 +7,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -162,9 +162,9 @@ class Lab:
         expect("the runner's files", [path for folder in folders for path in folder.iterdir()], [])
 
     @contextmanager
-    def available(self) -> Iterator[None]:
+    def available(self, through: Sequence[str] = ("node1",)) -> Iterator[None]:
         """Inside it, no request to the workload fails, and its budget holds."""
-        command = [*self.on("control"), f"{SCRIPTS}/kubeadm/poll.py", str(self.folder)]
+        command = [*self.on("control"), f"{SCRIPTS}/kubeadm/poll.py", str(self.folder), *through]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as poller:
             try:
                 yield

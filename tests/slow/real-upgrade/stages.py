@@ -181,4 +181,4 @@ def expect_upgraded(lab: Lab, version: str, writes: list[Any], drained_first: Se
     expect("taints left", "saltern/" in json.dumps([node["spec"] for node in lab.get("nodes")["items"]]), False)
 
 
-STAGES = {stage.__name__: stage for stage in (certs, plan, minor, patch, reboot, minors)}
+UPGRADE = {stage.__name__: stage for stage in (certs, plan, minor, patch, reboot, minors)}

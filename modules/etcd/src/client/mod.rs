@@ -41,6 +41,18 @@ impl<'a> Client<'a> {
         T::deserialize(self.observed(url, call, answer).await?).map_err(CallError::garbled)
     }
 
+    /// As [`Self::read`], with arguments. Saved facts do not keep it.
+    pub async fn query<T: DeserializeOwned>(
+        &self,
+        url: &Url,
+        call: &str,
+        body: &Value,
+    ) -> Result<T, CallError> {
+        let answer =
+            within(WRITE_TIMEOUT, async { collect(self.open(url, call, body).await?).await });
+        serde_json::from_slice(&answer.await?).map_err(CallError::garbled)
+    }
+
     /// Saved facts keep a member's silence too.
     async fn observed(
         &self,
@@ -60,7 +72,17 @@ impl<'a> Client<'a> {
 
     /// Only actions call this.
     pub async fn write(&self, url: &Url, call: &str, body: &Value) -> Result<(), CallError> {
-        within(WRITE_TIMEOUT, self.open(url, call, body)).await.map(drop)
+        self.write_within(WRITE_TIMEOUT, url, call, body).await
+    }
+
+    pub async fn write_within(
+        &self,
+        limit: Duration,
+        url: &Url,
+        call: &str,
+        body: &Value,
+    ) -> Result<(), CallError> {
+        within(limit, self.open(url, call, body)).await.map(drop)
     }
 
     /// The answer of a call that streams. It has begun with a success.

@@ -96,10 +96,32 @@ pub fn members() -> FunctionSpec {
     let about = "The members, each with id (hex), id_number, name, peer_urls, client_urls, \
                  is_learner and started.";
     FunctionSpec::lookup(Access::declare(Signature::new(about)), |args, facts| {
-        let access = Access::from_args(args).map_err(|invalid| {
-            Failure::new(format!("{}; {}", invalid.message, invalid.hint.unwrap_or_default()))
-        })?;
+        let access = super::access_of(args)?;
         let status = change::status(facts, &access, Depth::Endpoints)?.map_err(Failure::from)?;
         Ok(Value::list(status.members.iter().map(Member::to_value)))
+    })
+}
+
+pub fn status() -> FunctionSpec {
+    let about = "The members as `members` has them, each also with its `fault` or none and, if it answers, \
+                 `version`, `is_leader`, `revision`, and `size` and `size_in_use` in bytes.";
+    FunctionSpec::lookup(Access::declare(Signature::new(about)), |args, facts| {
+        let status = change::status(facts, &super::access_of(args)?, Depth::Health)?
+            .map_err(Failure::from)?;
+        let describe = |member: &Member| {
+            let mut all = member.to_value();
+            all.merge(Value::map([("fault", status.fault(member))]));
+            if let Some(Report { status: said, .. }) = status.report(member.id) {
+                all.merge(Value::map([
+                    ("version", Value::from(&said.version)),
+                    ("is_leader", (said.leader == Some(member.id)).into()),
+                    ("revision", said.header.revision.0.into()),
+                    ("size", said.size.0.into()),
+                    ("size_in_use", said.size_in_use.0.into()),
+                ]));
+            }
+            all
+        };
+        Ok(Value::list(status.members.iter().map(describe)))
     })
 }

@@ -1,22 +1,26 @@
 //! The states, and the arguments that they share.
 
 pub mod checks;
+pub mod keys;
 pub mod membership;
 mod selector;
 pub mod snapshot;
+pub mod space;
 
 use std::time::Duration;
 
+use async_trait::async_trait;
 use saltern_contract::{
-    Args, Context, Decision, Facts, Failure, Kind, Observed, Query, Signature, State, StateSpec,
-    Wait,
+    Action, Args, Context, Decision, Facts, Failure, Kind, Observed, Outcome, Query, Signature,
+    State, StateSpec, Wait, Writer,
 };
 use saltern_model::Diagnostic;
 
 use crate::change;
-use crate::client::Access;
+use crate::client::{Access, Client};
 use crate::identity::ThisHost;
 use crate::status::{ClusterStatus, Depth};
+use crate::url::Url;
 
 /// What every etcd state knows.
 pub struct Setting {
@@ -30,9 +34,51 @@ impl Setting {
         Ok(change::status(facts, &self.access, depth)?.map_err(Failure::from)?)
     }
 
+    fn write(&self, url: &Url, doing: &str, call: &'static str, body: serde_json::Value) -> Write {
+        let (access, url, timeout) =
+            (self.access.clone(), url.clone(), self.timeout.max(Duration::from_secs(20)));
+        Write { access, url, doing: doing.into(), call, body, timeout }
+    }
+
     fn wait(&self, what: String, last_seen: String) -> Decision {
         let interval = Duration::from_secs(1);
         Decision::Wait(Wait { what, last_seen, timeout: self.timeout, interval })
+    }
+}
+
+/// For a function.
+fn access_of(args: &Args) -> Result<Access, Failure> {
+    Access::from_args(args).map_err(as_failure)
+}
+
+fn as_failure(invalid: Diagnostic) -> Failure {
+    Failure::new(format!("{}; {}", invalid.message, invalid.hint.unwrap_or_default()))
+}
+
+/// One call that changes something, and no state's view of it.
+struct Write {
+    access: Access,
+    url: Url,
+    /// Follows "could not".
+    doing: String,
+    call: &'static str,
+    body: serde_json::Value,
+    timeout: Duration,
+}
+
+#[async_trait]
+impl Action for Write {
+    async fn perform(&self, writer: &Writer, _: &mut Outcome) -> Result<(), Failure> {
+        let client = Client::new(writer.reader(), &self.access).await?;
+        match client.write_within(self.timeout, &self.url, self.call, &self.body).await {
+            // Another member, or the API server, was first.
+            Err(error) if error.to_string().contains("has been compacted") => Ok(()),
+            written => written.map_err(|error| error.into_failure(&self.doing)),
+        }
+    }
+
+    fn simulate(&self, facts: &mut Facts) {
+        facts.mark_simulated();
     }
 }
 

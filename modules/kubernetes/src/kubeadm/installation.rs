@@ -143,6 +143,16 @@ impl Installation {
         ["apt", "dnf"].into_iter().find(|name| self.part(name).lines().any(|it| it == "kubelet"))
     }
 
+    fn etcd_member(&self) -> Option<Value> {
+        let pod = self.manifests.get("etcd")?;
+        Some(Value::map([
+            ("name", pod.flag("name")?),
+            ("peer_url", pod.flag("initial-advertise-peer-urls")?),
+            ("data_dir", pod.data_folder()?.to_str()?),
+            ("image", pod.image()),
+        ]))
+    }
+
     /// The arguments with which the `etcd` states reach what the API server uses.
     fn etcd(&self) -> Option<Value> {
         let flag = |name| self.flag(API_SERVER, name);
@@ -155,12 +165,16 @@ impl Installation {
 
 pub fn lookup() -> FunctionSpec {
     let signature = Signature::new(
-        "How kubeadm has set the host up: `root`, `control_plane`, `paths` of its programs, the `manager` of its packages and those `packages`, `cert_dir`, `api` (its `address` and `port`), `etcd` (arguments for the `etcd` states), `local_etcd` and its `etcd_version`, and the `proxy` variables of its API server.",
+        "How kubeadm has set the host up: `root`, `control_plane`, `paths` of its programs, the `manager` of its packages and those `packages`, `cert_dir`, `api` (its `address` and `port`), `etcd` (arguments for the `etcd` states), `local_etcd` with its `etcd_version` and `etcd_member` (`name`, `peer_url`, `data_dir`, `image`), and its API server's `encryption_config` and `proxy` variables.",
     );
     FunctionSpec::lookup(signature, |_, facts| {
         let host = facts.host(&Inspect)?;
         let programs = ["kubeadm", "kubelet", "kubectl"];
         let proxy = host.manifests.get(API_SERVER).map(StaticPod::proxy_variables);
+        let encryption = host
+            .manifests
+            .get(API_SERVER)
+            .and_then(|it| it.host_path_of("encryption-provider-config"));
         Ok(Value::map([
             ("root", Value::from(host.is_root())),
             ("control_plane", host.is_control_plane().into()),
@@ -184,6 +198,8 @@ pub fn lookup() -> FunctionSpec {
                     .map(|it| it.to_string())
                     .into(),
             ),
+            ("etcd_member", host.etcd_member().into()),
+            ("encryption_config", encryption.as_deref().and_then(|it| it.to_str()).into()),
             ("proxy", Value::map(proxy.unwrap_or_default())),
         ]))
     })

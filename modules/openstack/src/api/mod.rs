@@ -1,12 +1,14 @@
 //! What Nova, Neutron and Glance have, and the calls that read and change it.
 
 mod boot;
+mod extras;
 mod groups;
 mod names;
 mod ports;
 mod quota;
 mod servers;
 
+pub use extras::Extra;
 pub(crate) use groups::ServerGroup;
 pub use names::Flavor;
 pub use ports::Port;

@@ -58,11 +58,19 @@ impl fmt::Display for Port {
 impl Cloud {
     /// A filter that Neutron does not know is ignored, so each caller matches again.
     async fn list_ports(&self, filter: &str, value: &str) -> Result<Vec<Port>, CloudError> {
+        Ok(self.port_documents(filter, value).await?.iter().map(Port::read).collect())
+    }
+
+    pub(super) async fn port_documents(
+        &self,
+        filter: &str,
+        value: &str,
+    ) -> Result<Vec<Json>, CloudError> {
         let call = Call::get("list the ports", Service::Network, &["ports"]).query(filter, value);
         // An administrator is shown the ports of every project.
         let project = self.project().await?;
-        let is_here = |port: &&Json| port["project_id"].as_str().is_none_or(|its| its == project);
-        Ok(self.list(call, "ports").await?.iter().filter(is_here).map(Port::read).collect())
+        let is_here = |port: &Json| port["project_id"].as_str().is_none_or(|its| its == project);
+        Ok(self.list(call, "ports").await?.into_iter().filter(is_here).collect())
     }
 
     pub async fn ports_of(&self, owner: &str) -> Result<Vec<Port>, CloudError> {

@@ -44,6 +44,10 @@ pub struct Server {
     /// The fixed ones first.
     pub addresses: Vec<String>,
     pub metadata: BTreeMap<String, String>,
+    #[serde(skip)]
+    pub floating: Vec<String>,
+    #[serde(skip)]
+    pub volumes: Vec<String>,
 }
 
 impl Server {
@@ -52,7 +56,17 @@ impl Server {
         let status = text(&server["status"]);
         let networks = server["addresses"].as_object().into_iter().flatten();
         let mut addresses: Vec<_> = networks.flat_map(|(_, addresses)| items(addresses)).collect();
-        addresses.sort_by_key(|address| address["OS-EXT-IPS:type"] == "floating");
+        let is_floating = |address: &&Json| address["OS-EXT-IPS:type"] == "floating";
+        addresses.sort_by_key(is_floating);
+        let floating = addresses
+            .iter()
+            .copied()
+            .filter(is_floating)
+            .map(|it| text(&it["addr"]).into())
+            .collect();
+        let volumes = items(&server["os-extended-volumes:volumes_attached"])
+            .map(|it| text(&it["id"]).into())
+            .collect();
         let metadata = server["metadata"].as_object().into_iter().flatten();
         (!status.ends_with("DELETED")).then(|| Self {
             id: text(&server["id"]).into(),
@@ -66,6 +80,8 @@ impl Server {
             flavor: Flavor::read(&server["flavor"]),
             addresses: addresses.into_iter().map(|address| text(&address["addr"]).into()).collect(),
             metadata: metadata.map(|(key, value)| (key.clone(), text(value).into())).collect(),
+            floating,
+            volumes,
         })
     }
 

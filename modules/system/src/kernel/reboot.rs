@@ -1,7 +1,7 @@
 //! Restarting the host.
 
 use saltern_contract::{
-    Args, Change, Decision, Facts, Halt, Kind, Module, Observed, Rule, Signature,
+    Args, Change, Decision, Facts, FunctionSpec, Halt, Kind, Module, Observed, Rule, Signature,
 };
 
 use crate::script::{Printed, action, require_root};
@@ -31,21 +31,30 @@ pub fn module() -> Module {
     Module::built_in("system", "The host as a whole.")
         .state("reboot", rule.state(signature.clone()).command())
         .function("reboot", rule.function(signature))
+        .function(
+            "reboot_due",
+            FunctionSpec::lookup(
+                Signature::new("Whether the package manager says that a reboot is due."),
+                |_, facts| Ok(is_due(facts)?.into()),
+            ),
+        )
+}
+
+fn is_due(facts: &Facts) -> Observed<bool> {
+    match facts.host(&Printed::new("pending reboot", PENDING))?.as_deref() {
+        Some("due") => Ok(true),
+        Some("no") => Ok(false),
+        said => Err(Halt::refuse(format!(
+            "could not learn whether a reboot is due: {}; with dnf, install dnf-plugins-core",
+            said.and_then(|text| text.lines().next())
+                .unwrap_or("there is no room for a temporary folder")
+        ))),
+    }
 }
 
 fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
-    if args.flag("only_on_pending_reboot") {
-        match facts.host(&Printed::new("pending reboot", PENDING))?.as_deref() {
-            Some("due") => {}
-            Some("no") => return Ok(Decision::done("no reboot is due")),
-            said => {
-                return Err(Halt::refuse(format!(
-                    "could not learn whether a reboot is due: {}; with dnf, install dnf-plugins-core",
-                    said.and_then(|text| text.lines().next())
-                        .unwrap_or("there is no room for a temporary folder")
-                )));
-            }
-        }
+    if args.flag("only_on_pending_reboot") && !is_due(facts)? {
+        return Ok(Decision::done("no reboot is due"));
     }
     require_root(facts, "reboot")?;
     let change = Change::new("would reboot", "rebooted")

@@ -3,6 +3,8 @@
 mod abort;
 mod apply;
 mod check;
+mod cluster;
+mod confirm;
 mod diff;
 mod exec;
 mod facts;
@@ -52,6 +54,9 @@ pub enum Command {
     /// Take a kubeadm cluster, or another product, to the version of a release
     #[command(arg_required_else_help = true, after_help = upgrade::HELP)]
     Upgrade(Box<upgrade::UpgradeFlags>),
+    /// Keep a kubeadm cluster alive: its status, backups, patches and hosts
+    #[command(subcommand)]
+    Cluster(Box<cluster::Cluster>),
     /// Show the unfinished run or the last one: its lock, its steps and the next command
     Status(ReadFlags),
     /// Go on with the unfinished run
@@ -82,6 +87,7 @@ pub async fn dispatch(Arguments { command, common }: Arguments) -> Status {
         Command::Facts(flags) => facts::run(&common, flags).await,
         Command::Orchestrate(flags) => orchestrate::run(&common, flags).await,
         Command::Upgrade(flags) => upgrade::run(&common, *flags).await,
+        Command::Cluster(command) => cluster::run(&common, *command).await,
         Command::Status(flags) => status::run(&common, flags).await,
         Command::Resume(flags) => resume::run(&common, flags).await,
         Command::Abort(flags) => abort::run(&common, flags).await,

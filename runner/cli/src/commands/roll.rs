@@ -13,6 +13,9 @@ use crate::arguments::{Common, Format};
 use crate::output::{self, RunPrinter, Status};
 use crate::session::Session;
 
+const LOSSES: [&str; 6] =
+    ["volumes", "floating-ips", "networks", "address-pairs", "port-security", "diskless-flavor"];
+
 #[derive(Args)]
 pub struct Roll {
     #[command(subcommand)]
@@ -35,6 +38,9 @@ pub struct Roll {
     /// Replace this server although it is current
     #[arg(long, value_name = "SERVER", value_delimiter = ',')]
     replace: Vec<String>,
+    /// Delete servers although their replacements would lack this
+    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = LOSSES)]
+    allow: Vec<String>,
     /// Leave the cluster out: no drain, no validation, no Lease
     #[arg(long)]
     cloudonly: bool,
@@ -110,6 +116,7 @@ impl From<Roll> for RollRequest {
             roles: flags.instance_group_roles,
             force: flags.force,
             replace: flags.replace,
+            allow: flags.allow,
             cloudonly: flags.cloudonly,
             max_surge: flags.max_surge,
             max_unavailable: flags.max_unavailable,

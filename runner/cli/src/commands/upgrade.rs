@@ -1,20 +1,15 @@
 //! `saltern upgrade`
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use clap::{Args, Subcommand};
 use saltern_engine::ReleaseSelector;
-use saltern_journal::Plan;
-use saltern_model::{Code, Diagnostic};
 use saltern_orchestrator::{Orchestrated, RunOptions};
 use saltern_review::Expecting;
-use saltern_upgrade::{Confirm, Upgrade};
-use tokio_util::sync::CancellationToken;
+use saltern_upgrade::Upgrade;
 
-use super::Ended;
 use super::run_flags::{OptionFlags, ReadFlags, RunFlags};
+use super::{Ended, confirm};
 use crate::arguments::Common;
 use crate::output::{self, RunPrinter};
 use crate::procedures::PROCEDURES;
@@ -146,43 +141,15 @@ fn upgrade_of(command: UpgradeCommand, session: &Session) -> (bool, Upgrade) {
             let run_options = RunOptions { lock_options: read.into(), ..RunOptions::default() };
             (true, Upgrade { save: out, run_options, ..release.into() })
         }
-        UpgradeCommand::Apply { release, plan, yes, run_options, .. } => {
-            let progress = session.progress.clone();
-            let confirm: Confirm =
-                Arc::new(move |plan, checked, stop| progress.suspend(|| ask(plan, checked, stop)));
-            (
-                false,
-                Upgrade {
-                    expect: plan,
-                    run_options: run_options.into(),
-                    confirm: (!yes).then_some(confirm),
-                    ..release.into()
-                },
-            )
-        }
+        UpgradeCommand::Apply { release, plan, yes, run_options, .. } => (
+            false,
+            Upgrade {
+                expect: plan,
+                run_options: run_options.into(),
+                confirm: (!yes)
+                    .then(|| confirm::ask_first(session, "the upgrade", "`saltern upgrade plan`")),
+                ..release.into()
+            },
+        ),
     }
-}
-
-fn ask(plan: &Plan, checked: &Orchestrated, stop: &CancellationToken) -> Result<(), Diagnostic> {
-    output::tell(&output::outline(plan, checked));
-    if !std::io::stdin().is_terminal() {
-        let error = Diagnostic::error(
-            Code::NotConfirmed,
-            "an upgrade asks first, and there is no terminal to ask on",
-        );
-        return Err(error.hint("review it with `saltern upgrade plan`, and add --yes"));
-    }
-    output::tell("Type `yes` to go on:");
-    match typed_line(stop) {
-        Some(answer) if ["yes", "y"].contains(&answer.trim().to_lowercase().as_str()) => Ok(()),
-        _ => Err(Diagnostic::error(Code::NotConfirmed, "the upgrade was not confirmed")
-            .hint("`saltern upgrade plan` shows it in full")),
-    }
-}
-
-/// None on an interrupt, which does not end a read: that is left behind on its thread.
-fn typed_line(stop: &CancellationToken) -> Option<String> {
-    let (sender, line) = tokio::sync::oneshot::channel();
-    std::thread::spawn(move || sender.send(std::io::stdin().lines().next()));
-    tokio::runtime::Handle::current().block_on(stop.run_until_cancelled(line))?.ok()??.ok()
 }

@@ -2,6 +2,7 @@
 
 mod applied;
 mod applies;
+mod cluster;
 mod data;
 mod findings;
 mod formats;
@@ -26,6 +27,7 @@ use serde::Serialize;
 
 use crate::arguments::Format;
 use applied::Mode;
+pub use cluster::cluster_status;
 use formats::ReportLayout;
 pub use logging::start_logging;
 pub use modules::reference;

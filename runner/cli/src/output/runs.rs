@@ -17,7 +17,7 @@ use crate::arguments::Format;
 const SHOWN_BATCHES: usize = 6;
 
 pub struct RunPrinter<'a> {
-    printer: &'a Printer,
+    pub(super) printer: &'a Printer,
     /// The flags that a next command needs, to find the same project, hosts and cluster.
     place: Vec<String>,
 }
@@ -123,7 +123,7 @@ impl<'a> RunPrinter<'a> {
         earlier + &note(done) + &done.run.as_ref().map(|run| self.result(run)).unwrap_or_default()
     }
 
-    fn result(&self, run: &RunStatus) -> String {
+    pub(super) fn result(&self, run: &RunStatus) -> String {
         let mut text = headline(run) + "\n";
         for (step, why) in run.irreversible.iter().filter(|_| run.state != "done") {
             text += &harmless(&format!("Cannot be undone: {step}: {why}\n"));

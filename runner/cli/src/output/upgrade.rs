@@ -83,6 +83,22 @@ fn steps(all: &[StepReport]) -> String {
     shown.map(describe).collect()
 }
 
+fn has_ended(minor: &Minor) -> bool {
+    minor.end_of_life.is_some_and(|day| day < Zoned::now().date())
+}
+
+fn life(minor: &Minor) -> String {
+    match minor.end_of_life {
+        Some(day) if has_ended(minor) => paint(RED, &format!("its life ended on {day}")),
+        Some(day) => format!("its life ends on {day}"),
+        None => "its end of life is not known here".into(),
+    }
+}
+
+pub(super) fn api_server(Overview { version, minors, .. }: &Overview) -> String {
+    format!("The API server is at {version}; {}.\n", minors.first().map(life).unwrap_or_default())
+}
+
 pub fn overview(printer: &Printer, report: &Report<Applied>, overview: &Overview) -> Status {
     #[derive(Serialize)]
     struct Document<'a> {
@@ -91,16 +107,8 @@ pub fn overview(printer: &Printer, report: &Report<Applied>, overview: &Overview
         cluster: &'a Overview,
     }
     printer.document(&Document { report, cluster: overview }, report, || {
-        let Overview { version, kubelets, minors } = overview;
-        let today = Zoned::now().date();
-        let has_ended = |it: &Minor| it.end_of_life.is_some_and(|day| day < today);
-        let life = |it: &Minor| match it.end_of_life {
-            Some(day) if has_ended(it) => paint(RED, &format!("its life ended on {day}")),
-            Some(day) => format!("its life ends on {day}"),
-            None => "its end of life is not known here".into(),
-        };
-        let own = minors.first().map(life).unwrap_or_default();
-        let mut text = format!("The API server is at {version}; {own}.\n");
+        let Overview { kubelets, minors, .. } = overview;
+        let mut text = api_server(overview);
         for (version, nodes) in kubelets {
             text += &format!("  kubelet {version} on {}\n", some_hosts(nodes));
         }

@@ -6,7 +6,7 @@ use std::fmt;
 use saltern_cluster::roll::Membership;
 use saltern_contract::{Reader, Writer};
 use saltern_engine::Fleet;
-use saltern_openstack::Server;
+use saltern_openstack::{Extra, Server};
 
 pub(crate) use saltern_openstack::{Cloud, CloudError, Flavor, Port};
 
@@ -106,6 +106,14 @@ impl Instance {
     pub fn sample(id: String, name: String) -> Self {
         let (status, addresses) = ("ACTIVE".into(), vec!["192.0.2.1".into()]);
         Server { id, name, status, addresses, ..Server::default() }.into()
+    }
+
+    pub async fn extras(
+        &self,
+        cloud: &Cloud,
+        networks: Option<&[String]>,
+    ) -> Result<Vec<Extra>, CloudError> {
+        cloud.extras(&self.server, networks).await
     }
 
     /// The cluster that it belongs to.

@@ -19,6 +19,9 @@ pub struct RollRequest {
     pub force: bool,
     /// So are these, by name or id.
     pub replace: Vec<String>,
+    /// The kinds of loss that do not stop it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allow: Vec<String>,
     pub cloudonly: bool,
     pub max_surge: Option<String>,
     pub max_unavailable: Option<String>,
@@ -41,6 +44,7 @@ impl Default for RollRequest {
             roles: Vec::new(),
             force: false,
             replace: Vec::new(),
+            allow: Vec::new(),
             cloudonly: false,
             max_surge: None,
             max_unavailable: None,

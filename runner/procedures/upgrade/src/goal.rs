@@ -5,12 +5,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use saltern_journal::{Plan, PlannedRelease, PlannedStep};
 use saltern_model::{Code, Diagnostic};
-use saltern_orchestrator::ExecutionPlan;
+use saltern_orchestrator::{ExecutionPlan, Matched};
 use semver::Version;
 
 use crate::catalog::Catalog;
 use crate::host_versions::HostVersions;
-use crate::nodes::Matched;
 use crate::route::Hop;
 
 pub(crate) struct Goal {

@@ -17,6 +17,6 @@ mod saved_plan;
 mod upgrade;
 
 pub use offline::releases;
-pub use overview::{Minor, Overview, overview};
+pub use overview::{Minor, Overview, cluster_overview, overview};
 pub use procedure::UpgradeProcedure;
-pub use upgrade::{Confirm, Upgrade, resume, upgrade};
+pub use upgrade::{Upgrade, resume, upgrade};

@@ -47,6 +47,11 @@ pub async fn overview(
     Some(ask(fleet, &catalog).await)
 }
 
+/// Whatever the project is about.
+pub async fn cluster_overview(fleet: &Fleet) -> Result<Overview, Diagnostic> {
+    ask(fleet, &Catalog::of(&fleet.project, None)).await
+}
+
 async fn ask(fleet: &Fleet, catalog: &Catalog) -> Result<Overview, Diagnostic> {
     let mut kubelets = BTreeMap::<_, Vec<_>>::new();
     for node in fleet.list_nodes().await? {

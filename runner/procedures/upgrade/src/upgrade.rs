@@ -8,29 +8,22 @@ use saltern_engine::{Applied, Fleet, ReleaseSelector, Report, Verdict};
 use saltern_journal::{ChosenOptions, JournalScan, Plan, PlannedRelease, Run};
 use saltern_model::{Code, Diagnostic};
 use saltern_orchestrator::{
-    ExecutionPlan, Launch, OptionValues, Orchestrated, Procedures, ResumeOptions, RunOptions,
-    RunStatus, digest_inputs, new_plan, run_in_progress, scan_journals, unfinished_run,
-    with_shipped_files_of,
+    Confirm, ExecutionPlan, Launch, Matched, OptionValues, Orchestrated, Procedures, ResumeOptions,
+    RunOptions, RunStatus, digest_inputs, match_hosts, new_plan, run_in_progress, scan_journals,
+    unfinished_run, with_shipped_files_of,
 };
 use semver::Version;
 use tokio::task::block_in_place;
-use tokio_util::sync::CancellationToken;
 
 use crate::catalog::{Catalog, or_setting};
 use crate::goal::{Goal, choose_version_steps};
 use crate::host_versions::HostVersions;
 use crate::manifest::parse_version;
-use crate::nodes::Matched;
 use crate::options::Options;
 use crate::procedure::UpgradeProcedure;
 use crate::record::VersionQuery;
 use crate::route::{Hop, Patches};
 use crate::{nodes, options, preflight, saved_plan};
-
-/// Asks the admin whether to go on with a plan, given what its checks found. It may block
-/// until the token is cancelled.
-pub type Confirm =
-    Arc<dyn Fn(&Plan, &Orchestrated, &CancellationToken) -> Result<(), Diagnostic> + Send + Sync>;
 
 #[derive(Clone, Default)]
 pub struct Upgrade {
@@ -133,7 +126,7 @@ impl Upgrade {
         };
         let assumed = self.from.as_deref().map(parse_version).transpose()?;
         let (fleet, matched) = match last.release.is_on_nodes {
-            true => nodes::match_hosts(fleet).await?,
+            true => match_hosts(fleet).await?,
             false => (fleet.clone(), Matched::default()),
         };
         let fleet = &fleet;
@@ -289,7 +282,7 @@ impl Upgrade {
         goal.keep_silent_hosts(&mut planned);
         let (outside, fleet) = (fleet, &release.enter(fleet, &planned)?);
         let mut report = Report::starting(fleet);
-        report.note(None, goal.matched.warnings.clone());
+        report.note(None, nodes::without_a_host(&goal.matched).into_iter().collect());
         let plan = Plan {
             sls: vec![release.orchestration.clone()],
             release: Some(planned.into()),

@@ -33,19 +33,8 @@ pub struct Download {
 #[async_trait]
 impl Action for Download {
     async fn perform(&self, writer: &Writer, outcome: &mut Outcome) -> Result<(), Failure> {
-        let (path, folder) = (&self.to.0, self.to.0.parent().unwrap_or(Path::new("/")));
-        let doing = format!("save a snapshot of {} to {}", self.url, path.display());
-        let fail = |error: CallError| error.into_failure(&doing);
-
-        let client = Client::new(writer.reader(), &self.access).await?;
-        let part = private_file_in(folder).map_err(unwritable).map_err(fail)?;
-        let size = self.receive(&client, &part).await.map_err(fail)?;
-        if let Found::Other(flaw) = Stored(part.path().into()).ask(writer.reader()).await? {
-            let cause = format!("what arrived is damaged ({flaw}) and was not kept; apply again");
-            return Err(fail(CallError::Passing(cause)));
-        }
-        let named = std::path::absolute(path).and_then(|path| Ok(part.persist(path)?));
-        named.and_then(|_| File::open(folder)?.sync_all()).map_err(unwritable).map_err(fail)?;
+        let (part, size) = self.verified(writer).await?;
+        keep(part, &self.to.0).map_err(|error| self.failure(unwritable(error)))?;
         outcome.changes.insert("bytes".into(), size.into());
         Ok(())
     }
@@ -56,6 +45,26 @@ impl Action for Download {
 }
 
 impl Download {
+    fn failure(&self, error: CallError) -> Failure {
+        error.into_failure(&format!("save a snapshot of {} to {}", self.url, self.to.0.display()))
+    }
+
+    /// Beside its place, with its size.
+    pub(super) async fn verified(
+        &self,
+        writer: &Writer,
+    ) -> Result<(NamedTempFile, usize), Failure> {
+        let client = Client::new(writer.reader(), &self.access).await?;
+        let part =
+            private_file_beside(&self.to.0).map_err(|error| self.failure(unwritable(error)))?;
+        let size = self.receive(&client, &part).await.map_err(|error| self.failure(error))?;
+        if let Found::Other(flaw) = Stored(part.path().into()).ask(writer.reader()).await? {
+            let cause = format!("what arrived is damaged ({flaw}) and was not kept; apply again");
+            return Err(self.failure(CallError::Passing(cause)));
+        }
+        Ok((part, size))
+    }
+
     /// One JSON message after another, each with a piece of the file.
     async fn receive(&self, client: &Client<'_>, part: &NamedTempFile) -> Result<usize, CallError> {
         let mut file = tokio::fs::File::from_std(part.reopen().map_err(unwritable)?);
@@ -100,9 +109,15 @@ fn take_messages(pending: &mut Vec<u8>) -> Result<Vec<u8>, CallError> {
 }
 
 /// A snapshot holds every Secret of the cluster. The file is removed unless it is given a name.
-fn private_file_in(folder: &Path) -> io::Result<NamedTempFile> {
+pub(super) fn private_file_beside(path: &Path) -> io::Result<NamedTempFile> {
+    let folder = path.parent().unwrap_or(Path::new("/"));
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     tempfile::Builder::new().prefix(".snapshot-").suffix(".part").tempfile_in(folder)
+}
+
+pub(super) fn keep(part: NamedTempFile, path: &Path) -> io::Result<()> {
+    part.persist(std::path::absolute(path)?)?.sync_all()?;
+    File::open(path.parent().unwrap_or(Path::new("/")))?.sync_all()
 }
 
 fn unwritable(error: io::Error) -> CallError {

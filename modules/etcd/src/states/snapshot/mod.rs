@@ -1,7 +1,10 @@
 //! `etcd.snapshot`: a verified copy of the database, kept on the runner.
 
+mod archive;
+pub mod backup;
 mod download;
 mod stored;
+pub mod upload;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,7 +13,7 @@ use saltern_contract::{Args, Change, Decision, Facts, Halt, Kind, Observed, Sign
 use saltern_model::Diagnostic;
 
 use super::{Setting, state};
-use crate::status::Depth;
+use crate::status::{Depth, Report};
 use download::Download;
 use stored::{Found, Stored};
 
@@ -28,17 +31,32 @@ pub fn snapshot() -> StateSpec {
 }
 
 fn read(args: &Args) -> Result<Wanted, Diagnostic> {
-    let name = args.name();
+    Ok(Wanted { path: on_runner(args, "name")?, max_age: args.seconds("max_age") })
+}
+
+fn on_runner(args: &Args, key: &str) -> Result<PathBuf, Diagnostic> {
+    let name = args.required_text(key);
     let path = match name.strip_prefix("~/") {
         Some(rest) => std::env::home_dir().map(|home| home.join(rest)),
         None => std::path::absolute(Path::new(name)).ok(),
     };
-    let path = path.filter(|path| path.file_name().is_some() && !name.ends_with('/'));
-    let path = path.ok_or_else(|| {
-        args.invalid("name", format!("{name:?} does not name a file"))
+    path.filter(|path| path.file_name().is_some() && !name.ends_with('/')).ok_or_else(|| {
+        args.invalid(key, format!("{name:?} does not name a file"))
             .hint("give a path on this machine, such as /srv/backups/etcd.db")
-    })?;
-    Ok(Wanted { path, max_age: args.seconds("max_age") })
+    })
+}
+
+/// The member to take a snapshot of, and a warning about it.
+fn source(setting: &Setting, facts: &Facts) -> Observed<(Report, &'static str)> {
+    let status = setting.status(facts, Depth::Endpoints)?;
+    let voters = status.reports.iter().filter(|report| !report.status.is_learner);
+    let source = voters.min_by_key(|report| !report.follows_a_leader());
+    let source = source.ok_or_else(|| Halt::refuse("put a voting member under `endpoints`"))?;
+    let warning = match source.follows_a_leader() {
+        true => "",
+        false => "\nwarning: that member has no leader, so it may lack the newest writes",
+    };
+    Ok((source.clone(), warning))
 }
 
 fn decide(wanted: &Wanted, setting: &Setting, facts: &Facts) -> Observed<Decision> {
@@ -56,14 +74,7 @@ fn decide(wanted: &Wanted, setting: &Setting, facts: &Facts) -> Observed<Decisio
         }
         Found::Snapshot { .. } | Found::Nothing => {}
     }
-    let status = setting.status(facts, Depth::Endpoints)?;
-    let voters = status.reports.iter().filter(|report| !report.status.is_learner);
-    let source = voters.min_by_key(|report| !report.follows_a_leader());
-    let source = source.ok_or_else(|| Halt::refuse("put a voting member under `endpoints`"))?;
-    let warning = match source.follows_a_leader() {
-        true => "",
-        false => "\nwarning: that member has no leader, so it may lack the newest writes",
-    };
+    let (source, warning) = source(setting, facts)?;
     let what = format!("a snapshot of {} to {shown} on this machine{warning}", source.url);
     let download = Download { access: setting.access.clone(), url: source.url.clone(), to: stored };
     let change = Change::new(format!("would save {what}"), format!("saved and verified {what}"));

@@ -54,7 +54,7 @@ fn inspect(path: &Path) -> io::Result<Found> {
     })
 }
 
-fn flaw(mut file: impl Read, size: u64) -> io::Result<Option<&'static str>> {
+pub(super) fn flaw(mut file: impl Read, size: u64) -> io::Result<Option<&'static str>> {
     if size < 512 || size % 512 != DIGEST_SIZE {
         return Ok(Some("it does not end with a checksum"));
     }

@@ -3,6 +3,7 @@
 mod adopt;
 mod check;
 mod group_view;
+mod losses;
 mod preview;
 mod start;
 

@@ -6,14 +6,15 @@ use saltern_cluster::roll::{Membership, Role, Usage, peak_demand};
 use saltern_engine::{Applied, Fleet, INTERRUPTED, Report};
 use saltern_journal::{JournalScan, Run};
 use saltern_model::{Code, Diagnostic, Severity, did_you_mean, list_briefly};
-use saltern_orchestrator::{LockOptions, Procedure, scan_journals};
+use saltern_orchestrator::{Discovery, LockOptions, Procedure, discovery, scan_journals};
 use serde::Serialize;
 
 use super::group_view::{GroupStatus, GroupView, view};
+use super::losses::losses;
 use super::start;
 use crate::config::{Declared, Group, invalid};
 use crate::inventory::{Assessed, InstanceParams, Inventory, Machine, Spec, user_data};
-use crate::join::{Discovery, JoinToken};
+use crate::join::JoinToken;
 use crate::openstack::{Cloud, InstanceStatus};
 use crate::options::RollRequest;
 use crate::procedure::RollProcedure;
@@ -90,12 +91,21 @@ impl Preview {
             return Ok(());
         }
         let entered = start::with_rolling(fleet, &declared, &self.request)?;
-        let discovery = if inventory.has_nodes { Discovery::read(fleet).await? } else { None };
+        let discovery = if inventory.has_nodes { discovery(fleet).await? } else { None };
         for due in &due {
             let operations =
                 Operations { declared: &declared, group: due.group, request: &self.request };
             operations.render_offline(&entered, &due.spec, &mut Default::default()).await?;
             self.obstacles.extend(due.refusal(&cloud).await?);
+            for (kind, loss) in losses(&cloud, due.group, &due.spec, &due.going()).await? {
+                match self.request.allow.iter().any(|allowed| allowed == kind) {
+                    true => self.report.note(
+                        None,
+                        vec![Diagnostic { severity: Severity::Warning, hint: None, ..loss }],
+                    ),
+                    false => self.obstacles.push(loss),
+                }
+            }
             self.obstacles.extend(due.obstacle(fleet, &inventory, &self.request, &discovery).await);
         }
         self.obstacles.extend(self.shortage(&declared, &due).await?);
@@ -252,7 +262,7 @@ impl Due<'_> {
         }
         let going = self.going();
         let api = fleet.cluster().server().await.unwrap_or_default();
-        let ways = [Some(api.as_str()), discovery.as_ref().map(Discovery::endpoint)];
+        let ways = [Some(api.as_str()), discovery.as_ref().map(|it| it.endpoint.as_str())];
         self.unplaced(inventory, request, &going).or_else(|| {
             let machine = going.iter().find(|machine| is_the_way_in(fleet, machine, &ways))?;
             Some(invalid(format!("the API is reached through {}, which this roll would delete", machine.server))

@@ -6,4 +6,4 @@ mod token;
 
 pub(crate) use host_key::KeyPair;
 pub(crate) use ssh::add_host;
-pub(crate) use token::{Discovery, JoinToken, random_text};
+pub(crate) use token::{JoinToken, random_text};

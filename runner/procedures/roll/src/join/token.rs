@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
-use saltern_engine::{Fleet, load_yaml};
+use saltern_engine::Fleet;
 use saltern_model::{Code, Diagnostic, Value};
+use saltern_orchestrator::{Discovery, discovery};
 use saltern_transport::kube::Resource;
-use sha2::{Digest, Sha256};
 
 use crate::config::SUFFIX_LENGTH;
 use crate::options::RollRequest;
@@ -25,13 +25,6 @@ pub(crate) struct JoinToken {
     expires: Timestamp,
     certificate_key: String,
     discovery: Option<Discovery>,
-}
-
-/// What kubeadm publishes in `kube-public/cluster-info`.
-#[derive(Clone)]
-pub(crate) struct Discovery {
-    endpoint: String,
-    ca_hash: String,
 }
 
 fn random_bytes() -> Result<[u8; 32], Diagnostic> {
@@ -54,33 +47,6 @@ pub(crate) fn random_text(length: usize) -> Result<String, Diagnostic> {
     }
     text.truncate(length);
     Ok(text)
-}
-
-impl Discovery {
-    pub async fn read(fleet: &Fleet) -> Result<Option<Self>, Diagnostic> {
-        let info =
-            fleet.cluster().get(&Resource::CONFIG_MAP.object("kube-public", "cluster-info")).await;
-        let info = info.map_err(unreadable)?;
-        Ok(info.and_then(|info| Self::parse(info["data"]["kubeconfig"].as_str()?)))
-    }
-
-    fn parse(kubeconfig: &str) -> Option<Self> {
-        let kubeconfig = load_yaml(kubeconfig).ok()?;
-        let cluster = kubeconfig.get("clusters")?.items().first()?.get("cluster")?;
-        let pem =
-            BASE64_STANDARD.decode(cluster.get("certificate-authority-data")?.as_str()?).ok()?;
-        let (_, pem) = x509_parser::pem::parse_x509_pem(&pem).ok()?;
-        let ca_hash = format!(
-            "sha256:{}",
-            hex::encode(Sha256::digest(pem.parse_x509().ok()?.public_key().raw))
-        );
-        let endpoint = cluster.get("server")?.as_str()?.trim_start_matches("https://");
-        Some(Self { endpoint: endpoint.trim_end_matches('/').into(), ca_hash })
-    }
-
-    pub fn endpoint(&self) -> &str {
-        &self.endpoint
-    }
 }
 
 impl JoinToken {
@@ -124,7 +90,7 @@ impl JoinToken {
             secret: stored.map_or_else(|| random_text(SECRET_LENGTH), Ok)?,
             expires: Timestamp::now().checked_add(life).unwrap_or_default(),
             certificate_key: hex::encode(random_bytes()?),
-            discovery: Discovery::read(fleet).await?,
+            discovery: discovery(fleet).await?,
         };
         fleet.project.secrets.add(&join_token.secret);
         fleet.project.secrets.add(&join_token.certificate_key);

@@ -1,0 +1,3 @@
+{%- from 'roll/steps.jinja' import rolling, token %}
+
+{{ token(rolling.join) }}

@@ -1,0 +1,105 @@
+"""The `saltern cluster` commands, on three control-plane hosts. Each stage leaves a whole cluster, but the last."""
+
+import json
+
+from lab import SCRIPTS, Lab, expect, expect_in, output, succeeds, wait_until
+from stages import MANIFESTS, nodes
+
+
+def members(lab: Lab) -> list[str]:
+    status = json.loads(lab.run("cluster status --format json").exits(0))
+    return sorted(member["name"] for member in status["etcd"] if not member["is_learner"])
+
+
+def expect_ready(lab: Lab, hosts: list[str]) -> None:
+    lab.kubectl("wait nodes --all --for condition=Ready --timeout 120s")
+    expect("the Nodes", nodes(lab), dict.fromkeys(hosts, "v1.33.4 Ready"))
+
+
+def status(lab: Lab) -> None:
+    with lab.unchanged():
+        expect_in(lab.run("cluster status").exits(0), "The API server is at 1.33.4", "leader", "expires in", "No problem")
+        expect_in(lab.run("cluster defrag").exits(2), "add --yes")
+        lab.run("cluster patch --reboot --dry-run").exits(0)
+        lab.run(f"cluster remove {lab.control_plane[-1]} --dry-run").exits(0)
+    lab.run("cluster defrag --yes").exits(0)
+
+
+def restore(lab: Lab) -> None:
+    """After two members have lost their data, and with the runner killed while the control plane is stopped."""
+    backup, roster = lab.results / "backup.tar", f"--roster {lab.folder}/roster"
+    lab.kubectl("create configmap saved")
+    expect_in(lab.run(f"cluster backup --out {backup}").exits(0), "keys of the CAs")
+    lab.kubectl("delete configmap saved")
+    lab.kubectl("create configmap later")
+    seen = lab.get("configmap later")["metadata"]["resourceVersion"]
+    for host in lab.control_plane[1:]:
+        lab.sh(host, "rm -r /var/lib/etcd/member; kill -KILL $(pidof etcd)")
+    wait_until("the API to fail", lambda: not succeeds(lambda: lab.get("nodes")))
+    expect_in(lab.run(f"cluster status {roster}").exits(1), "the API does not answer", "expires in")
+    expect_in(lab.run(f"cluster restore {backup} --dry-run").exits(0), "configmaps 1")
+
+    runner = lab.run(f"cluster restore {backup} --yes {roster}")
+    runner.kill_when("the stop of etcd", lambda: lab.holds("node1", f"test ! -e {MANIFESTS}/etcd.yaml"))
+    lab.run(f"resume {roster}").exits(0)
+
+    wait_until("the load balancer", lambda: succeeds(lambda: lab.get("nodes")))
+    expect("ConfigMaps", sorted(each["metadata"]["name"] for each in lab.get("configmaps")["items"]), ["kube-root-ca.crt", "saved"])
+    watch = lab.kubectl(f"get --raw '/api/v1/namespaces/default/configmaps?watch=1&timeoutSeconds=5&resourceVersion={seen}'")
+    expect_in(watch, '"code":410')
+    expect("the old data", lab.holds("node1", "test -e /var/lib/etcd/restore-*/old-member/snap/db"), True)
+    lab.kubectl("create job restored --image registry.k8s.io/lab/web:1 -- true")
+    lab.kubectl("wait job restored --for condition=Complete --timeout 180s")
+    lab.kubectl("delete job/restored configmap/saved --cascade=foreground")
+    expect_ready(lab, lab.hosts)
+    expect("etcd's members", members(lab), lab.control_plane)
+
+
+def rejoin_worker(lab: Lab) -> None:
+    host = lab.workers[-1]
+    with lab.available():
+        lab.run(f"cluster remove {host} --yes").exits(0)
+        expect_ready(lab, lab.hosts[:-1])
+        lab.sh(host, "apt-get --yes --allow-change-held-packages remove kubeadm kubelet kubectl")
+        lab.run(f"cluster add {host} --yes").exits(0)
+    expect_ready(lab, lab.hosts)
+    expect("what is held", lab.sh(host, "apt-mark showhold").split(), ["kubeadm", "kubectl", "kubelet"])
+
+
+def rejoin_control_plane(lab: Lab) -> None:
+    """With the runner killed during `kubeadm join`."""
+    host = lab.control_plane[-1]
+    secrets = lab.kubectl("get secrets --namespace kube-system --output name")
+    lab.run(f"cluster remove {host} --yes").exits(0)
+    expect("etcd's members", members(lab), lab.control_plane[:-1])
+    lab.run(f"cluster add {host} --control-plane --yes").kill_when("kubeadm join", lambda: lab.holds(host, "pgrep -f 'kubeadm [j]oin'"))
+    lab.run("resume").exits(0)
+    expect_ready(lab, lab.hosts)
+    expect("etcd's members", members(lab), lab.control_plane)
+    expect("Secrets", lab.kubectl("get secrets --namespace kube-system --output name"), secrets)
+
+
+def os_patch(lab: Lab) -> None:
+    def boots() -> dict[str, str]:
+        return {host: lab.sh(host, "cat /proc/sys/kernel/random/boot_id") for host in lab.hosts}
+
+    before, due = boots(), [lab.control_plane[-1], lab.workers[-1]]
+    for host in due:
+        lab.sh(host, "touch /run/reboot-required")
+    with lab.available():
+        lab.run("cluster patch --yes").exits(0)
+    expect("rebooted", [host for host, boot in boots().items() if boot != before[host]], due)
+    expect_ready(lab, lab.hosts)
+
+
+def dead_host(lab: Lab) -> None:
+    first, *others = lab.hosts
+    output(SCRIPTS / "fleet", "stop", lab.folder, first)
+    wait_until(f"{first} to be NotReady", lambda: succeeds(lambda: expect_in(nodes(lab)[first], "NotReady")))
+    expect_in(lab.run(f"cluster remove {others[0]} --yes").exits(1), "quorum")
+    lab.run(f"cluster remove {first} --yes").exits(0)
+    expect_ready(lab, others)
+    expect("etcd's members", members(lab), lab.control_plane[1:])
+
+
+MAINTENANCE = {stage.__name__: stage for stage in (status, restore, rejoin_worker, rejoin_control_plane, os_patch, dead_host)}

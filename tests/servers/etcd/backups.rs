@@ -18,7 +18,7 @@ fn a_backup_has_the_hosts_files_and_a_snapshot_that_goes_back_to_a_host() {
     let call = |words: &[&str]| {
         lab.fleet.run(&lab.project, &[&["exec", "--format", "json"], words].concat())
     };
-    let answer = |words: &[&str]| call(words).exits(0).json()["hosts"][0]["value"].clone();
+    let answer = |words: &[&str]| call(words).exits(0).json()["hosts"]["node1"]["return"].clone();
     let info = answer(&["etcd.backup_info", "kept.tar"]);
     for key in ["pods/default/late", "minions/n1", "example.org/widgets/w"] {
         etcd.ctl("node1", &["put", &format!("/registry/{key}"), "x"]).exits(0);

@@ -34,9 +34,9 @@ def restore(lab: Lab) -> None:
     lab.kubectl("create configmap later")
     seen = lab.get("configmap later")["metadata"]["resourceVersion"]
     for host in lab.control_plane[1:]:
-        lab.sh(host, "rm -r /var/lib/etcd/member; kill -KILL $(pidof etcd)")
+        lab.sh(host, "echo lost | tee /var/lib/etcd/member/wal/*.wal /var/lib/etcd/member/snap/db; kill -KILL $(pidof etcd) || :")
     wait_until("the API to fail", lambda: not succeeds(lambda: lab.get("nodes")))
-    expect_in(lab.run(f"cluster status {roster}").exits(1), "the API does not answer", "expires in")
+    expect_in(lab.run(f"cluster status {roster}").exits(1), "the API does not answer", "node2: no answer", "node3: no answer", "expires in")
     expect_in(lab.run(f"cluster restore {backup} --dry-run").exits(0), "configmaps 1")
 
     runner = lab.run(f"cluster restore {backup} --yes {roster}")
@@ -69,14 +69,20 @@ def rejoin_worker(lab: Lab) -> None:
 def rejoin_control_plane(lab: Lab) -> None:
     """With the runner killed during `kubeadm join`."""
     host = lab.control_plane[-1]
-    secrets = lab.kubectl("get secrets --namespace kube-system --output name")
+
+    def secrets() -> list[str]:
+        """Less the token by which kubeadm lets its upload expire, which nobody can log in with."""
+        every = lab.get("secrets --namespace kube-system")["items"]
+        return [each["metadata"]["name"] for each in every if each["data"].keys() & {"usage-bootstrap-authentication", "ca.key"}]
+
+    before = secrets()
     lab.run(f"cluster remove {host} --yes").exits(0)
     expect("etcd's members", members(lab), lab.control_plane[:-1])
     lab.run(f"cluster add {host} --control-plane --yes").kill_when("kubeadm join", lambda: lab.holds(host, "pgrep -f 'kubeadm [j]oin'"))
     lab.run("resume").exits(0)
     expect_ready(lab, lab.hosts)
     expect("etcd's members", members(lab), lab.control_plane)
-    expect("Secrets", lab.kubectl("get secrets --namespace kube-system --output name"), secrets)
+    expect("Secrets", secrets(), before)
 
 
 def os_patch(lab: Lab) -> None:

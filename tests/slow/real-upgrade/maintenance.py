@@ -47,7 +47,7 @@ def restore(lab: Lab) -> None:
     expect("ConfigMaps", sorted(each["metadata"]["name"] for each in lab.get("configmaps")["items"]), ["kube-root-ca.crt", "saved"])
     watch = lab.kubectl(f"get --raw '/api/v1/namespaces/default/configmaps?watch=1&timeoutSeconds=5&resourceVersion={seen}'")
     expect_in(watch, '"code":410')
-    expect("the old data", lab.holds("node1", "test -e /var/lib/etcd/restore-*/old-member/snap/db"), True)
+    expect("the old data", lab.holds("node1", "ls /var/lib/etcd/restore-*/old-member/snap/db"), True)
     lab.kubectl("create job restored --image registry.k8s.io/lab/web:1 -- true")
     lab.kubectl("wait job restored --for condition=Complete --timeout 180s")
     lab.kubectl("delete job/restored configmap/saved --cascade=foreground")

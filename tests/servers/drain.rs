@@ -19,6 +19,7 @@ fn check_all(version: &str) {
         budgets_are_waited_for_and_never_bypassed_unasked,
         pods_that_would_be_lost_bar_the_drain_until_allowed,
         an_eviction_that_fails_twice_is_tried_again,
+        a_pod_that_a_dead_node_never_ends_is_passed_over_once_it_is_overdue,
     ]);
 }
 
@@ -53,6 +54,14 @@ fn budgets_are_waited_for_and_never_bypassed_unasked(cluster: &Cluster) {
     cluster.converge(sls, &["w1"]);
     assert_eq!(pods_on(cluster, "w1"), [""; 0]);
     cluster.converge("w1: kubernetes.node_uncordoned", &["w1"]);
+}
+
+fn a_pod_that_a_dead_node_never_ends_is_passed_over_once_it_is_overdue(cluster: &Cluster) {
+    cluster.add_node("dead");
+    add_pod(cluster, "stuck", "dead", Some("ReplicaSet"), json!({}));
+    let sls = "dead: {kubernetes.node_drained: [grace_period: 1, skip_wait_for_delete_timeout: 1, timeout: 30]}";
+    assert_eq!(cluster.apply(sls).exits(0).state("dead")["changes"]["evicted"], json!(["default/stuck"]));
+    assert_eq!(pods_on(cluster, "dead"), ["stuck"]);
 }
 
 fn pods_that_would_be_lost_bar_the_drain_until_allowed(cluster: &Cluster) {

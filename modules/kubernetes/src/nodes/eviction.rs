@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::future::join_all;
+use jiff::Timestamp;
 use saltern_cluster::drain::{self, Budget, Pod, Verdict};
 use saltern_contract::{Action, Facts, Failure, Outcome, Writer};
 use saltern_model::Value;
@@ -79,7 +80,8 @@ impl Eviction {
         departures: &mut [Departure],
     ) -> Result<(), ApiError> {
         let everyone = PodQuery { pod_selector: None, ..self.query.clone() };
-        let present = everyone.pods(cluster.reader()).await?;
+        let mut present = everyone.pods(cluster.reader()).await?;
+        present.retain(|pod| !self.query.rules.is_overdue(pod, Timestamp::now()));
         for departure in departures {
             if !present.iter().any(|pod| pod.uid == departure.pod.uid) {
                 departure.status = Status::Gone;

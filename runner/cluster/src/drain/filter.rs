@@ -66,7 +66,7 @@ impl Rules {
         pod.has_empty_dir && !is_allowed
     }
 
-    fn is_overdue(&self, pod: &Pod, now: Timestamp) -> bool {
+    pub fn is_overdue(&self, pod: &Pod, now: Timestamp) -> bool {
         let overdue = pod.deleted_at.and_then(|at| Duration::try_from(now.duration_since(at)).ok());
         overdue.zip(self.skip_wait_for_delete).is_some_and(|(overdue, limit)| overdue > limit)
     }

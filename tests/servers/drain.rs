@@ -60,7 +60,10 @@ fn a_pod_that_a_dead_node_never_ends_is_passed_over_once_it_is_overdue(cluster: 
     cluster.add_node("dead");
     add_pod(cluster, "stuck", "dead", Some("ReplicaSet"), json!({}));
     let sls = "dead: {kubernetes.node_drained: [grace_period: 1, skip_wait_for_delete_timeout: 1, timeout: 30]}";
-    assert_eq!(cluster.apply(sls).exits(0).state("dead")["changes"]["evicted"], json!(["default/stuck"]));
+    assert_eq!(
+        cluster.apply(sls).exits(0).state("dead")["changes"]["evicted"],
+        json!(["default/stuck"])
+    );
     assert_eq!(pods_on(cluster, "dead"), ["stuck"]);
 }
 

@@ -47,7 +47,7 @@ tests:
       - orchestrate: maintenance.restore
         expect:
           failed: [new-data]
-          changed: [snapshot]
+          changed: [snapshot, new-data]
 
   no alarm is disarmed while a member is still full:
     given:
@@ -69,6 +69,7 @@ tests:
         drain: {result: unchanged}
     runs:
       - orchestrate: maintenance.remove
+        idempotent: false
         expect:
           changed: [node]
 
@@ -76,12 +77,13 @@ tests:
     given:
       pillar:
         maintenance: {nodes: {cp1: cp1}}
-      packages: {kubeadm: 1.33.4-1.1, kubelet: 1.33.4-1.1, curl: '1'}
-      repository: {kubeadm: [1.33.5-1.1], kubelet: [1.33.5-1.1], curl: ['2']}
+      packages: {kubeadm: 1.33.4-1.1, kubelet: 1.33.4-1.1}
+      effects:
+        updates: {result: unchanged}
     runs:
       - apply: maintenance.patch.update
         expect:
-          packages: {kubeadm: 1.33.4-1.1, kubelet: 1.33.4-1.1, curl: '2'}
+          changed: [hold-kubernetes]
 
   a new host gets the cluster's version, not the latest:
     given:

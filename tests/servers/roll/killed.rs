@@ -81,6 +81,7 @@ fn before_every_call() {
 }
 
 #[test]
+#[ignore = "slow: tests/lab/run --ignored after_every_call"]
 fn after_every_call() {
     without_a_cluster(json!({"size": 1}), |number, _| number % 2 == 1);
 }

@@ -14,6 +14,7 @@ fn tainted(simulation: &Simulation) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "slow: tests/lab/run --ignored upgrade::"]
 fn a_batch_keeps_to_one_zone_and_never_holds_all_of_a_workload() {
     let fleet = Fleet::start(6);
     let simulation = Simulation::start(&fleet, 1, "1.34.0");

@@ -5,6 +5,7 @@ use saltern_testkit::Fleet;
 use super::simulation::{Simulation, section};
 
 #[test]
+#[ignore = "slow: tests/lab/run --ignored upgrade::"]
 fn control_planes_take_each_minor_and_workers_only_those_that_the_skew_policy_demands() {
     let fleet = Fleet::start(3);
     let simulation = Simulation::start(&fleet, 1, "1.31.2");

@@ -52,6 +52,7 @@ gpg --decrypt InRelease 2>/dev/null | gpg --local-user old@example.test --clears
 gpg --armor --export lab@example.test >Release.key"#;
 
 #[test]
+#[ignore = "slow: tests/lab/run --ignored upgrade::"]
 fn an_expired_key_is_renewed_only_as_itself_and_other_sources_do_not_stand_in_the_way() {
     let fleet = Fleet::start(1);
     let simulation = Simulation::start(&fleet, 1, "1.33.4");

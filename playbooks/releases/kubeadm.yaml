@@ -83,6 +83,9 @@ options:
   drain:
     about: whether a Node is drained before its kubelet is replaced
     default: true
+  os_patch:
+    about: whether each host gets its OS updates, and any reboot that is due, while its Node is drained
+    default: false
   drain_timeout:
     about: seconds to wait for a drain
     default: 600

@@ -12,8 +12,8 @@ pub const BOOKKEEPING: [&str; 6] =
     ["managedFields", "resourceVersion", "generation", "creationTimestamp", "uid", "selfLink"];
 /// It holds a copy of the whole object, a Secret's values too.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-const HIDDEN: &str = "(hidden)";
-const HIDDEN_AND_CHANGED: &str = "(hidden, changed)";
+pub const HIDDEN: &str = "(hidden)";
+pub const HIDDEN_AND_CHANGED: &str = "(hidden, changed)";
 const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// What counts when two objects are compared.

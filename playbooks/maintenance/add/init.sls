@@ -4,7 +4,7 @@
 
 install:
   salt.state: {{- on_hosts([task.host]) }}
-    - sls: maintenance.add.install
+    - sls: [maintenance.add.install, maintenance.patches]
 
 hosts-files:
   salt.state:

@@ -1,4 +1,4 @@
-{%- from 'maintenance/map.jinja' import etcd_access %}
+{%- from 'maintenance/etcd.jinja' import access_arguments %}
 {%- from 'maintenance/patch/host.jinja' import host, node %}
 {%- if host.control_plane %}
 
@@ -9,7 +9,7 @@ api-server:
     - failhard: true
 
 etcd-after:
-  etcd.healthy: {{- etcd_access(host.etcd) }}
+  etcd.healthy: {{- access_arguments(host.etcd) }}
     - timeout: 300
     - failhard: true
 {%- endif %}
@@ -23,8 +23,3 @@ ready:
         status:nodeInfo:bootID: {{ salt['cmd.run']('cat /proc/sys/kernel/random/boot_id') | json }}
     - timeout: 600
     - failhard: true
-
-uncordon:
-  kubernetes.node_uncordoned:
-    - name: {{ node | json }}
-    - retry: {attempts: 10, interval: 3}

@@ -13,7 +13,7 @@ updates:
     - refresh: true
 {%- if host.manager == 'dnf' %}
     - setopt: [{{ ('exclude=' ~ own | join(',')) | json }}]
-{%- else %}
+{%- elif grains['os_family'] == 'Debian' %}
     # A new kernel is a new package.
     - dist_upgrade: true
 {%- endif %}

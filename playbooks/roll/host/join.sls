@@ -10,6 +10,10 @@
     'discovery': {'bootstrapToken': {
         'apiServerEndpoint': join.endpoint, 'token': join.token, 'caCertHashes': [join.ca_hash]}},
 } %}
+{% set patches = salt['pillar.get']('maintenance:patches', '/etc/kubernetes/patches') %}
+{% if salt['file.directory_exists'](patches) %}
+{% do config.update({'patches': {'directory': patches}}) %}
+{% endif %}
 {% do config.update(own) %}
 {% do config.update({'nodeRegistration': dict(own.get('nodeRegistration', {}), name=server.name)}) %}
 {% if group.role == 'control-plane' %}

@@ -2,6 +2,7 @@
 {%- from 'upgrade/kubeadm/host.jinja' import host, node_programs, packages, repository_move, etcd_access %}
 {%- from 'upgrade/kubeadm/notes.jinja' import asking, needs, dropped_flags %}
 {%- set is_first = grains['id'] in (release.control_plane.keys() | list)[:1] %}
+{%- set adopt = '`saltern cluster adopt` and then `reconfigure` keep such edits. ' %}
 
 {%- if not release.ahead %}
 
@@ -97,7 +98,7 @@ disk:
     - images: {{ 800 if is_control_plane else 250 }} {{- unless_allowed('disk') }}
 
 kubelet-edits:
-  kubeadm.kubelet_unedited: {{- asking() }} {{- unless_allowed('kubelet-edits') }}
+  kubeadm.kubelet_unedited: {{- asking() }} {{- unless_allowed('kubelet-edits', adopt) }}
 
     {%- if host.control_plane %}
 
@@ -108,7 +109,7 @@ etcd-data:
   kubeadm.etcd_data_kept: {{- asking() }}
 
 manifests:
-  kubeadm.manifests_unedited: {{- asking() }} {{- unless_allowed('lost-edits') }}
+  kubeadm.manifests_unedited: {{- asking() }} {{- unless_allowed('lost-edits', adopt) }}
     {%- endif %}
 
     {%- if is_first %}

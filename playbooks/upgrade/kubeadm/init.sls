@@ -3,6 +3,13 @@
 {%- from 'upgrade/kubeadm/map.jinja' import release, options, on_hosts %}
 {%- set control_plane = release.control_plane.keys() | list %}
 {%- set pods = 'kube-apiserver, kube-controller-manager, kube-scheduler, and etcd if it is stacked and changes' %}
+{%- if options.get('os_patch') and not options.drain %}{{ raise('the option os_patch reboots hosts, so it needs drain=true') }}{% endif %}
+{%- macro os_patch() %}
+  {%- for phase in ['update', 'reboot', 'back'] if options.get('os_patch') %}
+      - maintenance.patch.{{ phase }}
+  {%- endfor %}
+{%- endmacro %}
+{%- set reboot = '; the host, if a reboot is due' if options.get('os_patch') else '' %}
 
 check:
   salt.runner:
@@ -76,11 +83,12 @@ control-plane-kubelets:
       - [upgrade.kubeadm.order, upgrade.kubeadm.cordon]
       - upgrade.kubeadm.drain
       - [upgrade.kubeadm.kubelet, upgrade.kubeadm.gate]
+      {{- os_patch() }}
       - upgrade.kubeadm.uncordon
     - batch: 1
     - upgrades: kubelet
     - takes_version: true
-    - restarts: the kubelet{{ ', every pod that the drain moves,' if options.drain }} and perhaps the static pods
+    - restarts: the kubelet{{ ', every pod that the drain moves,' if options.drain }} and perhaps the static pods{{ reboot }}
     - failhard: true
 {%- if release.next %}
 
@@ -103,6 +111,7 @@ workers:
       - upgrade.kubeadm.cordon
       - upgrade.kubeadm.drain
       - upgrade.kubeadm.kubelet
+      {{- os_patch() }}
       - [upgrade.kubeadm.untaint, upgrade.kubeadm.uncordon]
     - canary: {{ options.canary | json }}
     - batch: {{ options.batch | json }}
@@ -116,7 +125,7 @@ workers:
 {%- endif %}
     - upgrades: kubelet
     - takes_version: true
-    - restarts: the kubelet{{ ', and every pod that the drain moves' if options.drain }}
+    - restarts: the kubelet{{ ', and every pod that the drain moves' if options.drain }}{{ reboot }}
     - failhard: true
 
 verify:

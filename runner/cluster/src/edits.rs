@@ -13,9 +13,21 @@ use crate::static_pod::StaticPod;
 /// It prints as what follows "is about to".
 #[derive(Debug)]
 pub struct Edit {
-    path: Vec<String>,
-    now: Json,
+    pub(crate) path: Vec<String>,
+    pub(crate) now: Json,
     then: Json,
+}
+
+impl Edit {
+    pub(crate) fn flag(&self) -> Option<&str> {
+        self.path.first()?.strip_prefix(FLAG)
+    }
+
+    /// The flag would be given twice, and last as it is now. A patch can do no better.
+    pub fn is_repeated_flag(&self) -> bool {
+        let ending = format!(" {}", text(&self.now));
+        self.flag().is_some() && self.now.is_string() && text(&self.then).ends_with(&ending)
+    }
 }
 
 /// Where `now` differs from each of `written`, which are what several versions of kubeadm write.
@@ -43,7 +55,7 @@ fn differences(path: &[String], now: &Json, then: &Json) -> Vec<Edit> {
     let duration = |value: &Json| value.as_str()?.parse::<SignedDuration>().ok();
     let quantity = |value: &Json| thousandths(value.to_string().trim_matches('"'));
     let is_same = now == then
-        || match path.first().is_some_and(|key| key == "resources") {
+        || match path.iter().any(|key| key == "resources") {
             true => quantity(now).is_some() && quantity(now) == quantity(then),
             false => duration(now).is_some() && duration(now) == duration(then),
         };
@@ -55,7 +67,7 @@ fn differences(path: &[String], now: &Json, then: &Json) -> Vec<Edit> {
 }
 
 /// Less the empty values, which one version writes and another leaves out.
-fn pruned(value: &Json) -> Json {
+pub fn pruned(value: &Json) -> Json {
     let is_empty =
         |it: &Json| it.is_null() || [json!(""), json!("0s"), json!([]), json!({})].contains(it);
     match value {
@@ -68,6 +80,7 @@ fn pruned(value: &Json) -> Json {
 }
 
 const VARIABLE: &str = "the variable ";
+const FLAG: &str = "the flag --";
 
 /// Only what kubeadm sets too has its value shown, since any other may be a secret.
 impl fmt::Display for Edit {
@@ -114,7 +127,7 @@ pub fn pod_settings(pod: &Json) -> Json {
     for (name, value) in
         as_static.flags().into_iter().filter(|(name, _)| !name.starts_with("initial-cluster"))
     {
-        let values = all.entry(format!("the flag --{name}")).or_insert(Json::Null);
+        let values = all.entry(format!("{FLAG}{name}")).or_insert(Json::Null);
         *values =
             values.as_str().map_or(value.into(), |earlier| format!("{earlier} {value}")).into();
     }
@@ -152,7 +165,7 @@ fn is_version(tag: &str) -> bool {
 }
 
 /// kubeadm mounts whichever of these folders the host has at the time.
-fn holds_system_certificates(path: &str) -> bool {
+pub(crate) fn holds_system_certificates(path: &str) -> bool {
     path.ends_with("/ca-certificates")
         || ["/etc/pki", "/etc/pki/ca-trust", "/etc/pki/tls/certs"].contains(&path)
 }

@@ -5,6 +5,7 @@ pub mod drain;
 pub mod edits;
 mod json;
 pub mod node;
+pub mod patches;
 pub mod quorum;
 pub mod removed_apis;
 pub mod roll;

@@ -85,16 +85,19 @@ def rejoin_control_plane(lab: Lab) -> None:
     expect("Secrets", secrets(), before)
 
 
-def os_patch(lab: Lab) -> None:
-    def boots() -> dict[str, str]:
-        return {host: lab.sh(host, "cat /proc/sys/kernel/random/boot_id") for host in lab.hosts}
+def boots(lab: Lab) -> dict[str, str]:
+    return {host: lab.sh(host, "cat /proc/sys/kernel/random/boot_id") for host in lab.hosts}
 
-    before, due = boots(), [lab.control_plane[-1], lab.workers[-1]]
-    for host in due:
-        lab.sh(host, "touch /run/reboot-required")
-    with lab.available():
-        lab.run("cluster patch --yes").exits(0)
-    expect("rebooted", [host for host, boot in boots().items() if boot != before[host]], due)
+
+def os_patch(lab: Lab) -> None:
+    """Every host, with the runner killed during a reboot."""
+    before = boots(lab)
+    with lab.available(through=lab.hosts):
+        runner = lab.run("cluster patch --reboot --yes")
+        runner.kill_when("the reboot of node2", lambda: not lab.holds("node2", f"grep {before['node2']} /proc/sys/kernel/random/boot_id"))
+        wait_until("node2", lambda: lab.holds("node2", "systemctl is-active kubelet"))
+        lab.run("resume").exits(0)
+    expect("rebooted", [host for host, boot in boots(lab).items() if boot != before[host]], lab.hosts)
     expect_ready(lab, lab.hosts)
 
 

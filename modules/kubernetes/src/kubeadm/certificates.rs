@@ -1,11 +1,15 @@
 //! The certificates that kubeadm keeps on a control-plane host. No key is read.
 
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use jiff::Timestamp;
 use saltern_contract::{Args, Failure, FunctionSpec, HostQuestion, Kind, Signature};
 use saltern_model::Value;
 use saltern_transport::{Output, quote};
+use x509_parser::extensions::GeneralName;
 use x509_parser::pem::parse_x509_pem;
 
 const KUBECONFIG_DIR: &str = "/etc/kubernetes";
@@ -140,6 +144,22 @@ impl HostQuestion for ReadCertificates {
             .collect::<Result<_, _>>()
             .map(Certificates)
     }
+}
+
+/// Its alternative names and addresses.
+pub fn names(der: &[u8]) -> Option<BTreeSet<String>> {
+    let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
+    let extension = certificate.subject_alternative_name().ok()?;
+    let names =
+        extension.iter().flat_map(|it| &it.value.general_names).filter_map(|name| match name {
+            GeneralName::DNSName(name) => Some(name.to_lowercase()),
+            GeneralName::IPAddress(bytes) => {
+                let v4 = <[u8; 4]>::try_from(*bytes).map(IpAddr::from);
+                Some(v4.or(<[u8; 16]>::try_from(*bytes).map(IpAddr::from)).ok()?.to_string())
+            }
+            _ => None,
+        });
+    Some(names.collect())
 }
 
 pub fn expiry(der: &[u8]) -> Option<Timestamp> {

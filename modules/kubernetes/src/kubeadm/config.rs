@@ -1,10 +1,10 @@
-//! The ClusterConfiguration in the ConfigMap `kube-system/kubeadm-config`.
+//! The configuration that kubeadm stores: its own, and the kubelets'.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use saltern_contract::{
-    Change, Claim, Decision, Facts, Failure, FunctionSpec, Kind, Observed, Reader, Scope,
+    Change, Claim, Context, Decision, Facts, Failure, FunctionSpec, Kind, Observed, Reader, Scope,
     Signature, State, StateSpec,
 };
 use saltern_model::{Code, Diagnostic, Position, Value};
@@ -16,7 +16,21 @@ use crate::kinds::Miss;
 use crate::mutation::{Mutation, Mutator};
 use crate::{diff, json, simulated, yaml};
 
-const KEY: &str = "ClusterConfiguration";
+/// A YAML document under a key of a ConfigMap in `kube-system`.
+#[derive(Clone, Copy)]
+struct Document {
+    config_map: &'static str,
+    key: &'static str,
+    kind: &'static str,
+}
+
+const CLUSTER: Document = Document {
+    config_map: "kubeadm-config",
+    key: "ClusterConfiguration",
+    kind: "ClusterConfiguration",
+};
+const KUBELET: Document =
+    Document { config_map: "kubelet-config", key: "kubelet", kind: "KubeletConfiguration" };
 
 type LoadYaml = fn(&str) -> Result<Value, String>;
 
@@ -27,8 +41,19 @@ pub fn config_updated() -> StateSpec {
     .optional("set", Kind::Map, "Merged into the ClusterConfiguration. Null removes a key, and a list replaces the old one.")
     .optional("extra_args", Kind::Map, "Component (`apiServer`, `controllerManager`, `scheduler`, `etcd`) to flag to value. Null removes a flag, and from v1beta4 a list repeats it.");
     StateSpec::new(signature, |args, context| {
-        let (settings, position) = (Settings::read(args)?, context.state.function_position.clone());
-        Ok(Box::new(Updated { settings, load_yaml: context.load_yaml, position }))
+        Ok(Box::new(Updated::new(CLUSTER, Settings::read(args)?, context)))
+    })
+    .scope(Scope::Cluster)
+}
+
+pub fn kubelet_config_updated() -> StateSpec {
+    let signature = Signature::new(
+        "The stored KubeletConfiguration has these settings, with all else kept. A kubelet gets them when kubeadm next writes its file.",
+    )
+    .required("set", Kind::Map, "Merged into it. Null removes a key, and a list replaces the old one.");
+    StateSpec::new(signature, |args, context| {
+        let set = args.get("set").map_or(json!({}), json::from_yaml);
+        Ok(Box::new(Updated::new(KUBELET, Settings::merging(set), context)))
     })
     .scope(Scope::Cluster)
 }
@@ -41,36 +66,51 @@ pub fn lookup() -> FunctionSpec {
 }
 
 pub fn stored(facts: &Facts) -> Observed<Json> {
-    let load_yaml = |text: &str| serde_yaml::from_str(text).map_err(|error| error.to_string());
-    Ok(parse(&config_map(facts)?, load_yaml)?)
+    CLUSTER.stored(facts)
 }
 
-fn id() -> ObjectId {
-    Resource::CONFIG_MAP.object("kube-system", "kubeadm-config")
+pub fn stored_kubelet(facts: &Facts) -> Observed<Json> {
+    KUBELET.stored(facts)
 }
 
-fn config_map(facts: &Facts) -> Observed<Json> {
-    let missing =
-        || Failure::new(format!("there is no {}; check that kubeadm built this cluster", id()));
-    Ok(simulated::current(facts, &id())?.ok_or_else(missing)?)
-}
+impl Document {
+    fn stored(self, facts: &Facts) -> Observed<Json> {
+        let load_yaml = |text: &str| serde_yaml::from_str(text).map_err(|error| error.to_string());
+        Ok(self.parse(&self.object(facts)?, load_yaml)?)
+    }
 
-/// `problem` follows "it".
-fn unusable(problem: String) -> Failure {
-    Failure::new(format!("the {KEY} in {} {problem}", id()))
-}
+    fn id(self) -> ObjectId {
+        Resource::CONFIG_MAP.object("kube-system", self.config_map)
+    }
 
-fn parse(config_map: &Json, load_yaml: LoadYaml) -> Result<Json, Failure> {
-    let mend = "mend it with `kubectl -n kube-system edit configmap kubeadm-config`";
-    match config_map["data"][KEY].as_str().map(load_yaml) {
-        Some(Ok(config @ Value::Map(_))) => Ok(json::from_yaml(&config)),
-        Some(Err(problem)) => Err(unusable(format!("is not valid YAML: {problem}; {mend}"))),
-        None | Some(Ok(_)) => Err(unusable(format!("is missing or empty; {mend}"))),
+    fn object(self, facts: &Facts) -> Observed<Json> {
+        let id = self.id();
+        let missing =
+            || Failure::new(format!("there is no {id}; check that kubeadm built this cluster"));
+        Ok(simulated::current(facts, &id)?.ok_or_else(missing)?)
+    }
+
+    /// `problem` follows "it".
+    fn unusable(self, problem: String) -> Failure {
+        Failure::new(format!("the {} in {} {problem}", self.kind, self.id()))
+    }
+
+    fn parse(self, object: &Json, load_yaml: LoadYaml) -> Result<Json, Failure> {
+        let mend =
+            format!("mend it with `kubectl -n kube-system edit configmap {}`", self.config_map);
+        match object["data"][self.key].as_str().map(load_yaml) {
+            Some(Ok(config @ Value::Map(_))) => Ok(json::from_yaml(&config)),
+            Some(Err(problem)) => {
+                Err(self.unusable(format!("is not valid YAML: {problem}; {mend}")))
+            }
+            None | Some(Ok(_)) => Err(self.unusable(format!("is missing or empty; {mend}"))),
+        }
     }
 }
 
 #[derive(Clone)]
 struct Updated {
+    document: Document,
     settings: Settings,
     /// Salt's reads YAML 1.1, as kubeadm's does.
     load_yaml: LoadYaml,
@@ -78,20 +118,25 @@ struct Updated {
 }
 
 impl Updated {
+    fn new(document: Document, settings: Settings, context: &Context) -> Self {
+        let position = context.state.function_position.clone();
+        Self { document, settings, load_yaml: context.load_yaml, position }
+    }
+
     fn set(&self, config_map: &mut Json) -> Result<(), Failure> {
-        let before = parse(config_map, self.load_yaml)?;
+        let before = self.document.parse(config_map, self.load_yaml)?;
         let mut after = before.clone();
-        self.settings.apply(&mut after).map_err(unusable)?;
+        self.settings.apply(&mut after).map_err(|it| self.document.unusable(it))?;
         if after != before {
             after.sort_all_objects();
-            json::merge(config_map, &json!({"data": {KEY: yaml::write(&after)}}));
+            json::merge(config_map, &json!({"data": {self.document.key: yaml::write(&after)}}));
         }
         Ok(())
     }
 
     /// In one style, so that a diff shows only what changes.
     fn show(&self, config_map: &Json) -> Result<String, Failure> {
-        let mut config = parse(config_map, self.load_yaml)?;
+        let mut config = self.document.parse(config_map, self.load_yaml)?;
         config.sort_all_objects();
         Ok(yaml::write(&config))
     }
@@ -100,28 +145,30 @@ impl Updated {
 #[async_trait]
 impl State for Updated {
     fn decide(&self, facts: &Facts) -> Observed<Decision> {
-        let (stored, wanted) = (config_map(facts)?, self.clone());
+        let Document { config_map: name, kind, .. } = self.document;
+        let (stored, wanted) = (self.document.object(facts)?, self.clone());
         let mutator: Mutator = Arc::new(move |config_map| wanted.set(config_map));
-        let Some(mutation) = Mutation::of(&id(), &stored, &mutator)? else {
-            return Ok(Decision::done("kubeadm-config is up to date"));
+        let Some(mutation) = Mutation::of(&self.document.id(), &stored, &mutator)? else {
+            return Ok(Decision::done(format!("{name} is up to date")));
         };
-        let diff = diff::of_texts(KEY, &self.show(&stored)?, &self.show(mutation.after())?);
-        let change = Change::new("would update kubeadm-config", "updated kubeadm-config");
+        let diff = diff::of_texts(kind, &self.show(&stored)?, &self.show(mutation.after())?);
+        let change = Change::new(format!("would update {name}"), format!("updated {name}"));
         Ok(change.change("diff", diff).action(mutation).into())
     }
 
     fn claims(&self) -> Vec<Claim> {
-        let claim = |(aspect, value)| Claim { thing: KEY.into(), aspect, value };
+        let claim = |(aspect, value)| Claim { thing: self.document.kind.into(), aspect, value };
         self.settings.aspects().into_iter().map(claim).collect()
     }
 
     async fn preflight(&self, reader: &Reader, _: &[Claim]) -> Result<(), Diagnostic> {
-        let stored = reader.cluster().get(&id()).await;
+        let stored = reader.cluster().get(&self.document.id()).await;
         let stored = stored.map_err(|error| Miss::from(error).into_diagnostic())?;
-        let stored = stored.and_then(|stored| parse(&stored, self.load_yaml).ok());
+        let stored = stored.and_then(|stored| self.document.parse(&stored, self.load_yaml).ok());
+        let stored = stored.filter(|_| self.document.kind == CLUSTER.kind);
         // Anything but a version that is too new may be mended by an earlier state.
         stored.as_ref().map(settings::takes_list).transpose().map(drop).map_err(|problem| {
-            Diagnostic::error(Code::UnknownKubeadmVersion, unusable(problem).message)
+            Diagnostic::error(Code::UnknownKubeadmVersion, self.document.unusable(problem).message)
                 .at(&self.position)
         })
     }

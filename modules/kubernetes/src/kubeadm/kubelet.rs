@@ -36,10 +36,10 @@ pub fn kubelet_running() -> StateSpec {
 }
 
 #[derive(Clone)]
-struct Kubelet {
-    node: ObjectId,
-    version: Version,
-    timeout: Duration,
+pub struct Kubelet {
+    pub node: ObjectId,
+    pub version: Version,
+    pub timeout: Duration,
 }
 
 impl Kubelet {

@@ -6,12 +6,14 @@ mod ask;
 mod certificates;
 mod checks;
 mod config;
+mod desired;
 mod folder;
 mod images;
 mod installation;
 mod kubelet;
 mod leaders;
 mod programs;
+mod reconfigure;
 mod renewal;
 mod restart;
 mod served;
@@ -22,6 +24,10 @@ use saltern_contract::Module;
 pub fn module() -> Module {
     Module::built_in("kubeadm", "A kubeadm cluster: its configuration, certificates and upgrade.")
         .state("config_updated", config::config_updated())
+        .state("kubelet_config_updated", config::kubelet_config_updated())
+        .state("manifests_updated", reconfigure::manifests_updated())
+        .state("certificate_names_updated", reconfigure::certificate_names_updated())
+        .state("kubelet_updated", reconfigure::kubelet_updated())
         .state("certificates_renewed", renewal::certificates_renewed())
         .state("certificates_loaded", restart::certificates_loaded())
         .state("certificate_served", served::certificate_served())
@@ -49,6 +55,7 @@ pub fn module() -> Module {
         .state("removed_apis_unrequested", api_server::removed_apis_unrequested())
         .function("config", config::lookup())
         .function("certificates", certificates::lookup())
+        .function("edits", reconfigure::edits())
         .function("versions", ask::versions())
         .function("host", installation::lookup())
 }

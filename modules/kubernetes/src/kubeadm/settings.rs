@@ -22,6 +22,11 @@ const COMPONENTS: [([&str; 2], &[&str]); 4] = [
     (["etcd", "etcd.local"], &["etcd", "local"]),
 ];
 
+/// Where a component's settings are in the ClusterConfiguration.
+pub fn place_of(component: &str) -> &'static [&'static str] {
+    COMPONENTS.iter().find(|(names, _)| names.contains(&component)).map_or(&[], |(_, path)| path)
+}
+
 /// Only to catch slips: a newer kubeadm may know more.
 const USUAL_KEYS: [&str; 14] = [
     "apiServer",
@@ -62,16 +67,29 @@ impl Settings {
                 .invalid("set", "there is nothing to change")
                 .hint("add `set` or `extra_args`"));
         }
-        let set = args.get("set").map_or(json!({}), |set| json::from_yaml(&spell_versions(set)));
-        check_set(&set).map_err(|(message, hint)| args.invalid("set", message).hint(hint))?;
+        Self::new(args.get("set"), args.get("extra_args"))
+            .map_err(|(key, (message, hint))| args.invalid(key, message).hint(hint))
+    }
+
+    /// The error names the argument.
+    pub fn new(
+        set: Option<&Value>,
+        extra_args: Option<&Value>,
+    ) -> Result<Self, (&'static str, Mistake)> {
+        let set = set.map_or(json!({}), |set| json::from_yaml(&spell_versions(set)));
+        check_set(&set).map_err(|mistake| ("set", mistake))?;
         let mut flags = Vec::new();
-        for (component, given) in args.map("extra_args").into_iter().flatten() {
-            let read = read_flags(&component.to_string(), given);
+        for (component, given) in extra_args.and_then(Value::as_map).into_iter().flatten() {
             flags.extend(
-                read.map_err(|(message, hint)| args.invalid("extra_args", message).hint(hint))?,
+                read_flags(&component.to_string(), given).map_err(|it| ("extra_args", it))?,
             );
         }
         Ok(Self { set, flags })
+    }
+
+    /// For a document that has no flags.
+    pub fn merging(set: Json) -> Self {
+        Self { set, flags: Vec::new() }
     }
 
     /// Each setting's path and value.
@@ -86,7 +104,8 @@ impl Settings {
 
     /// The error follows "it".
     pub fn apply(&self, config: &mut Json) -> Result<(), String> {
-        let takes_list = takes_list(config)?;
+        let is_kubelets = config["kind"] == "KubeletConfiguration";
+        let takes_list = is_kubelets || takes_list(config)?;
         json::merge(config, &self.set);
         self.flags.iter().try_for_each(|flag| flag.apply(config, takes_list))
     }
@@ -168,7 +187,7 @@ fn spell_versions(value: &Value) -> Value {
 }
 
 /// A message and its hint.
-type Mistake = (String, String);
+pub type Mistake = (String, String);
 
 fn check_set(set: &Json) -> Result<(), Mistake> {
     for (key, _) in json::fields(set) {

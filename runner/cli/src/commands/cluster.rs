@@ -40,6 +40,29 @@ pub enum Cluster {
         #[command(flatten)]
         how: How,
     },
+    /// Write the cluster's configuration and its edits by hand into the project, as pillar and patches
+    Adopt {
+        /// Replace the files of an earlier adoption
+        #[arg(long)]
+        force: bool,
+        /// List the edits and the files, and write nothing
+        #[arg(long, short = 'n')]
+        dry_run: bool,
+    },
+    /// Take flags, certificate names, kubelet settings and patches from the pillar to the cluster
+    Reconfigure {
+        /// Workers at once after the first, or a share such as 25%
+        #[arg(long, value_name = "N", default_value = "10%")]
+        batch: String,
+        /// Seconds for a component or a kubelet to come back, before it gets its old file again
+        #[arg(long, value_name = "SECONDS", default_value_t = 240)]
+        timeout: u32,
+        /// Lose the edits by hand that the project does not have
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        how: How,
+    },
     /// Update the hosts' packages, and drain and reboot those that are due
     Patch {
         /// Reboot every host, due or not
@@ -102,6 +125,16 @@ pub async fn run(common: &Common, command: Cluster) -> Ended {
             return Ok(session.printer.applied(&report, false));
         }
         Cluster::Restore { file, identity, how } => (Task::Restore { backup: file, identity }, how),
+        Cluster::Adopt { force, dry_run } => {
+            let adopting = session.with_fleet(true, async |fleet| {
+                saltern_maintenance::adopt(fleet, force, dry_run).await
+            });
+            let adoption = adopting.await?.map_err(|errors| session.printer.refuse(errors))?;
+            return Ok(output::adopted(&session.printer, &adoption, &common.place(), dry_run));
+        }
+        Cluster::Reconfigure { batch, timeout, force, how } => {
+            (Task::Reconfigure { batch, timeout, force }, how)
+        }
         Cluster::Defrag { how } => (Task::Defrag, how),
         Cluster::Patch { reboot, batch, force, how } => {
             (Task::Patch { always_reboot: reboot, batch, force }, how)

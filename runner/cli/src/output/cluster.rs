@@ -1,14 +1,16 @@
-//! `cluster status` as one screen.
+//! `cluster status` as one screen, and what `cluster adopt` found.
 
+use indexmap::IndexMap;
 use saltern_engine::{Applied, Report};
-use saltern_maintenance::{ClusterStatus, HostStatus, NodeStatus};
+use saltern_maintenance::{Adoption, ClusterStatus, HostStatus, NodeStatus};
 use saltern_model::Value;
 use saltern_orchestrator::{Orchestrated, RunStatus};
 use saltern_upgrade::Overview;
 use serde::Serialize;
 
 use super::text::{BOLD, GREEN, RED, count, harmless, indent, paint, some_hosts};
-use super::{RunPrinter, Status, upgrade};
+use super::{Printer, RunPrinter, Status, print, print_json, upgrade};
+use crate::arguments::Format;
 
 pub fn cluster_status(
     printer: &RunPrinter,
@@ -51,6 +53,40 @@ pub fn cluster_status(
     )
 }
 
+pub fn adopted(printer: &Printer, adoption: &Adoption, place: &[String], dry_run: bool) -> Status {
+    let is_whole = adoption.left.is_empty();
+    let status = if is_whole { Status::Fine } else { Status::Failed };
+    if printer.format == Format::Json {
+        let mut document = Value::map([
+            ("format", Value::from(1)),
+            ("ok", is_whole.into()),
+            ("dry_run", dry_run.into()),
+        ]);
+        document.merge(serde_json::json!(adoption).into());
+        return print_json(&document, status);
+    }
+    let lines = |edits: &IndexMap<String, Vec<String>>| {
+        edits.iter().map(|(edit, nodes)| format!("{}: {edit}", some_hosts(nodes))).collect()
+    };
+    let files = adoption.files.iter().map(|(path, change)| format!("{change} {}", path.display()));
+    let words = ["saltern", "cluster", "reconfigure", "--dry-run"]
+        .into_iter()
+        .chain(place.iter().map(String::as_str));
+    let command = harmless(&shlex::try_join(words).unwrap_or_default());
+    let next = match (dry_run, is_whole) {
+        (true, _) => "Nothing was written. Run it again without --dry-run.".into(),
+        (_, true) => format!("Review the files.\nNext: {command}"),
+        (_, false) => {
+            format!("Deal with what was not adopted, and review the files.\nNext: {command}")
+        }
+    };
+    let text = section("Edits by hand that are kept", lines(&adoption.adopted))
+        + &section("Not adopted", lines(&adoption.left))
+        + &section(if dry_run { "Files, in a real run" } else { "Files" }, files.collect())
+        + &section("Warnings", adoption.notes.clone());
+    print(&format!("{text}{next}\n"), status)
+}
+
 fn section(title: &str, lines: Vec<String>) -> String {
     match lines.is_empty() {
         true => String::new(),
@@ -60,7 +96,7 @@ fn section(title: &str, lines: Vec<String>) -> String {
 
 /// Those that are alike share a line, so that a large cluster fits too.
 fn nodes(all: &[NodeStatus]) -> Vec<String> {
-    let mut groups = indexmap::IndexMap::<_, Vec<_>>::new();
+    let mut groups = IndexMap::<_, Vec<_>>::new();
     for NodeStatus { name, roles, kubelet, ready, cordoned } in all {
         let health = if *ready { "Ready" } else { "NotReady" };
         let (kubelet, cordon) =

@@ -27,7 +27,7 @@ use serde::Serialize;
 
 use crate::arguments::Format;
 use applied::Mode;
-pub use cluster::cluster_status;
+pub use cluster::{adopted, cluster_status};
 use formats::ReportLayout;
 pub use logging::start_logging;
 pub use modules::reference;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use saltern_engine::{Fleet, Host};
 use saltern_model::{Call, Code, Diagnostic, Value};
+use saltern_orchestrator::{Matched, match_hosts};
 
 /// What `kubeadm.host` says of a host, or why it cannot.
 pub(crate) type Installation = (Arc<Host>, Result<Value, String>);
@@ -25,6 +26,37 @@ pub(crate) async fn with_machines(fleet: &Arc<Fleet>) -> Result<Arc<Fleet>, Vec<
         true => Ok(fleet.clone()),
         false => fleet.on_nodes(&fleet.list_nodes().await?).await,
     }
+}
+
+/// The targeted hosts, of which each has to answer. The map is for the playbooks: it has their
+/// `nodes`, and which are `control_plane` and `workers`.
+pub(crate) async fn by_role(
+    fleet: &Arc<Fleet>,
+) -> Result<(Arc<Fleet>, Matched, Value), Vec<Diagnostic>> {
+    let (fleet, matched) = match_hosts(fleet).await?;
+    if let Some(host) =
+        fleet.targeted().await?.iter().find(|it| !matched.nodes.contains_key(&it.id))
+    {
+        let error = unreachable(host, "it does not answer");
+        return Err(error.hint("bring it back, or leave it out with --target").into());
+    }
+    let of_role = |wanted| {
+        Value::list(
+            matched.nodes.iter().filter(|(_, it)| it.is_control_plane == wanted).map(|(id, _)| id),
+        )
+    };
+    let settings = Value::map([
+        ("nodes", Value::map(matched.nodes.iter().map(|(id, node)| (id, &node.name)))),
+        ("control_plane", of_role(true)),
+        ("workers", of_role(false)),
+    ]);
+    Ok((fleet, matched, settings))
+}
+
+/// The folder on the hosts in which an upgrade looks for kubeadm's patches.
+pub(crate) fn patches_folder(fleet: &Fleet) -> Value {
+    let options = fleet.project.settings.options.get("kubernetes");
+    options.and_then(|it| it.get("patches").cloned()).unwrap_or("/etc/kubernetes/patches".into())
 }
 
 pub(crate) async fn installations(fleet: &Arc<Fleet>, hosts: Vec<Arc<Host>>) -> Vec<Installation> {

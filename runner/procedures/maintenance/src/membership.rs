@@ -11,7 +11,9 @@ use saltern_journal::PlannedNode;
 use saltern_model::{Code, Diagnostic, Value, did_you_mean};
 use saltern_orchestrator::{discovery, match_hosts};
 
-use crate::hosts::{field, has, installations, look_up, refusal, unreachable, with_machines};
+use crate::hosts::{
+    field, has, installations, look_up, patches_folder, refusal, unreachable, with_machines,
+};
 use crate::procedure::Stored;
 use crate::run::Survey;
 
@@ -149,6 +151,7 @@ pub(crate) async fn adding(
         ("peer", peer.into()),
         ("cert_dir", field(&found, "cert_dir")),
         ("stacked", has(&found, "local_etcd").into()),
+        ("patches", patches_folder(fleet)),
     ]);
     let fleet = members.with_hosts(members.hosts.values().cloned().chain([host]));
     let stored = Stored::new(&fleet, "add", format!("adding of {name}"), settings);

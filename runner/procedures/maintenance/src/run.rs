@@ -8,13 +8,13 @@ use saltern_engine::{Fleet, Report, Verdict};
 use saltern_journal::{JournalScan, Plan};
 use saltern_model::{Diagnostic, Value};
 use saltern_orchestrator::{
-    Confirm, ExecutionPlan, Launch, Orchestrated, Procedures, RunOptions, match_hosts, new_plan,
+    Confirm, ExecutionPlan, Launch, Orchestrated, Procedures, RunOptions, new_plan,
 };
 use tokio::task::block_in_place;
 
-use crate::hosts::{etcd_hosts, with_machines};
+use crate::hosts::{by_role, etcd_hosts, with_machines};
 use crate::procedure::{KEY, Stored};
-use crate::{membership, restore};
+use crate::{membership, reconfigure, restore};
 
 pub enum Task {
     Restore {
@@ -26,6 +26,12 @@ pub enum Task {
     Patch {
         always_reboot: bool,
         batch: String,
+        force: bool,
+    },
+    /// With `force`, edits by hand are lost.
+    Reconfigure {
+        batch: String,
+        timeout: u32,
         force: bool,
     },
     Add {
@@ -59,35 +65,17 @@ impl Task {
                 Ok((fleet, stored))
             }
             Self::Patch { always_reboot, batch, force } => {
-                let (fleet, matched) = match_hosts(fleet).await?;
-                let silent = fleet
-                    .targeted()
-                    .await?
-                    .into_iter()
-                    .find(|it| !matched.nodes.contains_key(&it.id));
-                if let Some(host) = silent {
-                    let error = crate::hosts::unreachable(&host, "it does not answer");
-                    return Err(error.hint("bring it back, or leave it out with --target").into());
-                }
-                let of_role = |wanted| {
-                    Value::list(
-                        matched
-                            .nodes
-                            .iter()
-                            .filter(|(_, it)| it.is_control_plane == wanted)
-                            .map(|(id, _)| id),
-                    )
-                };
-                let settings = Value::map([
-                    ("nodes", Value::map(matched.nodes.iter().map(|(id, node)| (id, &node.name)))),
-                    ("control_plane", of_role(true)),
-                    ("workers", of_role(false)),
-                    ("always_reboot", always_reboot.into()),
+                let (fleet, _, mut settings) = by_role(fleet).await?;
+                settings.merge(Value::map([
+                    ("always_reboot", Value::from(always_reboot)),
                     ("batch", batch.into()),
                     ("force", force.into()),
-                ]);
+                ]));
                 let stored = Stored::new(&fleet, "patch", "patching of the hosts".into(), settings);
                 Ok((fleet, stored))
+            }
+            Self::Reconfigure { batch, timeout, force } => {
+                reconfigure::survey(fleet, batch, timeout, force).await
             }
             Self::Add { host, control_plane, address } => {
                 membership::adding(fleet, &host, control_plane, address).await

@@ -37,7 +37,7 @@ pub fn addons_unedited() -> StateSpec {
     check::spec(declare(signature), Scope::Host, look)
 }
 
-fn look(args: &Args, facts: &Facts) -> Observed<Findings> {
+pub fn look(args: &Args, facts: &Facts) -> Observed<Findings> {
     let (config, mut found) =
         (config::stored(facts)?, Findings::fine("kubeadm would keep all that the add-ons have"));
     for (name, resource, key, advice) in ADDONS {
@@ -76,7 +76,7 @@ fn settings(workload: &Json) -> Json {
 
 /// An object with the defaults that the server would give it.
 #[derive(Clone, Debug)]
-struct AsStored(ObjectId, Json);
+pub struct AsStored(pub ObjectId, pub Json);
 
 #[async_trait]
 impl LiveQuestion for AsStored {

@@ -6,6 +6,7 @@ use saltern_transport::quote;
 use crate::check;
 use crate::kubeadm::ask::kubeadm::{Written, declare};
 use crate::kubeadm::ask::{Ask, complaint};
+use crate::kubeadm::desired::where_to_edit;
 use crate::kubeadm::folder::Folder;
 
 pub fn config_accepted() -> StateSpec {
@@ -20,9 +21,14 @@ pub fn config_accepted() -> StateSpec {
                 cause,
             ));
         }
-        Ok(Findings::fine(format!("kubeadm {version} accepts the configuration")).problems(written.rejection().map(|said| {
-            format!("kubeadm {version} says: {said}; mend that with `kubectl -n kube-system edit configmap kubeadm-config`, or in the patch")
-        })))
+        Ok(Findings::fine(format!("kubeadm {version} accepts the configuration")).problems(
+            written.rejection().map(|said| {
+                format!(
+                    "kubeadm {version} says: {said}; mend that {}, or in the patch",
+                    where_to_edit(args, "kubeadm-config")
+                )
+            }),
+        ))
     })
 }
 

@@ -11,11 +11,11 @@ use serde_json::Value as Json;
 use super::manifests::all_or_cause;
 use crate::kubeadm::ask::kubeadm::{Written, declare, stored_kubelet_config};
 use crate::kubeadm::ask::kubelet::Kubelet;
+use crate::kubeadm::desired::{Desired, where_to_edit};
 use crate::kubeadm::installation::{Inspect, KUBELET_CONFIG, KubeletFlag};
 use crate::{check, json};
 
 const FLAGS_FILE: &str = "/var/lib/kubelet/kubeadm-flags.env";
-const EDIT: &str = "`kubectl -n kube-system edit configmap kubelet-config`";
 
 fn subject(args: &Args) -> String {
     args.text("version").map_or("the new kubelet".into(), |version| format!("kubelet {version}"))
@@ -69,7 +69,7 @@ pub fn kubelet_config_accepted() -> StateSpec {
         Ok(match Kubelet::ask(args, facts)?.objection() {
             Err(cause) => Findings::unchecked(format!("the configuration against {subject}"), cause),
             Ok(objection) => Findings::fine(format!("{subject} accepts its configuration")).problems(
-                objection.map(|it| format!("{subject} would not start: {it}; mend that with {EDIT}, or where a patch or flag sets it")),
+                objection.map(|it| format!("{subject} would not start: {it}; mend that {}, or where a patch or flag sets it", where_to_edit(args, "kubelet-config"))),
             ),
         })
     })
@@ -82,10 +82,11 @@ pub fn kubelet_unedited() -> StateSpec {
     check::spec(declare(signature), Scope::Host, look_at_edits)
 }
 
-fn look_at_edits(args: &Args, facts: &Facts) -> Observed<Findings> {
+pub fn look_at_edits(args: &Args, facts: &Facts) -> Observed<Findings> {
     let host = facts.host(&Inspect)?;
     let mut found = Findings::fine("the upgrade would keep the kubelet's settings");
     if args.text("folder").is_none_or(str::is_empty)
+        && !Desired::is_given(args)
         && let Some(manager) = host.manager()
     {
         found.problems.extend(facts.host(&EditedUnits(manager))?.iter().map(|file| {
@@ -122,7 +123,10 @@ fn look_at_edits(args: &Args, facts: &Facts) -> Observed<Findings> {
     });
     let completed: Vec<_> = both_forms.collect();
     Ok(found.problems(edits(&now, &completed).iter().map(|edit| {
-        format!("{KUBELET_CONFIG} is about to {edit}; keep it with {EDIT}, or in a `kubeletconfiguration` patch")
+        format!(
+            "{KUBELET_CONFIG} is about to {edit}; keep it {}, or in a `kubeletconfiguration` patch",
+            where_to_edit(args, "kubelet-config")
+        )
     })))
 }
 

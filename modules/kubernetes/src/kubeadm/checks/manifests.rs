@@ -1,6 +1,6 @@
 //! Edits by hand to the control plane's manifests, which kubeadm writes afresh.
 
-use saltern_cluster::edits::{edits, pod_settings};
+use saltern_cluster::edits::{Edit, edits, pod_settings};
 use saltern_cluster::static_pod::StaticPod;
 use saltern_contract::{
     Args, Facts, Findings, Kind, Observed, Scope, Signature, StateSpec, unchecked,
@@ -8,7 +8,9 @@ use saltern_contract::{
 
 use crate::check;
 use crate::kubeadm::ask::kubeadm::{Written, declare};
+use crate::kubeadm::desired::Desired;
 use crate::kubeadm::installation::Inspect;
+use crate::kubeadm::settings::place_of;
 
 /// The answers that there are, or if there is none the first cause.
 pub fn all_or_cause<T>(answers: impl Iterator<Item = Result<T, String>>) -> Result<Vec<T>, String> {
@@ -25,21 +27,24 @@ pub fn manifests_unedited() -> StateSpec {
     check::spec(declare(signature), Scope::Host, look)
 }
 
-fn look(args: &Args, facts: &Facts) -> Observed<Findings> {
+pub fn look(args: &Args, facts: &Facts) -> Observed<Findings> {
     let (host, all) = (facts.host(&Inspect)?, Written::by_all(args, facts)?);
     let mut found = Findings::fine("kubeadm would keep all that its manifests have");
     for (component, manifest) in &host.manifests {
-        let key = match component.as_str() {
-            "kube-apiserver" => "apiServer",
-            "kube-controller-manager" => "controllerManager",
-            "kube-scheduler" => "scheduler",
-            _ => "etcd.local",
+        let place = match Desired::is_given(args) {
+            true => "in the pillar".into(),
+            false => format!("under `{}` in kubeadm-config", place_of(component).join(".")),
         };
+        let is_lost = |edit: &&Edit| !(Desired::is_given(args) && edit.is_repeated_flag());
         match all_or_cause(all.iter().map(|it| Ok(pod_settings(&it.file(component)?)))) {
             Err(cause) => found.problems.push(unchecked("the manifests for edits", cause)),
-            Ok(written) => found.problems.extend(edits(&pod_settings(&manifest.0), &written).iter().map(|edit| {
-                format!("{component} is about to {edit}; keep it as it is under `{key}` in kubeadm-config, or in a patch")
-            })),
+            Ok(written) => found.problems.extend(
+                edits(&pod_settings(&manifest.0), &written).iter().filter(is_lost).map(|edit| {
+                    format!(
+                        "{component} is about to {edit}; keep it as it is {place}, or in a patch"
+                    )
+                }),
+            ),
         }
     }
     found.problems.dedup();

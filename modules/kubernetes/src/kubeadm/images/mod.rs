@@ -11,7 +11,7 @@ use saltern_transport::kube::Resource;
 
 pub use fetch::present;
 use runtime::{Offer, Offers, Stored};
-pub use trial::components_accept_flags;
+pub use trial::{Trial, components_accept_flags};
 
 use super::ask::kubeadm::{Written, declare};
 use super::config;

@@ -27,15 +27,21 @@ pub fn components_accept_flags() -> StateSpec {
 fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     let (host, written) = (facts.host(&Inspect)?, Written::by_target(args, facts)?);
     let pods = host.manifests.keys().map(|name| (name.clone(), written.file(name).map(StaticPod)));
-    let trial = Trial { pods: pods.collect(), has_ctr: host.path("ctr").is_some() };
+    let trial = Trial {
+        pods: pods.collect(),
+        has_ctr: host.path("ctr").is_some(),
+        advice: "Mend that in kubeadm-config or in the patch, and resume.",
+    };
     Ok(Change::new("would try the flags on the new images", "tried the flags on the new images")
         .action(trial)
         .into())
 }
 
-struct Trial {
-    pods: Vec<(String, Result<StaticPod, String>)>,
-    has_ctr: bool,
+pub struct Trial {
+    pub pods: Vec<(String, Result<StaticPod, String>)>,
+    pub has_ctr: bool,
+    /// What to do about an objection.
+    pub advice: &'static str,
 }
 
 impl Trial {
@@ -70,7 +76,7 @@ impl Trial {
             "{PATH}set --\n{}timeout 120 {run} {words} 2>&1 </dev/null",
             mounts.collect::<String>()
         );
-        let output = writer.run(Request::new(script)).await?;
+        let output = writer.run(Request::new(script).leaves_no_process()).await?;
         Ok((!output.succeeded()).then(|| output.text()))
     }
 
@@ -136,9 +142,7 @@ impl Action for Trial {
         }
         match problems.concat() {
             none if none.is_empty() => Ok(()),
-            all => Err(Failure::new(
-                all + "Nothing has restarted. Mend that in kubeadm-config or in the patch, and resume.",
-            )),
+            all => Err(Failure::new(format!("{all}Nothing has restarted. {}", self.advice))),
         }
     }
 

@@ -1,4 +1,6 @@
+# A dry run has just seen the same in its checks.
 {%- from 'maintenance/map.jinja' import task, etcd_access %}
+{%- if not opts.test %}
 
 api-server-after:
   kubeadm.api_ready:
@@ -10,3 +12,4 @@ api-server-after:
 etcd-after:
   etcd.healthy: {{- etcd_access(salt['kubeadm.host']().etcd) }}
     - timeout: {{ task.timeout }}
+{%- endif %}

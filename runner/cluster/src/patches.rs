@@ -124,6 +124,11 @@ fn difference(now: &Json, written: &Json) -> Option<Json> {
 
 fn list_difference(now: &Json, written: &Json, list: &str, by: &str) -> Option<Json> {
     let twin = |list, item: &Json| items(list).find(|it| it[by] == item[by]);
+    // As with CoreDNS's port, which is there for TCP and for UDP.
+    if [now, written].iter().any(|list| items(list).any(|item| twin(list, item) != Some(item))) {
+        let whole = items(now).cloned().chain([json!({"$patch": "replace"})]);
+        return (now != written).then(|| whole.collect());
+    }
     let named = |item: &Json, rest: Json| -> Json {
         let rest = fields(&rest).map(|(key, value)| (key.clone(), value.clone()));
         [(by.to_owned(), item[by].clone())].into_iter().chain(rest).collect()
@@ -162,6 +167,16 @@ mod tests {
         ]);
         assert_eq!(of_flags(&now, &written), Some(expected));
         assert_eq!(of_static_pod(&now, &written), None);
+    }
+
+    #[test]
+    fn a_list_that_has_a_key_twice_is_replaced_whole() {
+        let [udp, tcp] = ["UDP", "TCP"].map(|it| json!({"containerPort": 53, "protocol": it}));
+        let with = |ports| pod(json!({"name": "a", "ports": ports}), &[]);
+        let both = with(json!([udp, tcp]));
+        assert_eq!(of_static_pod(&both, &both), None);
+        let patch = of_static_pod(&with(json!([tcp])), &both).unwrap();
+        assert_eq!(patch["spec"]["containers"][0]["ports"], json!([tcp, {"$patch": "replace"}]));
     }
 
     #[test]

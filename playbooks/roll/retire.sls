@@ -22,6 +22,15 @@ leaving:
     {{ in_cloud() }}
 {% endif %}
 
+{% for member in rolling.pool_members %}
+pool-{{ loop.index }}:
+  openstack.pool_member_absent:
+    - pool: {{ member.pool | json }}
+    - address: {{ member.address | json }}
+    - cloud: {{ rolling.cloud | json }}
+    - failhard: true
+{% endfor %}
+
 {% if server.node %}
 load-balancers:
   kubernetes.node_label_present:

@@ -1,5 +1,18 @@
-# Removes what servers that are gone have left. The ports go last, as the rest is found by them.
+# Removes what servers that are gone have left, and gives the others their floating IPs and their places
+# in pools. The ports go last, as the rest is found by them.
 {% from 'roll/steps.jinja' import rolling, in_cloud, reach, apply, secret_absent %}
+
+{% for attachment in rolling.attachments %}
+attachment-{{ loop.index }}:
+  {%- for state, arguments in attachment.items() %}
+  openstack.{{ state }}:
+    {%- for key, value in arguments.items() %}
+    - {{ key }}: {{ value | json }}
+    {%- endfor %}
+    - cloud: {{ rolling.cloud | json }}
+    - failhard: true
+  {%- endfor %}
+{% endfor %}
 
 {% if rolling.peer %}
 {{ reach('peer', rolling.peer) }}

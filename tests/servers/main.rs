@@ -11,6 +11,7 @@ mod interruptions;
 mod kit;
 mod kubeadm;
 mod kubernetes;
+mod maintenance;
 mod node;
 mod offline;
 mod one_host;

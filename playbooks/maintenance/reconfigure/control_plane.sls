@@ -4,10 +4,19 @@
 manifests:
   kubeadm.manifests_updated: {{- asking() }}
     - timeout: {{ task.timeout }}
+    - failhard: true
+
+leaders:
+  kubeadm.api_ready:
+    - leaders: true
+    - timeout: {{ task.timeout }}
+    - onchanges: [manifests]
+    - failhard: true
 
 certificate-names:
   kubeadm.certificate_names_updated: {{- asking() }}
     - force: {{ task.force | json }}
+    - failhard: true
 
 {%- for certificate in ['apiserver'] + (['etcd-server', 'etcd-peer'] if host.local_etcd else []) %}
 

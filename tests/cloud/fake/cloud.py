@@ -49,6 +49,7 @@ class Settings:
     max_ram: int = 51200
     max_ports: int = 50
     max_group_members: int = 10
+    max_gigabytes: int = 1000
     next_addresses: list[str] = field(default_factory=list)
     console: str = "FAKE CONSOLE OUTPUT\nANOTHER\nLAST LINE"
     hook: list[str] = field(default_factory=list)
@@ -70,7 +71,7 @@ class Server:
     security_groups: list[str] = field(default_factory=list)
     ports_made_by_nova: list[str] = field(default_factory=list)
     volumes: list[str] = field(default_factory=list)
-    floating_ips: list[str] = field(default_factory=list)
+    volumes_made_by_nova: list[str] = field(default_factory=list)
     console: str | None = None
     fault: str = ""
     locked: bool = False
@@ -92,6 +93,11 @@ class Cloud:
     images: list[Json] = field(default_factory=lambda: named("debian-12", "debian-13"))
     networks: list[Json] = field(default_factory=lambda: named("cluster", "storage"))
     security_groups: list[Json] = field(default_factory=lambda: named("default", "nodes"))
+    subnets: list[Json] = field(default_factory=list)
+    floating_ips: list[Json] = field(default_factory=list)
+    pools: list[Json] = field(default_factory=list)
+    volumes: list[Json] = field(default_factory=list)
+    volume_types: list[Json] = field(default_factory=lambda: named("standard", "ssd"))
     events: list[Json] = field(default_factory=list)
 
     def add(self, server: Server) -> None:

@@ -12,7 +12,7 @@ from wire import Refusal, Reply, Request, Routes
 
 routes = Routes()
 DONE = Reply(200, {})
-CATALOGS = ("flavors", "images", "networks", "security_groups")
+CATALOGS = ("flavors", "images", "networks", "security_groups", "subnets", "floating_ips", "pools", "volumes")
 
 
 def answer(stage: Stage, request: Request) -> Reply:

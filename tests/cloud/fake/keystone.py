@@ -10,6 +10,7 @@ from wire import Json, Refusal, Reply, Request, Routes
 routes = Routes()
 UNAUTHORIZED = "The request you have made requires authentication."
 ENDPOINTS = {"identity": "/identity/v3", "compute": "/compute/v2.1", "network": "/network", "image": "/image"}
+ENDPOINTS |= {"volumev3": "/volume/v3", "load-balancer": "/load-balancer"}
 
 
 def error(refusal: Refusal) -> Json:

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from cloud import Cloud, Server
-from neutron import make_port
+from neutron import make_port, remove_port
 from wire import Json, Refusal
 
 NO_HOST = "No valid host was found. There are not enough hosts available."
@@ -69,7 +69,8 @@ def plug(cloud: Cloud, server: Server) -> None:
 def remove(cloud: Cloud, server: Server, release_ports: bool = True) -> None:
     announce(cloud, "deleted", server)
     del cloud.servers[server.id]
+    cloud.volumes = [each for each in cloud.volumes if each["id"] not in server.volumes_made_by_nova]
     for port in cloud.ports_of(server) if release_ports else []:
         port.update(device_id="", device_owner="", status="DOWN")
         if port["id"] in server.ports_made_by_nova:
-            del cloud.ports[port["id"]]
+            remove_port(cloud, port["id"])

@@ -1,4 +1,4 @@
-"""Network v2.0: ports, and look-up of networks, security groups and quota."""
+"""Network v2.0: ports, floating IPs, and look-up of networks, subnets, security groups and quota."""
 
 from ipaddress import ip_address
 
@@ -8,7 +8,9 @@ from wire import Json, Refusal, Reply, Request, Routes, page
 routes = Routes()
 OWNER = {"project_id": PROJECT["id"], "tenant_id": PROJECT["id"]}
 WRITABLE = {"name", "description", "device_id", "device_owner", "security_groups", "admin_state_up"}
+WRITABLE |= {"allowed_address_pairs", "port_security_enabled"}
 FILTERS = {"id", "name", "description", "status", "network_id", "device_id", "device_owner", *OWNER}
+FILTERS |= {"floating_ip_address"}
 LONGEST_TEXT = 255
 
 
@@ -55,6 +57,8 @@ def check_port(cloud: Cloud, given: Json, allowed: set[str]) -> None:
     for key in ("name", "description"):
         if len(given.get(key, "")) > LONGEST_TEXT:
             raise Refusal(400, f"Invalid input for {key}. Reason: exceeds maximum length of {LONGEST_TEXT}.")
+    if given.get("port_security_enabled") is False and (given.get("security_groups") or given.get("allowed_address_pairs")):
+        raise Refusal(400, "Port security must be enabled in order to use security groups or address pairs.")
     for group in given.get("security_groups", []):
         find(cloud.security_groups, group, "Security group")
 
@@ -70,7 +74,7 @@ def make_port(cloud: Cloud, given: Json) -> Json:
         raise Refusal(409, "Quota exceeded for resources: ['port'].", "OverQuota")
     cloud.addresses_given += 1
     fixed_ips = [
-        {"subnet_id": network["id"], "ip_address": wanted.get("ip_address") or next_address(cloud)}
+        {"subnet_id": wanted.get("subnet_id", network["id"]), "ip_address": wanted.get("ip_address") or next_address(cloud)}
         for wanted in given.get("fixed_ips", [{}])
     ]
     taken = {ip["ip_address"] for port in cloud.ports.values() for ip in port["fixed_ips"]}
@@ -96,9 +100,39 @@ def make_port(cloud: Cloud, given: Json) -> Json:
     return port
 
 
+def remove_port(cloud: Cloud, port_id: str) -> None:
+    del cloud.ports[port_id]
+    for address in cloud.floating_ips:
+        if address.get("port_id") == port_id:
+            address.update(port_id=None, fixed_ip_address=None)
+
+
 @routes("GET /network/v2.0/networks")
 def list_networks(cloud: Cloud, request: Request) -> Reply:
-    return listing(cloud, request, "networks", cloud.networks)
+    def subnets(network: Json) -> list[str]:
+        """Each has one with its own id, from which a port gets its address by default."""
+        return [network["id"], *(each["id"] for each in cloud.subnets if each["network_id"] == network["id"])]
+
+    return listing(cloud, request, "networks", [each | {"subnets": subnets(each)} for each in cloud.networks])
+
+
+@routes("GET /network/v2.0/subnets")
+def list_subnets(cloud: Cloud, request: Request) -> Reply:
+    return listing(cloud, request, "subnets", cloud.subnets)
+
+
+@routes("GET /network/v2.0/floatingips")
+def list_floating_ips(cloud: Cloud, request: Request) -> Reply:
+    return listing(cloud, request, "floatingips", cloud.floating_ips)
+
+
+@routes("PUT /network/v2.0/floatingips/*")
+def update_floating_ip(cloud: Cloud, request: Request, ip_id: str) -> Reply:
+    given, address = request.body["floatingip"], find(cloud.floating_ips, ip_id, "Floating IP")
+    if given["fixed_ip_address"] not in (ip["ip_address"] for ip in find_port(cloud, given["port_id"])["fixed_ips"]):
+        raise Refusal(400, f"Port {given['port_id']} does not have fixed ip {given['fixed_ip_address']}")
+    address.update(given)
+    return Reply(200, {"floatingip": address})
 
 
 @routes("GET /network/v2.0/networks/*")
@@ -139,7 +173,7 @@ def update_port(cloud: Cloud, request: Request, port_id: str) -> Reply:
 
 @routes("DELETE /network/v2.0/ports/*")
 def delete_port(cloud: Cloud, _: Request, port_id: str) -> Reply:
-    del cloud.ports[find_port(cloud, port_id)["id"]]
+    remove_port(cloud, find_port(cloud, port_id)["id"])
     return Reply(204)
 
 

@@ -12,10 +12,15 @@ def error(refusal: Refusal) -> Json:
     return {FAULTS.get(refusal.status, "computeFault"): {"code": refusal.status, "message": refusal.message}}
 
 
-def check_version(request: Request) -> None:
+def version(request: Request) -> str | None:
     modern = request.headers.get("openstack-api-version", "").removeprefix("compute ")
-    if (modern or request.headers.get("x-openstack-nova-api-version")) != "2.47":
-        raise Refusal(406, "The fake cloud speaks only microversion 2.47.")
+    return modern or request.headers.get("x-openstack-nova-api-version")
+
+
+def check_version(request: Request) -> None:
+    is_create = request.method == "POST" and request.path.endswith("/servers")
+    if version(request) not in ("2.47", "2.67" if is_create else "2.47"):
+        raise Refusal(406, "The fake cloud speaks only microversion 2.47, and 2.67 for a create.")
 
 
 def listing(cloud: Cloud, request: Request, key: str, items: list[Json]) -> Reply:

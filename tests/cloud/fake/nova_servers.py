@@ -5,6 +5,7 @@ import re
 import secrets
 
 import nova
+from cinder import make_volume
 from cloud import KEY_PAIR, PROJECT, Cloud, Server
 from lifecycle import NO_HOST, poll
 from nova import listing, usage
@@ -32,8 +33,8 @@ def view(cloud: Cloud, server: Server) -> Json:
         network = next(network["name"] for network in cloud.networks if network["id"] == port["network_id"])
         address = {"addr": port["fixed_ips"][0]["ip_address"], "version": 4, "OS-EXT-IPS:type": "fixed"}
         addresses.setdefault(network, []).append({**address, "OS-EXT-IPS-MAC:mac_addr": port["mac_address"]})
-    for floating in server.floating_ips:
-        next(iter(addresses.values())).append({"addr": floating, "version": 4, "OS-EXT-IPS:type": "floating"})
+        for floating in (each for each in cloud.floating_ips if each.get("port_id") == port["id"]):
+            addresses[network].append({"addr": floating["floating_ip_address"], "version": 4, "OS-EXT-IPS:type": "floating"})
     task = "deleting" if server.deleting else "spawning" if server.status == "BUILD" else None
     body = {
         **{
@@ -189,6 +190,11 @@ def create_server(cloud: Cloud, request: Request) -> Reply:
     )
     check_references(cloud, server)
     check_quota(cloud, server)
+    for mapping in given.get("block_device_mapping_v2", []):
+        if "volume_type" in mapping and nova.version(request) != "2.67":
+            raise invalid("0", "Additional properties are not allowed ('volume_type' was unexpected)")
+        server.volumes.append(make_volume(cloud, mapping))
+        server.volumes_made_by_nova += server.volumes[-1:] if mapping.get("delete_on_termination") else []
     cloud.add(server)
     return Reply(202, {"server": {"id": server.id, "adminPass": "admin-pass-" + secrets.token_hex(4)}})
 

@@ -7,11 +7,13 @@ import threading
 from dataclasses import dataclass, field
 from typing import Any
 
+import cinder
 import glance
 import keystone
 import neutron
 import nova
 import nova_servers
+import octavia
 from cloud import Cloud
 from wire import Json, Refusal, Reply, Request
 
@@ -20,6 +22,8 @@ SERVICES = {
     "compute": (nova_servers.routes, nova.error),
     "network": (neutron.routes, neutron.error),
     "image": (glance.routes, glance.error),
+    "volume": (cinder.routes, nova.error),
+    "load-balancer": (octavia.routes, octavia.error),
 }
 ACTIONS = (
     "hold-before",

@@ -2,6 +2,7 @@
 # What the stand-ins on a simulated Node share. They keep their state in /opt/simulated.
 home=/opt/simulated
 read -r node <$home/node
+etcd_tools=$(cat $home/real)/../../etcd-3.5/bin
 
 log() { echo "$*" >>$home/log; }
 has_fault() { [ -e "$home/faults/$1" ]; }
@@ -29,6 +30,30 @@ answer() { # PATH STATUS BODY
 report_kubelet() { # VERSION
     api PATCH "nodes/$node/status" '{"status": {"nodeInfo": {"kubeletVersion": "v'"$1"'"}, "conditions":
         [{"type": "Ready", "status": "True", "lastHeartbeatTime": "'"$(date -u +%FT%TZ)"'"}]}}'
+}
+
+register() { # ADDRESS VERSION [control-plane]
+    labels=${3:+'"node-role.kubernetes.io/control-plane": ""'}
+    api POST nodes '{"metadata": {"name": "'"$node"'", "labels": {'"$labels"'}},
+        "status": {"allocatable": {"pods": "110"}, "addresses": [{"type": "InternalIP", "address": "'"$1"'"}]}}'
+    report_kubelet "$2"
+}
+
+# What `kubeadm join` leaves on a host that was a Node before. It takes a token that the cluster has.
+rejoin() { # CONFIG VERSION
+    address=$(sed -n 's/.*advertiseAddress: \([0-9.]*\).*/\1/p' $home/init.yaml) role=''
+    api GET "namespaces/kube-system/secrets/bootstrap-token-$(grep -o '"token": *"[^.]*' "$1" | tail -c 7)" >/dev/null
+    if grep -q controlPlane "$1"; then
+        api GET namespaces/kube-system/secrets/kubeadm-certs >/dev/null
+        pki=/etc/kubernetes/pki/etcd role=control-plane
+        until "$etcd_tools/etcdctl" --endpoints https://192.0.2.101:2379 --cacert $pki/ca.crt --cert $pki/peer.crt \
+            --key $pki/peer.key member add "$node" --peer-urls "https://$address:2380" >$home/added; do sleep 1; done
+        peers=$(sed -n 's/^ETCD_INITIAL_CLUSTER="\(.*\)"/\1/p' $home/added)
+        sed -i "/--initial-cluster-state/d; s|--initial-cluster=.*|--initial-cluster=$peers\n    - --initial-cluster-state=existing|" $home/reset/etcd.yaml
+        mv $home/reset/* /etc/kubernetes/manifests
+    fi
+    register "$address" "$2" $role
+    touch /etc/kubernetes/kubelet.conf
 }
 
 run_control_plane() { # VERSION

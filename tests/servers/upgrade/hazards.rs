@@ -208,6 +208,17 @@ fn each_edit_and_hazard_is_named() {
         "{said}"
     );
 
+    // All but three can be kept in the project.
+    let adopted = simulation.run_without_writing("cluster adopt --format json").exits(1).json();
+    let left: Vec<_> = adopted["left"].as_object().unwrap().keys().collect();
+    let unkept = ["image changed", "lose nodeSelector.proxy", "10-kubeadm.conf was edited"];
+    assert!(
+        left.len() == 3 && unkept.iter().all(|it| left.iter().any(|line| line.contains(it))),
+        "{left:#?}"
+    );
+    simulation.cluster.project.sh("echo '# mine' >>pillar/kubeadm.sls");
+    simulation.run("cluster adopt").exits(2).says("add --force");
+
     // Each of these keeps a program from saying more.
     fleet.sh(
         "node1",

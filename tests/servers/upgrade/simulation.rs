@@ -19,7 +19,7 @@ pub struct Simulation<'a> {
     pub fleet: &'a Fleet,
     pub cluster: Cluster,
     pub etcd: Etcd<'a>,
-    _api_servers: Vec<Daemon>,
+    pods: Vec<Daemon>,
 }
 
 /// What a plan lists under `Failures` or `Warnings`.
@@ -75,9 +75,30 @@ impl<'a> Simulation<'a> {
             Daemon::start(&command, cluster.project.path(&format!("{host}.log")))
         };
         let api_servers = members.iter().map(serve).collect();
-        let simulation = Self { fleet, cluster, etcd, _api_servers: api_servers };
+        let simulation = Self { fleet, cluster, etcd, pods: api_servers };
         simulation.configure("folder: folder");
         simulation
+    }
+
+    /// From now on, the manifests of these hosts say what runs there.
+    pub fn run_static_pods(&mut self, hosts: &[String]) {
+        self.pods.clear();
+        for host in hosts {
+            self.etcd.stop(host);
+            for component in ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"]
+            {
+                let command = self
+                    .fleet
+                    .inside(host, Command::new("/opt/simulated/static-pod").arg(component));
+                self.pods.push(Daemon::start(
+                    &command,
+                    self.cluster.project.path(&format!("{host}-{component}.log")),
+                ));
+            }
+        }
+        for host in hosts {
+            wait_until("etcd", || self.etcd.ctl(host, &["endpoint", "health"]).status == Some(0));
+        }
     }
 
     /// Writes `saltern.yaml`, with short waits and these options.

@@ -13,7 +13,7 @@ def members(lab: Lab) -> list[str]:
 
 def expect_ready(lab: Lab, hosts: list[str]) -> None:
     lab.kubectl("wait nodes --all --for condition=Ready --timeout 120s")
-    expect("the Nodes", nodes(lab), dict.fromkeys(hosts, "v1.33.4 Ready"))
+    expect("the Nodes", nodes(lab), dict.fromkeys(hosts, json.loads(lab.kubectl("get --raw /version"))["gitVersion"] + " Ready"))
 
 
 def status(lab: Lab) -> None:

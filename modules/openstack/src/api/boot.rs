@@ -3,7 +3,7 @@
 use saltern_transport::json::items;
 
 use crate::client::{Call, Service, if_found};
-use crate::{Cloud, CloudError, Flavor};
+use crate::{BootVolume, Cloud, CloudError, Flavor};
 
 impl Cloud {
     /// Why no server could be made from these. The image is one that has been looked up.
@@ -11,6 +11,7 @@ impl Cloud {
         &self,
         image: &str,
         flavor: &Flavor,
+        volume: Option<&BootVolume>,
         key_name: Option<&str>,
         zone: Option<&str>,
     ) -> Result<Option<String>, CloudError> {
@@ -19,8 +20,14 @@ impl Cloud {
         if let Some(status) = image["status"].as_str().filter(|status| *status != "active") {
             return Ok(Some(format!("its image is {status}, not active")));
         }
+        let least =
+            needs("min_disk").max(needs("virtual_size").max(needs("size")).div_ceil(1 << 30));
+        if let Some(BootVolume { size, .. }) = volume.filter(|it| it.size < least) {
+            return Ok(Some(format!("its image needs {least} GiB, and `boot_volume` is {size}")));
+        }
         // A flavor with no disk size takes the image's.
-        if needs("min_ram") > flavor.ram || (flavor.disk > 0 && needs("min_disk") > flavor.disk) {
+        let is_small = volume.is_none() && flavor.disk > 0 && needs("min_disk") > flavor.disk;
+        if needs("min_ram") > flavor.ram || is_small {
             return Ok(Some(format!(
                 "its image needs {} MiB of memory and {} GiB of disk, and flavor {} has {} and {}",
                 needs("min_ram"),

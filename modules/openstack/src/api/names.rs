@@ -71,14 +71,37 @@ impl Cloud {
         Ok(ids)
     }
 
+    /// Their ids. Each has to be on that network.
+    pub async fn subnet_ids(
+        &self,
+        network: &str,
+        keys: &[String],
+    ) -> Result<Vec<String>, CloudError> {
+        let mut ids = Vec::new();
+        for key in keys {
+            let subnet = self.neutron("subnet", key).await?;
+            if subnet["network_id"] != network {
+                return Err(CloudError::invalid(format!(
+                    "the subnet `{key}` is not on the network {network}; see `openstack subnet list`"
+                )));
+            }
+            ids.push(text(&subnet["id"]).into());
+        }
+        Ok(ids)
+    }
+
     async fn neutron_id(&self, kind: &str, key: &str) -> Result<String, CloudError> {
+        Ok(text(&self.neutron(kind, key).await?["id"]).into())
+    }
+
+    pub(super) async fn neutron(&self, kind: &str, key: &str) -> Result<Json, CloudError> {
         let [path, items] = ["-", "_"].map(|between| kind.replace(' ', between) + "s");
         let call = Call::get(format!("look up {kind} {key}"), Service::Network, &[&path]);
         let listing = self.list(call.query(if is_id(key) { "id" } else { "name" }, key), &items);
-        Ok(text(&self.resolve(kind, key, listing).await?["id"]).into())
+        self.resolve(kind, key, listing).await
     }
 
-    async fn resolve(
+    pub(super) async fn resolve(
         &self,
         kind: &str,
         key: &str,

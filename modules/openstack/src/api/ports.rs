@@ -23,20 +23,28 @@ pub struct Port {
     pub owner: Option<String>,
     pub network: String,
     pub addresses: Vec<String>,
+    pub subnets: Vec<String>,
     pub security_groups: Vec<String>,
+    pub allowed_address_pairs: Vec<String>,
+    pub port_security: bool,
     /// The id of what it is bound to, or empty.
     pub device: String,
     pub device_owner: String,
 }
 
 impl Port {
-    fn read(port: &Json) -> Self {
+    pub(super) fn read(port: &Json) -> Self {
         Self {
             id: text(&port["id"]).into(),
             name: text(&port["name"]).into(),
             owner: text(&port["description"]).strip_prefix(OWNER_PREFIX).map(String::from),
             network: text(&port["network_id"]).into(),
             addresses: items(&port["fixed_ips"]).map(|ip| text(&ip["ip_address"]).into()).collect(),
+            subnets: items(&port["fixed_ips"]).map(|ip| text(&ip["subnet_id"]).into()).collect(),
+            allowed_address_pairs: items(&port["allowed_address_pairs"])
+                .map(|it| text(&it["ip_address"]).into())
+                .collect(),
+            port_security: port["port_security_enabled"] != false,
             security_groups: items(&port["security_groups"]).map(text).map(String::from).collect(),
             device: text(&port["device_id"]).into(),
             device_owner: text(&port["device_owner"]).into(),
@@ -76,6 +84,12 @@ impl Cloud {
     pub async fn ports_of(&self, owner: &str) -> Result<Vec<Port>, CloudError> {
         let mut ports = self.list_ports("description", &format!("{OWNER_PREFIX}{owner}")).await?;
         ports.retain(|port| port.owner.as_deref() == Some(owner));
+        Ok(ports)
+    }
+
+    pub(crate) async fn ports_on(&self, server: &str) -> Result<Vec<Port>, CloudError> {
+        let mut ports = self.list_ports("device_id", server).await?;
+        ports.retain(|port| port.device == server);
         Ok(ports)
     }
 

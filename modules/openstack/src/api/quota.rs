@@ -18,7 +18,7 @@ pub struct Quota {
 }
 
 /// No limit is -1.
-fn left(limit: &Json, used: &Json) -> Option<u64> {
+pub(super) fn left(limit: &Json, used: &Json) -> Option<u64> {
     Some(limit.as_u64()?.saturating_sub(used.as_u64()?))
 }
 

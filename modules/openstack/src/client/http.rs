@@ -19,6 +19,8 @@ const LONGEST_QUOTE: usize = 400;
 
 /// It embeds a server's flavor, and still takes a server group's `policies` as a list.
 const COMPUTE_VERSION: &str = "2.47";
+/// Asked for only by a create that needs it.
+const WITH_VOLUME_TYPE: &str = "2.67";
 
 pub(super) struct Http {
     pub config: Config,
@@ -49,12 +51,15 @@ impl Http {
         if let Some(proxy) = proxy::for_url(url)? {
             place += &format!(" (through {proxy})");
         }
+        let volume_type =
+            body.and_then(|it| it.pointer("/server/block_device_mapping_v2/0/volume_type"));
+        let version = volume_type.map_or(COMPUTE_VERSION, |_| WITH_VOLUME_TYPE);
         let mut request = self
             .client(url.scheme() == "https")?
             .request(method.clone(), url.clone())
             .header(header::ACCEPT, "application/json")
-            .header("OpenStack-API-Version", format!("compute {COMPUTE_VERSION}"))
-            .header("X-OpenStack-Nova-API-Version", COMPUTE_VERSION);
+            .header("OpenStack-API-Version", format!("compute {version}"))
+            .header("X-OpenStack-Nova-API-Version", version);
         if let Some(token) = token {
             request = request.header("X-Auth-Token", token);
         }
@@ -155,5 +160,7 @@ fn root_cause(error: &reqwest::Error) -> String {
 /// Each service wraps its message in a key of its own.
 fn complaint(body: &Json) -> Option<String> {
     let mut wrappers = body.as_object()?.values().chain([body]);
-    wrappers.find_map(|wrapper| wrapper["message"].as_str()).map(String::from)
+    wrappers
+        .find_map(|wrapper| wrapper["message"].as_str().or(wrapper["faultstring"].as_str()))
+        .map(String::from)
 }

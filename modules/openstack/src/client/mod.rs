@@ -97,6 +97,10 @@ impl Cloud {
         with_retries("log in to OpenStack", false, project).await
     }
 
+    pub(crate) async fn offers(&self, service: Service) -> Result<bool, CloudError> {
+        Ok(self.session(None).await?.offers(&self.http.config, service))
+    }
+
     /// `refused` is one whose token a service has just turned down.
     fn session<'a>(
         &'a self,

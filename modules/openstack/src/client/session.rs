@@ -14,15 +14,25 @@ pub(crate) enum Service {
     Compute,
     Network,
     Image,
+    Volume,
+    LoadBalancer,
 }
 
 impl Service {
+    /// Whether an entry of the catalog is for it. Cinder has had several types.
+    fn is(self, entry: &Json) -> bool {
+        entry["type"] == self.names().0
+            || (matches!(self, Self::Volume) && entry["type"] == "volumev3")
+    }
+
     /// Its type in the catalog, and the version that an endpoint may leave out.
     fn names(self) -> (&'static str, &'static str) {
         match self {
             Self::Compute => ("compute", "v2.1"),
             Self::Network => ("network", "v2.0"),
             Self::Image => ("image", "v2"),
+            Self::Volume => ("block-storage", "v3"),
+            Self::LoadBalancer => ("load-balancer", "v2"),
         }
     }
 }
@@ -55,14 +65,26 @@ impl Session {
         Ok(Self { token, project, catalog: answer.body["token"]["catalog"].take() })
     }
 
+    /// A service that only other regions have is not offered.
+    pub fn offers(&self, config: &Config, service: Service) -> bool {
+        let endpoints =
+            items(&self.catalog).filter(|it| service.is(it)).flat_map(|it| items(&it["endpoints"]));
+        let is_here = |it: &Json| {
+            config
+                .get("region_name")
+                .is_none_or(|own| it["region_id"] == own || it["region"] == own)
+        };
+        endpoints.into_iter().any(is_here) || self.endpoint(config, service).is_ok()
+    }
+
     pub fn endpoint(&self, config: &Config, service: Service) -> Result<Url, CloudError> {
         let (kind, version) = service.names();
-        if let Some(url) = config.get(&format!("{kind}_endpoint_override")) {
+        if let Some(url) = config.get(&format!("{}_endpoint_override", kind.replace('-', "_"))) {
             return versioned(url, version);
         }
         let interface = config.any(&["interface", "endpoint_type"]).unwrap_or("public");
         let (interface, region) = (interface.trim_end_matches("URL"), config.get("region_name"));
-        let services = items(&self.catalog).filter(|service| service["type"] == kind);
+        let services = items(&self.catalog).filter(|entry| service.is(entry));
         let offered: Vec<_> = services
             .flat_map(|service| items(&service["endpoints"]))
             .filter(|endpoint| endpoint["interface"] == interface)

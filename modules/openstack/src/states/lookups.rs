@@ -71,6 +71,8 @@ enum Ids {
     Image(Place, String),
     Network(Place, String),
     SecurityGroups(Place, Vec<String>),
+    /// On the network with this id.
+    Subnets(Place, String, Vec<String>),
 }
 
 #[async_trait]
@@ -81,6 +83,7 @@ impl LiveQuestion for Ids {
         Ok(match self {
             Self::Image(place, key) => vec![place.cloud()?.image_id(key).await?],
             Self::Network(place, key) => vec![place.cloud()?.network_id(key).await?],
+            Self::Subnets(place, network, keys) => place.cloud()?.subnet_ids(network, keys).await?,
             Self::SecurityGroups(place, keys) => place.cloud()?.security_group_ids(keys).await?,
         })
     }
@@ -128,6 +131,10 @@ impl Place {
 
     pub fn security_groups(&self, facts: &Facts, keys: &[String]) -> Observed<Vec<String>> {
         Ok(facts.live(&Ids::SecurityGroups(self.clone(), keys.into()))?.to_vec())
+    }
+
+    pub fn subnets(&self, facts: &Facts, network: &str, keys: &[String]) -> Observed<Vec<String>> {
+        Ok(facts.live(&Ids::Subnets(self.clone(), network.into(), keys.into()))?.to_vec())
     }
 
     pub fn flavor(&self, facts: &Facts, key: &str) -> Observed<Flavor> {

@@ -1,8 +1,10 @@
 //! The states, and what they share.
 
+mod floating;
 mod functions;
 mod groups;
 mod lookups;
+mod pools;
 mod ports;
 mod server_present;
 mod servers;
@@ -18,8 +20,10 @@ use saltern_contract::{
 use saltern_model::Diagnostic;
 
 use crate::{Cloud, CloudError};
+pub use floating::floating_ip_attached;
 pub use functions::{ports, servers};
 pub use groups::{server_group_absent, server_group_present};
+pub use pools::{pool_member_absent, pool_member_present};
 pub use ports::{port_absent, port_present};
 pub use server_present::server_present;
 pub use servers::{server_absent, server_updated};

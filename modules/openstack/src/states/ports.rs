@@ -44,7 +44,14 @@ pub fn port_present() -> StateSpec {
             names(),
             "Exactly these. Without it a new port gets the project's default.",
         )
-        .optional("addresses", names(), "Its fixed addresses. Without it Neutron picks them.");
+        .optional("addresses", names(), "Its fixed addresses. Without it Neutron picks them.")
+        .optional("subnets", names(), "It gets an address in each. Not with `addresses`.")
+        .optional(
+            "allowed_address_pairs",
+            names(),
+            "Exactly these addresses or ranges, which it may send from too.",
+        )
+        .optional("port_security", Kind::Bool, "Without it a new port gets its network's setting.");
     state(owned(signature), ("port", true), read, decide_present)
 }
 
@@ -52,6 +59,9 @@ struct Wanted {
     network: String,
     security_groups: Option<Vec<String>>,
     addresses: Vec<IpAddr>,
+    subnets: Vec<String>,
+    pairs: Option<Vec<String>>,
+    port_security: Option<bool>,
 }
 
 fn read(args: &Args, _: &Context) -> Result<Wanted, Diagnostic> {
@@ -62,67 +72,131 @@ fn read(args: &Args, _: &Context) -> Result<Wanted, Diagnostic> {
                 .hint("write it without a prefix length")
         })
     };
+    let given = |key| args.get(key).map(|_| args.texts(key));
+    let has = |key| !args.list(key).is_empty();
+    if has("addresses") && has("subnets") {
+        return Err(args
+            .invalid("subnets", "`addresses` settles the subnets")
+            .hint("give one of the two"));
+    }
+    let port_security = args.get("port_security").and_then(Value::as_bool);
+    let is_open = port_security == Some(false);
+    if let Some(key) =
+        ["security_groups", "allowed_address_pairs"].into_iter().find(|key| is_open && has(key))
+    {
+        return Err(args
+            .invalid(key, format!("a port without port security has no `{key}`"))
+            .hint("leave one of the two out"));
+    }
+    let none_if_open = |key| given(key).or(is_open.then(Vec::new));
     Ok(Wanted {
         network: args.required_text("network").into(),
-        security_groups: args.get("security_groups").map(|_| args.texts("security_groups")),
+        security_groups: none_if_open("security_groups"),
         addresses: args.texts("addresses").iter().map(address).collect::<Result<_, _>>()?,
+        subnets: args.texts("subnets"),
+        pairs: none_if_open("allowed_address_pairs"),
+        port_security,
     })
+}
+
+/// The port with what can be changed as it is wanted, and the fields that make it so.
+fn settings(
+    wanted: &Wanted,
+    groups: Option<Vec<String>>,
+    mut port: Port,
+    is_new: bool,
+) -> (Port, Json) {
+    let mut fields = json!({});
+    let sorted = |mut list: Vec<String>| {
+        list.sort();
+        list
+    };
+    if let Some(groups) = groups.filter(|it| is_new || *it != sorted(port.security_groups.clone()))
+    {
+        fields["security_groups"] = json!(groups);
+        port.security_groups = groups;
+    }
+    if let Some(pairs) = wanted
+        .pairs
+        .clone()
+        .map(sorted)
+        .filter(|it| *it != sorted(port.allowed_address_pairs.clone()))
+    {
+        fields["allowed_address_pairs"] =
+            pairs.iter().map(|it| json!({"ip_address": it})).collect();
+        port.allowed_address_pairs = pairs;
+    }
+    if let Some(is_on) = wanted.port_security.filter(|it| is_new || *it != port.port_security) {
+        fields["port_security_enabled"] = is_on.into();
+        port.port_security = is_on;
+    }
+    (port, fields)
 }
 
 fn decide_present(wanted: &Wanted, subject: &Subject, facts: &Facts) -> Observed<Decision> {
     let place = &subject.place;
     let network = place.network(facts, &wanted.network)?;
+    let subnets = place.subnets(facts, &network, &wanted.subnets)?;
     let groups = wanted.security_groups.as_ref().map(|keys| place.security_groups(facts, keys));
     let groups = groups.transpose()?;
-    let mut port = match own_ports(subject, facts)?.as_slice() {
-        [] => return Ok(create(wanted, subject, network, groups).into()),
+    let old = match own_ports(subject, facts)?.as_slice() {
+        [] => return Ok(create(wanted, subject, network, subnets, groups).into()),
         [port] => port.clone(),
         _ => {
             let message = "several ports have this name; delete all but one by their ids";
             return Err(Halt::refuse(message));
         }
     };
-    let has = |address: &IpAddr| port.addresses.iter().any(|its| its.parse() == Ok(*address));
-    if port.network != network || !wanted.addresses.iter().all(has) {
+    let has = |address: &IpAddr| old.addresses.iter().any(|its| its.parse() == Ok(*address));
+    if old.network != network
+        || !wanted.addresses.iter().all(has)
+        || !subnets.iter().all(|id| old.subnets.contains(id))
+    {
         return Err(Halt::refuse(format!(
-            "{port} has {} on network {}, and no state moves a port; delete it with openstack.port_absent",
-            port.addresses.join(", "),
-            port.network
+            "{old} has {} on network {}, and no state moves a port; delete it with openstack.port_absent",
+            old.addresses.join(", "),
+            old.network
         )));
     }
-    port.security_groups.sort();
-    let Some(groups) = groups.filter(|groups| *groups != port.security_groups) else {
+    let (port, fields) = settings(wanted, groups, old.clone(), false);
+    if fields == json!({}) {
         return Ok(Decision::done(format!("{port} exists")));
-    };
-    let old_and_new =
-        Value::map([("old", Value::list(&port.security_groups)), ("new", Value::list(&groups))]);
-    let change = Change::new(format!("would change {port}"), format!("changed {port}"));
-    let action = Regroup { place: place.clone(), port: Port { security_groups: groups, ..port } };
-    Ok(change.change("security_groups", old_and_new).action(action).into())
+    }
+    let mut change = Change::new(format!("would change {port}"), format!("changed {port}"));
+    let (old, new) = (json!(old), json!(port));
+    for key in ["security_groups", "allowed_address_pairs", "port_security"] {
+        if old[key] != new[key] {
+            change = change.change(key, json!({"old": old[key], "new": new[key]}));
+        }
+    }
+    Ok(change.action(Update { place: place.clone(), port, fields }).into())
 }
 
 fn create(
     wanted: &Wanted,
     subject: &Subject,
     network: String,
+    subnets: Vec<String>,
     groups: Option<Vec<String>>,
 ) -> Change {
-    let mut fields = json!({"network_id": network});
-    if let Some(groups) = &groups {
-        fields["security_groups"] = json!(groups);
-    }
-    if !wanted.addresses.is_empty() {
-        fields["fixed_ips"] = wanted.addresses.iter().map(|ip| json!({"ip_address": ip})).collect();
-    }
     let port = Port {
         id: simulated_id(&subject.key),
         name: subject.key.clone(),
         owner: Some(subject.owner.clone()),
         network,
         addresses: wanted.addresses.iter().map(ToString::to_string).collect(),
-        security_groups: groups.unwrap_or_default(),
+        subnets,
+        port_security: true,
         ..Port::default()
     };
+    let (port, mut fields) = settings(wanted, groups, port, true);
+    fields["network_id"] = json!(port.network);
+    let addresses = port.addresses.iter().map(|ip| json!({"ip_address": ip}));
+    let fixed: Vec<_> =
+        addresses.chain(port.subnets.iter().map(|id| json!({"subnet_id": id}))).collect();
+    if !fixed.is_empty() {
+        fields["fixed_ips"] = fixed.into();
+    }
     Change::new(format!("would create {port}"), format!("created {port}"))
         .change("created", &port.name)
         .change("network", &wanted.network)
@@ -174,17 +248,17 @@ impl Action for Create {
     }
 }
 
-struct Regroup {
+struct Update {
     place: Place,
     /// As it is to be.
     port: Port,
+    fields: Json,
 }
 
 #[async_trait]
-impl Action for Regroup {
+impl Action for Update {
     async fn perform(&self, writer: &Writer, _: &mut Outcome) -> Result<(), Failure> {
-        let fields = json!({"security_groups": self.port.security_groups});
-        Ok(self.place.cloud()?.update_port(writer, &self.port, &fields).await?)
+        Ok(self.place.cloud()?.update_port(writer, &self.port, &self.fields).await?)
     }
 
     fn simulate(&self, facts: &mut Facts) {

@@ -31,6 +31,8 @@ pub fn server_present() -> StateSpec {
     )
     .required("image", Kind::Text, "A name or an id, as for all that follow.")
     .required("flavor", Kind::Text, "Its size.")
+    .optional("boot_volume", Kind::Int, "It boots from a new volume of this many GiB, which is deleted with it.")
+    .optional("boot_volume_type", Kind::Text, "That volume's type. It takes Nova's microversion 2.67.")
     .optional("ports", names(), "Ports that exist. One that is still bound to a server that is gone is freed.")
     .optional("networks", names(), "Nova makes a port on each, and deletes it with the server. Or `auto`, or `none`.")
     .optional("security_groups", names(), "For the ports that Nova makes.")
@@ -62,6 +64,12 @@ fn read(args: &Args, _: &Context) -> Result<Wanted, Diagnostic> {
     if args.list("networks").is_empty() && !args.list("security_groups").is_empty() {
         let problem = args.invalid("security_groups", "Nova does not apply these to `ports`");
         return Err(problem.hint("give them to openstack.port_present"));
+    }
+    let has_type = args.get("boot_volume_type").is_some();
+    if args.int("boot_volume").map_or(has_type, |size| !(1..=i32::MAX.into()).contains(&size)) {
+        return Err(args
+            .invalid("boot_volume", "the boot volume has no usable size")
+            .hint("give `boot_volume` in GiB"));
     }
     let user_data = args.text("user_data").map(|text| BASE64_STANDARD.encode(text));
     if user_data.as_ref().is_some_and(|encoded| encoded.len() > LONGEST_USER_DATA) {
@@ -222,6 +230,20 @@ fn request(
         "networks": networks,
         "metadata": server.metadata,
     });
+    if let Some(size) = args.int("boot_volume") {
+        let mut volume = json!({
+            "boot_index": 0,
+            "source_type": "image",
+            "uuid": server.image,
+            "destination_type": "volume",
+            "volume_size": size,
+            "delete_on_termination": true,
+        });
+        if let Some(kind) = args.text("boot_volume_type") {
+            volume["volume_type"] = kind.into();
+        }
+        (fields["imageRef"], fields["block_device_mapping_v2"]) = ("".into(), json!([volume]));
+    }
     let groups = place.security_groups(facts, &args.texts("security_groups"))?;
     let groups: Vec<_> = groups.iter().map(|id| json!({"name": id})).collect();
     let optional = [

@@ -13,9 +13,6 @@ use crate::arguments::{Common, Format};
 use crate::output::{self, RunPrinter, Status};
 use crate::session::Session;
 
-const LOSSES: [&str; 6] =
-    ["volumes", "floating-ips", "networks", "address-pairs", "port-security", "diskless-flavor"];
-
 #[derive(Args)]
 pub struct Roll {
     #[command(subcommand)]
@@ -39,7 +36,7 @@ pub struct Roll {
     #[arg(long, value_name = "SERVER", value_delimiter = ',')]
     replace: Vec<String>,
     /// Delete servers although their replacements would lack this
-    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = LOSSES)]
+    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = saltern_roll::LOSSES.map(|(kind, _)| kind))]
     allow: Vec<String>,
     /// Leave the cluster out: no drain, no validation, no Lease
     #[arg(long)]

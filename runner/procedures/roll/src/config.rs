@@ -10,7 +10,7 @@ use saltern_engine::{Fleet, HostError};
 use saltern_model::{Argument, Code, Diagnostic, Map, Position, Value, did_you_mean};
 use saltern_transport::{Roster, RosterEntry};
 
-use crate::openstack::Cloud;
+use crate::openstack::{BootVolume, Cloud, PortSpec};
 use crate::options::RollRequest;
 
 /// Of the random end of a server's name.
@@ -36,7 +36,12 @@ pub(crate) struct Group {
     pub size: usize,
     pub image: String,
     pub flavor: String,
-    pub networks: Vec<String>,
+    pub boot_volume: Option<BootVolume>,
+    /// One for each of its networks, with names as they are written.
+    pub ports: Vec<PortSpec>,
+    pub floating_ips: Vec<String>,
+    /// Each pool, and the port of its members.
+    pub pools: Vec<(String, u64)>,
     pub security_groups: Vec<String>,
     pub server_group: Option<String>,
     pub key_name: Option<String>,
@@ -83,11 +88,13 @@ fn group_signature() -> Signature {
         .required("flavor", Kind::Text, "It is a name or an id.")
         .required("networks", names(), "A server gets a port on each.")
         .optional("server_group_policy", Kind::one_of(&policies), "")
+        .optional("boot_volume", Kind::Int, "")
         .flag("config_drive", false, "")
         .optional("join", Kind::one_of(&["user_data", "ssh"]), "")
         .default("etcd", Kind::one_of(&["stacked", "external"]), "stacked", "")
         .default("host_key", Kind::one_of(&["console", "supplied"]), "console", "");
     let texts = [
+        "boot_volume_type",
         "server_group",
         "key_name",
         "availability_zone",
@@ -95,8 +102,8 @@ fn group_signature() -> Signature {
         "max_surge",
         "max_unavailable",
     ];
-    let lists = ["security_groups", "states", "before_retire", "after_join"];
-    let maps = ["metadata", "ssh", "drain", "join_config"];
+    let lists = ["security_groups", "floating_ips", "states", "before_retire", "after_join"];
+    let maps = ["ports", "pools", "metadata", "ssh", "drain", "join_config"];
     (texts.map(|key| (key, Kind::Text)).into_iter())
         .chain(lists.map(|key| (key, names())))
         .chain(maps.map(|key| (key, Kind::Map)))
@@ -124,6 +131,28 @@ fn bind(signature: &Signature, path: &str, value: &Value) -> Result<Args, Vec<Di
         };
         findings.into_iter().map(placed).collect()
     })
+}
+
+fn ports(group: &str, args: &Args) -> Result<Vec<PortSpec>, Vec<Diagnostic>> {
+    let signature = Signature::new("")
+        .optional("subnets", Kind::list_of(Kind::Text), "")
+        .optional("allowed_address_pairs", Kind::list_of(Kind::Text), "")
+        .optional("port_security", Kind::Bool, "");
+    let plain = |network| PortSpec { network, ..PortSpec::default() };
+    let mut all: Vec<_> = args.texts("networks").into_iter().map(plain).collect();
+    for (network, settings) in args.map("ports").into_iter().flatten() {
+        let path = format!("roll:groups:{group}:ports:{network}");
+        let own = bind(&signature, &path, settings)?;
+        let port =
+            all.iter_mut().find(|it| it.network == network.to_string()).ok_or_else(|| {
+                invalid(format!("`{path}` in the pillar is for none of the group's networks"))
+                    .hint("spell it as under `networks`")
+            })?;
+        port.subnets = own.texts("subnets");
+        port.allowed_address_pairs = own.texts("allowed_address_pairs");
+        port.port_security = own.get("port_security").and_then(Value::as_bool);
+    }
+    Ok(all)
 }
 
 fn refuse_odd_name(kind: &str, name: &str) -> Result<(), Diagnostic> {
@@ -215,16 +244,26 @@ impl Group {
             .hint(format!("the roles are {}", Role::NAMES.join(", ")))
         })?;
         let text = |key| args.text(key).map(String::from);
+        let whole = |value: Option<&Value>| {
+            value.and_then(|it| it.to_string().parse().ok()).unwrap_or_default()
+        };
         let metadata = args.map("metadata").into_iter().flatten();
         let keys = group_signature().parameters.into_iter().map(|parameter| parameter.name);
         let group = Self {
             prefix: format!("{cluster}-{name}-"),
             role,
             size: size.unwrap_or(usize::MAX),
+            ports: ports(&name, &args)?,
             name,
             image: args.required_text("image").into(),
             flavor: args.required_text("flavor").into(),
-            networks: args.texts("networks"),
+            boot_volume: (args.get("boot_volume").or(args.get("boot_volume_type"))).map(|_| {
+                BootVolume { size: whole(args.get("boot_volume")), kind: text("boot_volume_type") }
+            }),
+            floating_ips: args.texts("floating_ips"),
+            pools: (args.map("pools").into_iter().flatten())
+                .map(|(pool, port)| (pool.to_string(), whole(Some(port))))
+                .collect(),
             security_groups: args.texts("security_groups"),
             server_group: text("server_group"),
             key_name: text("key_name"),
@@ -255,8 +294,14 @@ impl Group {
             ("would leave its control plane with no server", "give a `size` of 1 or more")
         } else if self.prefix.len() + SUFFIX_LENGTH > LONGEST_NAME {
             ("would have host names of over 63 characters", "shorten its name or the cluster's")
-        } else if self.networks.is_empty() {
+        } else if self.ports.is_empty() {
             ("has no network", "name one under `networks`")
+        } else if self.boot_volume.as_ref().is_some_and(|it| it.size == 0) {
+            ("has no usable `boot_volume`", "give its size in GiB")
+        } else if (1..self.size).contains(&self.floating_ips.len()) {
+            ("has fewer `floating_ips` than servers", "give one for each")
+        } else if self.pools.iter().any(|(_, port)| !(1..=65535).contains(port)) {
+            ("has a pool with no usable port", "write `pools: {NAME: PORT}`")
         } else if self.role == Role::Bastion && self.joins_by_ssh {
             ("is of bastions, which join no cluster", "set its `join` to user_data")
         } else if self.metadata.keys().any(|key| key.starts_with("saltern_")) {

@@ -18,7 +18,9 @@ mod procedure;
 mod reconcile;
 mod wait;
 
-pub use commands::{Adoption, GroupStatus, GroupView, Preview, ServerView, adopt, preview, roll};
+pub use commands::{
+    Adoption, GroupStatus, GroupView, LOSSES, Preview, ServerView, adopt, preview, roll,
+};
 pub use options::RollRequest;
 pub use procedure::RollProcedure;
 

@@ -8,7 +8,9 @@ use saltern_contract::{Reader, Writer};
 use saltern_engine::Fleet;
 use saltern_openstack::{Extra, Server};
 
-pub(crate) use saltern_openstack::{Cloud, CloudError, Flavor, Port};
+pub(crate) use saltern_openstack::{
+    BootVolume, Cloud, CloudError, Flavor, FloatingIp, Pool, Port, PortSpec, Replacement,
+};
 
 /// What a roll keeps in a server's metadata, beside its owner. This is a stored format.
 #[derive(Clone, Copy)]
@@ -111,9 +113,10 @@ impl Instance {
     pub async fn extras(
         &self,
         cloud: &Cloud,
-        networks: Option<&[String]>,
+        new: &Replacement<'_>,
+        pools: &[Pool],
     ) -> Result<Vec<Extra>, CloudError> {
-        cloud.extras(&self.server, networks).await
+        cloud.extras(&self.server, new, pools).await
     }
 
     /// The cluster that it belongs to.

@@ -65,7 +65,7 @@ fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     let names = pods.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
     let trial = Trial { pods, has_ctr: host.path("ctr").is_some(), advice: ADVICE };
     let change = Change::new(
-        format!("would try the flags of {names}, and restart it"),
+        format!("would check the flags of, and restart: {names}"),
         format!("restarted {names}"),
     );
     Ok(change.change("diff", diffs).action(Replace { trial, script }).into())

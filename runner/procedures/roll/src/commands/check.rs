@@ -113,7 +113,7 @@ impl Operations<'_> {
         }
         let create = self.create(fleet, &inventory, spec, &params).await?;
         let operations =
-            [self.sweep(&inventory, spec, &Leftovers::default())?, retire, join, create];
+            [self.sweep(&inventory, spec, &Leftovers::default(), &[])?, retire, join, create];
         let source = |it: &Operation| {
             it.source(vec![format!("roll.{}", it.kind.name())], it.kind.name(), None)
         };

@@ -94,12 +94,14 @@ pub(super) fn view(
     let servers: Vec<_> = assessed.iter().map(server).collect();
     let (count, size) = (servers.len(), group.size);
     let leftovers = inventory.leftovers(declared, group).names();
+    let attachments: Vec<_> = inventory.attachments(group).into_iter().map(|it| it.about).collect();
     let is_tainted =
         |it: &Assessed| !it.is_stale() && it.machine.node.as_ref().is_some_and(|it| it.is_tainted);
     let remarks = [
         (count != size).then(|| format!("its size is {size}, and it has {count}")),
         (!leftovers.is_empty())
             .then(|| format!("left by servers that are gone: {}", list_briefly(&leftovers))),
+        (!attachments.is_empty()).then(|| format!("a roll would {}", list_briefly(&attachments))),
         assessed
             .iter()
             .any(is_tainted)

@@ -10,6 +10,7 @@ mod start;
 pub use adopt::{Adoption, adopt};
 pub(crate) use check::check_files;
 pub use group_view::{GroupStatus, GroupView, ServerView};
+pub use losses::LOSSES;
 pub use preview::{Preview, preview};
 pub use start::roll;
 pub(crate) use start::with_rolling;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use saltern_cluster::roll::{Membership, Role, Usage, peak_demand};
+use saltern_cluster::roll::{Member, Membership, Role, Usage, peak_demand};
 use saltern_engine::{Applied, Fleet, INTERRUPTED, Report};
 use saltern_journal::{JournalScan, Run};
 use saltern_model::{Code, Diagnostic, Severity, did_you_mean, list_briefly};
@@ -97,7 +97,9 @@ impl Preview {
                 Operations { declared: &declared, group: due.group, request: &self.request };
             operations.render_offline(&entered, &due.spec, &mut Default::default()).await?;
             self.obstacles.extend(due.refusal(&cloud).await?);
-            for (kind, loss) in losses(&cloud, due.group, &due.spec, &due.going()).await? {
+            for (kind, loss) in
+                losses(&cloud, &inventory, due.group, &due.spec, &due.going()).await?
+            {
                 match self.request.allow.iter().any(|allowed| allowed == kind) {
                     true => self.report.note(
                         None,
@@ -160,11 +162,21 @@ impl Preview {
         declared: &Declared,
         due: &[Due<'_>],
     ) -> Result<Option<Diagnostic>, Diagnostic> {
-        let (mut groups, mut fullest) = (Vec::new(), 0);
+        let (mut groups, mut with_volumes, mut fullest) = (Vec::new(), Vec::new(), 0);
         for Due { group, spec, assessed } in due {
             let (shape, members) =
                 (group.shape(&self.request)?, assessed.iter().map(Assessed::member).collect());
             groups.push((shape, members, spec.usage()));
+            if let Some(volume) = &group.boot_volume {
+                let new = [1, volume.size.min(u32::MAX.into()) as i64, 0, 0];
+                // Only a volume that a roll has made is known to go with its server.
+                let member = |it: &Assessed| {
+                    let is_alike = !it.machine.is_adopted()
+                        && !it.reasons.iter().any(|why| why.contains("boot_volume"));
+                    Member { usage: if is_alike { new } else { Usage::default() }, ..it.member() }
+                };
+                with_volumes.push((shape, assessed.iter().map(member).collect(), new));
+            }
             if group.server_group.is_some() {
                 let surge = shape.pace.surge.min(
                     assessed.iter().filter(|it| it.is_stale() && !it.machine.is_adopted()).count(),
@@ -173,20 +185,27 @@ impl Preview {
             }
         }
         let demand = peak_demand(groups);
-        if demand == Usage::default() && fullest == 0 {
+        let [volumes, gibs, ..] = peak_demand(with_volumes);
+        if demand == Usage::default() && fullest == 0 && volumes == 0 {
             return Ok(None);
         }
         let quota = declared.cloud()?.quota().await?;
+        let [volumes_left, gibs_left] =
+            if volumes > 0 { declared.cloud()?.volume_quota().await? } else { [None; 2] };
         let kinds = [
             ("servers", quota.servers),
             ("cores", quota.cores),
             ("MiB of memory", quota.ram),
             ("ports", quota.ports),
+            ("volumes", volumes_left),
+            ("GiB of volumes", gibs_left),
         ];
-        let short = kinds.into_iter().zip(demand).filter_map(|((kind, left), needed)| {
-            let left = left.filter(|left| *left < needed.unsigned_abs())?;
-            Some(format!("{kind}: {needed} more needed, {left} left"))
-        });
+        let short = kinds.into_iter().zip(demand.into_iter().chain([volumes, gibs])).filter_map(
+            |((kind, left), needed)| {
+                let left = left.filter(|left| *left < needed.unsigned_abs())?;
+                Some(format!("{kind}: {needed} more needed, {left} left"))
+            },
+        );
         let crowded = quota.group_members.filter(|most| *most < fullest);
         let crowded = crowded
             .map(|most| format!("members of a server group: {fullest} needed, {most} allowed"));
@@ -218,7 +237,9 @@ impl Due<'_> {
             ));
         }
         let [key, zone] = [&group.key_name, &group.availability_zone].map(Option::as_deref);
-        let refusal = cloud.boot_refusal(&spec.image, &spec.flavor, key, zone).await?;
+        let refusal = cloud
+            .boot_refusal(&spec.image, &spec.flavor, group.boot_volume.as_ref(), key, zone)
+            .await?;
         Ok(refusal.map(|why| {
             group.invalid(format!("could get no new server: {why}")).hint("correct the pillar")
         }))
@@ -232,6 +253,13 @@ impl Due<'_> {
         discovery: &Option<Discovery>,
     ) -> Option<Diagnostic> {
         let Self { group, spec, .. } = self;
+        if let Some(ip) = inventory.taken_address(group) {
+            let problem = format!(
+                "has the floating IP {}, which leads to {}, outside the group",
+                ip.address, ip.device
+            );
+            return Some(group.invalid(problem).hint("detach it there, or correct `floating_ips`"));
+        }
         if !inventory.has_nodes {
             let need = match () {
                 () if group.has_etcd => "has etcd's members",

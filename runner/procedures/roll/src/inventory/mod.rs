@@ -1,5 +1,6 @@
 //! The servers, ports and Nodes that exist, read from the cloud and the cluster.
 
+mod attachments;
 mod nodes;
 mod spec;
 mod staleness;
@@ -12,6 +13,8 @@ use saltern_model::{Code, Diagnostic};
 
 use crate::config::{Declared, Group, invalid};
 use crate::openstack::{Instance, InstanceStatus, Mark, Port};
+pub(crate) use attachments::Attachment;
+use attachments::Named;
 pub(crate) use nodes::{Node, Origin, mark};
 pub(crate) use spec::{InstanceParams, Spec, user_data};
 pub(crate) use staleness::Assessed;
@@ -24,6 +27,7 @@ pub(crate) struct Inventory {
     pub others: Vec<Instance>,
     /// Whether the cluster was asked.
     pub has_nodes: bool,
+    named: Named,
     /// Ports of ours, and Nodes, that have no server.
     spare_ports: Vec<Port>,
     spare_nodes: Vec<Node>,
@@ -85,6 +89,7 @@ impl Inventory {
             machines: machines(ours),
             others,
             has_nodes,
+            named: Named::read(&cloud, declared).await?,
             spare_ports: cloud.ports_of(&declared.cluster).await?,
             spare_nodes: if has_nodes { Node::list(fleet.cluster()).await? } else { Vec::new() },
         };
@@ -240,6 +245,7 @@ impl Inventory {
                 .collect(),
             others: Vec::new(),
             has_nodes: false,
+            named: Named::default(),
             spare_ports: Vec::new(),
             spare_nodes: Vec::new(),
         }

@@ -10,13 +10,13 @@ use tokio::task::block_in_place;
 
 use crate::config::{Group, SUFFIX_LENGTH};
 use crate::join::{JoinToken, KeyPair};
-use crate::openstack::{Cloud, CloudError, Flavor, Mark, membership_mark};
+use crate::openstack::{BootVolume, Cloud, CloudError, Flavor, Mark, PortSpec, membership_mark};
 
 #[derive(Default)]
 pub(crate) struct Spec {
     pub image: String,
     pub flavor: Flavor,
-    pub networks: Vec<String>,
+    pub ports: Vec<PortSpec>,
     pub fingerprint: Fingerprint,
     /// Its user data is given a bootstrap token.
     pub takes_token: bool,
@@ -62,7 +62,7 @@ impl Spec {
         }
         Ok(Self {
             takes_token: text != sample('b', 'a').await?,
-            networks: group.networks.clone(),
+            ports: group.ports.clone(),
             ..Self::default()
         })
     }
@@ -83,9 +83,16 @@ impl Spec {
 
         let image = cloud.image_id(&group.image).await.map_err(unknown)?;
         let flavor = cloud.flavor(&group.flavor).await.map_err(unknown)?;
-        let mut networks = Vec::new();
-        for key in &group.networks {
-            networks.push(cloud.network_id(key).await.map_err(unknown)?);
+        let mut ports = Vec::new();
+        for port in &group.ports {
+            let network = cloud.network_id(&port.network).await.map_err(unknown)?;
+            let subnets = cloud.subnet_ids(&network, &port.subnets).await.map_err(unknown)?;
+            ports.push(PortSpec { network, subnets, ..port.clone() });
+        }
+        let mut volume = String::new();
+        if let Some(BootVolume { size, kind }) = &group.boot_volume {
+            cloud.volume_type(kind.as_deref()).await.map_err(unknown)?;
+            volume = format!("{size} {}", kind.as_deref().unwrap_or_default());
         }
         let security_groups = cloud.security_group_ids(&group.security_groups).await;
         let written = [
@@ -98,17 +105,18 @@ impl Spec {
         let fingerprint = Fingerprint::of(written.into_iter().chain([
             ("image", image.clone()),
             ("flavor", flavor.name.clone()),
-            ("networks", networks.join(" ")),
+            ("networks", ports.iter().map(spelt).collect::<Vec<_>>().join(" ")),
+            ("boot_volume", volume),
             ("security_groups", security_groups.map_err(unknown)?.join(" ")),
             ("config_drive", if group.config_drive { "yes" } else { "" }.into()),
             ("metadata", metadata.collect()),
             ("user_data", user_data(fleet, group, &InstanceParams::sample(group, 'a', 'a')).await?),
         ]));
-        Ok(Self { image, flavor, networks, fingerprint, takes_token })
+        Ok(Self { image, flavor, ports, fingerprint, takes_token })
     }
 
     pub fn usage(&self) -> Usage {
-        usage(&self.flavor, self.networks.len())
+        usage(&self.flavor, self.ports.len())
     }
 
     /// All that a new server is given.
@@ -123,6 +131,13 @@ impl Spec {
         let ours = ours.into_iter().chain(key).map(|(key, value)| (key.to_owned(), value));
         Value::map(group.metadata.clone().into_iter().chain(ours))
     }
+}
+
+/// For the fingerprint, in which a plain port is its network alone.
+fn spelt(PortSpec { network, subnets, allowed_address_pairs, port_security }: &PortSpec) -> String {
+    let security = port_security.map(|it| it.to_string());
+    let words = [network].into_iter().chain(subnets).chain(allowed_address_pairs).chain(&security);
+    words.cloned().collect::<Vec<_>>().join(",")
 }
 
 pub(super) fn usage(flavor: &Flavor, ports: usize) -> Usage {

@@ -139,6 +139,13 @@ fn reasons(
             is_other_flavor,
             format!("its flavor is {}, not {}", server.flavor.name, spec.flavor.name),
         ),
+        (
+            group.boot_volume.is_some()
+                && !server.image.is_empty()
+                && !machine.is_adopted()
+                && !has_changed("boot_volume"),
+            "it has no boot volume, which a copy of roll/create.sls may have left out".into(),
+        ),
         (made_from.is_none(), "it was adopted, and what it was made from is not known".into()),
         (request.names(machine), "--replace names it".into()),
         (is_forced, "--force".into()),

@@ -152,13 +152,17 @@ impl Roll<'_> {
         self.notice_losses(&assessed).await?;
         self.mark_nodes(&inventory, &assessed).await?;
         let leftovers = inventory.leftovers(declared, group);
-        if !leftovers.names().is_empty() {
-            let operation = self.operations.sweep(&inventory, &self.spec, &leftovers)?;
+        let attachments = inventory.attachments(group);
+        let due: Vec<_> = leftovers
+            .names()
+            .into_iter()
+            .chain(attachments.iter().map(|it| it.about.clone()))
+            .collect();
+        if !due.is_empty() {
+            let operation =
+                self.operations.sweep(&inventory, &self.spec, &leftovers, &attachments)?;
             let ids = leftovers.ports.iter().map(|port| port.id.as_str());
-            return Ok(Next::Run(vec![(
-                operation,
-                leftovers.names().join(", ") + &ids.collect::<String>(),
-            )]));
+            return Ok(Next::Run(vec![(operation, due.join(", ") + &ids.collect::<String>())]));
         }
         let next = self.shape.next(&assessed.iter().map(Assessed::member).collect::<Vec<_>>());
         let at = |indexes: &[usize]| -> Vec<_> {

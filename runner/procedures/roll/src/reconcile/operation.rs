@@ -13,7 +13,8 @@ use saltern_orchestrator::{Orchestration, OrchestrationRef, RunContext, run_step
 use crate::ROLLING;
 use crate::config::{Declared, Group, SUFFIX_LENGTH};
 use crate::inventory::{
-    Assessed, InstanceParams, Inventory, Leftovers, Machine, Spec, port_name, server_of, user_data,
+    Assessed, Attachment, InstanceParams, Inventory, Leftovers, Machine, Spec, port_name,
+    server_of, user_data,
 };
 use crate::join::JoinToken;
 use crate::openstack::{Instance, InstanceStatus};
@@ -135,8 +136,14 @@ impl Operations<'_> {
         params: &InstanceParams,
     ) -> Result<Operation, Diagnostic> {
         let name = &params.name;
-        let ports = spec.networks.iter().enumerate().map(|(index, network)| {
-            Value::map([("name", port_name(name, index)), ("network", network.clone())])
+        let ports = spec.ports.iter().enumerate().map(|(index, port)| {
+            Value::map([
+                ("name", Value::from(port_name(name, index))),
+                ("network", (&port.network).into()),
+                ("subnets", Value::list(&port.subnets)),
+                ("allowed_address_pairs", Value::list(&port.allowed_address_pairs)),
+                ("port_security", port.port_security.into()),
+            ])
         });
         let server = Value::map([
             ("name", name.into()),
@@ -206,6 +213,10 @@ impl Operations<'_> {
             && !self.request.names(machine);
         let mut server = describe(machine);
         server.merge(Value::map([("is_serving", is_serving), ("is_sound", is_sound)]));
+        let members = inventory.pools(self.group).flat_map(|(pool, _)| {
+            let own = pool.members.iter().filter(|it| machine.addresses().contains(&it.address));
+            own.map(|it| Value::map([("pool", &pool.id), ("address", &it.address)]))
+        });
         let own_name = (!machine.is_twin).then(|| machine.server.name.clone());
         let names = machine.node.iter().map(|node| node.name().to_owned()).chain(own_name);
         Ok(self.operation(
@@ -213,6 +224,7 @@ impl Operations<'_> {
             &machine.server.name,
             [
                 ("server", server),
+                ("pool_members", Value::list(members)),
                 ("peer", self.peer(inventory, self.group.has_etcd, Some(machine))?),
                 ("departed", self.departed(inventory, names.collect(), machine.addresses())),
             ],
@@ -224,6 +236,7 @@ impl Operations<'_> {
         inventory: &Inventory,
         spec: &Spec,
         leftovers: &Leftovers,
+        attachments: &[Attachment],
     ) -> Result<Operation, Diagnostic> {
         let nodes: Vec<_> = leftovers.nodes.iter().map(|node| node.name().to_owned()).collect();
         // No other server can have these addresses, as long as the ports exist.
@@ -235,6 +248,12 @@ impl Operations<'_> {
             "",
             [
                 ("ports", Value::list(leftovers.ports.iter().map(|port| &port.id))),
+                (
+                    "attachments",
+                    Value::list(
+                        attachments.iter().map(|it| Value::map([(it.state, it.arguments.clone())])),
+                    ),
+                ),
                 ("nodes", Value::list(&nodes)),
                 ("tokens", self.tokens(spec, servers)),
                 ("peer", self.peer(inventory, self.group.has_etcd, None)?),

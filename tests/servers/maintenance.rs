@@ -109,7 +109,7 @@ impl Sweep<'_> {
                     .as_array()
                     .into_iter()
                     .flatten()
-                    .filter(|it| it["state"] == "running");
+                    .filter(|it| it["state"] == "started");
                 hit.extend(running.map(|it| it["step"].as_str().unwrap().to_owned()));
                 point += if hit.contains(step) {
                     7

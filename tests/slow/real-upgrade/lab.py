@@ -162,7 +162,7 @@ class Lab:
         expect("the runner's files", [path for folder in folders for path in folder.iterdir()], [])
 
     @contextmanager
-    def available(self, through: Sequence[str] = ("node1",), fewest: int | None = 2) -> Iterator[None]:
+    def available(self, through: Sequence[str] = ("node1",), drains: bool = True) -> Iterator[None]:
         """Inside it, no request to the workload fails, and its budget holds."""
         command = [*self.on("control"), f"{SCRIPTS}/kubeadm/poll.py", str(self.folder), *through]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as poller:
@@ -174,8 +174,7 @@ class Lab:
                 say(f"the workload: {seen}")
         expect("failed requests", seen["failures"], [])
         # Of three. It falls to the budget's two, which also shows that the poller saw the drains.
-        if fewest:
-            expect("the fewest ready replicas", seen["fewest_ready"], fewest)
+        expect("the fewest ready replicas", seen["fewest_ready"], 2 if drains else 3)
 
     @contextmanager
     def offline(self) -> Iterator[None]:

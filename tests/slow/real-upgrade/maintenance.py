@@ -16,6 +16,10 @@ def expect_ready(lab: Lab, hosts: list[str]) -> None:
     expect("the Nodes", nodes(lab), dict.fromkeys(hosts, json.loads(lab.kubectl("get --raw /version"))["gitVersion"] + " Ready"))
 
 
+def has_workload(lab: Lab, host: str) -> bool:
+    return bool(lab.get(f"pods --field-selector spec.nodeName={host}")["items"])
+
+
 def status(lab: Lab) -> None:
     with lab.unchanged():
         expect_in(lab.run("cluster status").exits(0), "The API server is at 1.33.4", "leader", "expires in", "No problem")
@@ -57,7 +61,7 @@ def restore(lab: Lab) -> None:
 
 def rejoin_worker(lab: Lab) -> None:
     host = lab.workers[-1]
-    with lab.available():
+    with lab.available(drains=has_workload(lab, host)):
         lab.run(f"cluster remove {host} --yes").exits(0)
         expect_ready(lab, lab.hosts[:-1])
         lab.sh(host, "apt-get --yes --allow-change-held-packages remove kubeadm kubelet kubectl")
@@ -76,10 +80,11 @@ def rejoin_control_plane(lab: Lab) -> None:
         return [each["metadata"]["name"] for each in every if each["data"].keys() & {"usage-bootstrap-authentication", "ca.key"}]
 
     before = secrets()
-    lab.run(f"cluster remove {host} --yes").exits(0)
-    expect("etcd's members", members(lab), lab.control_plane[:-1])
-    lab.run(f"cluster add {host} --control-plane --yes").kill_when("kubeadm join", lambda: lab.holds(host, "pgrep -f 'kubeadm [j]oin'"))
-    lab.run("resume").exits(0)
+    with lab.available(drains=has_workload(lab, host)):
+        lab.run(f"cluster remove {host} --yes").exits(0)
+        expect("etcd's members", members(lab), lab.control_plane[:-1])
+        lab.run(f"cluster add {host} --control-plane --yes").kill_when("kubeadm join", lambda: lab.holds(host, "pgrep -f 'kubeadm [j]oin'"))
+        lab.run("resume").exits(0)
     expect_ready(lab, lab.hosts)
     expect("etcd's members", members(lab), lab.control_plane)
     expect("Secrets", secrets(), before)

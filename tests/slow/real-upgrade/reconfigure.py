@@ -74,7 +74,7 @@ def adopt(lab: Lab) -> None:
         expect_in(lab.run(f"cluster adopt {project}").exits(0), "--event-ttl", "shipper", NAME, "is a secret")
         shown = lab.run(f"cluster reconfigure --dry-run {project}").exits(0)
         expect("a secret in the diff", "hunter2" in shown, False)
-    with lab.available(fewest=None):
+    with lab.available(drains=False):
         lab.run(f"cluster reconfigure --yes {project}").exits(0)
     expect_kept(lab, lab.control_plane)
     expect("edits in the plan", "is about to" in lab.run(PLAN).exits(0), False)

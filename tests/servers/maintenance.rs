@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use saltern_testkit::{Fleet, Run};
 use serde_json::{Value, json};
 
@@ -73,7 +72,7 @@ struct Sweep<'a> {
 
 impl Sweep<'_> {
     fn status(&self) -> Value {
-        let status = self.simulation.command("status --format json").output().unwrap();
+        let status = self.simulation.command("status --nodes --format json").output().unwrap();
         Run::from(status).json()["run"].clone()
     }
 
@@ -99,7 +98,7 @@ impl Sweep<'_> {
                     Run::from(command.env("SALTERN_KILL_AT", point.to_string()).output().unwrap());
                 let status = self.status();
                 if status["id"] != earlier {
-                    next = "resume".into();
+                    next = "resume --nodes".into();
                 }
                 if run.status.is_some_and(|it| it < 128) {
                     run.exits(0);
@@ -121,7 +120,7 @@ impl Sweep<'_> {
             }
         }
         if self.status()["state"] != "done" {
-            self.simulation.run("resume").exits(0);
+            self.simulation.run("resume --nodes").exits(0);
         }
         println!("cluster {line}: killed in {hit:?}");
         assert!(
@@ -147,7 +146,7 @@ fn kill_each_procedure(is_whole: bool) {
     for host in fleet.hosts() {
         fleet.sh(&host, &format!("mkdir -p /run/systemd/system; WITH_KUBECTL=1 /opt/simulated/make-packages apt {VERSION}"));
     }
-    let ca = BASE64_STANDARD.encode(fleet.sh("node1", "cat /opt/simulated/ca.crt"));
+    let ca = fleet.sh("node1", "base64 -w 0 /opt/simulated/ca.crt");
     let public = json!({"clusters": [{"cluster": {"server": "https://192.0.2.100:6443", "certificate-authority-data": ca}}]});
     let info =
         json!({"metadata": {"name": "cluster-info"}, "data": {"kubeconfig": public.to_string()}});

@@ -112,3 +112,17 @@ impl Procedure for MaintenanceProcedure {
         OfflineCheck { not_checked, ..OfflineCheck::default() }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value as Json, json};
+
+    use super::Stored;
+
+    #[test]
+    fn format_1_opens_whole() {
+        let samples = include_str!("../../../../tests/frozen/maintenance-1.json");
+        let opened: Vec<Stored> = serde_json::from_str(samples).unwrap();
+        assert_eq!(json!(opened), serde_json::from_str::<Json>(samples).unwrap());
+    }
+}

@@ -10,7 +10,7 @@ use saltern_testkit::{Fleet, Run, project, signal, wait_until};
 use crate::release::{APPLY, Site};
 
 /// The failpoints that `SALTERN_KILL_POINTS=FIRST-LAST` names, or else all.
-fn kill_points() -> RangeInclusive<usize> {
+pub fn kill_points() -> RangeInclusive<usize> {
     let Ok(range) = std::env::var("SALTERN_KILL_POINTS") else { return 1..=usize::MAX };
     let (first, last) = range.split_once('-').unwrap_or((&range, &range));
     first.parse().unwrap()..=last.parse().unwrap()

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::kubelets::{Kubelets, api_server, assert_tidy};
 use super::site::Site;
+use crate::resume::kill_points;
 
 const IMAGES: [&str; 2] = ["debian-12", "debian-13"];
 
@@ -29,6 +30,7 @@ fn kill_at_each_call(
     site.roll(&[]).exits(0);
     let calls = site.cloud.all("calls").split_off(skipped);
     assert!(calls.len() > 20, "{calls:?}");
+    println!("the roll makes {} calls", calls.len());
     let points = calls.iter().enumerate().flat_map(|(index, call)| {
         // A wait may take more looks or fewer, so a call is found by its kind and its place among those.
         let same = |other: &&Value| pattern(other) == pattern(call);
@@ -54,7 +56,7 @@ fn kill_at_each_call(
         site.assert_whole("nodes", size, image);
         api.into_iter().for_each(|api| assert_tidy(api, &site.cloud));
     }
-    println!("{rounds} kills, of a roll that makes {} calls", calls.len());
+    println!("{rounds} kills");
 }
 
 fn pattern(call: &Value) -> String {
@@ -98,8 +100,8 @@ fn around_each_create_and_the_delete_of_a_surge_with_a_cluster() {
 }
 
 #[test]
-#[ignore = "takes minutes"]
+#[ignore = "slow: tests/lab/run --ignored larger_roll"]
 fn at_every_call_of_a_larger_roll_with_a_cluster() {
     let group = json!({"size": 3, "max_surge": 1, "max_unavailable": 1, "networks": ["cluster", "storage"], "server_group": "a"});
-    with_a_cluster(group, |_, _| true);
+    with_a_cluster(group, |number, _| kill_points().contains(&(number + 1)));
 }

@@ -13,10 +13,10 @@ port-{{ loop.index }}:
   openstack.port_present:
     - name: {{ port.name | json }}
     - network: {{ port.network | json }}
-    - subnets: {{ port.subnets | json }}
-    - allowed_address_pairs: {{ port.allowed_address_pairs | json }}
-    - port_security: {{ port.port_security | json }}
-    - security_groups: {{ (none if port.port_security == false else group.security_groups) | json }}
+    - subnets: {{ port.get('subnets') | json }}
+    - allowed_address_pairs: {{ port.get('allowed_address_pairs') | json }}
+    - port_security: {{ port.get('port_security') | json }}
+    - security_groups: {{ (none if port.get('port_security') == false else group.security_groups) | json }}
     {{ in_cloud() }}
 {% endfor %}
 
@@ -29,8 +29,8 @@ server:
     - name: {{ server.name | json }}
     - image: {{ group.image | json }}
     - flavor: {{ group.flavor | json }}
-    - boot_volume: {{ group.boot_volume | json }}
-    - boot_volume_type: {{ group.boot_volume_type | json }}
+    - boot_volume: {{ group.get('boot_volume') | json }}
+    - boot_volume_type: {{ group.get('boot_volume_type') | json }}
     - ports: {{ server.ports | map(attribute='name') | list | json }}
     - server_group: {{ group.server_group | json }}
     - key_name: {{ group.key_name | json }}

@@ -22,7 +22,7 @@ leaving:
     {{ in_cloud() }}
 {% endif %}
 
-{% for member in rolling.pool_members %}
+{% for member in rolling.get('pool_members', []) %}
 pool-{{ loop.index }}:
   openstack.pool_member_absent:
     - pool: {{ member.pool | json }}

@@ -2,7 +2,7 @@
 # in pools. The ports go last, as the rest is found by them.
 {% from 'roll/steps.jinja' import rolling, in_cloud, reach, apply, secret_absent %}
 
-{% for attachment in rolling.attachments %}
+{% for attachment in rolling.get('attachments', []) %}
 attachment-{{ loop.index }}:
   {%- for state, arguments in attachment.items() %}
   openstack.{{ state }}:

@@ -75,7 +75,11 @@ fn each_seeded_mistake_is_caught_at_its_line() {
             + 1;
         let (line, run) = (line.unwrap_or(edited), check(&project, &[]));
         if run.status != Some(2) || !run.findings().contains(&format!("{file}:{line} {code}")) {
-            missed.push(format!("{kind}: wanted {file}:{line} {code}, got {:?}", run.findings()));
+            missed.push(format!(
+                "{kind}: wanted {file}:{line} {code}, got {:?} and {:?}",
+                run.findings(),
+                run.status
+            ));
         }
     }
     assert!(missed.is_empty(), "{}", missed.join("\n"));

@@ -1,6 +1,6 @@
 # Updates each host's packages but Kubernetes' own, and reboots those that are due.
 {%- from 'maintenance/map.jinja' import task, on_hosts %}
-{%- set phases = ['maintenance.patch.update', 'maintenance.patch.drain', 'maintenance.patch.reboot', 'maintenance.patch.back', 'maintenance.patch.uncordon'] %}
+{%- set phases = ['maintenance.patch.update', 'maintenance.patch.drain', 'maintenance.patch.reboot', 'maintenance.patch.back'] %}
 
 check:
   kubernetes.healthy:

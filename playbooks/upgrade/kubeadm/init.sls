@@ -5,7 +5,7 @@
 {%- set pods = 'kube-apiserver, kube-controller-manager, kube-scheduler, and etcd if it is stacked and changes' %}
 {%- if options.get('os_patch') and not options.drain %}{{ raise('the option os_patch reboots hosts, so it needs drain=true') }}{% endif %}
 {%- macro os_patch() %}
-  {%- for phase in ['update', 'reboot', 'back'] if options.get('os_patch') %}
+  {%- for phase in ['update', 'reboot', 'ready'] if options.get('os_patch') %}
       - maintenance.patch.{{ phase }}
   {%- endfor %}
 {%- endmacro %}

@@ -9,11 +9,16 @@ mod procedures;
 mod session;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use output::Status;
 
 /// Templates recurse on the stack, up to a limit that must fit in it.
 const STACK_BYTES: usize = 64 << 20;
+
+/// A password prompt may still hold a thread. The others have to be waited for: glibc can crash
+/// in detaching a thread that is just ending, and the exit status would be lost.
+const SHUTDOWN: Duration = Duration::from_millis(200);
 
 fn main() -> ExitCode {
     let arguments = match arguments::parse() {
@@ -23,8 +28,7 @@ fn main() -> ExitCode {
     let mut builder = tokio::runtime::Builder::new_multi_thread();
     let status = builder.enable_all().thread_stack_size(STACK_BYTES).build().and_then(|runtime| {
         let status = runtime.block_on(runtime.spawn(commands::dispatch(arguments)));
-        // A password prompt may still hold a thread.
-        runtime.shutdown_background();
+        runtime.shutdown_timeout(SHUTDOWN);
         Ok(status?)
     });
     status

@@ -161,3 +161,15 @@ fn what_the_group_declares_is_kept_through_rolls_and_kills() {
     assert_kept(&site, "debian-13");
     assert!(site.row("nodes", &[]).starts_with("Ready"));
 }
+
+#[test]
+fn an_attached_volume_is_named_in_the_preview_and_stops_the_roll() {
+    let site = Site::new(FakeCloud::start(), None);
+    site.declare("debian-12", json!({"nodes": {"size": 1}}));
+    site.cloud.post("servers", json!({"name": "w2", "volumes": ["data"]}));
+    site.run(&["roll", "adopt", "nodes", "w2"]).exits(0);
+    let before = site.cloud.writes();
+    site.run(&["roll"]).exits(0).says("w2, with volumes attached (data)");
+    site.roll(&[]).exits(2).says("--allow volumes");
+    assert_eq!(site.cloud.writes(), before);
+}

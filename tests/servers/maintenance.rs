@@ -76,7 +76,7 @@ impl Sweep<'_> {
         Run::from(status).json()["run"].clone()
     }
 
-    /// Each try is killed a few records later than the one before, until it gets through the step.
+    /// Each try is killed a few records further into the step, until it gets through.
     fn run(&self, line: &str, dangerous: &str) {
         let (mut next, mut hit) = (format!("cluster {line} --yes"), BTreeSet::new());
         let steps = match self.is_whole {
@@ -89,34 +89,21 @@ impl Sweep<'_> {
                 steps.iter().map(|step| step["step"].as_str().unwrap().to_owned()).collect()
             }
         };
-        let earlier = self.status()["id"].clone();
         for step in &steps {
-            let mut point = 3;
-            while self.is_whole || !hit.contains(step) {
+            // The step's start is stored at point 2, and a host has begun its work at point 7.
+            let points = if self.is_whole { (2..999).step_by(7) } else { (7..8).step_by(1) };
+            for point in points {
                 let mut command = self.simulation.command(&format!("{next} --until {step}"));
-                let run =
-                    Run::from(command.env("SALTERN_KILL_AT", point.to_string()).output().unwrap());
-                let status = self.status();
-                if status["id"] != earlier {
-                    next = "resume --nodes".into();
-                }
+                command.env("SALTERN_KILL_IN", step).env("SALTERN_KILL_AT", point.to_string());
+                let run = Run::from(command.output().unwrap());
+                next = "resume --nodes".into();
                 if run.status.is_some_and(|it| it < 128) {
                     run.exits(0);
                     break;
                 }
-                let running = status["steps"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter(|it| it["state"] == "started");
+                let steps = self.status()["steps"].as_array().unwrap().clone();
+                let running = steps.iter().filter(|it| it["state"] == "started");
                 hit.extend(running.map(|it| it["step"].as_str().unwrap().to_owned()));
-                point += if hit.contains(step) {
-                    7
-                } else if self.is_whole {
-                    2
-                } else {
-                    6
-                };
             }
         }
         if self.status()["state"] != "done" {
@@ -173,8 +160,12 @@ fn kill_each_procedure(is_whole: bool) {
         .project
         .write("saltern.yaml", "hooks: {maintenance.patch: {workers: {after_host: [noted]}}}");
     cluster.project.write("states/noted.sls", "/run/noted: file.touch");
-    sweep.run("patch --reboot", "control-plane");
-    assert!(fleet.hosts().iter().all(|host| sweep.log(host, "reboot") == 1));
+    for due in ["node1", "node3"] {
+        fleet.sh(due, "touch /run/reboot-required");
+    }
+    sweep.run(if is_whole { "patch --reboot" } else { "patch" }, "control-plane");
+    let reboots: Vec<_> = fleet.hosts().iter().map(|host| sweep.log(host, "reboot")).collect();
+    assert_eq!(reboots, [1, usize::from(is_whole), 1]);
     fleet.sh("node3", "test -e /run/noted");
     assert_eq!(sweep.simulation.nodes(), whole);
 
@@ -200,4 +191,22 @@ fn each_procedure_is_killed_in_its_most_dangerous_step() {
 #[ignore = "slow: tests/lab/run --ignored maintenance::"]
 fn each_procedure_is_killed_in_every_step() {
     kill_each_procedure(true);
+}
+
+#[test]
+#[ignore = "slow: tests/lab/run --ignored maintenance::"]
+fn an_upgrade_patches_each_host_within_its_one_drain() {
+    let fleet = Fleet::start(2);
+    let simulation = Simulation::start(&fleet, 1, "1.33.4");
+    simulation.carry_in(VERSION, "");
+    for host in fleet.hosts() {
+        fleet.sh(&host, "mkdir -p /run/systemd/system; touch /run/reboot-required");
+        fleet.sh(&host, &format!("/opt/simulated/make-packages apt {VERSION}"));
+    }
+    simulation.run(&format!("upgrade apply --to {VERSION} --set os_patch=true --yes")).exits(0);
+    for host in fleet.hosts() {
+        assert_eq!(simulation.log(&host).iter().filter(|it| it.contains("reboot")).count(), 1);
+    }
+    let drains = ["cordon node1", "uncordon node1", "cordon node2", "uncordon node2"];
+    assert_eq!(simulation.disruptions(), drains);
 }

@@ -24,9 +24,10 @@ kubelet-config:
 {%- endif %}
 
 {#- Whoever deletes a flag's line expects the flag to go. #}
-{%- for component, place in [('apiServer', 'apiServer'), ('controllerManager', 'controllerManager'), ('scheduler', 'scheduler'), ('etcd', 'etcd:local')] %}
+{%- for component, alias in [('apiServer', 'kube-apiserver'), ('controllerManager', 'kube-controller-manager'), ('scheduler', 'kube-scheduler'), ('etcd', 'etcd.local')] %}
+  {%- set place = 'etcd:local' if component == 'etcd' else component %}
   {%- set given = stored | traverse(place ~ ':extraArgs', []) or [] %}
-  {%- for name in (given if given is mapping else given | map(attribute='name') | unique) if name not in (flags.get(component) or {}) %}
+  {%- for name in (given if given is mapping else given | map(attribute='name') | unique) if name not in (flags.get(component) or flags.get(alias) or {}) %}
     {%- do warnings.append('the pillar lacks the flag --%s of %s, which stays; to remove it, set it to null' | format(name, component)) %}
   {%- endfor %}
 {%- endfor %}

@@ -3,8 +3,8 @@
 
     poll.py DIR HOST...
 
-It asks the Service for a page ten times a second, through the first of these hosts that is up. Twice a second it asks the API
-server, when that answers, how many replicas are ready and not being deleted.
+It asks the Service for a page ten times a second, through the first of these hosts that is up. Twice a second it asks the
+first host's API server, when that answers, how many replicas are ready and not being deleted.
 """
 
 import base64
@@ -62,7 +62,7 @@ def poll_replicas(context: ssl.SSLContext) -> dict[str, object]:
     counts = []
     while not stop.wait(0.5):
         try:
-            api = HTTPSConnection("node1", 6443, timeout=2, context=context)
+            api = HTTPSConnection(sys.argv[2], 6443, timeout=2, context=context)
             pods = json.loads(get(api, "/api/v1/namespaces/default/pods?labelSelector=app%3Dweb"))["items"]
         except (OSError, HTTPException):
             continue

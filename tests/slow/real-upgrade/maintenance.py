@@ -108,10 +108,15 @@ def os_patch(lab: Lab) -> None:
 
 def dead_host(lab: Lab) -> None:
     first, *others = lab.hosts
-    output(SCRIPTS / "fleet", "stop", lab.folder, first)
-    wait_until(f"{first} to be NotReady", lambda: succeeds(lambda: expect_in(nodes(lab)[first], "NotReady")))
-    expect_in(lab.run(f"cluster remove {others[0]} --yes").exits(1), "quorum")
-    lab.run(f"cluster remove {first} --yes").exits(0)
+    # A replica that dies with its host takes requests with it, whatever is done afterwards.
+    lab.kubectl(f"drain {first} --pod-selector app=web")
+    lab.kubectl(f"uncordon {first}")
+    lab.kubectl("rollout status deployment web")
+    with lab.available(through=others, drains=False):
+        output(SCRIPTS / "fleet", "stop", lab.folder, first)
+        wait_until(f"{first} to be NotReady", lambda: succeeds(lambda: expect_in(nodes(lab)[first], "NotReady")))
+        expect_in(lab.run(f"cluster remove {others[0]} --yes").exits(1), "quorum")
+        lab.run(f"cluster remove {first} --yes").exits(0)
     expect_ready(lab, others)
     expect("etcd's members", members(lab), lab.control_plane[1:])
 

@@ -163,7 +163,10 @@ fn decide_present(wanted: &Wanted, subject: &Subject, facts: &Facts) -> Observed
         return Ok(Decision::done(format!("{port} exists")));
     }
     let mut change = Change::new(format!("would change {port}"), format!("changed {port}"));
-    let (old, new) = (json!(old), json!(port));
+    let [old, new] = [old, port.clone()].map(|mut it| {
+        it.security_groups.sort();
+        json!(it)
+    });
     for key in ["security_groups", "allowed_address_pairs", "port_security"] {
         if old[key] != new[key] {
             change = change.change(key, json!({"old": old[key], "new": new[key]}));

@@ -17,7 +17,7 @@ use super::lease::{Lease, Refusal};
 use super::replay::Run;
 use super::replica::Replica;
 use super::{Segment, pages};
-use crate::failpoint::failpoint;
+use crate::failpoint::{self, failpoint};
 use crate::format::{Entry, Line, RunOutcome};
 use crate::host_store::{FencingToken, Records};
 
@@ -170,6 +170,9 @@ impl Journal {
     }
 
     pub(super) fn append(&self, entry: Entry) {
+        if let Entry::Marked { step, .. } = &entry {
+            failpoint::enter(step);
+        }
         let line = Line::now(entry);
         let mut text = locked(&self.text);
         text.push_str(&line.to_text());

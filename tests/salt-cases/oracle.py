@@ -21,6 +21,7 @@ import salt.config
 import salt.loader
 import salt.minion
 import salt.state
+import salt.utils.yaml
 
 FIRST_AUTOMATIC_ORDER = 10000
 INTERNALS = {"state", "fun", "name", "order", "prerequired"}
@@ -52,7 +53,7 @@ def functions(request: Json, home: str) -> Any:
         roots.insert(0, tempfile.mkdtemp(dir=home))
         Path(roots[0], "top.sls").write_text(f"base: {{'*': [{request['sls']}]}}\n")
     config = Path(home, "minion")
-    settings = {
+    settings: Json = {
         "id": grains["id"],
         "root_dir": home,
         "file_client": "local",
@@ -61,7 +62,14 @@ def functions(request: Json, home: str) -> Any:
         "enable_fqdns_grains": False,
         "metadata_server_grains": False,
         "state_events": False,
+        # The older x509 module needs M2Crypto.
+        "features": {"x509_v2": True},
     }
+    master = Path(request["states"]).with_name("master")
+    for key, value in (salt.utils.yaml.safe_load(master.read_text()) if master.exists() else {}).items():
+        if key.endswith("_roots"):
+            value = settings[key] | {name: [str(master.parent / it) for it in paths] for name, paths in value.items()}
+        settings[key] = value
     config.write_text(json.dumps(settings))
     opts = salt.config.minion_config(str(config))
     opts["__cli"] = "salt-call"
@@ -96,6 +104,17 @@ def applied(tag: str, outcome: Json) -> Json:
     }
 
 
+def folded(states: list[Json]) -> list[Json]:
+    """An x509 state reports the `file.managed` that it uses as a state of its own."""
+    kept: list[Json] = []
+    for state in states:
+        if kept and kept[-1]["function"].startswith("x509.") and all(kept[-1][key] == state[key] for key in ("id", "name")):
+            kept[-1]["changed"] |= state["changed"]
+        else:
+            kept.append(state)
+    return kept
+
+
 def answer(request: Json, home: str) -> Json:
     call, sls, pillar = functions(request, home), request["sls"], request["pillar"]
     if request["action"] == "show":
@@ -107,7 +126,7 @@ def answer(request: Json, home: str) -> Json:
         reply = call["state.apply"](sls, pillar=pillar, test=request["action"] == "dry_run")
         if isinstance(reply, dict):
             tags = sorted(reply, key=lambda tag: reply[tag]["__run_num__"])
-            return {"error": None, "states": [applied(tag, reply[tag]) for tag in tags]}
+            return {"error": None, "states": folded([applied(tag, reply[tag]) for tag in tags])}
     return {"error": str(reply), "states": []}
 
 

@@ -87,6 +87,9 @@ def laid_out(case: Path) -> Iterator[Playbook]:
         temp = Path(name).resolve()
         for source, target in ("states", "states"), ("pillar", "pillar"), ("seed", "root"):
             copy_tree(case / source, temp / target)
+        copy_tree(case / "environments", temp / "environments")
+        if (case / "master").exists():
+            shutil.copyfile(case / "master", temp / "master")
         yield Playbook(
             states=temp / "states",
             pillar_root=temp / "pillar" if (case / "pillar").is_dir() else None,

@@ -17,6 +17,16 @@ pub trait CommandRunner: Send + Sync {
     async fn run(&self, request: Request) -> Result<Output, Failure>;
 }
 
+/// Another host. Only a [`Writer`] can run anything there.
+#[derive(Clone)]
+pub struct Peer(Arc<dyn CommandRunner>);
+
+impl Peer {
+    pub fn new(runner: Arc<dyn CommandRunner>) -> Self {
+        Self(runner)
+    }
+}
+
 /// Asks named questions of one host and of the cluster. It gives out no shell.
 #[derive(Clone)]
 pub struct Reader {
@@ -144,6 +154,11 @@ impl Writer {
     /// Any exit status is an answer.
     pub async fn run(&self, request: Request) -> Result<Output, Failure> {
         self.reader.run(request).await
+    }
+
+    /// A peer that is lost is not the loss of this host.
+    pub async fn run_on(&self, peer: &Peer, request: Request) -> Result<Output, Failure> {
+        peer.0.run(request).await.map_err(|failure| Failure::new(failure.message))
     }
 
     /// A status other than 0 is a failure. `doing` follows "could not".

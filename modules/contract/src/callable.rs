@@ -8,6 +8,8 @@ use crate::{Args, Decision, Facts, Failure, Halt, Observed, State, Writer};
 pub enum Callable {
     /// It needed only grains, pillar and the state tree.
     Known(Value),
+    /// See [`crate::FunctionBody::Refresh`].
+    Refresh(Value),
     Lookup(Lookup, Args),
     Change(Box<dyn State>),
 }
@@ -19,7 +21,7 @@ impl Callable {
 
     pub fn look_up(&self, facts: &Facts) -> Observed<Value> {
         match self {
-            Self::Known(value) => Ok(value.clone()),
+            Self::Known(value) | Self::Refresh(value) => Ok(value.clone()),
             Self::Lookup(body, args) => body(args, facts),
             Self::Change(_) => Err(Halt::refuse("this function changes things: use `module.run`")),
         }

@@ -9,7 +9,7 @@ use semver::Version;
 use crate::{Args, Context, Facts, Kind, Observed, Parameter, Prepare, Prepared, Signature};
 
 /// The newest module API that this runner speaks. It speaks every earlier one too.
-pub const MODULE_API: u32 = 1;
+pub const MODULE_API: u32 = 2;
 
 #[derive(Clone)]
 pub struct Module {
@@ -153,6 +153,12 @@ pub enum FunctionBody {
     /// Writes, so it is a state underneath and no template may call it. It returns its outcome's
     /// value, or true if that is null.
     Change(Prepare),
+    /// A program on the runner that only reads, and the folder that it starts in.
+    Program { command: Vec<String>, folder: std::path::PathBuf },
+    /// It needs more than one host, so the engine answers it.
+    Fleet,
+    /// It has the grains, the pillar and the mine read again, and returns this.
+    Refresh(Value),
 }
 
 impl FunctionSpec {

@@ -7,6 +7,7 @@
 
 mod access;
 mod arguments;
+mod asked;
 mod callable;
 mod change;
 mod check;
@@ -24,8 +25,9 @@ mod rule;
 mod run_notes;
 mod state;
 
-pub use access::{CommandRunner, Reader, Writer};
+pub use access::{CommandRunner, Peer, Reader, Writer};
 pub use arguments::{Args, FIRST_RELEASE, Kind, Parameter, Signature, Variable};
+pub use asked::Asked;
 pub use callable::Callable;
 pub use change::{Action, Change, Outcome, Script};
 pub use check::{CheckResult, Findings, WARNING, unchecked};

@@ -20,6 +20,8 @@ pub struct Context<'a> {
     pub functions: &'a dyn Functions,
     /// Checks a call of any function, for making later.
     pub callable: &'a dyn Fn(&Call) -> Result<Callable, Vec<Diagnostic>>,
+    /// Another host of the roster, by its id.
+    pub peer: &'a dyn Fn(&str) -> Option<crate::Peer>,
     /// Salt's YAML loader. The error says where and why.
     pub load_yaml: fn(&str) -> Result<Value, String>,
     /// The same, with another program's types for unquoted text.

@@ -27,6 +27,11 @@ pub trait State: Send + Sync {
         false
     }
 
+    /// Whether the states after it see the grains, the pillar and the mine afresh.
+    fn refreshes(&self) -> bool {
+        false
+    }
+
     /// What this state asks of things that other states may ask about too.
     fn claims(&self) -> Vec<Claim> {
         Vec::new()

@@ -1,4 +1,4 @@
-//! The built-in modules that work on files: `file`, `archive`, `ini` and `host`.
+//! The built-in modules that work on files: `file`, `archive`, `ini`, `host` and `x509`.
 
 mod archive;
 mod arguments;
@@ -10,6 +10,7 @@ mod functions;
 mod host;
 mod owner;
 mod source;
+mod x509;
 
 use saltern_contract::Module;
 
@@ -17,10 +18,16 @@ pub use host::HostsFile;
 pub use source::{Download, curl_settings};
 
 pub fn modules() -> Vec<Module> {
-    [functions::add_to(file_module()), archive::module(), edit::ini::module()]
-        .into_iter()
-        .chain(host::modules())
-        .collect()
+    [
+        functions::add_to(file_module()),
+        archive::module(),
+        edit::ini::module(),
+        functions::hashutil(),
+        x509::module(),
+    ]
+    .into_iter()
+    .chain(host::modules())
+    .collect()
 }
 
 fn file_module() -> Module {
@@ -39,6 +46,7 @@ fn file_module() -> Module {
         .state("accumulated", file::accumulated::spec())
         .state("append", edit::append::append())
         .state("prepend", edit::append::prepend())
+        .state("patch", edit::patch::spec())
         .state("line", edit::line::spec())
         .state("replace", edit::replace::spec())
         .state("blockreplace", edit::block::spec())

@@ -1,8 +1,9 @@
-//! The `kubernetes` and `kubeadm` modules.
+//! The `kubernetes`, `kubeadm` and `helm` modules.
 
 mod check;
 mod diff;
 mod health;
+mod helm;
 mod json;
 mod kinds;
 mod kubeadm;
@@ -20,7 +21,7 @@ mod yaml;
 use saltern_contract::Module;
 
 pub fn modules() -> Vec<Module> {
-    vec![kubernetes(), kubeadm::module()]
+    vec![kubernetes(), kubeadm::module(), helm::module()]
 }
 
 fn kubernetes() -> Module {

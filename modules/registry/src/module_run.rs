@@ -87,6 +87,11 @@ impl Calls {
         {
             return reboot.decide(facts);
         }
+        if self.calls.iter().all(Invoke::refreshes) {
+            return Ok(Decision::done(
+                "later states read the grains, the pillar and the mine again",
+            ));
+        }
         let names: Vec<_> = self.calls.iter().map(|call| call.shown.as_str()).collect();
         let names = names.join(", ");
         let change = Change::new(format!("would call {names}"), format!("called {names}"));
@@ -103,6 +108,10 @@ impl State for Calls {
         })
     }
 
+    fn refreshes(&self) -> bool {
+        self.calls.iter().any(Invoke::refreshes)
+    }
+
     fn react(&self, facts: &Facts) -> Observed<Option<Decision>> {
         self.waits.then(|| self.change(facts)).transpose()
     }
@@ -113,6 +122,12 @@ struct Invoke {
     shown: String,
     function: String,
     callable: Arc<Callable>,
+}
+
+impl Invoke {
+    fn refreshes(&self) -> bool {
+        matches!(*self.callable, Callable::Refresh(_))
+    }
 }
 
 #[async_trait]

@@ -44,7 +44,7 @@ pub fn salt_file(
     url: &str,
     context: &Context,
 ) -> Result<Arc<[u8]>, Diagnostic> {
-    let Some(path) = url.strip_prefix("salt://") else {
+    let Some(path) = &saltern_model::salt_path(url) else {
         let error = args.invalid(key, format!("`{url}` is not a `salt://` path"));
         return Err(error.hint("move the file into the state tree"));
     };
@@ -101,4 +101,11 @@ pub fn draft_lines(files: &mut Files, edit: &Edit, lines: &[String]) -> Observed
     } else {
         edit.draft(files, join_lines(lines))
     }
+}
+
+/// A URL as a message may show it.
+pub fn without_login(url: &str) -> String {
+    let parts =
+        url.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1)));
+    parts.map_or(url.into(), |(scheme, rest)| format!("{scheme}://{rest}"))
 }

@@ -29,7 +29,8 @@ pub fn module() -> Module {
     let unset = signature("Removes git's settings.", "A regular expression for their whole names.")
         .flag("all", false, "Also those that have several values.")
         .unsupported(&["value_regex"]);
-    Module::built_in("git", "git's settings.")
+    Module::built_in("git", "Checkouts, and git's settings.")
+        .state("latest", crate::git_checkout::latest())
         .state("config_set", rule(set_one).state(set))
         .state("config_unset", rule(unset_matching).state(unset))
 }

@@ -2,11 +2,15 @@
 //! the kernel, and the grains that describe it.
 
 mod accounts;
+mod acl;
 mod alternatives;
+mod blockdev;
 mod cmd;
 mod common;
 mod cron;
+mod docker;
 mod environ;
+mod git_checkout;
 mod git_config;
 mod grains;
 mod http;
@@ -16,7 +20,10 @@ mod mount;
 mod network;
 mod pkg;
 mod pkgrepo;
+mod process;
+mod python;
 mod script;
+mod selinux;
 mod service;
 mod ssh;
 mod test_states;
@@ -33,7 +40,12 @@ pub fn usual_questions() -> Vec<Query> {
 
 pub fn modules() -> Vec<Module> {
     let mut modules = vec![
+        acl::module(),
         alternatives::module(),
+        blockdev::module(),
+        docker::module(),
+        selinux::module(),
+        process::module(),
         cmd::module(),
         cron::module(),
         environ::module(),
@@ -52,5 +64,6 @@ pub fn modules() -> Vec<Module> {
     modules.extend(kernel::modules());
     modules.extend(network::modules());
     modules.extend(ssh::modules());
+    modules.extend(python::modules());
     modules
 }

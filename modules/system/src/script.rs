@@ -25,6 +25,18 @@ pub fn action(doing: impl Into<String>, script: &str) -> Script {
     Script::new(doing, request(script))
 }
 
+/// A question whose script stops at its first error.
+pub fn asked(doing: impl Into<String>, script: &str) -> saltern_contract::Asked {
+    saltern_contract::Asked::new(doing, request(script).script)
+}
+
+/// As [`request`], run by the state's `user`.
+pub fn request_as_user(args: &saltern_contract::Args, script: &str) -> Observed<Request> {
+    let how = crate::cmd::as_user(args.text("user"), args.position("user"));
+    how.and_then(|how| how.request(&request(script).script))
+        .map_err(|error| Halt::refuse(error.message))
+}
+
 /// The output of a question's script, which must have succeeded.
 pub fn answer(doing: &str, output: &Output) -> Result<String, Failure> {
     if output.succeeded() { Ok(output.text()) } else { Err(Failure::of_command(doing, output)) }

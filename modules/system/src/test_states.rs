@@ -14,10 +14,12 @@ pub fn module() -> Module {
     let configurable = Signature::new("Ends as its arguments say.")
         .flag("changes", true, "Whether it reports a change.")
         .flag("result", true, "Whether it succeeds.")
-        .default("comment", Kind::Text, "", "Its comment.")
+        .default("comment", Kind::list_of(Kind::Text), "", "Its comment, or the lines of it.")
         .optional("warnings", Kind::list_of(Kind::Text), "Lines to add to the comment.")
         .flag("allow_test_mode_failure", false, "Fail in a dry run too.");
     let echo = Signature::new("Returns its argument.").required("text", Kind::Any, "Anything.");
+    let sleep =
+        Signature::new("Waits, and returns true.").required("length", Kind::Number, "Seconds.");
     let constant = |answer: bool| {
         FunctionSpec::lookup(Signature::new(&format!("Returns {answer}.")), move |_, _| {
             Ok(answer.into())
@@ -46,6 +48,20 @@ pub fn module() -> Module {
             "echo",
             FunctionSpec::lookup(echo, |args, _| Ok(args.get("text").cloned().into())),
         )
+        .function(
+            "sleep",
+            FunctionSpec::lookup(sleep, |args, facts| {
+                let shown =
+                    format!("sleep {}", args.seconds("length").unwrap_or_default().as_secs_f64());
+                Ok(facts
+                    .probe(&saltern_contract::Probe {
+                        request: crate::script::request(&shown),
+                        shown,
+                    })?
+                    .succeeded()
+                    .into())
+            }),
+        )
         .function("true", constant(true))
         .function("false", constant(false))
 }
@@ -62,9 +78,11 @@ fn spec(
 fn fixed(about: &str, succeeds: bool, changes: bool) -> StateSpec {
     let comment = if succeeds { "Success!" } else { "Failure!" };
     let signature = Signature::new(about)
-        .default("comment", Kind::Text, comment, "Its comment.")
+        .default("comment", Kind::list_of(Kind::Text), comment, "Its comment, or the lines of it.")
         .extra("Any data at all.");
-    spec(signature, move |args, _| Pretence::new(succeeds, changes, args.required_text("comment")))
+    spec(signature, move |args, _| {
+        Pretence::new(succeeds, changes, &args.texts("comment").join("\n"))
+    })
 }
 
 fn configured(args: &Args, _: &Context) -> Pretence {

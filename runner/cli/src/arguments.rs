@@ -69,6 +69,12 @@ pub struct Common {
     /// A pillar root [default: pillar/]
     #[arg(long, global = true, value_name = "DIR")]
     pillar_root: Vec<PathBuf>,
+    /// The one environment that the states come from [default: all that the top files name]
+    #[arg(long, global = true, value_name = "NAME")]
+    saltenv: Option<String>,
+    /// The one environment that the pillar comes from [default: all]
+    #[arg(long, global = true, value_name = "NAME")]
+    pillarenv: Option<String>,
     /// A map that is merged over the pillar
     #[arg(long, global = true, value_name = "JSON")]
     pillar: Vec<String>,
@@ -131,6 +137,8 @@ impl Common {
             .flat_map(|(flag, paths)| paths.iter().map(move |path| (flag, path.to_str())));
         let pillar = self.pillar.first().map(|_| "AS_BEFORE");
         let names = [
+            ("--saltenv", self.saltenv.as_deref()),
+            ("--pillarenv", self.pillarenv.as_deref()),
             ("--context", self.context.as_deref()),
             ("--kube-via", self.kube_via.as_deref()),
             ("--pillar", pillar),
@@ -149,6 +157,8 @@ impl Common {
             states: self.states.clone(),
             pillar_root: self.pillar_root.clone(),
             pillar,
+            saltenv: self.saltenv.clone(),
+            pillarenv: self.pillarenv.clone(),
             grains: self.grains.clone(),
             local: self.local,
             on_nodes: self.nodes,

@@ -19,8 +19,9 @@ mod saved_facts;
 mod testing;
 
 pub use commands::{
-    ApplyOptions, Approval, Argument, Declaration, Member, Subject, apply, apply_to, declarations,
-    exec, init, modules, show, template_names,
+    ApplyOptions, Approval, Argument, Coverage, Declaration, Gap, GapKind, GapOrigin, Gaps, Member,
+    Subject, apply, apply_to, declarations, exec, gaps, init, modules, show, template_names,
+    write_stubs,
 };
 pub use events::{Event, Observer};
 pub use fleet::{
@@ -34,7 +35,7 @@ pub use prepare::{
 };
 pub use project::{
     ExtraModules, HookSettings, Project, RELEASE_FILE, RELEASES_FOLDER, Reads, ReleaseSelector,
-    SETTINGS_FILE, SHIPPED_PREFIX, Settings, Shipped, Unmatched, Watcher, load_yaml,
+    SETTINGS_FILE, SHIPPED_PREFIX, Settings, Shipped, Synced, Unmatched, Watcher, load_yaml,
     own_release_folders, parse_pillar, read_data_if_present, read_if_present, release_folders_in,
 };
 pub use records::{

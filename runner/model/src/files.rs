@@ -31,6 +31,8 @@ pub enum SourceError {
     OtherVersion(String),
     #[error("the review never came to read `{0}`, so the digest does not approve it")]
     NotApproved(String),
+    #[error("there is no environment `{0}`")]
+    NoEnvironment(String),
 }
 
 impl From<SourceError> for Diagnostic {
@@ -45,6 +47,10 @@ impl From<SourceError> for Diagnostic {
             SourceError::NotApproved(_) => (
                 Code::UnexpectedWork,
                 "save the facts afresh and review again; or read the file, and leave --expect out",
+            ),
+            SourceError::NoEnvironment(_) => (
+                Code::UnsupportedEnvironment,
+                "give its roots under `environments` in saltern.yaml, or in the master's `file_roots` and `pillar_roots`",
             ),
             SourceError::Unreadable { .. } => {
                 (Code::UnreadableSource, "check the file and its mode")

@@ -13,6 +13,11 @@ pub struct Call {
 }
 
 impl Call {
+    pub fn new(function: &str, positional: impl IntoIterator<Item = Value>) -> Self {
+        let positional = positional.into_iter().collect();
+        Self { function: function.into(), positional, named: IndexMap::new() }
+    }
+
     /// Adds one item of a YAML argument list, where a map holds named arguments.
     pub fn add_argument(&mut self, argument: &Value) {
         match argument {

@@ -1,8 +1,10 @@
 //! The words that every part of saltern shares. This crate imports none of the others.
 
+mod bytes;
 mod code;
 mod diagnostic;
 mod dump;
+mod environments;
 mod files;
 mod functions;
 mod glob;
@@ -12,11 +14,13 @@ mod secrets;
 mod state;
 mod value;
 
+pub use bytes::{decode, encode, is_binary};
 pub use code::{Class, Code};
 pub use diagnostic::{
     Diagnostic, Lack, Position, Severity, closest, did_you_mean, has_errors, list_briefly,
 };
 pub use dump::{JsonStyle, YamlStyle, double_quoted};
+pub use environments::{BASE, Environments, Within, in_environment, salt_path};
 pub use files::{FileTree, Layers, MemoryTree, SourceError, SourceFile, clean_path};
 pub use functions::{Call, CallError, Functions, NoFunctions, Template, Templates};
 pub use glob::glob_matches;

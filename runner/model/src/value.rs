@@ -153,11 +153,20 @@ impl Value {
 
     /// Lays `other` over this value: maps merge key by key, and anything else is replaced.
     pub fn merge(&mut self, other: Value) {
+        self.merge_with(other, false);
+    }
+
+    /// With `joins_lists`, a list gains the items that it lacks.
+    pub fn merge_with(&mut self, other: Value, joins_lists: bool) {
         match (self, other) {
             (Self::Map(ours), Self::Map(theirs)) => {
                 for (key, value) in theirs {
-                    ours.entry(key).or_default().merge(value);
+                    ours.entry(key).or_default().merge_with(value, joins_lists);
                 }
+            }
+            (Self::List(ours), Self::List(mut theirs)) if joins_lists => {
+                theirs.retain(|item| !ours.contains(item));
+                ours.extend(theirs);
             }
             (ours, theirs) => *ours = theirs,
         }

@@ -13,5 +13,7 @@ pub struct HostView {
     pub config: Arc<Value>,
     /// The state tree, which `salt://` means even while a pillar file renders.
     pub states: Arc<dyn FileTree>,
+    /// The environment of `states`.
+    pub saltenv: String,
     pub functions: Arc<dyn Functions>,
 }

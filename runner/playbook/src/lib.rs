@@ -17,8 +17,8 @@ pub use disk::DiskTree;
 pub use host::HostView;
 pub use jinja::{
     Availability, Branch, CatalogEntry, HostTemplates, Mention, NameKind, Outline, Renderer,
-    availability, catalog, unknown_name,
+    availability, catalog, is_salt_state, unknown_name,
 };
-pub use library::{ASSUME_MATCH, Document, Library};
+pub use library::{ASSUME_MATCH, Document, Library, Merging};
 pub use target::{Target, TargetKind};
 pub use yaml::{YamlError, load as load_yaml, load_with as load_yaml_with};

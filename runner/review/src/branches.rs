@@ -67,6 +67,7 @@ fn unknown(project: &Project, kind: NameKind, name: &str) -> Option<Diagnostic> 
         {
             return None;
         }
+        _ if let Some(error) = project.python_function(name) => return Some(error),
         Availability::InSalt => Severity::Warning,
         Availability::Unknown => Severity::Error,
     };

@@ -114,7 +114,9 @@ pub async fn check(
             .code
         {
             // A module for a later saltern is meant to be passed over. A broken one is a mistake.
-            Code::ModuleTooNew | Code::SalternTooOld | Code::UnknownModule => (None, warning),
+            Code::ModuleTooNew | Code::SalternTooOld | Code::UnknownModule | Code::NoEffect => {
+                (None, warning)
+            }
             _ => (None, Diagnostic { severity: Severity::Error, ..warning }),
         });
     let all: Vec<_> = modules.chain(found.findings).collect();

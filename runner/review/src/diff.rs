@@ -214,7 +214,15 @@ fn open_revision(
 ) -> Result<(Revision, Arc<Project>), Vec<Diagnostic>> {
     let folder = &project.settings.folder;
     flags.find_in(folder);
-    let paths: Vec<_> = project.settings.clone().paths().map(|path| path.clone()).collect();
+    let mut paths: Vec<_> = project.settings.clone().paths().map(|path| path.clone()).collect();
+    let others = project
+        .settings
+        .environments
+        .values()
+        .flat_map(|it| it.states.iter().chain(&it.pillar_root));
+    paths.extend(
+        others.filter(|root| root.exists() && !paths.contains(root)).cloned().collect::<Vec<_>>(),
+    );
     let checkout = Revision::check_out(revision, folder, &paths)?;
     // The same facts serve both sides, so that only the playbooks differ.
     let (facts, grains) = (flags.facts.take(), flags.grains.take());

@@ -47,8 +47,8 @@ pub(crate) fn account(
             .collect()
     };
     let settings_file = in_both(&|it| vec![it.settings.folder.join(SETTINGS_FILE)]);
-    let states = in_both(&|it| it.settings.states.clone());
-    let pillar = in_both(&|it| it.settings.pillar_root.clone());
+    let states = in_both(&|it| it.settings.all_roots(|roots| &roots.states));
+    let pillar = in_both(&|it| it.settings.all_roots(|roots| &roots.pillar_root));
     let grains = in_both(&|it| it.settings.grains.iter().cloned().collect());
     let named_release = |it: &Project| it.settings.upgrade.as_ref()?.release.clone();
     let unknown = [

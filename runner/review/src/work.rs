@@ -98,6 +98,7 @@ impl Item {
                     reacts = !matches!(own.react(&Facts::default()), Ok(None));
                     contents = contents_of(own.as_ref(), &inputs.sources, &mut args);
                 }
+                Work::Slots => {}
                 Work::Composite(inner) => {
                     let parts = HostWork::of_playbook(inner).0;
                     args.retain(|key, _| inputs.args.get(key).is_none());

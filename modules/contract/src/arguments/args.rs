@@ -56,6 +56,18 @@ impl Args {
         self.values.iter().map(|(key, argument)| (key.as_str(), &argument.value))
     }
 
+    /// All of them, with null for each that `signature` declares and that has no value.
+    pub fn with_unset(&self, signature: &super::Signature) -> Map {
+        let unset = signature.parameters.iter().map(|it| (it.name.as_str().into(), Value::Null));
+        unset.chain(self.iter().map(|(key, value)| (key.into(), value.clone()))).collect()
+    }
+
+    /// Those that `signature` does not declare.
+    pub fn extra(&self, signature: &super::Signature) -> Map {
+        let extra = self.iter().filter(|(key, _)| signature.parameter(key).is_none());
+        extra.map(|(key, value)| (key.into(), value.clone())).collect()
+    }
+
     pub fn variables(&self) -> &[Variable] {
         &self.variables
     }

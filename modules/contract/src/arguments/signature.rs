@@ -63,6 +63,10 @@ pub struct Signature {
     pub takes_variables: bool,
     /// What undeclared named arguments are for, if they are taken at all.
     pub extra: Option<String>,
+    /// The parameter, a list, that takes the rest of a call's positional arguments.
+    pub variadic: Option<String>,
+    /// It is a stub, and this is what is left to do. Using it is an error.
+    pub todo: Option<String>,
     /// The version of saltern that brought it.
     pub since: Version,
     /// What to do instead.
@@ -78,6 +82,8 @@ impl Signature {
             without_effect: Vec::new(),
             takes_variables: false,
             extra: None,
+            variadic: None,
+            todo: None,
             since: FIRST_RELEASE,
             deprecated: None,
         }
@@ -118,6 +124,10 @@ impl Signature {
         Self { extra: Some(about.into()), ..self }
     }
 
+    pub fn variadic(self, name: &str, about: &str) -> Self {
+        Self { variadic: Some(name.into()), ..self.optional(name, Kind::list_of(Kind::Any), about) }
+    }
+
     pub fn parameter(&self, key: &str) -> Option<&Parameter> {
         self.parameters.iter().find(|parameter| parameter.answers_to(key))
     }
@@ -139,6 +149,15 @@ impl Signature {
             let warning =
                 Diagnostic::warning(Code::Deprecated, format!("`{function}` is deprecated"));
             findings.push(warning.at(position).hint(advice));
+        }
+        if let Some(todo) = &self.todo {
+            let error = Diagnostic::error(
+                Code::UnsupportedFunction,
+                format!("`{function}` is a stub: {todo}"),
+            );
+            findings.push(
+                error.at(position).hint("in its module.yaml, replace `todo` with how it works"),
+            );
         }
         let mut values = IndexMap::new();
         let (mut refused, mut variables) = (Vec::new(), Vec::new());
@@ -202,7 +221,14 @@ impl Signature {
         position: &Position,
         findings: &mut Vec<Diagnostic>,
     ) -> Option<Args> {
-        let (most, count) = (self.parameters.len(), call.positional.len());
+        let mut positional = call.positional.clone();
+        let variadic =
+            self.parameters.iter().position(|it| Some(&it.name) == self.variadic.as_ref());
+        if let Some(start) = variadic.filter(|start| *start < positional.len()) {
+            let rest = positional.split_off(start);
+            positional.push(rest.into());
+        }
+        let (most, count) = (self.parameters.len(), positional.len());
         if count > most {
             let message =
                 format!("`{}` takes at most {most} arguments, and got {count}", call.function);
@@ -212,7 +238,7 @@ impl Signature {
         }
         let names = self.parameters.iter().map(|parameter| &parameter.name);
         let given: Vec<_> = names
-            .zip(&call.positional)
+            .zip(&positional)
             .chain(&call.named)
             .map(|(key, value)| {
                 (key, Argument { value: value.clone(), position: position.clone() })

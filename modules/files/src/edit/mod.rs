@@ -7,6 +7,7 @@ pub mod ini;
 pub mod keyvalue;
 pub mod line;
 mod lines;
+pub mod patch;
 pub mod replace;
 
 use saltern_contract::files::{Edit, decode, encode};

@@ -32,19 +32,24 @@ pub fn spec() -> StateSpec {
 fn prepare(args: &Args, context: &Context) -> Prepared {
     let (path, rendering) = (arguments::path(args, "name")?, Rendering::read(args, context)?);
     arguments::at_most_one(args, &[["source"].as_slice(), &CONTENTS].concat())?;
-    let origins = match CONTENTS
-        .into_iter()
-        .find(|key| args.get(key).is_some_and(|it| !it.is_null()))
-    {
-        _ if args.flag("source") => Some(rendering.source(Origins::read(args, context)?, &path)?),
-        Some(key) => {
-            let text = rendering.text(text(key, args, context)?, args.position(key), &path)?;
-            Some(TreeFile::of_text(text).into())
-        }
-        None if args.variables().is_empty() => None,
-        None => return Err(args.variables().iter().map(|it| it.unknown.clone()).collect()),
-    };
-    let mut managed = Managed::read(args, origins)?;
+    let mut templates = Vec::new();
+    let origins =
+        match CONTENTS.into_iter().find(|key| args.get(key).is_some_and(|it| !it.is_null())) {
+            _ if args.flag("source") => {
+                let origins = Origins::read(args, context)?;
+                templates.extend(
+                    origins.iter().filter(|_| args.flag("template")).filter_map(Origin::on_host),
+                );
+                Some(rendering.source(origins, &path)?)
+            }
+            Some(key) => {
+                let text = rendering.text(text(key, args, context)?, args.position(key), &path)?;
+                Some(TreeFile::of_text(text).into())
+            }
+            None if args.variables().is_empty() => None,
+            None => return Err(args.variables().iter().map(|it| it.unknown.clone()).collect()),
+        };
+    let mut managed = Managed { templates, ..Managed::read(args, origins)? };
     managed.placement.is_private = args.flag("contents_pillar");
     Ok(Box::new(managed))
 }
@@ -66,6 +71,11 @@ fn text(key: &str, args: &Args, context: &Context) -> Result<String, Diagnostic>
         "contents_grains" => joined(look_up_all(context.grains, "grain")?),
         _ => args.list(key).iter().map(Value::to_string).collect(),
     };
+    if let [bytes] = parts.as_slice()
+        && saltern_model::is_binary(bytes)
+    {
+        return Ok(bytes.clone());
+    }
     let lines = parts.iter().flat_map(|part| part.lines());
     let text: String = lines.flat_map(|line| [line, "\n"]).collect();
     if text.is_empty() && !args.flag("allow_empty") {
@@ -86,6 +96,8 @@ pub struct Managed {
     origins: Option<Origins>,
     pub placement: Placement,
     create: bool,
+    /// Those of its sources that are templates on the host.
+    templates: Vec<String>,
 }
 
 impl Managed {
@@ -100,11 +112,18 @@ impl Managed {
         if placement.mode == Mode::OfSource && !args.flag_if_declared("source") {
             return Err(args.invalid("mode", "`mode: keep` needs a `source`").hint("give a mode"));
         }
-        Ok(Self { path, origins, placement, create: args.flag("create") })
+        Ok(Self { path, origins, placement, create: args.flag("create"), templates: Vec::new() })
     }
 
     pub fn decide_with(&self, facts: &Facts, origins: Option<&Origins>) -> Observed<Decision> {
         let mut draft = Draft::new(facts);
+        for template in &self.templates {
+            if draft.files.resolve(template)? == draft.files.resolve(&self.path)? {
+                return Err(saltern_contract::Halt::refuse(format!(
+                    "{template} is the template, and would be lost; give `name` another path"
+                )));
+            }
+        }
         let exists = draft.files.target(&self.path)?.is_some();
         if !exists && !self.create {
             return Ok(Decision::done("the file is missing, and `create` is false"));

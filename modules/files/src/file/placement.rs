@@ -15,6 +15,7 @@ use crate::source::{Origin, Origins};
 /// On the host. Salt keeps these in the minion's cache.
 const BACKUPS: &str = "~/.local/state/saltern/backups";
 
+#[derive(Clone)]
 pub struct Placement {
     pub owner: Owner,
     pub mode: Mode,
@@ -25,7 +26,7 @@ pub struct Placement {
     pub follow_symlinks: bool,
     /// What sets this run's backups apart, if they are wanted.
     backup_stamp: Option<String>,
-    show_changes: bool,
+    pub show_changes: bool,
     /// Whether even the contents of a new file stay out of the report.
     pub is_private: bool,
     /// Whether the new contents were made from the old ones.
@@ -112,6 +113,22 @@ impl Placement {
             Some(source) => self.write(draft, path, source, mode, old.as_ref()),
             None => draft.enforce(&files.resolve(path)?, &self.owner, mode),
         }
+    }
+
+    /// As [`Self::draft`], for bytes that the caller has found to be due.
+    pub fn draft_anew(
+        &self,
+        draft: &mut Draft,
+        path: &str,
+        source: Source,
+        mode: Option<u32>,
+    ) -> Observed<()> {
+        let old = draft.files.target(path)?;
+        let was_uncertain = draft.is_uncertain;
+        self.write(draft, path, source, self.mode_for(draft, None)?.or(mode), old.as_ref())?;
+        draft.changes.shift_remove("diff");
+        draft.is_uncertain = was_uncertain || self.check.is_some();
+        Ok(())
     }
 
     fn mode_for(&self, draft: &Draft, origin: Option<&Origin>) -> Observed<Option<u32>> {

@@ -16,7 +16,7 @@ use super::tree_extras::Extras;
 use crate::arguments;
 use crate::claims::Claims;
 use crate::draft::{CREATE, Draft, UPDATE};
-use crate::source::{Origins, Rendering, TreeFile, tree_path};
+use crate::source::{Origins, Rendering, TreeFile};
 
 pub fn spec() -> StateSpec {
     let texts = || Kind::list_of(Kind::Text);
@@ -48,7 +48,7 @@ pub fn spec() -> StateSpec {
 /// The first of these `salt://` folders that has files, and their paths within it.
 pub fn first_folder(sources: &[String], context: &Context) -> Option<(String, Vec<String>)> {
     sources.iter().find_map(|source| {
-        let folder = clean_path(tree_path(source)?).ok()?;
+        let folder = clean_path(&saltern_model::salt_path(source)?).ok()?;
         let within = |path: &String| path[folder.len()..].trim_start_matches('/').to_owned();
         let files: Vec<_> = context.files.list(&folder).iter().map(within).collect();
         (!files.is_empty()).then_some((folder, files))

@@ -13,8 +13,8 @@ use crate::arguments;
 use crate::source::{Origins, TreeFile};
 
 pub fn spec() -> StateSpec {
-    let formats = Kind::one_of(&["yaml", "json", "YAML", "JSON"]);
-    let signature = arguments::on_path("A file that holds given data as YAML or JSON.")
+    let formats = Kind::one_of(&["yaml", "json", "YAML", "JSON", "configparser", "keyvalue"]);
+    let signature = arguments::on_path("A file that holds given data as YAML, JSON, INI or `key=value` lines.")
         .optional("dataset", Kind::Any, "The data.")
         .optional("dataset_pillar", Kind::Text, "The pillar key that holds it.")
         .with(
@@ -25,7 +25,7 @@ pub fn spec() -> StateSpec {
             "serializer_opts",
             Kind::list_of(Kind::Map),
             "`indent` and `sort_keys`; for YAML `default_flow_style`, `width`, `allow_unicode`, \
-             `explicit_start` and `explicit_end`; for JSON `ensure_ascii` and `separators`.",
+             `explicit_start` and `explicit_end`; for JSON `ensure_ascii` and `separators`; for keyvalue `separator`.",
         )
         .flag("merge_if_exists", false, "Merge the data into what the file holds.")
         .unsupported(&["deserializer_opts"]);
@@ -42,6 +42,9 @@ fn prepare(args: &Args, context: &Context) -> Prepared {
         None => (args.get("dataset").filter(|data| !data.is_null()))
             .ok_or_else(|| arguments::missing(args, "dataset", "there is no data to write")),
     }?;
+    if let Some(text) = super::flat_formats::text(args, data)? {
+        return Ok(Box::new(Managed::read(args, Some(TreeFile::of_text(text.into()).into()))?));
+    }
     let format = Format::read(args)?;
     if !args.flag("merge_if_exists") {
         return Ok(Box::new(Managed::read(args, Some(format.file(data)))?));

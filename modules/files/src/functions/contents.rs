@@ -1,5 +1,6 @@
 //! Lookups of what a file holds.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use saltern_contract::files::{decode, unified_diff};
 use saltern_contract::{Args, Facts, FunctionSpec, Halt, Kind, Observed, Parameter, Signature};
 use saltern_model::{Pattern, PatternFlags};
@@ -47,6 +48,37 @@ pub fn all() -> Vec<Named> {
     ]
 }
 
+/// The functions of that module that read a host's file.
+pub fn hashutil() -> saltern_contract::Module {
+    let on = |about, name| {
+        Signature::new(about).with(Parameter {
+            required: true,
+            ..Parameter::new("path", Kind::Text, "A path on the host.").alias(name)
+        })
+    };
+    let forms = Kind::one_of(&Algorithm::ALL.map(Algorithm::name));
+    let digest =
+        on("A file's checksum, in hex.", "infile").default("checksum", forms, "md5", "Which.");
+    let base64 = lookup(on("A file in Base64, as lines.", "fname"), |path, _, facts| {
+        let bytes = facts.files().read(path)?.ok_or_else(|| not_there(path))?;
+        Ok(bytes.chunks(57).map(|line| BASE64_STANDARD.encode(line) + "\n").collect::<String>())
+    });
+    saltern_contract::Module::built_in(
+        "hashutil",
+        "Digests of a host's files. Those of text are under Templates.",
+    )
+    .function(
+        "digest_file",
+        lookup(digest, |path, args, facts| sum(path, args.required_text("checksum"), facts)),
+    )
+    .function("base64_encodefile", base64)
+}
+
+fn sum(path: &str, algorithm: &str, facts: &Facts) -> Observed<String> {
+    let sum = Algorithm::named(algorithm).map(|it| it.of_file(facts, &facts.files(), path));
+    sum.transpose()?.flatten().ok_or_else(|| not_there(path))
+}
+
 fn text_of(path: &str, facts: &Facts) -> Observed<Option<String>> {
     Ok(facts.files().read(path)?.map(|bytes| decode(&bytes)))
 }
@@ -82,11 +114,7 @@ fn hash() -> FunctionSpec {
     let forms = Kind::one_of(&Algorithm::ALL.map(Algorithm::name));
     let signature =
         on_path("A file's checksum, in hex.").default("form", forms, "sha256", "Which.");
-    lookup(signature, |path, args, facts| {
-        let algorithm = Algorithm::named(args.required_text("form"));
-        let sum = algorithm.map(|it| it.of_file(facts, &facts.files(), path)).transpose()?;
-        sum.flatten().ok_or_else(|| not_there(path))
-    })
+    lookup(signature, |path, args, facts| sum(path, args.required_text("form"), facts))
 }
 
 fn has_hash(path: &str, args: &Args, facts: &Facts) -> Observed<bool> {

@@ -9,6 +9,8 @@ mod paths;
 use saltern_contract::{Args, Facts, FunctionSpec, Halt, Kind, Module, Observed, Signature};
 use saltern_model::Value;
 
+pub use contents::hashutil;
+
 pub fn add_to(module: Module) -> Module {
     let groups = [
         entries::all(),

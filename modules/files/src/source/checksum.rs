@@ -8,7 +8,7 @@ use saltern_model::Diagnostic;
 use saltern_transport::Output;
 use sha2::Digest;
 
-use super::{Download, host_path, tree_path};
+use super::{Download, host_path};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Algorithm {
@@ -169,7 +169,7 @@ impl Expected {
         let own = args.text_if_declared("source_hash_name").map(str::to_owned);
         let names = [own, last_part(source), last_part(args.name())];
         let names: Vec<_> = names.into_iter().flatten().filter(|name| !name.is_empty()).collect();
-        if let Some(path) = tree_path(hash) {
+        if let Some(path) = saltern_model::salt_path(hash).as_deref() {
             let listing = decode(&context.files.read(path)?);
             let error = || args.invalid("source_hash", not_listed(hash, &names)).hint(NAME_IT);
             return Checksum::listed_in(&listing, &names).map(Self::Given).ok_or_else(error);

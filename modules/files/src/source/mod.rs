@@ -13,7 +13,7 @@ use crate::arguments::Mode;
 pub use checksum::{Algorithm, Checksum, Expected};
 pub use download::{Download, curl_settings};
 pub use template::Rendering;
-pub use tree::{TreeFile, tree_path};
+pub use tree::TreeFile;
 
 pub enum Origin {
     Tree(TreeFile),
@@ -62,7 +62,6 @@ impl Origins {
             .flag("skip_verify", false, "Take a URL with no checksum. Each run then fetches it.")
             .flag("verify_ssl", true, "Check the server's certificate.")
             .optional("keep_source", Kind::Bool, "Either way, no copy of the source is kept.")
-            .optional("saltenv", Kind::one_of(&["base"]), "There is only `base`.")
             .unsupported(&["use_etag", "signature", "source_hash_sig", "keyring", "gnupghome"])
             .unsupported(&["signed_by_any", "signed_by_all"])
     }
@@ -137,7 +136,7 @@ impl Origin {
         args: &Args,
         context: &Context,
     ) -> Result<Option<Self>, Diagnostic> {
-        if let Some(path) = tree_path(place) {
+        if let Some(path) = saltern_model::salt_path(place).as_deref() {
             // A template is read whole, so one that is too large is refused before it is hashed.
             let read = if args.flag_if_declared("template") {
                 context.files.read(path).map(drop)
@@ -163,6 +162,10 @@ impl Origin {
             return Err(error.hint("add `source_hash: sha256=HEX`, or `skip_verify: true`"));
         }
         Ok(Some(Self::Url { download, expected }))
+    }
+
+    pub fn on_host(&self) -> Option<String> {
+        if let Self::Host { path, .. } = self { Some(path.clone()) } else { None }
     }
 
     /// As a message names it, with no password.

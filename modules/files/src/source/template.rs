@@ -1,7 +1,9 @@
 //! `template`, `context` and `defaults`: sources and text through Jinja.
 
 use saltern_contract::{Args, Context, Kind, Signature};
-use saltern_model::{Call, CallError, Code, Diagnostic, Map, Position, Template, Value};
+use saltern_model::{
+    Call, CallError, Code, Diagnostic, Map, Position, Template, Value, encode, is_binary,
+};
 
 use super::{Origin, Origins, TreeFile};
 use crate::file::accumulated;
@@ -54,12 +56,13 @@ impl<'a> Rendering<'a> {
             variables.insert(extra.name.as_str().into(), extra.value.clone());
         }
         variables.extend(self.variables.clone().unwrap_or_default());
-        Ok(self
-            .context
-            .templates
-            .render(template, &variables)
-            .map_err(|it| it.at(self.position))?
-            .into())
+        Ok(encode(
+            &self
+                .context
+                .templates
+                .render(template, &variables)
+                .map_err(|it| it.at(self.position))?,
+        ))
     }
 
     /// Whether it follows an empty `context` or `defaults`, indented too little to be inside it.
@@ -80,8 +83,10 @@ impl<'a> Rendering<'a> {
         name: &str,
     ) -> Result<Vec<u8>, Diagnostic> {
         match self.variables {
-            Some(_) => self.render(Template::Inline(&text, position), name, Value::Null),
-            None => Ok(text.into()),
+            Some(_) if !is_binary(&text) => {
+                self.render(Template::Inline(&text, position), name, Value::Null)
+            }
+            _ => Ok(encode(&text)),
         }
     }
 
@@ -97,10 +102,15 @@ impl<'a> Rendering<'a> {
     pub fn contents(&self, origins: &Origins, name: &str) -> Result<Option<TreeFile>, Diagnostic> {
         for origin in origins.iter() {
             let (bytes, mode) = match origin {
-                Origin::Tree(file) if self.variables.is_some() => (
-                    self.render(Template::File(&file.path), name, origin.shown().into())?,
-                    file.mode,
-                ),
+                Origin::Tree(file)
+                    if self.variables.is_some()
+                        && !is_image(&self.context.files.read(&file.path)?) =>
+                {
+                    (
+                        self.render(Template::File(&file.path), name, origin.shown().into())?,
+                        file.mode,
+                    )
+                }
                 Origin::Tree(file) => (self.context.files.read(&file.path)?.to_vec(), file.mode),
                 Origin::Host { path, .. } if self.ask("file.file_exists", path)?.is_truthy() => {
                     let text = self.ask("file.read", path)?.to_string();
@@ -131,12 +141,17 @@ impl<'a> Rendering<'a> {
     }
 }
 
+/// Or any other binary file. UTF-16 has zeros too, and is a template that was saved wrongly.
+fn is_image(bytes: &[u8]) -> bool {
+    bytes.contains(&0) && !matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
+}
+
 /// What Salt gives every file template, under `defaults` and `context`.
 fn variables(args: &Args, context: &Context) -> Map {
     let own = ["user", "group", "mode"]
         .map(|key| (key.into(), args.get_if_declared(key).cloned().into()));
     let mut variables = Map::from_iter(own);
-    variables.insert("saltenv".into(), "base".into());
+
     let layers = ["defaults", "context"].into_iter().filter_map(|key| args.map(key));
     variables.extend(layers.flat_map(Map::clone));
     let accumulators = accumulated::gathered(args.name(), context);

@@ -22,12 +22,6 @@ pub struct TreeFile {
     pub mode: u32,
 }
 
-/// The path in `salt://PATH?saltenv=base`.
-pub fn tree_path(place: &str) -> Option<&str> {
-    let path = place.strip_prefix("salt://")?;
-    Some(path.strip_suffix("?saltenv=base").unwrap_or(path))
-}
-
 impl TreeFile {
     pub fn of_text(text: Vec<u8>) -> Self {
         Self { path: String::new(), sha256: sha256(&text), source: text.into(), mode: 0o644 }
@@ -79,7 +73,8 @@ pub fn none_exists(candidates: &[Value], context: &Context) -> Diagnostic {
         [only] => format!("the source `{only}` does not exist"),
         all => format!("none of the sources exists: {}", all.join(", ")),
     };
-    let path = places.last().and_then(|place| tree_path(place)).unwrap_or_default();
+    let path = places.last().and_then(|place| saltern_model::salt_path(place)).unwrap_or_default();
+    let path = path.as_str();
     let hint = if !path.is_empty() && !context.files.list(path).is_empty() {
         "that is a folder; file.recurse copies a folder".into()
     } else if let Some(near) = closest(path, context.files.list("")) {

@@ -13,5 +13,6 @@ mod without_apply;
 mod write;
 
 pub use absent::object_absent;
+pub use source::split;
 pub use without_apply::APPLIED_FIELDS;
 pub use write::{object_present, object_updated};

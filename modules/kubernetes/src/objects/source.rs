@@ -6,10 +6,19 @@ use saltern_model::{Code, Diagnostic, Position, Template, Value};
 /// Each document that is not empty, with the best place to point at for it.
 pub fn load(args: &Args, context: &Context) -> Result<Vec<(Value, Position)>, Diagnostic> {
     let source = args.required_text("source");
-    let path = source.strip_prefix("salt://").ok_or_else(|| {
+    let path = &saltern_model::salt_path(source).ok_or_else(|| {
         let problem = args.invalid("source", format!("`{source}` is not in the state tree"));
         problem.hint("put the file there, and write `salt://PATH`")
     })?;
+    let folder = path.trim_end_matches('/');
+    let names = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+    if let Some(file) = names
+        .iter()
+        .map(|name| format!("{folder}/{name}"))
+        .find(|it| context.files.find(it).is_ok())
+    {
+        return kustomized(args, context, &file);
+    }
     let at_source = |error| Diagnostic::at(Diagnostic::from(error), args.position("source"));
     let file = context.files.find(path).map_err(at_source)?.shown;
     let bytes = context.files.read(path).map_err(at_source)?;
@@ -53,6 +62,35 @@ pub fn load(args: &Args, context: &Context) -> Result<Vec<(Value, Position)>, Di
     Ok(documents)
 }
 
+/// Its files are not templates.
+fn kustomized(
+    args: &Args,
+    context: &Context,
+    file: &str,
+) -> Result<Vec<(Value, Position)>, Diagnostic> {
+    let position = args.position("source");
+    let named = context.state.args.get("saltenv").filter(|_| !file.starts_with("saltenv="));
+    let file =
+        named.map_or(file.into(), |it| saltern_model::in_environment(&it.value.to_string(), file));
+    if let Some(key) = ["context", "defaults"].into_iter().find(|key| args.flag(key)) {
+        return Err(args
+            .invalid(key, "a kustomize folder is not a template")
+            .hint("use an overlay"));
+    }
+    let call = saltern_model::Call::new("kustomize.build", [format!("salt://{file}").into()]);
+    let text = context.functions.call(&call).or_else(|error| match error {
+        saltern_model::CallError::Failed(error) => Err(error.at(position)),
+        saltern_model::CallError::Unknown => Ok("".into()),
+    })?;
+    let parts = split(&text.to_string());
+    let load = |(index, part): (_, &Part)| {
+        (context.load_yaml_with)(&part.text, crate::json::plain_scalar)
+            .map_err(|why| not_yaml(&file, index, part, &why).at(position))
+    };
+    let documents = parts.iter().enumerate().map(load).collect::<Result<Vec<_>, _>>()?;
+    Ok(documents.into_iter().filter(|it| !it.is_null()).map(|it| (it, position.clone())).collect())
+}
+
 fn not_yaml(file: &str, index: usize, part: &Part, problem: &str) -> Diagnostic {
     let is_secret = part.text.lines().any(|line| line.contains("kind") && line.contains("Secret"));
     let problem = if is_secret { "the details may quote the Secret" } else { problem };
@@ -84,14 +122,14 @@ fn render(args: &Args, context: &Context, path: &str, written: &str) -> Result<S
     })
 }
 
-struct Part {
-    text: String,
+pub struct Part {
+    pub text: String,
     /// Of its `apiVersion`, or else its first.
     line: u32,
 }
 
 /// YAML allows no `---` at the start of a line inside a document, not even in quoted text.
-fn split(text: &str) -> Vec<Part> {
+pub fn split(text: &str) -> Vec<Part> {
     let mut parts = Vec::new();
     let mut part = Part { text: String::new(), line: 1 };
     for (number, mut line) in (1..).zip(text.trim_start_matches('\u{feff}').split_inclusive('\n')) {

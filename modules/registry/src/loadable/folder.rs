@@ -31,6 +31,12 @@ impl<'a> Folder<'a> {
         name.split('-').next().unwrap_or(name)
     }
 
+    pub(super) fn on_disk(&self) -> std::path::PathBuf {
+        let manifest =
+            self.tree.find(&format!("{}/{MANIFEST}", self.path)).ok().and_then(|it| it.on_disk);
+        manifest.as_deref().and_then(std::path::Path::parent).map(Into::into).unwrap_or_default()
+    }
+
     pub(super) fn load_yaml(&self) -> fn(&str) -> Result<Value, String> {
         self.language.load_yaml
     }

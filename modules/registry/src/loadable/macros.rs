@@ -21,13 +21,11 @@ pub(super) fn function(
     let call =
         format!("{{% from _file import {name} with context %}}{{{{ {name}(**_arguments) }}}}");
     let (path, name) = (path.to_owned(), name.to_owned());
-    let parameters: Vec<_> =
-        signature.parameters.iter().map(|parameter| parameter.name.clone()).collect();
+    let declared = signature.clone();
     let body = move |args: &Args, templates: &dyn Templates| {
-        let given = parameters.iter().map(|key| (key, args.get(key).cloned()));
         let context = Map::from([
             ("_file".into(), path.as_str().into()),
-            ("_arguments".into(), Value::map(given)),
+            ("_arguments".into(), args.with_unset(&declared).into()),
         ]);
         let printed = templates.render(Template::Inline(&call, &declared_at), &context)?;
         serde_json::from_str(&printed).or_else(|_| load_yaml(&printed)).map_err(|cause| {

@@ -1,4 +1,4 @@
-//! `module.yaml`, module API 1.
+//! `module.yaml`, module APIs 1 and 2.
 
 use indexmap::IndexMap;
 use saltern_contract::Kind;
@@ -46,6 +46,9 @@ pub(super) struct Member {
     pub(super) change: Option<String>,
     pub(super) r#macro: Option<String>,
     pub(super) script: Option<String>,
+    pub(super) extra_args: Option<String>,
+    pub(super) program: Option<Vec<String>>,
+    pub(super) todo: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -57,6 +60,7 @@ pub(super) struct Argument {
     pub(super) required: bool,
     pub(super) default: Value,
     pub(super) choices: Vec<String>,
+    pub(super) variadic: bool,
     pub(super) renamed_from: Value,
     pub(super) deprecated: Option<String>,
 }
@@ -79,10 +83,39 @@ pub(super) enum Type {
     Map,
 }
 
+impl Member {
+    /// The keys that say how it works.
+    pub(super) fn ways(&self) -> Vec<&'static str> {
+        given([
+            ("sls", self.sls.is_some()),
+            ("observe", self.observe.is_some()),
+            ("change", self.change.is_some()),
+            ("macro", self.r#macro.is_some()),
+            ("script", self.script.is_some()),
+            ("program", self.program.is_some()),
+            ("todo", self.todo.is_some()),
+        ])
+    }
+
+    pub(super) fn keys_of_api_2(&self) -> Vec<&'static str> {
+        given([
+            ("extra_args", self.extra_args.is_some()),
+            ("program", self.program.is_some()),
+            ("todo", self.todo.is_some()),
+            ("variadic", self.args.iter().flatten().any(|(_, argument)| argument.variadic)),
+        ])
+    }
+}
+
+fn given<const N: usize>(keys: [(&'static str, bool); N]) -> Vec<&'static str> {
+    keys.into_iter().filter_map(|(key, is_given)| is_given.then_some(key)).collect()
+}
+
 impl Argument {
     pub(super) fn kind(&self) -> Kind {
         let choices = (!self.choices.is_empty()).then(|| Kind::OneOf(self.choices.clone()));
         match (self.r#type, choices) {
+            (_, item) if self.variadic => Kind::list_of(item.unwrap_or(Kind::Any)),
             (Type::List, item) => Kind::list_of(item.unwrap_or(Kind::Any)),
             (_, Some(choices)) => choices,
             (Type::Any, _) => Kind::Any,

@@ -1,44 +1,35 @@
 //! From a manifest's states and functions to the same declarations that built-in modules make.
 
+use super::answers::with_helpers;
 use indexmap::IndexMap;
-use saltern_contract::{FunctionSpec, Parameter, Signature, StateSpec};
+use saltern_contract::{FunctionBody, FunctionSpec, Parameter, Signature, StateSpec};
 use saltern_model::{Diagnostic, Value};
 
 use super::folder::Folder;
-use super::manifest::{Argument, Member};
+use super::manifest::{Argument, Manifest, Member};
 use super::{macros, scripts};
 
 type Members = IndexMap<String, Member>;
 
 pub(super) fn states(
     folder: &Folder,
-    members: &Members,
-    module: &str,
+    manifest: &Manifest,
 ) -> Result<IndexMap<String, StateSpec>, Diagnostic> {
-    declare(folder, "states", members, module, |name, member, signature| {
+    declare(folder, "states", &manifest.states, manifest, |name, member, signature| {
         let key = |key| ["states", name, key];
-        match member {
-            Member {
-                sls: Some(sls),
-                observe: None,
-                change: None,
-                r#macro: None,
-                script: None,
-                ..
-            } => Ok(StateSpec::made_of(signature, folder.template(sls, &key("sls"))?.0)),
-            Member {
-                sls: None,
-                observe: Some(observe),
-                change,
-                r#macro: None,
-                script: None,
-                ..
-            } => {
-                let observe = folder.script(observe, &key("observe"))?;
-                let change =
-                    change.as_ref().map(|text| folder.script(text, &key("change"))).transpose()?;
-                Ok(scripts::state(signature, observe, change))
+        let script = |text: &Option<String>, which| {
+            text.as_ref().map(|text| folder.script(text, &key(which))).transpose()
+        };
+        match (member.ways().as_slice(), &member.sls, script(&member.observe, "observe")?) {
+            (["sls"], Some(sls), _) => {
+                Ok(StateSpec::made_of(signature, folder.template(sls, &key("sls"))?.0))
             }
+            (["observe"] | ["observe", "change"], _, Some(observe)) => {
+                let observe = with_helpers(manifest.api, observe);
+                Ok(scripts::state(signature, observe, script(&member.change, "change")?))
+            }
+            // Its signature refuses every use.
+            (["todo"], ..) => Ok(StateSpec::made_of(signature, String::new())),
             _ => {
                 let message = format!("the state `{name}` does not say how it works");
                 Err(folder.fault(
@@ -53,20 +44,12 @@ pub(super) fn states(
 
 pub(super) fn functions(
     folder: &Folder,
-    members: &Members,
-    module: &str,
+    manifest: &Manifest,
 ) -> Result<IndexMap<String, FunctionSpec>, Diagnostic> {
-    declare(folder, "functions", members, module, |name, member, signature| {
+    declare(folder, "functions", &manifest.functions, manifest, |name, member, signature| {
         let key = |key| ["functions", name, key];
-        match member {
-            Member {
-                r#macro: Some(file),
-                script: None,
-                sls: None,
-                observe: None,
-                change: None,
-                ..
-            } => {
+        match (member.ways().as_slice(), member) {
+            (["macro"], Member { r#macro: Some(file), .. }) => {
                 let (path, text) = folder.template(file, &key("macro"))?;
                 if !macros::defines(&text, name) {
                     let message = format!("`{file}` has no macro `{name}`");
@@ -84,20 +67,21 @@ pub(super) fn functions(
                     folder.load_yaml(),
                 ))
             }
-            Member {
-                r#macro: None,
-                script: Some(script),
-                sls: None,
-                observe: None,
-                change: None,
-                ..
-            } => {
-                let script = folder.script(script, &key("script"))?;
-                Ok(scripts::function(signature, format!("{module}.{name}"), script))
+            (["script"], Member { script: Some(script), .. }) => {
+                let script = with_helpers(manifest.api, folder.script(script, &key("script"))?);
+                Ok(scripts::function(signature, format!("{}.{name}", manifest.name), script))
+            }
+            (["program" | "todo"], Member { program, .. }) if *program != Some(Vec::new()) => {
+                let (command, folder) = (program.clone().unwrap_or_default(), folder.on_disk());
+                Ok(FunctionSpec::new(signature, FunctionBody::Program { command, folder }))
             }
             _ => {
                 let message = format!("the function `{name}` does not say how it works");
-                Err(folder.fault(&["functions", name], message, "give either `macro` or `script`"))
+                Err(folder.fault(
+                    &["functions", name],
+                    message,
+                    "give one of `macro`, `script` and `program`",
+                ))
             }
         }
     })
@@ -107,16 +91,31 @@ pub(super) fn functions(
 fn declare<T>(
     folder: &Folder,
     section: &str,
-    members: &Members,
-    module: &str,
+    members: &Option<Members>,
+    manifest: &Manifest,
     build: impl Fn(&str, &Member, Signature) -> Result<T, Diagnostic>,
 ) -> Result<IndexMap<String, T>, Diagnostic> {
     let mut declared = IndexMap::new();
+    let (module, Some(members)) = (&manifest.name, members) else { return Ok(declared) };
     for (name, member) in members {
+        if let Some(key) = member.keys_of_api_2().first().filter(|_| manifest.api < 2) {
+            return Err(folder.fault(
+                &[section, name, key],
+                format!("`{key}` needs module API 2"),
+                "write `api: 2`",
+            ));
+        }
         folder.check_name(name, &[section, name])?;
-        let mut signature =
-            Signature { deprecated: member.deprecated.clone(), ..Signature::new(&member.about) };
+        let mut signature = Signature {
+            deprecated: member.deprecated.clone(),
+            extra: member.extra_args.clone(),
+            todo: member.todo.clone(),
+            ..Signature::new(&member.about)
+        };
         for (key, argument) in member.args.iter().flatten() {
+            if argument.variadic {
+                signature.variadic = Some(key.clone());
+            }
             signature = signature.with(parameter(folder, [section, name, "args", key], argument)?);
         }
         for old in names(&member.renamed_from).into_iter().filter(|old| !members.contains_key(old))

@@ -1,5 +1,6 @@
 //! Modules that users write: a folder under `_modules/` with a `module.yaml`.
 
+mod answers;
 mod folder;
 mod macros;
 mod manifest;
@@ -68,7 +69,7 @@ fn read(folder: &Folder, head: &Head) -> Result<(Vec<Requirement>, Module), Diag
     if let Some(api) = head.api.filter(|api| !(1..=MODULE_API).contains(api)) {
         let message =
             format!("it is written for module API {api}, and this saltern has API {MODULE_API}");
-        let hint = if api == 0 { "write `api: 1`" } else { "upgrade saltern first" };
+        let hint = if api == 0 { "write `api: 2`" } else { "upgrade saltern first" };
         return Err(Diagnostic::error(Code::ModuleTooNew, message)
             .at(&folder.line_of(&["api"]))
             .hint(hint));
@@ -83,12 +84,8 @@ fn read(folder: &Folder, head: &Head) -> Result<(Vec<Requirement>, Module), Diag
         requires.push(Requirement { program: program.clone(), range, command, position });
     }
     let module = Module {
-        states: members::states(folder, &manifest.states.unwrap_or_default(), &manifest.name)?,
-        functions: members::functions(
-            folder,
-            &manifest.functions.unwrap_or_default(),
-            &manifest.name,
-        )?,
+        states: members::states(folder, &manifest)?,
+        functions: members::functions(folder, &manifest)?,
         name: manifest.name,
         version: manifest.version,
         api: manifest.api,
@@ -98,7 +95,7 @@ fn read(folder: &Folder, head: &Head) -> Result<(Vec<Requirement>, Module), Diag
 }
 
 /// Fit to be a shell variable and a Jinja name. Lower case keeps it clear of `PATH` and its kin.
-fn is_name(text: &str) -> bool {
+pub fn is_name(text: &str) -> bool {
     text.starts_with(|first: char| first.is_ascii_lowercase())
         && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
 }

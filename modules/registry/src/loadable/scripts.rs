@@ -1,4 +1,5 @@
-//! States and functions that are shell scripts. They get variables and answer in JSON.
+//! States and functions that are shell scripts. They get variables, and answer in JSON or
+//! through the helpers.
 
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -50,7 +51,9 @@ fn variables(signature: &Signature, args: &Args) -> String {
         };
         format!("{name}={}\n", quote(&text))
     };
-    names.map(assign).collect()
+    let extra = signature.extra.as_ref().map(|_| Value::from(args.extra(signature)).to_json());
+    let extra = extra.map(|json| format!("extra_args={}\n", quote(&json.to_string())));
+    names.map(assign).chain(extra).collect()
 }
 
 fn probe(shown: String, variables: &str, script: &str) -> Probe {
@@ -68,7 +71,13 @@ fn answer<T: DeserializeOwned>(facts: &Facts, probe: &Probe) -> Observed<T> {
     if !output.succeeded() {
         return Err(Failure::of_command(&format!("run {}", probe.shown), &output).into());
     }
-    serde_json::from_slice(&output.stdout).map_err(|error| {
+    let answer = match super::answers::read(&output.stdout) {
+        Some(built) => serde_json::from_value(
+            built.map_err(|why| Halt::refuse(format!("{} {why}", probe.shown)))?,
+        ),
+        None => serde_json::from_slice(&output.stdout),
+    };
+    answer.map_err(|error| {
         let start: String = output.text().chars().take(200).collect();
         Halt::refuse(format!(
             "{} must print one JSON answer ({error}); it printed `{start}`",

@@ -49,8 +49,14 @@ pub fn declare(module: Module) -> Module {
 fn command(about: &str, when: When) -> StateSpec {
     let signature = Signature::new(about)
         .optional("name", Kind::Command, "The command. The id, by default.")
-        .unsupported(&["template"]);
-    spec(signature, when, |args, _, invocation| invocation.request(args.name()))
+        .optional("template", Kind::one_of(&["jinja"]), "Render the command first.");
+    spec(signature, when, |args, context, invocation| match args.text("template") {
+        Some(_) => {
+            let template = saltern_model::Template::Inline(args.name(), args.position("name"));
+            invocation.request(&context.templates.render(template, &Default::default())?)
+        }
+        None => invocation.request(args.name()),
+    })
 }
 
 fn script(about: &str, when: When) -> StateSpec {

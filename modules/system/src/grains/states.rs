@@ -40,7 +40,7 @@ pub fn module() -> Module {
         })
     };
     let absent =
-        forced(grain("Empties a grain.")).flag("destructive", false, "Remove its name too.");
+        forced(grain("Empties a grain.").flag("destructive", false, "Remove its name too."));
     let append = valued("Adds a value to a list that exists.").flag(
         "convert",
         false,
@@ -48,7 +48,7 @@ pub fn module() -> Module {
     );
     Module::built_in(
         "grains",
-        "A host's own grains, in /etc/salt/grains. Templates see a change in the next run.",
+        "A host's own grains, in /etc/salt/grains. Templates see a change in the next run, or after `reload_grains`.",
     )
     .state(
         "present",
@@ -56,7 +56,7 @@ pub fn module() -> Module {
             replace(args, old, args.get("value").cloned())
         }),
     )
-    .state("absent", state(absent, empty))
+    .state("absent", state(absent.clone(), empty))
     .state(
         "exists",
         state(grain("Fails unless a grain is set."), |_, old| old.map(Some).ok_or("is not set")),
@@ -67,7 +67,8 @@ pub fn module() -> Module {
     .function("setval", function(valued("Sets a grain."), |args, _| Ok(args.get("value").cloned())))
     .function("append", function(valued("Adds values to a list."), add))
     .function("remove", function(valued("Takes values out of a list."), take_out))
-    .function("delkey", function(grain("Removes a grain."), |_, _| Ok(None)))
+    .function("delval", function(absent, empty))
+.function("delkey", function(grain("Removes a grain."), |_, _| Ok(None)))
 }
 
 fn replace(

@@ -4,6 +4,7 @@ mod active;
 mod fstab;
 mod options;
 mod states;
+mod swap;
 
 use saltern_contract::{Args, FunctionSpec, Kind, Module, Rule, Signature};
 use saltern_model::Diagnostic;
@@ -23,7 +24,8 @@ pub fn module() -> Module {
         .flag("mkmnt", false, "Make the mount point.")
         .flag("persist", true, "List it in fstab.")
         .flag("mount", true, "Mount it now.")
-        .unsupported(&["user", "match_on", "device_name_regex", "hidden_opts", "bind_mount_copy_active_opts"])
+        .optional("match_on", Kind::list_of(Kind::one_of(&["auto", "name"])), "A line of fstab is always known by its mount point.")
+.unsupported(&["user", "device_name_regex", "hidden_opts", "bind_mount_copy_active_opts"])
         .unsupported(&["extra_mount_invisible_options", "extra_mount_invisible_keys", "extra_mount_ignore_fs_keys", "extra_mount_translate_options"]);
     let unmounted = with_fstab(place("Unmounts a file system."))
         .optional("device", Kind::Text, "Only if it is this one.")
@@ -37,7 +39,7 @@ pub fn module() -> Module {
         .flag("mount", true, "Mount it now.")
         .flag("fs_mount", true, "The same as `mount`.")
         .unsupported(&["match_on", "not_change"]);
-    Module::built_in("mount", "File systems, now and at boot.")
+    swap::declare(Module::built_in("mount", "File systems and swap, now and at boot."))
         .state("mounted", rule(states::mounted).state(mounted))
         .state("unmounted", rule(states::unmounted).state(unmounted))
         .state("fstab_present", rule(states::fstab_present).state(listed))

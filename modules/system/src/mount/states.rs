@@ -72,8 +72,8 @@ pub fn fstab_absent(args: &Args, facts: &Facts) -> Observed<Decision> {
 }
 
 /// What is to be done to the live mount: a verb, and its script.
-type LiveChange = (&'static str, Script);
-type Rewrite<'a> = &'a dyn Fn(&[String]) -> Vec<String>;
+pub(super) type LiveChange = (&'static str, Script);
+pub(super) type Rewrite<'a> = &'a dyn Fn(&[String]) -> Vec<String>;
 
 /// The kernel and systemd mount these with switches of their own.
 const KERNEL_PLACES: [&str; 4] = ["/dev", "/proc", "/sys", "/run"];
@@ -185,7 +185,7 @@ fn run(verb: &str, entry: &Entry, script: &str, after: Option<Mounted>) -> Scrip
 }
 
 /// fstab comes last, so that a mount that fails is not tried at boot.
-fn finish(
+pub(super) fn finish(
     args: &Args,
     facts: &Facts,
     live: Option<LiveChange>,
@@ -206,7 +206,7 @@ fn finish(
         None => Change::new("would edit fstab", "edited fstab"),
         Some((verb, script)) => {
             require_root(facts, verb)?;
-            Change::new(format!("would {verb}"), format!("{verb}ed"))
+            Change::new(format!("would {verb}"), format!("{}ed", verb.trim_end_matches('e')))
                 .change(verb, true)
                 .action(script)
         }

@@ -1,5 +1,6 @@
 //! `network.*`: what templates and the mine ask about a host's addresses.
 
+mod connect;
 mod dig;
 mod interfaces;
 mod lookups;
@@ -10,7 +11,7 @@ use saltern_files::HostsFile;
 use saltern_model::Value;
 
 pub fn modules() -> [Module; 2] {
-    [lookups::module(), dig::module()]
+    [lookups::module().function("connect", connect::spec()), dig::module()]
 }
 
 /// From the lines of `/etc/hosts` in a script's output.

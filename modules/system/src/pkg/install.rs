@@ -53,7 +53,7 @@ fn delivery(
     context: &Context,
 ) -> Result<Delivery, Diagnostic> {
     let path = source.strip_prefix("file://").unwrap_or(source);
-    let (command, input) = if let Some(path) = source.strip_prefix("salt://") {
+    let (command, input) = if let Some(path) = &saltern_model::salt_path(source) {
         let at_line = |error| Diagnostic::from(error).at(args.position("sources"));
         let input = match context.files.find(path).map_err(at_line)?.on_disk {
             Some(path) => Input::File(path),

@@ -18,6 +18,11 @@ pub fn module() -> Module {
     let running = unmasking(activity("Keeps a unit running. A watched change restarts it."))
         .flag("reload", false, "On a watched change, reload it and do not restart it.")
         .flag("force", false, "With `reload`, restart a unit that cannot reload.")
+        .optional(
+            "restart",
+            Kind::Bool,
+            "Has no effect, as in Salt: a watched change restarts it anyway.",
+        )
         .flag("full_restart", false, "On systemd, every restart is a full one.");
     let module = Module::built_in("service", "systemd's units. Changed unit files are read first.")
         .state("running", Goal::Running.state(running))

@@ -8,6 +8,7 @@ mod confirm;
 mod diff;
 mod exec;
 mod facts;
+mod gaps;
 mod history;
 mod init;
 mod modules;
@@ -41,6 +42,8 @@ pub enum Command {
     Modules(modules::Modules),
     /// Find mistakes in the playbooks, with no host and no network
     Check(check::Check),
+    /// List what a Salt tree uses and saltern lacks, the most used first
+    Gaps(gaps::Gaps),
     /// Show what differs on each host since a git revision, with no host and no network
     Diff(diff::Diff),
     /// Run playbooks on invented or saved hosts, and hold them to what their tests expect
@@ -82,6 +85,7 @@ pub async fn dispatch(Arguments { command, common }: Arguments) -> Status {
         Command::Exec(flags) => exec::run(&common, flags).await,
         Command::Modules(flags) => modules::run(&common, flags).await,
         Command::Check(flags) => check::run(&common, flags).await,
+        Command::Gaps(flags) => gaps::run(&common, flags),
         Command::Diff(flags) => diff::run(&common, flags).await,
         Command::Test(flags) => test::run(&common, flags).await,
         Command::Facts(flags) => facts::run(&common, flags).await,

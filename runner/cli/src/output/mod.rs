@@ -6,6 +6,7 @@ mod cluster;
 mod data;
 mod findings;
 mod formats;
+mod gaps;
 mod logging;
 mod modules;
 mod progress;

@@ -2,6 +2,7 @@
 
 mod apply;
 mod exec;
+mod gaps;
 mod init;
 mod modules;
 mod show;
@@ -14,6 +15,7 @@ use crate::fleet::{Fleet, Host, HostError};
 use crate::report::{Answers, HostReport, Report};
 pub use apply::{ApplyOptions, Approval, apply, apply_to};
 pub use exec::exec;
+pub use gaps::{Coverage, Gap, GapKind, GapOrigin, Gaps, gaps, write_stubs};
 pub use init::init;
 pub use modules::{Argument, Declaration, Member, declarations, modules, template_names};
 pub use show::{Subject, show};

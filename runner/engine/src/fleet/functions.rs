@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use saltern_contract::{
     Args, Facts, Failure, FailureKind, FunctionBody, FunctionSpec, Halt, Observed, Signature,
 };
-use saltern_model::{Call, CallError, Code, Diagnostic, Functions, Position, Templates, Value};
+use saltern_model::{Call, CallError, Code, Diagnostic, Functions, Position, Value};
 use saltern_modules::program::{VERSION_FUNCTION, version_in};
 use saltern_modules::{Choice, Requirement};
 use saltern_playbook::{ASSUME_MATCH, HostTemplates, HostView};
@@ -15,7 +15,6 @@ use tokio::runtime::Handle;
 
 use super::host::Host;
 use super::{Fleet, INTERRUPTED};
-use crate::project::MINE_GET;
 use crate::saved_facts::{SavedHost, spell};
 
 const MOST_NESTED_MACROS: usize = 16;
@@ -23,6 +22,8 @@ const MOST_NESTED_MACROS: usize = 16;
 /// What is being rendered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Tree {
+    /// No other host can be asked yet.
+    Grains,
     /// No host's pillar can be consulted yet.
     Pillar,
     States,
@@ -30,13 +31,13 @@ pub enum Tree {
 
 pub struct HostFunctions {
     me: Weak<Self>,
-    fleet: Arc<Fleet>,
-    host: Arc<Host>,
-    tree: Tree,
+    pub(super) fleet: Arc<Fleet>,
+    pub(super) host: Arc<Host>,
+    pub(super) tree: Tree,
     grains: Arc<Value>,
     pillar: Arc<Value>,
     runtime: Handle,
-    lookups: AtomicUsize,
+    pub(super) lookups: AtomicUsize,
     macro_depth: AtomicUsize,
     warnings: Mutex<Vec<Diagnostic>>,
 }
@@ -65,17 +66,20 @@ impl HostFunctions {
 
     pub(super) fn view(self: &Arc<Self>) -> HostView {
         let project = &self.fleet.project;
-        let mut config = Value::map([
+        let mut config = Value::from(project.settings.salt_config.own.clone());
+        config.merge(Value::map([
             ("id", self.host.id.as_str().into()),
             ("test", (self.fleet.dry_run() && !self.fleet.is_test()).into()),
             ("nodegroups", project.settings.nodegroups.clone()),
-        ]);
-        let jinja = [
+        ]));
+        let optional = [
+            ("saltenv", &project.settings.saltenv.as_ref().map(Value::from)),
+            ("pillarenv", &project.settings.pillarenv.as_ref().map(Value::from)),
             ("jinja_env", &project.settings.jinja_env),
             ("jinja_sls_env", &project.settings.jinja_sls_env),
         ];
         config.merge(Value::map(
-            jinja.into_iter().filter_map(|(key, given)| Some((key, given.clone()?))),
+            optional.into_iter().filter_map(|(key, given)| Some((key, given.clone()?))),
         ));
         if self.tree == Tree::Pillar && self.host.id != super::RUNNER && self.fleet.is_of_profiles()
         {
@@ -86,7 +90,8 @@ impl HostFunctions {
             grains: self.grains.clone(),
             pillar: self.pillar.clone(),
             config: Arc::new(config),
-            states: project.sources.clone(),
+            states: project.states.tree().clone(),
+            saltenv: project.states.name().into(),
             functions: self.clone(),
         }
     }
@@ -118,10 +123,10 @@ impl HostFunctions {
     }
 
     /// Each render has a budget of its own, so a macro that calls itself is stopped here.
-    fn in_macro(
+    pub(super) fn nested(
         &self,
         function: &str,
-        render: impl FnOnce(&dyn Templates) -> Result<Value, Diagnostic>,
+        render: impl FnOnce(&HostTemplates) -> Result<Value, Diagnostic>,
     ) -> Result<Value, Diagnostic> {
         let depth = self.macro_depth.fetch_add(1, Ordering::Relaxed);
         let answer = match self.me.upgrade().filter(|_| depth < MOST_NESTED_MACROS) {
@@ -223,6 +228,28 @@ impl HostFunctions {
         answer
     }
 
+    /// An answer that only this machine can get, and only in a live run.
+    pub(super) fn unless_saved(
+        &self,
+        call: &Call,
+        spelled: String,
+        live: impl FnOnce() -> Result<Value, Diagnostic>,
+    ) -> Result<Value, Diagnostic> {
+        self.lookups.fetch_add(1, Ordering::Relaxed);
+        if let Some(saved) = self.host.saved() {
+            let given = self.wait_for(async {
+                let facts = self.host.facts.lock().await;
+                Ok(facts
+                    .given(|it| it.lookups.get(&spelled).or(it.lookups.get(&call.function)))
+                    .cloned())
+            });
+            return given?.map_or_else(|| saved.answer(call, &spelled), Ok);
+        }
+        let answer = live();
+        self.fleet.lookup_recorder().inspect(|all| all.write(&self.host.id, spelled, &answer));
+        answer
+    }
+
     /// The other built-in lookups run only scripts of saltern's own, which read.
     fn runs_a_command(&self, function: &str) -> bool {
         let module = function.split('.').next().unwrap_or(function);
@@ -230,7 +257,7 @@ impl HostFunctions {
             || self.fleet.project.registry.versions_of(module).iter().any(|it| it.origin.is_some())
     }
 
-    fn wait_for<T>(
+    pub(super) fn wait_for<T>(
         &self,
         work: impl Future<Output = Result<T, Diagnostic>>,
     ) -> Result<T, Diagnostic> {
@@ -241,15 +268,23 @@ impl HostFunctions {
 
 impl Functions for HostFunctions {
     fn call(&self, call: &Call) -> Result<Value, CallError> {
-        let spec =
-            self.spec(&call.function).map_err(CallError::Failed)?.ok_or(CallError::Unknown)?;
+        let in_python = || {
+            self.fleet
+                .project
+                .python_function(&call.function)
+                .map_or(CallError::Unknown, CallError::Failed)
+        };
+        let spec = self.spec(&call.function).map_err(CallError::Failed)?.ok_or_else(in_python)?;
         let args = self.bind(&spec.signature, call).map_err(CallError::Failed)?;
         let answer = match &spec.body {
-            FunctionBody::Lookup(_) if call.function == MINE_GET => self
-                .wait_for(self.fleet.mine.get(&self.fleet, self, &self.host.id, &args, self.tree)),
+            FunctionBody::Fleet => self.of_fleet(call, spec, &args),
+            FunctionBody::Refresh(answer) => Ok(answer.clone()),
+            FunctionBody::Program { command, folder } => {
+                self.of_program(call, spec, &args, command, folder)
+            }
             FunctionBody::Lookup(body) => self.look_up(call, spec, &args, body.as_ref()),
             FunctionBody::Template(body) => {
-                self.in_macro(&call.function, |templates| body(&args, templates))
+                self.nested(&call.function, |templates| body(&args, templates))
             }
             FunctionBody::Change(_) => {
                 let message =
@@ -262,7 +297,14 @@ impl Functions for HostFunctions {
     }
 
     fn names(&self) -> Vec<String> {
-        self.fleet.project.registry.function_names()
+        let project = &self.fleet.project;
+        // A template that asks whether one exists must not take the other branch in silence.
+        project
+            .registry
+            .function_names()
+            .into_iter()
+            .chain(project.python_functions().map(|it| it.name.clone()))
+            .collect()
     }
 
     fn secrets(&self) -> Option<&saltern_model::Secrets> {
@@ -280,7 +322,7 @@ impl Functions for HostFunctions {
     }
 }
 
-fn lookup_failed(function: &str, failure: &Failure) -> Diagnostic {
+pub(super) fn lookup_failed(function: &str, failure: &Failure) -> Diagnostic {
     let code = if failure.kind == FailureKind::HostLost {
         Code::HostUnreachable
     } else {

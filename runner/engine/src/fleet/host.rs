@@ -163,7 +163,7 @@ impl Host {
         self.facts.lock().await.settle(&reader, decide).await
     }
 
-    /// The probed grains, then the roster's, then `--grains`.
+    /// The probed grains, then the modules', then the roster's, then `--grains`.
     pub fn grains<'a>(&'a self, fleet: &'a Fleet) -> BoxFuture<'a, Result<Arc<Value>, Failure>> {
         Box::pin(async move {
             let probe = || async {
@@ -180,16 +180,34 @@ impl Host {
                     let probed = self.settle(fleet, probe).await?;
                     grains.extend(probed.as_map().cloned().unwrap_or_default());
                 }
-                if let Route::Ssh(entry) = &self.link.route {
-                    grains.extend(entry.grains.clone());
+                self.add_given_grains(fleet, &mut grains);
+                // Saved grains have the modules' already.
+                if self.has_machine()
+                    && self.saved().is_none()
+                    && self.id != super::RUNNER
+                    && !super::pillar::grain_sources(fleet).is_empty()
+                {
+                    let own = block_in_place(|| {
+                        super::pillar::module_grains(fleet, self, grains.clone())
+                    });
+                    grains.extend(own.map_err(|error| {
+                        Failure::new(format!("could not read the grains: {error}"))
+                    })?);
+                    self.add_given_grains(fleet, &mut grains);
                 }
-                grains.extend(fleet.project.grains.as_map().cloned().unwrap_or_default());
-                self.node.iter().for_each(|node| super::nodes::add_grains(node, &mut grains));
-                grains.insert("id".into(), self.id.as_str().into());
                 Ok(Arc::new(grains.into()))
             };
             self.grains.get_or_init(probe).await.clone()
         })
+    }
+
+    fn add_given_grains(&self, fleet: &Fleet, grains: &mut Map) {
+        if let Route::Ssh(entry) = &self.link.route {
+            grains.extend(entry.grains.clone());
+        }
+        grains.extend(fleet.project.grains.as_map().cloned().unwrap_or_default());
+        self.node.iter().for_each(|node| super::nodes::add_grains(node, grains));
+        grains.insert("id".into(), self.id.as_str().into());
     }
 
     pub fn pillar<'a>(
@@ -199,8 +217,8 @@ impl Host {
         Box::pin(async move {
             let render = || async {
                 let project = &fleet.project;
-                let (view, _) = self.view(fleet, Tree::Pillar).await?;
-                let pillar = block_in_place(|| project.pillar.pillar(&view))?;
+                let grains = self.grains(fleet).await?;
+                let pillar = block_in_place(|| super::pillar::compile(fleet, self, &grains))?;
                 project.learn_secrets(&pillar);
                 Ok(Arc::new(pillar))
             };
@@ -216,7 +234,7 @@ impl Host {
     ) -> Result<(HostView, Arc<HostFunctions>), HostError> {
         let grains = self.grains(fleet).await?;
         let pillar = match tree {
-            Tree::Pillar => fleet.pillar.clone(),
+            Tree::Grains | Tree::Pillar => fleet.pillar.clone(),
             Tree::States => self.boxed_pillar(fleet).await?,
         };
         let functions = HostFunctions::new(fleet.clone(), self.clone(), tree, grains, pillar);

@@ -12,7 +12,6 @@ use super::functions::Tree;
 use super::host::{Host, HostError};
 use super::link::Route;
 use super::once::Once;
-use crate::project::MINE_GET;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Question {
@@ -21,6 +20,8 @@ struct Question {
     function: String,
     tree: Tree,
     undeclared: bool,
+    /// As `mine_functions` would give them, in place of what it does give.
+    arguments: Option<Value>,
 }
 
 /// Answers are kept for the run, so that every host sees the same ones.
@@ -42,13 +43,8 @@ impl Mine {
         args: &Args,
         tree: Tree,
     ) -> Result<Value, Diagnostic> {
-        let question = Question {
-            target: args.texts("tgt").join(","),
-            target_type: args.text("tgt_type").unwrap_or("glob").into(),
-            function: args.required_text("fun").into(),
-            tree,
-            undeclared: args.flag("undeclared"),
-        };
+        let question =
+            Question { undeclared: args.flag("undeclared"), ..Question::read(args, tree) };
         let Gathered { mut answers, warnings } =
             self.0.get(question.clone(), gather(fleet, question)).await?;
         warnings.into_iter().for_each(|warning| functions.warn(warning));
@@ -57,6 +53,35 @@ impl Mine {
         }
         Ok(answers.into())
     }
+}
+
+impl Question {
+    fn read(args: &Args, tree: Tree) -> Self {
+        Self {
+            target: args.texts("tgt").join(","),
+            target_type: args.text("tgt_type").unwrap_or("glob").into(),
+            function: args.required_text("fun").into(),
+            tree,
+            undeclared: true,
+            arguments: None,
+        }
+    }
+}
+
+/// `saltutil.cmd`, whose answers are not kept.
+pub(super) async fn call_each(
+    fleet: &Arc<Fleet>,
+    functions: &dyn Functions,
+    args: &Args,
+    tree: Tree,
+) -> Result<Value, Diagnostic> {
+    let arguments = Some(Value::list(args.list("arg").iter().chain(args.get("kwarg")).cloned()));
+    let Gathered { answers, warnings } =
+        gather(fleet, Question { arguments, ..Question::read(args, tree) }).await?;
+    warnings.into_iter().for_each(|warning| functions.warn(warning));
+    Ok(Value::map(
+        answers.into_iter().map(|(id, it)| (id, Value::map([("ret", it), ("retcode", 0.into())]))),
+    ))
 }
 
 async fn gather(fleet: &Arc<Fleet>, question: Question) -> Result<Gathered, Diagnostic> {
@@ -106,13 +131,20 @@ async fn ask(
     }
     let name = question.function.as_str();
     let in_roster = host.mine_functions().and_then(|functions| functions.get(name));
-    let declared = in_roster.or_else(|| view.pillar.get("mine_functions")?.get(name));
+    let declared = question
+        .arguments
+        .as_ref()
+        .or(in_roster)
+        .or_else(|| view.pillar.get("mine_functions")?.get(name));
     // salt-ssh calls any function, but the mine of masterless Salt has only what is declared.
     if declared.is_none() && !question.undeclared && matches!(host.link.route, Route::Local) {
         return Ok(None);
     }
     let call = declared_call(name, declared.unwrap_or(&Value::Null));
-    if !call.function.contains('.') || call.function == MINE_GET {
+    let spec = fleet.project.registry.function(&call.function);
+    if !call.function.contains('.')
+        || spec.is_some_and(|it| matches!(it.body, saltern_contract::FunctionBody::Fleet))
+    {
         let message = format!("`{name}` is not one of the `mine_functions` of {}", host.id);
         let hint = "declare it in that host's pillar or roster entry, or narrow the target";
         return Err(vec![Diagnostic::error(Code::UnknownMineFunction, message).hint(hint)].into());

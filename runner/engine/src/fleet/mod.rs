@@ -8,6 +8,9 @@ mod mine;
 mod nodes;
 mod offline;
 mod once;
+mod others;
+mod pillar;
+mod programs;
 mod roster;
 mod select;
 mod session;
@@ -147,6 +150,13 @@ impl Fleet {
 
     pub fn with_project(&self, project: Project) -> Arc<Self> {
         Arc::new(Self { project: Arc::new(project), ..self.renewed() })
+    }
+
+    /// As [`Self::with_pillar`], for a step that may be in other environments.
+    pub fn for_step(&self, project: &Option<Arc<Project>>, pillar: &Value) -> Arc<Self> {
+        let mut view = self.with_pillar(pillar);
+        project.iter().for_each(|project| Arc::make_mut(&mut view).project = project.clone());
+        view
     }
 
     pub fn with_hosts(&self, hosts: impl IntoIterator<Item = Arc<Host>>) -> Arc<Self> {

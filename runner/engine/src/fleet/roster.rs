@@ -24,7 +24,8 @@ pub(super) fn routes(
     let Some(file) = &project.settings.roster else {
         return Ok(vec![(CLUSTER_ID.into(), Route::Nowhere)]);
     };
-    let roster = read_roster(file)?;
+    let roster =
+        read_roster(file, project.settings.roster_defaults.as_ref().and_then(Value::as_map))?;
     warnings.extend(roster.warnings);
     let hosts = roster.hosts.into_iter();
     Ok(hosts.map(|(id, entry)| (id, Route::Ssh(Box::new(entry)))).collect())
@@ -58,7 +59,7 @@ fn local_id(project: &Project) -> String {
 }
 
 /// A roster is a template too, as in salt-ssh, though one that sees no host.
-fn read_roster(file: &Path) -> Result<Roster, Vec<Diagnostic>> {
+fn read_roster(file: &Path, defaults: Option<&Map>) -> Result<Roster, Vec<Diagnostic>> {
     let shown = file.to_string_lossy();
     let (folder, name) = shown.split_at(shown.rfind('/').map_or(0, |slash| slash + 1));
     let tree =
@@ -70,8 +71,21 @@ fn read_roster(file: &Path) -> Result<Roster, Vec<Diagnostic>> {
         pillar: nothing.clone(),
         config: nothing,
         states: tree.clone(),
+        saltenv: saltern_model::BASE.into(),
         functions: Arc::new(NoFunctions),
     };
     let document = Library::new(tree).document(&nobody, name)?;
-    Roster::from_value(&document.value, &|path| document.locate(path))
+    let mut hosts = document.value.clone();
+    if let (Value::Map(hosts), Some(defaults)) = (&mut hosts, defaults.filter(|it| !it.is_empty()))
+    {
+        for entry in hosts.values_mut() {
+            let own = match &*entry {
+                Value::Map(own) => own.clone(),
+                Value::Null | Value::Text(_) => Map::from([("host".into(), entry.clone())]),
+                _ => continue,
+            };
+            *entry = Value::map(defaults.clone().into_iter().chain(own));
+        }
+    }
+    Roster::from_value(&hosts, &|path| document.locate(path))
 }

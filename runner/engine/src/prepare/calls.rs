@@ -4,7 +4,6 @@ use saltern_contract::{Callable, FunctionBody};
 use saltern_model::{Call, CompiledState, Diagnostic, Position, Value};
 
 use super::preparer::Preparer;
-use crate::project::MINE_GET;
 
 impl Preparer {
     pub(super) fn callable(
@@ -20,7 +19,7 @@ impl Preparer {
             answer.map(Callable::Known).map_err(|error| error.at(position).into())
         };
         let spec = self.functions.spec(&call.function).map_err(|error| error.at(position))?;
-        let Some(spec) = spec.filter(|_| call.function != MINE_GET) else {
+        let Some(spec) = spec else {
             return as_a_template_would();
         };
         let mut findings = Vec::new();
@@ -30,7 +29,10 @@ impl Preparer {
         findings.into_iter().for_each(|warning| self.view.functions.warn(warning));
         match &spec.body {
             FunctionBody::Lookup(body) => Ok(Callable::Lookup(body.clone(), args)),
-            FunctionBody::Template(_) => as_a_template_would(),
+            FunctionBody::Template(_) | FunctionBody::Program { .. } | FunctionBody::Fleet => {
+                as_a_template_would()
+            }
+            FunctionBody::Refresh(answer) => Ok(Callable::Refresh(answer.clone())),
             FunctionBody::Change(prepare) => self
                 .with_context(state, playbook, |context| prepare(&args, context))
                 .map(Callable::Change),

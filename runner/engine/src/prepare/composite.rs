@@ -23,10 +23,12 @@ impl Preparer {
                 .hint("use a Jinja loop instead")
                 .into());
         }
-        let declared = signature.parameters.iter().map(|parameter| &parameter.name);
-        let values = Value::map(declared.map(|key| (key, args.get(key).cloned())));
-        let context =
-            Map::from([("name".into(), args.get("name").cloned().into()), ("args".into(), values)]);
+        let extra = args.extra(signature).into_iter().map(|pair| Value::map([pair]));
+        let mut context = Map::from([
+            ("name".into(), args.get("name").cloned().into()),
+            ("args".into(), args.with_unset(signature).into()),
+        ]);
+        context.extend(signature.extra.as_ref().map(|_| ("extra_args".into(), Value::list(extra))));
         let mut findings = Vec::new();
         let (states, prepared_states) =
             preparer.compile(&[format!("salt://{sls}")], &context, &mut findings);

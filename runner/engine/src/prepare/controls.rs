@@ -22,9 +22,20 @@ pub(crate) static COMMON: LazyLock<Signature> = LazyLock::new(|| {
             "Run afterwards; they decide the result.",
         )
         .optional("retry", Kind::Any, "`true`, or a map of attempts, interval, splay and until.")
-        .flag("failhard", false, "A failure ends the host's run.")
+        .optional("failhard", Kind::Bool, "A failure ends the host's run.")
         .optional("provides", Kind::Map, "Programs and the versions that they have afterwards.")
-        .optional("saltenv", Kind::one_of(&["base"]), "There is one environment.")
+        .optional(
+            "saltenv",
+            Kind::Text,
+            "The environment of its `salt://` paths, or of a step's states.",
+        )
+        .optional(
+            "reload_grains",
+            Kind::Bool,
+            "Later states read the grains, the pillar and the mine again.",
+        )
+        .optional("reload_pillar", Kind::Bool, "The same as `reload_grains`.")
+        .optional("force_reload_modules", Kind::Bool, "The same as `reload_modules`.")
         .optional(
             "reload_modules",
             Kind::Bool,
@@ -33,7 +44,7 @@ pub(crate) static COMMON: LazyLock<Signature> = LazyLock::new(|| {
         .optional("parallel", Kind::Bool, "Has no effect, and warns.")
         .optional("aggregate", Kind::Bool, "Has no effect, and warns.")
         .optional("fire_event", Kind::Any, "Has no effect, and warns.")
-        .unsupported(&["reload_grains", "reload_pillar", "runas", "runas_password", "umask"])
+        .unsupported(&["runas", "runas_password", "umask", "onfail_stop", "cmd_opts_exclude"])
 });
 
 static RETRY: LazyLock<Signature> = LazyLock::new(|| {
@@ -66,6 +77,7 @@ pub struct Controls {
     pub(crate) check_cmd: Vec<Test>,
     pub(crate) retry: Option<Retry>,
     pub(crate) failhard: bool,
+    pub(crate) reloads: bool,
     pub provides: Vec<(String, Version)>,
 }
 
@@ -87,8 +99,13 @@ impl Controls {
     ) -> Option<Self> {
         let written = state.args.iter().map(|(key, argument)| (key.as_str(), argument));
         let mut given = written.filter(|(key, _)| is_control(key, &spec.signature)).peekable();
+        let failhard = preparer.fleet.project.settings.failhard == Some(true);
         if given.peek().is_none() {
-            return Some(Self { provides: provides::implied(state, spec), ..Self::default() });
+            return Some(Self {
+                failhard,
+                provides: provides::implied(state, spec),
+                ..Self::default()
+            });
         }
         let args = COMMON.bind(&state.function, &state.function_position, given, findings)?;
         for (key, why) in WITHOUT_EFFECT.into_iter().filter(|(key, _)| args.flag(key)) {
@@ -111,7 +128,8 @@ impl Controls {
             guards,
             check_cmd,
             retry: read_retry(&args, findings),
-            failhard: args.flag("failhard"),
+            failhard: args.get("failhard").map_or(failhard, Value::is_truthy),
+            reloads: args.flag("reload_grains") || args.flag("reload_pillar"),
             provides: [provides::implied(state, spec), provides::declared(&args, findings)]
                 .concat(),
         })

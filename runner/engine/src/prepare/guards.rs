@@ -58,6 +58,8 @@ pub(crate) struct Test {
     pub(crate) shown: String,
     callable: Callable,
     reading: Reading,
+    /// For a function that runs a command: as in Salt, it is false if that fails.
+    status: Option<Callable>,
 }
 
 enum Reading {
@@ -89,6 +91,7 @@ impl Test {
                     shown: constant.to_string(),
                     callable,
                     reading: Reading::Truth(None),
+                    status: None,
                 });
             }
         };
@@ -100,11 +103,19 @@ impl Test {
                 .hint("guards run in a dry run too; use a function that only reads")
                 .into());
         }
-        Ok(Self { shown: written.to_string(), callable, reading })
+        let status = status_call(&call).filter(|_| matches!(reading, Reading::Truth(_)));
+        let status =
+            status.map(|call| preparer.callable(&call, position, state, playbook)).transpose()?;
+        Ok(Self { shown: written.to_string(), callable, reading, status })
     }
 
     pub(crate) fn passes(&self, facts: &Facts) -> Observed<bool> {
         let value = self.callable.look_up(facts)?;
+        if let Some(status) = &self.status
+            && status.look_up(facts)?.as_int() != Some(0)
+        {
+            return Ok(false);
+        }
         Ok(match &self.reading {
             Reading::ExitStatus => value.as_int() == Some(0),
             Reading::Truth(None) => value.is_truthy(),
@@ -121,6 +132,20 @@ fn command_call(command: &str, state: &CompiledState, spec: &StateSpec) -> Call 
         positional: vec![command.into()],
         named: shared.chain([("hide_output".into(), true.into())]).collect(),
     }
+}
+
+/// It makes the same request as `call`, so the command runs once.
+fn status_call(call: &Call) -> Option<Call> {
+    let merges = match call.function.strip_prefix("cmd.")? {
+        _ if call.named.get("ignore_retcode").is_some_and(Value::is_truthy) => return None,
+        "run" | "shell" => true,
+        "run_all" | "run_stdout" | "run_stderr" | "retcode" => false,
+        _ => return None,
+    };
+    let mut status = Call { function: "cmd.retcode".into(), ..call.clone() };
+    status.named.entry("redirect_stderr".into()).or_insert(merges.into());
+    status.named.shift_remove("hide_output");
+    Some(status)
 }
 
 fn function_call(written: &Value) -> Option<(Call, Reading)> {

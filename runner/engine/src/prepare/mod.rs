@@ -9,6 +9,7 @@ mod guards;
 mod inputs;
 mod preparer;
 mod provides;
+mod slots;
 #[cfg(test)]
 mod tests;
 
@@ -28,6 +29,7 @@ pub(crate) use cluster::SharedKey;
 pub(crate) use controls::{COMMON, Retry};
 use inputs::Inputs;
 pub use preparer::Preparer;
+pub(crate) use slots::split_arguments;
 
 /// One host's states, checked and in order. `prepared_states` runs parallel to `states`.
 pub struct Playbook {
@@ -62,8 +64,18 @@ impl PreparedState {
     pub fn own_state(&self) -> Option<&dyn State> {
         match self.work.as_ref()? {
             Work::State(state) => Some(state.as_ref()),
-            Work::Composite(_) => None,
+            Work::Composite(_) | Work::Slots => None,
         }
+    }
+
+    /// Whether the states after it read the grains, the pillar and the mine again.
+    pub(crate) fn refreshes(&self) -> bool {
+        self.controls.reloads
+            || match &self.work {
+                Some(Work::State(state)) => state.refreshes(),
+                Some(Work::Composite(inner)) => inner.prepared_states.iter().any(Self::refreshes),
+                Some(Work::Slots) | None => false,
+            }
     }
 }
 
@@ -90,6 +102,8 @@ pub enum Work {
     State(Box<dyn State>),
     /// A loadable module's state that is made of other states.
     Composite(Playbook),
+    /// It has slots, so it is prepared anew for each try, once its guards have let it through.
+    Slots,
 }
 
 /// A playbook that may run, and what else the check found.

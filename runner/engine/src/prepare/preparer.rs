@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use super::slots;
 use saltern_contract::{Args, Context, Scope, StateBody, StateSpec};
-use saltern_model::{Call, Code, CompiledState, Diagnostic, Map, RequisiteKind, did_you_mean};
+use saltern_model::{
+    Call, Code, CompiledState, Diagnostic, Map, RequisiteKind, Value, did_you_mean,
+};
 use saltern_playbook::{Compiled, HostTemplates, HostView};
 
 use super::controls::Controls;
@@ -21,12 +24,27 @@ pub struct Preparer {
     pub host: Arc<Host>,
     /// The composite states that are being prepared, the outermost first.
     pub(super) within: Vec<String>,
+    /// An earlier state has the grains and the pillar read again, so they may yet gain a key.
+    awaits_refresh: bool,
 }
 
 impl Preparer {
     pub async fn new(fleet: &Arc<Fleet>, host: &Arc<Host>) -> Result<Self, HostError> {
         let (view, functions) = host.view(fleet, Tree::States).await?;
-        Ok(Self { fleet: fleet.clone(), view, functions, host: host.clone(), within: Vec::new() })
+        Ok(Self {
+            fleet: fleet.clone(),
+            view,
+            functions,
+            host: host.clone(),
+            within: Vec::new(),
+            awaits_refresh: false,
+        })
+    }
+
+    /// With the grains, the pillar and the mine as they are now.
+    pub(crate) async fn refreshed(&self) -> Result<Self, HostError> {
+        let fresh = Self::new(&self.fleet.with_pillar(&Value::Null), &self.host.renewed()).await?;
+        Ok(Self { within: self.within.clone(), ..fresh })
     }
 
     /// Whether what it has rendered rests on answers that may change.
@@ -64,10 +82,12 @@ impl Preparer {
         let is_imported = |file| !states.iter().any(|state| state.position.file == file);
         let reaches_all = knowing.iter().cloned().any(is_imported);
         findings.extend(diagnostics.into_iter().chain(warnings));
+        let mut preparer = self.clone();
         let prepare = |(index, state): (_, &CompiledState)| {
             let may_wait =
                 index > 0 || !self.within.is_empty() || self.fleet.has_saved_observations();
-            let mut prepared = self.prepare(state, &states, may_wait, findings)?;
+            let mut prepared = preparer.prepare(state, &states, may_wait, findings)?;
+            preparer.awaits_refresh |= prepared.refreshes();
             prepared.reads_dry_run_flag |= reaches_all || knowing.contains(&state.position.file);
             self.host.declared.add(&prepared.controls.provides);
             Some(prepared)
@@ -92,6 +112,20 @@ impl Preparer {
         may_wait: bool,
         findings: &mut Vec<Diagnostic>,
     ) -> Option<PreparedState> {
+        match slots::has_any(state) {
+            true => self.await_slots(state, playbook, findings),
+            false => self.prepare_as_written(state, playbook, may_wait, findings),
+        }
+    }
+
+    pub(super) fn prepare_as_written(
+        &self,
+        state: &CompiledState,
+        playbook: &[CompiledState],
+        may_wait: bool,
+        findings: &mut Vec<Diagnostic>,
+    ) -> Option<PreparedState> {
+        let library = self.library(state).map_err(|error| findings.push(error)).ok()?;
         let lookups = self.functions.lookups();
         let (spec, args) = self.bind(state, findings)?;
         let controls = Controls::read(self, state, playbook, spec, findings);
@@ -99,7 +133,7 @@ impl Preparer {
             findings.push(needs_a_host(state));
         }
         let args = args?;
-        let recorder = self.fleet.keeps_inputs().then(|| Recorder::new(self.view.states.clone()));
+        let recorder = self.fleet.keeps_inputs().then(|| Recorder::new(library.tree().clone()));
         let prepared = match &spec.body {
             StateBody::Own(prepare) => {
                 let prepare = |context: &Context| match &recorder {
@@ -124,12 +158,24 @@ impl Preparer {
         let prepared = match prepared {
             Ok(prepared) => Some(prepared),
             Err(errors) if errors.iter().all(can_wait) => None,
+            Err(errors) if self.awaits_refresh && errors.iter().all(lacks_data) => {
+                let unchecked = |error: Diagnostic| {
+                    let message =
+                        format!("{}, unless the refresh before it brings that", error.message);
+                    Diagnostic {
+                        position: error.position,
+                        ..Diagnostic::warning(Code::NotChecked, message)
+                    }
+                };
+                findings.extend(errors.into_iter().map(unchecked));
+                None
+            }
             Err(errors) => {
                 findings.extend(errors.into_iter().map(|error| error.at(&state.function_position)));
                 return None;
             }
         };
-        let live = self.functions.lookups() > lookups || prepared.is_none();
+        let live = self.functions.lookups() > lookups || prepared.is_none() || self.awaits_refresh;
         let is_command = (spec.is_command)(&args);
         let inputs =
             recorder.map(|recorder| Box::new(Inputs { args, sources: recorder.sources() }));
@@ -156,7 +202,7 @@ impl Preparer {
         let registry = &self.fleet.project.registry;
         let spec = registry
             .choose_state(&state.function, &|wanted| self.functions.version_of(wanted))
-            .and_then(|spec| spec.ok_or_else(|| unknown_state(state, &registry.state_names())))
+            .and_then(|spec| spec.ok_or_else(|| unknown_state(state, &self.fleet.project)))
             .map_err(|error| findings.push(error.at(&state.function_position)))
             .ok()?;
         let written = state.args.iter().map(|(key, argument)| (key.as_str(), argument));
@@ -170,19 +216,34 @@ impl Preparer {
         ))
     }
 
+    /// The environment that its `salt://` paths are in.
+    fn library(&self, state: &CompiledState) -> Result<&saltern_playbook::Library, Diagnostic> {
+        let own = &self.fleet.project.states;
+        match state.args.get("saltenv").filter(|it| !it.value.is_null()) {
+            Some(named) => {
+                own.environment(&named.value.to_string()).map_err(|it| it.at(&named.position))
+            }
+            None => Ok(own),
+        }
+    }
+
     pub(super) fn with_context<T>(
         &self,
         state: &CompiledState,
         playbook: &[CompiledState],
         work: impl FnOnce(&Context) -> T,
     ) -> T {
-        let renderer = self.fleet.project.states.renderer().clone();
-        let templates = HostTemplates { renderer, host: self.view.clone(), sls: state.sls.clone() };
+        let library = self.library(state).unwrap_or(&self.fleet.project.states);
+        let (renderer, host) = (library.renderer().clone(), library.view(&self.view));
+        let templates = HostTemplates { renderer, host, sls: state.sls.clone() };
         work(&Context {
             host_id: &self.view.id,
             grains: &self.view.grains,
             pillar: &self.view.pillar,
-            files: &self.view.states,
+            files: library.tree(),
+            peer: &|id| {
+                self.fleet.hosts.get(id).map(|host| saltern_contract::Peer::new(host.link.clone()))
+            },
             templates: &templates,
             functions: self.functions.as_ref(),
             callable: &|call: &Call| self.callable(call, &state.function_position, state, playbook),
@@ -194,7 +255,7 @@ impl Preparer {
     }
 }
 
-fn needs_a_host(state: &CompiledState) -> Diagnostic {
+pub(super) fn needs_a_host(state: &CompiledState) -> Diagnostic {
     Diagnostic::error(
         Code::NoHosts,
         format!("`{}` acts on a host, and no host is given", state.function),
@@ -203,14 +264,27 @@ fn needs_a_host(state: &CompiledState) -> Diagnostic {
     .hint("give --roster FILE, or --local for this machine")
 }
 
-fn unknown_state(state: &CompiledState, known: &[String]) -> Diagnostic {
-    let module = state.module();
+fn lacks_data(error: &Diagnostic) -> bool {
+    matches!(error.code, Code::UndefinedVariable | Code::MissingContents)
+}
+
+fn unknown_state(state: &CompiledState, project: &crate::Project) -> Diagnostic {
+    if let Some(definition) = project.in_python(crate::project::Extension::State, &state.function) {
+        return definition.not_run();
+    }
+    if saltern_playbook::is_salt_state(&state.function) {
+        return Diagnostic::error(
+            Code::UnsupportedFunction,
+            format!("saltern lacks Salt's state `{}`", state.function),
+        )
+        .hint("use `cmd.run` with `unless`, or write the state in a module under `_modules/`");
+    }
+    let (module, known) = (state.module(), &project.registry.state_names());
     let siblings: Vec<_> =
         known.iter().filter_map(|name| name.strip_prefix(module)?.strip_prefix('.')).collect();
     let hint = did_you_mean(&state.function, known).unwrap_or_else(|| match siblings.as_slice() {
         [] => format!(
-            "`saltern modules` lists the modules; Python ones are not run, so write `{module}` as \
-             _modules/{module}/module.yaml"
+            "`saltern modules` lists the modules; a new one is _modules/{module}/module.yaml"
         ),
         some => format!("`{module}` has {}", some.join(", ")),
     });

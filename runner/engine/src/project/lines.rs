@@ -13,7 +13,11 @@ impl Project {
     pub fn quote(&self, position: &Position) -> Option<String> {
         let file = Path::new(&*position.file);
         let is_private = self.settings.roster.as_deref() == Some(file)
-            || self.settings.pillar_root.iter().any(|root| file.starts_with(root))
+            || self
+                .settings
+                .all_roots(|it| &it.pillar_root)
+                .iter()
+                .any(|root| file.starts_with(root))
             || has_secret_manifest(&self.text_at(position)?);
         self.line_at(position).filter(|_| !is_private).map(|line| self.secrets.mask(&line))
     }

@@ -1,12 +1,15 @@
 //! A project folder: its settings, its state and pillar trees, and its modules.
 
+mod environments;
+mod fleet_functions;
 mod lines;
 mod long_runs;
-mod mine;
 mod modules;
+mod python;
 mod reads;
 mod releases;
 mod salt_config;
+mod salt_options;
 mod settings;
 mod shipped;
 mod sops;
@@ -16,17 +19,21 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use saltern_model::{Code, Diagnostic, FileTree, Layers, Map, Position, Secrets, Value};
 use saltern_modules::Registry;
 use saltern_playbook::{DiskTree, Library};
 
+pub(crate) use fleet_functions::MINE_GET;
+pub use fleet_functions::Synced;
 pub use long_runs::HookSettings;
-pub(crate) use mine::MINE_GET;
 pub use modules::ExtraModules;
+pub(crate) use python::{Definition, Extension};
 pub use reads::{Reads, Watcher};
 pub use releases::{
     RELEASE_FILE, RELEASES_FOLDER, ReleaseSelector, own_release_folders, release_folders_in,
 };
+pub use salt_config::SaltConfig;
 pub use settings::{FILE as SETTINGS_FILE, Settings, parse_pillar};
 pub use shipped::{SHIPPED_PREFIX, Shipped, Unmatched};
 use untrusted::Fence;
@@ -35,14 +42,14 @@ pub struct Project {
     pub settings: Settings,
     pub secrets: Secrets,
     pub tree: Arc<dyn FileTree>,
-    /// `tree`, as templates and states read it.
-    pub(crate) sources: Arc<dyn FileTree>,
+
     pub pillar_tree: Arc<dyn FileTree>,
     pub states: Library,
     pub pillar: Library,
     pub registry: Registry,
     /// From `--grains`.
     pub grains: Value,
+    pub(crate) python: Vec<Definition>,
     unsealed: Arc<sops::Unsealed>,
     parts: Parts,
 }
@@ -50,10 +57,10 @@ pub struct Project {
 /// What a project is put together from, beside its settings.
 #[derive(Clone)]
 struct Parts {
-    /// The state roots, which come before the shipped files.
-    states: Layers,
+    /// By environment: the state roots, which come before the shipped files.
+    states: IndexMap<String, Layers>,
     shipped: Arc<Shipped>,
-    pillar: Layers,
+    pillar: IndexMap<String, Layers>,
     extra_modules: ExtraModules,
     reads: Reads,
     /// Of what is rendered.
@@ -88,7 +95,8 @@ impl Project {
         settings: Settings,
         extra_modules: ExtraModules,
     ) -> Result<Self, Vec<Diagnostic>> {
-        let roots = [settings.states.as_slice(), &settings.pillar_root].concat();
+        let roots = [settings.all_roots(|it| &it.states), settings.all_roots(|it| &it.pillar_root)]
+            .concat();
         let reads = Reads::default();
         let on_disk = |folders: &[PathBuf]| {
             let tree = |root: &PathBuf| {
@@ -101,7 +109,10 @@ impl Project {
             };
             Layers(folders.iter().map(tree).collect())
         };
-        let (states, pillar) = (on_disk(&settings.states), on_disk(&settings.pillar_root));
+        let each = settings.environments.iter().map(|(name, roots)| {
+            ((name.clone(), on_disk(&roots.states)), (name.clone(), on_disk(&roots.pillar_root)))
+        });
+        let (states, pillar) = each.collect();
         let parts = Parts {
             states,
             shipped: Arc::new(Shipped::current()),
@@ -118,21 +129,23 @@ impl Project {
         parts: Parts,
         secrets: Secrets,
     ) -> Result<Self, Vec<Diagnostic>> {
-        let mut states = parts.states.clone();
-        states.0.push(parts.shipped.clone());
-        let tree: Arc<dyn FileTree> = Arc::new(states);
+        let (saltenv, pillarenv) = (settings.saltenv.as_deref(), settings.chosen_pillarenv());
+        let tree = environments::as_one(&parts.states, Some(parts.shipped.clone()), saltenv);
         let grains = settings.grains.as_deref().map(read_grains).transpose()?;
-        let pillar_tree: Arc<dyn FileTree> = Arc::new(parts.pillar.clone());
+        let pillar_tree = environments::as_one(&parts.pillar, None, pillarenv);
         let unsealed = Arc::new(sops::Unsealed::new(
             pillar_tree.clone(),
             Some(secrets.clone()).filter(|_| !settings.is_under_review),
         ));
         let watched = |watcher| Arc::new(reads::Watched(tree.clone(), watcher)) as _;
         let sources = parts.watcher.clone().map_or(tree.clone(), watched);
-        let states = Library::new(sources.clone());
-        let pillar = Library::new(unsealed.clone());
+        let states = Library::of_environments(sources, parts.states.keys(), saltenv);
+        let pillar = Library::of_environments(unsealed.clone(), parts.pillar.keys(), pillarenv);
         if settings.is_under_review {
-            [&states, &pillar].iter().for_each(|library| library.renderer().record_branches());
+            states
+                .environments()
+                .chain(pillar.environments())
+                .for_each(|it| it.renderer().record_branches());
         }
         let registry = modules::registry(&settings, parts.extra_modules, tree.as_ref(), &states)?;
         Ok(Self {
@@ -143,8 +156,8 @@ impl Project {
             grains: grains.unwrap_or_else(|| Map::new().into()),
             secrets,
             settings,
+            python: python::definitions(tree.as_ref()),
             tree,
-            sources,
             unsealed,
             parts,
         })
@@ -152,14 +165,14 @@ impl Project {
 
     /// This project with a release's files in front of its own. `roots` are their folders on disk.
     pub fn under(&self, mut files: Layers, roots: &[PathBuf]) -> Result<Self, Vec<Diagnostic>> {
-        files.0.extend(self.parts.states.0.iter().cloned());
-        let states = [roots, &self.settings.states].concat();
-        let settings = Settings { states, ..self.settings.clone() };
-        Self::assemble(
-            settings,
-            Parts { states: files, ..self.parts.clone() },
-            self.secrets.clone(),
-        )
+        let (mut parts, mut settings) = (self.parts.clone(), self.settings.clone());
+        let own = parts.states.entry(self.states.name().into()).or_default();
+        files.0.append(&mut own.0);
+        *own = files;
+        settings.states = [roots, &self.settings.states].concat();
+        settings.environments.entry(self.states.name().into()).or_default().states =
+            settings.states.clone();
+        Self::assemble(settings, parts, self.secrets.clone())
     }
 
     /// This project with other versions of the shipped files.
@@ -200,7 +213,7 @@ impl Project {
 
     /// Whether a state root has this path, so that no shipped file of that name is read.
     pub fn has_own(&self, path: &str) -> bool {
-        self.parts.states.find(path).is_ok()
+        self.parts.states.get(self.states.name()).is_some_and(|own| own.find(path).is_ok())
     }
 
     /// Masks from now on what `secrets` lists of this pillar.
@@ -241,13 +254,16 @@ fn resolve(folder: &Path, mut flags: Settings, fence: &Fence) -> Result<Settings
     }
     flags.find_in(folder);
     let own = Settings::read(folder, fence)?;
-    let salts = salt_config::read(folder, fence)?;
+    let salts = salt_config::read(folder, fence, &own, flags.local || own.local)?;
     let is_chosen = flags.local || flags.on_nodes || flags.roster.is_some();
     let named_roster = own.roster.clone().or(salts.roster.clone());
     let mut settings = flags.over(own).over(salts);
     fence.admit_settings(&mut settings)?;
     let facts = settings.facts.take();
     let pillar_root = std::mem::take(&mut settings.pillar_root);
+    // A run that names another environment does not need this one.
+    let is_other = settings.saltenv.as_ref().is_some_and(|name| name != saltern_model::BASE);
+    settings.states.retain(|root| !is_other || root.exists());
     let mut errors: Vec<_> =
         settings.paths().filter(|path| !path.exists()).map(|path| missing(path)).collect();
     if !matches!(settings.pillar, Value::Null | Value::Map(_)) {
@@ -269,7 +285,10 @@ fn resolve(folder: &Path, mut flags: Settings, fence: &Fence) -> Result<Settings
         roster: first_present(&["roster", "roster.yaml"]),
         ..Settings::default()
     };
-    let mut settings = Settings { facts, pillar_root, ..settings }.over(defaults);
+    let salt_config = std::mem::take(&mut settings.salt_config);
+    let mut settings =
+        Settings { facts, pillar_root, ..settings }.over(Settings { salt_config, ..defaults });
+    environments::resolve(&mut settings, fence)?;
     fence.admit_settings(&mut settings)?;
     let is_unused = !is_chosen && (settings.local || settings.roster.is_none());
     let unused_roster = named_roster.or(first_present(&["roster", "roster.yaml", "roster.yml"]));

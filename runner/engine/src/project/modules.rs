@@ -18,7 +18,7 @@ pub(super) fn registry(
     states: &Library,
 ) -> Result<Registry, Diagnostic> {
     let mut registry = Registry::built_in();
-    registry.add(super::mine::module());
+    super::fleet_functions::modules().into_iter().for_each(|module| registry.add(module));
     extra(settings).into_iter().for_each(|module| registry.add(module));
     registry.load(tree, Language { parse: &|path| states.renderer().parse(path), load_yaml });
     for (module, range) in &settings.modules {
@@ -32,7 +32,8 @@ pub(super) fn registry(
 }
 
 impl Project {
-    /// About modules that no host can use, and pins that hold nothing.
+    /// About modules that no host can use, and pins that hold nothing. Under review, also the errors
+    /// that would stop a run as soon as it needs a pillar.
     pub fn module_warnings(&self) -> Vec<Diagnostic> {
         let idle =
             self.settings.modules.keys().filter(|name| self.registry.versions_of(name).is_empty());
@@ -44,6 +45,13 @@ impl Project {
             )
             .hint(hint)
         });
-        self.registry.set_aside().into_iter().chain(idle).collect()
+        let refusals = self.refusals().into_iter().filter(|_| self.settings.is_under_review);
+        self.registry
+            .set_aside()
+            .into_iter()
+            .chain(idle)
+            .chain(self.overridden())
+            .chain(refusals)
+            .collect()
     }
 }

@@ -22,6 +22,24 @@ pub struct Settings {
     pub states: Vec<PathBuf>,
     #[serde(alias = "pillar-root", deserialize_with = "one_or_many")]
     pub pillar_root: Vec<PathBuf>,
+    /// The roots of Salt's other environments. Once resolved, of all of them, and the two above
+    /// are those of the run's.
+    pub environments: IndexMap<String, Roots>,
+    pub saltenv: Option<String>,
+    pub pillarenv: Option<String>,
+    pub pillarenv_from_saltenv: Option<bool>,
+    pub ext_pillar: Option<Value>,
+    pub ext_pillar_first: Option<bool>,
+    pub pillar_merge_lists: Option<bool>,
+    pub pillar_source_merging_strategy: Option<MergeStrategy>,
+    pub pillar_includes_override_sls: Option<bool>,
+    /// For every state that does not say.
+    pub failhard: Option<bool>,
+    pub roster_defaults: Option<Value>,
+    /// Options of Salt's configuration, and extension folders, to go on without.
+    pub ignore_salt_options: Vec<String>,
+    #[serde(skip)]
+    pub salt_config: super::SaltConfig,
     pub pillar: Value,
     pub grains: Option<PathBuf>,
     pub local: bool,
@@ -70,6 +88,23 @@ pub struct Settings {
     pub options: IndexMap<String, IndexMap<String, Value>>,
 }
 
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Roots {
+    #[serde(deserialize_with = "one_or_many")]
+    pub states: Vec<PathBuf>,
+    #[serde(deserialize_with = "one_or_many")]
+    pub pillar_root: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum MergeStrategy {
+    #[serde(alias = "smart")]
+    Recurse,
+    Overwrite,
+}
+
 impl Settings {
     pub(super) fn read(folder: &Path, fence: &Fence) -> Result<Self, Diagnostic> {
         let file = folder.join(FILE);
@@ -86,7 +121,28 @@ impl Settings {
             *versions = part("clients").get(program).cloned().unwrap_or_default();
         }
         settings.paths().for_each(|path| *path = folder.join(&path));
+        for Roots { states, pillar_root } in settings.environments.values_mut() {
+            states.iter_mut().chain(pillar_root).for_each(|path| *path = folder.join(&path));
+        }
         Ok(settings)
+    }
+
+    /// Of every environment.
+    pub fn all_roots(&self, which: fn(&Roots) -> &Vec<PathBuf>) -> Vec<PathBuf> {
+        self.environments.values().flat_map(which).cloned().collect()
+    }
+
+    pub(super) fn chosen_pillarenv(&self) -> Option<&str> {
+        let follows = self.saltenv.as_deref().filter(|_| self.pillarenv_from_saltenv == Some(true));
+        self.pillarenv.as_deref().or(follows)
+    }
+
+    pub(crate) fn merging(&self) -> saltern_playbook::Merging {
+        saltern_playbook::Merging {
+            overwrites: self.pillar_source_merging_strategy == Some(MergeStrategy::Overwrite),
+            joins_lists: self.pillar_merge_lists == Some(true),
+            includes_win: self.pillar_includes_override_sls == Some(true),
+        }
     }
 
     pub(crate) fn wants_nodes(&self) -> bool {
@@ -119,6 +175,8 @@ impl Settings {
             }
         }
         defaults.clients.extend(self.clients);
+        defaults.environments.extend(self.environments);
+        defaults.ignore_salt_options.extend(self.ignore_salt_options);
         defaults.secrets.extend(self.secrets);
         defaults.modules.extend(self.modules);
         defaults.hooks.extend(self.hooks);
@@ -150,6 +208,21 @@ impl Settings {
             jinja_env: self.jinja_env.or(defaults.jinja_env),
             jinja_sls_env: self.jinja_sls_env.or(defaults.jinja_sls_env),
             journal: self.journal.or(defaults.journal),
+            saltenv: self.saltenv.or(defaults.saltenv),
+            pillarenv: self.pillarenv.or(defaults.pillarenv),
+            pillarenv_from_saltenv: self.pillarenv_from_saltenv.or(defaults.pillarenv_from_saltenv),
+            ext_pillar: self.ext_pillar.or(defaults.ext_pillar),
+            ext_pillar_first: self.ext_pillar_first.or(defaults.ext_pillar_first),
+            pillar_merge_lists: self.pillar_merge_lists.or(defaults.pillar_merge_lists),
+            pillar_source_merging_strategy: self
+                .pillar_source_merging_strategy
+                .or(defaults.pillar_source_merging_strategy),
+            pillar_includes_override_sls: self
+                .pillar_includes_override_sls
+                .or(defaults.pillar_includes_override_sls),
+            failhard: self.failhard.or(defaults.failhard),
+            roster_defaults: self.roster_defaults.or(defaults.roster_defaults),
+
             upgrade: self.upgrade.or(defaults.upgrade),
             ..defaults
         }

@@ -84,7 +84,8 @@ fn might_change(state: &dyn State, may_react: bool, facts: &mut Facts) -> Vec<Re
 impl StateRun<'_> {
     /// In a test, a change is made unless nobody knows how it ends. `effects` can say that.
     pub(super) async fn as_given(&self, mut result: StateResult) -> StateResult {
-        let effects = self.host.facts.lock().await.given(|it| it.effects.get(self.id)).cloned();
+        let effects =
+            self.host.facts.lock().await.given(|it| it.effects.get(&self.state.id)).cloned();
         let applies =
             |it: &Arc<Given>| result.changed() && (it.result.is_some() || !result.is_unanswered);
         if let Some(effects) = effects.filter(applies) {

@@ -128,6 +128,10 @@ struct HostRun<'a> {
     within: Option<Trigger>,
     /// A dry run has gone on past a `failhard` state that fails, or might.
     may_have_stopped: bool,
+    /// In place of the playbook's, once a state has had the grains and the pillar read again.
+    refreshed: Option<crate::Preparer>,
+    /// A dry run has read them without the changes before that.
+    has_stale_refresh: bool,
 }
 
 impl<'a> HostRun<'a> {
@@ -152,6 +156,8 @@ impl<'a> HostRun<'a> {
             has_changed: false,
             within: None,
             may_have_stopped: false,
+            refreshed: None,
+            has_stale_refresh: false,
         }
     }
 
@@ -264,7 +270,11 @@ impl<'a> HostRun<'a> {
             self.may_have_stopped.then(|| "an earlier `failhard` state may end the run".into());
         let knows =
             prepared.reads_dry_run_flag.then(|| "a template of its reads `opts.test`".into());
-        let reason = uncertainty.or(stopped).or(knows).or_else(|| self.placeholder_doubt(&result));
+        let stale = self
+            .has_stale_refresh
+            .then(|| "the grains and the pillar were read again without the changes before".into());
+        let reason =
+            uncertainty.or(stopped).or(knows).or(stale).or_else(|| self.placeholder_doubt(&result));
         result.uncertain_if(reason.filter(|_| self.fleet.dry_run()))
     }
 
@@ -311,23 +321,20 @@ impl<'a> HostRun<'a> {
         trigger: Trigger,
         mode: Mode<'_>,
     ) -> StateResult {
+        let (states, preparer) =
+            (&self.playbook.states, self.refreshed.as_ref().unwrap_or(&self.playbook.preparer));
         let (mut fresh, mut uncertainty) = (None, None);
         if prepared.work.is_none() || (prepared.live && self.has_changed) {
-            self.host.facts.lock().await.take_uncertainty();
-            let Playbook { states, preparer, .. } = self.playbook;
-            let mut findings = Vec::new();
-            let declared = self.host.declared.snapshot();
-            fresh = block_in_place(|| preparer.prepare(state, states, false, &mut findings));
-            self.host.declared.restore(declared);
-            uncertainty = self.host.facts.lock().await.take_uncertainty();
-            if let Some(lookup) =
-                findings.iter().find(|it| it.is_error() && it.code == Code::NotChecked)
+            match prepare_now(self.host, |findings| {
+                preparer.prepare(state, states, false, findings)
+            })
+            .await
             {
-                return StateResult::unanswered(lookup.message.clone());
-            }
-            if fresh.is_none() {
-                return StateResult::failure(HostError::Invalid(findings).describe())
-                    .on_facts(uncertainty);
+                Ok((again, doubt)) => (fresh, uncertainty) = (Some(again), doubt),
+                Err(result) if self.has_stale_refresh => {
+                    return result.on_facts(Some("a refresh before it may mend this".into()));
+                }
+                Err(result) => return result,
             }
         }
         let Some(work) = &fresh.as_ref().unwrap_or(prepared).work else {
@@ -342,7 +349,9 @@ impl<'a> HostRun<'a> {
             fleet,
             host,
             shared,
-            id: &state.id,
+            state,
+            states,
+            preparer,
             prepared,
             work,
             cause,
@@ -358,6 +367,19 @@ impl<'a> HostRun<'a> {
         result.on_facts(uncertainty)
     }
 
+    async fn refresh(&mut self, has_just_changed: bool) -> Result<(), HostError> {
+        if self.fleet.dry_run() {
+            self.has_stale_refresh |=
+                has_just_changed || self.host.facts.lock().await.has_simulated();
+        } else {
+            self.host.facts.lock().await.forget();
+        }
+        self.refreshed =
+            Some(self.fleet.unless_stopped(Box::pin(self.playbook.preparer.refreshed())).await?);
+        self.has_changed = true;
+        Ok(())
+    }
+
     async fn record(
         &mut self,
         state_ref: StateRef<'_>,
@@ -368,6 +390,16 @@ impl<'a> HostRun<'a> {
             (state_ref.state, self.reactions.cause(state_ref.index, state_ref.listening));
         let settling = self.reactions.settle(cause, &self.history, &mut result);
         let _ = interruptible(self.fleet, GRACE, settling).await;
+        if prepared.refreshes()
+            && !result.held_back()
+            && !result.failed()
+            && let Err(error) = self.refresh(result.changed()).await
+        {
+            result = result.failing(Failure::new(format!(
+                "could not read the grains and the pillar again: {}",
+                error.describe()
+            )));
+        }
         let provides = &prepared.controls.provides;
         self.has_changed |= result.changed() || result.failed() || !provides.is_empty();
         if self.fleet.dry_run() && result.changed() && !result.failed() {
@@ -415,6 +447,27 @@ impl<'a> HostRun<'a> {
             Err(Stop::FailedHard)
         } else {
             Ok(())
+        }
+    }
+}
+
+/// Prepares a state at its turn, and says why a dry run is uncertain of what that has read.
+async fn prepare_now(
+    host: &Host,
+    prepare: impl FnOnce(&mut Vec<saltern_model::Diagnostic>) -> Option<PreparedState>,
+) -> Result<(PreparedState, Option<String>), StateResult> {
+    host.facts.lock().await.take_uncertainty();
+    let (mut findings, declared) = (Vec::new(), host.declared.snapshot());
+    let fresh = block_in_place(|| prepare(&mut findings));
+    host.declared.restore(declared);
+    let uncertainty = host.facts.lock().await.take_uncertainty();
+    if let Some(lookup) = findings.iter().find(|it| it.is_error() && it.code == Code::NotChecked) {
+        return Err(StateResult::unanswered(lookup.message.clone()));
+    }
+    match fresh {
+        Some(fresh) => Ok((fresh, uncertainty)),
+        None => {
+            Err(StateResult::failure(HostError::Invalid(findings).describe()).on_facts(uncertainty))
         }
     }
 }

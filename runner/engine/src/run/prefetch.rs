@@ -42,7 +42,7 @@ fn needs(prepared: &PreparedState) -> Vec<Query> {
     let own = match &prepared.work {
         Some(Work::State(state)) => state.needs(),
         Some(Work::Composite(inner)) => inner.prepared_states.iter().flat_map(needs).collect(),
-        None => Vec::new(),
+        Some(Work::Slots) | None => Vec::new(),
     };
     prepared.controls.guards.needs().chain(own).filter(Query::can_fetch_ahead).collect()
 }

@@ -33,7 +33,9 @@ pub struct StateRun<'a> {
     pub(super) fleet: &'a Arc<Fleet>,
     pub(super) host: &'a Arc<Host>,
     pub(super) shared: &'a SharedStates,
-    pub(super) id: &'a str,
+    pub(super) state: &'a saltern_model::CompiledState,
+    pub(super) states: &'a [saltern_model::CompiledState],
+    pub(super) preparer: &'a crate::Preparer,
     pub prepared: &'a PreparedState,
     pub work: &'a Work,
     pub(super) cause: Cause<'a>,
@@ -67,15 +69,19 @@ impl<'a> StateRun<'a> {
 
     /// For `prereq`: whether the state would change something.
     pub(super) async fn predict(&self, trigger: Trigger) -> StateResult {
-        let uncertainty = match self.guard().await {
-            Ok(uncertainty) => uncertainty,
+        let (evaluated, uncertainty) = match self.guard().await {
+            Ok(uncertainty) => match self.evaluate_slots().await {
+                Ok((evaluated, doubt)) => (evaluated, uncertainty.or(doubt)),
+                Err(result) => return result,
+            },
             Err(result) => return result,
         };
-        let state = match self.work {
+        let state = match evaluated.as_ref().unwrap_or(self.work) {
             Work::State(state) => state,
             Work::Composite(inner) => {
                 return composite::predict(self, inner, trigger).await.on_facts(uncertainty);
             }
+            Work::Slots => return StateResult::failure("it could not be prepared"),
         };
         let decide = |facts: &Facts| match state.decide(facts)? {
             done @ Decision::Done(_) if trigger != Trigger::Own => {
@@ -87,6 +93,17 @@ impl<'a> StateRun<'a> {
             Ok(reader) => self.target().predict(&reader, &decide).await.on_facts(uncertainty),
             Err(failure) => failure.into(),
         }
+    }
+
+    /// Its work, if it has slots, and why a dry run is uncertain of their values.
+    async fn evaluate_slots(&self) -> Result<(Option<Work>, Option<String>), StateResult> {
+        if !matches!(self.work, Work::Slots) {
+            return Ok((None, None));
+        }
+        let prepare =
+            |findings: &mut _| self.preparer.evaluate_slots(self.state, self.states, findings);
+        let (prepared, uncertainty) = super::prepare_now(self.host, prepare).await?;
+        Ok((prepared.work, uncertainty))
     }
 
     pub(super) fn target(&self) -> Target<'_> {
@@ -134,7 +151,12 @@ impl<'a> StateRun<'a> {
             Ok(uncertainty) => uncertainty,
             Err(result) => return result,
         };
-        let result = match self.work {
+        let (evaluated, uncertainty) = match self.evaluate_slots().await {
+            Ok((evaluated, doubt)) => (evaluated, uncertainty.or(doubt)),
+            Err(result) => return result.on_facts(uncertainty),
+        };
+        let result = match evaluated.as_ref().unwrap_or(self.work) {
+            Work::Slots => StateResult::failure("it could not be prepared"),
             Work::State(state) => self.converge(state.as_ref(), trigger).await,
             Work::Composite(inner) => composite::run(self, inner, trigger).await,
         };

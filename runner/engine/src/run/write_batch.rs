@@ -140,6 +140,7 @@ fn plain<'a>(state: &CompiledState, prepared: &'a PreparedState) -> Option<&'a d
     let controls = &prepared.controls;
     let is_plain = prepared.scope == Scope::Host
         && !prepared.live
+        && !prepared.refreshes()
         && controls.guards.is_empty()
         && controls.check_cmd.is_empty()
         && controls.retry.is_none()

@@ -98,7 +98,14 @@ impl Found {
             return Err(Diagnostic::error(Code::ClusterUnreachable, message).hint(ELSEWHERE));
         }
         let hosts = run.plan.hosts();
+        // A run may have taken its only host out of the cluster.
+        let has_its_peers = self
+            .procedure
+            .recall_hosts(&run.plan)
+            .iter()
+            .any(|(id, _)| fleet.hosts.contains_key(id));
         if !self.procedure.policy().finds_its_hosts
+            && !has_its_peers
             && !hosts.is_empty()
             && !hosts.iter().any(|id| fleet.hosts.contains_key(*id))
         {

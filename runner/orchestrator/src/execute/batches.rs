@@ -18,7 +18,7 @@ pub(super) async fn run_batches(
     rollout: &Arc<Rollout>,
 ) -> StateResult {
     let planned = context.run().planned(step).cloned().unwrap_or_default();
-    let fleet = context.fleet_now(&rollout.pillar);
+    let fleet = context.fleet_now(&rollout.pillar).for_step(&rollout.project, &Default::default());
     let step_context = Arc::new(StepContext {
         context: context.clone(),
         fleet,

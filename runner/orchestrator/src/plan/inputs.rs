@@ -37,10 +37,15 @@ pub fn with_shipped_files_of(
 pub fn digest_inputs(project: &Project, earlier: &Plan) -> Inputs {
     let salt = &earlier.salt;
     let mut inputs = Inputs::new();
-    for (kind, tree) in [("states", &project.tree), ("pillar", &project.pillar_tree)] {
+    let trees = [
+        ("states", &project.states, &project.tree),
+        ("pillar", &project.pillar, &project.pillar_tree),
+    ];
+    for (kind, library, tree) in trees {
+        let paths = [tree.list(""), Project::files_beside(library, tree.as_ref())].concat();
         // Editors and version control leave files that no playbook reads.
         let is_litter = |path: &String| path.ends_with(['~', '#']) || path.ends_with(".swp");
-        for path in tree.list("").into_iter().filter(|path| !is_litter(path)) {
+        for path in paths.into_iter().filter(|path| !is_litter(path)) {
             let name = format!("{kind}/{path}");
             let digest = match tree.find(&path) {
                 Err(SourceError::OtherVersion(_)) => earlier.inputs.get(&name).cloned(),
@@ -56,7 +61,15 @@ pub fn digest_inputs(project: &Project, earlier: &Plan) -> Inputs {
         ("hooks", serde_json::json!(settings.hooks)),
         ("modules", serde_json::json!(settings.modules)),
     ];
-    for (name, mut value) in others {
+    // Only where they are set, so that the runs of earlier releases have the same inputs.
+    let newer = [
+        ("saltenv", serde_json::json!(settings.saltenv)),
+        ("pillarenv", serde_json::json!(settings.pillarenv)),
+        ("ext_pillar", serde_json::json!(settings.ext_pillar)),
+    ];
+    for (name, mut value) in
+        others.into_iter().chain(newer.into_iter().filter(|it| !it.1.is_null()))
+    {
         value.sort_all_objects();
         inputs.insert(name.into(), short_digest(format!("{salt}{value}")));
     }

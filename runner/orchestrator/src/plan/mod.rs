@@ -195,7 +195,7 @@ impl ExecutionPlan {
                     })
                 };
                 let Some(rollout) = self.rollouts.get(&step.name) else { continue };
-                let fleet = fleet.with_pillar(&rollout.pillar);
+                let fleet = fleet.for_step(&rollout.project, &rollout.pillar);
                 let left = step.hosts.iter().filter(is_left).filter(|id| !silent.contains(*id));
                 let hosts: Vec<_> = left.filter_map(|id| fleet.hosts.get(id)).cloned().collect();
                 fleet.emit(Event::Checking { hosts: hosts.len() });

@@ -74,7 +74,7 @@ impl OfflinePlan {
         let Some(mut execution) = listed else { return Self { findings, ..Self::default() } };
         let [start, end] = settle(&mut execution);
         let own = |source: &OrchestrationRef| OfflineStep {
-            fleet: fleet.with_pillar(&source.pillar),
+            fleet: fleet.for_step(&source.project, &source.pillar),
             hosts: vec![RUNNER.into()],
             body: Body::Sls(source.sls.clone()),
             position: source.position.clone(),
@@ -87,7 +87,7 @@ impl OfflinePlan {
             .collect();
         for step in &execution.plan.steps {
             let Some(rollout) = execution.rollouts.get(&step.name) else { continue };
-            let fleet = fleet.with_pillar(&rollout.pillar);
+            let fleet = fleet.for_step(&rollout.project, &rollout.pillar);
             steps.extend(rollout.phases.iter().map(|phase| OfflineStep {
                 fleet: fleet.clone(),
                 hosts: step.hosts.clone(),

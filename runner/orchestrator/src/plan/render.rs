@@ -19,6 +19,8 @@ const MOST_NESTING: usize = 12;
 pub struct OrchestrationRef {
     pub sls: Vec<String>,
     pub pillar: Value,
+    /// If it is in other environments than the run.
+    pub project: Option<Arc<saltern_engine::Project>>,
     /// Goes before each step's id.
     prefix: String,
     /// By stage. A hook's own steps have none.
@@ -82,7 +84,7 @@ impl Orchestration {
                 .hint("look for one that runs itself");
             return Err(HostError::Invalid(error.into()));
         }
-        let fleet = fleet.with_pillar(&source.pillar);
+        let fleet = fleet.for_step(&source.project, &source.pillar);
         let Checked { playbook, warnings, .. } =
             fleet.unless_stopped(check_playbook(&fleet, &fleet.runner, &source.sls)).await?;
         let mut counts = HashMap::new();
@@ -116,7 +118,7 @@ impl Step {
         playbook: &Playbook,
         source: &OrchestrationRef,
     ) -> Result<Self, Vec<Diagnostic>> {
-        let (mut task, mut irreversible) = (Task::Own, None);
+        let (mut task, mut irreversible, mut project) = (Task::Own, None, source.project.clone());
         if prepared.is_step {
             let mut findings = Vec::new();
             let args = playbook
@@ -127,6 +129,17 @@ impl Step {
             task = Task::read(state, &args)?;
             if !matches!(task, Task::Procedure { .. }) {
                 irreversible = args.text("irreversible").map(String::from);
+                let saltenv = state.args.get("saltenv").and_then(|it| it.value.scalar_text());
+                if saltenv.is_some() || args.text("pillarenv").is_some() {
+                    let own = playbook
+                        .preparer
+                        .fleet
+                        .project
+                        .in_environments(saltenv.as_deref(), args.text("pillarenv"));
+                    project = Some(Arc::new(own.map_err(|errors| {
+                        errors.into_iter().map(|it| it.at(&state.position)).collect::<Vec<_>>()
+                    })?));
+                }
             }
         }
         let hooks =
@@ -143,6 +156,7 @@ impl Step {
                 let inner = source.inner(sls.clone(), format!("{name}/"), &state.position);
                 nested = Some(OrchestrationRef {
                     pillar: pillar.clone(),
+                    project,
                     hooks: source.hooks.clone(),
                     ..inner
                 });
@@ -153,7 +167,8 @@ impl Step {
                     body: Body::Sls(sls),
                     position: state.position.clone(),
                 };
-                let Rollout { phases, .. } = Arc::make_mut(rollout);
+                let Rollout { phases, project: own, .. } = Arc::make_mut(rollout);
+                *own = project;
                 phases.splice(
                     ..0,
                     hooked(|hooks| &hooks.before_host).map(|sls| phase(Role::Before, sls)),

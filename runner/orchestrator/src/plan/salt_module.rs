@@ -15,6 +15,12 @@ fn names() -> Kind {
 pub(crate) fn module() -> Module {
     let state = Signature::new("Applies state files to some hosts.")
         .optional("sls", names(), "The state files.")
+        .optional(
+            "sync_mods",
+            Kind::Any,
+            "Has no effect: a step always has its environment's modules.",
+        )
+        .optional("kwarg", Kind::Map, "Only `queue`, which has no effect.")
         .flag("highstate", false, "Applies the top file's.")
         .optional(
             "phases",
@@ -28,19 +34,34 @@ pub(crate) fn module() -> Module {
     let runner = Signature::new("Runs another orchestration.")
         .optional(
             "name",
-            Kind::one_of(&["state.orchestrate", "state.orch", "state.sls"]),
-            "Salt's other runners are not supported.",
+            Kind::one_of(&RUNNERS),
+            "The `saltutil` ones change nothing. Salt's other runners are not supported.",
         )
         .optional("mods", names(), "The orchestration files.")
         .optional("arg", Kind::list_of(Kind::Text), "The same, by position.")
         .optional("pillar", Kind::Map, "Merged over the pillar that those files see.")
         .optional("irreversible", Kind::Text, IRREVERSIBLE)
-        .unsupported(&["test", "exclude", "pillarenv", "pillar_enc"]);
+        .optional("pillarenv", Kind::Text, PILLARENV)
+        .unsupported(&["test", "exclude", "pillar_enc"]);
     Module::built_in("salt", "The steps of an orchestration. `saltern orchestrate` runs them.")
         .state("state", spec(on_hosts(state)))
         .state("function", spec(on_hosts(function)))
         .state("runner", spec(runner))
 }
+
+const RUNNERS: [&str; 9] = [
+    "state.orchestrate",
+    "state.orch",
+    "state.sls",
+    "saltutil.sync_all",
+    "saltutil.sync_grains",
+    "saltutil.sync_modules",
+    "saltutil.sync_pillar",
+    "saltutil.sync_roster",
+    "saltutil.sync_states",
+];
+
+const PILLARENV: &str = "The one environment that the pillar comes from.";
 
 const IRREVERSIBLE: &str = "Why this step cannot be undone. Plans and `status` repeat it.";
 
@@ -52,6 +73,7 @@ fn on_hosts(signature: Signature) -> Signature {
         .with(target_type.alias("expr_form"))
         .flag("allow_empty", false, "A target that matches no host is not an error.")
         .optional("pillar", Kind::Map, "Merged over each host's pillar.")
+.optional("pillarenv", Kind::Text, PILLARENV)
         .optional(
             "canary",
             Kind::Text,
@@ -107,7 +129,6 @@ fn on_hosts(signature: Signature) -> Signature {
             "top",
             "exclude",
             "subset",
-            "pillarenv",
             "ret",
             "ret_config",
             "ret_kwargs",
@@ -123,8 +144,10 @@ fn spec(signature: Signature) -> StateSpec {
             let hint = format!("run it with `saltern orchestrate {}`", context.state.sls);
             return Err(Diagnostic::error(Code::OrchestrationOnly, message).hint(hint).into());
         }
-        Task::read(context.state, args)?;
-        Ok(Box::new(RunByOrchestrator))
+        Ok(match Task::read(context.state, args)? {
+            Task::Own => Box::new(saltern_engine::Synced),
+            _ => Box::new(RunByOrchestrator),
+        })
     });
     StateSpec { is_step: true, ..spec.scope(Scope::Nothing) }
 }

@@ -31,6 +31,8 @@ pub(crate) struct Rollout {
     pub(crate) target_kind: TargetKind,
     pub(crate) target_position: Position,
     pub(crate) allow_empty: bool,
+    /// If it is in other environments than the run.
+    pub(crate) project: Option<Arc<saltern_engine::Project>>,
     pub(crate) pillar: Value,
     /// A whole batch finishes each before the next.
     pub(crate) phases: Vec<Phase>,
@@ -133,6 +135,7 @@ impl Task {
                 more.into_iter().for_each(|more| pillar.merge(more));
                 (vec![body], "name", pillar)
             }
+            "salt.runner" if args.name().starts_with("saltutil.") => return Ok(Self::Own),
             "salt.runner" => return Self::nested(args),
             function => {
                 return Ok(Self::Procedure {
@@ -171,6 +174,16 @@ impl Task {
 }
 
 fn state_files(args: &Args) -> Result<Vec<Body>, Diagnostic> {
+    if let Some(key) = args
+        .map("kwarg")
+        .into_iter()
+        .flat_map(|it| it.keys())
+        .find(|key| key.as_str() != Some("queue"))
+    {
+        return Err(args
+            .invalid("kwarg", format!("Salt ignores `kwarg` here, and so this `{key}`"))
+            .hint("make it an argument of the step"));
+    }
     let (sls, phases) =
         (split(args.texts("sls")), args.list("phases").iter().map(names_in).collect::<Vec<_>>());
     let hint = "give one of `sls`, `phases` and `highstate: true`";
@@ -258,6 +271,7 @@ impl Rollout {
                 .map_err(|error| error.at(args.position("tgt_type")))?,
             target_position: args.position("tgt").clone(),
             allow_empty: args.flag("allow_empty"),
+            project: None,
             pillar,
             phases,
             canary: size("canary")?,

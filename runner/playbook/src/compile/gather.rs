@@ -9,7 +9,7 @@ use saltern_model::{Code, Diagnostic, Map, Position, Value, glob_matches};
 use super::Findings;
 use super::declaration::{Declaration, lose};
 use crate::jinja::HostData;
-use crate::library::{Sls, Source, check_include_depth, other_environment};
+use crate::library::{Sls, Source, check_include_depth};
 use crate::yaml::{Data, Node, Parsed};
 use crate::{HostView, Library};
 
@@ -27,6 +27,8 @@ pub(super) struct Playbook {
 
 pub(super) struct File {
     pub sls: String,
+    /// Unless it is the run's.
+    pub environment: Option<String>,
     /// This file, and those that it was the first to include.
     pub family: Range<usize>,
 }
@@ -39,7 +41,8 @@ pub(super) struct Gatherer<'a> {
     context: &'a Map,
     findings: &'a mut Findings,
     book: Playbook,
-    rendered_paths: HashSet<String>,
+    /// With their environments.
+    rendered_paths: HashSet<(&'a str, String)>,
     ids: HashMap<String, Position>,
     excluded_ids: HashSet<String>,
     excluded_files: Vec<String>,
@@ -73,7 +76,7 @@ impl<'a> Gatherer<'a> {
             self.top();
         }
         for pattern in sls.iter().flat_map(|list| list.split(',')) {
-            self.include(pattern.trim(), None, 0);
+            self.include(self.library.name(), pattern.trim(), None, 0);
         }
         let is_excluded = |file: &File| {
             self.excluded_files.iter().any(|pattern| glob_matches(pattern, &file.sls))
@@ -97,16 +100,27 @@ impl<'a> Gatherer<'a> {
             self.findings.push(Diagnostic::warning(Code::NoTopMatch, message).hint(hint));
         }
         for assignment in assigned {
-            self.include(&assignment.pattern, Some(&assignment.position), 0);
+            self.include(
+                &assignment.environment,
+                &assignment.pattern,
+                Some(&assignment.position),
+                0,
+            );
         }
     }
 
-    fn include(&mut self, pattern: &str, named_at: Option<&Position>, depth: usize) {
-        for name in self.library.expand(pattern) {
-            match check_include_depth(depth).and_then(|()| self.library.locate(&name)) {
-                Ok(sls) if self.rendered_paths.insert(sls.path.clone()) => {
+    fn include(&mut self, saltenv: &str, pattern: &str, named_at: Option<&Position>, depth: usize) {
+        let library = match self.library.environment(saltenv) {
+            Ok(library) => library,
+            Err(error) => {
+                return self.findings.lose_file(Diagnostic { position: named_at.cloned(), ..error });
+            }
+        };
+        for name in library.expand(pattern) {
+            match check_include_depth(depth).and_then(|()| library.locate(&name)) {
+                Ok(sls) if self.rendered_paths.insert((library.name(), sls.path.clone())) => {
                     self.book.tried.push(sls.name.clone());
-                    let read = self.file(&sls, depth);
+                    let read = self.file(library, &sls, depth);
                     read.unwrap_or_else(|errors| self.findings.lose_file(errors));
                 }
                 Ok(_) => {}
@@ -117,10 +131,11 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    fn file(&mut self, sls: &Sls, depth: usize) -> Result<(), Vec<Diagnostic>> {
-        let (mut entries, source) = self.render(sls)?;
+    fn file(&mut self, library: &Library, sls: &Sls, depth: usize) -> Result<(), Vec<Diagnostic>> {
+        let (mut entries, source) = self.render(library, sls)?;
         let (file, first) = (self.book.files.len(), self.book.declarations.len());
-        self.book.files.push(File { sls: sls.name.clone(), family: file..file });
+        let environment = (library.name() != self.library.name()).then(|| library.name().into());
+        self.book.files.push(File { sls: sls.name.clone(), environment, family: file..file });
         let includes = self.items(&mut entries, "include", &source);
         for item in self.items(&mut entries, "exclude", &source) {
             self.exclude(&item, &source);
@@ -135,8 +150,12 @@ impl<'a> Gatherer<'a> {
         let own = first..self.book.declarations.len();
         for item in includes {
             let position = source.position(item.offset);
-            match included_name(&item, &source).and_then(|name| sls.absolute(&name)) {
-                Ok(pattern) => self.include(&pattern, Some(&position), depth + 1),
+            let included = included_name(&item, &source);
+            match included.and_then(|(saltenv, name)| Ok((saltenv, sls.absolute(&name)?))) {
+                Ok((saltenv, pattern)) => {
+                    let saltenv = saltenv.as_deref().unwrap_or(library.name());
+                    self.include(saltenv, &pattern, Some(&position), depth + 1);
+                }
                 Err(error) => self.findings.lose_file(error.at(&position)),
             }
         }
@@ -151,9 +170,13 @@ impl<'a> Gatherer<'a> {
         Ok(())
     }
 
-    fn render(&mut self, sls: &Sls) -> Result<(IndexMap<Value, Node>, Source), Vec<Diagnostic>> {
-        let (Parsed { root, repeats }, source) =
-            self.library.render(&self.data, sls, self.context)?;
+    fn render(
+        &mut self,
+        library: &Library,
+        sls: &Sls,
+    ) -> Result<(IndexMap<Value, Node>, Source), Vec<Diagnostic>> {
+        self.data.view = library.view(self.host);
+        let (Parsed { root, repeats }, source) = library.render(&self.data, sls, self.context)?;
         for repeat in repeats {
             let id = repeat.key.to_string();
             lose(&id, &repeat.dropped, self.findings);
@@ -217,15 +240,13 @@ impl<'a> Gatherer<'a> {
     }
 }
 
-fn included_name(item: &Node, source: &Source) -> Result<String, Diagnostic> {
-    if let Some(name) = item.child("base").unwrap_or(item).text() {
-        return Ok(name);
-    }
+/// With its environment, if it names one.
+fn included_name(item: &Node, source: &Source) -> Result<(Option<String>, String), Diagnostic> {
     let pair = if let Data::Map(map) = &item.data { map.first() } else { None };
-    Err(match pair.filter(|(_, name)| name.text().is_some()) {
-        Some((environment, _)) => other_environment(&environment.to_string()),
-        None => source.misshapen(item, "an include", "an SLS name", "write `- name`, no colon"),
-    })
+    let (saltenv, name) = pair.map_or((None, item), |(key, name)| (Some(key.to_string()), name));
+    let misshapen =
+        || source.misshapen(item, "an include", "an SLS name", "write `- name`, no colon");
+    Ok((saltenv, name.text().ok_or_else(misshapen)?))
 }
 
 fn duplicate_id(id: &str, first: &Position, again: &Position) -> Diagnostic {

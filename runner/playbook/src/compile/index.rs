@@ -98,7 +98,7 @@ impl<'a> Index<'a> {
     /// them: two files that include each other must work whichever is read first.
     fn in_files(&self, pattern: &str, asking: Option<usize>) -> Option<Vec<usize>> {
         let family = |file: usize| {
-            let File { sls, family } = &self.files[file];
+            let File { sls, family, .. } = &self.files[file];
             let whole = sls == pattern && asking.is_some_and(|asking| !family.contains(&asking));
             if whole { family.clone() } else { file..file + 1 }
         };

@@ -42,18 +42,19 @@ pub(super) fn resolve(
         return findings.push(error);
     }
     rank_listeners(&mut links);
+    // Those that precede one state go in the order in which that was written, in either form.
+    for link in links.iter().filter(|link| link.requisite.kind == RequisiteKind::Prereq) {
+        for target in &link.requisite.targets {
+            let (kind, position) = (RequisiteKind::Prerequired, link.requisite.position.clone());
+            let other_end = Requisite { kind, targets: vec![link.owner], rank: 0, position };
+            entries[*target].state.requisites.push(other_end);
+        }
+    }
     // A state's own entries come before those that others add to it.
     links.sort_by_key(|link| link.shown.is_some());
     for Link { owner, requisite, shown, .. } in links {
         if let Some((key, entry)) = shown {
             show(&mut entries[owner], key, entry, &requisite.position);
-        }
-        if requisite.kind == RequisiteKind::Prereq {
-            for target in &requisite.targets {
-                let (kind, position) = (RequisiteKind::Prerequired, requisite.position.clone());
-                let other_end = Requisite { kind, targets: vec![owner], rank: 0, position };
-                entries[*target].state.requisites.push(other_end);
-            }
         }
         entries[owner].state.requisites.push(requisite);
     }

@@ -80,6 +80,10 @@ fn expand(
             }
             state.args.insert(key, written.argument);
         }
+        if let Some(name) = &files[file].environment {
+            let argument = Argument { value: name.into(), position: position.clone() };
+            state.args.entry("saltenv".into()).or_insert(argument);
+        }
         state.name = state.args.shift_remove("name").unwrap_or(state.name);
         let (name, declared) = (state.name.value.to_string(), entries.len());
         let entry = Entry {

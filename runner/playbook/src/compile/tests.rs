@@ -13,6 +13,7 @@ pub(crate) fn compile(files: &[(&str, &str)]) -> Compiled {
         pillar: empty.clone(),
         config: empty,
         states: tree.clone(),
+        saltenv: "base".into(),
         functions: Arc::new(NoFunctions),
     };
     Library::new(tree).compile(&host, &["main".into()], &Map::new())

@@ -8,6 +8,8 @@ use super::builtins::{self, Table};
 /// Every execution function of Salt's, as `module: function function ...` a line.
 const SALT_FUNCTIONS: &str = include_str!("salt-functions.txt");
 
+/// Its state functions, in the same form.
+const SALT_STATES: &str = include_str!("salt-states.txt");
 const LACKING_FILTERS: &[&str] = &[
     "dns_check",
     "file_hashsum",
@@ -74,15 +76,22 @@ pub fn availability(kind: NameKind, name: &str) -> Availability {
     if table(kind).and_then(|table| builtins::find(table, name)).is_some() {
         return Availability::Provided;
     }
-    let in_salt = match (kind, name.split_once('.')) {
-        (NameKind::Filter, _) => LACKING_FILTERS.contains(&name),
-        (NameKind::Function, Some((module, function))) => SALT_FUNCTIONS
-            .lines()
-            .filter_map(|line| line.strip_prefix(module)?.strip_prefix(':'))
-            .any(|functions| functions.split(' ').any(|known| known == function)),
+    let in_salt = match kind {
+        NameKind::Filter => LACKING_FILTERS.contains(&name),
+        NameKind::Function => lists(SALT_FUNCTIONS, name),
         _ => false,
     };
     if in_salt { Availability::InSalt } else { Availability::Unknown }
+}
+
+pub fn is_salt_state(name: &str) -> bool {
+    lists(SALT_STATES, name)
+}
+
+fn lists(table: &str, name: &str) -> bool {
+    let (module, function) = name.split_once('.').unwrap_or_default();
+    let mut lines = table.lines().filter_map(|line| line.strip_prefix(module)?.strip_prefix(": "));
+    lines.any(|functions| functions.split(' ').any(|known| known == function))
 }
 
 /// The error for a name that is not provided. `also_known` are the functions that modules add.

@@ -26,7 +26,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use minijinja::{AutoEscape, Environment};
 use saltern_model::{Call, Code, Diagnostic, FileTree, Map, Template};
 
-pub use catalog::{Availability, CatalogEntry, availability, catalog, unknown_name};
+pub use catalog::{Availability, CatalogEntry, availability, catalog, is_salt_state, unknown_name};
 pub use host_templates::HostTemplates;
 pub use outline::{Branch, Mention, NameKind, Outline};
 pub(crate) use output::Rendered;

@@ -94,7 +94,7 @@ impl Session {
             ("pillar", host.pillar.clone()),
             ("opts", host.opts.clone()),
             ("salt", Value::from_object(SaltName::default())),
-            ("saltenv", "base".into()),
+            ("saltenv", host.view.saltenv.as_str().into()),
         ];
         for (name, value) in own {
             variables.entry(name.into()).or_insert(value);

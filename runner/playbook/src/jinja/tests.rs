@@ -39,6 +39,7 @@ fn fixture(main: &str, others: &[(&str, &str)]) -> Fixture {
         pillar: Arc::new(crate::load_yaml(pillar).unwrap()),
         config: Arc::default(),
         states: tree.clone(),
+        saltenv: "base".into(),
         functions: host.clone(),
     };
     Fixture { renderer: Renderer::new(tree), view, host }

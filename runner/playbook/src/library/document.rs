@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltern_model::{Code, Diagnostic, Map, Position, Value};
+use saltern_model::{Call, CallError, Code, Diagnostic, Functions, Map, Position, Value};
 
 use super::{Library, Sls};
 use crate::HostView;
@@ -103,35 +103,62 @@ struct Pipeline {
     jinja: bool,
     json: bool,
     gpg: bool,
+    /// Whether `yaml` or `json` comes before the modules' renderers, or there are none.
+    parses: bool,
+    /// Modules' renderers, each with the words after its name.
+    own: Vec<(String, String)>,
 }
 
 impl Pipeline {
-    fn of(text: &str) -> Result<Self, Diagnostic> {
+    fn of(text: &str, functions: &dyn Functions) -> Result<Self, Diagnostic> {
         let first =
             text.trim_start_matches('\u{feff}').split(['\r', '\n']).next().unwrap_or_default();
         let line = first.strip_prefix("#!").filter(|line| !line.starts_with('/'));
         let mut pipeline = Self::default();
         for part in line.unwrap_or("jinja|yaml").split('|') {
-            match part.split_whitespace().next().unwrap_or_default() {
-                "jinja" | "yaml_jinja" => pipeline.jinja = true,
-                "json_jinja" => (pipeline.jinja, pipeline.json) = (true, true),
-                "json" => pipeline.json = true,
+            let (name, argline) = part.trim().split_once(' ').unwrap_or((part.trim(), ""));
+            match name {
+                "jinja" | "yaml_jinja" | "json_jinja" | "json" | "yaml"
+                    if pipeline.own.is_empty() =>
+                {
+                    pipeline.jinja |= name.ends_with("jinja");
+                    pipeline.json |= name.starts_with("json");
+                    pipeline.parses |= name != "jinja";
+                }
+                "yaml" if !pipeline.parses => pipeline.own.push((name.into(), String::new())),
+                _ if functions.names().contains(&format!("{name}.render")) => {
+                    pipeline.own.push((name.into(), argline.trim().into()));
+                }
                 "gpg" => pipeline.gpg = true,
-                "yaml" => {}
                 other => return Err(unsupported_renderer(other)),
             }
         }
+        pipeline.parses |= pipeline.own.is_empty();
         Ok(pipeline)
+    }
+
+    /// What comes out of a module has no lines, so all of it stands at the first.
+    fn finish(&self, mut data: Value, functions: &dyn Functions) -> Result<Parsed, Diagnostic> {
+        for (name, argline) in &self.own {
+            let mut call = Call::new(&format!("{name}.render"), [data.clone()]);
+            call.named.extend((!argline.is_empty()).then(|| ("argline".into(), argline.into())));
+            data = match name.as_str() {
+                "yaml" => yaml::load(&data.to_string())
+                    .map_err(|it| Diagnostic::error(Code::BadYaml, it.message))?,
+                _ => functions.call(&call).map_err(|error| match error {
+                    CallError::Failed(error) => error,
+                    CallError::Unknown => unsupported_renderer(name),
+                })?,
+            };
+        }
+        Ok(Parsed { root: Node::of(data), repeats: Vec::new() })
     }
 }
 
 fn unsupported_renderer(name: &str) -> Diagnostic {
     let hint = match name {
         "gpg" | "nacl" | "aws_kms" => "encrypt the pillar file with SOPS instead",
-        _ => {
-            "use `jinja`, `yaml` or `json`; logic that Jinja cannot hold goes in a loadable \
-             module, `_modules/NAME/module.yaml`"
-        }
+        _ => "use `jinja`, `yaml` or `json`, or give a module of that name a function `render`",
     };
     let message = format!("saltern does not run the `{name}` renderer");
     Diagnostic::error(Code::UnsupportedRenderer, message).hint(hint)
@@ -175,16 +202,26 @@ impl Library {
             let error = Diagnostic::error(Code::NotUtf8, "this line is not UTF-8 text");
             error.at(&lossy.position(usize::MAX)).hint("save the file as UTF-8")
         })?;
-        let pipeline = Pipeline::of(text).map_err(|error| error.at(&start))?;
+        let functions = host.view.functions.as_ref();
+        let pipeline = Pipeline::of(text, functions).map_err(|error| error.at(&start))?;
         let source = if pipeline.jinja {
-            Source::Template(self.renderer.render(&sls.path, host, &sls.variables(context))?)
+            Source::Template(self.renderer.render(
+                &sls.path,
+                host,
+                &sls.variables(&self.name, context),
+            )?)
         } else {
-            Source::plain(text, start.file)
+            Source::plain(text, start.file.clone())
         };
         // The gpg renderer leaves a file alone unless it holds an encrypted block.
         if let Some(offset) = pipeline.gpg.then(|| source.text().find("-BEGIN PGP MESS")).flatten()
         {
             return Err(unsupported_renderer("gpg").at(&source.position(offset)).into());
+        }
+        let finish = |data| pipeline.finish(data, functions).map_err(|error| error.at(&start));
+        if !pipeline.parses {
+            let text = source.text().split_once('\n').unwrap_or_default().1;
+            return Ok((finish(text.into())?, source));
         }
         let parsed = if pipeline.json {
             yaml::parse_json(source.text())
@@ -200,7 +237,11 @@ impl Library {
                 );
                 Err(error.at(&source.position(offset)).hint(yaml::NO_BREAK_SPACE).into())
             }
-            None => Ok((parsed, source)),
+            None if pipeline.own.is_empty() => Ok((parsed, source)),
+            None => Ok((
+                Parsed { repeats: parsed.repeats, ..finish(parsed.root.into_value())? },
+                source,
+            )),
         }
     }
 }

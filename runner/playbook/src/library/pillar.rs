@@ -12,34 +12,54 @@ use crate::yaml::{Data, Node};
 /// Each part of an include's `key` nests the data one level deeper.
 const MAX_KEY_PARTS: usize = 10;
 
+/// Salt's settings of how the parts of a pillar are joined.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Merging {
+    /// A later part's top key replaces an earlier one's whole.
+    pub overwrites: bool,
+    pub joins_lists: bool,
+    pub includes_win: bool,
+}
+
+impl Merging {
+    pub fn merge(self, base: &mut Map, over: Map) {
+        for (key, value) in over {
+            let old = base.entry(key).or_default();
+            if self.overwrites { *old = value } else { old.merge_with(value, self.joins_lists) }
+        }
+    }
+}
+
 impl Library {
-    /// This tree as a pillar root. `host.pillar` holds the overrides, which templates can see
-    /// and which are merged over the result. A tree with no files gives just the overrides.
-    pub fn pillar(&self, host: &HostView) -> Result<Value, Vec<Diagnostic>> {
-        let overrides = Value::Map(host.pillar.as_map().cloned().unwrap_or_default());
-        if !self.has_top() {
-            return Ok(overrides);
-        }
-        let mut assigned = self.assignments(host)?;
-        assigned.sort_by_key(|assignment| assignment.order);
-        let optional = assigned.iter().filter(|assignment| assignment.ignore_missing);
-        let optional = optional.map(|assignment| assignment.pattern.as_str()).collect();
-        let mut reader =
-            PillarReader { library: self, host, optional, own: HashMap::new(), errors: Vec::new() };
-        let (mut pillar, mut seen) = (overrides.clone(), HashSet::new());
-        for assignment in assigned.iter().filter(|assignment| seen.insert(&assignment.pattern)) {
-            for name in self.expand(&assignment.pattern) {
-                pillar.merge(reader.file(&name, &assignment.position, &Map::new(), 0).into());
+    /// This tree as a pillar root: what its files give. Their templates see `host.pillar`.
+    pub fn pillar(&self, host: &HostView, merging: Merging) -> Result<Map, Vec<Diagnostic>> {
+        let (mut pillar, mut errors) = (Map::new(), Vec::new());
+        let mut all = if self.has_top() { self.assignments(host)? } else { Vec::new() };
+        all.sort_by_key(|assignment| assignment.order);
+        for library in self.environments() {
+            let assigned = all.iter().filter(|it| it.environment == library.name);
+            let optional = assigned.clone().filter(|assignment| assignment.ignore_missing);
+            let optional = optional.map(|assignment| assignment.pattern.as_str()).collect();
+            let (own, mut seen) = (HashMap::new(), HashSet::new());
+            let mut reader = PillarReader { library, host, merging, optional, own, errors };
+            for assignment in assigned.filter(|assignment| seen.insert(&assignment.pattern)) {
+                for name in library.expand(&assignment.pattern) {
+                    merging.merge(
+                        &mut pillar,
+                        reader.file(&name, &assignment.position, &Map::new(), 0),
+                    );
+                }
             }
+            errors = reader.errors;
         }
-        pillar.merge(overrides);
-        if reader.errors.is_empty() { Ok(pillar) } else { Err(reader.errors) }
+        if errors.is_empty() { Ok(pillar) } else { Err(errors) }
     }
 }
 
 struct PillarReader<'a> {
     library: &'a Library,
     host: &'a HostView,
+    merging: Merging,
     /// The names that may be missing.
     optional: HashSet<&'a str>,
     /// What each file holds by itself. As in Salt, a second include of it gets just that.
@@ -68,7 +88,7 @@ impl PillarReader<'_> {
         })
     }
 
-    /// A file's own keys win over those that it includes.
+    /// A file's own keys win over those that it includes, unless the settings say otherwise.
     fn contents(
         &mut self,
         sls: &Sls,
@@ -90,11 +110,13 @@ impl PillarReader<'_> {
                 let known = self.own.get(&name).cloned();
                 let data =
                     known.unwrap_or_else(|| self.file(&name, &position, &defaults, depth + 1));
-                merge(&mut merged, nested(data, include.key.as_deref()));
+                self.merging.merge(&mut merged, nested(data, include.key.as_deref()));
             }
         }
-        merge(&mut merged, own);
-        Ok(merged)
+        let (mut lower, upper) =
+            if self.merging.includes_win { (own, merged) } else { (merged, own) };
+        self.merging.merge(&mut lower, upper);
+        Ok(lower)
     }
 
     /// Salt looks for a relative include at the root too, and takes both.
@@ -140,10 +162,4 @@ fn values(entries: IndexMap<Value, Node>) -> Map {
 fn nested(data: Map, key: Option<&str>) -> Map {
     let parts = key.filter(|_| !data.is_empty()).into_iter().flat_map(|key| key.rsplit(':'));
     parts.fold(data, |inner, part| Map::from([(part.into(), inner.into())]))
-}
-
-fn merge(base: &mut Map, over: Map) {
-    for (key, value) in over {
-        base.entry(key).or_default().merge(value);
-    }
 }

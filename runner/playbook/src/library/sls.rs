@@ -32,10 +32,10 @@ impl Sls {
     }
 
     /// `extra`, and the variables by which a template finds its neighbours.
-    pub fn variables(&self, extra: &Map) -> Map {
+    pub fn variables(&self, saltenv: &str, extra: &Map) -> Map {
         let folder = self.path.rsplit_once('/').map_or("", |(folder, _)| folder);
         let own = [
-            ("saltenv", "base".into()),
+            ("saltenv", saltenv.into()),
             ("sls", self.name.clone()),
             ("slspath", folder.into()),
             ("slsdotpath", folder.replace('/', ".")),

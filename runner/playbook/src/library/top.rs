@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use indexmap::{IndexMap, IndexSet};
-use saltern_model::{Code, Diagnostic, Map, Position, SourceError, Value};
+use saltern_model::{BASE, Code, Diagnostic, Map, Position, SourceError, Value};
 
 use super::{Library, Sls, Source};
 use crate::yaml::{Data, Node};
@@ -22,6 +22,7 @@ fn names_a_system(target: &str) -> bool {
 
 /// An SLS name or glob that the top file gives to a host.
 pub(crate) struct Assignment {
+    pub environment: String,
     pub pattern: String,
     pub position: Position,
     /// Only a pillar's top file has these two.
@@ -33,20 +34,49 @@ impl Library {
     /// The SLS names that the top file gives this host. No top file is an error.
     pub fn top(&self, host: &HostView) -> Result<Vec<String>, Vec<Diagnostic>> {
         let assigned = self.assignments(host)?;
-        let names = assigned.iter().flat_map(|assignment| self.expand(&assignment.pattern));
+        let expand =
+            |it: &Assignment| self.environment(&it.environment).map(|own| own.expand(&it.pattern));
+        let names =
+            assigned.iter().map(expand).collect::<Result<Vec<_>, _>>()?.into_iter().flatten();
         Ok(names.collect::<IndexSet<_>>().into_iter().collect())
     }
 
-    pub(super) fn has_top(&self) -> bool {
-        !matches!(self.tree.find(TOP), Err(SourceError::Missing(_)))
+    /// The environments whose top files count.
+    fn with_tops(&self) -> impl Iterator<Item = &Self> {
+        let counted = self.environments().take(if self.is_chosen { 1 } else { usize::MAX });
+        counted.filter(|it| !matches!(it.tree.find(TOP), Err(SourceError::Missing(_))))
     }
 
+    pub(super) fn has_top(&self) -> bool {
+        self.with_tops().next().is_some()
+    }
+
+    /// As Salt merges top files: that of `base` speaks for every environment, and another only
+    /// for its own, if the first has not.
     pub(crate) fn assignments(&self, host: &HostView) -> Result<Vec<Assignment>, Vec<Diagnostic>> {
         if !self.has_top() {
             let error = Diagnostic::error(Code::NoTopFile, "the state root has no top.sls");
             return Err(error.hint("name an SLS to use, or check `--states`").into());
         }
-        let mut reader = TopReader { host, by_target: IndexMap::new(), errors: Vec::new() };
+        let mut sections = Sections::new();
+        for library in self.with_tops() {
+            let speaks_for_all = library.name == BASE && !self.is_chosen;
+            for (name, targets) in library.top_sections(host)? {
+                if speaks_for_all || name == library.name {
+                    sections.entry(name).or_insert(targets);
+                }
+            }
+        }
+        let assigned: Vec<_> =
+            sections.into_values().flat_map(IndexMap::into_values).flatten().collect();
+        for it in &assigned {
+            self.environment(&it.environment).map_err(|error| error.at(&it.position))?;
+        }
+        Ok(assigned)
+    }
+
+    fn top_sections(&self, host: &HostView) -> Result<Sections, Vec<Diagnostic>> {
+        let mut reader = TopReader { host, sections: Sections::new(), errors: Vec::new() };
         let mut seen = IndexSet::from([TOP.to_owned()]);
         let mut files = VecDeque::from([Sls { name: String::new(), path: TOP.into() }]);
         while let Some(file) = files.pop_front() {
@@ -67,30 +97,31 @@ impl Library {
         if !reader.errors.is_empty() {
             return Err(reader.errors);
         }
-        Ok(reader.by_target.into_values().flatten().collect())
+        Ok(reader.sections)
     }
 }
 
+/// By environment and target. A later file replaces what an earlier one says of the same target.
+type Sections = IndexMap<String, IndexMap<Value, Vec<Assignment>>>;
+
 struct TopReader<'a> {
     host: &'a HostView,
-    /// A later top file replaces what an earlier one says of the same target.
-    by_target: IndexMap<Value, Vec<Assignment>>,
+    sections: Sections,
     errors: Vec<Diagnostic>,
 }
 
 impl TopReader<'_> {
     fn environment(&mut self, name: &str, targets: Node, source: &Source) {
-        let position = source.position(targets.offset);
         let Data::Map(targets) = targets.data else {
             let hint = "a top file reads `base:`, then a target such as `'*':`, then SLS names";
             let what = format!("the environment `{name}`");
             return self.errors.push(source.misshapen(&targets, &what, "a map of targets", hint));
         };
         for (target, list) in targets {
-            match self.target(&target, list, source) {
-                Ok(assigned) if name == "base" => drop(self.by_target.insert(target, assigned)),
-                Ok(assigned) if assigned.is_empty() => {}
-                Ok(_) => self.errors.push(other_environment(name).at(&position)),
+            match self.target(name, &target, list, source) {
+                Ok(assigned) => {
+                    drop(self.sections.entry(name.into()).or_default().insert(target, assigned))
+                }
                 Err(error) => self.errors.push(error),
             }
         }
@@ -99,6 +130,7 @@ impl TopReader<'_> {
     /// What one target assigns to this host.
     fn target(
         &self,
+        environment: &str,
         target: &Value,
         list: Node,
         source: &Source,
@@ -121,18 +153,26 @@ impl TopReader<'_> {
         let mut assigned = Vec::new();
         for item in items {
             let position = source.position(item.offset);
-            let assign = |pattern| Assignment { pattern, position, order, ignore_missing };
+            let assign = |environment: &str, pattern| Assignment {
+                environment: environment.into(),
+                pattern,
+                position,
+                order,
+                ignore_missing,
+            };
             let Data::Map(mut entry) = item.data else {
-                assigned.extend(item.text().map(assign));
+                assigned.extend(item.text().map(|pattern| assign(environment, pattern)));
                 continue;
             };
             let Some((key, value)) = entry.pop() else { continue };
             match (key.to_string().as_str(), value) {
                 ("match" | "order" | "ignore_missing", _) => {}
-                ("base", name) => assigned.extend(name.text().map(assign)),
+                (other, name) if let Some(pattern) = name.text() => {
+                    assigned.push(assign(other, pattern))
+                }
                 ("subfilter", Node { data: Data::Map(inner), .. }) => {
                     for (target, list) in inner {
-                        assigned.extend(self.target(&target, list, source)?);
+                        assigned.extend(self.target(environment, &target, list, source)?);
                     }
                 }
                 (key, value) => {
@@ -146,10 +186,4 @@ impl TopReader<'_> {
         }
         Ok(assigned)
     }
-}
-
-pub(crate) fn other_environment(name: &str) -> Diagnostic {
-    let message = format!("the environment `{name}` is used, but a run has only `base`");
-    let hint = "move the entries under `base`, and choose the tree with `--states`";
-    Diagnostic::error(Code::UnsupportedEnvironment, message).hint(hint)
 }

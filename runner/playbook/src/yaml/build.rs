@@ -216,7 +216,7 @@ fn typed(
         if known { "!!" } else { "!" },
         name.trim_start_matches('!')
     );
-    refuse(offset, message, "text that starts with `!` needs quotes; `!!binary` must hold UTF-8")
+    refuse(offset, message, "text that starts with `!` needs quotes; `!!binary` takes Base64")
 }
 
 fn check_depth(depth: usize, offset: usize) -> Result<(), Stop> {

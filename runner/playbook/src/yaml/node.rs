@@ -18,6 +18,18 @@ pub(crate) enum Data {
 }
 
 impl Node {
+    /// Data that stood in no text.
+    pub fn of(value: Value) -> Self {
+        let data = match value {
+            Value::List(items) => Data::List(items.into_iter().map(Self::of).collect()),
+            Value::Map(map) => {
+                Data::Map(map.into_iter().map(|(key, it)| (key, Self::of(it))).collect())
+            }
+            scalar => Data::Scalar(scalar),
+        };
+        Self { offset: 0, data }
+    }
+
     pub fn into_value(self) -> Value {
         match self.data {
             Data::Scalar(value) => value,

@@ -24,7 +24,7 @@ pub(super) fn tagged(tag: &str, text: &str) -> Option<Value> {
         "binary" => {
             let packed: String = text.split_whitespace().collect();
             let bytes = base64::engine::general_purpose::STANDARD.decode(packed).ok()?;
-            String::from_utf8(bytes).ok().map(Value::from)
+            Some(saltern_model::decode(&bytes).into())
         }
         _ => None,
     }

@@ -52,10 +52,12 @@ impl Stored {
         plan: &Plan,
     ) -> Result<Arc<Fleet>, Vec<Diagnostic>> {
         let mut pillar = Value::map([(KEY, self.settings.clone())]);
-        if self.task != "add" {
-            return Ok(fleet.with_pillar(&pillar));
+        match self.task.as_str() {
+            "add" => pillar.merge(membership::joining(fleet, &self.settings, &plan.salt).await?),
+            "remove" => {}
+            _ => return Ok(fleet.with_pillar(&pillar)),
         }
-        pillar.merge(membership::joining(fleet, &self.settings, &plan.salt).await?);
+        // The host that comes or goes may have no Node.
         let mut hosts = fleet.hosts.clone();
         for (id, address) in self.addresses.iter().filter(|(id, _)| !fleet.hosts.contains_key(*id))
         {

@@ -42,6 +42,13 @@ const UNSUPPORTED: [(&str, &str); 6] = [
     ("set_path", "set PATH in the `env` of the commands that need it"),
 ];
 
+type Reasons = &'static [(&'static str, &'static str)];
+
+/// The keys that work, those that have no effect, and those that are refused.
+pub fn roster_keys() -> (&'static [&'static str], Reasons, Reasons) {
+    (&KEYS, &IGNORED, &UNSUPPORTED)
+}
+
 type Checked<T> = Result<T, Diagnostic>;
 
 /// Adds what is wrong to `found`. `settings` is a map, null, or the host's address.

@@ -4,6 +4,8 @@ mod entry;
 #[cfg(test)]
 mod tests;
 
+pub use entry::roster_keys;
+
 use indexmap::IndexMap;
 use saltern_model::{Code, Diagnostic, Map, Position, Value, has_errors};
 use secrecy::SecretString;

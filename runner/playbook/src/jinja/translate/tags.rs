@@ -121,9 +121,18 @@ impl Standard {
                 self.replace(source, *span, "");
             }
         }
-        for (token, span) in tokens {
+        let tuple = bare_tuple(tokens);
+        for (index, (token, span)) in tokens.iter().enumerate() {
+            if tuple.as_ref().is_some_and(|tuple| tuple.start == index) {
+                self.copy_to(source, range(*span).start);
+                self.text.push_str(" (");
+            }
             if matches!(token, Token::String(_)) {
                 self.replace(source, *span, &python_escapes(&source[range(*span)]));
+            }
+            if tuple.as_ref().is_some_and(|tuple| tuple.end == index + 1) {
+                self.copy_to(source, range(*span).end);
+                self.text.push(')');
             }
         }
         // Jinja allows Python's colon: `{% else: %}`.
@@ -187,6 +196,30 @@ impl Standard {
             }
         }
     }
+}
+
+/// The tokens of values with commas between them and no brackets around, as in `for n in 1, 2`.
+fn bare_tuple(tokens: &[(Token, Span)]) -> Option<std::ops::Range<usize>> {
+    let is_loop = matches!(tokens, [(Token::BlockStart, _), (Token::Ident("for"), _), ..]);
+    let start = match tokens {
+        _ if is_loop => 1 + tokens.iter().position(|it| matches!(it.0, Token::Ident("in")))?,
+        [(Token::BlockStart, _), (Token::Ident("if" | "elif"), _), ..] => 2,
+        [(Token::VariableStart, _), ..] => 1,
+        _ => return None,
+    };
+    let (mut depth, mut has_comma, mut end) = (0, false, start);
+    for (token, _) in tokens.iter().skip(start) {
+        match token {
+            Token::ParenOpen | Token::BracketOpen | Token::BraceOpen => depth += 1,
+            Token::ParenClose | Token::BracketClose | Token::BraceClose => depth -= 1,
+            Token::Comma if depth == 0 => has_comma = true,
+            Token::Colon if depth == 0 => break,
+            Token::Ident("if" | "recursive") if depth == 0 && is_loop && has_comma => break,
+            _ => {}
+        }
+        end += 1;
+    }
+    has_comma.then_some(start..end)
 }
 
 fn ending(keyword: &str) -> String {

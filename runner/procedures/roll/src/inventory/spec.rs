@@ -151,7 +151,7 @@ pub(crate) async fn user_data(
     params: &InstanceParams,
 ) -> Result<String, Diagnostic> {
     let written = group.user_data.as_str();
-    let Some(path) = written.strip_prefix("salt://") else { return Ok(written.into()) };
+    let Some(path) = &saltern_model::salt_path(written) else { return Ok(written.into()) };
     let view = fleet.runner.view(fleet, Tree::States).await;
     let (host, _) = view.map_err(|error: HostError| group.invalid(error.describe()))?;
     let renderer = fleet.project.states.renderer().clone();

@@ -35,6 +35,7 @@ fn hex(bytes: &[u8]) -> String {
 }
 
 pub fn digest(algorithm: &str, text: &str) -> Outcome {
+    let text = saltern_model::encode(text);
     let digest = match algorithm {
         "md5" => hex(&md5::Md5::digest(text)),
         "sha1" => hex(&sha1::Sha1::digest(text)),
@@ -48,7 +49,7 @@ pub fn digest(algorithm: &str, text: &str) -> Outcome {
 }
 
 pub fn base64(args: &Args) -> Outcome<String> {
-    Ok(BASE64_STANDARD.encode(args.text("instr")?.as_bytes()))
+    Ok(BASE64_STANDARD.encode(saltern_model::encode(&args.text("instr")?)))
 }
 
 pub fn encode(args: &Args) -> Outcome {
@@ -57,8 +58,7 @@ pub fn encode(args: &Args) -> Outcome {
 
 pub fn decode(args: &Args) -> Outcome {
     let bytes = BASE64_STANDARD.decode(args.text("instr")?.replace(char::is_whitespace, ""));
-    let text = String::from_utf8(bytes.map_err(|_| Fault::invalid("this is not Base64"))?);
-    Ok(text.map_err(|_| Fault::invalid("the result is not UTF-8 text"))?.into())
+    Ok(saltern_model::decode(&bytes.map_err(|_| Fault::invalid("this is not Base64"))?).into())
 }
 
 fn hmac(args: &Args) -> Outcome<Vec<u8>> {

@@ -91,6 +91,10 @@ fn find(step: &Step, args: &Args) -> Outcome<Option<Value>> {
 }
 
 fn pillar_value(step: &mut Step, args: &Args) -> Outcome {
+    if let Some(name) = args.optional_text("pillarenv")? {
+        let message = format!("`pillar.get` cannot read the pillar of `{name}` beside the run's");
+        return Err(unsupported(message, "give --pillarenv, or `pillarenv` on the step"));
+    }
     let default = args.get("default");
     match (find(step, args)?, args.flag("merge")?) {
         (None, false) => Ok(default.clone()),
@@ -184,5 +188,19 @@ fn setting(step: &mut Step, args: &Args) -> Outcome {
         layers = vec![weakest_first.try_fold(values::dict::<Value>([])?, lay)?];
     }
     let found = first_found(&layers, args.get("key"), &args.text("delimiter")?)?;
+    if found.as_ref().and_then(Value::as_str).is_some_and(|it| it.starts_with("sdb://")) {
+        let message =
+            format!("`{}` is an `sdb://` address, which saltern does not follow", args.get("key"));
+        return Err(unsupported(
+            message,
+            "bring the value in with `ext_pillar`, or encrypt it with SOPS",
+        ));
+    }
     Ok(found.unwrap_or_else(|| args.get("default").clone()))
+}
+
+fn unsupported(message: String, hint: &str) -> Fault {
+    saltern_model::Diagnostic::error(saltern_model::Code::UnsupportedArgument, message)
+        .hint(hint)
+        .into()
 }

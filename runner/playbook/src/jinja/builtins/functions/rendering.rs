@@ -49,7 +49,7 @@ fn unsupported(kind: &str, name: &str) -> Fault {
 fn render(step: &mut Step, args: &Args) -> Outcome {
     let path = args.optional("path").map(path_in_tree).transpose()?;
     let mut value: Value = match (&path, args.optional_text("string")?) {
-        (Some(path), None) => read_text(&*step.session.host.view.states, path)?.0.into(),
+        (Some(path), None) => read_text(&*states(step, args)?, path)?.0.into(),
         (None, Some(text)) => text.into(),
         _ => return Err(Fault::invalid("give either `path` or `string`")),
     };
@@ -70,6 +70,10 @@ fn render(step: &mut Step, args: &Args) -> Outcome {
     Ok(value)
 }
 
+fn states(step: &Step, args: &Args) -> Outcome<Arc<dyn saltern_model::FileTree>> {
+    super::tree::tree_of(step, args.named.get("saltenv").and_then(Value::as_str))
+}
+
 /// Renders the file at `path`, or else `text`.
 fn jinja(step: &Step, args: &Args, text: &Value, path: Option<&str>) -> Outcome {
     let session = step.session;
@@ -86,7 +90,7 @@ fn jinja(step: &Step, args: &Args, text: &Value, path: Option<&str>) -> Outcome 
     let template = path.map_or(Template::Inline(&text, &here), Template::File);
     offer_place(&mut variables, "", template);
     // While a pillar file renders, `salt://` is another tree than its own.
-    let (own, states) = (&session.renderer, &session.host.view.states);
+    let (own, states) = (&session.renderer, &states(step, args)?);
     let is_own = path.is_none() || Arc::ptr_eq(&own.sources.tree, states);
     let renderer = if is_own { own.clone() } else { Renderer::new(states.clone()) };
     let purpose = Purpose::File { nesting: session.nesting + 1 };

@@ -1,0 +1,1 @@
+keytab: !!binary AP8QgA==

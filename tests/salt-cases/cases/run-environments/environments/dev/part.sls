@@ -1,0 +1,4 @@
+part:
+  file.managed:
+    - name: {{ pillar.root }}/part
+    - source: salt://text

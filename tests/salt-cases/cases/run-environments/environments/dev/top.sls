@@ -1,0 +1,2 @@
+dev: {'*': [new]}
+base: {'*': [never]}

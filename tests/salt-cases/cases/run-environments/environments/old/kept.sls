@@ -1,0 +1,5 @@
+kept:
+  file.managed:
+    - name: {{ pillar.root }}/kept
+    - source: salt://template
+    - template: jinja

@@ -1,0 +1,2 @@
+include: [inner]
+app: {list: [a, b], own: one, first: 1}

@@ -1,0 +1,9 @@
+grown:
+  file.patch:
+    - name: {{ pillar.root }}/grown
+    - source: salt://add.patch
+folder:
+  file.patch:
+    - name: {{ pillar.root }}/tree
+    - source: salt://tree.patch
+    - strip: 1

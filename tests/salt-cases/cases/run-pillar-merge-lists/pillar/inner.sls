@@ -1,0 +1,1 @@
+app: {list: [i], own: inner}

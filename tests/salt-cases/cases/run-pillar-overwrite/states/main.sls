@@ -1,0 +1,3 @@
+{{ pillar.root }}/pillar:
+  file.serialize:
+    - dataset: {{ [pillar.app, pillar.seen, pillar.get('host')] | json }}

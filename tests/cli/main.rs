@@ -8,14 +8,18 @@ mod file_edits;
 mod file_sources;
 mod files;
 mod frozen;
+mod host_programs;
 mod hosts_file;
 mod large_fleet;
+mod module_api;
 mod modules;
 mod orchestrate;
 mod output;
 mod releases;
+mod salt_trees;
 mod scratch;
 mod shared_writes;
+mod x509;
 
 mod applies;
 mod approval;

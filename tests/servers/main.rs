@@ -23,6 +23,7 @@ mod review;
 mod roll;
 mod round_trips;
 mod salt_comparison;
+mod salt_trees;
 mod secrets;
 mod services;
 mod ssh;

@@ -63,6 +63,7 @@ fn requesting(signature: Signature) -> Signature {
             "A client certificate, and then its key, on the host.",
         )
         .default("timeout", Kind::Number, 30, "Seconds for one request.")
+        .optional("opts", Kind::Map, "Only `http_request_timeout`, which replaces `timeout`.")
         .flag("raise_error", true, "Not needed: every status is a reply.")
         .unsupported(&[
             "backend",
@@ -104,6 +105,16 @@ fn check(args: &Args) -> Result<(), Diagnostic> {
     let invalid = |key, message: &str, hint| Err(args.invalid(key, message).hint(hint));
     if !["http://", "https://"].iter().any(|start| args.name().starts_with(start)) {
         return invalid("name", "this is not a URL", "start it with http:// or https://");
+    }
+    if args
+        .map("opts")
+        .is_some_and(|all| all.keys().any(|key| key.as_str() != Some("http_request_timeout")))
+    {
+        return invalid(
+            "opts",
+            "saltern has none of these options of Salt's",
+            "keep only `http_request_timeout`",
+        );
     }
     if args.get("status").is_none() && args.get("match").is_none() {
         return invalid(
@@ -162,6 +173,12 @@ fn curl_request(args: &Args, url: &str) -> Request {
     for (key, setting) in [("data", "data-raw"), ("ca_bundle", "cacert"), ("timeout", "max-time")] {
         settings.extend(args.texts(key).into_iter().map(|value| (setting, value)));
     }
+    // Of two settings, curl takes the later.
+    settings.extend(
+        args.get("opts")
+            .and_then(|it| it.get("http_request_timeout"))
+            .map(|it| ("max-time", it.to_string())),
+    );
     let head = if method(args) == "HEAD" { "-I" } else { "" };
     let insecure = if args.flag("verify_ssl") { "" } else { "-k" };
     let curl =

@@ -20,6 +20,7 @@ mod mount;
 mod network;
 mod pkg;
 mod pkgrepo;
+mod postgres;
 mod process;
 mod python;
 mod script;
@@ -65,5 +66,6 @@ pub fn modules() -> Vec<Module> {
     modules.extend(network::modules());
     modules.extend(ssh::modules());
     modules.extend(python::modules());
+    modules.extend(postgres::modules());
     modules
 }

@@ -27,9 +27,12 @@ pub fn module() -> Module {
     .default("timeout", Kind::Number, 900, "Seconds to wait for the host.")
     .flag("only_on_pending_reboot", false, "Only if the package manager says that a reboot is due.")
     .unsupported(&["at_time", "message", "force_close", "in_seconds"]);
+    let waiting = Signature::new("Waits for a reboot that something else has begun. The host must still be up when its turn comes.")
+        .default("timeout", Kind::Number, 900, "Seconds to wait for the host.");
     let rule = Rule { check: |_| Ok(()), needs: |_| Vec::new(), decide };
     Module::built_in("system", "The host as a whole.")
         .state("reboot", rule.state(signature.clone()).command())
+        .state("wait_for_reboot", Rule { decide: await_boot, ..rule }.state(waiting).command())
         .function("reboot", rule.function(signature))
         .function(
             "reboot_due",
@@ -38,6 +41,14 @@ pub fn module() -> Module {
                 |_, facts| Ok(is_due(facts)?.into()),
             ),
         )
+}
+
+fn await_boot(args: &Args, _: &Facts) -> Observed<Decision> {
+    let change = Change::new("would wait for its reboot", "it has rebooted").change("reboot", true);
+    Ok(change
+        .action(action("wait", ":"))
+        .reboots(args.seconds("timeout").unwrap_or_default())
+        .into())
 }
 
 fn is_due(facts: &Facts) -> Observed<bool> {

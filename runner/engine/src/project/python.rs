@@ -89,6 +89,20 @@ fn read(text: &str, stem: &str, extension: Extension, file: &str) -> Vec<Definit
                 position: Position::new(file, number),
             });
         }
+        // Such as `get = _make_function("get")`.
+        if let Some((name, value)) = line.split_once(" = ")
+            && saltern_modules::is_name(name)
+            && value.starts_with('_')
+            && value.contains('(')
+        {
+            let parameters = vec!["*args".into(), "**kwargs".into()];
+            found.push(Definition {
+                extension,
+                name: format!("{module}.{name}"),
+                parameters,
+                position: Position::new(file, number),
+            });
+        }
         rest = rest.get(line.len()..).unwrap_or_default();
     }
     found

@@ -128,14 +128,14 @@ impl Step {
                 .ok_or(findings)?;
             task = Task::read(state, &args)?;
             if !matches!(task, Task::Procedure { .. }) {
-                irreversible = args.text("irreversible").map(String::from);
+                irreversible = args.text_if_declared("irreversible").map(String::from);
                 let saltenv = state.args.get("saltenv").and_then(|it| it.value.scalar_text());
-                if saltenv.is_some() || args.text("pillarenv").is_some() {
+                if saltenv.is_some() || args.text_if_declared("pillarenv").is_some() {
                     let own = playbook
                         .preparer
                         .fleet
                         .project
-                        .in_environments(saltenv.as_deref(), args.text("pillarenv"));
+                        .in_environments(saltenv.as_deref(), args.text_if_declared("pillarenv"));
                     project = Some(Arc::new(own.map_err(|errors| {
                         errors.into_iter().map(|it| it.at(&state.position)).collect::<Vec<_>>()
                     })?));

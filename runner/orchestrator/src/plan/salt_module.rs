@@ -43,10 +43,18 @@ pub(crate) fn module() -> Module {
         .optional("irreversible", Kind::Text, IRREVERSIBLE)
         .optional("pillarenv", Kind::Text, PILLARENV)
         .unsupported(&["test", "exclude", "pillar_enc"]);
+    let event = Signature::new(
+        "Waits for hosts to reboot, as `system.wait_for_reboot` does. There is no other event.",
+    )
+    .optional("name", Kind::Text, "`salt/minion/*/start`, or that with a host's id for the `*`.")
+    .required("id_list", names(), "The hosts.")
+    .default("timeout", Kind::Number, 300, "Seconds to wait for them.")
+    .unsupported(&["event_id", "node"]);
     Module::built_in("salt", "The steps of an orchestration. `saltern orchestrate` runs them.")
         .state("state", spec(on_hosts(state)))
         .state("function", spec(on_hosts(function)))
         .state("runner", spec(runner))
+        .state("wait_for_event", spec(event))
 }
 
 const RUNNERS: [&str; 9] = [
@@ -65,7 +73,7 @@ const PILLARENV: &str = "The one environment that the pillar comes from.";
 
 const IRREVERSIBLE: &str = "Why this step cannot be undone. Plans and `status` repeat it.";
 
-fn on_hosts(signature: Signature) -> Signature {
+pub(super) fn on_hosts(signature: Signature) -> Signature {
     let target_type =
         Parameter::new("tgt_type", Kind::Text, "How `tgt` is read; `glob` by default.");
     signature

@@ -137,6 +137,7 @@ impl Task {
             }
             "salt.runner" if args.name().starts_with("saltutil.") => return Ok(Self::Own),
             "salt.runner" => return Self::nested(args),
+            "salt.wait_for_event" => return Self::awaiting_reboot(state, args),
             function => {
                 return Ok(Self::Procedure {
                     function: function.into(),
@@ -159,6 +160,39 @@ impl Task {
             });
         }
         Ok(Self::Hosts(Arc::new(Rollout::read(args, phases, pillar)?)))
+    }
+
+    fn awaiting_reboot(step: &CompiledState, args: &Args) -> Result<Self, Diagnostic> {
+        let other = || {
+            args.invalid("name", format!("there is no event bus, and so no `{}`", args.name()))
+                .hint("wait with `retry` on a state that checks")
+        };
+        args.name()
+            .strip_prefix("salt/minion/")
+            .and_then(|it| it.strip_suffix("/start"))
+            .ok_or_else(other)?;
+        let position = args.position("id_list").clone();
+        let timeout =
+            Argument { value: args.get("timeout").cloned().into(), position: position.clone() };
+        let (function, own) =
+            ("system.wait_for_reboot".into(), [("timeout".into(), timeout)].into());
+        let body = Body::Call(Box::new(CompiledState {
+            function,
+            args: own,
+            requisites: Vec::new(),
+            ..step.clone()
+        }));
+        let hosts = saltern_model::Call::new(
+            &step.function,
+            [Value::list(args.list("id_list").to_vec()), "list".into()],
+        );
+        let hosts = super::salt_module::on_hosts(saltern_contract::Signature::new("")).bind_call(
+            &hosts,
+            &position,
+            &mut Vec::new(),
+        );
+        let phases = vec![Phase { role: Role::Work(0), body, position }];
+        Ok(Self::Hosts(Arc::new(Rollout::read(&hosts.ok_or_else(other)?, phases, Value::Null)?)))
     }
 
     fn nested(args: &Args) -> Result<Self, Diagnostic> {

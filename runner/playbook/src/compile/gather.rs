@@ -113,7 +113,9 @@ impl<'a> Gatherer<'a> {
         let library = match self.library.environment(saltenv) {
             Ok(library) => library,
             Err(error) => {
-                return self.findings.lose_file(Diagnostic { position: named_at.cloned(), ..error });
+                return self
+                    .findings
+                    .lose_file(Diagnostic { position: named_at.cloned(), ..error });
             }
         };
         for name in library.expand(pattern) {

@@ -135,7 +135,10 @@ impl Counter<'_> {
                     || (signature.extra.is_some() || is_variable)
                         && !is_listed(&signature.unsupported)
             };
-            for key in arguments.iter().filter(|key| !is_taken(key)) {
+            origin = self.calls(used, signature, name);
+            // Those of a runner that is missing are that runner's.
+            let is_judged = origin.is_none() || function != "salt.runner";
+            for key in arguments.iter().filter(|key| is_judged && !is_taken(key)) {
                 origin = Some(if signature.unsupported.contains(key) {
                     GapOrigin::Salt
                 } else {
@@ -143,7 +146,6 @@ impl Counter<'_> {
                 });
                 self.note(GapKind::Argument, &format!("{function}: {key}"), origin, position);
             }
-            origin = self.calls(used, signature, name).or(origin);
         }
         self.totals.states.add(origin);
     }

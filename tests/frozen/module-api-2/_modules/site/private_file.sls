@@ -1,0 +1,2 @@
+file:
+  file.managed: {{ ([{'name': name}, {'mode': args.mode}] + extra_args) | yaml }}

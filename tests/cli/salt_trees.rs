@@ -3,7 +3,7 @@
 use saltern_testkit::{Project, project};
 
 const WRITES: &str =
-    "{{ pillar.root }}/a: {file.managed: [contents: '{{ pillar.get('word', 'default') }}']}";
+    "{{ pillar.get('root', '/x') }}/a: {file.managed: [contents: '{{ pillar.get('word', 'default') }}']}";
 
 fn refuses(project: &Project, message: &str) {
     project.apply().exits(2).says(message);

@@ -120,7 +120,7 @@ fn disks_acls_swap_and_selinux() {
     host.converges("/srv/swap: mount.swap", &["/srv/swap"]);
     assert_eq!(host.sh("awk '/swap/ { print $1, $2, $3 }' /etc/fstab"), "/srv/swap none swap");
     assert_eq!(host.evaluate("salt.mount.swaps() | list"), "['/srv/swap']");
-    host.apply("off: {module.run: [mount.swapoff: [/srv/swap]]}").exits(0);
+    host.apply("stop: {module.run: [mount.swapoff: [/srv/swap]]}").exits(0);
     assert_eq!(host.evaluate("salt.mount.swaps()"), "{}");
 
     host.converges("enforcing: selinux.mode", &["enforcing"]);

@@ -3,6 +3,7 @@
 
 mod accounts;
 mod drain;
+mod docker;
 mod etcd;
 mod faults;
 mod files;

@@ -202,6 +202,12 @@ impl Checker {
                     if finding.lack == Some(Lack::OfSalts) {
                         finding.severity = Severity::Warning;
                     }
+                    if finding.code == Code::UnknownRequisite {
+                        let hint = finding.hint.take().unwrap_or_default();
+                        finding.hint = Some(format!(
+                            "`{name}` was checked by itself, since no host is given it; {hint}"
+                        ));
+                    }
                     is_always_wrong || !given_to_some.contains(&name)
                 });
                 found.add(&host.id, outcome);

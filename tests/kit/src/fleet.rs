@@ -35,6 +35,12 @@ impl Fleet {
         Self::up("up-systemd", size)
     }
 
+    /// The same, with cgroups of their own for a container runtime.
+    #[track_caller]
+    pub fn for_containers(size: usize) -> Self {
+        Self::up("up-containers", size)
+    }
+
     #[track_caller]
     fn up(verb: &str, size: usize) -> Self {
         let folder = TempDir::with_prefix("saltern-fleet-").unwrap();

@@ -301,7 +301,7 @@ fn resolve(folder: &Path, mut flags: Settings, fence: &Fence) -> Result<Settings
 
 fn missing(path: &Path) -> Diagnostic {
     Diagnostic::error(Code::MissingFile, format!("`{}` does not exist", path.display()))
-        .hint(format!("correct the flag, or the setting in {}", settings::FILE))
+        .hint(format!("correct the flag or Salt's option, or set the path in {}", settings::FILE))
 }
 
 fn read_grains(file: &Path) -> Result<Value, Diagnostic> {

@@ -2,8 +2,7 @@
 
 use saltern_testkit::{Project, project};
 
-const WRITES: &str =
-    "{{ pillar.get('root', '/x') }}/a: {file.managed: [contents: '{{ pillar.get('word', 'default') }}']}";
+const WRITES: &str = "{{ pillar.get('root', '/x') }}/a: {file.managed: [contents: '{{ pillar.get('word', 'default') }}']}";
 
 fn refuses(project: &Project, message: &str) {
     project.apply().exits(2).says(message);

@@ -24,7 +24,8 @@ fn a_container_is_replaced_only_when_it_differs() {
         "cp -a --remove-destination {}/* /usr/local/bin",
         programs.parent().unwrap().display()
     ));
-    let running = |more: &str| format!("app: {{docker_container.running: [image: 'app:1', {more}]}}");
+    let running =
+        |more: &str| format!("app: {{docker_container.running: [image: 'app:1', {more}]}}");
     host.refuses(&running(""), "Cannot connect");
     host.sh(DAEMON);
     wait_until("dockerd", || host.fleet.exec("node1", "docker version").status == Some(0));

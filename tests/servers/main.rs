@@ -2,8 +2,8 @@
 #![cfg(test)]
 
 mod accounts;
-mod drain;
 mod docker;
+mod drain;
 mod etcd;
 mod faults;
 mod files;

@@ -133,6 +133,12 @@ fn kill_each_procedure(is_whole: bool) {
     for host in fleet.hosts() {
         fleet.sh(&host, &format!("mkdir -p /run/systemd/system; WITH_KUBECTL=1 /opt/simulated/make-packages apt {VERSION}"));
     }
+    // A kubelet reports its boot id from the start, and a host that needs no reboot keeps it.
+    for host in fleet.hosts() {
+        let boot = fleet.sh(&host, "cat /proc/sys/kernel/random/boot_id");
+        let status = json!({"status": {"nodeInfo": {"bootID": boot.trim()}}});
+        sweep.simulation.sh(&host, &format!("api PATCH nodes/$node/status '{status}'"));
+    }
     let ca = fleet.sh("node1", "base64 -w 0 /opt/simulated/ca.crt");
     let public = json!({"clusters": [{"cluster": {"server": "https://192.0.2.100:6443", "certificate-authority-data": ca}}]});
     let info =
@@ -183,6 +189,7 @@ fn kill_each_procedure(is_whole: bool) {
 }
 
 #[test]
+#[ignore = "slow: tests/lab/run --ignored maintenance::"]
 fn each_procedure_is_killed_in_its_most_dangerous_step() {
     kill_each_procedure(false);
 }

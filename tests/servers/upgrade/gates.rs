@@ -9,6 +9,7 @@ const FIVE_DAYS: &str = "cd /etc/kubernetes/pki; openssl req -x509 -CA ca.crt -C
     -subj /CN=short -key apiserver.key -out apiserver-kubelet-client.crt";
 
 #[test]
+#[ignore = "slow: tests/lab/run --ignored upgrade::"]
 fn a_step_is_done_only_once_that_is_observed() {
     let fleet = Fleet::start(3);
     let simulation = Simulation::start(&fleet, 1, "1.34.0");
@@ -60,6 +61,7 @@ fn a_step_is_done_only_once_that_is_observed() {
 }
 
 #[test]
+#[ignore = "slow: tests/lab/run --ignored upgrade::"]
 fn one_node_with_other_names_gets_kubeadm_before_its_drain() {
     let fleet = Fleet::start(2);
     let names = ["w1.example.test".into(), "gone".into()];

@@ -278,6 +278,7 @@ real_kubeadm kubelet-start
 
 /// The first has no kube-proxy. Each keeps what those before it have.
 #[test]
+#[ignore = "slow: tests/lab/run --ignored upgrade::"]
 fn the_usual_shapes_of_a_healthy_cluster_draw_no_alarm() {
     let fleet = Fleet::start(1);
     let simulation = start(&fleet);
@@ -300,6 +301,7 @@ fn the_usual_shapes_of_a_healthy_cluster_draw_no_alarm() {
 }
 
 #[test]
+#[ignore = "slow: tests/lab/run --ignored upgrade::"]
 fn what_only_the_new_images_or_kubeadm_can_tell_stops_the_run_before_any_restart() {
     let fleet = Fleet::start(2);
     let simulation = start(&fleet);

@@ -5,6 +5,7 @@ use saltern_testkit::Fleet;
 use super::simulation::Simulation;
 
 #[test]
+#[ignore = "slow: tests/lab/run --ignored upgrade::"]
 fn repositories_are_checked_before_any_write_and_then_moved_to_the_new_minor() {
     let fleet = Fleet::start(3);
     let simulation = Simulation::start(&fleet, 1, "1.33.4");

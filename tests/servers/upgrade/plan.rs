@@ -133,6 +133,7 @@ fn every_problem_is_named_at_once() {
 }
 
 #[test]
+#[ignore = "slow: tests/lab/run --ignored upgrade::"]
 fn each_minor_has_a_folder_and_a_fault_belongs_to_a_pair_of_versions() {
     let fleet = Fleet::start(1);
     let simulation = Simulation::start(&fleet, 1, "1.28.1");
@@ -197,6 +198,7 @@ fn each_minor_has_a_folder_and_a_fault_belongs_to_a_pair_of_versions() {
 }
 
 #[test]
+#[ignore = "slow: tests/lab/run --ignored upgrade::"]
 fn a_first_control_plane_host_that_is_down_hides_nothing_and_is_not_called_left_out() {
     let fleet = Fleet::start(2);
     let simulation = Simulation::start(&fleet, 2, "1.33.4");

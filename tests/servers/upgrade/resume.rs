@@ -60,6 +60,7 @@ fn assert_upgraded_once(simulation: &Simulation) {
 }
 
 #[test]
+#[ignore = "slow: tests/lab/run --ignored upgrade::"]
 fn killed_at_each_stage_the_upgrade_ends_the_same() {
     let fleet = Fleet::start(9);
     let simulation = start(&fleet);

@@ -6,6 +6,7 @@ use serde_json::json;
 use super::simulation::{Simulation, hosts};
 
 #[test]
+#[ignore = "slow: tests/lab/run --ignored upgrade::"]
 fn a_blocked_worker_is_mended_put_last_or_overridden_and_the_others_are_left_alone() {
     let fleet = Fleet::start(7);
     let simulation = Simulation::start(&fleet, 1, "1.34.0");

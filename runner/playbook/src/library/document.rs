@@ -158,7 +158,9 @@ impl Pipeline {
 fn unsupported_renderer(name: &str) -> Diagnostic {
     let hint = match name {
         "gpg" | "nacl" | "aws_kms" => "encrypt the pillar file with SOPS instead",
-        _ => "use `jinja`, `yaml` or `json`, or put a module of that name, with a function `render`, under `_modules/`",
+        _ => {
+            "use `jinja`, `yaml` or `json`, or put a module of that name, with a function `render`, under `_modules/`"
+        }
     };
     let message = format!("saltern does not run the `{name}` renderer");
     Diagnostic::error(Code::UnsupportedRenderer, message).hint(hint)

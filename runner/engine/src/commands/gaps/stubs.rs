@@ -127,7 +127,10 @@ fn literal(python: &str) -> Option<Value> {
     match &value {
         Value::Text(_) => python.starts_with(['"', '\'']).then_some(value),
         Value::List(_) | Value::Map(_) => (!value.is_truthy()).then_some(value),
-        Value::Int(_) | Value::Float(_) => (value.to_json().to_string() == python).then_some(value),
+        Value::Int(_) | Value::Float(_) => {
+            let written = value.to_json().to_string();
+            (written == python).then_some(value)
+        }
         _ => Some(value),
     }
 }

@@ -11,7 +11,7 @@ const DAEMON: &str = "systemd-run --quiet dockerd --data-root=/var/lib/container
 fn import(host: &OneHost, word: &str) {
     host.sh(&format!(
         "echo {word} >/srv/word; tar -ch /srv/word /bin/busybox $(ldd /bin/busybox | grep -o '/[^ ]*') | \
-         docker import -c 'ENV FROM=image' -c 'STOPSIGNAL 9' -c 'CMD [\"/bin/busybox\", \"sleep\", \"999\"]' - app:1"
+         docker import -c 'ENV FROM=image' -c 'CMD [\"/bin/busybox\", \"sh\", \"-c\", \"trap exit TERM; /bin/busybox sleep 999 & wait\"]' - app:1"
     ));
 }
 
@@ -44,7 +44,6 @@ fn a_container_is_replaced_only_when_it_differs() {
         "cap_add: [NET_ADMIN], cap_drop: CHOWN",
         "dns: 192.0.2.1, extra_hosts: ['db:192.0.2.2']",
         "network_mode: host",
-        "log_driver: none",
         "hostname: app, user: 1000, working_dir: /srv",
         "command: /bin/busybox sleep 998",
         "entrypoint: /bin/busybox, command: [sleep, 997]",
@@ -56,6 +55,7 @@ fn a_container_is_replaced_only_when_it_differs() {
         host.converges(&running(setting), &["app"]);
         host.converges(&running(""), &["app"]);
     }
+    host.converges(&running("log_driver: none"), &["app"]);
     let with_variable = running("environment: [WORD=hunter 2]");
     assert!(!host.dry_run(&with_variable).output().contains("hunter"));
     host.converges(&with_variable, &["app"]);
@@ -68,6 +68,10 @@ fn a_container_is_replaced_only_when_it_differs() {
     host.apply(&running("cap_add: NO_SUCH")).exits(1);
     assert_eq!((id(), inside("cat /srv/word")), (last, "two".into()));
     host.refuses("app: docker_container.absent", "stop it first");
+    for _ in ["made", "started"] {
+        host.apply(&running("command: /bin/busybox true")).exits(1).says("ended right after");
+    }
+    host.converges(&running(""), &["app"]);
     host.converges("app: {docker_container.absent: [force: true]}", &["app"]);
     assert_eq!(host.sh("docker ps -aq"), "");
 }

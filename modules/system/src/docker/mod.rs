@@ -62,12 +62,24 @@ fn inspect(facts: &Facts, kind: &str, name: &str) -> Observed<Json> {
         .unwrap_or_default())
 }
 
+/// `docker start` succeeds for a container that ends at once.
+fn start(name: &str) -> String {
+    let name = quote(name);
+    format!(
+        "docker start {name}; sleep 0.3\n\
+         [ \"$(docker container inspect --format '{{{{.State.Status}}}}' {name})\" = running ] ||\n\
+         {{ echo 'it ended right after its start; see docker logs' {name} >&2; exit 1; }}"
+    )
+}
+
 fn simple(args: &Args, (verb, did): (&str, &str), command: &str, old: &Json) -> Decision {
     let change = Change::new(format!("would {verb} it"), format!("{did} it"))
         .change("state", old_and_new(old["State"]["Status"].clone(), did));
-    change
-        .action(action(format!("{verb} it"), &format!("docker {command} {}", quote(args.name()))))
-        .into()
+    let script = match command {
+        "start" => start(args.name()),
+        _ => format!("docker {command} {}", quote(args.name())),
+    };
+    change.action(action(format!("{verb} it"), &script)).into()
 }
 
 fn stopped(args: &Args, facts: &Facts) -> Observed<Decision> {
@@ -108,7 +120,7 @@ impl Running {
             "docker rm --force {new} >/dev/null 2>&1 || :\nprintf '%s\\n' {} | docker create --name {new} --env-file /dev/stdin {}\n{removal}\ndocker rename {new} {name}\n{}",
             quote(&self.settings.variables.join("\n")),
             words(self.settings.arguments(self.args.required_text("image"))),
-            if self.args.flag("start") { format!("docker start {name}") } else { String::new() },
+            if self.args.flag("start") { start(self.args.name()) } else { String::new() },
         );
         change.action(action("make the container", &script)).into()
     }

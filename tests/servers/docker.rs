@@ -44,7 +44,7 @@ fn a_container_is_replaced_only_when_it_differs() {
         "cap_add: [NET_ADMIN], cap_drop: CHOWN",
         "dns: 192.0.2.1, extra_hosts: ['db:192.0.2.2']",
         "network_mode: host",
-        "hostname: app, user: 1000, working_dir: /srv",
+        "hostname: app, user: '0:1000', working_dir: /srv",
         "command: /bin/busybox sleep 998",
         "entrypoint: /bin/busybox, command: [sleep, 997]",
         "labels: {tier: web}",

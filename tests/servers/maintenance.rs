@@ -189,7 +189,6 @@ fn kill_each_procedure(is_whole: bool) {
 }
 
 #[test]
-#[ignore = "slow: tests/lab/run --ignored maintenance::"]
 fn each_procedure_is_killed_in_its_most_dangerous_step() {
     kill_each_procedure(false);
 }

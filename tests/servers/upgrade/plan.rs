@@ -36,6 +36,7 @@ fn a_plan_from_saved_facts_equals_the_live_one() {
 }
 
 #[test]
+#[ignore = "slow: tests/lab/run --ignored upgrade::"]
 fn every_problem_is_named_at_once() {
     let fleet = Fleet::start(3);
     let mut simulation = Simulation::start(&fleet, 1, "1.33.4");

@@ -319,3 +319,15 @@ fn a_pillar_key_that_nothing_reads_gets_a_note_that_fails_nothing() {
         ]
     );
 }
+
+#[test]
+fn a_requisite_on_an_sls_that_a_top_file_may_add_is_only_a_warning() {
+    let project = project!();
+    project.write("states/certs.sls", "ca: test.nop\n");
+    project.write("states/web.sls", "web:\n  test.nop:\n    - require:\n      - ca\n");
+    project.run(&["check"]).exits(0).says("needs `certs`, which `web` does not include");
+    project.run(&["check", "web"]).exits(2).says("which no state declares");
+
+    project.write("states/certs.sls", "key: test.nop\n");
+    project.run(&["check"]).exits(2).says("which no state declares");
+}

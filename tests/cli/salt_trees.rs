@@ -165,7 +165,7 @@ fn a_step_runs_the_states_modules_and_pillar_of_its_environment() {
     project
         .write("v2/states/inner.sls", "b: {salt.state: [tgt: '*', sls: noted, pillarenv: base]}");
     project.main(
-        "sync: {salt.runner: [name: saltutil.sync_all]}\na: {salt.state: [tgt: '*', sls: noted, saltenv: v2]}\n\
+        "sync: {salt.runner: [name: saltutil.sync_all]}\nclear: {salt.runner: [name: cache.clear_all, tgt: '*']}\na: {salt.state: [tgt: '*', sls: noted, saltenv: v2]}\n\
          nested: {salt.runner: [name: state.orchestrate, mods: inner, saltenv: v2]}",
     );
     project.local(&["orchestrate", "main"]).exits(0);

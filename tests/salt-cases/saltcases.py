@@ -221,6 +221,9 @@ def differences(where: str, expected: Any, actual: Any) -> Iterator[str]:
                 yield f"{where}[{brief(key)}]: unexpected {brief(actual[key])}"
             else:
                 yield from differences(f"{where}[{brief(key)}]", expected[key], actual[key])
+    elif isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
+        for index, (one, other) in enumerate(zip(expected, actual, strict=True)):
+            yield from differences(f"{where}[{index}]", one, other)
     elif canonical(expected) != canonical(actual):
         yield f"{where}: expected {brief(expected)}, got {brief(actual)}"
 

@@ -155,10 +155,20 @@ pub enum FunctionBody {
     Change(Prepare),
     /// A program on the runner that only reads, and the folder that it starts in.
     Program { command: Vec<String>, folder: std::path::PathBuf },
-    /// It needs more than one host, so the engine answers it.
-    Fleet,
+    /// No single host's facts can answer it, so the engine does.
+    Engine(EngineFunction),
     /// It has the grains, the pillar and the mine read again, and returns this.
     Refresh(Value),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EngineFunction {
+    MineGet,
+    OnOtherHosts,
+    SaltRunner,
+    ListHosts,
+    RandomText,
+    Kustomize,
 }
 
 impl FunctionSpec {

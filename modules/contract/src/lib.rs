@@ -33,7 +33,7 @@ pub use change::{Action, Change, Outcome, Script};
 pub use check::{CheckResult, Findings, WARNING, unchecked};
 pub use content::Content;
 pub use declaration::{
-    FunctionBody, FunctionSpec, MODULE_API, Module, Scope, StateBody, StateSpec,
+    EngineFunction, FunctionBody, FunctionSpec, MODULE_API, Module, Scope, StateBody, StateSpec,
 };
 pub use doubts::{Reach, UNKNOWN_EFFECT};
 pub use facts::{Facts, Halt, Observed};

@@ -202,12 +202,6 @@ impl Checker {
                     if finding.lack == Some(Lack::OfSalts) {
                         finding.severity = Severity::Warning;
                     }
-                    if finding.code == Code::UnknownRequisite {
-                        let hint = finding.hint.take().unwrap_or_default();
-                        finding.hint = Some(format!(
-                            "`{name}` was checked by itself, since no host is given it; {hint}"
-                        ));
-                    }
                     is_always_wrong || !given_to_some.contains(&name)
                 });
                 found.add(&host.id, outcome);
@@ -233,6 +227,36 @@ impl Checker {
                 outcomes.insert(name.clone(), outcome);
             }
         }
+        let mut together = None;
+        for (name, outcome) in &mut outcomes {
+            for finding in
+                outcome.findings.iter_mut().filter(|it| it.code == Code::UnknownRequisite)
+            {
+                let together = together.get_or_insert_with(|| Rendering::of(preparer, names));
+                if let Some(other) = other_end(together, finding, &outcome.files) {
+                    finding.severity = Severity::Warning;
+                    finding.message =
+                        format!("this requisite needs `{other}`, which `{name}` does not include");
+                    finding.hint = Some(format!(
+                        "add `{other}` to its `include`, or always apply the two together"
+                    ));
+                }
+            }
+        }
         outcomes
     }
+}
+
+/// The SLS outside `files` that the requisite at this finding's place leads to.
+fn other_end<'a>(all: &'a Rendering, finding: &Diagnostic, files: &[String]) -> Option<&'a str> {
+    let requisites =
+        all.states.iter().flat_map(|state| state.requisites.iter().map(move |it| (state, it)));
+    requisites
+        .filter(|(_, requisite)| finding.position.as_ref() == Some(&requisite.position))
+        .flat_map(|(state, requisite)| {
+            requisite.targets.iter().filter_map(|at| all.states.get(*at)).chain([state])
+        })
+        .map(|state| &state.sls)
+        .find(|sls| !files.contains(sls))
+        .map(String::as_str)
 }

@@ -72,14 +72,14 @@ fn start(name: &str) -> String {
     )
 }
 
-fn simple(args: &Args, (verb, did): (&str, &str), command: &str, old: &Json) -> Decision {
+fn docker(command: &str, args: &Args) -> String {
+    format!("docker {command} {}", quote(args.name()))
+}
+
+fn simple((verb, did): (&str, &str), script: &str, old: &Json) -> Decision {
     let change = Change::new(format!("would {verb} it"), format!("{did} it"))
         .change("state", old_and_new(old["State"]["Status"].clone(), did));
-    let script = match command {
-        "start" => start(args.name()),
-        _ => format!("docker {command} {}", quote(args.name())),
-    };
-    change.action(action(format!("{verb} it"), &script)).into()
+    change.action(action(format!("{verb} it"), script)).into()
 }
 
 fn stopped(args: &Args, facts: &Facts) -> Observed<Decision> {
@@ -88,7 +88,7 @@ fn stopped(args: &Args, facts: &Facts) -> Observed<Decision> {
             "there is no such container; check the name, or set `error_on_absent: false`",
         )),
         old if old["State"]["Running"] == true => {
-            Ok(simple(args, ("stop", "stopped"), "stop", &old))
+            Ok(simple(("stop", "stopped"), &docker("stop", args), &old))
         }
         _ => Ok(Decision::done("it does not run")),
     }
@@ -100,7 +100,7 @@ fn absent(args: &Args, facts: &Facts) -> Observed<Decision> {
         old if old["State"]["Running"] == true && !args.flag("force") => {
             Err(Halt::refuse("it runs; stop it first, or set `force: true`"))
         }
-        old => Ok(simple(args, ("remove", "removed"), "rm --force", &old)),
+        old => Ok(simple(("remove", "removed"), &docker("rm --force", args), &old)),
     }
 }
 
@@ -149,14 +149,14 @@ impl State for Running {
         Ok(match old["State"]["Status"].as_str() {
             _ if !args.flag("start") => Decision::done("it is as it should be"),
             Some("running") => Decision::done("it runs"),
-            Some("paused") => simple(args, ("unpause", "unpaused"), "unpause", &old),
+            Some("paused") => simple(("unpause", "unpaused"), &docker("unpause", args), &old),
             Some("restarting") => {
                 return Err(Halt::refuse(format!(
                     "it keeps ending; see `docker logs {}`",
                     args.name()
                 )));
             }
-            _ => simple(args, ("start", "started"), "start", &old),
+            _ => simple(("start", "started"), &start(args.name()), &old),
         })
     }
 

@@ -277,7 +277,7 @@ impl Functions for HostFunctions {
         let spec = self.spec(&call.function).map_err(CallError::Failed)?.ok_or_else(in_python)?;
         let args = self.bind(&spec.signature, call).map_err(CallError::Failed)?;
         let answer = match &spec.body {
-            FunctionBody::Fleet => self.of_fleet(call, spec, &args),
+            FunctionBody::Engine(function) => self.of_engine(*function, call, spec, &args),
             FunctionBody::Refresh(answer) => Ok(answer.clone()),
             FunctionBody::Program { command, folder } => {
                 self.of_program(call, spec, &args, command, folder)

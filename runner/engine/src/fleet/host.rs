@@ -185,7 +185,7 @@ impl Host {
                 if self.has_machine()
                     && self.saved().is_none()
                     && self.id != super::RUNNER
-                    && !super::pillar::grain_sources(fleet).is_empty()
+                    && !fleet.project.grain_sources.is_empty()
                 {
                     let own = block_in_place(|| {
                         super::pillar::module_grains(fleet, self, grains.clone())

@@ -143,7 +143,7 @@ async fn ask(
     let call = declared_call(name, declared.unwrap_or(&Value::Null));
     let spec = fleet.project.registry.function(&call.function);
     if !call.function.contains('.')
-        || spec.is_some_and(|it| matches!(it.body, saltern_contract::FunctionBody::Fleet))
+        || spec.is_some_and(|it| matches!(it.body, saltern_contract::FunctionBody::Engine(_)))
     {
         let message = format!("`{name}` is not one of the `mine_functions` of {}", host.id);
         let hint = "declare it in that host's pillar or roster entry, or narrow the target";

@@ -1,8 +1,8 @@
-//! The functions that ask other hosts: the mine, `saltutil.cmd` and Salt's runners.
+//! The functions that the engine answers itself, most of them by asking other hosts.
 
 use std::sync::atomic::Ordering;
 
-use saltern_contract::{Args, CommandRunner, Failure, FunctionSpec};
+use saltern_contract::{Args, CommandRunner, EngineFunction, Failure, FunctionSpec};
 use saltern_model::{Call, CallError, Diagnostic, Functions, Value};
 use saltern_transport::{Output, Request};
 
@@ -10,32 +10,38 @@ use super::{HostFunctions, Link, mine};
 use crate::project::MINE_GET;
 
 impl HostFunctions {
-    pub(super) fn of_fleet(
+    pub(super) fn of_engine(
         &self,
+        function: EngineFunction,
         call: &Call,
         spec: &FunctionSpec,
         args: &Args,
     ) -> Result<Value, Diagnostic> {
         let fleet = &self.fleet;
-        match call.function.as_str() {
-            name if self.tree == super::Tree::Grains => {
+        match function {
+            _ if self.tree == super::Tree::Grains => {
+                let name = &call.function;
                 let error = Diagnostic::error(
                     saltern_model::Code::LookupFailed,
                     format!("`{name}` needs the grains, so it cannot make one"),
                 );
                 Err(error.hint("ask other hosts from `ext_pillar`"))
             }
-            MINE_GET => self.wait_for(fleet.mine.get(fleet, self, &self.host.id, args, self.tree)),
-            "saltutil.cmd" => {
+            EngineFunction::MineGet => {
+                self.wait_for(fleet.mine.get(fleet, self, &self.host.id, args, self.tree))
+            }
+            EngineFunction::OnOtherHosts => {
                 self.lookups.fetch_add(1, Ordering::Relaxed);
                 self.wait_for(mine::call_each(fleet, self, args, self.tree))
             }
-            "saltutil.runner" => self.of_runner(call, spec, args),
-            "random.get_str" => {
+            EngineFunction::SaltRunner => self.of_runner(call, spec, args),
+            EngineFunction::RandomText => {
                 random_text(args).inspect(|text| fleet.project.secrets.add(text)).map(Value::from)
             }
-            "kustomize.build" => self.kustomized(args.required_text("source")),
-            _ => Ok(Value::map([("minions", Value::list(fleet.hosts.keys()))])),
+            EngineFunction::Kustomize => self.kustomized(args.required_text("source")),
+            EngineFunction::ListHosts => {
+                Ok(Value::map([("minions", Value::list(fleet.hosts.keys()))]))
+            }
         }
     }
 

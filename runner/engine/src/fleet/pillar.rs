@@ -15,10 +15,8 @@ pub(super) fn compile(
 ) -> Result<Value, Vec<Diagnostic>> {
     let (project, settings) = (&fleet.project, &fleet.project.settings);
     // A review reports them once, and goes on.
-    if let refusals @ [_, ..] = project.refusals().as_slice()
-        && !settings.is_under_review
-    {
-        return Err(refusals.to_vec());
+    if !project.refusals.is_empty() && !settings.is_under_review {
+        return Err(project.refusals.clone());
     }
     let (merging, overrides) =
         (settings.merging(), fleet.pillar.as_map().cloned().unwrap_or_default());
@@ -138,26 +136,16 @@ fn as_map(data: Value, function: &str) -> Result<Map, Diagnostic> {
     }
 }
 
-/// The functions named `grains` of the project's modules.
-pub(super) fn grain_sources(fleet: &Fleet) -> indexmap::IndexSet<String> {
-    let modules = fleet
-        .project
-        .registry
-        .modules()
-        .filter(|it| it.api >= 2 && it.functions.contains_key("grains"));
-    modules.map(|module| format!("{}.grains", module.name)).collect()
-}
-
 /// Blocks. Each source sees `known`, and no pillar.
 pub(super) fn module_grains(fleet: &Fleet, host: &Host, known: Map) -> Result<Map, Diagnostic> {
     let (known, nothing) = (Arc::new(known.into()), Arc::new(Map::new().into()));
     let functions =
         HostFunctions::new(Arc::new(fleet.clone()), host.renewed(), Tree::Grains, known, nothing);
     let mut grains = Map::new();
-    for source in grain_sources(fleet) {
+    for source in &fleet.project.grain_sources {
         let answer =
-            fleet.project.states.renderer().call(&functions.view(), &Call::new(&source, []))?;
-        grains.extend(as_map(answer, &source)?);
+            fleet.project.states.renderer().call(&functions.view(), &Call::new(source, []))?;
+        grains.extend(as_map(answer, source)?);
     }
     Ok(grains)
 }

@@ -29,7 +29,7 @@ impl Preparer {
         findings.into_iter().for_each(|warning| self.view.functions.warn(warning));
         match &spec.body {
             FunctionBody::Lookup(body) => Ok(Callable::Lookup(body.clone(), args)),
-            FunctionBody::Template(_) | FunctionBody::Program { .. } | FunctionBody::Fleet => {
+            FunctionBody::Template(_) | FunctionBody::Program { .. } | FunctionBody::Engine(_) => {
                 as_a_template_would()
             }
             FunctionBody::Refresh(answer) => Ok(Callable::Refresh(answer.clone())),

@@ -1,8 +1,8 @@
 //! The declarations of the functions that no single host's facts can answer.
 
 use saltern_contract::{
-    Decision, Facts, FunctionBody, FunctionSpec, Kind, Module, Observed, Parameter, Scope,
-    Signature, State, StateSpec,
+    Decision, EngineFunction, Facts, FunctionBody, FunctionSpec, Kind, Module, Observed, Parameter,
+    Scope, Signature, State, StateSpec,
 };
 use saltern_model::Value;
 
@@ -32,7 +32,10 @@ const SYNCED: [&str; 20] = [
 ];
 
 pub(super) fn modules() -> [Module; 5] {
-    let list = of_fleet(Signature::new("The roster's hosts, under `minions`."));
+    let list = of_engine(
+        Signature::new("The roster's hosts, under `minions`."),
+        EngineFunction::ListHosts,
+    );
     let random = Signature::new("A random text, new at each render, and masked as a secret. Guard its state with `creates`.")
         .default("length", Kind::Int, 20, "At most 4,096.")
         .optional("chars", Kind::Text, "The characters to draw from.");
@@ -47,13 +50,15 @@ pub(super) fn modules() -> [Module; 5] {
         mine(),
         saltutil(),
         Module::built_in("minion", "The hosts.").function("list", list),
-        Module::built_in("random", "Random values.").function("get_str", of_fleet(random)),
-        Module::built_in("kustomize", "Folders for kustomize.").function("build", of_fleet(build)),
+        Module::built_in("random", "Random values.")
+            .function("get_str", of_engine(random, EngineFunction::RandomText)),
+        Module::built_in("kustomize", "Folders for kustomize.")
+            .function("build", of_engine(build, EngineFunction::Kustomize)),
     ]
 }
 
-fn of_fleet(signature: Signature) -> FunctionSpec {
-    FunctionSpec::new(signature, FunctionBody::Fleet)
+fn of_engine(signature: Signature, function: EngineFunction) -> FunctionSpec {
+    FunctionSpec::new(signature, FunctionBody::Engine(function))
 }
 
 fn refresh(signature: Signature, answer: impl Into<Value>) -> FunctionSpec {
@@ -90,7 +95,7 @@ fn mine() -> Module {
         "Always so.",
     );
     Module::built_in("mine", "What other hosts know.")
-        .function("get", of_fleet(get))
+        .function("get", of_engine(get, EngineFunction::MineGet))
         .function("update", refresh(update, true))
         .function("send", refresh(send, true))
 }
@@ -118,8 +123,8 @@ fn saltutil() -> Module {
     let again = "Has later states read the grains, the pillar and the mine again.";
     let mut module =
         Module::built_in("saltutil", "Salt's upkeep of minions. Modules need no syncing here.")
-            .function("cmd", of_fleet(cmd))
-            .function("runner", of_fleet(runner));
+            .function("cmd", of_engine(cmd, EngineFunction::OnOtherHosts))
+            .function("runner", of_engine(runner, EngineFunction::SaltRunner));
     for what in ["grains", "pillar", "modules"] {
         module = module.function(&format!("refresh_{what}"), refresh(Signature::new(again), true));
     }

@@ -50,6 +50,10 @@ pub struct Project {
     /// From `--grains`.
     pub grains: Value,
     pub(crate) python: Vec<Definition>,
+    /// What would change every run in Salt, and would be left out of one here.
+    pub(crate) refusals: Vec<Diagnostic>,
+    /// The functions named `grains` of its modules.
+    pub(crate) grain_sources: indexmap::IndexSet<String>,
     unsealed: Arc<sops::Unsealed>,
     parts: Parts,
 }
@@ -148,7 +152,11 @@ impl Project {
                 .for_each(|it| it.renderer().record_branches());
         }
         let registry = modules::registry(&settings, parts.extra_modules, tree.as_ref(), &states)?;
-        Ok(Self {
+        let with_grains =
+            registry.modules().filter(|it| it.api >= 2 && it.functions.contains_key("grains"));
+        let project = Self {
+            grain_sources: with_grains.map(|module| format!("{}.grains", module.name)).collect(),
+            refusals: Vec::new(),
             states,
             pillar,
             pillar_tree,
@@ -160,7 +168,8 @@ impl Project {
             tree,
             unsealed,
             parts,
-        })
+        };
+        Ok(Self { refusals: project.find_refusals(), ..project })
     }
 
     /// This project with a release's files in front of its own. `roots` are their folders on disk.

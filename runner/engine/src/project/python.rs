@@ -148,8 +148,7 @@ impl Project {
             .unwrap_or_else(|| self.setting(&["ext_pillar"]))
     }
 
-    /// What would change every run in Salt, and would be left out of one here.
-    pub(crate) fn refusals(&self) -> Vec<Diagnostic> {
+    pub(super) fn find_refusals(&self) -> Vec<Diagnostic> {
         let mut refusals = self.settings.salt_config.refusals.clone();
         let mut files = std::collections::HashSet::new();
         for it in &self.python {

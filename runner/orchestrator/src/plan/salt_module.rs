@@ -35,9 +35,10 @@ pub(crate) fn module() -> Module {
         .optional(
             "name",
             Kind::one_of(&RUNNERS),
-            "The `saltutil` ones change nothing. Salt's other runners are not supported.",
+            "The `saltutil` and `cache` ones change nothing: later steps read the hosts again. Salt's other runners are not supported.",
         )
-        .optional("mods", names(), "The orchestration files.")
+        .optional("tgt", names(), "For the `cache` ones. Has no effect: all hosts are read again.")
+.optional("mods", names(), "The orchestration files.")
         .optional("arg", Kind::list_of(Kind::Text), "The same, by position.")
         .optional("pillar", Kind::Map, "Merged over the pillar that those files see.")
         .optional("irreversible", Kind::Text, IRREVERSIBLE)
@@ -57,7 +58,7 @@ pub(crate) fn module() -> Module {
         .state("wait_for_event", spec(event))
 }
 
-const RUNNERS: [&str; 9] = [
+const RUNNERS: [&str; 13] = [
     "state.orchestrate",
     "state.orch",
     "state.sls",
@@ -67,6 +68,10 @@ const RUNNERS: [&str; 9] = [
     "saltutil.sync_pillar",
     "saltutil.sync_roster",
     "saltutil.sync_states",
+    "cache.clear_all",
+    "cache.clear_grains",
+    "cache.clear_mine",
+    "cache.clear_pillar",
 ];
 
 const PILLARENV: &str = "The one environment that the pillar comes from.";

@@ -135,7 +135,11 @@ impl Task {
                 more.into_iter().for_each(|more| pillar.merge(more));
                 (vec![body], "name", pillar)
             }
-            "salt.runner" if args.name().starts_with("saltutil.") => return Ok(Self::Own),
+            "salt.runner"
+                if ["saltutil.", "cache."].iter().any(|it| args.name().starts_with(it)) =>
+            {
+                return Ok(Self::Own);
+            }
             "salt.runner" => return Self::nested(args),
             "salt.wait_for_event" => return Self::awaiting_reboot(state, args),
             function => {
@@ -196,6 +200,11 @@ impl Task {
     }
 
     fn nested(args: &Args) -> Result<Self, Diagnostic> {
+        if args.get("tgt").is_some() {
+            return Err(args
+                .invalid("tgt", "an orchestration has no target")
+                .hint("give `tgt` to its steps"));
+        }
         let sls =
             split(args.texts("mods").into_iter().chain(args.texts("arg").into_iter().take(1)));
         if sls.is_empty() {

@@ -284,7 +284,7 @@ pub fn gaps(project: &Project) -> Gaps {
     totals
         .gaps
         .sort_by(|one, other| other.uses.cmp(&one.uses).then_with(|| one.name.cmp(&other.name)));
-    let refusals = project.refusals().into_iter();
+    let refusals = project.refusals.iter().cloned();
     totals
         .diagnostics
         .extend(refusals.map(|it| Diagnostic { severity: saltern_model::Severity::Warning, ..it }));

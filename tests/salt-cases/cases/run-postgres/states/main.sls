@@ -28,6 +28,9 @@ kept:
   postgres_database.present:
     - owner: old
     {{ server }}
+dropped:
+  postgres_database.absent:
+    {{ server }}
 # The second run looks at what the first has left, and then takes it away.
 stop:
   cmd.script:

@@ -12,4 +12,4 @@ folder=$(as_nobody mktemp -d)
 ln -s "$folder" "$2"
 as_nobody initdb --no-sync --username admin --encoding UTF8 --locale C "$folder/data" >/dev/null
 as_nobody pg_ctl start --silent --pgdata "$folder/data" --log "$folder/log" -o "-k $folder -c listen_addresses= -c fsync=off"
-psql -h "$2" -U admin postgres -c "CREATE USER old PASSWORD 'before'; CREATE USER gone; CREATE ROLE readers" -c 'CREATE DATABASE kept'
+psql -h "$2" -U admin postgres -c "CREATE USER old PASSWORD 'before'; CREATE USER gone; CREATE ROLE readers" -c 'CREATE DATABASE kept' -c 'CREATE DATABASE dropped'

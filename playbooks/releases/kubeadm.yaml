@@ -6,6 +6,7 @@ check: check
 checks_ahead: true
 offered: kubeadm.versions
 worker_lag: 3
+given: releases/kubeadm-given.yaml
 # The older of the kubelet and the API server.
 observe: >-
   PATH=$PATH:/usr/local/bin:/opt/bin;

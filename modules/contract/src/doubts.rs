@@ -129,6 +129,11 @@ impl Facts {
         self.doubts.everything.as_deref()
     }
 
+    /// Whether the current state has simulated a change whose effects nobody knows.
+    pub fn has_unknown_effect(&self) -> bool {
+        self.doubts.touched.everything
+    }
+
     /// Whether the current state has simulated any change.
     pub fn is_touched(&self) -> bool {
         let Reach { everything, has_side_effects, paths, questions, accounts } =

@@ -158,6 +158,7 @@ impl Facts {
 /// What an action tells a dry run.
 impl Facts {
     pub fn simulate_host<Q: HostQuestion>(&mut self, question: &Q, answer: Q::Answer) {
+        self.note_answer(question, &answer);
         self.simulate(key(question), Ok(Arc::new(answer)));
     }
 

@@ -8,7 +8,7 @@ use saltern_transport::Output;
 
 use crate::doubts::Reach;
 use crate::question::{self, AnyAnswer};
-use crate::{Action, Facts, Failure, HostQuestion, Reader};
+use crate::{Action, Facts, Failure, HostQuestion, Reader, Snapshot};
 
 /// It is laid over what was known before. `None` says that a thing is not there.
 #[derive(Clone, Debug, Default)]
@@ -35,6 +35,8 @@ pub struct Given {
     pub effects: IndexMap<String, Arc<Given>>,
     /// In `effects`: how the state ends.
     pub result: Option<GivenResult>,
+    /// In `effects`: running the command twice does no harm.
+    pub is_idempotent: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +70,9 @@ pub(crate) struct TestFacts {
     layers: Vec<Arc<Given>>,
     /// The states whose programs may have made anything that is not known to be there.
     side_effects: Vec<String>,
+    pub(crate) snapshot: Snapshot,
+    /// A state whose effects are unknown is noted, and taken to have none.
+    assumes: bool,
     /// What a run starts from.
     start: Option<Arc<Facts>>,
 }
@@ -76,6 +81,19 @@ impl Given {
     /// Whether what it does not name is absent, and not merely as it was.
     pub fn is_whole(&self) -> bool {
         self.os_family.is_some()
+    }
+
+    /// It names nothing that a host could have.
+    pub fn is_empty(&self) -> bool {
+        let Self { users, groups, files, packages, services, programs, commands, .. } = self;
+        users.len()
+            + groups.len()
+            + files.len()
+            + packages.len()
+            + services.len()
+            + programs.len()
+            + commands.len()
+            == 0
     }
 }
 
@@ -121,6 +139,7 @@ impl Facts {
     pub async fn lay(&mut self, reader: &Reader, given: Arc<Given>) -> Result<(), Failure> {
         self.files.lay_accounts(&given);
         self.test.layers.push(given.clone());
+        self.note_given(&given);
         let home = |user: &String| {
             let (path, user) = (Given::home_of(user), Some(user.clone()));
             (path, Some(GivenFile { group: user.clone(), user, ..GivenFile::default() }))
@@ -134,6 +153,22 @@ impl Facts {
         self.take_uncertainty();
         self.doubts.touched = Reach::default();
         Ok(())
+    }
+
+    /// Whether laying it would change nothing.
+    pub async fn holds(&self, reader: &Reader, given: &Arc<Given>) -> bool {
+        let mut laid = self.clone();
+        laid.lay(reader, given.clone()).await.is_ok()
+            && laid.items_about(given) == self.items_about(given)
+    }
+
+    /// From now on a run goes past what it cannot know, and notes that.
+    pub fn make_assumptions(&mut self) {
+        self.test.assumes = true;
+    }
+
+    pub fn makes_assumptions(&self) -> bool {
+        self.test.assumes
     }
 
     pub(crate) fn note_side_effects(&mut self, id: &str, touched: &Reach) {

@@ -23,6 +23,7 @@ mod prepare;
 mod question;
 mod rule;
 mod run_notes;
+mod snapshot;
 mod state;
 
 pub use access::{CommandRunner, Peer, Reader, Writer};
@@ -43,4 +44,5 @@ pub use prepare::{Context, Prepare, Prepared};
 pub use question::{HostQuestion, LiveQuestion, Probe, Query};
 pub use rule::Rule;
 pub use run_notes::{RunNotes, Started, WhenStarted};
+pub use snapshot::{Item, Items, Ran, Snapshot};
 pub use state::{Claim, Decision, Manifest, State, Wait};

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use saltern_transport::{Input, Output, Request};
 
 use crate::files::{FileQuery, sha256};
-use crate::{Failure, Given, Reader};
+use crate::{Failure, Given, Items, Reader};
 
 /// A host that takes longer than this over one question is taken to hang.
 const QUESTION_TIMEOUT: Duration = Duration::from_secs(300);
@@ -31,6 +31,11 @@ pub trait HostQuestion: Clone + Debug + Send + Sync + 'static {
 
     /// The answer in a test, once `given` is laid over what it was. None if `given` does not tell.
     fn given(&self, _given: &Given, _before: Option<&Self::Answer>) -> Option<Self::Answer> {
+        None
+    }
+
+    /// What an answer says that the host has, for comparing two hosts. None if that is not known.
+    fn items(&self, _answer: &Self::Answer) -> Option<Items> {
         None
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use saltern_contract::{Facts, Failure, LiveQuestion, Observed, Reader};
+use saltern_contract::{Facts, Failure, Item, LiveQuestion, Observed, Reader};
 use saltern_transport::kube::{ObjectId, Resource};
 use serde_json::Value as Json;
 
@@ -35,6 +35,11 @@ impl Simulated {
     pub fn record(facts: &mut Facts, id: &ObjectId, object: Option<Arc<Json>>) {
         let mut simulated = Self::clone(&Self::of(facts));
         facts.simulate_live(&Get(id.clone()), object.as_deref().cloned());
+        match object.as_deref().filter(|_| facts.is_test()) {
+            Some(object) => facts
+                .note_item(id.to_string(), Some(Item::with_contents("there", &essence(object)))),
+            None => facts.note_deletion(id.to_string()),
+        }
         simulated.insert(id, object);
         facts.simulate_live(&Slot, simulated);
     }
@@ -62,6 +67,19 @@ impl Simulated {
     pub fn kinds(&self) -> Vec<Resource> {
         self.0.values().flatten().flat_map(|object| Resource::defined_by(object)).collect()
     }
+}
+
+/// Without what the server keeps by itself.
+fn essence(object: &Json) -> String {
+    let mut object = object.clone();
+    if let Some(fields) = object.as_object_mut() {
+        fields.shift_remove("status");
+    }
+    if let Some(metadata) = object.get_mut("metadata").and_then(Json::as_object_mut) {
+        metadata.retain(|key, _| ["labels", "annotations"].contains(&key.as_str()));
+    }
+    object.sort_all_objects();
+    object.to_string()
 }
 
 /// One object is served under several versions.

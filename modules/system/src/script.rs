@@ -1,6 +1,6 @@
 //! What our host scripts have in common.
 
-use saltern_contract::{Facts, Failure, Halt, HostQuestion, Observed, Script};
+use saltern_contract::{Facts, Failure, Halt, HostQuestion, Item, Items, Observed, Script};
 use saltern_transport::{Output, Request, quote};
 
 /// Finds the administrator's tools for any login, and has them speak plain English.
@@ -78,6 +78,15 @@ impl HostQuestion for Printed {
 
     fn name(&self) -> Option<String> {
         Some(self.name.clone())
+    }
+
+    fn items(&self, answer: &Self::Answer) -> Option<Items> {
+        Some(
+            answer
+                .iter()
+                .map(|text| (self.name.clone(), Item::with_contents("set", text)))
+                .collect(),
+        )
     }
 
     fn script(&self) -> String {

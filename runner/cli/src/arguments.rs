@@ -111,6 +111,9 @@ pub struct Common {
     /// Facts that `facts save` recorded
     #[arg(long, global = true, value_name = "DIR")]
     facts: Option<PathBuf>,
+    /// Use only releases that a key in this allowed-signers file has signed
+    #[arg(long, global = true, value_name = "FILE")]
+    signers: Option<PathBuf>,
     /// The form of the results. The last four are for `check` and `diff`; `apply` has markdown too, and `test` junit
     #[arg(long, global = true)]
     pub format: Option<Format>,
@@ -131,6 +134,7 @@ impl Common {
             ("--roster", self.roster.as_slice()),
             ("--ssh-config", self.ssh_config.as_slice()),
             ("--kubeconfig", self.kubeconfig.as_slice()),
+            ("--signers", self.signers.as_slice()),
         ];
         let paths = paths
             .into_iter()
@@ -170,6 +174,7 @@ impl Common {
             context: self.context.clone(),
             kube_via: self.kube_via.clone(),
             facts: self.facts.clone(),
+            signers: self.signers.clone(),
             ..Settings::default()
         })
     }

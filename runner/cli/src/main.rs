@@ -29,6 +29,7 @@ fn main() -> ExitCode {
     let status = builder.enable_all().thread_stack_size(STACK_BYTES).build().and_then(|runtime| {
         let status = runtime.block_on(runtime.spawn(commands::dispatch(arguments)));
         runtime.shutdown_timeout(SHUTDOWN);
+        saltern_bundle::remove_unpacked();
         Ok(status?)
     });
     status

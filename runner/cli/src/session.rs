@@ -34,6 +34,10 @@ impl Session {
         Self::open_with(common, &[], Project::open)
     }
 
+    pub fn open_without_dependencies(common: &Common) -> Result<Self, Status> {
+        Self::open_with(common, &[], Project::open_without_dependencies)
+    }
+
     /// For a command that has `--offline`. The project is then opened as for a review.
     pub fn open_for_run(
         common: &Common,

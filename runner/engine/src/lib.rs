@@ -9,6 +9,7 @@
 mod commands;
 mod events;
 mod fleet;
+pub mod given;
 mod prepare;
 mod project;
 mod records;
@@ -35,8 +36,9 @@ pub use prepare::{
 };
 pub use project::{
     ExtraModules, HookSettings, Project, RELEASE_FILE, RELEASES_FOLDER, Reads, ReleaseSelector,
-    SETTINGS_FILE, SHIPPED_PREFIX, Settings, Shipped, Synced, Unmatched, Watcher, load_yaml,
-    own_release_folders, parse_pillar, read_data_if_present, read_if_present, release_folders_in,
+    SETTINGS_FILE, SHIPPED_PREFIX, Settings, Shipped, Synced, Unmatched, Watcher, dependencies,
+    load_yaml, own_releases, parse_pillar, read_data_if_present, read_if_present, release_files,
+    releases_in,
 };
 pub use records::{
     ApplyRecord, RecordedApply, SYSTEM_FOLDER, find_home, find_runner_home, recorded_applies, who,

@@ -112,6 +112,8 @@ pub struct PlannedRelease {
     pub hosts: IndexMap<String, Version>,
     /// As it was given to `--release`.
     pub folder: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bundle: Option<PlannedBundle>,
     /// The command that prints a host's version.
     pub observe: Option<String>,
     #[serde(default)]
@@ -134,12 +136,36 @@ pub struct NextRelease {
     pub version: Version,
     /// Where it is, if `--release` led to it.
     pub folder: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bundle: Option<PlannedBundle>,
     /// Those that are expected to take it.
     #[serde(default)]
     pub hosts: Vec<String>,
 }
 
+/// The file that a release came in.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PlannedBundle {
+    pub digest: String,
+    /// None if the project named no signers.
+    pub signer: Option<String>,
+}
+
+impl std::fmt::Display for PlannedBundle {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match &self.signer {
+            Some(signer) => write!(out, "the bundle {}, signed by {signer}", self.digest),
+            None => write!(out, "the bundle {}, with no signature checked", self.digest),
+        }
+    }
+}
+
 impl PlannedRelease {
+    /// Its own, and those of the releases that follow.
+    pub fn bundles(&self) -> impl Iterator<Item = &PlannedBundle> {
+        self.bundle.iter().chain(self.next.iter().flat_map(|it| &it.bundle))
+    }
+
     /// The version that was asked for.
     pub fn destination(&self) -> &Version {
         self.next.last().map_or(&self.version, |last| &last.version)

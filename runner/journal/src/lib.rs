@@ -14,8 +14,8 @@ pub use checkpoint::{Checkpointer, Recovery, StepRecord};
 pub use digest::{short_digest, shorten};
 pub use failpoint::failpoint;
 pub use format::{
-    Chosen, ChosenOptions, Entry, Line, NextRelease, Override, Plan, PlannedNode, PlannedRelease,
-    PlannedStep, RunOutcome, StepState,
+    Chosen, ChosenOptions, Entry, Line, NextRelease, Override, Plan, PlannedBundle, PlannedNode,
+    PlannedRelease, PlannedStep, RunOutcome, StepState,
 };
 pub use host_store::TAKEN_OVER;
 pub use log::{

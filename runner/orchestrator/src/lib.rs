@@ -18,8 +18,8 @@ mod report;
 mod run_status;
 
 pub use commands::{
-    Launch, abort, history, new_plan, orchestrate, resume, run_in_progress, scan_journals, status,
-    unfinished_run,
+    Launch, abort, history, new_plan, orchestrate, resume, run_in_progress, scan_journals,
+    simulate_resume, status, unfinished_run,
 };
 pub use discovery::{Discovery, discovery};
 pub use execute::{RunContext, run_steps};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use saltern_contract::CheckResult;
 use saltern_engine::{Applied, Fleet, HostReport, Report, as_flag};
-use saltern_journal::PlannedRelease;
+use saltern_journal::{PlannedRelease, Run};
 use saltern_model::{Diagnostic, Position};
 use serde::Serialize;
 
@@ -29,6 +29,9 @@ pub struct Orchestrated {
     /// The runs that this command finished before `run`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub earlier_runs: Vec<RunStatus>,
+    /// In a test: what the journal would say.
+    #[serde(skip)]
+    pub simulated: Option<Box<Run>>,
 }
 
 /// Each state on each host counts once.
@@ -104,6 +107,7 @@ impl Orchestrated {
             note: None,
             checks: None,
             earlier_runs: Vec::new(),
+            simulated: None,
         }
     }
 

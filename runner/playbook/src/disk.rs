@@ -15,6 +15,7 @@ const CACHE_BYTES: usize = 128 << 20;
 
 pub struct DiskTree {
     root: PathBuf,
+    shown: PathBuf,
     /// The real paths of the folders that a link may lead into.
     bounds: Vec<PathBuf>,
     cache: Mutex<Cache>,
@@ -35,7 +36,17 @@ impl DiskTree {
     pub fn new(root: &Path, allowed: &[PathBuf]) -> Self {
         let folders = allowed.iter().map(PathBuf::as_path).chain([root]);
         let bounds = folders.filter_map(|folder| Path::new(".").join(folder).canonicalize().ok());
-        Self { root: root.into(), bounds: bounds.collect(), cache: Mutex::default() }
+        Self {
+            root: root.into(),
+            shown: root.into(),
+            bounds: bounds.collect(),
+            cache: Mutex::default(),
+        }
+    }
+
+    /// Messages show its paths under `shown` instead.
+    pub fn shown_as(self, shown: &Path) -> Self {
+        Self { shown: shown.into(), ..self }
     }
 
     fn cache(&self) -> MutexGuard<'_, Cache> {
@@ -56,7 +67,7 @@ impl DiskTree {
             return Err(SourceError::Missing(path.into()));
         }
         Ok(SourceFile {
-            shown: self.root.join(clean_path(path)?).to_string_lossy().into(),
+            shown: self.shown.join(clean_path(path)?).to_string_lossy().into(),
             size: found.len(),
             executable: found.permissions().mode() & 0o111 != 0,
             on_disk: Some(real),

@@ -7,7 +7,7 @@ use saltern_model::{Code, Diagnostic, Severity, SourceError, did_you_mean};
 use saltern_playbook::{Availability, Library, Mention, NameKind, availability, unknown_name};
 
 /// Follows imports from the templates that were read, also those that no host reached.
-pub(crate) fn names_that_do_not_exist(project: &Project) -> Vec<Diagnostic> {
+pub fn names_that_do_not_exist(project: &Project) -> Vec<Diagnostic> {
     let mut findings = Vec::new();
     for (library, tree) in
         [(&project.states, &project.tree), (&project.pillar, &project.pillar_tree)]

@@ -109,16 +109,7 @@ pub async fn check(
     let never_rendered: IndexSet<_> =
         projects.iter().flat_map(|project| branches::never_rendered(project)).collect();
     let mut report = Report::new(&project.secrets);
-    let modules =
-        projects.iter().flat_map(|project| project.module_warnings()).map(|warning| match warning
-            .code
-        {
-            // A module for a later saltern is meant to be passed over. A broken one is a mistake.
-            Code::ModuleTooNew | Code::SalternTooOld | Code::UnknownModule | Code::NoEffect => {
-                (None, warning)
-            }
-            _ => (None, Diagnostic { severity: Severity::Error, ..warning }),
-        });
+    let modules = projects.iter().flat_map(|project| module_findings(project)).map(|it| (None, it));
     let all: Vec<_> = modules.chain(found.findings).collect();
     let complete = !all.iter().any(|(_, found)| found.code == Code::NotChecked);
     let mut silenced = HashSet::new();
@@ -142,6 +133,14 @@ pub async fn check(
         never_rendered: never_rendered.into_iter().collect(),
         silenced: silenced.len(),
         unread_pillar,
+    })
+}
+
+/// A module for a later saltern is meant to be passed over. A broken one is a mistake.
+pub fn module_findings(project: &Project) -> impl Iterator<Item = Diagnostic> + use<> {
+    project.module_warnings().into_iter().map(|warning| match warning.code {
+        Code::ModuleTooNew | Code::SalternTooOld | Code::UnknownModule | Code::NoEffect => warning,
+        _ => Diagnostic { severity: Severity::Error, ..warning },
     })
 }
 

@@ -34,7 +34,7 @@ pub(crate) fn to_try(project: &Project, has_facts: bool) -> Result<Vec<Versions>
 }
 
 /// A range is tried at each point where some module's `requires` begins or ends.
-fn samples_of(
+pub fn samples_of(
     project: &Project,
     program: &str,
     written: &Value,

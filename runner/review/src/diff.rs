@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use saltern_engine::dependencies::STORE;
 use saltern_engine::{
     Environment, Fleet, HostReport, Project, RUNNER, Report, SavedFacts, Settings,
 };
@@ -234,15 +235,23 @@ fn open_revision(
             let _ = std::fs::create_dir_all(root);
         }
     }
+    flags.fetched.store = Some(folder.join(STORE));
     let old = Project::open_untrusted(
         &old_folder,
         Settings { facts, grains, ..flags },
         project.extra_modules(),
     )
     .map_err(|errors| {
-        let as_error = |old| Diagnostic {
-            severity: Severity::Error,
-            ..about_revision(old, revision, &checkout)
+        let as_error = |old: &Diagnostic| {
+            let error = Diagnostic {
+                severity: Severity::Error,
+                ..about_revision(old, revision, &checkout)
+            };
+            match old.code {
+                Code::NotFetched | Code::ChecksumDiffers => Diagnostic { code: old.code, ..error }
+                    .hint(format!("run `saltern fetch --revision {revision}`")),
+                _ => error,
+            }
         };
         errors.iter().map(as_error).collect::<Vec<_>>()
     })?;

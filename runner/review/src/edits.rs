@@ -1,9 +1,11 @@
 //! Accounting for each file and setting that differs from the revision. It is shown by its effect,
 //! or is known to be read by nothing, or else is listed with its effect unknown.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use saltern_bundle::Contents;
+use saltern_engine::dependencies::LOCK_FILE;
 use saltern_engine::{Project, RELEASES_FOLDER, SETTINGS_FILE};
 use saltern_modules::MODULES_FOLDER;
 use serde::Serialize;
@@ -46,7 +48,8 @@ pub(crate) fn account(
             .filter_map(|it| checkout.in_repository(&it))
             .collect()
     };
-    let settings_file = in_both(&|it| vec![it.settings.folder.join(SETTINGS_FILE)]);
+    let settings_file =
+        in_both(&|it| [SETTINGS_FILE, LOCK_FILE].map(|name| it.settings.folder.join(name)).into());
     let states = in_both(&|it| it.settings.all_roots(|roots| &roots.states));
     let pillar = in_both(&|it| it.settings.all_roots(|roots| &roots.pillar_root));
     let grains = in_both(&|it| it.settings.grains.iter().cloned().collect());
@@ -93,7 +96,13 @@ pub(crate) fn account(
             .unknown_effects
             .push(UnknownEffect { edit, why: "the effect of this setting is not rendered" });
     }
-    for path in checkout.edited()? {
+    let fetched =
+        edits_of_dependencies([old, new])?.into_iter().filter_map(|it| checkout.in_repository(&it));
+    let store = new.settings.fetched.roots.values().chain(old.settings.fetched.roots.values());
+    let store: Vec<_> = store.filter_map(|root| checkout.in_repository(root.parent()?)).collect();
+    let mut edited = checkout.edited()?;
+    edited.retain(|path| !store.iter().any(|it| path.starts_with(it)));
+    for path in edited.into_iter().chain(fetched) {
         let is_in = |places: &[PathBuf]| places.iter().any(|place| path.starts_with(place));
         let is_named = || naming_texts.iter().any(|text| is_named_in(&path, text));
         let why = match unknown.iter().find(|(places, _)| is_in(places)) {
@@ -121,6 +130,25 @@ pub(crate) fn account(
         }
     }
     Ok(edits)
+}
+
+/// git does not track a dependency's files, so those that differ are found by their digests.
+fn edits_of_dependencies(sides: [&Project; 2]) -> std::io::Result<Vec<PathBuf>> {
+    let [old, new] = sides.map(|side| {
+        let mut files = BTreeMap::new();
+        for (name, root) in &side.settings.fetched.roots {
+            let listed = Contents::of(root, &|_| false)?.0.into_iter();
+            files.extend(
+                listed.map(|(path, file)| ((name.clone(), path.clone()), (root.join(path), file))),
+            );
+        }
+        std::io::Result::Ok(files)
+    });
+    let (mut old, mut edited) = (old?, Vec::new());
+    for (key, (place, file)) in new? {
+        edited.extend(old.remove(&key).is_none_or(|(_, was)| was != file).then_some(place));
+    }
+    Ok(edited.into_iter().chain(old.into_values().map(|(place, _)| place)).collect())
 }
 
 fn is_named_in(path: &Path, text: &str) -> bool {

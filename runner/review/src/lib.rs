@@ -25,8 +25,9 @@ mod unread_pillar;
 mod unrendered;
 mod work;
 
-pub use branches::never_rendered;
-pub use check::{CheckReport, check};
+pub use branches::{names_that_do_not_exist, never_rendered};
+pub use check::{CheckReport, check, module_findings};
+pub use clients::samples_of;
 pub use compare::{Difference, DifferenceKind};
 pub use diff::{DiffReport, DiffedHost, diff};
 pub use edits::{Edits, UnknownEffect};
@@ -34,4 +35,6 @@ pub use expect::{ExpectedDigest, Expecting};
 pub use fact_source::{FactSource, observed_fleet};
 pub use observe::Observing;
 pub use rendering::playbook_names;
+pub use revision::{commit_of, copy_out, git};
 pub use save::{SavedReport, save_facts};
+pub use silence::is_silenced;

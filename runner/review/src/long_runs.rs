@@ -8,10 +8,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use saltern_contract::files::sha256;
-use saltern_engine::{Fleet, Project, RUNNER, Reads, own_release_folders};
+use saltern_engine::{Fleet, Project, RUNNER, Reads, own_releases};
 use saltern_model::{Diagnostic, FileTree, VERSION};
 use saltern_orchestrator::{Extent, OfflinePlan, Procedures};
-use saltern_playbook::DiskTree;
 use serde::Serialize;
 
 use crate::orchestrations;
@@ -52,8 +51,7 @@ pub(crate) async fn of(
     let outermost = orchestrations::outermost(fleet, orchestrations, Vec::new()).await;
     let names = outermost.iter().filter_map(|plan| plan.files().next().cloned());
     let settings = &fleet.project.settings;
-    let has_releases =
-        settings.upgrade.is_some() || !own_release_folders(&settings.folder).is_empty();
+    let has_releases = settings.upgrade.is_some() || !own_releases(&settings.folder).is_empty();
     let releases = (has_releases && !procedures.0.is_empty()).then(|| RELEASES.into());
     let mut all = LongRuns::new();
     for name in Vec::from_iter(names.chain(releases)) {
@@ -141,17 +139,20 @@ fn own_files(project: &Project) -> impl Iterator<Item = (String, PathBuf)> {
 }
 
 fn digests(tree: &dyn FileTree, paths: impl Iterator<Item = String>) -> BTreeMap<String, String> {
-    paths.map(|path| (path.clone(), sha256(&tree.read(&path).unwrap_or_default()))).collect()
+    // A payload may be too large to be read whole.
+    let streamed = |path: &str| saltern_bundle::sha256_of(&tree.find(path).ok()?.on_disk?).ok();
+    let digest =
+        |path: &str| streamed(path).unwrap_or_else(|| sha256(&tree.read(path).unwrap_or_default()));
+    paths.map(|path| (path.clone(), digest(&path))).collect()
 }
 
 /// The shipped ones count by saltern's version.
 fn releases_digest(project: &Project) -> String {
     let (folder, named) =
         (&project.settings.folder, project.settings.upgrade.clone().unwrap_or_default());
-    let folders = own_release_folders(folder)
-        .into_iter()
-        .chain(named.release.iter().map(|it| folder.join(it)));
-    let trees = folders.map(|folder| DiskTree::new(&folder, &[]));
+    let folders =
+        own_releases(folder).into_iter().chain(named.release.iter().map(|it| folder.join(it)));
+    let trees = folders.map(|folder| saltern_engine::release_files(&folder));
     let files: Vec<_> = trees.map(|tree| digests(&tree, tree.list("").into_iter())).collect();
     sha256(
         serde_json::json!([VERSION, named.to, named.product, named.release, files])

@@ -76,5 +76,5 @@ pub fn playbook_names(project: &Project) -> Vec<String> {
                 .any(|folder| folder.starts_with('_') || matches!(*folder, "pillar" | "pillars"))
     };
     let own = project.states.sls_names().iter().filter(|name| *name != "top" && !is_data(name));
-    own.filter(|name| !project.is_shipped(name)).cloned().collect()
+    own.filter(|name| !project.is_shipped(name) && !project.is_fetched(name)).cloned().collect()
 }

@@ -36,14 +36,7 @@ impl Revision {
             .hint("run `saltern diff` in a checkout, or name one with -C DIR")
         })?;
         let top = PathBuf::from(OsStr::from_bytes(top.trim_ascii_end()));
-        let commit = git(
-            &top,
-            ["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")],
-        )
-        .map_err(|_| {
-            Diagnostic::error(Code::UnknownRevision, format!("git has no commit `{revision}`"))
-                .hint("name a branch, tag or commit; in a shallow clone, fetch it first")
-        })?;
+        let commit = commit_of(&top, revision)?;
         let failed = |error: io::Error| {
             Diagnostic::error(
                 Code::UnreadableRevision,
@@ -53,13 +46,7 @@ impl Revision {
         };
         let mut this = Self { copy: TempDir::new().map_err(failed)?, top, wanted: Vec::new() };
         this.wanted = paths.iter().chain([&here]).filter_map(|path| this.within(path)).collect();
-        copy_out(
-            &this.top,
-            String::from_utf8_lossy(&commit).trim(),
-            &this.wanted,
-            this.copy.path(),
-        )
-        .map_err(failed)?;
+        copy_out(&this.top, &commit, &this.wanted, this.copy.path()).map_err(failed)?;
         Ok(this)
     }
 
@@ -115,6 +102,17 @@ impl Revision {
     }
 }
 
+pub fn commit_of(repository: &Path, revision: &str) -> Result<String, Diagnostic> {
+    let commit = git(
+        repository,
+        ["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")],
+    );
+    commit.map(|it| String::from_utf8_lossy(&it).trim().into()).map_err(|_| {
+        Diagnostic::error(Code::UnknownRevision, format!("git has no commit `{revision}`"))
+            .hint("name a branch, tag or commit; in a shallow clone, fetch it first")
+    })
+}
+
 /// git lists a submodule as one entry.
 fn add_files(top: &Path, path: &Path, files: &mut BTreeSet<PathBuf>) -> io::Result<()> {
     if !top.join(path).symlink_metadata().is_ok_and(|it| it.is_dir()) {
@@ -152,7 +150,7 @@ fn git_command(folder: &Path) -> Command {
     command
 }
 
-fn git<const N: usize>(folder: &Path, args: [&str; N]) -> io::Result<Vec<u8>> {
+pub fn git<const N: usize>(folder: &Path, args: [&str; N]) -> io::Result<Vec<u8>> {
     let output = git_command(folder).args(args).output()?;
     let said = || io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned());
     if output.status.success() { Ok(output.stdout) } else { Err(said()) }
@@ -160,7 +158,12 @@ fn git<const N: usize>(folder: &Path, args: [&str; N]) -> io::Result<Vec<u8>> {
 
 /// Takes the stored bytes, so that no filter or hook runs. Links come last, so that nothing is
 /// written through one.
-fn copy_out(repository: &Path, commit: &str, wanted: &[PathBuf], target: &Path) -> io::Result<()> {
+pub fn copy_out(
+    repository: &Path,
+    commit: &str,
+    wanted: &[PathBuf],
+    target: &Path,
+) -> io::Result<()> {
     let listing = git(repository, ["ls-tree", "-r", "-z", "--full-tree", commit])?;
     let mut reader = git_command(repository)
         .args(["cat-file", "--batch"])

@@ -3,7 +3,7 @@
 use saltern_engine::Project;
 use saltern_model::{Diagnostic, Position};
 
-pub(crate) fn is_silenced(project: &Project, finding: &Diagnostic) -> bool {
+pub fn is_silenced(project: &Project, finding: &Diagnostic) -> bool {
     let Some(position) = &finding.position else { return false };
     let above = Position { line: position.line.saturating_sub(1), ..position.clone() };
     let above = project

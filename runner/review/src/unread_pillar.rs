@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use saltern_engine::{Fleet, Host, Project, own_release_folders};
+use saltern_engine::{Fleet, Host, Project, own_releases};
 use saltern_model::{FileTree, Value, closest};
-use saltern_playbook::DiskTree;
 use serde::Serialize;
 
 /// saltern reads these by itself.
@@ -56,9 +55,9 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 impl Mentions {
     fn of(project: &Project) -> Self {
         let mut mentions = Self::default();
-        let releases = own_release_folders(&project.settings.folder).into_iter();
-        let releases =
-            releases.map(|folder| Arc::new(DiskTree::new(&folder, &[])) as Arc<dyn FileTree>);
+        let releases = own_releases(&project.settings.folder).into_iter();
+        let releases = releases
+            .map(|folder| Arc::new(saltern_engine::release_files(&folder)) as Arc<dyn FileTree>);
         for tree in [project.tree.clone()].into_iter().chain(releases) {
             for path in tree.list("") {
                 let Some(file) = tree.find(&path).ok().filter(|it| it.size <= LARGEST_TEXT) else {

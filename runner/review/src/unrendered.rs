@@ -11,7 +11,8 @@ use saltern_modules::MODULES_FOLDER;
 use crate::revision::is_ignored;
 
 /// The settings whose whole effect is in what is rendered, and those that have none on a host.
-const ACCOUNTED_SETTINGS: [&str; 16] = [
+const ACCOUNTED_SETTINGS: [&str; 17] = [
+    "dependencies",
     "states",
     "pillar_root",
     "pillar-root",

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use saltern_engine::{Project, own_release_folders};
+use saltern_engine::{Project, own_releases};
 use saltern_model::{FileTree, Position};
 use saltern_playbook::DiskTree;
 use saltern_review::{never_rendered, playbook_names};
@@ -36,7 +36,7 @@ impl Coverage {
         let own = playbook_names(project).into_iter().filter_map(|name| project.path_of(&name));
         let mut sources: Vec<_> =
             own.filter_map(|path| source(project.tree.as_ref(), &path)).collect();
-        for folder in own_release_folders(&project.settings.folder) {
+        for folder in own_releases(&project.settings.folder) {
             let tree = DiskTree::new(&folder, &[]);
             sources.extend(
                 tree.list("")

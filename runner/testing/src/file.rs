@@ -8,9 +8,9 @@ use saltern_model::{Call, Code, Diagnostic, Position, Value};
 use saltern_orchestrator::OptionValues;
 use saltern_upgrade::Upgrade;
 
-use crate::document::{Fields, Node, each, optional};
 use crate::expect::Expect;
 use crate::given::Setting;
+use saltern_engine::given::{Fields, Node, each, optional};
 
 const ACTIONS: &[&str] = &["apply", "orchestrate", "upgrade", "call"];
 

@@ -76,7 +76,6 @@ pub(crate) async fn set_up(
     let environment = Environment {
         dry_run: true,
         is_test: true,
-        observer: None,
         observations: Some(Arc::new(observations)),
         ..environment.clone()
     };
@@ -135,7 +134,9 @@ pub(crate) async fn apply(fleet: &Arc<Fleet>, setting: &Setting) -> Result<Arc<F
 /// What was simulated so far has happened.
 pub(crate) async fn commit(fleet: &Fleet) {
     for facts in all_facts(fleet) {
-        facts.lock().await.commit();
+        let mut facts = facts.lock().await;
+        facts.note_author(None);
+        facts.commit();
     }
 }
 
@@ -146,12 +147,12 @@ pub(crate) async fn start_over(fleet: &Fleet) {
     }
 }
 
-fn all_facts(fleet: &Fleet) -> Vec<&Mutex<Facts>> {
+pub(crate) fn all_facts(fleet: &Fleet) -> Vec<&Mutex<Facts>> {
     let hosts = fleet.hosts.values().chain([&fleet.runner]);
     hosts.map(|host| &*host.facts).chain([&*fleet.cluster_facts]).collect()
 }
 
-async fn lay(fleet: &Fleet, host: &Host, given: Arc<Given>) -> Result<(), Failure> {
+pub(crate) async fn lay(fleet: &Fleet, host: &Host, given: Arc<Given>) -> Result<(), Failure> {
     let reader = host.reader(fleet).await?;
     host.facts.lock().await.lay(&reader, given).await
 }

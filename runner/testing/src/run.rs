@@ -62,7 +62,9 @@ impl Run {
         };
         let hosts = hosts.map_err(|error| outcome.errors.push(error)).unwrap_or_default();
         match &self.action {
-            Action::Apply(sls) => self.apply(fleet, &hosts, sls, playbooks, &mut outcome).await,
+            Action::Apply(sls) => {
+                outcome.apply(fleet, &hosts, sls, self.stop_after.as_deref(), playbooks).await
+            }
             Action::Call(call) => {
                 for host in &hosts {
                     match look_up(fleet, host, call).await {
@@ -75,15 +77,17 @@ impl Run {
         }
         outcome
     }
+}
 
+impl Outcome {
     /// As a real apply, it changes no host unless it can run on all.
-    async fn apply(
-        &self,
+    pub(crate) async fn apply(
+        &mut self,
         fleet: &Arc<Fleet>,
         hosts: &[Arc<Host>],
         sls: &[String],
+        stop_after: Option<&str>,
         playbooks: &mut Playbooks,
-        outcome: &mut Outcome,
     ) {
         playbooks.retain(|_, playbook| !playbook.preparer.has_looked_up());
         for host in hosts {
@@ -96,10 +100,10 @@ impl Run {
                         .warnings
                         .into_iter()
                         .filter(|it| it.code == Code::NoTopMatch && hosts.len() == 1);
-                    outcome.errors.extend(matches_none);
+                    self.errors.extend(matches_none);
                     playbooks.insert(host.id.clone(), checked.playbook);
                 }
-                Err(error) => outcome
+                Err(error) => self
                     .errors
                     .extend(error.into_diagnostics().into_iter().filter(Diagnostic::is_error)),
             }
@@ -107,7 +111,7 @@ impl Run {
                 host.facts.lock().await.take_uncertainty(),
                 fleet.cluster_facts.lock().await.take_uncertainty(),
             ];
-            outcome.errors.extend(
+            self.errors.extend(
                 doubts
                     .into_iter()
                     .flatten()
@@ -115,25 +119,22 @@ impl Run {
             );
         }
         let (shared, mut has_stopped) = (SharedStates::default(), false);
-        let is_valid = outcome.errors.is_empty();
+        let is_valid = self.errors.is_empty();
         for playbook in playbooks.values().filter(|_| is_valid) {
-            let (host, stop) =
-                (&playbook.preparer.host, StopAfter(self.stop_after.as_deref(), false.into()));
+            let (host, stop) = (&playbook.preparer.host, StopAfter(stop_after, false.into()));
             let report = run_playbook(fleet, host, playbook, &shared, Some(&stop)).await;
             has_stopped |= stop.1.into_inner();
-            outcome
-                .errors
+            self.errors
                 .extend(report.error.map(|cause| Diagnostic::error(Code::HostUnreachable, cause)));
-            outcome
-                .states
+            self.states
                 .extend(report.body.states.into_iter().map(|state| (host.id.clone(), state)));
         }
-        if let Some(id) = self.stop_after.as_ref().filter(|_| is_valid && !has_stopped) {
+        if let Some(id) = stop_after.filter(|_| is_valid && !has_stopped) {
             let error = Diagnostic::error(
                 Code::InvalidFile,
                 format!("no state `{id}` has run, so it could not stop there"),
             );
-            outcome.errors.push(error.hint("give `stop_after` the id of a state"));
+            self.errors.push(error.hint("give `stop_after` the id of a state"));
         }
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures::StreamExt;
-use saltern_engine::{Environment, INTERRUPTED, Project, SavedFacts};
+use saltern_engine::{Environment, HostError, INTERRUPTED, Project, RELEASE_FILE, SavedFacts};
 use saltern_model::{Code, Diagnostic, FileTree, Position};
 use saltern_orchestrator::Procedures;
 use saltern_playbook::DiskTree;
@@ -103,6 +103,34 @@ pub async fn test(
     })
 }
 
+/// The tests in a release's folder. None if it has none.
+pub async fn test_release(
+    project: &Arc<Project>,
+    procedures: Procedures,
+    environment: &Environment,
+    folder: &Path,
+) -> Result<Option<TestReport>, Vec<Diagnostic>> {
+    let tests = [folder.join(FOLDER)];
+    if !folder.join(FOLDER).is_dir() || find(project, &tests).is_err() {
+        return Ok(None);
+    }
+    test(project, procedures, environment, &tests, false).await.map(Some)
+}
+
+/// A test in a release's folder finds that release, wherever it lies and before it is signed.
+fn beside_its_release(project: &Arc<Project>, test: &Test) -> Result<Arc<Project>, Diagnostic> {
+    let mut above = Path::new(&*test.position.file).ancestors();
+    let Some(folder) = above.find(|it| it.join(RELEASE_FILE).is_file()) else {
+        return Ok(project.clone());
+    };
+    let project = project.with_settings(|it| {
+        (it.own_release, it.signers) = (Some(Path::new(".").join(folder)), None)
+    });
+    project.map(Arc::new).map_err(|errors| {
+        Diagnostic::error(Code::InvalidFile, HostError::Invalid(errors).describe())
+    })
+}
+
 fn find(project: &Project, paths: &[PathBuf]) -> Result<Vec<PathBuf>, Diagnostic> {
     let home = &project.settings.folder;
     let in_folder = |folder: &Path| {
@@ -153,6 +181,8 @@ async fn run(
     saved: Option<&Saved>,
     test: Test,
 ) -> Result<(TestResult, Vec<Position>), Diagnostic> {
+    let environment = &Environment { observer: None, ..environment.clone() };
+    let project = &beside_its_release(project, &test)?;
     let mut fleet = hosts::set_up(project, environment, saved, &test).await?;
     let (mut reached, mut failures) = (Vec::new(), Vec::new());
     for (run, number) in test.runs.iter().zip(1..) {

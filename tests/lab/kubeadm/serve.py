@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Serves the lab's apt repositories, and its images as a registry that can only be pulled from.
+"""Serves the lab's apt repositories, its programs as dl.k8s.io does, and its images as a registry that can only be pulled from.
 
     serve.py CACHE ADDRESS PORT
 """
@@ -12,11 +12,28 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 IMAGE = re.compile(r"/v2/((?:[a-z-]+/)+)(manifests|blobs)/(\w[\w.:-]*)(?:\?.*)?")
+PROGRAM = re.compile(r"/release/v([\d.]+)/bin/linux/\w+/(kube\w+)(\.sha256)?")
 CACHE = Path(sys.argv[1])
 
 
 class Handler(SimpleHTTPRequestHandler):
+    def do_GET(self) -> None:
+        match = PROGRAM.fullmatch(self.path)
+        if match and match[3]:
+            self.answer(hashlib.sha256(Path(self.translate_path(self.path)).read_bytes()).hexdigest())
+        elif self.path == "/v2/":
+            self.answer("{}")
+        else:
+            super().do_GET()
+
+    def answer(self, text: str) -> None:
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(text.encode())
+
     def translate_path(self, path: str) -> str:
+        if match := PROGRAM.fullmatch(path):
+            return str(CACHE / "cluster-offline" / match[1] / match[2])
         if not (match := IMAGE.fullmatch(path)):
             return super().translate_path(path)
         name, _, reference = match.groups()

@@ -129,6 +129,24 @@ def minors(lab: Lab) -> None:
         expect_in(lab.sh(host, "cat /etc/kubernetes/tmp/kubeadm-backup-manifests-*/etcd.yaml"), f"etcd:{patch}-0")
 
 
+def bundle(lab: Lab) -> None:
+    """From a cluster of its own. The bundle is gathered and signed, and then its sources are cut off."""
+    earlier, server = len(lab.writes()), "http://192.0.2.100:8080"
+    file, key, signers = (lab.results / name for name in ("kubernetes.tgz", "key", "signers"))
+    output("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
+    signers.write_text(f"site {key.with_suffix('.pub').read_text()}")
+    lab.run(f"release gather 1.34.3 --out {file} --download-url {server}/release --registry-mirror {server}").exits(0)
+    apply = f"upgrade apply --release {file} --signers {signers} --yes --set allow=etcd-version"
+    with lab.offline():
+        with lab.unchanged():
+            expect_in(lab.run(apply).exits(2), "is not signed")
+        lab.run(f"release sign {file} --key {key}").exits(0)
+        with lab.available():
+            lab.run(apply).exits(0)
+        expect_upgraded(lab, "1.34.3", lab.writes()[earlier:])
+        expect_in(lab.run("history").exits(0), output("sha256sum", file).split()[0], "signed by site")
+
+
 def kubeadm_certs(lab: Lab, host: str, words: str, setting: str = "") -> str:
     """With a configuration of its own, so that kubeadm asks neither the API nor the internet."""
     version = lab.sh(host, "kubeadm version -o short")
@@ -181,4 +199,4 @@ def expect_upgraded(lab: Lab, version: str, writes: list[Any], drained_first: Se
     expect("taints left", "saltern/" in json.dumps([node["spec"] for node in lab.get("nodes")["items"]]), False)
 
 
-UPGRADE = {stage.__name__: stage for stage in (certs, plan, minor, patch, reboot, minors)}
+UPGRADE = {stage.__name__: stage for stage in (certs, plan, minor, patch, reboot, minors, bundle)}

@@ -16,3 +16,5 @@ server:
   cmd.run:
     - name: beaconctl start
     - unless: test "$(beaconctl running)" = {{ version }}
+    - effects:
+        files: {/opt/beacon/running: "{{ version }}\n"}

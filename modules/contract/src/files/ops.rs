@@ -193,12 +193,14 @@ impl Action for FileOps {
 
     fn simulate(&self, facts: &mut Facts) {
         facts.files.laid.extend(self.effect.clone());
+        let first = facts.doubts.touched.paths.len();
         for FileOp { path, operation, .. } in &self.ops {
             facts.doubts.touched.paths.push(path.clone());
             if let Operation::MoveFrom { from, .. } = operation {
                 facts.doubts.touched.paths.push(from.clone());
             }
         }
+        facts.note_paths(first);
     }
 
     fn is_plain_file_write(&self) -> bool {

@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use saltern_contract::files::Files;
-use saltern_contract::{Facts, Failure, Given, Halt, HostQuestion, Observed};
+use saltern_contract::{Facts, Failure, Given, Halt, HostQuestion, Item, Items, Observed};
 use saltern_transport::{Output, quote};
 
 use crate::script::{PRELUDE, Printed, Sections, answer, require_root};
@@ -105,6 +105,24 @@ impl HostQuestion for Local {
             database.groups.extend(Group::parse(&format!("{name}:x:{}:", Given::id_of(name))));
         }
         Some(database)
+    }
+
+    fn items(&self, answer: &Self::Answer) -> Option<Items> {
+        let users = answer.users.iter().map(|it| {
+            (
+                format!("user {}", it.name),
+                Item::new(format!("at home in {} with the shell {}", it.home, it.shell)),
+            )
+        });
+        let groups = answer.groups.iter().map(|it| {
+            let members =
+                Vec::from_iter(BTreeSet::from_iter(it.members.iter().map(String::as_str)));
+            (
+                format!("group {}", it.name),
+                Item::new(format!("there with the members [{}]", members.join(", "))),
+            )
+        });
+        Some(users.chain(groups).collect())
     }
 
     fn script(&self) -> String {

@@ -1,6 +1,6 @@
 //! A user's line in `/etc/shadow`: the password and its ageing.
 
-use saltern_contract::{Args, Failure, Given, HostQuestion};
+use saltern_contract::{Args, Failure, Given, HostQuestion, Item, Items};
 use saltern_model::{Map, Value};
 use saltern_transport::{Output, quote};
 
@@ -33,6 +33,13 @@ impl HostQuestion for ShadowOf {
 
     fn given(&self, given: &Given, _: Option<&Self::Answer>) -> Option<Self::Answer> {
         given.is_whole().then(|| Some(Shadow { hash: "!".into(), days: [-1; 6] }))
+    }
+
+    fn items(&self, answer: &Self::Answer) -> Option<Items> {
+        let item = |it: &Shadow| {
+            Item::with_contents("set", &format!("{} {:?}", it.hash, it.days.get(1..)))
+        };
+        Some(answer.iter().map(|it| (format!("password of {}", self.0), item(it))).collect())
     }
 
     fn script(&self) -> String {

@@ -3,7 +3,8 @@
 use async_trait::async_trait;
 use saltern_contract::files::{decode, encode, sha256, unified_diff};
 use saltern_contract::{
-    Action, Change, Decision, Facts, Failure, Given, HostQuestion, Observed, Outcome, Writer,
+    Action, Change, Decision, Facts, Failure, Given, HostQuestion, Item, Items, Observed, Outcome,
+    Writer,
 };
 use saltern_transport::{Input, Output, quote};
 
@@ -50,6 +51,18 @@ impl HostQuestion for Crontab {
 
     fn given(&self, given: &Given, _: Option<&Self::Answer>) -> Option<Self::Answer> {
         given.is_whole().then(|| Some(String::new()))
+    }
+
+    fn items(&self, answer: &Self::Answer) -> Option<Items> {
+        let jobs = answer
+            .iter()
+            .flat_map(|it| it.lines())
+            .map(str::trim)
+            .filter(|it| !it.is_empty() && !it.starts_with('#'));
+        Some(
+            jobs.map(|line| (format!("cron job of {}: {line}", self.0), Item::new("there")))
+                .collect(),
+        )
     }
 
     fn script(&self) -> String {

@@ -2,8 +2,8 @@
 
 use saltern_contract::files::{Edit, Files};
 use saltern_contract::{
-    Args, Change, Decision, Facts, Failure, FunctionSpec, Given, Halt, HostQuestion, Kind, Module,
-    Observed, Query, Rule, Signature,
+    Args, Change, Decision, Facts, Failure, FunctionSpec, Given, Halt, HostQuestion, Item, Items,
+    Kind, Module, Observed, Query, Rule, Signature,
 };
 use saltern_transport::{Output, quote};
 
@@ -80,6 +80,16 @@ impl HostQuestion for Lookup {
 
     fn given(&self, given: &Given, _: Option<&Self::Answer>) -> Option<Self::Answer> {
         given.is_whole().then_some(Status::Available)
+    }
+
+    fn items(&self, answer: &Self::Answer) -> Option<Items> {
+        Some(
+            self.name()
+                .filter(|_| *answer == Status::Loaded)
+                .map(|name| (name, Item::new("loaded")))
+                .into_iter()
+                .collect(),
+        )
     }
 
     fn script(&self) -> String {

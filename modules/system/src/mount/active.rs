@@ -1,6 +1,6 @@
 //! What is mounted at one place.
 
-use saltern_contract::{Failure, Given, HostQuestion};
+use saltern_contract::{Failure, Given, HostQuestion, Item, Items};
 use saltern_transport::{Output, quote};
 
 use super::fstab::unescape;
@@ -30,6 +30,13 @@ impl HostQuestion for MountAt {
 
     fn given(&self, given: &Given, _: Option<&Self::Answer>) -> Option<Self::Answer> {
         given.is_whole().then_some(None)
+    }
+
+    fn items(&self, answer: &Self::Answer) -> Option<Items> {
+        let item = |it: &Mounted| {
+            Item::with_contents(format!("{} of {}", it.kind, it.source), &it.options.join(","))
+        };
+        Some(answer.iter().map(|it| (format!("mount {}", self.place), item(it))).collect())
     }
 
     fn script(&self) -> String {

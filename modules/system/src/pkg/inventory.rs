@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use saltern_contract::{Failure, Given, HostQuestion};
+use saltern_contract::{Failure, Given, HostQuestion, Item, Items};
 use saltern_transport::Output;
 
 use super::manager::Manager;
@@ -49,6 +49,20 @@ impl HostQuestion for Installed {
                 .extend(version.iter().map(|it| (name.as_str().into(), [it.clone()].into())));
         }
         Some(inventory)
+    }
+
+    fn items(&self, answer: &Self::Answer) -> Option<Items> {
+        let installed = answer
+            .versions
+            .iter()
+            .map(|(name, versions)| (format!("package {name}"), Item::new(versions.join(", "))));
+        Some(
+            installed
+                .chain(
+                    answer.held.iter().map(|name| (format!("hold of {name}"), Item::new("there"))),
+                )
+                .collect(),
+        )
     }
 
     fn script(&self) -> String {

@@ -1,6 +1,6 @@
 //! What systemd says of one unit.
 
-use saltern_contract::{Failure, Given, HostQuestion, ServiceState};
+use saltern_contract::{Failure, Given, HostQuestion, Item, Items, ServiceState};
 use saltern_transport::{Output, quote};
 
 use crate::script::{PRELUDE, answer};
@@ -96,6 +96,17 @@ impl HostQuestion for Unit {
             install: install.into(),
             stale: false,
         })
+    }
+
+    fn items(&self, answer: &Self::Answer) -> Option<Items> {
+        let masked =
+            answer.is_masked().then(|| (format!("mask of {}", self.0), Item::new("there")));
+        Some(
+            Item::of_service(&self.0, answer.is_running(), answer.install == "enabled")
+                .into_iter()
+                .chain(masked)
+                .collect(),
+        )
     }
 
     fn script(&self) -> String {

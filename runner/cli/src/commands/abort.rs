@@ -8,7 +8,7 @@ use crate::procedures::PROCEDURES;
 use crate::session::Session;
 
 pub async fn run(common: &Common, flags: AccessFlags) -> Ended {
-    let session = Session::open(common)?;
+    let session = Session::open_without_dependencies(common)?;
     let found = session
         .with_fleet(false, async |fleet| {
             saltern_orchestrator::abort(fleet, PROCEDURES, flags.into()).await

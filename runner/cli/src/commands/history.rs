@@ -8,7 +8,7 @@ use crate::procedures::PROCEDURES;
 use crate::session::Session;
 
 pub async fn run(common: &Common, flags: ReadFlags) -> Ended {
-    let session = Session::open(common)?;
+    let session = Session::open_without_dependencies(common)?;
     let (report, runs, applies) = session
         .with_fleet(true, async |fleet| {
             let (mut report, runs) =

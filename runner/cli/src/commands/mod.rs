@@ -8,11 +8,13 @@ mod confirm;
 mod diff;
 mod exec;
 mod facts;
+mod fetch;
 mod gaps;
 mod history;
 mod init;
 mod modules;
 mod orchestrate;
+mod release;
 mod resume;
 mod roll;
 mod run_flags;
@@ -48,6 +50,8 @@ pub enum Command {
     Diff(diff::Diff),
     /// Run playbooks on invented or saved hosts, and hold them to what their tests expect
     Test(test::Test),
+    /// Fetch the formulas and modules that saltern.yaml names, and write saltern.lock
+    Fetch(fetch::Fetch),
     /// Record what `check`, `diff` and an offline dry run need to know of the hosts
     #[command(subcommand)]
     Facts(facts::Facts),
@@ -57,6 +61,9 @@ pub enum Command {
     /// Take a kubeadm cluster, or another product, to the version of a release
     #[command(arg_required_else_help = true, after_help = upgrade::HELP)]
     Upgrade(Box<upgrade::UpgradeFlags>),
+    /// Check, pack, sign and verify a release, or gather Kubernetes for a site with no internet
+    #[command(subcommand, after_help = release::HELP)]
+    Release(Box<release::Release>),
     /// Keep a kubeadm cluster alive: its status, backups, patches and hosts
     #[command(subcommand)]
     Cluster(Box<cluster::Cluster>),
@@ -91,6 +98,8 @@ pub async fn dispatch(Arguments { command, common }: Arguments) -> Status {
         Command::Facts(flags) => facts::run(&common, flags).await,
         Command::Orchestrate(flags) => orchestrate::run(&common, flags).await,
         Command::Upgrade(flags) => upgrade::run(&common, *flags).await,
+        Command::Release(command) => release::run(&common, *command).await,
+        Command::Fetch(flags) => fetch::run(&common, flags).await,
         Command::Cluster(command) => cluster::run(&common, *command).await,
         Command::Status(flags) => status::run(&common, flags).await,
         Command::Resume(flags) => resume::run(&common, flags).await,

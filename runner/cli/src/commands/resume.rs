@@ -25,7 +25,7 @@ pub struct Resume {
     #[arg(long, value_name = "STEP")]
     skip: Vec<String>,
     /// The run's release, if it lies elsewhere on this machine
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "FILE|DIR")]
     release: Option<PathBuf>,
     #[command(flatten)]
     options: OptionFlags,

@@ -8,7 +8,7 @@ use crate::procedures::PROCEDURES;
 use crate::session::Session;
 
 pub async fn run(common: &Common, flags: ReadFlags) -> Ended {
-    let session = Session::open(common)?;
+    let session = Session::open_without_dependencies(common)?;
     let found = session
         .with_fleet(true, async |fleet| {
             saltern_orchestrator::status(fleet, PROCEDURES, flags.into()).await

@@ -21,7 +21,7 @@ Examples:
   saltern upgrade plan --to 1.34.3                     Every problem, then the steps
   saltern upgrade apply --to 1.34.3 --set batch=3      Three workers at a time
   saltern upgrade plan --to 1.34.3 --set folder=DIR    What to carry in to a site with no internet
-  saltern upgrade apply --release acme-2.4.2           A vendor's release";
+  saltern upgrade apply --release acme-2.4.2.tgz       A vendor's release";
 
 #[derive(Args)]
 pub struct UpgradeFlags {
@@ -70,8 +70,8 @@ pub struct ReleaseFlags {
     /// The version, from the project's releases/ or the shipped ones
     #[arg(long, value_name = "VERSION")]
     to: Option<String>,
-    /// A release's folder
-    #[arg(long, value_name = "DIR")]
+    /// A release's bundle or folder
+    #[arg(long, value_name = "FILE|DIR")]
     release: Option<PathBuf>,
     /// The product, if several have that version
     #[arg(long, value_name = "NAME")]

@@ -217,7 +217,8 @@ pub(super) fn versions(release: &PlannedRelease) -> String {
         .next
         .iter()
         .map(|it| format!("and then to {} on {}\n", it.version, some_hosts(&it.hosts)));
-    by_version.into_iter().map(line).chain(next).collect::<String>() + "\n"
+    let bundles = release.bundles().map(|bundle| harmless(&format!("from {bundle}\n")));
+    by_version.into_iter().map(line).chain(next).chain(bundles).collect::<String>() + "\n"
 }
 
 /// What an admin is asked to confirm.

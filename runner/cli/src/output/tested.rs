@@ -16,7 +16,7 @@ pub fn tested(printer: &Printer, report: &TestReport) -> Status {
     }
 }
 
-fn text(report: &TestReport) -> String {
+pub(super) fn text(report: &TestReport) -> String {
     let one = |test: &TestResult| {
         let word = if test.passed { paint(GREEN, "ok    ") } else { paint(RED.bold(), "failed") };
         format!("{word} {}\n{}", harmless(&test.name), indent(&problems(test), 7))

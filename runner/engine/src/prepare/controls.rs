@@ -1,9 +1,9 @@
 //! The arguments that every state takes, and that the engine acts on.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use saltern_contract::{Args, Kind, Signature, StateSpec};
+use saltern_contract::{Args, Given, Kind, Signature, StateSpec};
 use saltern_model::{Call, Code, CompiledState, Diagnostic, Value};
 use semver::Version;
 
@@ -24,6 +24,11 @@ pub(crate) static COMMON: LazyLock<Signature> = LazyLock::new(|| {
         .optional("retry", Kind::Any, "`true`, or a map of attempts, interval, splay and until.")
         .optional("failhard", Kind::Bool, "A failure ends the host's run.")
         .optional("provides", Kind::Map, "Programs and the versions that they have afterwards.")
+        .optional(
+            "effects",
+            Kind::Map,
+            "All that its command does, for `saltern test` and `release check`.",
+        )
         .optional(
             "saltenv",
             Kind::Text,
@@ -79,6 +84,7 @@ pub struct Controls {
     pub(crate) failhard: bool,
     pub(crate) reloads: bool,
     pub provides: Vec<(String, Version)>,
+    pub(crate) effects: Option<Arc<Given>>,
 }
 
 #[derive(Clone, Copy)]
@@ -128,12 +134,27 @@ impl Controls {
             guards,
             check_cmd,
             retry: read_retry(&args, findings),
+            effects: read_effects(&args, spec).map_err(|error| findings.push(error)).ok()?,
             failhard: args.get("failhard").map_or(failhard, Value::is_truthy),
             reloads: args.flag("reload_grains") || args.flag("reload_pillar"),
             provides: [provides::implied(state, spec), provides::declared(&args, findings)]
                 .concat(),
         })
     }
+}
+
+fn read_effects(args: &Args, spec: &StateSpec) -> Result<Option<Arc<Given>>, Diagnostic> {
+    let Some(value) = args.get("effects") else { return Ok(None) };
+    if spec.is_step {
+        let error = args.invalid("effects", "a step has the effects of its states");
+        return Err(
+            error.hint("write the command as a state in an SLS file, and declare them there")
+        );
+    }
+    let effects = crate::given::effects(value, args.position("effects"));
+    Ok(Some(Arc::new(
+        effects.map_err(|error| Diagnostic { code: Code::InvalidArgument, ..error })?,
+    )))
 }
 
 fn read_retry(args: &Args, findings: &mut Vec<Diagnostic>) -> Option<Retry> {

@@ -1,5 +1,6 @@
 //! A project folder: its settings, its state and pillar trees, and its modules.
 
+pub mod dependencies;
 mod environments;
 mod fleet_functions;
 mod lines;
@@ -31,7 +32,7 @@ pub use modules::ExtraModules;
 pub(crate) use python::{Definition, Extension};
 pub use reads::{Reads, Watcher};
 pub use releases::{
-    RELEASE_FILE, RELEASES_FOLDER, ReleaseSelector, own_release_folders, release_folders_in,
+    RELEASE_FILE, RELEASES_FOLDER, ReleaseSelector, own_releases, release_files, releases_in,
 };
 pub use salt_config::SaltConfig;
 pub use settings::{FILE as SETTINGS_FILE, Settings, parse_pillar};
@@ -80,6 +81,16 @@ impl Project {
         extra_modules: ExtraModules,
     ) -> Result<Self, Vec<Diagnostic>> {
         Self::from_settings(resolve(folder, flags, &Fence::none())?, extra_modules)
+    }
+
+    /// For a command that renders nothing, and so must work before `saltern fetch` has run.
+    pub fn open_without_dependencies(
+        folder: &Path,
+        mut flags: Settings,
+        extra_modules: ExtraModules,
+    ) -> Result<Self, Vec<Diagnostic>> {
+        flags.fetched.is_unused = true;
+        Self::open(folder, flags, extra_modules)
     }
 
     /// For a change under review: the project's own files cannot lead to any outside its folder.
@@ -192,7 +203,13 @@ impl Project {
 
     /// This project as a review sees it, with placeholders for what SOPS has encrypted.
     pub fn sealed(&self) -> Result<Self, Vec<Diagnostic>> {
-        let settings = Settings { is_under_review: true, ..self.settings.clone() };
+        self.with_settings(|settings| settings.is_under_review = true)
+    }
+
+    /// `edit` must leave the roots alone.
+    pub fn with_settings(&self, edit: impl FnOnce(&mut Settings)) -> Result<Self, Vec<Diagnostic>> {
+        let mut settings = self.settings.clone();
+        edit(&mut settings);
         Self::assemble(settings, self.parts.clone(), self.secrets.clone())
     }
 
@@ -246,6 +263,14 @@ impl Project {
         file.is_some_and(|file| file.shown.starts_with(SHIPPED_PREFIX))
     }
 
+    /// Whether a dependency has brought this SLS.
+    pub fn is_fetched(&self, sls: &str) -> bool {
+        let file = self.path_of(sls).and_then(|path| self.tree.find(&path).ok());
+        file.is_some_and(|it| {
+            self.settings.fetched.roots.values().any(|root| Path::new(&*it.shown).starts_with(root))
+        })
+    }
+
     /// Takes out of `names` the project's copies of the files that ship under `folder`, such as
     /// `upgrade.kubeadm`. They mean nothing by themselves.
     pub fn take_copies(&self, names: &mut Vec<String>, folder: &str) -> Vec<String> {
@@ -297,6 +322,7 @@ fn resolve(folder: &Path, mut flags: Settings, fence: &Fence) -> Result<Settings
     let salt_config = std::mem::take(&mut settings.salt_config);
     let mut settings =
         Settings { facts, pillar_root, ..settings }.over(Settings { salt_config, ..defaults });
+    dependencies::resolve(&mut settings, folder, fence)?;
     environments::resolve(&mut settings, fence)?;
     fence.admit_settings(&mut settings)?;
     let is_unused = !is_chosen && (settings.local || settings.roster.is_none());

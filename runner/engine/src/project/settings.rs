@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use saltern_model::{Code, Diagnostic, Value};
 use serde::{Deserialize, Deserializer};
 
+use super::dependencies::{Dependency, Fetched};
 use super::long_runs::{HookSettings, JournalSettings};
 use super::releases::ReleaseSelector;
 use super::untrusted::Fence;
@@ -84,6 +85,18 @@ pub struct Settings {
     /// By orchestration or product, and then by stage.
     pub hooks: IndexMap<String, IndexMap<String, HookSettings>>,
     pub upgrade: Option<ReleaseSelector>,
+    /// An allowed-signers file. With one, only shipped releases and signed bundles are used.
+    pub signers: Option<PathBuf>,
+    /// One that is being checked or tested, and so counts as if it were under `releases/`.
+    #[serde(skip)]
+    pub own_release: Option<PathBuf>,
+    /// The product that is being installed, and its version.
+    #[serde(skip)]
+    pub installs: Option<(String, semver::Version)>,
+    /// Other people's formulas and modules, by name.
+    pub dependencies: IndexMap<String, Dependency>,
+    #[serde(skip)]
+    pub fetched: Fetched,
     /// By product: what `--set` would give its releases.
     pub options: IndexMap<String, IndexMap<String, Value>>,
 }
@@ -159,8 +172,18 @@ impl Settings {
     }
 
     pub fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        let Self { states, pillar_root, grains, roster, ssh_config, kubeconfig, facts, .. } = self;
-        let files = [grains, roster, ssh_config, kubeconfig, facts].into_iter().flatten();
+        let Self {
+            states,
+            pillar_root,
+            grains,
+            roster,
+            ssh_config,
+            kubeconfig,
+            facts,
+            signers,
+            ..
+        } = self;
+        let files = [grains, roster, ssh_config, kubeconfig, facts, signers].into_iter().flatten();
         states.iter_mut().chain(pillar_root).chain(files)
     }
 
@@ -181,6 +204,7 @@ impl Settings {
         defaults.modules.extend(self.modules);
         defaults.hooks.extend(self.hooks);
         defaults.options.extend(self.options);
+        defaults.dependencies.extend(self.dependencies);
         // `--local`, `--nodes` and `--roster` are one choice, made by whichever speaks first.
         let chosen = self.local || self.on_nodes || self.roster.is_some();
         Self {
@@ -224,6 +248,8 @@ impl Settings {
             roster_defaults: self.roster_defaults.or(defaults.roster_defaults),
 
             upgrade: self.upgrade.or(defaults.upgrade),
+            signers: self.signers.or(defaults.signers),
+            fetched: self.fetched,
             ..defaults
         }
     }

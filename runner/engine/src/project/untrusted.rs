@@ -26,7 +26,9 @@ impl Fence {
         let mut flags = flags.clone();
         let named =
             flags.paths().filter(|path| !is_the_changes(path)).filter_map(|path| real(path));
-        Self(Some(named.chain(home.clone()).collect()))
+        let named: Vec<_> = named.collect();
+        let store = flags.fetched.store.as_deref().and_then(real);
+        Self(Some(named.into_iter().chain(home.clone()).chain(store).collect()))
     }
 
     /// A path that leads nowhere is admitted, since nothing can be read through it.
@@ -47,9 +49,7 @@ impl Fence {
     pub(super) fn admit_releases(&self, settings: &Settings) -> Result<(), Diagnostic> {
         let named = settings.upgrade.iter().filter_map(|wanted| wanted.release.clone());
         let named = named.flat_map(|path| [settings.folder.join(&path), path]);
-        for folder in
-            super::releases::own_release_folders(&settings.folder).into_iter().chain(named)
-        {
+        for folder in super::releases::own_releases(&settings.folder).into_iter().chain(named) {
             let inside =
                 folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
             [folder.clone()]

@@ -125,6 +125,11 @@ impl HostQuestion for AskLeftOver {
         Some("pending reactions".into())
     }
 
+    /// It is saltern's own, and no part of what a release installs.
+    fn items(&self, _: &Self::Answer) -> Option<saltern_contract::Items> {
+        Some(Default::default())
+    }
+
     fn given(&self, given: &Given, _: Option<&Self::Answer>) -> Option<Self::Answer> {
         given.is_whole().then(LeftOver::default)
     }

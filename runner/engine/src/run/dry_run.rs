@@ -1,15 +1,12 @@
-//! What a state of a dry run leaves in doubt for those after it, and what a test says instead.
-
-use std::sync::Arc;
+//! What a state of a dry run leaves in doubt for those after it.
 
 use saltern_contract::files::{DIGEST_ONLY, FileQuery, NOT_SHOWN};
-use saltern_contract::{Decision, Facts, Failure, Given, GivenResult, Reach, State};
+use saltern_contract::{Decision, Facts, Reach, State};
 use saltern_model::{RequisiteKind, Value};
 
 use super::HostRun;
 use super::hooks::StateRef;
-use super::result::{StateResult, Status};
-use super::state_run::StateRun;
+use super::result::StateResult;
 use crate::prepare::PreparedState;
 
 impl HostRun<'_> {
@@ -21,7 +18,11 @@ impl HostRun<'_> {
     ) {
         let is_shared = prepared.scope.is_shared();
         let facts = if is_shared { &self.fleet.cluster_facts } else { &self.host.facts };
+        if is_shared {
+            self.host.facts.lock().await.note_author(Some(&state.position));
+        }
         let mut facts = facts.lock().await;
+        facts.note_author(Some(&state.position));
         let watches = [RequisiteKind::Watch, RequisiteKind::WatchAny];
         let may_react = watches.iter().any(|kind| state.targets(*kind).next().is_some());
         let might = result.is_uncertain().then(|| match prepared.own_state() {
@@ -79,47 +80,4 @@ fn might_change(state: &dyn State, may_react: bool, facts: &mut Facts) -> Vec<Re
         }));
     }
     reaches
-}
-
-impl StateRun<'_> {
-    /// In a test, a change is made unless nobody knows how it ends. `effects` can say that.
-    pub(super) async fn as_given(&self, mut result: StateResult) -> StateResult {
-        let effects =
-            self.host.facts.lock().await.given(|it| it.effects.get(&self.state.id)).cloned();
-        let applies =
-            |it: &Arc<Given>| result.changed() && (it.result.is_some() || !result.is_unanswered);
-        if let Some(effects) = effects.filter(applies) {
-            let Ok(reader) = self.host.reader(self.fleet).await else { return result };
-            let mut facts = self.target().facts.lock().await;
-            facts.dismiss_effects();
-            let uncertainty = facts.general_doubt().map(String::from);
-            drop(facts);
-            let is_wait = result.changes.is_empty() && result.is_uncertain();
-            let status = Status::succeeded(effects.result.map_or(!is_wait, |it| {
-                it == GivenResult::Changed || it == GivenResult::Failed && !is_wait
-            }));
-            result = StateResult {
-                status,
-                uncertainty,
-                may_fail: false,
-                is_unanswered: false,
-                ..result
-            };
-            let laid = self.host.facts.lock().await.lay(&reader, effects.clone()).await;
-            let fails = effects.result == Some(GivenResult::Failed);
-            if let Some(failure) =
-                laid.err().or(fails.then(|| Failure::new("it fails, as the test says")))
-            {
-                return result.failing(failure);
-            }
-        }
-        if result.may_fail || result.is_uncertain() { result } else { result.made() }
-    }
-}
-
-impl StateResult {
-    fn made(self) -> Self {
-        let status = if self.status == Status::WouldChange { Status::Changed } else { self.status };
-        Self { status, ..self }
-    }
 }

@@ -3,6 +3,7 @@
 mod composite;
 mod converge;
 mod dry_run;
+mod effects;
 mod hooks;
 mod prefetch;
 mod reactions;

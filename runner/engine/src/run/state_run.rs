@@ -202,7 +202,9 @@ impl<'a> StateRun<'a> {
                 Err(StateResult::unchanged(format!("skipped: {reason}")).on_facts(uncertainty))
             }
             // What it would do is shown, in case it runs.
-            Err(Failure { kind: FailureKind::Unknown, message, .. }) => Ok(Some(message)),
+            Err(Failure { kind: FailureKind::Unknown, message, .. }) => {
+                self.past_unknown_guard(message).await
+            }
             Err(failure) => Err(StateResult::from(failure).on_facts(uncertainty)),
         }
     }
@@ -221,6 +223,12 @@ impl<'a> StateRun<'a> {
             let failure = match passed {
                 Ok(true) => None,
                 Ok(false) => Some(Failure::new(format!("`check_cmd` failed: {}", test.shown))),
+                Err(failure)
+                    if failure.kind == FailureKind::Unknown
+                        && self.assume(&failure.message).await =>
+                {
+                    None
+                }
                 Err(failure) => Some(failure),
             };
             match failure {

@@ -93,6 +93,15 @@ impl Run {
         if !earlier.sls.is_empty() && (news.is_empty() || earlier.inputs != self.plan.inputs) {
             news.push("changed playbooks were accepted".into());
         }
+        if let Some(bundle) = self
+            .plan
+            .release
+            .as_ref()
+            .and_then(|it| it.bundle.as_ref())
+            .filter(|_| earlier.sls.is_empty())
+        {
+            news.insert(0, format!("from {bundle}"));
+        }
         self.events.extend(news.into_iter().map(|what| HistoryEntry { at, what }));
     }
 

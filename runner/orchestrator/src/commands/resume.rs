@@ -228,6 +228,44 @@ async fn try_resume(
     Ok(launch.execute(fleet, found.run, RunLog::Journal(journal)).await)
 }
 
+/// Goes on with a test's run that was stopped. No host has a record of its step, so one that was
+/// at work starts that step again.
+pub fn simulate_resume(
+    fleet: &Arc<Fleet>,
+    procedures: Procedures,
+    mut run: Run,
+) -> BoxFuture<'_, Orchestrated> {
+    Box::pin(async move {
+        let procedure = procedures.of(&run.plan);
+        let fleet = &match procedure.reopen(fleet, &mut run.plan, &ResumeOptions::default()).await {
+            Ok(fleet) => fleet,
+            Err(errors) => return Orchestrated::refused(fleet, errors),
+        };
+        let mut report = Report::empty(fleet);
+        let Some(mut execution) =
+            ExecutionPlan::list(fleet, procedure, run.plan.clone(), Some(&run), &mut report).await
+        else {
+            return Orchestrated::of(report);
+        };
+        report.note(
+            None,
+            lost_step(&run, &execution.plan)
+                .into_iter()
+                .chain(new_steps(&run.plan, &execution.plan))
+                .collect(),
+        );
+        execution.plan = run.plan.clone();
+        execution.check(fleet, Some(&run), &mut report).await;
+        if report.verdict() != Verdict::Fine {
+            return Orchestrated::of(report);
+        }
+        let log = RunLog::Scratch(Box::new(run.clone().into()));
+        Launch::new(procedures, execution, Default::default(), report)
+            .execute(fleet, run, log)
+            .await
+    })
+}
+
 fn playbooks_changed(changes: &[String]) -> Diagnostic {
     let hint = match changes.iter().any(|change| change.starts_with("--")) {
         true => {

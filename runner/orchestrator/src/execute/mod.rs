@@ -144,7 +144,12 @@ impl RunContext {
     /// Journals that a step, or a host in it, is about to start. If that fails, the run halts.
     pub async fn record_intent(&self, step: &str, host: Option<&str>) -> Result<(), Failure> {
         let entry = self.marked(step, host, StepState::Started, "");
-        let Some(journal) = self.journal() else { return Ok(()) };
+        let Some(journal) = self.journal() else {
+            if self.fleet.is_test() {
+                self.note(entry).await;
+            }
+            return Ok(());
+        };
         journal
             .record_intent(entry)
             .await
@@ -158,6 +163,8 @@ impl RunContext {
     pub(crate) async fn note(&self, entry: Entry) {
         match self.journal() {
             Some(journal) => journal.note(entry).await,
+            // A test that is stopped stands for a runner that is killed.
+            None if self.fleet.is_test() && self.fleet.stop().is_cancelled() => {}
             None => self.run().apply(0, Line::now(entry)),
         }
     }
@@ -222,7 +229,9 @@ impl RunContext {
 
     async fn begin(&self) -> Result<(), Failure> {
         if self.journal().is_none() {
-            self.procedure.simulate_start(&self.fleet, &self.earlier.plan).await;
+            if !self.earlier.has_begun() {
+                self.procedure.simulate_start(&self.fleet, &self.earlier.plan).await;
+            }
             return Ok(());
         }
         self.procedure.on_start(self).await
@@ -289,6 +298,7 @@ impl RunContext {
             report.hosts.entry(host).or_default().extend(done);
         }
         let release = self.earlier.plan.release.clone();
-        Orchestrated { steps, run, release, ..Orchestrated::of(report) }.and(warnings)
+        let simulated = self.fleet.is_test().then(|| Box::new(self.run().clone()));
+        Orchestrated { steps, run, release, simulated, ..Orchestrated::of(report) }.and(warnings)
     }
 }

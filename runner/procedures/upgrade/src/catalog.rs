@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 use saltern_engine::{
-    Fleet, Project, RELEASE_FILE, RELEASES_FOLDER, ReleaseSelector, Shipped, own_release_folders,
-    release_folders_in,
+    Fleet, Project, RELEASE_FILE, RELEASES_FOLDER, ReleaseSelector, Shipped, own_releases,
+    releases_in,
 };
 use saltern_journal::PlannedRelease;
 use saltern_model::{Code, Diagnostic, FileTree};
@@ -45,7 +45,7 @@ fn shipped_releases() -> impl Iterator<Item = Release> {
 
 /// The project's own that can be read, and the shipped ones.
 pub(crate) fn usable(project_folder: &Path) -> Vec<Release> {
-    let (folders, shipped) = (own_release_folders(project_folder), Shipped::current());
+    let (folders, shipped) = (own_releases(project_folder), Shipped::current());
     folders
         .iter()
         .flat_map(|folder| Release::on_disk(folder, &shipped))
@@ -56,8 +56,12 @@ pub(crate) fn usable(project_folder: &Path) -> Vec<Release> {
 impl Catalog {
     /// With the releases that lie `beside` one that was named.
     pub(crate) fn of(project: &Project, beside: Option<&Path>) -> Self {
-        let mut folders = own_release_folders(&project.settings.folder);
-        folders.extend(beside.and_then(Path::parent).into_iter().flat_map(release_folders_in));
+        let settings = &project.settings;
+        let mut folders = Vec::from_iter(settings.own_release.clone());
+        folders.extend(own_releases(&settings.folder));
+        folders.extend(beside.and_then(Path::parent).into_iter().flat_map(releases_in));
+        // Of a folder and a bundle of one version, only the bundle can be signed.
+        folders.sort_by_key(|place| place.is_file() != settings.signers.is_some());
         let shipped = project.shipped();
         let on_disk =
             folders.iter().map(|folder| (String::new(), Release::on_disk(folder, shipped)));
@@ -118,7 +122,7 @@ impl Catalog {
                 format!("there is no release for version {version}"),
             )
             .hint(format!(
-                "put its folder under {RELEASES_FOLDER}/, or give it with --release DIR{known}"
+                "put its folder or bundle under {RELEASES_FOLDER}/, or give it with --release{known}"
             ));
             return Err(self.errors.iter().chain(&self.lacking).cloned().chain([error]).collect());
         };
@@ -153,11 +157,11 @@ impl Catalog {
         unseen.sort_by(|one, other| other.version.cmp(&one.version));
         let mut paths = VecDeque::from([(source, Vec::new())]);
         while let Some((at, path)) = paths.pop_front() {
-            if goal.from.matches(at) {
+            if goal.upgrades(at) {
                 return Some(path);
             }
             for next in
-                unseen.extract_if(.., |release| release.version > *at && release.from.matches(at))
+                unseen.extract_if(.., |release| release.version > *at && release.upgrades(at))
             {
                 paths.push_back((&next.version, [path.as_slice(), &[next]].concat()));
             }
@@ -183,6 +187,7 @@ pub(crate) async fn reopen(
     let as_before = selector(folder.or(planned.folder.as_deref()));
     let is_here = folder.is_some() || as_before.release.as_deref().is_some_and(Path::exists);
     let (release, _) = choose(&if is_here { as_before } else { selector(None) }, &fleet.project)?;
+    release.check_same_bundle(planned.bundle.as_ref())?;
     release.options.choose(&mut planned.options, given)?;
     release.enter(&*nodes::rejoin(fleet, planned).await, planned)
 }
@@ -211,8 +216,44 @@ pub(crate) fn or_setting(selector: ReleaseSelector, project: &Project) -> Releas
     ReleaseSelector { to, release: release.map(place), product }
 }
 
-/// The release, and the version to go to.
+/// A folder or a bundle that a command names. A series stands for its first version, unless `to` says.
+pub fn named_release(
+    project: &Project,
+    place: &Path,
+    to: Option<String>,
+) -> Result<(Release, Version), Vec<Diagnostic>> {
+    let mut selector =
+        or_setting(ReleaseSelector { release: Some(place.into()), to, product: None }, project);
+    let first =
+        Release::on_disk(selector.release.as_deref().unwrap_or(place), project.shipped())?.version;
+    (selector.to, selector.product) = (selector.to.or(Some(first.to_string())), None);
+    choose(&selector, project)
+}
+
+/// Those at hand that `release` upgrades from, one for each version.
+pub fn earlier_releases(project: &Project, release: &Release) -> Result<Vec<Release>, Diagnostic> {
+    let catalog = Catalog::of(project, release.folder().map(PathBuf::as_path));
+    let mut seen = IndexSet::new();
+    let is_earlier = |it: &&Release| {
+        it.is_on_disk() && it.version < release.version && release.upgrades(&it.version)
+    };
+    let earlier = catalog
+        .of_product(&release.product)
+        .filter(is_earlier)
+        .filter(|it| seen.insert(&it.version));
+    earlier.map(|it| it.clone().opened(&project.settings)).collect()
+}
+
+/// The release, opened, and the version to go to.
 pub(crate) fn choose(
+    selector: &ReleaseSelector,
+    project: &Project,
+) -> Result<(Release, Version), Vec<Diagnostic>> {
+    let (release, version) = find(selector, project)?;
+    Ok((release.opened(&project.settings)?, version))
+}
+
+fn find(
     selector: &ReleaseSelector,
     project: &Project,
 ) -> Result<(Release, Version), Vec<Diagnostic>> {

@@ -106,7 +106,12 @@ impl HostVersions {
                     hosts.push(String::clone(id));
                 }
             }
-            NextRelease { version: hop.version.clone(), folder: hop.folder.clone(), hosts }
+            NextRelease {
+                version: hop.version.clone(),
+                folder: hop.folder.clone(),
+                bundle: hop.release.bundle.clone(),
+                hosts,
+            }
         });
         releases.collect::<Vec<_>>().split_off(1)
     }
@@ -181,13 +186,13 @@ fn objection(
                 .hint("saltern does not downgrade; choose a later release"),
         );
     }
-    if version == target || release.from.matches(version) {
+    if version == target || release.upgrades(version) {
         return None;
     }
-    let message = format!(
-        "{product} is at {version} on {hosts}, and release {target} upgrades only from {}",
-        release.from
-    );
+    let range =
+        release.from.as_ref().map_or("no version".into(), |range| format!("only from {range}"));
+    let message =
+        format!("{product} is at {version} on {hosts}, and release {target} upgrades {range}");
     let hint = match catalog.path(version, release).as_deref() {
         Some(path @ [first, ..]) => {
             let between: Vec<_> = path.iter().map(|release| release.shown_version()).collect();

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use jiff::civil::Date;
-use saltern_engine::{Fleet, RELEASE_FILE, SHIPPED_PREFIX, Shipped, read_if_present};
-use saltern_journal::PlannedRelease;
-use saltern_model::{Code, Diagnostic, FileTree, Layers, MemoryTree, SourceError, Value};
+use saltern_engine::{Fleet, Project, RELEASE_FILE, SHIPPED_PREFIX, Shipped, read_if_present};
+use saltern_journal::{PlannedBundle, PlannedRelease};
+use saltern_model::{Code, Diagnostic, FileTree, Layers, MemoryTree, Position, SourceError, Value};
 use saltern_modules::{line_of_key, parse_range, read_versioned};
 use saltern_playbook::DiskTree;
 use semver::{Version, VersionReq};
@@ -25,9 +25,15 @@ struct Manifest {
     extends: Option<String>,
     product: Option<String>,
     version: String,
-    from: String,
+    from: Option<String>,
     #[serde(alias = "orchestrate")]
     orchestration: Option<String>,
+    install: Option<String>,
+    given: Option<String>,
+    #[serde(default)]
+    may_differ: Vec<String>,
+    #[serde(rename = "clients")]
+    _clients: Option<IndexMap<String, serde::de::IgnoredAny>>,
     observe: Option<String>,
     hosts: Option<Hosts>,
     check: Option<String>,
@@ -55,6 +61,7 @@ enum Hosts {
 #[serde(default, deny_unknown_fields)]
 struct Family {
     product: Option<String>,
+    given: Option<String>,
     orchestration: Option<String>,
     observe: Option<String>,
     hosts: Option<Hosts>,
@@ -79,16 +86,23 @@ impl Family {
 }
 
 #[derive(Clone)]
-pub(crate) struct Release {
-    pub(crate) product: String,
+pub struct Release {
+    pub product: String,
     /// For a series, its first version.
-    pub(crate) version: Version,
+    pub version: Version,
     /// It was written as `1.34.x`, and serves every patch of that minor.
     pub(crate) is_series: bool,
-    pub(crate) from: VersionReq,
+    /// None for one that can only be installed.
+    pub from: Option<VersionReq>,
     pub(crate) orchestration: String,
+    /// The SLS that puts it on a host that has no version.
+    pub install: Option<String>,
+    /// The path of a template that says which hosts `release check` is to invent.
+    pub given: Option<String>,
+    /// Globs of what an upgraded host need not have in common with a new one.
+    pub may_differ: Vec<String>,
     /// A command that prints the version that a host runs.
-    pub(crate) observe: Option<String>,
+    pub observe: Option<String>,
     /// Each host is one of the cluster's Nodes, and with no roster they are the hosts.
     pub(crate) is_on_nodes: bool,
     /// The stage that must pass before the first write.
@@ -103,12 +117,18 @@ pub(crate) struct Release {
     /// What each stage does.
     pub(crate) stages: IndexMap<String, String>,
     pub(crate) options: Options,
-    files: Layers,
-    /// Empty for one that is shipped.
+    /// Set once a bundle is [opened](Self::opened).
+    pub(crate) bundle: Option<PlannedBundle>,
+    /// `release.yaml`, and what messages call it.
+    pub(crate) text: String,
+    pub(crate) file: String,
+    /// A bundle has none until it is opened.
+    pub(crate) files: Layers,
+    /// As messages show them. Empty for one that is shipped.
     roots: Vec<PathBuf>,
 }
 
-pub(crate) fn parse_version(text: &str) -> Result<Version, Diagnostic> {
+pub fn parse_version(text: &str) -> Result<Version, Diagnostic> {
     Version::parse(text.trim().trim_start_matches('v')).map_err(|_| {
         Diagnostic::error(Code::InvalidVersion, format!("`{text}` is not a version"))
             .hint("write all three numbers, as in 2.4.0")
@@ -124,17 +144,33 @@ pub(crate) fn check_product(name: &str) -> Result<(), Diagnostic> {
 }
 
 impl Release {
-    /// Its states may lie in `states/` or beside `release.yaml`.
-    pub(crate) fn on_disk(folder: &Path, shipped: &Shipped) -> Result<Self, Diagnostic> {
-        let file = folder.join(RELEASE_FILE);
-        let text = read_if_present(&file)?.ok_or_else(|| {
-            Diagnostic::error(Code::MissingFile, format!("`{}` does not exist", file.display()))
-                .hint("--release takes the folder that holds it")
-        })?;
-        let roots = vec![folder.join("states"), folder.into()];
-        let tree = |root: &PathBuf| Arc::new(DiskTree::new(root, &roots)) as Arc<dyn FileTree>;
-        let files = Layers(roots.iter().map(tree).collect());
-        Ok(Self { roots, ..Self::read(&text, &file.to_string_lossy(), files, shipped)? })
+    /// A folder or a bundle. Its states may lie in `states/` or beside `release.yaml`.
+    pub(crate) fn on_disk(place: &Path, shipped: &Shipped) -> Result<Self, Diagnostic> {
+        let file = place.join(RELEASE_FILE);
+        let text = match place.is_file() {
+            true => saltern_bundle::peek(place)?.manifest,
+            false => read_if_present(&file)?.ok_or_else(|| {
+                let missing = if place.exists() { &file } else { place };
+                Diagnostic::error(
+                    Code::MissingFile,
+                    format!("`{}` does not exist", missing.display()),
+                )
+                .hint(format!("a release is a bundle, or a folder that holds {RELEASE_FILE}"))
+            })?,
+        };
+        let release = Self::read(&text, &file.to_string_lossy(), Layers::default(), shipped)?;
+        let release = Self { roots: vec![place.join("states"), place.into()], ..release };
+        Ok(if place.is_file() { release } else { release.with_files_in(place) })
+    }
+
+    pub(crate) fn with_files_in(mut self, folder: &Path) -> Self {
+        let real = [folder.join("states"), folder.into()];
+        let tree = |(root, shown): (&PathBuf, &PathBuf)| {
+            Arc::new(DiskTree::new(root, &real).shown_as(shown)) as Arc<dyn FileTree>
+        };
+        self.files = Layers(real.iter().zip(&self.roots).map(tree).collect());
+        self.options.place_in(folder);
+        self
     }
 
     /// One in a folder of the state tree, as the shipped ones are.
@@ -165,12 +201,19 @@ impl Release {
     }
 
     fn read(text: &str, file: &str, files: Layers, shipped: &Shipped) -> Result<Self, Diagnostic> {
+        let (whole, text) = (text, &text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
         let own: Manifest = read_versioned(text, file)?;
         let at = |key| move |error: Diagnostic| error.at(&line_of_key(text, file, &[key]));
         let family = own.extends.as_deref().map(|name| Family::named(name, shipped)).transpose();
         let mut family = family.map_err(at("extends"))?.unwrap_or_default();
         family.options.0.extend(own.options.0);
         let (version, from) = (own.version, own.from);
+        if from.is_none() && own.install.is_none() {
+            let error = Diagnostic::error(Code::InvalidFile, "missing field `from`");
+            return Err(at("version")(error.hint(
+                "add the range that it upgrades; a product's first release has `install` alone",
+            )));
+        }
         let product = own.product.or(family.product).ok_or_else(|| {
             let error = Diagnostic::error(Code::InvalidFile, "missing field `product`");
             at("product")(error.hint("add `product: NAME`"))
@@ -178,14 +221,18 @@ impl Release {
         check_product(&product).map_err(at("product"))?;
         let series = version.strip_suffix(".x").map(|minor| format!("{minor}.0"));
         // A bare version means that version, although Cargo would take it for all that follow.
-        let from = if parse_version(&from).is_ok() { format!("={from}") } else { from };
+        let from =
+            from.map(|from| if parse_version(&from).is_ok() { format!("={from}") } else { from });
         let orchestration = own.orchestration.or(family.orchestration).unwrap_or("upgrade".into());
         Ok(Self {
             product,
             version: parse_version(series.as_ref().unwrap_or(&version)).map_err(at("version"))?,
             is_series: series.is_some(),
-            from: parse_range(&from).map_err(at("from"))?,
+            from: from.map(|it| parse_range(&it)).transpose().map_err(at("from"))?,
             orchestration: orchestration.trim_end_matches(".sls").replace('/', "."),
+            install: own.install.map(|it| it.trim_end_matches(".sls").replace('/', ".")),
+            given: own.given.or(family.given),
+            may_differ: own.may_differ,
             observe: own.observe.or(family.observe),
             is_on_nodes: own.hosts.or(family.hosts) == Some(Hosts::Nodes),
             check: own.check.or(family.check),
@@ -195,6 +242,9 @@ impl Release {
             end_of_life: own.end_of_life,
             stages: family.stages.into_iter().chain(own.stages).collect(),
             options: family.options,
+            bundle: None,
+            text: whole.into(),
+            file: file.into(),
             files,
             roots: Vec::new(),
         })
@@ -205,15 +255,34 @@ impl Release {
         let (before, after) = (minor.saturating_sub(1), minor.saturating_add(1));
         let text =
             format!("extends: kubeadm\nversion: 1.{minor}.x\nfrom: '>=1.{before}.0, <1.{after}.0'");
-        Self::read(&text, RELEASE_FILE, Layers(Vec::new()), shipped)
+        Self::read(&text, &format!("{SHIPPED_PREFIX}{RELEASE_FILE}"), Layers::default(), shipped)
     }
 
-    pub(crate) fn folder(&self) -> Option<&PathBuf> {
+    /// Where `release.yaml` has this key.
+    pub fn place_of(&self, key: &str) -> Position {
+        line_of_key(&self.text, &self.file, &[key])
+    }
+
+    /// By program, the versions or ranges that its modules must serve.
+    pub fn clients(&self) -> IndexMap<String, Value> {
+        // Salt's loader keeps the spelling of `1.30`.
+        let all =
+            saltern_engine::load_yaml(self.text.trim_start_matches('\u{feff}')).unwrap_or_default();
+        let clients = all.get("clients").and_then(Value::as_map).into_iter().flatten();
+        clients.map(|(program, versions)| (program.to_string(), versions.clone())).collect()
+    }
+
+    /// Its folder or its bundle.
+    pub fn folder(&self) -> Option<&PathBuf> {
         self.roots.last()
     }
 
     pub(crate) fn is_on_disk(&self) -> bool {
         !self.roots.is_empty()
+    }
+
+    pub(crate) fn upgrades(&self, version: &Version) -> bool {
+        self.from.as_ref().is_some_and(|range| range.matches(version))
     }
 
     pub(crate) fn offers(&self, version: &Version) -> bool {
@@ -222,7 +291,7 @@ impl Release {
                 && (self.version.major, self.version.minor) == (version.major, version.minor))
     }
 
-    pub(crate) fn shown_version(&self) -> String {
+    pub fn shown_version(&self) -> String {
         if self.is_series {
             format!("{}.{}.x", self.version.major, self.version.minor)
         } else {
@@ -243,6 +312,7 @@ impl Release {
             source: source.clone(),
             hosts: Default::default(),
             folder,
+            bundle: self.bundle.clone(),
             observe: self.observe.clone(),
             started: Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default(),
             options: Default::default(),
@@ -252,13 +322,18 @@ impl Release {
         }
     }
 
+    /// `project` with this release's files before its own.
+    pub fn over(&self, project: &Project) -> Result<Project, Vec<Diagnostic>> {
+        project.under(self.files.clone(), &self.roots)
+    }
+
     /// The same hosts, with this release's files before the project's, and `pillar.release` set.
     pub(crate) fn enter(
         &self,
         fleet: &Fleet,
         planned: &PlannedRelease,
     ) -> Result<Arc<Fleet>, Vec<Diagnostic>> {
-        let project = fleet.project.under(self.files.clone(), &self.roots)?;
+        let project = self.over(&fleet.project)?;
         let due = planned.nodes.iter().filter(|(host, _)| planned.hosts.contains_key(*host));
         let control_plane = due.filter(|(_, node)| node.is_control_plane);
         let about = Value::map([

@@ -1,10 +1,9 @@
 //! Releases rendered with no host, for `check`, `diff` and `facts save`.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use saltern_engine::{
-    Fleet, Project, ReleaseSelector, SHIPPED_PREFIX, Versions, own_release_folders,
-};
+use saltern_engine::{Fleet, Project, ReleaseSelector, SHIPPED_PREFIX, Versions, own_releases};
 use saltern_journal::Plan;
 use saltern_model::{Code, Diagnostic, Position};
 use saltern_orchestrator::{Body, ExecutionPlan, Extent, OfflinePlan};
@@ -19,7 +18,11 @@ use crate::upgrade::Upgrade;
 
 /// The one that saltern.yaml names, and for [`Extent::All`] each under `releases/`.
 pub fn releases(project: &Project, extent: Extent) -> Vec<ReleaseSelector> {
-    let folders = own_release_folders(&project.settings.folder).into_iter();
+    let only_installs = |place: &PathBuf| {
+        Release::on_disk(place, project.shipped()).is_ok_and(|it| it.from.is_none())
+    };
+    let folders =
+        own_releases(&project.settings.folder).into_iter().filter(|it| !only_installs(it));
     let own = folders
         .map(|folder| ReleaseSelector { release: Some(folder), ..ReleaseSelector::default() });
     project
@@ -122,9 +125,14 @@ fn for_review(
         .and_then(|folder| Release::on_disk(folder, fleet.project.shipped()).ok());
     selector.to = selector.to.or(named.map(|release| release.version.to_string()));
     let (release, version) = choose(&selector, &fleet.project)?;
-    let source = release.from.comparators.first().map_or(version.clone(), |first| {
-        Version::new(first.major, first.minor.unwrap_or(0), first.patch.unwrap_or(0))
-    });
+    let source = release
+        .from
+        .iter()
+        .flat_map(|range| &range.comparators)
+        .next()
+        .map_or(version.clone(), |first| {
+            Version::new(first.major, first.minor.unwrap_or(0), first.patch.unwrap_or(0))
+        });
     let planned = release.planned(&version, &source, None);
     let fleet = release.enter(fleet, &planned)?;
     Ok((

@@ -1,5 +1,7 @@
 //! A release's options. The journal keeps what was chosen, so a resume need not be told again.
 
+use std::path::Path;
+
 use indexmap::{IndexMap, IndexSet};
 use saltern_journal::{Chosen, ChosenOptions};
 use saltern_model::{Code, Diagnostic, Value, did_you_mean};
@@ -17,6 +19,9 @@ pub(crate) struct Declared {
     choices: Vec<String>,
     #[serde(default)]
     needs_reason: bool,
+    /// Its default is a path in the release's folder.
+    #[serde(default)]
+    in_release: bool,
 }
 
 /// One product's part of `options` in `saltern.yaml`.
@@ -92,6 +97,14 @@ impl Options {
             chosen.insert(key.clone(), Chosen { value, reason });
         }
         Ok(())
+    }
+
+    /// `folder` is where the release's files are on this machine.
+    pub(crate) fn place_in(&mut self, folder: &Path) {
+        for declared in self.0.values_mut().filter(|it| it.in_release) {
+            declared.default =
+                folder.join(declared.default.to_string()).to_string_lossy().as_ref().into();
+        }
     }
 
     /// For templates.

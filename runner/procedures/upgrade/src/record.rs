@@ -70,6 +70,11 @@ impl HostQuestion for RecordOf {
         Some(format!("product {}", self.product))
     }
 
+    /// It is saltern's own, and no part of what a release installs.
+    fn items(&self, _: &Self::Answer) -> Option<saltern_contract::Items> {
+        Some(Default::default())
+    }
+
     fn given(&self, given: &Given, _: Option<&Self::Answer>) -> Option<Self::Answer> {
         let version = given.products.get(&self.product).and_then(|it| Version::parse(it).ok());
         version.map(|it| Some(Record::settled(it))).or(given.is_whole().then_some(None))
@@ -208,16 +213,32 @@ pub(crate) fn module(settings: &Settings) -> Module {
     let state = product(
         "This host's state in an unfinished upgrade, such as `waiting` or `upgraded`; or nothing.",
     );
-    let (settings, releases) = (Arc::new(settings.clone()), OnceLock::<Vec<Release>>::new());
+    let (settings, releases) =
+        (Arc::new(settings.clone()), OnceLock::<Vec<(Release, OnceLock<_>)>>::new());
     let for_state = settings.clone();
     let version = FunctionSpec::lookup(version, move |args, facts| {
         let product = named_product(args)?;
-        let releases = releases.get_or_init(|| catalog::usable(&settings.folder));
-        let newest = releases
-            .iter()
-            .filter(|release| release.product == product)
-            .max_by_key(|release| (release.is_on_disk(), &release.version));
-        let observe = args.text("observe").map(String::from).or_else(|| newest?.observe.clone());
+        if let Some((_, version)) = settings.installs.as_ref().filter(|(name, _)| name == product) {
+            return Ok(version.to_string().into());
+        }
+        let releases = releases.get_or_init(|| {
+            catalog::usable(&settings.folder).into_iter().map(|it| (it, OnceLock::new())).collect()
+        });
+        let is_likelier = |it: &Release| {
+            it.folder().is_some_and(|place| place.is_file() == settings.signers.is_some())
+        };
+        let newest = releases.iter().filter(|(release, _)| release.product == product).max_by_key(
+            |(release, _)| (release.is_on_disk(), &release.version, is_likelier(release)),
+        );
+        let observe = match (args.text("observe"), newest) {
+            (None, Some((release @ Release { observe: Some(command), .. }, signed))) => {
+                let signed = signed.get_or_init(|| release.check_signature(&settings)).as_ref();
+                signed
+                    .map_err(|error| Halt::refuse(format!("its `observe` is not run: {error}")))?;
+                Some(command.clone())
+            }
+            (given, _) => given.map(String::from),
+        };
         let has_cluster = settings.cluster_choice() == Some(true);
         let found = VersionQuery::new(&settings, product, observe, has_cluster)
             .version(facts)?

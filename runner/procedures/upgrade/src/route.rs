@@ -34,10 +34,12 @@ impl Hop {
         planned: &PlannedRelease,
         fleet: &Fleet,
     ) -> Result<Vec<Self>, Vec<Diagnostic>> {
-        let hop = |NextRelease { version, folder, .. }: &NextRelease| {
+        let hop = |NextRelease { version, folder, bundle, .. }: &NextRelease| {
             let (to, product) = (Some(version.to_string()), Some(planned.product.clone()));
             let release = folder.clone().filter(|folder| folder.exists());
-            Self::chosen(&ReleaseSelector { to, product, release }, fleet)
+            let hop = Self::chosen(&ReleaseSelector { to, product, release }, fleet)?;
+            hop.release.check_same_bundle(bundle.as_ref())?;
+            Ok(hop)
         };
         planned.next.iter().map(hop).collect()
     }
@@ -98,7 +100,11 @@ impl Patches<'_> {
                 None => release.version.clone(),
             };
             let folder = goal.folder.as_ref().and(release.folder()).cloned();
-            route.push(Hop { release: release.clone(), version, folder });
+            route.push(Hop {
+                release: release.clone().opened(&project.settings)?,
+                version,
+                folder,
+            });
         }
         // One that lies behind is from the same command, run again after a stop.
         let is_passed =

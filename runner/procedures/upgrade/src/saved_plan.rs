@@ -71,6 +71,13 @@ pub(crate) fn moved(
             route(now)
         ));
     }
+    let bundles = |plan: &Plan| {
+        Vec::from_iter(plan.release.iter().flat_map(|it| it.bundles()).map(|it| it.digest.clone()))
+            .join(", ")
+    };
+    if bundles(then) != bundles(now) {
+        lines.push(format!("its bundles were [{}], and are [{}]", bundles(then), bundles(now)));
+    }
     let hosts = |plan: &Plan| {
         plan.release.as_ref().map(|release| release.hosts.clone()).unwrap_or_default()
     };

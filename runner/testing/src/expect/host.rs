@@ -8,9 +8,8 @@ use saltern_model::{Call, CallError, Code, Diagnostic, Functions, Position, Valu
 use tokio::task::block_in_place;
 
 use super::matcher::{self, Matcher};
-use crate::document::{Fields, Node, each, optional};
-use crate::given::{absolute, service};
 use crate::run::unknown;
+use saltern_engine::given::{Fields, Node, absolute, each, optional, service};
 
 pub(super) const KEYS: &[&str] = &["files", "packages", "services"];
 

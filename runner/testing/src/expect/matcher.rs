@@ -2,7 +2,7 @@
 
 use saltern_model::{Diagnostic, Value};
 
-use crate::document::{Fields, Node, optional};
+use saltern_engine::given::{Fields, Node, optional};
 
 pub(super) const KEYS: &[&str] = &["contains", "lacks"];
 

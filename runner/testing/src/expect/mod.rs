@@ -9,11 +9,11 @@ use indexmap::{IndexMap, IndexSet};
 use saltern_engine::{Fleet, StateReport};
 use saltern_model::{Code, Diagnostic, Position, Value, did_you_mean};
 
-use crate::document::{Fields, Node, each, optional};
 use crate::run::{Outcome, unknown};
 use host::Check;
 pub(crate) use host::look_up;
 use matcher::Matcher;
+use saltern_engine::given::{Fields, Node, each, optional};
 
 const OF_STATES: &[&str] = &["changed", "failed", "unknown", "states"];
 

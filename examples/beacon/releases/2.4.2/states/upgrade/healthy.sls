@@ -1,3 +1,4 @@
 answers:
   beacon.answers:
     - retry: {attempts: 3, interval: 1}
+    - effects: {}

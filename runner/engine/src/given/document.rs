@@ -4,9 +4,9 @@ use indexmap::IndexMap;
 use saltern_model::{Code, Diagnostic, Position, Value, did_you_mean};
 
 #[derive(Clone)]
-pub(crate) struct Node<'a> {
-    pub(crate) value: &'a Value,
-    pub(crate) position: Position,
+pub struct Node<'a> {
+    pub value: &'a Value,
+    pub position: Position,
     /// What messages call it.
     name: String,
     /// Those that its entries or items are on.
@@ -21,10 +21,10 @@ struct Line {
     after_dash: Option<usize>,
 }
 
-pub(crate) type Fields<'a> = IndexMap<String, Node<'a>>;
+pub type Fields<'a> = IndexMap<String, Node<'a>>;
 
 impl<'a> Node<'a> {
-    pub(crate) fn root(value: &'a Value, file: &str, text: &str) -> Self {
+    pub fn root(value: &'a Value, file: &str, text: &str) -> Self {
         let line = |(line, number): (&str, u32)| {
             let (rest, column) = (line.trim_start(), |rest: &str| line.len() - rest.len());
             let item = rest.strip_prefix('-').filter(|it| it.is_empty() || it.starts_with(' '));
@@ -38,11 +38,16 @@ impl<'a> Node<'a> {
         Self { value, position: Position::new(file, 1), name: "a test".into(), lines }
     }
 
-    pub(crate) fn error(&self, message: impl Into<String>) -> Diagnostic {
+    /// The value of a state's argument, all on that argument's line.
+    pub(super) fn of_argument(value: &'a Value, name: &str, position: &Position) -> Self {
+        Self { value, position: position.clone(), name: format!("`{name}`"), lines: Vec::new() }
+    }
+
+    pub fn error(&self, message: impl Into<String>) -> Diagnostic {
         Diagnostic::error(Code::InvalidFile, message).at(&self.position)
     }
 
-    pub(crate) fn must_be(&self, what: &str) -> Diagnostic {
+    pub fn must_be(&self, what: &str) -> Diagnostic {
         let found =
             self.value.scalar_text().map_or(self.value.kind().into(), |it| format!("`{it}`"));
         self.error(format!("{} must be {what}, and is {found}", self.name))
@@ -72,7 +77,7 @@ impl<'a> Node<'a> {
         values.into_iter().enumerate().map(child).collect()
     }
 
-    pub(crate) fn entries(&self) -> Result<Fields<'a>, Diagnostic> {
+    pub fn entries(&self) -> Result<Fields<'a>, Diagnostic> {
         let map = match self.value {
             Value::Null => return Ok(Fields::new()),
             other => other.as_map().ok_or_else(|| self.must_be("a map"))?,
@@ -82,7 +87,7 @@ impl<'a> Node<'a> {
     }
 
     /// Its entries, whose keys must be among `known`.
-    pub(crate) fn fields(&self, known: &[&[&str]]) -> Result<Fields<'a>, Diagnostic> {
+    pub fn fields(&self, known: &[&[&str]]) -> Result<Fields<'a>, Diagnostic> {
         let (fields, known) = (self.entries()?, known.concat());
         match fields.iter().find(|(key, _)| !known.contains(&key.as_str())) {
             None => Ok(fields),
@@ -93,7 +98,7 @@ impl<'a> Node<'a> {
     }
 
     /// A lone value is a list of one.
-    pub(crate) fn items(&self) -> Vec<Self> {
+    pub fn items(&self) -> Vec<Self> {
         let name = format!("an item of {}", self.name);
         match self.value {
             Value::Null => Vec::new(),
@@ -104,28 +109,28 @@ impl<'a> Node<'a> {
         }
     }
 
-    pub(crate) fn text(&self) -> Result<String, Diagnostic> {
+    pub fn text(&self) -> Result<String, Diagnostic> {
         self.value.scalar_text().ok_or_else(|| self.must_be("text"))
     }
 
-    pub(crate) fn texts(&self) -> Result<Vec<String>, Diagnostic> {
+    pub fn texts(&self) -> Result<Vec<String>, Diagnostic> {
         self.items().iter().map(Self::text).collect()
     }
 
-    pub(crate) fn flag(&self) -> Result<bool, Diagnostic> {
+    pub fn flag(&self) -> Result<bool, Diagnostic> {
         self.value.as_bool().ok_or_else(|| self.must_be("true or false"))
     }
 
-    pub(crate) fn map(&self) -> Result<Value, Diagnostic> {
+    pub fn map(&self) -> Result<Value, Diagnostic> {
         self.entries().map(|_| self.value.clone())
     }
 
-    pub(crate) fn mode(&self) -> Result<u32, Diagnostic> {
+    pub fn mode(&self) -> Result<u32, Diagnostic> {
         let mode = u32::from_str_radix(&self.text()?, 8).ok().filter(|mode| *mode <= 0o7777);
         mode.ok_or_else(|| self.must_be("a mode such as '0644'"))
     }
 
-    pub(crate) fn one_of<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, Diagnostic> {
+    pub fn one_of<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, Diagnostic> {
         let typed = self.value.to_string();
         let chosen = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(&typed));
         let words = || choices.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(", ");
@@ -133,13 +138,13 @@ impl<'a> Node<'a> {
     }
 
     /// `false` or nothing, for a thing that is not there.
-    pub(crate) fn is_absence(&self) -> bool {
+    pub fn is_absence(&self) -> bool {
         matches!(self.value, Value::Null | Value::Bool(false))
     }
 }
 
 /// What `read` makes of a field that may be left out.
-pub(crate) fn optional<'a, T>(
+pub fn optional<'a, T>(
     fields: &Fields<'a>,
     key: &str,
     read: impl FnOnce(&Node<'a>) -> Result<T, Diagnostic>,
@@ -148,7 +153,7 @@ pub(crate) fn optional<'a, T>(
 }
 
 /// What `read` makes of each entry of such a field.
-pub(crate) fn each<'a, T>(
+pub fn each<'a, T>(
     fields: &Fields<'a>,
     key: &str,
     read: impl Fn(&str, &Node<'a>) -> Result<T, Diagnostic>,

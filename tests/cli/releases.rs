@@ -191,6 +191,7 @@ fn an_unreadable_record_is_an_error_and_no_older_value() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen: see tests/README.md"]
 fn the_vendors_page_works_as_written() {
     crate::modules::follow_tutorial("docs/releases.md").exits(0).says("Hello, world");
 }

@@ -9,7 +9,7 @@ const MODULE: &str = "releases/2.4.2/_modules/beacon-2/module.yaml";
 
 const UPGRADE: [&str; 6] = ["upgrade", "apply", "--to", "2.4.2", "--yes", "--no-cluster"];
 
-const WIPE: &str = "systemctl disable --now beacon-agent 2>/dev/null
+const WIPE: &str = "systemctl disable --now beacon-agent 2>/dev/null || :
 rm -rf /opt/beacon /var/lib/saltern /usr/local/bin/beaconctl /etc/beacon* /etc/systemd/system/beacon*";
 
 const AGENT: &str = r#"

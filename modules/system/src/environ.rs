@@ -1,6 +1,6 @@
 //! `environ.*`: the variables that commands on the host start with.
 
-use saltern_contract::{Failure, FunctionSpec, HostQuestion, Kind, Module, Signature};
+use saltern_contract::{Failure, FunctionSpec, Given, HostQuestion, Kind, Module, Signature};
 use saltern_model::Value;
 use saltern_transport::Output;
 
@@ -51,6 +51,13 @@ struct Environment;
 
 impl HostQuestion for Environment {
     type Answer = Value;
+
+    fn given(&self, given: &Given, _: Option<&Value>) -> Option<Value> {
+        let path = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+        given.is_whole().then(|| {
+            Value::map([("HOME", "/root"), ("USER", "root"), ("LOGNAME", "root"), ("PATH", path)])
+        })
+    }
 
     fn script(&self) -> String {
         "env -0 2>/dev/null || cat /proc/self/environ".into()

@@ -51,7 +51,11 @@ impl Failure {
             false => format!("exit status {}", output.status),
         };
         let colon = if said.is_empty() { "" } else { ": " };
-        Self::new(format!("could not {doing} ({ending}){colon}{said}"))
+        Self::new(match doing.strip_prefix("run ") {
+            // It did run.
+            Some(command) => format!("{command} failed ({ending}){colon}{said}"),
+            None => format!("could not {doing} ({ending}){colon}{said}"),
+        })
     }
 }
 

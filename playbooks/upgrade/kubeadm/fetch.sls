@@ -1,4 +1,5 @@
 # All that needs a network. Nothing restarts: kubeadm is only a program.
+failhard: true
 {%- from 'upgrade/kubeadm/map.jinja' import version, options %}
 {%- from 'upgrade/kubeadm/host.jinja' import node_programs, packages, repository_move, installed %}
 {%- from 'upgrade/kubeadm/etcd.jinja' import etcd %}
@@ -11,20 +12,16 @@ fetch-programs:
     - version: {{ version }}
     - folder: {{ options.folder | json }}
     - only_fetch: true
-    - failhard: true
 {%- else %}
 
 repository:
   pkgrepo.rewritten: {{- repository_move() }}
-    - failhard: true
 
 repository-key:
   pkgrepo.key_renewed: {{- repository_move() }}
-    - failhard: true
 
 fetch-kubeadm:
   pkg.downloaded: {{- packages(['kubeadm']) }}
-    - failhard: true
 {%- endif %}
 
 install-kubeadm: {{- installed(['kubeadm']) }}
@@ -35,7 +32,6 @@ install-kubeadm: {{- installed(['kubeadm']) }}
 fetch-packages:
   pkg.downloaded: {{- packages(node_programs) }}
     - refresh: false
-    - failhard: true
 {%- endif %}
 
 fetch-images:

@@ -1,5 +1,6 @@
 # Upgrades a kubeadm cluster. Each id is a stage for --only, --until and hooks.
 # With `failhard` a failure stops the run, while a plan goes on to show the rest.
+failhard: true
 {%- from 'upgrade/kubeadm/map.jinja' import release, options, on_hosts %}
 {%- set control_plane = release.control_plane.keys() | list %}
 {%- set pods = 'kube-apiserver, kube-controller-manager, kube-scheduler, and etcd if it is stacked and changes' %}
@@ -15,41 +16,34 @@ check:
   salt.runner:
     - name: state.orchestrate
     - mods: upgrade.kubeadm.check
-    - failhard: true
 
 snapshot:
   salt.state: {{- on_hosts(control_plane[:1]) }}
     - sls: upgrade.kubeadm.snapshot
-    - failhard: true
 
 fetch:
   salt.state:
     - tgt: '*'
     - sls: upgrade.kubeadm.fetch
-    - failhard: true
 
 preflight:
   salt.state:
     - tgt: '*'
     - sls: upgrade.kubeadm.preflight
-    - failhard: true
 
 network:
   test.succeed_without_changes:
     - comment: a hook on this stage upgrades the network plugin
-    - failhard: true
 
 addons:
   salt.state: {{- on_hosts(control_plane[:1]) }}
     - sls: upgrade.kubeadm.addons
-    - failhard: true
 
 etcd-patch:
   salt.state: {{- on_hosts(control_plane if options.etcd_patch else []) }}
     - sls: upgrade.kubeadm.etcd_patch
     - batch: 1
     - restarts: etcd, if it is stacked and at an earlier patch of that minor
-    - failhard: true
 
 first-control-plane:
   salt.state: {{- on_hosts(control_plane[:1]) }}
@@ -58,7 +52,6 @@ first-control-plane:
     - upgrades: control-plane
     - restarts: {{ pods }}
     - irreversible: kubeadm does not downgrade, so the only way back is to restore a snapshot of etcd
-    - failhard: true
 
 # The other hosts' kubeadm reads the version from here.
 kubeadm-config:
@@ -66,7 +59,6 @@ kubeadm-config:
     - version: {{ release.version }}
     - timeout: {{ [options.timeout, 60] | min or 1 }}
     - advice: {{ ('Run `kubeadm upgrade apply --force v' ~ release.version ~ '` on the first control-plane host, and resume.') | json }}
-    - failhard: true
 
 other-control-planes:
   salt.state: {{- on_hosts(control_plane[1:]) }}
@@ -75,7 +67,6 @@ other-control-planes:
     - batch: 1
     - upgrades: control-plane
     - restarts: {{ pods }}; after the last, kube-proxy and CoreDNS
-    - failhard: true
 
 control-plane-kubelets:
   salt.state: {{- on_hosts(control_plane) }}
@@ -89,20 +80,17 @@ control-plane-kubelets:
     - upgrades: kubelet
     - takes_version: true
     - restarts: the kubelet{{ ', every pod that the drain moves,' if options.drain }} and perhaps the static pods{{ reboot }}
-    - failhard: true
 {%- if release.next %}
 
 worker-config:
   salt.state: {{- on_hosts(control_plane, others=true) }}
     - sls: upgrade.kubeadm.worker_config
     - canary: {{ options.canary | json }}
-    - failhard: true
 {%- endif %}
 
 taint-workers:
   salt.state: {{- on_hosts(control_plane, others=true) if options.taint and options.drain else on_hosts([]) }}
     - sls: upgrade.kubeadm.taint
-    - failhard: true
 
 workers:
   salt.state: {{- on_hosts(control_plane, others=true) }}
@@ -126,7 +114,6 @@ workers:
     - upgrades: kubelet
     - takes_version: true
     - restarts: the kubelet{{ ', and every pod that the drain moves' if options.drain }}{{ reboot }}
-    - failhard: true
 
 verify:
   salt.runner:

@@ -17,7 +17,8 @@ Examples:
   saltern apply web --target 'G@roles:web'  Run states/web.sls on some hosts
   saltern check                             Find mistakes, with no host and no network
   saltern diff origin/main --facts facts    What a branch changes on each host
-  saltern test                              Run tests/**/*.test.yaml on invented hosts
+  saltern why file /etc/motd:3              Where that line comes from
+  saltern test                              Run tests/**/*.test.yaml on simulated hosts
   saltern exec cmd.run uptime               Run one function on every host
   saltern upgrade plan --to 1.34.3          What upgrading a kubeadm cluster would take
 
@@ -75,10 +76,10 @@ pub struct Common {
     /// The one environment that the pillar comes from [default: all]
     #[arg(long, global = true, value_name = "NAME")]
     pillarenv: Option<String>,
-    /// A map that is merged over the pillar
-    #[arg(long, global = true, value_name = "JSON")]
+    /// Override pillar values: key=value, a:b=value, @FILE or a JSON map; repeat it for several
+    #[arg(long, global = true, value_name = "VALUES")]
     pillar: Vec<String>,
-    /// YAML or JSON, laid over the probed grains
+    /// A YAML or JSON file of grains that override the hosts' own
     #[arg(long, global = true, value_name = "FILE")]
     grains: Option<PathBuf>,
     /// This machine is the one host
@@ -90,12 +91,15 @@ pub struct Common {
     /// The cluster's Nodes are the hosts, with their roles and labels as grains
     #[arg(long, global = true, conflicts_with_all = ["roster", "local"])]
     nodes: bool,
-    /// A Salt compound target [default: *]
+    /// A Salt compound target, a list such as web1,web2, or @FILE with a host a line [default: *]
     #[arg(long, short, global = true, value_name = "EXPR")]
     target: Option<String>,
     /// Used in place of ~/.ssh/config
     #[arg(long, global = true, value_name = "FILE")]
     ssh_config: Option<PathBuf>,
+    /// Let SSH ask for a password or a second factor on the terminal
+    #[arg(long, global = true)]
+    pub ask_pass: bool,
     /// Hosts worked on at once [default: 25]
     #[arg(long, global = true, value_name = "N")]
     concurrency: Option<NonZeroU16>,
@@ -149,7 +153,13 @@ impl Common {
         ];
         let given = paths.chain(names).filter_map(|(flag, value)| Some([flag, value?])).flatten();
         let hosts = self.local.then_some("--local").or(self.nodes.then_some("--nodes"));
-        hosts.into_iter().chain(given).map(String::from).collect()
+        let asks = self.ask_pass.then_some("--ask-pass");
+        hosts.into_iter().chain(asks).chain(given).map(String::from).collect()
+    }
+
+    /// Whether a flag says where the live hosts are.
+    pub fn names_hosts(&self) -> bool {
+        self.local || self.nodes || self.roster.is_some()
     }
 
     pub fn settings(&self) -> Result<Settings, saltern_model::Diagnostic> {
@@ -157,6 +167,8 @@ impl Common {
         for text in &self.pillar {
             pillar.merge(saltern_engine::parse_pillar(text)?);
         }
+        let (target, listed) =
+            self.target.as_deref().map(saltern_engine::parse_target).transpose()?.unzip();
         Ok(Settings {
             states: self.states.clone(),
             pillar_root: self.pillar_root.clone(),
@@ -167,7 +179,8 @@ impl Common {
             local: self.local,
             on_nodes: self.nodes,
             roster: self.roster.clone(),
-            target: self.target.clone(),
+            target,
+            listed_hosts: listed.unwrap_or_default(),
             ssh_config: self.ssh_config.clone(),
             concurrency: self.concurrency,
             kubeconfig: self.kubeconfig.clone(),

@@ -21,6 +21,9 @@ const STACK_BYTES: usize = 64 << 20;
 const SHUTDOWN: Duration = Duration::from_millis(200);
 
 fn main() -> ExitCode {
+    if let Some(answered) = saltern_engine::Askpass::answer_ssh() {
+        return if answered { Status::Fine } else { Status::Failed }.into();
+    }
     let arguments = match arguments::parse() {
         Ok(arguments) => arguments,
         Err(error) => return output::usage(&error).into(),

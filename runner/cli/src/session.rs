@@ -6,7 +6,9 @@ use std::sync::{Arc, OnceLock};
 
 use crate::procedures::{MODULES, PROCEDURES};
 use clap::ValueEnum;
-use saltern_engine::{Environment, ExtraModules, Fleet, Project, Settings};
+use saltern_engine::{
+    Answers, Askpass, Environment, ExtraModules, Fleet, Project, Report, Settings,
+};
 use saltern_model::{Code, Diagnostic};
 use saltern_review::{ExpectedDigest, Expecting};
 use secrecy::SecretString;
@@ -26,6 +28,7 @@ pub struct Session {
     /// With `--offline`.
     saved_fleet: Option<Arc<Fleet>>,
     stop: OnceLock<CancellationToken>,
+    askpass: Option<Arc<Askpass>>,
 }
 
 impl Session {
@@ -53,6 +56,33 @@ impl Session {
                 .map_err(|error| session.printer.refuse(error.into()))?;
         (session.saved_fleet, session.printer.saved_facts) = (Some(fleet), Some(facts));
         Ok(session)
+    }
+
+    /// For a command that only explains. It asks no host if there are saved facts, or no hosts.
+    pub async fn explain(
+        common: &Common,
+        work: impl AsyncFnOnce(&Arc<Fleet>) -> Report<Answers>,
+    ) -> Result<(Printer, Report<Answers>), Status> {
+        let (folder, flags) = (common.folder.clone().unwrap_or_default(), common.settings());
+        let reviewed =
+            flags.ok().and_then(|flags| Project::open_untrusted(&folder, flags, MODULES).ok());
+        let has_facts =
+            !common.names_hosts() && reviewed.is_some_and(|it| it.settings.facts.is_some());
+        let mut session = Self::open_with(
+            common,
+            &[],
+            if has_facts { Project::open_untrusted } else { Project::open },
+        )?;
+        let (settings, lookup_recorder) = (&session.project.settings, Some(Arc::default()));
+        let environment =
+            Environment { keeps_inputs: true, lookup_recorder, ..session.environment(false) };
+        if has_facts || !(settings.local || settings.has_roster() || settings.wants_nodes()) {
+            let (fleet, facts) = saltern_review::offline_fleet(&session.project, &environment)
+                .map_err(|error| session.printer.refuse(error.into()))?;
+            (session.saved_fleet, session.printer.saved_facts) = (Some(fleet), Some(facts));
+        }
+        let report = session.with_fleet_in(environment, work).await?;
+        Ok((session.printer, report))
     }
 
     /// `formats` are those that the command has beside text and JSON.
@@ -92,7 +122,9 @@ impl Session {
             project: Some(project.clone()),
             ..Printer::bare(format)
         };
-        Ok(Self { project, printer, progress, saved_fleet: None, stop: OnceLock::new() })
+        let askpass = common.ask_pass.then(|| askpass(progress.clone())).transpose();
+        let askpass = askpass.map_err(|error| printer.refuse(error.into()))?;
+        Ok(Self { project, printer, progress, saved_fleet: None, stop: OnceLock::new(), askpass })
     }
 
     pub fn environment(&self, dry_run: bool) -> Environment {
@@ -103,6 +135,7 @@ impl Session {
                 password.get_or_init(|| ask_sudo_password(&progress)).clone()
             })),
             stop: self.stop.get_or_init(|| stop_on_signal(self.progress.clone())).clone(),
+            askpass: self.askpass.clone(),
             dry_run,
             ..Environment::default()
         }
@@ -170,6 +203,18 @@ impl Session {
         self.progress.clear();
         Ok(done)
     }
+}
+
+fn askpass(progress: Arc<Progress>) -> Result<Arc<Askpass>, Diagnostic> {
+    let ask = move |prompt: &str| {
+        // The server writes the prompt.
+        let typed = progress.suspend(|| rpassword::prompt_password(output::harmless(prompt)));
+        typed.ok().map(SecretString::from)
+    };
+    std::fs::File::open("/dev/tty").and_then(|_| Askpass::new(ask)).map_err(|error| {
+        Diagnostic::error(Code::Usage, format!("--ask-pass cannot ask on a terminal: {error}"))
+            .hint("run it in a terminal, or log in with a key")
+    })
 }
 
 fn ask_sudo_password(progress: &Progress) -> Option<SecretString> {

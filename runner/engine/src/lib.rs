@@ -20,9 +20,9 @@ mod saved_facts;
 mod testing;
 
 pub use commands::{
-    ApplyOptions, Approval, Argument, Coverage, Declaration, Gap, GapKind, GapOrigin, Gaps, Member,
-    Subject, apply, apply_to, declarations, exec, gaps, init, modules, show, template_names,
-    write_stubs,
+    Answer, ApplyOptions, Approval, Argument, BatchSize, Coverage, Declaration, Gap, GapKind,
+    GapOrigin, Gaps, Member, Subject, apply, apply_to, declarations, exec, gaps, init, modules,
+    scan, show, template_names, write_stubs,
 };
 pub use events::{Event, Observer};
 pub use fleet::{
@@ -37,8 +37,8 @@ pub use prepare::{
 pub use project::{
     ExtraModules, HookSettings, Project, RELEASE_FILE, RELEASES_FOLDER, Reads, ReleaseSelector,
     SETTINGS_FILE, SHIPPED_PREFIX, Settings, Shipped, Synced, Unmatched, Watcher, dependencies,
-    load_yaml, own_releases, parse_pillar, read_data_if_present, read_if_present, release_files,
-    releases_in,
+    load_yaml, own_releases, parse_pillar, parse_target, read_data_if_present, read_if_present,
+    release_files, releases_in,
 };
 pub use records::{
     ApplyRecord, RecordedApply, SYSTEM_FOLDER, find_home, find_runner_home, recorded_applies, who,
@@ -49,7 +49,8 @@ pub use run::{
     Status, Trigger, run_playbook,
 };
 pub use saltern_contract::WARNING;
+pub use saltern_transport::Askpass;
 pub use saved_facts::{
-    FleetObservations, Lookup, SavedCluster, SavedFacts, SavedHost, SavedObservations, Schemas,
-    profile, profiles,
+    FleetObservations, Lookup, LookupRecorder, SavedCluster, SavedFacts, SavedHost,
+    SavedObservations, Schemas, profile, profiles,
 };

@@ -126,14 +126,25 @@ pub fn list_briefly(names: &[String]) -> String {
 pub fn closest<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = S>) -> Option<S> {
     let typed = typed.to_lowercase();
     let length = typed.chars().count();
-    let allowed = (length / 3).clamp(1, 4);
-    known
-        .into_iter()
-        .filter(|name| name.as_ref().chars().count().abs_diff(length) <= allowed)
-        .map(|name| (strsim::osa_distance(&typed, &name.as_ref().to_lowercase()), name))
-        .filter(|(distance, _)| *distance <= allowed)
-        .min_by_key(|(distance, _)| *distance)
-        .map(|(_, name)| name)
+    let likely = |name: S| {
+        let own = name.as_ref().to_lowercase();
+        let is_in_reach = own.chars().count().abs_diff(length) <= length / 2 + 1;
+        let distance = is_in_reach.then(|| strsim::osa_distance(&typed, &own))?;
+        // People seldom get the first letter wrong, and often shorten a word.
+        let allowed = match (own.chars().next() == typed.chars().next(), shortens(&typed, &own)) {
+            (true, true) => (length / 2).clamp(1, 4),
+            (true, false) => (length / 3).clamp(1, 2).max(length / 5).min(3),
+            (false, _) => (length / 5).clamp(1, 2),
+        };
+        (distance <= allowed && distance < length.max(2)).then_some((distance, name))
+    };
+    known.into_iter().filter_map(likely).min_by_key(|(distance, _)| *distance).map(|(_, name)| name)
+}
+
+/// Whether leaving letters out of `name` gives `typed`.
+fn shortens(typed: &str, name: &str) -> bool {
+    let mut letters = name.chars();
+    typed.chars().all(|wanted| letters.any(|letter| letter == wanted))
 }
 
 /// A hint that offers the [`closest`] name.
@@ -154,5 +165,9 @@ mod tests {
         assert_eq!(closest("mannaged", known), Some("managed"));
         assert_eq!(closest("ABSENT", known), Some("absent"));
         assert_eq!(closest("serialize", known), None);
+        assert_eq!(closest("b64encode", ["urlencode"]), None);
+        assert_eq!(closest("b64encode", ["urlencode", "base64_encode"]), Some("base64_encode"));
+        assert_eq!(closest("mkdirs", ["makedirs"]), Some("makedirs"));
+        assert_eq!(closest("file.delete", ["file.replace", "file.rename"]), None);
     }
 }

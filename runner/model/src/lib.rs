@@ -25,7 +25,7 @@ pub use files::{FileTree, Layers, MemoryTree, SourceError, SourceFile, clean_pat
 pub use functions::{Call, CallError, Functions, NoFunctions, Template, Templates};
 pub use glob::glob_matches;
 pub use pattern::{Pattern, PatternFlags, Replacement};
-pub use secrets::Secrets;
+pub use secrets::{MASK, Secrets};
 pub use state::{Argument, CompiledState, Requisite, RequisiteKind};
 pub use value::{Map, Number, Value};
 

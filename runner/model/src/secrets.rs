@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crate::Value;
 use crate::dump::{JsonStyle, double_quoted};
 
-const MASK: &str = "********";
+pub const MASK: &str = "********";
 
 /// A secret shorter than this is masked only as a whole word, or little else would be left.
 const SHORT: usize = 4;

@@ -100,6 +100,9 @@ fn failure(path: &str, error: &io::Error) -> SourceError {
 }
 
 fn read_whole(file: &SourceFile) -> io::Result<Vec<u8>> {
+    if let Some(text) = file.on_disk.as_deref().and_then(crate::unsaved) {
+        return Ok(text.into());
+    }
     let limit = MAX_READ_MIB << 20;
     let mut bytes = Vec::new();
     if let Some(real) = file.on_disk.as_ref().filter(|_| file.size <= limit) {

@@ -10,15 +10,17 @@ mod host;
 mod jinja;
 mod library;
 mod target;
+mod unsaved;
 mod yaml;
 
-pub use compile::Compiled;
+pub use compile::{Compiled, Inclusion};
 pub use disk::DiskTree;
 pub use host::HostView;
 pub use jinja::{
-    Availability, Branch, CatalogEntry, HostTemplates, Mention, NameKind, Outline, Renderer,
-    availability, catalog, is_salt_state, unknown_name,
+    Availability, Branch, CatalogEntry, HostTemplates, Input, Mention, NameKind, Outline, Recorded,
+    Renderer, availability, catalog, is_salt_state, record, unknown_name,
 };
-pub use library::{ASSUME_MATCH, Document, Library, Merging};
+pub use library::{ASSUME_MATCH, Document, Library, Merging, PillarFile};
 pub use target::{Target, TargetKind};
+pub use unsaved::{set_unsaved, unsaved};
 pub use yaml::{YamlError, load as load_yaml, load_with as load_yaml_with};

@@ -57,6 +57,15 @@ impl OfflineHosts {
     }
 }
 
+/// The hosts that `check` would use.
+pub fn offline_fleet(
+    project: &Arc<Project>,
+    environment: &Environment,
+) -> Result<(Arc<Fleet>, FactSource), Diagnostic> {
+    let offline = OfflineHosts::read(project)?;
+    Ok((offline.fleet(project, environment), offline.source))
+}
+
 /// The hosts of a dry run that has only saved facts to ask.
 pub fn observed_fleet(
     project: &Arc<Project>,

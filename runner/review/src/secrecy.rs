@@ -48,7 +48,7 @@ fn names_a_secret(name: &str) -> bool {
 }
 
 /// A private key, or a URL with a password.
-fn has_a_key(text: &str) -> bool {
+pub(crate) fn has_a_key(text: &str) -> bool {
     ["PRIVATE KEY", "client-key-data", "AGE-SECRET-KEY"].iter().any(|mark| text.contains(mark))
         || text.split("://").skip(1).any(|rest| {
             let authority = rest.split(['/', ' ', '\n', '"', '\'']).next().unwrap_or_default();

@@ -79,7 +79,11 @@ impl HostWork {
 }
 
 impl Item {
-    fn of(preparer: &Preparer, state: &CompiledState, prepared: Option<&PreparedState>) -> Self {
+    pub(crate) fn of(
+        preparer: &Preparer,
+        state: &CompiledState,
+        prepared: Option<&PreparedState>,
+    ) -> Self {
         let written = state.args.iter().filter(|(key, _)| !RequisiteKind::is_compiler_key(key));
         let mut args: BTreeMap<_, _> =
             written.map(|(key, argument)| (key.clone(), argument.value.clone())).collect();

@@ -137,6 +137,11 @@ def bundle(lab: Lab) -> None:
     signers.write_text(f"site {key.with_suffix('.pub').read_text()}")
     lab.run(f"release gather 1.34.3 --out {file} --download-url {server}/release --registry-mirror {server}").exits(0)
     apply = f"upgrade apply --release {file} --signers {signers} --yes --set allow=etcd-version"
+    for host in lab.hosts:  # A closed site has its own workloads' images. They are in no release.
+        pinned = json.dumps({"spec": {"nodeName": host}})
+        lab.kubectl(f"run pull --image registry.k8s.io/lab/web:1 --overrides '{pinned}'")
+        lab.kubectl("wait pod/pull --for condition=Ready --timeout 60s")
+        lab.kubectl("delete pod pull --now")
     with lab.offline():
         with lab.unchanged():
             expect_in(lab.run(apply).exits(2), "is not signed")

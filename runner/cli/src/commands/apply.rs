@@ -1,7 +1,7 @@
 //! `saltern apply`
 
 use clap::Args;
-use saltern_engine::ApplyOptions;
+use saltern_engine::{ApplyOptions, BatchSize};
 use saltern_review::Expecting;
 
 use super::Ended;
@@ -13,6 +13,12 @@ use crate::session::Session;
 pub struct Apply {
     /// The SLS files, such as `web.config` [default: the top file's]
     sls: Vec<String>,
+    /// Run only the state with this id, and what it requires; repeat it for several
+    #[arg(long = "id", value_name = "ID", conflicts_with = "expect")]
+    ids: Vec<String>,
+    /// Change this many hosts at a time, such as 2 or 25%, and start no more after a failure
+    #[arg(long, short, value_name = "SIZE")]
+    batch: Option<BatchSize>,
     /// Show what would change, and write nothing
     #[arg(long, short = 'n')]
     dry_run: bool,
@@ -32,13 +38,13 @@ pub struct Apply {
 
 pub async fn run(
     common: &Common,
-    Apply { sls, dry_run, offline, fail_on_change, expect, forget_reactions }: Apply,
+    Apply { sls, ids, batch, dry_run, offline, fail_on_change, expect, forget_reactions }: Apply,
 ) -> Ended {
     let session = Session::open_for_run(common, &[Format::Markdown], offline)?;
     let mut environment = session.environment(dry_run);
     let expected = session.expect(common, expect, Expecting::Apply(&sls), &mut environment).await?;
     let approval = expected.map(|it| Box::new(it) as _);
-    let options = ApplyOptions { sls, approval, forgets_reactions: forget_reactions };
+    let options = ApplyOptions { sls, ids, batch, approval, forgets_reactions: forget_reactions };
     let report = session
         .with_fleet_in(environment, async |fleet| saltern_engine::apply(fleet, options).await)
         .await?;

@@ -10,11 +10,15 @@ mod exec;
 mod facts;
 mod fetch;
 mod gaps;
+mod graph;
 mod history;
+mod hosts;
 mod init;
+mod lsp;
 mod modules;
 mod orchestrate;
 mod release;
+mod render;
 mod resume;
 mod roll;
 mod run_flags;
@@ -22,6 +26,7 @@ mod show;
 mod status;
 mod test;
 mod upgrade;
+mod why;
 
 use clap::{CommandFactory, Subcommand};
 
@@ -36,19 +41,27 @@ type Ended = Result<Status, Status>;
 pub enum Command {
     /// Run states on the hosts
     Apply(apply::Apply),
-    /// Show what each host's playbook is made from, or what it compiles to
+    /// Show each host's compiled states, pillar, grains or top file matches
     Show(show::Show),
+    /// List the hosts in a table, with some of their grains
+    Hosts(hosts::Hosts),
+    /// Print an SLS or a template after Jinja has run
+    Render(render::Render),
+    /// Explain where a pillar value, a file on a host or a state comes from
+    Why(why::Why),
+    /// Draw the order of a playbook or an orchestration, as Mermaid
+    Graph(graph::Graph),
     /// Call one function on each host
     Exec(exec::Exec),
     /// List the modules, and show which version each host gets and why
     Modules(modules::Modules),
     /// Find mistakes in the playbooks, with no host and no network
     Check(check::Check),
-    /// List what a Salt tree uses and saltern lacks, the most used first
+    /// List what a Salt tree uses that saltern does not support, the most used first
     Gaps(gaps::Gaps),
     /// Show what differs on each host since a git revision, with no host and no network
     Diff(diff::Diff),
-    /// Run playbooks on invented or saved hosts, and hold them to what their tests expect
+    /// Run the playbook tests, on simulated or saved hosts
     Test(test::Test),
     /// Fetch the formulas and modules that saltern.yaml names, and write saltern.lock
     Fetch(fetch::Fetch),
@@ -64,12 +77,12 @@ pub enum Command {
     /// Check, pack, sign and verify a release, or gather Kubernetes for a site with no internet
     #[command(subcommand, after_help = release::HELP)]
     Release(Box<release::Release>),
-    /// Keep a kubeadm cluster alive: its status, backups, patches and hosts
+    /// Maintain a kubeadm cluster: its status, backups, patches and hosts
     #[command(subcommand)]
     Cluster(Box<cluster::Cluster>),
     /// Show the unfinished run or the last one: its lock, its steps and the next command
     Status(ReadFlags),
-    /// Go on with the unfinished run
+    /// Continue the unfinished run
     Resume(resume::Resume),
     /// Give up the unfinished run; nothing is undone
     Abort(AccessFlags),
@@ -77,6 +90,8 @@ pub enum Command {
     History(ReadFlags),
     /// Show which OpenStack servers are stale, and with --yes replace them a few at a time
     Roll(Box<roll::Roll>),
+    /// Serve an editor: findings, completion, hover and jumps, on standard input and output
+    Lsp(lsp::Lsp),
     /// Write a small project to start from
     Init,
     /// Print a shell's completion script
@@ -89,6 +104,10 @@ pub async fn dispatch(Arguments { command, common }: Arguments) -> Status {
     let ended = match command {
         Command::Apply(flags) => apply::run(&common, flags).await,
         Command::Show(flags) => show::run(&common, flags).await,
+        Command::Hosts(flags) => hosts::run(&common, flags).await,
+        Command::Render(flags) => render::run(&common, flags).await,
+        Command::Why(flags) => why::run(&common, flags).await,
+        Command::Graph(flags) => graph::run(&common, flags).await,
         Command::Exec(flags) => exec::run(&common, flags).await,
         Command::Modules(flags) => modules::run(&common, flags).await,
         Command::Check(flags) => check::run(&common, flags).await,
@@ -106,6 +125,7 @@ pub async fn dispatch(Arguments { command, common }: Arguments) -> Status {
         Command::Abort(flags) => abort::run(&common, flags).await,
         Command::History(flags) => history::run(&common, flags).await,
         Command::Roll(flags) => roll::run(&common, *flags).await,
+        Command::Lsp(flags) => lsp::run(&common, flags),
         Command::Init => init::run(&common),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -5,7 +5,7 @@ use saltern_engine::{Finding, Project, Report, Verdict};
 use super::text::{BOLD, CYAN, DIM, RED, YELLOW, brief, count, harmless, paint, some_hosts};
 
 pub(super) fn each<T>(report: &Report<T>, project: Option<&Project>) -> Vec<String> {
-    report.findings().iter().map(|found| one(found, report.hosts.len(), project)).collect()
+    report.findings().iter().map(|found| one(found, project)).collect()
 }
 
 pub(super) fn describe<T>(report: &Report<T>, project: Option<&Project>) -> String {
@@ -17,11 +17,7 @@ pub(super) fn describe<T>(report: &Report<T>, project: Option<&Project>) -> Stri
     parts.join("\n")
 }
 
-fn one(
-    Finding { diagnostic, hosts }: &Finding,
-    all_hosts: usize,
-    project: Option<&Project>,
-) -> String {
+fn one(Finding { diagnostic, hosts }: &Finding, project: Option<&Project>) -> String {
     let (colour, word) = if diagnostic.is_error() { (RED, "error") } else { (YELLOW, "warning") };
     let heading = paint(colour.bold(), &format!("{word}[{}]", diagnostic.code));
     let mut text = format!("{heading}: {}\n", paint(BOLD, &diagnostic.message));
@@ -35,7 +31,7 @@ fn one(
             );
         }
     }
-    if !hosts.is_empty() && hosts.len() < all_hosts {
+    if !hosts.is_empty() {
         text += &format!("{} {}\n", paint(CYAN, "hosts:"), some_hosts(hosts));
     }
     if let Some(hint) = &diagnostic.hint {

@@ -4,6 +4,7 @@ mod applied;
 mod applies;
 mod cluster;
 mod data;
+mod explain;
 mod findings;
 mod formats;
 mod gaps;

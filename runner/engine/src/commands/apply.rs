@@ -1,10 +1,14 @@
 //! `apply`: check every host's playbook, and only then run any.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use saltern_model::{Code, Diagnostic};
 
+use super::BatchSize;
+use super::batches::in_batches;
+use super::selection::{Selection, unknown_ids};
 use crate::events::Event;
 use crate::fleet::{Fleet, Host, HostError};
 use crate::prepare::{Checked, Contradictions, Playbook};
@@ -20,6 +24,9 @@ pub struct ApplyOptions {
     pub approval: Option<Box<dyn Approval>>,
     /// Drop the reactions that earlier runs have left pending.
     pub forgets_reactions: bool,
+    /// Only these states run, with what they require. None means all.
+    pub ids: Vec<String>,
+    pub batch: Option<BatchSize>,
 }
 
 /// A last check, once every host's playbook is valid and before the first write.
@@ -65,10 +72,12 @@ pub async fn apply_to(
     let shared = Arc::new(SharedStates::default());
     let ids: Vec<_> = ready.iter().map(|(host, _)| host.id.clone()).collect();
     let invocation = Invocation::new(fleet, "apply", &options.sls);
-    let finished = fleet.each(ready, |fleet, (host, playbook)| {
+    let run = |fleet, (host, playbook)| {
         let (options, shared, invocation) = (options.clone(), shared.clone(), invocation.clone());
         async move { Ok(run_one(&fleet, &host, playbook, &options, &shared, invocation).await) }
-    });
+    };
+    let failed = |it: &HostReport<Applied>| it.error.is_some() || it.body.failed();
+    let finished = in_batches(fleet, ready, options.batch, run, failed);
     for (id, finished) in ids.iter().zip(finished.await) {
         let finished = finished.unwrap_or_else(|crash| HostReport::failure(crash.describe()));
         let failed = finished.body.failed();
@@ -111,13 +120,17 @@ async fn check_all(
             let kept = host.link.rest().await;
             fleet.emit(Event::Checked { host: &host.id });
             let Checked { playbook, warnings, claims } = checked?;
-            Ok((kept.then_some(playbook), warnings, claims))
+            let ids = playbook.states.iter().filter(|_| !options.ids.is_empty());
+            let ids: Vec<_> = ids.map(|state| state.id.clone()).collect();
+            Ok((kept.then_some(playbook), warnings, claims, ids))
         }
     });
     let (mut ready, mut contradictions) = (Vec::new(), Contradictions::default());
+    let mut known_ids = BTreeSet::new();
     for (host, checked) in hosts.iter().zip(checks.await) {
         match checked {
-            Ok((playbook, mut findings, claims)) => {
+            Ok((playbook, mut findings, claims, ids)) => {
+                known_ids.extend(ids);
                 findings.extend(contradictions.add(&host.id, claims));
                 report.note(Some(&host.id), findings);
                 report.record(&host.id, HostReport::default(), false);
@@ -133,6 +146,10 @@ async fn check_all(
                 report.record_error(fleet, &host.id, error);
             }
         }
+    }
+    // A host that could not be checked may have the id.
+    if ready.len() == hosts.len() {
+        report.note(None, unknown_ids(&options.ids, &known_ids));
     }
     ready
 }
@@ -150,6 +167,8 @@ async fn check_one(
         &checked.playbook,
         options.forgets_reactions,
     ));
+    let states = &checked.playbook.states;
+    checked.warnings.extend(Selection::of(states, &options.ids).reactions_left_out(states));
     Ok(checked)
 }
 
@@ -174,7 +193,9 @@ async fn run_one(
     };
     let finished = match fleet.unless_stopped(preparing).await {
         Ok((playbook, ledger)) => {
-            run::run_with(fleet, host, &playbook, shared, None, &ledger).await
+            let selection = Selection::of(&playbook.states, &options.ids);
+            let hooks = (!options.ids.is_empty()).then_some(&selection as _);
+            run::run_with(fleet, host, &playbook, shared, hooks, &ledger).await
         }
         // Other hosts may have been changed by now, so this is a failure and not invalid input.
         Err(error) => HostReport::failure(fleet.mask(&error.describe())),

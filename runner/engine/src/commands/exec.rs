@@ -6,13 +6,14 @@ use saltern_contract::{Callable, Facts, Writer};
 use saltern_model::{Call, Code, Diagnostic, Position, Value};
 use tokio::task::block_in_place;
 
-use super::{Answer, report_answers};
+use super::batches::in_batches;
+use super::{Answer, BatchSize, report_answers};
 use crate::fleet::{Fleet, Host, HostError};
 use crate::prepare::Preparer;
 use crate::records::Invocation;
 use crate::report::{Answers, Report};
 
-pub async fn exec(fleet: &Arc<Fleet>, call: Call) -> Report<Answers> {
+pub async fn exec(fleet: &Arc<Fleet>, call: Call, batch: Option<BatchSize>) -> Report<Answers> {
     let hosts = match fleet.targeted().await {
         Ok(hosts) => hosts,
         Err(error) => return Report::invalid(error.into()),
@@ -28,7 +29,7 @@ pub async fn exec(fleet: &Arc<Fleet>, call: Call) -> Report<Answers> {
     let checks = checks.await;
     let is_invalid = checks.iter().any(|checked| matches!(checked, Err(HostError::Invalid(_))));
     let invocation = Invocation::new(fleet, "exec", std::slice::from_ref(&call.function));
-    let answers = fleet.each(hosts.iter().cloned().zip(checks), |fleet, (host, checked)| {
+    let run = |fleet: Arc<Fleet>, (host, checked): (Arc<Host>, Result<(_, Vec<_>), HostError>)| {
         let invocation = invocation.clone();
         async move {
             let (callable, warnings) = checked?;
@@ -39,7 +40,9 @@ pub async fn exec(fleet: &Arc<Fleet>, call: Call) -> Report<Answers> {
             host.link.close().await;
             answer.map(|(value, more)| (value, [warnings, more].concat()))
         }
-    });
+    };
+    let items = hosts.iter().cloned().zip(checks).collect();
+    let answers = in_batches(fleet, items, batch.filter(|_| !is_invalid), run, |_| false);
     report_answers(fleet, "return", &hosts, answers.await)
 }
 

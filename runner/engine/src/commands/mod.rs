@@ -1,10 +1,12 @@
 //! What the binary's subcommands do.
 
 mod apply;
+mod batches;
 mod exec;
 mod gaps;
 mod init;
 mod modules;
+mod selection;
 mod show;
 
 use std::sync::Arc;
@@ -18,6 +20,7 @@ pub use exec::exec;
 pub use gaps::{Coverage, Gap, GapKind, GapOrigin, Gaps, gaps, write_stubs};
 pub use init::init;
 pub use modules::{Argument, Declaration, Member, declarations, modules, template_names};
+pub use saltern_cluster::batch::Size as BatchSize;
 pub use show::{Subject, show};
 
 impl<T: Default> Report<T> {
@@ -45,7 +48,7 @@ impl<T: Default> Report<T> {
 }
 
 /// Asks each targeted host something that changes nothing.
-async fn scan<F>(
+pub async fn scan<F>(
     fleet: &Arc<Fleet>,
     key: &'static str,
     ask: impl Fn(Arc<Fleet>, Arc<Host>) -> F,
@@ -69,7 +72,7 @@ where
 }
 
 /// A host's answer to `show` or `exec`, and any warnings.
-type Answer = Result<(Value, Vec<Diagnostic>), HostError>;
+pub type Answer = Result<(Value, Vec<Diagnostic>), HostError>;
 
 /// A report that has each host's answer under `key`.
 fn report_answers(

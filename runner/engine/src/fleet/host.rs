@@ -147,6 +147,17 @@ impl Host {
         })
     }
 
+    /// With the lookups that the fleet has recorded so far.
+    pub fn offline_copy(&self, fleet: &Fleet) -> Option<Arc<SavedHost>> {
+        if let Route::Saved(saved) = &self.link.route {
+            return Some(saved.clone());
+        }
+        Some(Arc::new(SavedHost {
+            lookups: fleet.lookup_recorder()?.copy(&self.id),
+            ..self.as_saved()?
+        }))
+    }
+
     pub async fn reader(&self, fleet: &Fleet) -> Result<Reader, Failure> {
         Ok(Reader::new(self.link.shell().await?, fleet.cluster().clone())
             .observing(self.link.observations.clone())

@@ -77,7 +77,7 @@ impl Fleet {
         let hosts: IndexMap<_, _> =
             routes.map(|(id, route)| (id.clone(), connections.host(&id, route))).collect();
         let via = match &settings.kube_via {
-            Some(id) if settings.roster.is_none() && !settings.local => {
+            Some(id) if !settings.has_roster() && !settings.local => {
                 Some(connections.host(id, Route::Ssh(Box::new(nodes::login(settings, id, id)?))))
             }
             Some(id) => Some(hosts.get(id).cloned().ok_or_else(|| select::not_listed(&hosts, id))?),

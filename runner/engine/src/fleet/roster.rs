@@ -21,11 +21,17 @@ pub(super) fn routes(
     if project.settings.local {
         return Ok(vec![(local_id(project), Route::Local)]);
     }
-    let Some(file) = &project.settings.roster else {
-        return Ok(vec![(CLUSTER_ID.into(), Route::Nowhere)]);
+    let settings = &project.settings;
+    let (shown, text) = match (&settings.roster, &settings.roster_command) {
+        (Some(file), _) => (file.to_string_lossy(), read_if_present(file)?.unwrap_or_default()),
+        // What a program prints is data, and no template.
+        (None, Some(command)) if !settings.is_under_review => {
+            ("roster_command".into(), printed_by(command, project)?)
+        }
+        _ => return Ok(vec![(CLUSTER_ID.into(), Route::Nowhere)]),
     };
     let roster =
-        read_roster(file, project.settings.roster_defaults.as_ref().and_then(Value::as_map))?;
+        read_roster(&shown, text, settings.roster_defaults.as_ref().and_then(Value::as_map))?;
     warnings.extend(roster.warnings);
     let hosts = roster.hosts.into_iter();
     Ok(hosts.map(|(id, entry)| (id, Route::Ssh(Box::new(entry)))).collect())
@@ -58,12 +64,37 @@ fn local_id(project: &Project) -> String {
     given.or_else(host_name).unwrap_or_else(|| "localhost".into())
 }
 
+fn printed_by(command: &str, project: &Project) -> Result<String, Diagnostic> {
+    let failed = |cause: String| {
+        let error = Diagnostic::error(Code::InvalidSetting, format!("`roster_command` {cause}"));
+        error
+            .at(&project.setting(&["roster_command"]))
+            .hint("run it by hand in the project's folder; it must print a roster as YAML or JSON")
+    };
+    let mut shell = std::process::Command::new("/bin/sh");
+    shell.args(["-c", command]).current_dir(Path::new(".").join(&project.settings.folder));
+    let output = shell.stderr(std::process::Stdio::inherit()).output();
+    let output = output.map_err(|error| failed(format!("could not be started: {error}")))?;
+    if !output.status.success() {
+        return Err(failed(format!("failed ({})", output.status)));
+    }
+    let text =
+        String::from_utf8(output.stdout).map_err(|_| failed("printed no UTF-8 text".into()))?;
+    let is_json = serde_json::from_str::<Value>(&text).is_ok();
+    if text.trim().is_empty() {
+        return Err(failed("printed nothing".into()));
+    }
+    Ok(format!("#!{}\n{text}", if is_json { "json" } else { "yaml" }))
+}
+
 /// A roster is a template too, as in salt-ssh, though one that sees no host.
-fn read_roster(file: &Path, defaults: Option<&Map>) -> Result<Roster, Vec<Diagnostic>> {
-    let shown = file.to_string_lossy();
+fn read_roster(
+    shown: &str,
+    text: String,
+    defaults: Option<&Map>,
+) -> Result<Roster, Vec<Diagnostic>> {
     let (folder, name) = shown.split_at(shown.rfind('/').map_or(0, |slash| slash + 1));
-    let tree =
-        Arc::new(MemoryTree::new(folder, [(name, read_if_present(file)?.unwrap_or_default())]));
+    let tree = Arc::new(MemoryTree::new(folder, [(name, text)]));
     let nothing = Arc::new(Value::from(Map::new()));
     let nobody = HostView {
         id: String::new(),

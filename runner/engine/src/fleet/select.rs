@@ -38,6 +38,16 @@ impl Fleet {
     ) -> BoxFuture<'a, Result<Vec<Arc<Host>>, Diagnostic>> {
         Box::pin(async move {
             self.hostless.clone().map_or(Ok(()), Err)?;
+            let settings = &self.project.settings;
+            if settings.target.as_deref() == Some(text)
+                && !self.is_of_profiles()
+                && let Some(id) =
+                    settings.listed_hosts.iter().find(|id| !self.hosts.contains_key(*id))
+            {
+                let message = format!("--target lists `{id}`, and there is no such host");
+                return Err(Diagnostic::error(Code::NoHostMatches, message)
+                    .hint(which_hosts(&self.hosts, id)));
+            }
             let target = Arc::new(Target::parse(text, kind, &self.project.settings.nodegroups)?);
             let candidates = self.candidates(&target);
             let matched = self.each(candidates.iter().cloned(), |fleet, host| {

@@ -7,7 +7,7 @@ use rustix::process::{Resource, getrlimit};
 use saltern_contract::RunNotes;
 use saltern_model::Diagnostic;
 use saltern_transport::kube::ClusterReader;
-use saltern_transport::{ConnectOptions, PasswordSource};
+use saltern_transport::{Askpass, ConnectOptions, PasswordSource};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
@@ -37,6 +37,8 @@ pub type TemplateCommands = BTreeMap<String, BTreeSet<String>>;
 pub struct Environment {
     pub observer: Option<Arc<dyn Observer>>,
     pub sudo_password: Option<PasswordSource>,
+    /// If given, a login may ask for a password or a second factor.
+    pub askpass: Option<Arc<Askpass>>,
     /// Cancelled to stop the run cleanly.
     pub stop: CancellationToken,
     pub dry_run: bool,
@@ -77,6 +79,7 @@ impl Connections {
         let options = ConnectOptions {
             ssh_config: settings.ssh_config.clone(),
             sudo_password: environment.sudo_password.clone(),
+            askpass: environment.askpass.clone(),
         };
         let waiting_places = Arc::new(Semaphore::new(waiting_places(concurrency(settings))));
         let observations = environment.observations.clone();

@@ -74,7 +74,7 @@ impl Preparer {
         context: &Map,
         findings: &mut Vec<Diagnostic>,
     ) -> (Vec<CompiledState>, Vec<Option<PreparedState>>, Vec<String>) {
-        let Compiled { states, files, diagnostics } =
+        let Compiled { states, files, diagnostics, .. } =
             self.fleet.project.states.compile(&self.view, sls, context);
         let warnings = self.functions.take_warnings();
         let knowing: Vec<_> = warnings.iter().filter_map(reader_of_dry_run_flag).collect();

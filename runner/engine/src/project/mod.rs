@@ -2,6 +2,7 @@
 
 pub mod dependencies;
 mod environments;
+mod flags;
 mod fleet_functions;
 mod lines;
 mod long_runs;
@@ -25,6 +26,7 @@ use saltern_model::{Code, Diagnostic, FileTree, Layers, Map, Position, Secrets, 
 use saltern_modules::Registry;
 use saltern_playbook::{DiskTree, Library};
 
+pub use flags::{parse_pillar, parse_target};
 pub(crate) use fleet_functions::MINE_GET;
 pub use fleet_functions::Synced;
 pub use long_runs::HookSettings;
@@ -35,7 +37,7 @@ pub use releases::{
     RELEASE_FILE, RELEASES_FOLDER, ReleaseSelector, own_releases, release_files, releases_in,
 };
 pub use salt_config::SaltConfig;
-pub use settings::{FILE as SETTINGS_FILE, Settings, parse_pillar};
+pub use settings::{FILE as SETTINGS_FILE, Settings};
 pub use shipped::{SHIPPED_PREFIX, Shipped, Unmatched};
 use untrusted::Fence;
 
@@ -243,7 +245,7 @@ impl Project {
     }
 
     /// Masks from now on what `secrets` lists of this pillar.
-    pub(crate) fn learn_secrets(&self, pillar: &Value) {
+    pub fn learn_secrets(&self, pillar: &Value) {
         let listed = self.settings.secrets.iter().filter_map(|path| pillar.traverse(path, ":"));
         listed.for_each(|value| self.secrets.add_value(value));
     }
@@ -316,7 +318,8 @@ fn resolve(folder: &Path, mut flags: Settings, fence: &Fence) -> Result<Settings
         states: vec![first_present(&["states", "salt"]).unwrap_or_else(|| folder.join("states"))],
         pillar_root: vec![folder.join("pillar")],
         pillar: Map::new().into(),
-        roster: first_present(&["roster", "roster.yaml"]),
+        roster: first_present(&["roster", "roster.yaml"])
+            .filter(|_| settings.roster_command.is_none()),
         ..Settings::default()
     };
     let salt_config = std::mem::take(&mut settings.salt_config);
@@ -325,7 +328,7 @@ fn resolve(folder: &Path, mut flags: Settings, fence: &Fence) -> Result<Settings
     dependencies::resolve(&mut settings, folder, fence)?;
     environments::resolve(&mut settings, fence)?;
     fence.admit_settings(&mut settings)?;
-    let is_unused = !is_chosen && (settings.local || settings.roster.is_none());
+    let is_unused = !is_chosen && (settings.local || !settings.has_roster());
     let unused_roster = named_roster.or(first_present(&["roster", "roster.yaml", "roster.yml"]));
     Ok(Settings {
         folder: folder.into(),
@@ -353,7 +356,7 @@ fn read_grains(file: &Path) -> Result<Value, Diagnostic> {
 
 /// A file's text, less any BOM.
 pub fn read_if_present(file: &Path) -> Result<Option<String>, Diagnostic> {
-    match std::fs::read_to_string(file) {
+    match saltern_playbook::unsaved(file).map_or_else(|| std::fs::read_to_string(file), Ok) {
         Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => {

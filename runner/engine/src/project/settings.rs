@@ -45,6 +45,8 @@ pub struct Settings {
     pub grains: Option<PathBuf>,
     pub local: bool,
     pub roster: Option<PathBuf>,
+    /// Prints the roster. It is run in the project's folder, and never under review.
+    pub roster_command: Option<String>,
     /// One that the project has, where no flag has chosen other hosts and yet it is not used.
     #[serde(skip)]
     pub unused_roster: Option<PathBuf>,
@@ -54,6 +56,9 @@ pub struct Settings {
     #[serde(skip)]
     pub on_nodes: bool,
     pub target: Option<String>,
+    /// The hosts that `--target` lists by name, each of which must exist.
+    #[serde(skip)]
+    pub listed_hosts: Vec<String>,
     #[serde(alias = "ssh-config")]
     pub ssh_config: Option<PathBuf>,
     pub concurrency: Option<std::num::NonZeroU16>,
@@ -125,6 +130,15 @@ impl Settings {
             return Ok(Self::default());
         };
         let mut settings: Self = saltern_modules::read_versioned(&text, &file.to_string_lossy())?;
+        if settings.roster.is_some() && settings.roster_command.is_some() {
+            let error = Diagnostic::error(
+                Code::InvalidSetting,
+                "`roster` and `roster_command` are both set",
+            );
+            let line =
+                saltern_modules::line_of_key(&text, &file.to_string_lossy(), &["roster_command"]);
+            return Err(error.at(&line).hint("remove one of them"));
+        }
         // Salt's loader keeps the spelling of `1.30`.
         let spelled = super::load_yaml(&text).unwrap_or_default();
         let part = |key| spelled.get(key).cloned().unwrap_or_default();
@@ -150,7 +164,7 @@ impl Settings {
         self.pillarenv.as_deref().or(follows)
     }
 
-    pub(crate) fn merging(&self) -> saltern_playbook::Merging {
+    pub fn merging(&self) -> saltern_playbook::Merging {
         saltern_playbook::Merging {
             overwrites: self.pillar_source_merging_strategy == Some(MergeStrategy::Overwrite),
             joins_lists: self.pillar_merge_lists == Some(true),
@@ -158,8 +172,12 @@ impl Settings {
         }
     }
 
-    pub(crate) fn wants_nodes(&self) -> bool {
-        !self.local && self.roster.is_none() && (self.on_nodes || self.nodes.is_some())
+    pub fn has_roster(&self) -> bool {
+        self.roster.is_some() || self.roster_command.is_some()
+    }
+
+    pub fn wants_nodes(&self) -> bool {
+        !self.local && !self.has_roster() && (self.on_nodes || self.nodes.is_some())
     }
 
     /// A flag's path is the shell's, unless only the project has it.
@@ -189,6 +207,8 @@ impl Settings {
 
     /// These settings, with `defaults` wherever they are silent.
     pub(super) fn over(self, mut defaults: Self) -> Self {
+        // `--local`, `--nodes` and `--roster` are one choice, made by whichever speaks first.
+        let chosen = self.local || self.on_nodes || self.has_roster();
         let or = |own: Vec<PathBuf>, other| if own.is_empty() { other } else { own };
         for (base, own) in
             [(&mut defaults.pillar, self.pillar), (&mut defaults.nodegroups, self.nodegroups)]
@@ -205,8 +225,6 @@ impl Settings {
         defaults.hooks.extend(self.hooks);
         defaults.options.extend(self.options);
         defaults.dependencies.extend(self.dependencies);
-        // `--local`, `--nodes` and `--roster` are one choice, made by whichever speaks first.
-        let chosen = self.local || self.on_nodes || self.roster.is_some();
         Self {
             on_nodes: self.on_nodes,
             nodes: self.nodes.or(defaults.nodes),
@@ -221,6 +239,8 @@ impl Settings {
             grains: self.grains.or(defaults.grains),
             local: if chosen { self.local } else { defaults.local },
             roster: if chosen { self.roster } else { defaults.roster },
+            roster_command: if chosen { self.roster_command } else { defaults.roster_command },
+            listed_hosts: self.listed_hosts,
             target: self.target.or(defaults.target),
             ssh_config: self.ssh_config.or(defaults.ssh_config),
             concurrency: self.concurrency.or(defaults.concurrency),
@@ -259,23 +279,4 @@ fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf
     let path = |item: &Value| item.scalar_text().map(PathBuf::from);
     let paths = Value::deserialize(deserializer)?.items().iter().map(path).collect::<Option<_>>();
     paths.ok_or_else(|| serde::de::Error::custom("expected a folder or a list of folders"))
-}
-
-/// The value of `--pillar`. It is read as YAML where that agrees with JSON, to keep `1.30` so.
-pub fn parse_pillar(text: &str) -> Result<Value, Diagnostic> {
-    let as_json = serde_json::from_str::<Value>(text);
-    match (saltern_playbook::load_yaml(text), as_json) {
-        (Ok(yaml), Ok(json)) if yaml == json && json.as_map().is_some() => Ok(yaml),
-        (_, Ok(map @ Value::Map(_))) | (Ok(map @ Value::Map(_)), Err(_)) => Ok(map),
-        // The text is not repeated, since it may hold a secret.
-        (_, other) => {
-            let cause = other
-                .map_or_else(|error| error.to_string(), |value| format!("it is {}", value.kind()));
-            Err(Diagnostic::error(
-                Code::InvalidSetting,
-                format!("--pillar is not a JSON map: {cause}"),
-            )
-            .hint(r#"write it as --pillar '{"key": "value"}'"#))
-        }
-    }
 }

@@ -64,6 +64,7 @@ impl Fence {
     pub(super) fn admit_settings(&self, settings: &mut Settings) -> Result<(), Diagnostic> {
         if self.0.is_some() {
             (settings.roster, settings.ssh_config, settings.kubeconfig) = (None, None, None);
+            settings.roster_command = None;
         }
         settings.paths().try_for_each(|path| self.admit(path).map(drop))
     }

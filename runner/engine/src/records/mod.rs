@@ -44,6 +44,7 @@ pub fn find_home(settings: &Settings) -> String {
 /// The runner keeps one folder for each project, roster and context.
 pub fn find_runner_home(settings: &Settings) -> String {
     let roster = settings.roster.as_deref().filter(|_| !settings.local).map(real_path);
+    let roster = roster.or_else(|| settings.roster_command.clone());
     let (folder, roster) = (real_path(&settings.folder), roster.unwrap_or_default());
     let context = settings.context.as_deref().unwrap_or_default();
     let digest = sha256(format!("{folder}\0{roster}\0{context}").as_bytes());

@@ -81,6 +81,10 @@ impl LookupRecorder {
             .insert(call, lookup);
     }
 
+    pub fn copy(&self, host: &str) -> Lookups {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).get(host).cloned().unwrap_or_default()
+    }
+
     pub fn take(&self, host: &str) -> Lookups {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).remove(host).unwrap_or_default()
     }

@@ -149,7 +149,7 @@ pub fn resume(
             let findings = answer.report.findings();
             let outage =
                 findings.iter().find(|found| found.diagnostic.code == Code::ClusterUnreachable);
-            let may_wait = fleet.project.settings.roster.is_none() && !fleet.project.settings.local;
+            let may_wait = !fleet.project.settings.has_roster() && !fleet.project.settings.local;
             let Some(outage) = outage.filter(|_| may_wait && !deadline.left().is_zero()) else {
                 return answer;
             };

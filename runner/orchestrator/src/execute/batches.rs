@@ -26,6 +26,9 @@ pub(super) async fn run_batches(
         rollout: rollout.clone(),
     });
     let mut batches = VecDeque::from(grouping::batches(&step_context));
+    let all = batches.iter().flat_map(|batch| &batch.hosts);
+    let hosts = all.filter(|host| !context.run().host(step, host).state.is_finished()).count();
+    step_context.fleet.emit(Event::Running { hosts });
     let (mut results, mut order) = (BatchResults::default(), Vec::new());
     while let Some(Batch { mut hosts, is_canary }) = batches.pop_front() {
         let mut due = due_hosts(&step_context, &hosts).await;
@@ -70,7 +73,7 @@ async fn due_hosts(step_context: &StepContext, hosts: &[String]) -> Vec<String> 
 /// Every host finishes a phase before any starts the next.
 async fn run_batch(step_context: &Arc<StepContext>, hosts: Vec<String>) -> Vec<HostStep> {
     let fleet = &step_context.fleet;
-    fleet.emit(Event::Running { hosts: hosts.len() });
+
     let mut active: Vec<_> =
         hosts.into_iter().map(|host| HostStep::new(step_context.clone(), host)).collect();
     let mut over = Vec::new();

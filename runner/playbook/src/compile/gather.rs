@@ -4,12 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use indexmap::IndexMap;
-use saltern_model::{Code, Diagnostic, Map, Position, Value, glob_matches};
+use saltern_model::{Argument, Code, Diagnostic, Map, Position, Value, glob_matches};
 
-use super::Findings;
+use super::arguments::Written;
 use super::declaration::{Declaration, lose};
+use super::{Findings, Inclusion};
 use crate::jinja::HostData;
-use crate::library::{Sls, Source, check_include_depth};
+use crate::library::{Assignment, Sls, Source, check_include_depth};
 use crate::yaml::{Data, Node, Parsed};
 use crate::{HostView, Library};
 
@@ -21,6 +22,7 @@ pub(super) struct Playbook {
     pub files: Vec<File>,
     /// The names of `files`, and of those that could not be rendered.
     pub tried: Vec<String>,
+    pub inclusions: Vec<Inclusion>,
     pub declarations: Vec<Declaration>,
     pub extensions: Vec<Declaration>,
 }
@@ -99,17 +101,14 @@ impl<'a> Gatherer<'a> {
             let hint = "add a target for it to top.sls, or name an SLS";
             self.findings.push(Diagnostic::warning(Code::NoTopMatch, message).hint(hint));
         }
-        for assignment in assigned {
-            self.include(
-                &assignment.environment,
-                &assignment.pattern,
-                Some(&assignment.position),
-                0,
-            );
+        for Assignment { environment, pattern, position, target, .. } in assigned {
+            let by = Inclusion { sls: String::new(), position, parent: None, target: Some(target) };
+            self.include(&environment, &pattern, Some(by), 0);
         }
     }
 
-    fn include(&mut self, saltenv: &str, pattern: &str, named_at: Option<&Position>, depth: usize) {
+    fn include(&mut self, saltenv: &str, pattern: &str, by: Option<Inclusion>, depth: usize) {
+        let named_at = by.as_ref().map(|it| &it.position);
         let library = match self.library.environment(saltenv) {
             Ok(library) => library,
             Err(error) => {
@@ -119,6 +118,7 @@ impl<'a> Gatherer<'a> {
             }
         };
         for name in library.expand(pattern) {
+            self.book.inclusions.extend(by.clone().map(|by| Inclusion { sls: name.clone(), ..by }));
             match check_include_depth(depth).and_then(|()| library.locate(&name)) {
                 Ok(sls) if self.rendered_paths.insert((library.name(), sls.path.clone())) => {
                     self.book.tried.push(sls.name.clone());
@@ -142,6 +142,7 @@ impl<'a> Gatherer<'a> {
         for item in self.items(&mut entries, "exclude", &source) {
             self.exclude(&item, &source);
         }
+        let failhard = take_failhard(&mut entries, &source);
         for (key, node) in entries {
             match key.as_str() {
                 Some("extend") => self.extend(node, file, &source),
@@ -156,7 +157,9 @@ impl<'a> Gatherer<'a> {
             match included.and_then(|(saltenv, name)| Ok((saltenv, sls.absolute(&name)?))) {
                 Ok((saltenv, pattern)) => {
                     let saltenv = saltenv.as_deref().unwrap_or(library.name());
-                    self.include(saltenv, &pattern, Some(&position), depth + 1);
+                    let parent = Some(sls.name.clone());
+                    let by = Inclusion { sls: String::new(), position, parent, target: None };
+                    self.include(saltenv, &pattern, Some(by), depth + 1);
                 }
                 Err(error) => self.findings.lose_file(error.at(&position)),
             }
@@ -164,6 +167,9 @@ impl<'a> Gatherer<'a> {
         self.book.files[file].family.end = self.book.files.len();
         // Numbered only now, so that included states run first.
         for declaration in &mut self.book.declarations[own] {
+            if let Some(failhard) = &failhard {
+                declaration.body.args.entry("failhard".into()).or_insert_with(|| failhard.clone());
+            }
             if !declaration.body.args.contains_key("order") {
                 declaration.automatic_order = Some(self.next_order);
                 self.next_order += 1;
@@ -240,6 +246,14 @@ impl<'a> Gatherer<'a> {
             self.findings.push(error.at(&position).hint("write `- id: NAME` or `- sls: NAME`"));
         }
     }
+}
+
+/// The default for a file's own states. With anything but a boolean, `failhard` is an id.
+fn take_failhard(file: &mut IndexMap<Value, Node>, source: &Source) -> Option<Written> {
+    file.get("failhard").filter(|node| matches!(node.data, Data::Scalar(Value::Bool(_))))?;
+    let node = file.shift_remove("failhard")?;
+    let argument = Argument { position: source.position(node.offset), value: node.into_value() };
+    Some(Written { argument, references: Vec::new() })
 }
 
 /// With its environment, if it names one.

@@ -17,7 +17,7 @@ pub(crate) mod tests;
 
 use std::collections::HashSet;
 
-use saltern_model::{CompiledState, Diagnostic, Map};
+use saltern_model::{CompiledState, Diagnostic, Map, Position};
 
 use crate::{HostView, Library};
 use gather::Gatherer;
@@ -28,7 +28,19 @@ pub struct Compiled {
     pub states: Vec<CompiledState>,
     /// The names of the SLS files that it read, or tried to.
     pub files: Vec<String>,
+    pub inclusions: Vec<Inclusion>,
     pub diagnostics: Vec<Diagnostic>,
+}
+
+/// A line that names an SLS.
+#[derive(Clone, Debug)]
+pub struct Inclusion {
+    pub sls: String,
+    pub position: Position,
+    /// The SLS that has the line, unless it is in the top file.
+    pub parent: Option<String>,
+    /// In the top file: the target above the line.
+    pub target: Option<String>,
 }
 
 /// What went wrong so far, and which later complaints it would make false.
@@ -81,6 +93,11 @@ impl Library {
         let mut entries = order::sorted_entries(&mut book, &mut findings);
         link::resolve(&mut entries, &book.files, self, &mut findings);
         let states = schedule::run_order(entries, &mut findings);
-        Compiled { states, files: book.tried, diagnostics: findings.distinct() }
+        Compiled {
+            states,
+            files: book.tried,
+            inclusions: book.inclusions,
+            diagnostics: findings.distinct(),
+        }
     }
 }

@@ -10,6 +10,7 @@ mod host_templates;
 mod memo;
 mod outline;
 mod output;
+mod recording;
 mod runtime;
 mod secrecy;
 mod session;
@@ -30,6 +31,7 @@ pub use catalog::{Availability, CatalogEntry, availability, catalog, is_salt_sta
 pub use host_templates::HostTemplates;
 pub use outline::{Branch, Mention, NameKind, Outline};
 pub(crate) use output::Rendered;
+pub use recording::{Input, Recorded, record};
 pub(crate) use session::HostData;
 
 use crate::HostView;
@@ -143,6 +145,19 @@ impl Renderer {
     }
 
     fn run(
+        &self,
+        template: Template,
+        host: &HostData,
+        variables: Variables,
+        purpose: Purpose,
+    ) -> Result<Run, Vec<Diagnostic>> {
+        recording::begin(&host.view);
+        let run = self.evaluate(template, host, variables, purpose);
+        recording::end(template, run.as_ref().ok().map(|run| &run.rendered));
+        run
+    }
+
+    fn evaluate(
         &self,
         template: Template,
         host: &HostData,

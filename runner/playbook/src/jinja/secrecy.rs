@@ -5,6 +5,7 @@ use minijinja::Value;
 
 use super::Data;
 use super::fault::Outcome;
+use super::recording::unrecorded;
 use super::session::Step;
 use super::values::{Python, export, import};
 
@@ -18,7 +19,7 @@ pub fn tracking_secrets(
     let may_hold_text =
         result.as_str().is_some() || result.list().is_some() || result.dict().is_some();
     let Some(secrets) = secrets.filter(|_| may_hold_text) else { return Ok(result) };
-    let plain: Vec<_> = arguments.iter().map(as_data).collect();
+    let plain: Vec<_> = unrecorded(|| arguments.iter().map(as_data).collect());
     let masked: Vec<_> =
         plain.iter().map(|it| it.as_ref().map(|it| secrets.mask_value(it))).collect();
     if masked != plain {

@@ -14,9 +14,10 @@ use crate::HostView;
 use crate::Renderer;
 pub use document::Document;
 pub(crate) use document::Source;
-pub use pillar::Merging;
+pub use pillar::{Merging, PillarFile};
 pub(crate) use sls::{Sls, check_include_depth};
 pub use top::ASSUME_MATCH;
+pub(crate) use top::Assignment;
 
 /// One tree of SLS files, shared by every host of a run.
 pub struct Library {

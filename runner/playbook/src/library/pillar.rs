@@ -1,6 +1,7 @@
 //! A host's pillar: the files that its top file assigns, merged in order.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use saltern_model::{Diagnostic, Map, Position, Value};
@@ -30,9 +31,79 @@ impl Merging {
     }
 }
 
+/// One file's own part of a host's pillar.
+#[derive(Clone)]
+pub struct PillarFile {
+    /// Under the `key` of its includes.
+    pub data: Value,
+    /// The top file's.
+    pub target: String,
+    /// The line of the top file, and then those of the includes.
+    pub named_at: Vec<Position>,
+    prefix: Vec<String>,
+    lines: Arc<HashMap<Vec<String>, Position>>,
+}
+
+impl PillarFile {
+    pub fn locate(&self, keys: &[String]) -> Option<&Position> {
+        self.lines.get(keys.strip_prefix(self.prefix.as_slice())?)
+    }
+}
+
+/// The files that were read so far, and the way to the present one.
+#[derive(Default)]
+struct Trail {
+    files: Vec<PillarFile>,
+    lines: HashMap<String, Arc<HashMap<Vec<String>, Position>>>,
+    target: String,
+    way: Vec<(Position, Option<String>)>,
+}
+
+impl Trail {
+    fn add(&mut self, name: &str, own: &Map) {
+        let keys = self.way.iter().filter_map(|(_, key)| key.as_deref());
+        let prefix: Vec<_> = keys.flat_map(|key| key.split(':')).map(String::from).collect();
+        self.files.push(PillarFile {
+            data: nested(own.clone(), (!prefix.is_empty()).then(|| prefix.join(":")).as_deref())
+                .into(),
+            target: self.target.clone(),
+            named_at: self.way.iter().map(|(position, _)| position.clone()).collect(),
+            lines: self.lines.get(name).cloned().unwrap_or_default(),
+            prefix,
+        });
+    }
+}
+
+fn lines_of(node: &Node, keys: Vec<String>, source: &Source) -> Vec<(Vec<String>, Position)> {
+    let children = if let Data::Map(map) = &node.data { Some(map) } else { None };
+    let below = children.into_iter().flatten().flat_map(|(key, child)| {
+        lines_of(child, [keys.as_slice(), &[key.to_string()]].concat(), source)
+    });
+    below.chain([(keys.clone(), source.position(node.offset))]).collect()
+}
+
 impl Library {
     /// This tree as a pillar root: what its files give. Their templates see `host.pillar`.
     pub fn pillar(&self, host: &HostView, merging: Merging) -> Result<Map, Vec<Diagnostic>> {
+        self.read_pillar(host, merging, None)
+    }
+
+    /// The files behind [`Self::pillar`], in the order in which they are merged.
+    pub fn pillar_files(
+        &self,
+        host: &HostView,
+        merging: Merging,
+    ) -> Result<Vec<PillarFile>, Vec<Diagnostic>> {
+        let mut trail = Trail::default();
+        self.read_pillar(host, merging, Some(&mut trail)).map(|_| trail.files)
+    }
+
+    fn read_pillar(
+        &self,
+        host: &HostView,
+        merging: Merging,
+        mut trail: Option<&mut Trail>,
+    ) -> Result<Map, Vec<Diagnostic>> {
         let (mut pillar, mut errors) = (Map::new(), Vec::new());
         let mut all = if self.has_top() { self.assignments(host)? } else { Vec::new() };
         all.sort_by_key(|assignment| assignment.order);
@@ -41,8 +112,13 @@ impl Library {
             let optional = assigned.clone().filter(|assignment| assignment.ignore_missing);
             let optional = optional.map(|assignment| assignment.pattern.as_str()).collect();
             let (own, mut seen) = (HashMap::new(), HashSet::new());
-            let mut reader = PillarReader { library, host, merging, optional, own, errors };
+            let trail = trail.as_deref_mut();
+            let mut reader = PillarReader { library, host, merging, optional, own, errors, trail };
             for assignment in assigned.filter(|assignment| seen.insert(&assignment.pattern)) {
+                reader.note(|trail| {
+                    trail.target = assignment.target.clone();
+                    trail.way = vec![(assignment.position.clone(), None)];
+                });
                 for name in library.expand(&assignment.pattern) {
                     merging.merge(
                         &mut pillar,
@@ -65,6 +141,7 @@ struct PillarReader<'a> {
     /// What each file holds by itself. As in Salt, a second include of it gets just that.
     own: HashMap<String, Map>,
     errors: Vec<Diagnostic>,
+    trail: Option<&'a mut Trail>,
 }
 
 struct Include {
@@ -74,6 +151,10 @@ struct Include {
 }
 
 impl PillarReader<'_> {
+    fn note(&mut self, work: impl FnOnce(&mut Trail)) {
+        self.trail.as_deref_mut().map(work);
+    }
+
     fn file(&mut self, name: &str, named_at: &Position, defaults: &Map, depth: usize) -> Map {
         if self.optional.contains(name) && self.library.lacks(name) {
             return Map::new();
@@ -96,10 +177,17 @@ impl PillarReader<'_> {
         depth: usize,
     ) -> Result<Map, Vec<Diagnostic>> {
         let (root, source) = self.library.render_data(self.host, sls, &defaults)?;
+        self.note(|trail| {
+            let lines = lines_of(&root, Vec::new(), &source).into_iter().collect();
+            trail.lines.insert(sls.name.clone(), Arc::new(lines));
+        });
         let mut entries = source.entries(root)?;
         let include = entries.shift_remove("include").map(|list| source.items(list, "include"));
         let own = values(entries);
         self.own.insert(sls.name.clone(), own.clone());
+        if self.merging.includes_win {
+            self.note(|trail| trail.add(&sls.name, &own));
+        }
         let mut merged = Map::new();
         for item in include.transpose()?.unwrap_or_default() {
             let position = source.position(item.offset);
@@ -108,10 +196,18 @@ impl PillarReader<'_> {
             defaults = include.defaults.unwrap_or(defaults);
             for name in self.names(sls, &include.pattern).map_err(|error| error.at(&position))? {
                 let known = self.own.get(&name).cloned();
+                self.note(|trail| {
+                    trail.way.push((position.clone(), include.key.clone()));
+                    known.iter().for_each(|own| trail.add(&name, own));
+                });
                 let data =
                     known.unwrap_or_else(|| self.file(&name, &position, &defaults, depth + 1));
+                self.note(|trail| drop(trail.way.pop()));
                 self.merging.merge(&mut merged, nested(data, include.key.as_deref()));
             }
+        }
+        if !self.merging.includes_win {
+            self.note(|trail| trail.add(&sls.name, &own));
         }
         let (mut lower, upper) =
             if self.merging.includes_win { (own, merged) } else { (merged, own) };

@@ -23,6 +23,7 @@ fn names_a_system(target: &str) -> bool {
 /// An SLS name or glob that the top file gives to a host.
 pub(crate) struct Assignment {
     pub environment: String,
+    pub target: String,
     pub pattern: String,
     pub position: Position,
     /// Only a pillar's top file has these two.
@@ -142,10 +143,10 @@ impl TopReader<'_> {
             option("match").map_or(Ok(TargetKind::Compound), |name| TargetKind::named(&name));
         let nodegroups = self.host.config.get("nodegroups").unwrap_or(&Value::Null);
         let is_assumed = self.host.config.get(ASSUME_MATCH).is_some() && !names_a_system(&target);
-        let target = kind.and_then(|kind| Target::parse(&target, kind, nodegroups));
+        let parsed = kind.and_then(|kind| Target::parse(&target, kind, nodegroups));
         let HostView { id, grains, pillar, .. } = self.host;
-        let target = target.map_err(|error| error.at(&position))?;
-        if !is_assumed && target.matches(id, Some(grains), Some(pillar)) != Some(true) {
+        let parsed = parsed.map_err(|error| error.at(&position))?;
+        if !is_assumed && parsed.matches(id, Some(grains), Some(pillar)) != Some(true) {
             return Ok(Vec::new());
         }
         let order = option("order").and_then(|order| order.parse().ok()).unwrap_or(0);
@@ -155,6 +156,7 @@ impl TopReader<'_> {
             let position = source.position(item.offset);
             let assign = |environment: &str, pattern| Assignment {
                 environment: environment.into(),
+                target: target.clone(),
                 pattern,
                 position,
                 order,

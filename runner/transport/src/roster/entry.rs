@@ -4,7 +4,7 @@ use saltern_model::{Code, Diagnostic, Map, Position, Value, did_you_mean};
 
 use super::RosterEntry;
 
-const KEYS: [&str; 16] = [
+const KEYS: [&str; 17] = [
     "host",
     "user",
     "port",
@@ -12,6 +12,7 @@ const KEYS: [&str; 16] = [
     "sudo",
     "sudo_user",
     "passwd",
+    "tty",
     "timeout",
     "ssh_options",
     "identities_only",
@@ -24,11 +25,10 @@ const KEYS: [&str; 16] = [
 ];
 
 /// Salt's keys that do no harm when they are left out, and why they can be.
-const IGNORED: [(&str, &str); 5] = [
+const IGNORED: [(&str, &str); 4] = [
     ("thin_dir", "saltern puts nothing on the host; remove it"),
     ("disable_wipe", "saltern puts nothing on the host; remove it"),
     ("ssh_python_env", "saltern needs no Python on the host; remove it"),
-    ("tty", "saltern uses no terminal on the host; turn `requiretty` off in sudoers"),
     ("priv_passwd", "load the key with ssh-add"),
 ];
 
@@ -76,7 +76,7 @@ pub fn read(
         }
     }
     if entry.login.password.is_some() && !entry.login.sudo {
-        let hint = "it is used only for sudo; to log in, use `priv` or an ssh agent";
+        let hint = "it is used only for sudo; to log in, use `priv`, an ssh agent or --ask-pass";
         note(ignored("passwd", hint), &[&id, "passwd"]);
     }
     if entry.login.sudo_user.is_some() && !entry.login.sudo {
@@ -97,6 +97,7 @@ fn set(entry: &mut RosterEntry, key: &str, value: &Value) -> Checked<()> {
         "priv" if value.as_str() == Some("agent-forwarding") => {}
         "priv" => login.key = Some(line(key, value)?),
         "sudo" => login.sudo = flag(key, value)?,
+        "tty" => login.tty = flag(key, value)?,
         "sudo_user" => login.sudo_user = Some(name(key, value)?),
         "passwd" => login.password = Some(line(key, value)?.into()),
         "timeout" => option("ConnectTimeout", number(key, value)?),

@@ -32,6 +32,8 @@ pub struct Login {
     pub ssh_options: Vec<String>,
     pub sudo: bool,
     pub sudo_user: Option<String>,
+    /// sudo needs a terminal.
+    pub tty: bool,
     /// For sudo.
     pub password: Option<SecretString>,
 }

@@ -4,17 +4,17 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::process::Command;
 
-use super::{ConnectOptions, Master, jump};
+use super::{Askpass, ConnectOptions, Master, jump};
 use crate::error::last_line;
 use crate::{RosterEntry, TransportError, quote};
 
 /// The protocol needs these, whatever the roster and the user's config say.
-const REQUIRED: [&str; 6] = [
-    "BatchMode=yes",
+const REQUIRED: [&str; 5] = [
     "ControlMaster=yes",
     "ControlPersist=no",
     "ClearAllForwardings=yes",
@@ -22,6 +22,8 @@ const REQUIRED: [&str; 6] = [
     "LogLevel=INFO",
 ];
 const CONNECT_SECONDS: u32 = 30;
+/// Someone may have to find their phone.
+const TYPING_SECONDS: u64 = 300;
 const KEEP_ALIVE_SECONDS: u32 = 10;
 
 pub struct Invocation<'a> {
@@ -30,6 +32,7 @@ pub struct Invocation<'a> {
     chosen: Vec<OsString>,
     settings: Settings,
     proxy_command: Option<String>,
+    pub askpass: Option<Arc<Askpass>>,
 }
 
 pub type Settings = HashMap<String, String>;
@@ -61,13 +64,21 @@ impl<'a> Invocation<'a> {
     ) -> Result<Self, TransportError> {
         let chosen = chosen_arguments(host, options);
         let settings = settings(&chosen, &host.host).await?;
-        let proxy_command = jump::proxy_command(&settings, options.ssh_config.as_deref()).await?;
-        Ok(Self { host, chosen, settings, proxy_command })
+        let askpass = options.askpass.clone();
+        let proxy_command = match askpass {
+            Some(_) => None,
+            None => jump::proxy_command(&settings, options.ssh_config.as_deref()).await?,
+        };
+        Ok(Self { host, chosen, settings, proxy_command, askpass })
     }
 
     pub fn command(&self, master: &Master) -> Command {
         let mut ssh = Command::new("ssh");
         ssh.args(["-T", "-x", "-S"]).arg(master.socket()).arg("-E").arg(master.log());
+        ssh.args(match self.askpass {
+            Some(_) => ["-oBatchMode=no", "-oNumberOfPasswordPrompts=1"].as_slice(),
+            None => &["-o", "BatchMode=yes"],
+        });
         ssh.args(REQUIRED.iter().flat_map(|option| ["-o", option]));
         ssh.args(self.proxy_command.iter().map(|command| format!("-oProxyCommand={command}")));
         ssh.args(&self.chosen).args(["-o", "StrictHostKeyChecking=yes"]);
@@ -77,6 +88,7 @@ impl<'a> Invocation<'a> {
         }
         // A proxy command may start an ssh of its own. This makes its questions fail at once.
         ssh.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
+        self.askpass.iter().for_each(|askpass| askpass.attach(&mut ssh));
         // Every login shell, csh and fish too, reads this the same way.
         ssh.arg("--").arg(&self.host.host).arg("exec /bin/sh").kill_on_drop(true);
         tracing::debug!(host = self.host.id, command = ?ssh.as_std(), "logging in");
@@ -112,7 +124,10 @@ impl<'a> Invocation<'a> {
     pub fn login_limit(&self) -> Duration {
         let attempts = self.setting("connectionattempts").and_then(|count| count.parse().ok());
         let connecting = self.connect_seconds().saturating_mul(attempts.unwrap_or(1));
-        Duration::from_secs(u64::from(connecting) + u64::from(self.connect_seconds().max(10)))
+        let typing = self.askpass.as_ref().map_or(0, |_| TYPING_SECONDS);
+        Duration::from_secs(
+            typing + u64::from(connecting) + u64::from(self.connect_seconds().max(10)),
+        )
     }
 
     fn connect_seconds(&self) -> u32 {

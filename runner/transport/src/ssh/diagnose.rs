@@ -54,7 +54,11 @@ pub fn explain(failure: Failure, ssh: &Invocation) -> TransportError {
         ),
         Failure::Sudo(said) => (
             format!("sudo failed for {user}: {}", sudo_reason(&said)),
-            format!("check that sudo is installed and that sudoers lets {user} run /bin/sh without a terminal"),
+            match (said.contains("must have a tty"), ssh.host.login.tty) {
+                (true, false) => "sudoers has `requiretty`: add `tty: true` to this host in the roster".into(),
+                (true, true) => "install util-linux's `script` on the host, or turn `requiretty` off in sudoers".into(),
+                (false, _) => format!("check that sudo is installed and that sudoers lets {user} run /bin/sh"),
+            },
         ),
     };
     TransportError::unreachable(cause, next_step)
@@ -98,7 +102,10 @@ fn explain_ssh(said: &str, ssh: &Invocation) -> (String, String) {
             line_with(said, "not accessible").or_else(|| line_with(said, "bad permissions"));
         return (
             format!("the login was refused: {line}{}", ignored.map(|why| format!(" ({why})")).unwrap_or_default()),
-            "check `user` and `priv` in the roster, or load the key with ssh-add; saltern does not log in by password".into(),
+            match ssh.askpass {
+                Some(_) => "check `user` in the roster, and run again with the right password or code".into(),
+                None => "check `user` and `priv` in the roster, or load the key with ssh-add; for a password or a second factor, add --ask-pass".into(),
+            },
         );
     }
     let network = NETWORK.iter().find_map(|(sign, step)| Some((line_with(said, sign)?, step)));

@@ -28,7 +28,7 @@ pub async fn log_in(
     ssh: &Invocation<'_>,
     master: &Master,
     options: &ConnectOptions,
-    turn: Option<SemaphorePermit<'_>>,
+    turn: &mut Option<SemaphorePermit<'_>>,
 ) -> Result<Link, Failure> {
     let mark = Mark::random();
     let link = Link::spawn(ssh.command(master), &mark).map_err(Failure::CannotStart)?;
@@ -57,7 +57,7 @@ impl Login<'_> {
         &mut self,
         mark: &Mark,
         master: &Master,
-        mut turn: Option<SemaphorePermit<'_>>,
+        turn: &mut Option<SemaphorePermit<'_>>,
     ) -> Result<(), Failure> {
         let sudo = self.ssh.host.login.sudo.then(|| self.sudo_command(mark));
         // One line: the shell may read ahead, and what follows is for sudo or the shell after it.
@@ -97,7 +97,13 @@ impl Login<'_> {
             ),
             false => String::new(),
         };
-        format!("{root_needs_none}exec sudo -S -H -p {prompt} {user} -- /bin/sh -c {shell}")
+        let sudo = format!("exec sudo -S -H -p {prompt} {user} -- /bin/sh -c {shell}");
+        // `script` gives sudo a terminal to find, while the bytes stay on ssh's own pipes.
+        let on_terminal = self.ssh.host.login.tty.then(|| {
+            let inner = quote(&format!("{sudo} <&3 >&4 2>&5 3<&- 4>&- 5>&-"));
+            format!("! command -v script >/dev/null || exec env SHELL=/bin/sh script -q -c {inner} /dev/null 3<&0 4>&1 5>&2 </dev/null >/dev/null; ")
+        });
+        format!("{root_needs_none}{}{sudo}", on_terminal.unwrap_or_default())
     }
 
     /// Skips banners and whatever the login shell prints.

@@ -1,5 +1,6 @@
 //! Logging in with the system's `ssh`: one process, one connection and one session a host.
 
+mod askpass;
 mod command;
 mod diagnose;
 mod jump;
@@ -15,6 +16,7 @@ use futures::future::BoxFuture;
 use secrecy::SecretString;
 use tokio::sync::Semaphore;
 
+pub use self::askpass::Askpass;
 use self::command::Invocation;
 use self::login::Failure;
 pub(crate) use self::master::Master;
@@ -33,6 +35,7 @@ pub type PasswordSource = Arc<dyn Fn() -> Option<SecretString> + Send + Sync>;
 pub struct ConnectOptions {
     pub ssh_config: Option<PathBuf>,
     pub sudo_password: Option<PasswordSource>,
+    pub askpass: Option<Arc<Askpass>>,
 }
 
 pub(crate) fn connect<'a>(
@@ -41,15 +44,20 @@ pub(crate) fn connect<'a>(
 ) -> BoxFuture<'a, Result<(Link, Master), TransportError>> {
     Box::pin(async move {
         let ssh = Invocation::resolve(host, options).await?;
-        let gate = gate(ssh.first_hop());
+        let gate =
+            options.askpass.as_ref().map_or_else(|| gate(ssh.first_hop()), |it| it.turn.clone());
         let mut pauses = PAUSES.into_iter();
         loop {
-            let turn = gate.acquire().await.ok();
+            let mut turn = gate.acquire().await.ok();
             let master = Master::new()?;
-            let failure = match login::log_in(&ssh, &master, options, turn).await {
+            let failure = match login::log_in(&ssh, &master, options, &mut turn).await {
                 Ok(link) => return Ok((link, master)),
                 Err(failure) => failure,
             };
+            if matches!(&failure, Failure::Ssh(said) if said.contains("Permission denied")) {
+                options.askpass.iter().for_each(|askpass| askpass.forget());
+            }
+            drop(turn);
             if let Failure::Ssh(said) = &failure
                 && diagnose::was_turned_away(said)
                 && let Some(pause) = pauses.next()

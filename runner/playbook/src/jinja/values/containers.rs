@@ -11,7 +11,7 @@ use minijinja::value::{DynObject, Enumerator, Object, ObjectRepr};
 use super::convert::Shared;
 use super::{Missing, Number, Python, compare, repr};
 use crate::jinja::fault::{Outcome, check_items};
-use crate::jinja::locked;
+use crate::jinja::{locked, recording};
 
 pub struct List {
     items: Mutex<Vec<Value>>,
@@ -136,13 +136,24 @@ impl Dict {
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Entries> {
+        let entries = self.entries();
+        if let Some(source) = self.source.as_ref().filter(|_| recording::is_on()) {
+            entries.iter().for_each(|(key, value)| source.note_read(&key.value, Some(value)));
+        }
+        entries
+    }
+
+    /// For work that does not read every value.
+    fn entries(&self) -> MutexGuard<'_, Entries> {
         let copy = || self.source.as_ref().map(|source| source.entries(self.flavor));
         locked(self.entries.get_or_init(|| Mutex::new(copy().unwrap_or_default())))
     }
 
     pub fn get(&self, key: &Value) -> Outcome<Option<Value>> {
         let key = Key::new(key)?;
-        Ok(self.lock().get(&key).cloned())
+        let found = self.entries().get(&key).cloned();
+        self.source.iter().for_each(|source| source.note_read(&key.value, found.as_ref()));
+        Ok(found)
     }
 
     pub fn field(&self, name: &str) -> Option<Value> {
@@ -151,13 +162,13 @@ impl Dict {
 
     pub fn insert(&self, key: &Value, value: Value) -> Outcome<()> {
         let key = Key::new(key)?;
-        let mut entries = self.lock();
+        let mut entries = self.entries();
         entries.insert(key, value);
         check_items(entries.len())
     }
 
     pub fn keys(&self) -> Vec<Value> {
-        self.lock().keys().map(|key| key.value.clone()).collect()
+        self.entries().keys().map(|key| key.value.clone()).collect()
     }
 
     pub fn pairs(&self) -> Vec<(Value, Value)> {
@@ -185,7 +196,7 @@ impl Object for Dict {
     }
 
     fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
-        Some(self.lock().len())
+        Some(self.entries().len())
     }
 
     fn custom_cmp(self: &Arc<Self>, other: &DynObject) -> Option<std::cmp::Ordering> {

@@ -7,8 +7,8 @@ use minijinja::value::ValueKind;
 
 use super::containers::Entries;
 use super::{Dict, Flavor, Key, List, Number, Python, Spelled, list, none, sort_by_key};
-use crate::jinja::Data;
 use crate::jinja::fault::{Outcome, Walk};
+use crate::jinja::{Data, recording};
 
 /// A place in data that other renders read too.
 #[derive(Clone)]
@@ -39,6 +39,24 @@ impl Shared {
             }
             None => Value::from_object(Dict::over(self, flavor)),
         }
+    }
+
+    /// A map under `key` notes its own reads.
+    pub(super) fn note_read(&self, key: &Value, found: Option<&Value>) {
+        if !recording::is_on() || found.is_some_and(|it| it.dict().is_some()) {
+            return;
+        }
+        let (mut keys, mut data) = (Vec::new(), &*self.root);
+        for index in &self.path {
+            // Inside a list, which was noted whole.
+            let Some((key, inner)) = data.as_map().and_then(|it| it.get_index(*index)) else {
+                return;
+            };
+            keys.push(key.to_string());
+            data = inner;
+        }
+        keys.push(export_scalar(key).unwrap_or_default().to_string());
+        recording::note_read(&self.root, &keys);
     }
 
     pub(super) fn entries(&self, flavor: Flavor) -> Entries {

@@ -1,0 +1,71 @@
+//! `why pillar`: the line that set each value, and what it overrode.
+
+use std::sync::Arc;
+
+use saltern_engine::{Answer, Fleet, Host, Project, Tree};
+use saltern_model::{MASK, Position, Value};
+use saltern_playbook::PillarFile;
+use tokio::task::block_in_place;
+
+use super::inputs::{at, leaves};
+
+pub(super) async fn explain(fleet: &Arc<Fleet>, host: &Arc<Host>, key: &str) -> Answer {
+    let (project, pillar) = (&fleet.project, host.pillar(fleet).await?);
+    let files = files(fleet, host).await?;
+    let below = format!("{key}:");
+    let is_asked = |keys: &[String]| {
+        let own = keys.join(":") + ":";
+        // The second is for an item of a list.
+        own.starts_with(&below) || below.starts_with(&own) && pillar.traverse(key, ":").is_some()
+    };
+    let asked = leaves(&pillar).into_iter().filter(|(keys, _)| is_asked(keys));
+    Ok((Value::list(asked.map(|(keys, value)| origin(project, &files, &keys, value))), Vec::new()))
+}
+
+/// Their secrets are masked from now on, also those that a later file overrides.
+pub(super) async fn files(
+    fleet: &Arc<Fleet>,
+    host: &Arc<Host>,
+) -> Result<Vec<PillarFile>, saltern_engine::HostError> {
+    let (project, (view, _)) = (&fleet.project, host.view(fleet, Tree::Pillar).await?);
+    let files = block_in_place(|| project.pillar.pillar_files(&view, project.settings.merging()))?;
+    files.iter().for_each(|file| project.learn_secrets(&file.data));
+    Ok(files)
+}
+
+fn origin(project: &Project, files: &[PillarFile], keys: &[String], value: &Value) -> Value {
+    let (settings, key) = (&project.settings, keys.join(":"));
+    let is_secret =
+        settings.secrets.iter().any(|it| format!("{key}:").starts_with(&format!("{it}:")));
+    let shown = |value: &Value| if is_secret { MASK.into() } else { value.clone() };
+    let source = |(file, value): (&PillarFile, &Value)| {
+        let mut places = file.named_at.iter().map(Position::to_string);
+        Value::map([
+            ("value", shown(value)),
+            ("set_at", file.locate(keys).map(Position::to_string).into()),
+            ("target", file.target.as_str().into()),
+            ("assigned_at", places.next().into()),
+            ("included_at", Value::list(places)),
+        ])
+    };
+    let mut sources: Vec<_> =
+        files.iter().filter_map(|file| Some((file, at(&file.data, keys)?))).collect();
+    let is_joined = settings.merging().joins_lists && value.as_list().is_some();
+    let from_files = sources.last().is_some_and(|(_, last)| *last == value || is_joined);
+    let outside = match at(&settings.pillar, keys) {
+        Some(_) => Some("--pillar, or `pillar` in saltern.yaml"),
+        None if from_files => None,
+        None => Some("ext_pillar"),
+    };
+    let mut entry = Value::map([("key", key.as_str())]);
+    entry.merge(match outside {
+        Some(place) => Value::map([("value", Value::Null), ("set_at", place.into())]),
+        None => sources.pop().map(source).unwrap_or_default(),
+    });
+    let earlier = Value::list(sources.into_iter().rev().map(source));
+    entry.merge(Value::map([
+        ("value", shown(value)),
+        (if is_joined { "joined_with" } else { "overrides" }, earlier),
+    ]));
+    entry
+}

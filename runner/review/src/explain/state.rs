@@ -1,0 +1,104 @@
+//! `why state`: what includes a state, its requisites both ways, and the data that shapes it.
+
+use saltern_engine::{Answer, Preparer};
+use saltern_model::{CompiledState, Map, Requisite, Value};
+use saltern_playbook::Inclusion;
+use tokio::task::block_in_place;
+
+use super::Rendered;
+use crate::rendering::Rendering;
+use crate::work::Item;
+
+pub(super) async fn explain(rendered: Rendered, id: &str) -> Answer {
+    let Rendered { preparer, sls, rendering, .. } = &rendered;
+    let (states, mut answers) = (&rendering.states, Vec::new());
+    let compile = || preparer.fleet.project.states.compile(&preparer.view, sls, &Map::new());
+    let inclusions = block_in_place(compile).inclusions;
+    for (index, state) in states.iter().enumerate().filter(|(_, state)| state.id == id) {
+        let link = |requisite: &Requisite, other: &CompiledState| {
+            format!(
+                "{}: {} {} ({})",
+                requisite.kind.key(),
+                other.function,
+                other.id,
+                requisite.position
+            )
+        };
+        let waits_for = state.requisites.iter().flat_map(|requisite| {
+            requisite.targets.iter().filter_map(move |at| Some(link(requisite, states.get(*at)?)))
+        });
+        let all =
+            states.iter().flat_map(|other| other.requisites.iter().map(move |it| (it, other)));
+        let (required_by, triggers): (Vec<_>, Vec<_>) = all
+            .filter(|(it, _)| it.targets.contains(&index))
+            .partition(|(it, _)| it.kind.key().contains("require"));
+        let links = |all: Vec<_>| Value::list(all.into_iter().map(|(it, other)| link(it, other)));
+        let mut answer = declaration(state);
+        answer.merge(Value::map([
+            ("order", format!("{} of {}", index + 1, states.len()).into()),
+            ("included_by", Value::list(ways_to(&state.sls, &inclusions))),
+            ("waits_for", Value::list(waits_for)),
+            ("required_by", links(required_by)),
+            ("triggers", links(triggers)),
+        ]));
+        let work = |preparer: &Preparer, rendering: &Rendering| work_of(preparer, rendering, state);
+        let before = block_in_place(|| work(preparer, rendering));
+        let is_same = |preparer: &Preparer, other: &Rendering| {
+            work(preparer, other).map(|it| Some(it) == before)
+        };
+        answer.merge(rendered.inputs(state, is_same).await);
+        answers.push(answer);
+    }
+    Ok((answers.into(), rendered.warnings()))
+}
+
+pub(super) fn declaration(state: &CompiledState) -> Value {
+    Value::map([
+        ("id", state.id.as_str().into()),
+        ("function", state.function.as_str().into()),
+        ("name", state.name.value.clone()),
+        ("declared_at", Value::from(state.position.to_string())),
+    ])
+}
+
+/// From the lines that name this SLS up to the top file.
+fn ways_to(sls: &str, inclusions: &[Inclusion]) -> Vec<String> {
+    let (mut names, mut lines, mut next) = (vec![sls], Vec::new(), 0);
+    while let Some(name) = names.get(next).copied() {
+        next += 1;
+        for Inclusion { position, parent, target, .. } in
+            inclusions.iter().filter(|it| it.sls == name)
+        {
+            lines.push(match (parent, target) {
+                (Some(parent), _) => format!("{parent} includes {name} ({position})"),
+                (_, target) => format!(
+                    "the target `{}` assigns {name} ({position})",
+                    target.as_deref().unwrap_or("*")
+                ),
+            });
+            names.extend(
+                parent
+                    .as_deref()
+                    .filter(|parent| !names.contains(parent))
+                    .into_iter()
+                    .collect::<Vec<_>>(),
+            );
+        }
+    }
+    lines
+}
+
+/// What decides the effect of the state that stands for `wanted` in this rendering.
+fn work_of(preparer: &Preparer, rendering: &Rendering, wanted: &CompiledState) -> Option<String> {
+    let all = rendering.states.iter().zip(&rendering.prepared_states);
+    let alike = all.filter(|(state, _)| state.id == wanted.id && state.function == wanted.function);
+    let (state, prepared) = alike.min_by_key(|(state, _)| state.name.value != wanted.name.value)?;
+    let Item { name, args, contents, requisites, .. } =
+        Item::of(preparer, state, Some(prepared.as_ref()?));
+    let contents: Vec<_> = contents.iter().map(|it| (&it.name, &it.sha256)).collect();
+    let requisites: Vec<_> = requisites
+        .iter()
+        .map(|(kind, at)| (kind, rendering.states.get(*at).map(|it| &it.id)))
+        .collect();
+    Some(serde_json::json!([name, args, contents, requisites]).to_string())
+}

@@ -12,7 +12,7 @@ fn check(project: &Project, more: &[&str]) -> Run {
 }
 
 /// The example product, with the shipped playbooks that need no live answer as its own.
-fn shipped() -> Project {
+pub fn shipped() -> Project {
     let project = project!();
     project.copy("examples/beacon", "");
     project.copy("playbooks/node", "states/node").copy("playbooks/quickstart", "states/quickstart");
@@ -44,36 +44,52 @@ fn a_copy_of_a_shipped_procedure_is_checked_as_part_of_it() {
 }
 
 #[derive(Deserialize)]
-struct Mistake {
-    kind: String,
-    file: String,
+pub struct Mistake {
+    pub kind: String,
+    pub file: String,
     old: String,
     new: String,
     also: Option<[String; 3]>,
     line: Option<usize>,
-    code: String,
+    pub code: String,
+}
+
+impl Mistake {
+    pub fn all() -> Vec<Self> {
+        let all: Vec<_> =
+            serde_yaml::from_str(include_str!("../bench/mistakes/mistakes.yaml")).unwrap();
+        assert!(all.len() >= 25);
+        all
+    }
+
+    /// The files with their new texts, and the line that is to be blamed.
+    pub fn edits(&self, project: &Project) -> (Vec<(String, String)>, usize) {
+        let own = [self.file.clone(), self.old.clone(), self.new.clone()];
+        let edit = |[file, old, new]: [String; 3]| {
+            assert!(project.read(&file).contains(&old), "{}: the playbook has moved on", self.kind);
+            (file.clone(), project.read(&file).replacen(&old, &new, 1))
+        };
+        let edits: Vec<_> = [own].into_iter().chain(self.also.clone()).map(edit).collect();
+        let same = project
+            .read(&self.file)
+            .lines()
+            .zip(edits[0].1.lines())
+            .take_while(|(was, is)| was == is)
+            .count();
+        (edits, self.line.unwrap_or(same + 1))
+    }
 }
 
 #[test]
 fn each_seeded_mistake_is_caught_at_its_line() {
-    let mistakes: Vec<Mistake> =
-        serde_yaml::from_str(include_str!("../bench/mistakes/mistakes.yaml")).unwrap();
-    assert!(mistakes.len() >= 25);
     let mut missed = Vec::new();
-    for Mistake { kind, file, old, new, also, line, code } in mistakes {
+    for mistake in Mistake::all() {
         let project = shipped();
-        let before = project.read(&file);
-        for [file, old, new] in also.into_iter().chain([[file.clone(), old, new]]) {
-            assert!(project.read(&file).contains(&old), "{kind}: the playbook has moved on");
-            project.write(&file, project.read(&file).replacen(&old, &new, 1));
+        let (edits, line) = mistake.edits(&project);
+        for (file, text) in edits {
+            project.write(&file, text);
         }
-        let edited = before
-            .lines()
-            .zip(project.read(&file).lines())
-            .take_while(|(was, is)| was == is)
-            .count()
-            + 1;
-        let (line, run) = (line.unwrap_or(edited), check(&project, &[]));
+        let (Mistake { kind, file, code, .. }, run) = (mistake, check(&project, &[]));
         if run.status != Some(2) || !run.findings().contains(&format!("{file}:{line} {code}")) {
             missed.push(format!(
                 "{kind}: wanted {file}:{line} {code}, got {:?} and {:?}",

@@ -279,3 +279,101 @@ fn a_dropped_login_is_tried_again_with_old_and_new_clients() {
         assert!(dropped() > before, "{version}");
     }
 }
+
+#[test]
+fn a_login_password_is_asked_once_and_a_second_factor_for_each_login() {
+    let fleet = Fleet::start(3);
+    for host in fleet.hosts() {
+        fleet.sh(&host, "echo 'admin:right one' | chpasswd; rm -r ~admin/.ssh");
+    }
+    let restart = "kill -HUP $(cat /run/sshd.pid); sleep 0.5";
+    fleet
+        .sh("node1", &format!("sed -i '/^PasswordAuth/s/no/yes/' /etc/ssh/sshd_config; {restart}"));
+    for host in ["node2", "node3"] {
+        fleet.sh(host, &format!("sed -i '/^KbdInter/s/no/yes/' /etc/ssh/sshd_config; {restart}"));
+    }
+    // pam_stress asks a question of its own, and takes any answer.
+    fleet.sh("node3", "echo 'auth required pam_stress.so' >>/etc/pam.d/sshd");
+    let entry = |host| format!("{host}: {{user: admin, sudo: true}}\n");
+    let project = with_roster(&fleet.hosts().into_iter().map(entry).collect::<String>());
+    assert_error(&fleet.run(&project, &APPLY_OWN_ROSTER).exits(1), "node1", &["--ask-pass"]);
+
+    let asking = |target| {
+        let flags = ["--ask-pass", "--concurrency", "1", "--target", target];
+        Running::on_terminal(&fleet.command(&project, &[&APPLY_OWN_ROSTER[..], &flags].concat()))
+    };
+    // A refused password is sent to no other host.
+    let mut running = asking("node1,node2");
+    running.wait_for("admin@node1's password:");
+    running.type_in("wrong\n");
+    running.wait_for("(admin@node2) Password:");
+    running.type_in("right one\n");
+    running.finish().exits(1);
+    assert_applied(&fleet, "node2");
+
+    let mut running = asking("*");
+    running.wait_for("admin@node1's password:");
+    running.type_in("right one\n");
+    running.wait_for("(admin@node3) STRESS Password:");
+    running.type_in("123456\n");
+    let run = running.finish().exits(0);
+    assert_eq!(run.stdout.matches("assword:").count(), 2, "{}", run.stdout);
+    fleet.hosts().iter().for_each(|host| assert_applied(&fleet, host));
+}
+
+#[test]
+fn sudo_with_requiretty_works_with_tty_in_the_roster() {
+    let fleet = Fleet::start(2);
+    require_sudo_password(&fleet, "node2", "secret");
+    for host in fleet.hosts() {
+        fleet.write(&host, "/etc/sudoers.d/tty", "Defaults requiretty\n");
+    }
+    let run = fleet.run(&with_roster("node1: {user: admin, sudo: true}"), &APPLY_OWN_ROSTER);
+    assert_error(&run.exits(1), "node1", &["add `tty: true`"]);
+    let project = with_roster(
+        "node1: {user: admin, sudo: true, tty: true}\nnode2: {user: admin, sudo: true, tty: true, passwd: secret}",
+    );
+    let bytes: Vec<u8> = (0..=255).cycle().take(300_000).collect();
+    project
+        .main(&format!("{PLAYBOOK}/opt/bytes:\n  file.managed: [source: salt://bytes]\n"))
+        .write("states/bytes", &bytes);
+    fleet.run(&project, &APPLY_OWN_ROSTER).exits(0);
+    for host in fleet.hosts() {
+        assert_applied(&fleet, &host);
+        assert_eq!(fleet.sh(&host, "cksum </opt/bytes"), project.sh("cksum <states/bytes"));
+        wait_until("the session to end", || {
+            fleet.exec(&host, "pgrep -x 'script|sudo'").status == Some(1)
+        });
+    }
+    let slow = ["exec", "cmd.run", "sleep 100", "timeout=1", "--roster", "hosts"];
+    fleet.run(&project, &slow).exits(1).says("timed out");
+    fleet.exec("node1", "pgrep -fx 'sleep 100'").exits(1);
+}
+
+#[test]
+fn a_batch_starts_when_the_one_before_has_succeeded() {
+    let (fleet, project) = (Fleet::start(3), project!());
+    let command =
+        "test ! -e /srv/broken && date +%s%N >/srv/start && sleep 0.3 && date +%s%N >/srv/end";
+    project.main(&format!("work:\n  cmd.run: [name: '{command}']\n"));
+    for line in [["apply", "main"].as_slice(), &["exec", "cmd.run", command]] {
+        let batched =
+            |size| fleet.run(&project, &[line, &["--format", "json", "--batch", size]].concat());
+        batched("50%").exits(0);
+        let times: String = fleet
+            .hosts()
+            .iter()
+            .map(|host| fleet.sh(host, "cat /srv/start /srv/end; rm /srv/*"))
+            .collect();
+        assert!(times.lines().is_sorted(), "{times}");
+        fleet.write("node2", "/srv/broken", "");
+        let run = batched("2").exits(1);
+        assert_error(&run, "node3", &["not started"]);
+        assert!(run.output().contains("failed (exit status 1)") || line[0] == "apply");
+        assert_eq!(
+            [fleet.sh("node1", "ls /srv; rm /srv/*"), fleet.sh("node3", "ls /srv")],
+            ["end\nstart\n", ""]
+        );
+        fleet.sh("node2", "rm /srv/broken");
+    }
+}

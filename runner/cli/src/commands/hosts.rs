@@ -17,10 +17,10 @@ pub struct Hosts {
         value_delimiter = ',',
         default_value = "os,osrelease,cpuarch,roles"
     )]
-    grains: Vec<String>,
+    names: Vec<String>,
 }
 
-pub async fn run(common: &Common, Hosts { grains: names }: Hosts) -> Ended {
+pub async fn run(common: &Common, Hosts { names }: Hosts) -> Ended {
     let columns = |fleet: std::sync::Arc<_>, host: std::sync::Arc<saltern_engine::Host>| {
         let names = names.clone();
         async move {

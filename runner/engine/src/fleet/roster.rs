@@ -57,11 +57,7 @@ fn unused(settings: &Settings) -> Option<Diagnostic> {
 
 fn local_id(project: &Project) -> String {
     let given = project.grains.get("id").and_then(Value::scalar_text);
-    let host_name = || {
-        let output = std::process::Command::new("uname").arg("-n").output().ok()?;
-        Some(String::from_utf8(output.stdout).ok()?.trim().to_owned())
-    };
-    given.or_else(host_name).unwrap_or_else(|| "localhost".into())
+    given.unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into())
 }
 
 fn printed_by(command: &str, project: &Project) -> Result<String, Diagnostic> {

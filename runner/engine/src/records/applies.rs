@@ -91,8 +91,7 @@ fn label(state: &StateReport) -> String {
 pub fn who() -> String {
     let user = ["USER", "LOGNAME"].iter().find_map(|name| std::env::var(name).ok());
     let user = user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()));
-    let machine = std::fs::read_to_string("/proc/sys/kernel/hostname");
-    format!("{user}@{}", machine.as_deref().unwrap_or("unknown").trim())
+    format!("{user}@{}", rustix::system::uname().nodename().to_string_lossy())
 }
 
 /// One command, for all its hosts. git is asked only once something changes.

@@ -1,11 +1,10 @@
 # shellcheck shell=sh
 # Runs one command in a session of its own, and leaves its output and status in files.
-work=$1 job=$2 limit=$3
-read -r line </proc/self/stat
-read -r boot </proc/sys/kernel/random/boot_id
+work=$1 job=$2 limit=$3 boot=$4
+read -r line </proc/self/stat || line=$$
 # shellcheck disable=SC2086 # split into fields
 set -- ${line##*) }
-echo "${line%% *} ${20} $boot ${work##*/}" >"$work/process"
+echo "${line%% *} ${20:--} $boot ${work##*/}" >"$work/process"
 script=$(cat "$work/script") || exit
 exec <"$work/input"
 # Either may hold a secret.

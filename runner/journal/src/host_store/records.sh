@@ -6,7 +6,9 @@
 #   runs/RUN/STEP/record  the states of one step, as they start and end
 #   runs/RUN/STEP/job.*   a command that was started: pid, start time, boot id, its folder
 #   products/NAME         a product's version and state
-read -r boot </proc/sys/kernel/random/boot_id
+
+# The runner keeps these records too, and may be a Mac.
+{ read -r boot </proc/sys/kernel/random/boot_id || boot=$(sysctl -n kern.bootsessionuuid); } 2>/dev/null || boot=-
 
 save() { sync "$@" 2>/dev/null || :; }
 
@@ -59,7 +61,9 @@ claim() {
 look_at() {
     { read -r pid born its_boot work <"$1"; } 2>/dev/null || return
     work=${1%/*}/$work fate=lost
-    if [ "$its_boot" = "$boot" ] && { read -r line <"/proc/$pid/stat"; } 2>/dev/null; then
+    if [ "$its_boot $born" = "$boot -" ]; then
+        ! kill -0 "$pid" 2>/dev/null || fate=running
+    elif [ "$its_boot" = "$boot" ] && { read -r line <"/proc/$pid/stat"; } 2>/dev/null; then
         # shellcheck disable=SC2086 # split into fields
         set -- ${line##*) }
         [ "$1" = Z ] || [ "${20}" != "$born" ] || fate=running
@@ -103,7 +107,9 @@ start_job() {
     trap 'rm -rf "$work"' EXIT
     printf '%s\n' "$2" >"$work/label" && printf '%s' "$4" >"$work/script" && cat >"$work/input" || exit
     trap - EXIT
-    "$(command -v setsid || echo nohup)" sh -c "$5" saltern-job "$work" "$1" "$3" \
+    # With no setsid, job control gives it a process group, which is what its timeout ends.
+    command -v setsid >/dev/null || set -m 2>/dev/null
+    "$(command -v setsid || echo nohup)" sh -c "$5" saltern-job "$work" "$1" "$3" "$boot" \
         </dev/null >/dev/null 2>&1 &
     tries=0
     until [ -e "$1" ]; do
@@ -136,7 +142,7 @@ scan() {
     echo "home $home"
     find_top
     if read_lock "$top"; then
-        echo "lock $top $(($(date +%s) - $(stat -c %Y "$home/lock.$top"))) ${its_run:--} $hold"
+        echo "lock $top $(($(date +%s) - $(date -r "$home/lock.$top" +%s))) ${its_run:--} $hold"
     fi
     for job in "$home"/runs/*/*/job.*; do
         its_run=${job%/*/*}

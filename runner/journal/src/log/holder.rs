@@ -34,12 +34,22 @@ impl fmt::Display for Holder {
 }
 
 fn this_machine() -> Option<String> {
-    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    let Ok(boot) = fs::read_to_string("/proc/sys/kernel/random/boot_id") else {
+        let asked =
+            std::process::Command::new("sysctl").args(["-n", "kern.bootsessionuuid"]).output();
+        return Some(String::from_utf8(asked.ok()?.stdout).ok()?.trim().to_owned())
+            .filter(|it| !it.is_empty());
+    };
     Some(format!("{} {}", boot.trim(), fs::read_link("/proc/self/ns/pid").ok()?.display()))
 }
 
-/// The start time of a process that has not ended.
+/// The start time of a process that has not ended. With no `/proc` all have the same, so a pid that
+/// is used again keeps a lock until it expires.
 fn born(pid: u32) -> Option<String> {
+    if !fs::exists("/proc/self/stat").ok()? {
+        let pid = rustix::process::Pid::from_raw(pid.try_into().ok()?)?;
+        return rustix::process::test_kill_process(pid).ok().map(|()| "-".into());
+    }
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     let mut fields = stat.rsplit_once(") ")?.1.split(' ');
     fields.next().filter(|state| *state != "Z")?;

@@ -15,11 +15,17 @@ jobs:
           submodules: true
           persist-credentials: false
       - name: Install saltern
-        # Set both variables in the repository's settings, where a pull request cannot change them.
+        # The archive that packaging/archive has built, wherever you keep it. Set both variables in
+        # the repository's settings, where a pull request cannot change them.
         env:
-          SOURCE: ${{ vars.SALTERN_GIT_URL }}
-          REVISION: ${{ vars.SALTERN_REVISION }}
-        run: cd / && cargo install --locked --git "$SOURCE" --rev "$REVISION" saltern
+          URL: ${{ vars.SALTERN_ARCHIVE_URL }}
+          SHA256: ${{ vars.SALTERN_ARCHIVE_SHA256 }}
+        run: |
+          mkdir "$RUNNER_TEMP/saltern" && cd "$RUNNER_TEMP/saltern"
+          curl --fail --silent --show-error --location --output archive.tar.gz "$URL"
+          echo "$SHA256  archive.tar.gz" | sha256sum --check
+          tar --extract --strip-components 1 --file archive.tar.gz
+          pwd >> "$GITHUB_PATH"
       - name: Check
         run: saltern check --format github
       - name: What changes on each host

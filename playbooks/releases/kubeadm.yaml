@@ -56,7 +56,7 @@ options:
     about: the folder of kubeadm's patches, on the hosts that have it
     default: /etc/kubernetes/patches
   allow:
-    about: the problems to go past
+    about: the problems to ignore
     default: []
     choices:
       - bare-pods

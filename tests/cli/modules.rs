@@ -151,7 +151,7 @@ fn the_newest_version_that_fits_the_pin_and_the_host_is_chosen() {
     {
         program(&project, "kubeadm", &format!("echo v{kubeadm}"));
         project.write("saltern.yaml", format!("modules: {{tool: '{pin}'}}"));
-        run(&project, &["apply", "main"]).exits(0).says("tool 3.0.0 is set aside");
+        run(&project, &["apply", "main"]).exits(0).says("tool 3.0.0 cannot be used");
         assert_eq!(project.read("root/out"), format!("v{chosen}\n"));
         let listing = run(&project, &["modules", "tool"]).exits(0).json();
         let (_, host) = listing["hosts"].as_object().unwrap().iter().next().unwrap();
@@ -225,7 +225,7 @@ fn an_unusable_module_fails_only_its_users_and_before_any_write() {
             .says(told);
         assert_eq!(refused.findings()[0], "states/main.sls:2 unusable-module");
         assert!(!project.exists("root/first"));
-        run(project.main(first), &["apply", "main"]).exits(0).says("is set aside");
+        run(project.main(first), &["apply", "main"]).exits(0).says("cannot be used");
         assert!(project.exists("root/first"));
     }
 }

@@ -5,11 +5,11 @@ use saltern_testkit::Project;
 
 const APPLY: [&str; 2] = ["apply", "main"];
 
-/// `reload` fails until `mended` exists.
+/// `reload` fails until `fixed` exists.
 fn reacting(function: &str, requisite: &str) -> Project {
     let sls = format!(
         "config: {{file.managed: [name: ROOT/conf, contents: new]}}
-reload: {{{function}: [name: test -e ROOT/mended && cat ROOT/conf >>ROOT/log, {requisite}: [config]]}}"
+reload: {{{function}: [name: test -e ROOT/fixed && cat ROOT/conf >>ROOT/log, {requisite}: [config]]}}"
     );
     site(&[("states/main.sls", &sls), ("states/other.sls", "other: test.nop")])
 }
@@ -27,7 +27,7 @@ fn a_reaction_that_failed_runs_with_the_next_apply_and_only_once() {
         let project = reacting(function, requisite);
         project.run(&APPLY).exits(1).says("stays pending");
         project.run(&APPLY).exits(1);
-        project.write("root/mended", "");
+        project.write("root/fixed", "");
         project
             .run(&["apply", "main", "--dry-run", "--fail-on-change"])
             .exits(3)
@@ -42,11 +42,11 @@ fn a_reaction_that_failed_runs_with_the_next_apply_and_only_once() {
 #[test]
 fn a_reaction_that_was_never_reached_is_pending_too() {
     let sls = "config: {file.managed: [name: ROOT/conf, contents: new]}
-test -e ROOT/mended: {cmd.run: [failhard: true]}
+test -e ROOT/fixed: {cmd.run: [failhard: true]}
 reload: {cmd.run: [name: cat ROOT/conf >>ROOT/log, onchanges: [config]]}";
     let project = site(&[("states/main.sls", sls)]);
     project.run(&APPLY).exits(1);
-    project.write("root/mended", "").run(&APPLY).exits(0);
+    project.write("root/fixed", "").run(&APPLY).exits(0);
     assert_eq!(log(&project), ["new"]);
 }
 

@@ -33,7 +33,7 @@ fn open_checks(run: &Run) -> Vec<String> {
 fn the_example_is_clean_as_the_docs_show_it() {
     let project = beacon();
     let said = project.run(&["release", "check", "releases/2.4.2", "--strict"]).exits(0).stdout;
-    let shown = said.rsplit_once("The hosts are invented").unwrap().0;
+    let shown = said.rsplit_once("The hosts are simulated").unwrap().0;
     assert!(
         std::fs::read_to_string(format!("{REPOSITORY}/docs/release-check.md"))
             .unwrap()

@@ -31,4 +31,5 @@ mod secrets;
 mod services;
 mod ssh;
 mod system;
+mod tutorial;
 mod upgrade;

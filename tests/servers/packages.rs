@@ -44,7 +44,7 @@ fn versions_and_holds(host: &OneHost, repository: &str) {
     assert_eq!(alpha(), "['1.0-1', True]");
     host.converges(&pinned("1.1-*"), &["p"]);
     assert_eq!(alpha(), "['1.1-1', True]");
-    host.refuses(&pinned("1.3-*"), "the newest on offer: 1.10-1, 1.2-1");
+    host.refuses(&pinned("1.3-*"), "the newest available: 1.10-1, 1.2-1");
 
     host.converges("alpha: {pkg.installed: [version: '<1.1', hold: false]}", &["alpha"]);
     host.converges("alpha: pkg.latest", &["alpha"]);

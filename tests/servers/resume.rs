@@ -208,3 +208,30 @@ fn a_failure_limit_and_a_health_gate_decide_how_far_a_step_goes() {
         assert_eq!(has_worked, reaches_the_last, "{limit}");
     }
 }
+
+/// As near to a Mac as the lab gets. The `sysctl` here is a stand-in.
+#[test]
+fn a_runner_without_proc_or_gnu_tools_is_killed_and_resumes() {
+    let (fleet, project) = (Fleet::start(1), project!());
+    let count = project.path("count").display().to_string();
+    project.main(&format!(
+        "own:\n  cmd.run: [name: 'echo once >>{count}; sleep 2', timeout: 30]\n\
+         hosts:\n  salt.function: [name: cmd.run, tgt: '*', arg: [touch /srv/done]]\n"
+    ));
+    project.write("bin/sysctl", "#!/bin/sh\necho 0A1B2C\n");
+    project.sh("chmod +x bin/sysctl; busybox --install -s bin 2>/dev/null; rm bin/mount");
+    let command = |args: &[&str]| {
+        let mut hidden = std::process::Command::new("unshare");
+        let script =
+            r#"mount -t tmpfs none /proc && cd "$HOME/.." && PATH=$PWD/bin:$PATH exec "$@""#;
+        hidden.args(["--mount", "sh", "-c", script, "sh"]).arg(project.binary()).args(args);
+        hidden.arg("--roster").arg(fleet.roster()).arg("--ssh-config").arg(fleet.ssh_config());
+        fleet.inside("control", hidden.env("HOME", project.path("home")))
+    };
+    let mut runner = command(&["orchestrate", "main"]).spawn().unwrap();
+    wait_until("the command to start", || project.exists("count"));
+    runner.kill().unwrap();
+    runner.wait().unwrap();
+    Run::from(command(&["resume"]).output().unwrap()).exits(0);
+    assert_eq!([project.read("count"), fleet.sh("node1", "ls /srv")], ["once\n", "done\n"]);
+}

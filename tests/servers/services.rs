@@ -89,12 +89,12 @@ fn reboots_once(sls: &str) {
     let host = OneHost::with_systemd();
     let boot_id = || host.sh("cat /proc/sys/kernel/random/boot_id");
     host.project.write("states/steps.sls", "all: {salt.state: [tgt: '*', sls: main]}");
-    host.project.main(&format!("{sls}\ntest -e /srv/mended: cmd.run"));
+    host.project.main(&format!("{sls}\ntest -e /srv/fixed: cmd.run"));
     let before = boot_id();
     host.fleet.run(&host.project, &["orchestrate", "steps"]).exits(1);
     let rebooted = boot_id();
     assert_ne!(rebooted, before);
-    host.sh("touch /srv/mended");
+    host.sh("touch /srv/fixed");
     host.fleet.run(&host.project, &["resume"]).exits(0);
     assert_eq!(boot_id(), rebooted);
 }

@@ -31,7 +31,7 @@ impl Asked {
         match facts.host(self) {
             Ok(text) => Ok(Some(String::clone(&text))),
             Err(Halt::Failed(failure)) if facts.has_simulated() => {
-                facts.mark_uncertain(&format!("an earlier state may mend this: {failure}"));
+                facts.mark_uncertain(&format!("an earlier state may fix this: {failure}"));
                 Ok(None)
             }
             Err(halt) => Err(halt),

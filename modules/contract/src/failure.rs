@@ -10,7 +10,7 @@ pub struct Failure {
     pub kind: FailureKind,
     /// The cause and, where there is one, the next step.
     pub message: String,
-    /// A change that was due and was not made, where Salt reports one all the same.
+    /// A change that was due and was not made, where Salt reports one anyway.
     pub not_done: Option<String>,
 }
 

@@ -10,17 +10,17 @@ use crate::doubts::Reach;
 use crate::question::{self, AnyAnswer};
 use crate::{Action, Facts, Failure, HostQuestion, Reader, Snapshot};
 
-/// It is laid over what was known before. `None` says that a thing is not there.
+/// It is merged over what was known before. `None` says that a thing is not there.
 #[derive(Clone, Debug, Default)]
 pub struct Given {
-    /// Set for the first on an invented host, where what is not named does not exist.
+    /// Set for the first on an simulated host, where what is not named does not exist.
     pub os_family: Option<String>,
     pub users: Vec<String>,
     pub groups: Vec<String>,
     pub files: IndexMap<String, Option<GivenFile>>,
     /// With their versions.
     pub packages: IndexMap<String, Option<String>>,
-    /// The versions on offer, the newest first.
+    /// The available versions, the newest first.
     pub repository: IndexMap<String, Vec<String>>,
     pub services: IndexMap<String, Option<ServiceState>>,
     /// With their versions.
@@ -102,7 +102,7 @@ impl Facts {
         !self.test.layers.is_empty()
     }
 
-    /// On an invented host, what a state has simulated is so.
+    /// On an simulated host, what a state has simulated is so.
     pub fn is_invented(&self) -> bool {
         self.test.layers.first().is_some_and(|first| first.is_whole())
     }

@@ -29,7 +29,7 @@ pub trait HostQuestion: Clone + Debug + Send + Sync + 'static {
         None
     }
 
-    /// The answer in a test, once `given` is laid over what it was. None if `given` does not tell.
+    /// The answer in a test, once `given` is merged over what it was. None if `given` does not tell.
     fn given(&self, _given: &Given, _before: Option<&Self::Answer>) -> Option<Self::Answer> {
         None
     }

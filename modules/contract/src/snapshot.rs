@@ -1,4 +1,4 @@
-//! What an invented host has, and which state gave it that, so that two hosts can be compared.
+//! What an simulated host has, and which state gave it that, so that two hosts can be compared.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -173,7 +173,7 @@ impl Facts {
         self.test.snapshot.assumed.len()
     }
 
-    /// Only an invented host can list all of its files.
+    /// Only an simulated host can list all of its files.
     pub fn snapshot(&self) -> Snapshot {
         let mut snapshot = self.test.snapshot.clone();
         match self.files().walk("/", MOST_LEVELS) {

@@ -26,10 +26,10 @@ fn look(_: &Args, facts: &Facts) -> Observed<Findings> {
     let nodes = facts.live(&Nodes)?;
     let mut problems = Vec::from_iter(Option::clone(&*facts.live(&Unreadiness)?));
     for Node { name, unready, pressures, .. } in nodes.iter() {
-        let mend = format!("see `kubectl describe node {name}`");
+        let fix = format!("see `kubectl describe node {name}`");
         problems
-            .extend(unready.iter().map(|why| format!("Node {name} is not Ready: {why}; {mend}")));
-        problems.extend(pressures.iter().map(|what| format!("Node {name} has {what}; {mend}")));
+            .extend(unready.iter().map(|why| format!("Node {name} is not Ready: {why}; {fix}")));
+        problems.extend(pressures.iter().map(|what| format!("Node {name} has {what}; {fix}")));
     }
     for selector in [CONTROL_PLANE_PODS, ADD_ON_PODS] {
         let pods = facts.live(&SystemPods(selector))?;

@@ -84,7 +84,7 @@ impl Registry {
     ) -> Result<(bool, String), Diagnostic> {
         if let Err(fault) = &candidate.module {
             let place = fault.position.as_ref().map(|at| format!(" ({at})")).unwrap_or_default();
-            return Ok((false, format!("set aside: {}{place}", fault.message)));
+            return Ok((false, format!("unusable: {}{place}", fault.message)));
         }
         let mut grounds = Vec::new();
         if let Some(pin) = self.pins.get(&candidate.name) {
@@ -121,7 +121,7 @@ impl Choice<'_> {
     /// A warning if versions are there that work elsewhere, and none fits this host.
     pub fn unsatisfied(&self) -> Option<Diagnostic> {
         let (newest, _) = self.reasons.iter().find(|(candidate, _)| candidate.module.is_ok())?;
-        let trouble = format!("module {} is set aside", newest.name);
+        let trouble = format!("module {} cannot be used", newest.name);
         let warning = || Diagnostic {
             severity: Severity::Warning,
             position: newest.origin.clone(),
@@ -143,7 +143,7 @@ impl Choice<'_> {
                 "change the pin under `modules` in saltern.yaml, or add a version that fits it"
             }
             None => {
-                "install a fitting version first; if an earlier state does, say so on it with \
+                "install a matching version first; if an earlier state installs one, give that state \
                  `provides: {PROGRAM: VERSION}`"
             }
         };

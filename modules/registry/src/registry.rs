@@ -15,7 +15,7 @@ pub struct Candidate {
     /// Its manifest. None for a built-in module.
     pub origin: Option<Position>,
     pub requires: Vec<Requirement>,
-    /// The error says why it is set aside on every host.
+    /// The error says why it cannot be used on every host.
     pub module: Result<Module, Diagnostic>,
 }
 
@@ -130,11 +130,11 @@ impl Registry {
         self.candidates().filter_map(|candidate| candidate.module.as_ref().ok())
     }
 
-    /// A warning for each version that is set aside on every host.
+    /// A warning for each version that cannot be used on every host.
     pub fn set_aside(&self) -> Vec<Diagnostic> {
         let warn = |candidate: &Candidate| {
             let fault = candidate.module.as_ref().err()?;
-            let message = format!("module {} is set aside: {}", candidate.title(), fault.message);
+            let message = format!("module {} cannot be used: {}", candidate.title(), fault.message);
             Some(Diagnostic { severity: Severity::Warning, message, ..fault.clone() })
         };
         self.candidates().filter_map(warn).collect()

@@ -49,7 +49,7 @@ pub fn module() -> Module {
         )
         .function(
             "check_exists",
-            lookup(with_path("Whether a program is on offer."), |now, path| {
+            lookup(with_path("Whether a program is available."), |now, path| {
                 now.priorities.contains_key(path).into()
             }),
         )
@@ -137,7 +137,7 @@ fn install(args: &Args, facts: &Facts) -> Observed<Decision> {
     if now.priorities.get(path) == Some(&priority)
         && now.link.as_deref().is_none_or(|old| old == link)
     {
-        return Ok(Decision::done("already on offer"));
+        return Ok(Decision::done("already available"));
     }
     if facts.files().target(path)?.is_none() {
         return Err(Halt::refuse(format!("{path} does not exist; install it first")));
@@ -195,7 +195,7 @@ fn auto(args: &Args, facts: &Facts) -> Observed<Decision> {
 }
 
 fn not_on_offer(name: &str) -> Halt {
-    Halt::refuse(format!("{name} is not on offer; add it first with alternatives.install"))
+    Halt::refuse(format!("{name} is not available; add it first with alternatives.install"))
 }
 
 fn change(args: &Args, facts: &Facts, mut after: Choices, command: &[&str]) -> Observed<Decision> {

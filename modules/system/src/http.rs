@@ -136,7 +136,7 @@ fn check(args: &Args) -> Result<(), Diagnostic> {
             .iter()
             .find_map(|pattern| Pattern::new(pattern, PatternFlags::default()).err())
         {
-            return invalid(key, &format!("bad regular expression: {error}"), "mend it");
+            return invalid(key, &format!("bad regular expression: {error}"), "fix it");
         }
     }
     Ok(())

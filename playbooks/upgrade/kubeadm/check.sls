@@ -71,7 +71,7 @@ removed-{{ name }}:
   {%- for topic, allowance, advice in [
         ('emptydir', 'emptydir', 'To lose that data, add --set allow_emptydir=NAMESPACE, NAMESPACE/NAME or LABEL=VALUE; or for every pod --set allow=emptydir'),
         ('bare-pods', 'bare-pods', 'Move them, or to evict and lose them add --set allow=bare-pods'),
-        ('budgets', 'blocked-drains', "If an operator lifts one in a drain, add --set allow_budgets=NAMESPACE/NAME. To mend them before each Node's turn, add --set allow=blocked-drains"),
+        ('budgets', 'blocked-drains', "If an operator lifts one in a drain, add --set allow_budgets=NAMESPACE/NAME. To fix them before each Node's turn, add --set allow=blocked-drains"),
         ('scheduling', none, ''),
       ] if options.drain %}
 

@@ -7,7 +7,7 @@ drain:
   kubernetes.node_drained: {{- drain_rules() }}
     - timeout: {{ options.drain_timeout }}
     - advice: {{ [
-        'Its kubelet is untouched. Mend that and resume, or add to `saltern resume` one of:',
+        'Its kubelet is untouched. Fix that and resume, or add to `saltern resume` one of:',
         '  --set drain_timeout=' ~ options.drain_timeout * 3 ~ ', to wait longer',
         '  --last ' ~ grains['id'] | quote ~ ', to take the other Nodes first',
         '  --set delete_pods=NAMESPACE/POD --reason TEXT, to delete one pod whatever stands in the way',

@@ -1,6 +1,7 @@
 //! Values that must not appear in any output, diff or record.
 
 use std::collections::BTreeSet;
+use std::ops::Bound;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -116,15 +117,13 @@ impl Secrets {
 
     fn mask_known(&self, text: &str) -> String {
         let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        let mut spans: Vec<_> = known
-            .iter()
-            .flat_map(|secret| text.match_indices(secret.as_str()))
-            .map(|(start, found)| (start, start + found.len()))
-            .filter(|(start, end)| {
-                end - start >= SHORT || stands_alone(&text[..*start], &text[*end..])
-            })
-            .collect();
-        spans.sort_unstable();
+        let starts = text.char_indices().map(|(start, _)| start).take_while(|_| !known.is_empty());
+        let spans = starts.filter_map(|start| {
+            let ends = prefixes(&known, &text[start..]).map(|secret| start + secret.len());
+            let mut ends = ends
+                .filter(|end| end - start >= SHORT || stands_alone(&text[..start], &text[*end..]));
+            Some((start, ends.next()?))
+        });
         let (mut masked, mut copied) = (String::new(), 0);
         for (start, end) in spans {
             if start >= copied {
@@ -155,6 +154,24 @@ impl Secrets {
             }
         }
     }
+}
+
+/// Those of `known` that `text` starts with, the longest first. It costs a search of the set for
+/// each, and not a pass over it.
+fn prefixes<'a>(known: &'a BTreeSet<String>, mut text: &'a str) -> impl Iterator<Item = &'a str> {
+    std::iter::from_fn(move || {
+        loop {
+            let before =
+                known.range::<str, _>((Bound::Unbounded, Bound::Included(text))).next_back()?;
+            let shared =
+                before.bytes().zip(text.bytes()).take_while(|(one, other)| one == other).count();
+            let is_prefix = shared == before.len();
+            text = &text[..text.floor_char_boundary(shared.checked_sub(is_prefix.into())?)];
+            if is_prefix {
+                return Some(before.as_str());
+            }
+        }
+    })
 }
 
 fn text_lines(value: &Value) -> Vec<String> {

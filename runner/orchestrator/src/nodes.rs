@@ -93,7 +93,7 @@ fn node_of<'a>(host: &Host, grains: &Value, nodes: &'a [Node]) -> Result<&'a Nod
         ),
         ([], _, Some(name)) => (format!("{id} names the Node {name}, which does not exist"), name_it),
         ([], ..) => (
-            format!("{id} is no Node of this cluster: none has an address of it"),
+            format!("{id} is not a Node of this cluster: no Node has any of its addresses"),
             format!("check the kubeconfig; {name_it}; or leave it out with --target"),
         ),
         _ => (format!("{id} could be any of the Nodes {}", list_briefly(&names)), name_it),

@@ -277,7 +277,7 @@ fn consequences(items: &[Item], mut active: IndexSet<usize>) -> Vec<Difference> 
                 .entry(index)
                 .or_insert_with(|| Difference::new(DifferenceKind::Follows, item));
             entry.notes.extend(
-                items.get(cause).map(|cause| format!("set off by {}: {}", kind.key(), cause.id)),
+                items.get(cause).map(|cause| format!("triggered by {}: {}", kind.key(), cause.id)),
             );
             active.insert(index);
         }

@@ -47,8 +47,10 @@ impl ExpectedDigest {
         environment: &mut Environment,
     ) -> Result<Self, Vec<Diagnostic>> {
         let digest = digest::parse(typed).ok_or_else(|| {
-            not_approved("the digest is cut short, or of an earlier kind that bound too little")
-                .hint("run `saltern diff` again, and use the digest that it prints")
+            not_approved(
+                "the digest is incomplete, or from an earlier saltern whose digests covered less",
+            )
+            .hint("run `saltern diff` again, and use the digest that it prints")
         })?;
         environment.keeps_inputs = true;
         let (named, long_run): (Vec<&[String]>, _) = match expecting {

@@ -101,7 +101,7 @@ pub(crate) async fn set_up(
     Ok(fleet)
 }
 
-/// The fleet with `setting` laid over its hosts and pillar.
+/// The fleet with `setting` merged over its hosts and pillar.
 pub(crate) async fn apply(fleet: &Arc<Fleet>, setting: &Setting) -> Result<Arc<Fleet>, Diagnostic> {
     let error = |own: &HostSetting, message| Diagnostic {
         position: own.position.clone(),

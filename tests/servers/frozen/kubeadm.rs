@@ -30,7 +30,7 @@ fn record() {
         let runner = simulation.spawn(line);
         simulation.wait_until_held(host);
         kill(runner);
-        simulation.mend(host);
+        simulation.fix(host);
         wait_for_commands(&fleet, host);
         let sample = sample.part(name);
         sample.save_hosts(&fleet, "/opt/simulated/log /opt/simulated/images");

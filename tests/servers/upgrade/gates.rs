@@ -54,7 +54,7 @@ fn a_step_is_done_only_once_that_is_observed() {
         .run("exec release.state kubernetes --nodes -t node2")
         .says("upgrading-kubelet-failed");
 
-    simulation.mend("node2");
+    simulation.fix("node2");
     simulation.run("resume").exits(1).says("apiserver-kubelet-client.crt has 4 days left");
     simulation.run("resume --set allow=certificates").exits(0);
     assert_eq!(simulation.nodes(), ["node1 v1.34.3", "node2 v1.34.3", "node3 v1.34.3"]);

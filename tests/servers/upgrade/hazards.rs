@@ -323,7 +323,7 @@ fn what_only_the_new_images_or_kubeadm_can_tell_stops_the_run_before_any_restart
         .exits(1)
         .says("the new kube-apiserver would not start: unknown flag: --cloud-provider")
         .says("SystemVerification");
-    simulation.mend("node2");
+    simulation.fix("node2");
     configure("enable-admission-plugins", "PodSecurityPolicy");
     simulation.run("resume").exits(1).says("\"PodSecurityPolicy\" is unknown");
     assert!(simulation.log("node1").is_empty() && simulation.disruptions().is_empty());

@@ -85,11 +85,11 @@ fn killed_at_each_stage_the_upgrade_ends_the_same() {
         .exits(0)
         .says("in progress")
         .says("kubeadm-upgrade in step first-control-plane is still running");
-    simulation.mend("node1");
+    simulation.fix("node1");
     kill_at("resume", "step kubeadm-config\n");
     for (host, command) in [("node3", "kubeadm"), ("node2", "kubelet"), ("node6", "kubelet")] {
         kill_inside(host, command);
-        simulation.mend(host);
+        simulation.fix(host);
     }
     let states =
         simulation.run("exec release.state kubernetes --nodes --format json").exits(0).json();

@@ -155,7 +155,7 @@ impl<'a> Simulation<'a> {
         self.fleet.sh(host, &format!("touch /opt/simulated/faults/{name}"));
     }
 
-    pub fn mend(&self, host: &str) {
+    pub fn fix(&self, host: &str) {
         self.fleet.sh(host, "rm -f /opt/simulated/faults/*");
     }
 

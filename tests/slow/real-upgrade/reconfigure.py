@@ -102,8 +102,8 @@ def bad_flag(lab: Lab) -> None:
     expect("the other hosts' processes", processes(lab)[1:], before[1:])
     expect("the stored flag", "such.csv" in json.dumps(lab.get("configmap kubeadm-config --namespace kube-system")), False)
 
-    mended = "--pillar '{kubeadm: {extra_args: {scheduler: {v: 1}}, kubelet: {serializeImagePulls: false}}}'"
-    lab.run(f"resume --accept-changes {mended}").exits(0)
+    fixed = "--pillar '{kubeadm: {extra_args: {scheduler: {v: 1}}, kubelet: {serializeImagePulls: false}}}'"
+    lab.run(f"resume --accept-changes {fixed}").exits(0)
     for host in lab.hosts:
         expect_in(lab.kubectl(f"get --raw /api/v1/nodes/{host}/proxy/configz"), '"serializeImagePulls":false')
     expect("schedulers with the flag", sum(lab.holds(host, "pgrep -f '^kube-scheduler.*--v=1'") for host in lab.hosts), 3)

@@ -139,7 +139,7 @@ def bundle(lab: Lab) -> None:
     apply = f"upgrade apply --release {file} --signers {signers} --yes --set allow=etcd-version"
     for host in lab.hosts:  # A closed site has its own workloads' images. They are in no release.
         pinned = json.dumps({"spec": {"nodeName": host}})
-        lab.kubectl(f"run pull --image registry.k8s.io/lab/web:1 --overrides '{pinned}'")
+        lab.kubectl(f"run pull --image registry.k8s.io/lab/web:1 --overrides '{pinned}' -- -c 'sleep 60'")
         lab.kubectl("wait pod/pull --for condition=Ready --timeout 60s")
         lab.kubectl("delete pod pull --now")
     with lab.offline():

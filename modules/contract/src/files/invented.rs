@@ -22,7 +22,7 @@ impl Given {
 }
 
 impl FileFacts {
-    /// An invented host starts with an empty root folder, and root's login.
+    /// An simulated host starts with an empty root folder, and root's login.
     pub(crate) fn lay_accounts(&mut self, given: &Given) {
         if given.is_whole() {
             let root = Identity { umask: 0o022, home: "/root".into(), ..Identity::default() };

@@ -172,7 +172,7 @@ impl State for Merged {
         facts.need(self.needs())?;
         let path = &self.file.path;
         let refuse = |why| {
-            Halt::refuse(format!("cannot merge into {path}: {why}; mend the file, or remove it"))
+            Halt::refuse(format!("cannot merge into {path}: {why}; fix the file, or remove it"))
         };
         let bytes = facts.files().read(path)?.unwrap_or_default();
         let old = self.parse(&bytes).map_err(refuse)?;

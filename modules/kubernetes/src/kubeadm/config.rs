@@ -96,14 +96,14 @@ impl Document {
     }
 
     fn parse(self, object: &Json, load_yaml: LoadYaml) -> Result<Json, Failure> {
-        let mend =
-            format!("mend it with `kubectl -n kube-system edit configmap {}`", self.config_map);
+        let fix =
+            format!("fix it with `kubectl -n kube-system edit configmap {}`", self.config_map);
         match object["data"][self.key].as_str().map(load_yaml) {
             Some(Ok(config @ Value::Map(_))) => Ok(json::from_yaml(&config)),
             Some(Err(problem)) => {
-                Err(self.unusable(format!("is not valid YAML: {problem}; {mend}")))
+                Err(self.unusable(format!("is not valid YAML: {problem}; {fix}")))
             }
-            None | Some(Ok(_)) => Err(self.unusable(format!("is missing or empty; {mend}"))),
+            None | Some(Ok(_)) => Err(self.unusable(format!("is missing or empty; {fix}"))),
         }
     }
 }
@@ -166,7 +166,7 @@ impl State for Updated {
         let stored = stored.map_err(|error| Miss::from(error).into_diagnostic())?;
         let stored = stored.and_then(|stored| self.document.parse(&stored, self.load_yaml).ok());
         let stored = stored.filter(|_| self.document.kind == CLUSTER.kind);
-        // Anything but a version that is too new may be mended by an earlier state.
+        // Anything but a version that is too new may be fixed by an earlier state.
         stored.as_ref().map(settings::takes_list).transpose().map(drop).map_err(|problem| {
             Diagnostic::error(Code::UnknownKubeadmVersion, self.document.unusable(problem).message)
                 .at(&self.position)

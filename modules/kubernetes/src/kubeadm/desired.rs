@@ -84,7 +84,7 @@ impl Desired {
     }
 }
 
-/// Where the admin changes what a ConfigMap of kubeadm's holds. It follows "mend that".
+/// Where the admin changes what a ConfigMap of kubeadm's holds. It follows "fix that".
 pub fn where_to_edit(args: &Args, config_map: &str) -> String {
     match Desired::is_given(args) {
         true => "in the pillar".into(),

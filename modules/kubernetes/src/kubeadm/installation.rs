@@ -53,7 +53,7 @@ impl HostQuestion for Inspect {
             let manifest = serde_yaml::from_str(text).map_err(|error| {
                 let line = error.location().map_or(1, |place| place.line());
                 Failure::new(format!(
-                    "/etc/kubernetes/manifests/{component}.yaml is not valid YAML at line {line}; mend it"
+                    "/etc/kubernetes/manifests/{component}.yaml is not valid YAML at line {line}; fix it"
                 ))
             })?;
             manifests.insert(component.into(), StaticPod(manifest));

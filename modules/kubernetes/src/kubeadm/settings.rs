@@ -135,7 +135,7 @@ impl Flag {
         if !fits {
             let place = self.component.join(".");
             return Err(format!(
-                "has `{place}.extraArgs` in another version's shape; mend that by hand first"
+                "has `{place}.extraArgs` in another version's shape; fix that by hand first"
             ));
         }
         let new = if takes_list { self.in_list(old) } else { self.in_map(old)? };

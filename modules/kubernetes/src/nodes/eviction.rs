@@ -110,7 +110,7 @@ impl Eviction {
             }
             None => format!(
                 "could not drain Node {node}, which stays cordoned:{lines}{unwatched}\n\
-                 Mend that and run this again, or raise `timeout` from {timeout:?}. \
+                 Fix that and run this again, or raise `timeout` from {timeout:?}. \
                  A pod named in `delete_pods` is deleted whatever its budget says."
             ),
         })

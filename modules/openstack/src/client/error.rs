@@ -35,7 +35,7 @@ impl CloudError {
         self.cause == Cause::Status(status)
     }
 
-    /// Whether the request may have taken effect all the same.
+    /// Whether the request may have taken effect anyway.
     pub(crate) fn is_unsure(&self) -> bool {
         matches!(self.cause, Cause::Unanswered | Cause::Status(408 | 500 | 502..=504))
     }

@@ -1,4 +1,4 @@
-//! Lookups in the cloud, with a dry run's simulated changes laid over them.
+//! Lookups in the cloud, with a dry run's simulated changes merged over them.
 
 use std::fmt::Debug;
 use std::marker::PhantomData;

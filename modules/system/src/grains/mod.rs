@@ -52,7 +52,7 @@ impl HostQuestion for Grains {
 
 impl Grains {
     fn read_static(&self, text: &str) -> Result<Map, Failure> {
-        let broken = |why| Failure::new(format!("cannot read {STATIC_FILE}: {why}; mend it"));
+        let broken = |why| Failure::new(format!("cannot read {STATIC_FILE}: {why}; fix it"));
         if text.is_empty() {
             return Ok(Map::new());
         }

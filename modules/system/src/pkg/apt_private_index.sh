@@ -9,7 +9,7 @@ if is_due; then
         >"$scratch/no-hooks"
     set -- "$@" -c "$scratch/no-hooks" -o Dir::State::Lists="$scratch/lists"
     apt-get -q "$@" -o APT::Update::Error-Mode="${error_mode:-persistent}" update >/dev/null || [ -z "$error_mode" ] || {
-        echo 'The package index could not be refreshed: mend the source above.' >&2
+        echo 'The package index could not be refreshed: fix the source above.' >&2
         exit 1
     }
 fi

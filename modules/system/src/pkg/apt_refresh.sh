@@ -9,6 +9,6 @@ index_is_older_than() { sources_changed || [ $(($(date +%s) - $(stat -c %Y $stam
 refresh_index() {
     patiently apt-get -q update "$@" >/dev/null && touch $stamp && return
     touch -c -d @0 $stamp
-    echo 'The package index could not be refreshed: mend the source above.' >&2
+    echo 'The package index could not be refreshed: fix the source above.' >&2
     return 1
 }

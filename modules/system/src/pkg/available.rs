@@ -44,8 +44,8 @@ pub fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
         let cause =
             said.lines().find(|line| line.starts_with('E')).unwrap_or(said).replace('\n', " ");
         warnings += &format!(
-            "\n{WARNING}a package source that is not needed here is dead; mend or remove it: {cause}"
+            "\n{WARNING}a package source that is not needed here is dead; fix or remove it: {cause}"
         );
     }
-    Ok(Decision::done(format!("all are installed or on offer{warnings}")))
+    Ok(Decision::done(format!("all are installed or available{warnings}")))
 }

@@ -93,7 +93,7 @@ pub fn not_offered(target: &Target, offer: &Offer) -> String {
              package's, or add the repository with pkgrepo.managed"
         ),
         false => {
-            format!("no repository offers {target}; the newest on offer: {}", newest.join(", "))
+            format!("no repository offers {target}; the newest available: {}", newest.join(", "))
         }
     }
 }

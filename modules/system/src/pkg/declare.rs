@@ -182,7 +182,7 @@ fn installed() -> Signature {
 }
 
 fn latest() -> Signature {
-    installing("Installs the newest version on offer.")
+    installing("Installs the newest available version.")
         .flag("only_upgrade", false, "Leave out packages that are not installed.")
         .unsupported(&["watch_flags"])
 }

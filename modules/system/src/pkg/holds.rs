@@ -26,7 +26,7 @@ impl Changes {
         }
     }
 
-    /// The lines to add to a script. Their effect is laid over `inventory`.
+    /// The lines to add to a script. Their effect is merged over `inventory`.
     pub fn carry_out(&self, inventory: &mut Inventory) -> String {
         inventory.held.extend(self.hold.iter().cloned());
         inventory.held.retain(|name| !self.release.contains(name));

@@ -26,7 +26,7 @@ pub fn declare(module: Module) -> Module {
         "Give each version as a list.",
     );
     let latest = FunctionSpec::lookup(
-        offered("The version on offer; empty if that is installed."),
+        offered("The available version; empty if that is installed."),
         latest_version,
     );
     module
@@ -46,19 +46,22 @@ pub fn declare(module: Module) -> Module {
         .function("available_version", latest)
         .function(
             "upgrade_available",
-            FunctionSpec::lookup(offered("Whether a newer version is on offer."), |args, facts| {
-                let (inventory, offers) = ask(args, facts)?;
-                Ok(args
-                    .texts("name")
-                    .iter()
-                    .any(|name| offers.upgrade(&inventory, name).is_some())
-                    .into())
-            }),
+            FunctionSpec::lookup(
+                offered("Whether a newer version is available."),
+                |args, facts| {
+                    let (inventory, offers) = ask(args, facts)?;
+                    Ok(args
+                        .texts("name")
+                        .iter()
+                        .any(|name| offers.upgrade(&inventory, name).is_some())
+                        .into())
+                },
+            ),
         )
         .function(
             "list_repo_pkgs",
             FunctionSpec::lookup(
-                offered("Each package's versions on offer, the newest first."),
+                offered("Each package's available versions, the newest first."),
                 list_repo_pkgs,
             ),
         )

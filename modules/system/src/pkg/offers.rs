@@ -16,7 +16,7 @@ use crate::pkgrepo::{Renewed, Rewrite};
 use crate::script::{PRELUDE, SCRATCH, answer, words};
 
 const CHOSEN: &str = "@@ chosen";
-/// What an invented host is offered of a package that its test does not name.
+/// What an simulated host is offered of a package that its test does not name.
 const INVENTED_VERSION: &str = "1.0";
 
 #[derive(Clone, Debug)]

@@ -55,7 +55,7 @@ impl Transaction {
     }
 
     pub fn into_change(mut self, did: String) -> Change {
-        // The state's own work may be what mends it, so that goes on whatever the repair comes to.
+        // The state's own work may be what fixes it, so that goes on whatever the repair comes to.
         if std::mem::take(&mut self.after.is_interrupted)
             && self.script != self.before.manager.repair()
         {

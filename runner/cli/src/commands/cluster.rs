@@ -26,7 +26,7 @@ pub enum Cluster {
         #[arg(long, value_name = "KEY")]
         recipient: Vec<String>,
     },
-    /// Put etcd back as a backup or a snapshot has it, over SSH alone
+    /// Restore etcd from a backup or a snapshot, over SSH alone
     Restore {
         file: PathBuf,
         /// age's identity file, for a backup that is encrypted
@@ -57,7 +57,7 @@ pub enum Cluster {
         /// Seconds for a component or a kubelet to come back, before it gets its old file again
         #[arg(long, value_name = "SECONDS", default_value_t = 240)]
         timeout: u32,
-        /// Lose the edits by hand that the project does not have
+        /// Discard manual edits that the project does not have
         #[arg(long)]
         force: bool,
         #[command(flatten)]

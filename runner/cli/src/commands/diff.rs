@@ -24,6 +24,10 @@ pub struct Diff {
 pub async fn run(common: &Common, Diff { revision, sls, fail_on_change }: Diff) -> Ended {
     let session = Session::open_with(common, &Format::FOR_REVIEW, Project::open_untrusted)?;
     let flags = common.settings().map_err(|error| session.printer.refuse(error.into()))?;
+    // The digest is confirmed from the same facts, for the same hosts.
+    let facts = flags.facts.iter().flat_map(|it| ["--facts".into(), it.display().to_string()]);
+    let target = flags.target.iter().flat_map(|it| ["--target".into(), it.clone()]);
+    let place: Vec<_> = common.place().into_iter().chain(facts).chain(target).collect();
     let diffed = saltern_review::diff(
         &session.project,
         PROCEDURES,
@@ -33,7 +37,10 @@ pub async fn run(common: &Common, Diff { revision, sls, fail_on_change }: Diff) 
         &sls,
     )
     .await;
-    let diffed = diffed.map_err(|errors| session.printer.refuse(errors))?;
+    let mut diffed = diffed.map_err(|errors| session.printer.refuse(errors))?;
+    diffed
+        .command
+        .extend(place.iter().filter_map(|it| Some(format!(" {}", shlex::try_quote(it).ok()?))));
     let is_unchanged = diffed.report.hosts.values().all(|host| host.body.changed == Some(false));
     Ok(match session.printer.diffed(&diffed) {
         Status::Fine if fail_on_change && !is_unchanged => Status::Pending,

@@ -21,7 +21,7 @@ pub struct Resume {
     /// Run again this step's command whose outcome is unknown
     #[arg(long, value_name = "STEP")]
     retry: Vec<String>,
-    /// Go past what is stuck in this step, or past the whole step if it has not started
+    /// Skip what is stuck in this step, or past the whole step if it has not started
     #[arg(long, value_name = "STEP")]
     skip: Vec<String>,
     /// The run's release, if it lies elsewhere on this machine

@@ -47,11 +47,11 @@ enum UpgradeCommand {
         #[command(flatten)]
         read: ReadFlags,
     },
-    /// Run the upgrade, or go on with it
+    /// Run the upgrade, or continue it
     Apply {
         #[command(flatten)]
         release: ReleaseFlags,
-        /// Refuse if the hosts or the playbooks have moved since this plan was saved
+        /// Refuse if the hosts or the playbooks have changed since this plan was saved
         #[arg(long, value_name = "FILE")]
         plan: Option<PathBuf>,
         /// Refuse any work but that with this digest, which `saltern diff` prints
@@ -79,7 +79,7 @@ pub struct ReleaseFlags {
     /// The version of hosts that have no record and show none
     #[arg(long, value_name = "VERSION")]
     from: Option<String>,
-    /// The patch to take of a minor on the way; by default the newest on offer
+    /// The patch version to use for an intermediate minor; by default the newest available
     #[arg(long, value_name = "VERSION", value_delimiter = ',')]
     via: Vec<String>,
     #[command(flatten)]

@@ -278,7 +278,7 @@ fn totals(report: &Report<Applied>, mode: Mode) -> String {
             .map(|list| format!("; add --target {list} for those hosts alone"))
             .unwrap_or_default();
         text += &harmless(&format!(
-            "Next: mend the failures above and run the same command again{only}.\n"
+            "Next: fix the failures above and run the same command again{only}.\n"
         ));
     }
     text

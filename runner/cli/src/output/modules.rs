@@ -67,7 +67,7 @@ fn one_choice(name: &Value, choice: &Value) -> String {
     let line = |each: &Value| {
         let field = |key| each.get(key).and_then(Value::scalar_text).unwrap_or_default();
         let is_chosen = chosen.take_if(|version| each.get("version") == Some(version)).is_some();
-        let mark = if is_chosen { paint(GREEN, "chosen") } else { paint(DIM, "passed") };
+        let mark = if is_chosen { paint(GREEN, "chosen") } else { paint(DIM, "unused") };
         format!(
             "  {mark} {}\n",
             harmless(&format!("{name} {}: {}", field("version"), field("reason")))

@@ -155,7 +155,7 @@ fn entry(difference: &Difference) -> Entry {
 
 pub(super) fn basis(basis: &FactSource) -> String {
     match basis {
-        FactSource::Profiles => "The hosts are built-in profiles; `saltern facts save DIR` and --facts DIR put yours in their place.".into(),
+        FactSource::Profiles => "The hosts are built-in profiles; `saltern facts save DIR` and --facts DIR check your own hosts instead.".into(),
         FactSource::Saved { folder, saved_on, age_days, edited } => {
             let age = count(usize::try_from(*age_days).unwrap_or(0), "day");
             let flag = if *edited == Some(true) { "\nThis change edits those facts: review them too." } else { "" };

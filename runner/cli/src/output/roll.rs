@@ -74,10 +74,10 @@ fn result(preview: &Preview) -> String {
         .all(|group| [GroupStatus::Ready, GroupStatus::NotReady].contains(&group.status));
     let next = match () {
         () if !preview.obstacles.is_empty() => {
-            "Next: mend what the warnings say; until then --yes is refused."
+            "Next: fix what the warnings say; until then --yes is refused."
         }
         () if preview.has_work() && is_only_unwell => {
-            "Next: mend those servers, or add --replace NAME --yes."
+            "Next: fix those servers, or add --replace NAME --yes."
         }
         () if preview.has_work() || preview.unfinished.is_some() => {
             "Next: run it again with --yes."

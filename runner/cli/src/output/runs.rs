@@ -189,7 +189,7 @@ fn lock(run: &RunStatus) -> String {
 pub(super) fn dry_ending(done: &Orchestrated, mode: Mode) -> String {
     match &done.release {
         _ if done.report.verdict() != Verdict::Fine => {
-            mode.ending(None) + "Next: mend the failures above and run the same command again.\n"
+            mode.ending(None) + "Next: fix the failures above and run the same command again.\n"
         }
         Some(release) => mode.ending(Some(&format!(
             "run it with `upgrade apply --to {}` in place of `upgrade plan`",

@@ -165,7 +165,7 @@ fn overlap(budgets: &[&Budget]) -> Hindrance {
     let budgets: Vec<_> = budgets.iter().map(ToString::to_string).collect();
     let names = budgets.join(" and ");
     let reason =
-        format!("budgets {names} overlap on it, which bars eviction; narrow or delete one");
+        format!("budgets {names} overlap on it, which blocks eviction; narrow or delete one");
     Hindrance { is_lasting: true, reason, budgets }
 }
 

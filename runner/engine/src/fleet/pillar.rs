@@ -1,4 +1,4 @@
-//! One host's pillar and its modules' grains: the files, `ext_pillar`, and what is laid over both.
+//! One host's pillar and its modules' grains: the files, `ext_pillar`, and what is merged over both.
 
 use std::sync::Arc;
 
@@ -42,7 +42,7 @@ pub(super) fn compile(
             Ok::<_, Diagnostic>(())
         })
     };
-    // The keys that are laid over it keep their place at the front.
+    // The keys that are merged over it keep their place at the front.
     let mut pillar: Map = overrides.keys().map(|key| (key.clone(), Value::Null)).collect();
     let is_first = settings.ext_pillar_first == Some(true);
     if is_first {

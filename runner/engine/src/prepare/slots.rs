@@ -178,7 +178,7 @@ impl Preparer {
         if self.host.saved().is_some() && !self.fleet.has_saved_observations() {
             let warning = Diagnostic::warning(
                 Code::NotChecked,
-                format!("`{}` has a slot, which only its turn evaluates", state.id),
+                format!("`{}` has a slot, which is evaluated only when the state runs", state.id),
             );
             findings.push(warning.at(&state.position).hint("a dry run shows what it does"));
         }

@@ -13,7 +13,7 @@ use super::untrusted::Fence;
 
 pub const FILE: &str = "saltern.yaml";
 
-/// An empty field means "not said", so that one source can be laid over another.
+/// An empty field means "not said", so that one source can be merged over another.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {

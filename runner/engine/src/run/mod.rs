@@ -270,7 +270,7 @@ impl<'a> HostRun<'a> {
         let stopped =
             self.may_have_stopped.then(|| "an earlier `failhard` state may end the run".into());
         let knows =
-            prepared.reads_dry_run_flag.then(|| "a template of its reads `opts.test`".into());
+            prepared.reads_dry_run_flag.then(|| "one of its templates reads `opts.test`".into());
         let stale = self
             .has_stale_refresh
             .then(|| "the grains and the pillar were read again without the changes before".into());
@@ -333,7 +333,7 @@ impl<'a> HostRun<'a> {
             {
                 Ok((again, doubt)) => (fresh, uncertainty) = (Some(again), doubt),
                 Err(result) if self.has_stale_refresh => {
-                    return result.on_facts(Some("a refresh before it may mend this".into()));
+                    return result.on_facts(Some("a refresh before it may fix this".into()));
                 }
                 Err(result) => return result,
             }

@@ -111,7 +111,7 @@ impl<'a> Reactions<'a> {
         Cause { reactions: self, index, listening }
     }
 
-    /// Mending a state may change its function or its name, so the name counts only where `names`
+    /// Fixing a state may change its function or its name, so the name counts only where `names`
     /// makes it necessary. Projects that run on this machine are kept apart.
     fn key(&self, index: usize) -> &str {
         let keys = self.keys.get_or_init(|| {

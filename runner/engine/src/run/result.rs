@@ -141,7 +141,7 @@ impl StateResult {
     pub(super) fn on_facts(self, uncertainty: Option<String>) -> Self {
         match uncertainty {
             Some(reason) if self.failed() && !self.host_lost() => {
-                let start = "would fail as things stand, unless an earlier step mends this";
+                let start = "would fail as things stand, unless an earlier step fixes this";
                 Self::unknown(format!("{start}: {}", self.comment), reason)
             }
             _ => self.uncertain_if(uncertainty),

@@ -47,7 +47,7 @@ pub struct SavedHost {
     /// From its roster entry.
     pub mine_functions: Value,
     pub lookups: Lookups,
-    /// A built-in profile: an invented host, of which only the system and addresses are known.
+    /// A built-in profile: an simulated host, of which only the system and addresses are known.
     #[serde(skip)]
     pub(crate) is_profile: bool,
 }

@@ -181,7 +181,7 @@ impl JournalScan {
         {
             let message = format!("line {line} of {place} is damaged, and no whole copy was found");
             return Err(Diagnostic::error(Code::JournalUnreadable, message).hint(format!(
-                "reach another of the run's first hosts, or mend that line; to give run {run} up, remove its files"
+                "reach another of the run's first hosts, or fix that line; to give run {run} up, remove its files"
             )));
         }
         let each = self.segments.iter().map(|(id, segments)| Run::replay(id, segments));

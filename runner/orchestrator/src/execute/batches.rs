@@ -178,7 +178,7 @@ impl BatchResults {
             );
             context.warn(
                 Diagnostic::warning(Code::FailureAllowed, message)
-                    .hint("mend those hosts; no later step does"),
+                    .hint("fix those hosts; no later step does"),
             );
         }
         let comment = match context.fleet.dry_run() {

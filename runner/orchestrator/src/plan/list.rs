@@ -48,7 +48,7 @@ pub(super) fn refuse(report: &mut Report<Applied>, error: HostError) {
 pub(super) fn deferred(findings: Vec<Diagnostic>, may_wait: bool) -> Vec<Diagnostic> {
     let defer = |found: Diagnostic| match may_wait && found.code == Code::LookupFailed {
         true => Diagnostic { severity: Severity::Warning, code: Code::NotChecked, ..found }
-            .hint("this is checked when its turn comes"),
+            .hint("this is checked when the step starts"),
         false => found,
     };
     findings.into_iter().map(defer).collect()

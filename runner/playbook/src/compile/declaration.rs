@@ -92,7 +92,7 @@ fn argument_list(
 ) -> Option<Vec<Node>> {
     let position = source.position(list.offset);
     let problem = if RequisiteKind::is_compiler_key(key) {
-        let message = format!("`{key}` stands beside the function of `{id}`, not under it");
+        let message = format!("`{key}` is indented like the function of `{id}`, not under it");
         Diagnostic::error(Code::BadStructure, message).hint(format!("indent it, as `- {key}:`"))
     } else if list.is_null() {
         let message = format!("`{key}:` has a colon but no arguments");

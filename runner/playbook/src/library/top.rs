@@ -11,7 +11,7 @@ use crate::{HostView, Target, TargetKind};
 
 const TOP: &str = "top.sls";
 
-/// In the configuration of an invented host, whose name and roles nobody knows: it matches every
+/// In the configuration of an simulated host, whose name and roles nobody knows: it matches every
 /// target that is not about its operating system.
 pub const ASSUME_MATCH: &str = "saltern_assume_match";
 

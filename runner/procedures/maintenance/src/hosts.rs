@@ -97,7 +97,7 @@ pub(crate) async fn etcd_hosts(fleet: &Arc<Fleet>) -> Result<Vec<(Arc<Host>, Val
     }
     let external = || {
         refusal("no control-plane host has a member of etcd")
-            .hint("an external etcd is for its own tools")
+            .hint("an external etcd must be managed with its own tools")
     };
     if all.is_empty() { Err(external()) } else { Ok(all) }
 }

@@ -65,7 +65,7 @@ pub(crate) async fn removing(fleet: &Arc<Fleet>, name: &str, force: bool) -> Sur
                 "{name} is Ready, so its kubelet would bring it back, and it cannot be reset: {cause}"
             );
             return Err(refusal(message)
-                .hint("mend its login, or shut it down and wait until it is NotReady")
+                .hint("fix its login, or shut it down and wait until it is NotReady")
                 .into());
         }
     };
@@ -130,7 +130,7 @@ pub(crate) async fn adding(
     let name = field(&grains, "nodename").to_string().to_lowercase();
     if fleet.list_nodes().await?.iter().any(|node| node.name == name) {
         let hint = format!(
-            "if that is an earlier life of this host, first run `saltern cluster remove {name}`"
+            "if that is left from an earlier install of this host, first run `saltern cluster remove {name}`"
         );
         return Err(refusal(format!("the cluster has a Node {name} already")).hint(hint).into());
     }

@@ -319,7 +319,7 @@ impl Group {
     /// The flags win over the pillar, but are not meant for the control plane.
     pub fn shape(&self, request: &RollRequest) -> Result<roll::Group, Diagnostic> {
         let refuse = |error| {
-            self.invalid(format!("cannot be rolled so: {error}"))
+            self.invalid(format!("cannot be rolled this way: {error}"))
                 .hint("see its `max_surge` and `max_unavailable`, and the flags of those names")
         };
         let own = |text: &Option<String>| {

@@ -69,7 +69,7 @@ impl<'a> Wait<'a> {
 pub(crate) fn advice(name: &str) -> String {
     format!(
         "read `openstack console log show {name}`; a roll goes on with this server once it is \
-         mended, and makes another if the group's spec changes or with --replace {name}"
+         fixed, and makes another if the group's spec changes or with --replace {name}"
     )
 }
 

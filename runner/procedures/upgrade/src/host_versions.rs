@@ -143,7 +143,7 @@ impl HostVersions {
             match self.0.get(host) {
                 Some(Err(error)) => found.push(
                     Diagnostic::error(Code::HostUnreachable, format!("cannot learn the version on {host}: {}", error.describe()))
-                        .hint("an upgrade starts only with every host's version; mend it, or leave it out with --target"),
+                        .hint("an upgrade starts only with every host's version; fix it, or leave it out with --target"),
                 ),
                 Some(Ok(HostVersion { is_complete: true, .. })) => {}
                 // How far a kubelet may lag is for the release's own checks to say.

@@ -30,7 +30,7 @@ impl Checker<'_> {
         let mut found = self.complete(found).await;
         if found.report.verdict() != Verdict::Fine {
             found.note =
-                Some("nothing was written. Mend the above, and run the same command again".into());
+                Some("nothing was written. Fix the above, and run the same command again".into());
         }
         found
     }
@@ -60,8 +60,8 @@ impl Checker<'_> {
                 "the checks of {} cannot be made before {} has run",
                 hop.version, before.version
             );
-            let warning =
-                Diagnostic::warning(Code::NotChecked, message).hint("they are made at its turn");
+            let warning = Diagnostic::warning(Code::NotChecked, message)
+                .hint("they are made when that release starts");
             return Orchestrated::empty(self.fleet).and(warning);
         };
         let hosts = self.goal.versions.0.keys().map(|host| (host.clone(), before.version.clone()));

@@ -233,7 +233,7 @@ pub(crate) async fn complete(context: &RunContext) -> Result<(), Failure> {
         );
         context.warn(
             warning.hint(
-                "once they are mended, apply the same release again; the others are left alone",
+                "once they are fixed, apply the same release again; the others are left alone",
             ),
         );
     }

@@ -110,7 +110,7 @@ done"#,
         let record =
             if output.succeeded() { Record::parse(json) } else { Err(output.error_text()) };
         record.map(Some).map_err(|cause| {
-            Failure::new(format!("cannot read {file}: {cause}; mend that record, as no version is assumed in its place"))
+            Failure::new(format!("cannot read {file}: {cause}; fix that record, as no version is assumed in its place"))
         })
     }
 }
@@ -190,7 +190,7 @@ impl VersionQuery {
         let Some(products) = &self.products else { return Ok(None) };
         let (all, product) = (facts.live(products)?, &self.record.product);
         let unreadable = |_| {
-            Halt::refuse(format!("{} has no readable version of {product}; mend it", products.id()))
+            Halt::refuse(format!("{} has no readable version of {product}; fix it", products.id()))
         };
         all["data"][product].as_str().map(Version::parse).transpose().map_err(unreadable)
     }

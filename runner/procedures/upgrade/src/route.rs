@@ -48,7 +48,7 @@ impl Hop {
 /// Settles the version of a release that serves a whole series.
 pub(crate) struct Patches<'a> {
     pub(crate) fleet: &'a Arc<Fleet>,
-    /// Whom to ask what is on offer.
+    /// Whom to ask what is available.
     pub(crate) host: Option<&'a Arc<Host>>,
     pub(crate) options: Value,
     pub(crate) via: &'a [Version],

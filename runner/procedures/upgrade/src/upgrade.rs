@@ -95,7 +95,7 @@ impl Upgrade {
             if next.run.is_none() && next.report.verdict() != Verdict::Fine {
                 let reached = format!("{} is at {}", planned.product, planned.version);
                 next.note = Some(format!(
-                    "{reached}, and the next release has not begun. Mend the above, and run `saltern resume`"
+                    "{reached}, and the next release has not begun. Fix the above, and run `saltern resume`"
                 ));
             }
             done = next;

@@ -121,7 +121,7 @@ pub async fn check_release(
             return Err(Diagnostic::error(Code::HostUnreachable, INTERRUPTED).into());
         }
     }
-    done.notes.push("The hosts are invented. Declared `effects` are taken at their word, and what packages and services write by themselves is not seen.".into());
+    done.notes.push("The hosts are simulated. Declared `effects` are trusted, and what packages and services write by themselves is not seen.".into());
     Ok(done)
 }
 
@@ -205,7 +205,7 @@ fn versions_in(range: &VersionReq, target: &Version) -> (Vec<Version>, bool) {
     ((0..MOST_PATCHES).map(patch).chain([first.clone()]).filter(is_source).collect(), true)
 }
 
-/// In every branch, also those that no invented host takes.
+/// In every branch, also those that no simulated host takes.
 fn mistakes_in(project: &Project, place: &Path) -> Vec<Diagnostic> {
     let paths = release_files(place).list("");
     let playbooks = paths

@@ -1,4 +1,4 @@
-//! The invented hosts of a release check: making them, running on them, and going back in time.
+//! The simulated hosts of a release check: making them, running on them, and going back in time.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};

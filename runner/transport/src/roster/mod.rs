@@ -16,7 +16,7 @@ pub struct RosterEntry {
     /// What `ssh` is given; the id unless the roster says otherwise.
     pub host: String,
     pub login: Login,
-    /// Laid over the probed grains.
+    /// Merged over the probed grains.
     pub grains: Map,
     pub mine_functions: Map,
 }

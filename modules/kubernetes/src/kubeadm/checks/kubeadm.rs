@@ -24,7 +24,7 @@ pub fn config_accepted() -> StateSpec {
         Ok(Findings::fine(format!("kubeadm {version} accepts the configuration")).problems(
             written.rejection().map(|said| {
                 format!(
-                    "kubeadm {version} says: {said}; mend that {}, or in the patch",
+                    "kubeadm {version} says: {said}; fix that {}, or in the patch",
                     where_to_edit(args, "kubeadm-config")
                 )
             }),

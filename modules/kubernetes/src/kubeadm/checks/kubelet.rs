@@ -69,7 +69,7 @@ pub fn kubelet_config_accepted() -> StateSpec {
         Ok(match Kubelet::ask(args, facts)?.objection() {
             Err(cause) => Findings::unchecked(format!("the configuration against {subject}"), cause),
             Ok(objection) => Findings::fine(format!("{subject} accepts its configuration")).problems(
-                objection.map(|it| format!("{subject} would not start: {it}; mend that {}, or where a patch or flag sets it", where_to_edit(args, "kubelet-config"))),
+                objection.map(|it| format!("{subject} would not start: {it}; fix that {}, or where a patch or flag sets it", where_to_edit(args, "kubelet-config"))),
             ),
         })
     })

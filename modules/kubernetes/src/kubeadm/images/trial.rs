@@ -30,7 +30,7 @@ fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     let trial = Trial {
         pods: pods.collect(),
         has_ctr: host.path("ctr").is_some(),
-        advice: "Mend that in kubeadm-config or in the patch, and resume.",
+        advice: "Fix that in kubeadm-config or in the patch, and resume.",
     };
     Ok(Change::new("would try the flags on the new images", "tried the flags on the new images")
         .action(trial)

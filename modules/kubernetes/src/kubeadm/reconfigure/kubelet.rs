@@ -32,7 +32,7 @@ pub fn kubelet_updated() -> StateSpec {
 pub fn configs(host: &Installation, written: &Written) -> Observed<[Json; 2]> {
     let now = serde_yaml::from_str(host.part("kubelet config")).ok().filter(Json::is_object);
     let now = now.ok_or_else(|| {
-        Halt::refuse(format!("{KUBELET_CONFIG} is missing or is not YAML; mend it"))
+        Halt::refuse(format!("{KUBELET_CONFIG} is missing or is not YAML; fix it"))
     })?;
     let mut new = written.file("config").map_err(Halt::refuse)?;
     crate::json::merge(&mut new, &serde_json::json!({RUNTIME: now[RUNTIME]}));

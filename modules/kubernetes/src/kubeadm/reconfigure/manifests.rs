@@ -17,7 +17,7 @@ use crate::kubeadm::images::Trial;
 use crate::kubeadm::installation::{Inspect, PATH};
 use crate::{diff, yaml};
 
-const ADVICE: &str = "Mend the pillar or the patch, and run `saltern resume --accept-changes`.";
+const ADVICE: &str = "Fix the pillar or the patch, and run `saltern resume --accept-changes`.";
 
 pub fn manifests_updated() -> StateSpec {
     let signature = Signature::new(

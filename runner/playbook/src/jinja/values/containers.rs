@@ -1,5 +1,6 @@
 //! Lists and dicts that every holder sees change. No lock is held while another value is visited.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
@@ -113,11 +114,13 @@ pub enum Flavor {
 
 pub type Entries = IndexMap<Key, Value>;
 
-/// One made from shared data copies a level when it is first used, so a render pays only for the
-/// part of the pillar that it reads, and its changes reach no other host.
+/// One made from shared data copies a level only when it is changed or gone through, so a render
+/// pays only for the part of the pillar that it reads, and its changes reach no other host.
 pub struct Dict {
     entries: OnceLock<Mutex<Entries>>,
     source: Option<Shared>,
+    /// Until then, the values that were looked up, which must keep their changes.
+    lent: Mutex<HashMap<usize, Value>>,
     pub flavor: Flavor,
 }
 
@@ -128,11 +131,11 @@ impl Dict {
     ) -> Outcome {
         let keyed = pairs.into_iter().map(|(key, value)| Ok((Key::new(&key.into())?, value)));
         let entries = Mutex::new(keyed.collect::<Outcome<_>>()?).into();
-        Ok(Value::from_object(Self { entries, source: None, flavor }))
+        Ok(Value::from_object(Self { entries, source: None, lent: Mutex::default(), flavor }))
     }
 
     pub(super) fn over(source: Shared, flavor: Flavor) -> Self {
-        Self { entries: OnceLock::new(), source: Some(source), flavor }
+        Self { entries: OnceLock::new(), source: Some(source), lent: Mutex::default(), flavor }
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Entries> {
@@ -145,15 +148,31 @@ impl Dict {
 
     /// For work that does not read every value.
     fn entries(&self) -> MutexGuard<'_, Entries> {
-        let copy = || self.source.as_ref().map(|source| source.entries(self.flavor));
+        let copy = || {
+            self.source
+                .as_ref()
+                .map(|source| source.entries(self.flavor, std::mem::take(&mut locked(&self.lent))))
+        };
         locked(self.entries.get_or_init(|| Mutex::new(copy().unwrap_or_default())))
     }
 
     pub fn get(&self, key: &Value) -> Outcome<Option<Value>> {
         let key = Key::new(key)?;
-        let found = self.entries().get(&key).cloned();
+        let found = match self.uncopied().zip(key.value.as_str()) {
+            Some((source, name)) => source.entry(name).map(|(index, data)| {
+                locked(&self.lent)
+                    .entry(index)
+                    .or_insert_with(|| source.child(index, data, self.flavor))
+                    .clone()
+            }),
+            None => self.entries().get(&key).cloned(),
+        };
         self.source.iter().for_each(|source| source.note_read(&key.value, found.as_ref()));
         Ok(found)
+    }
+
+    fn uncopied(&self) -> Option<&Shared> {
+        self.source.as_ref().filter(|_| self.entries.get().is_none())
     }
 
     pub fn field(&self, name: &str) -> Option<Value> {
@@ -196,7 +215,7 @@ impl Object for Dict {
     }
 
     fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
-        Some(self.entries().len())
+        Some(self.uncopied().map_or_else(|| self.entries().len(), Shared::len))
     }
 
     fn custom_cmp(self: &Arc<Self>, other: &DynObject) -> Option<std::cmp::Ordering> {
@@ -238,7 +257,8 @@ impl List {
 impl Dict {
     fn take(&self) -> Vec<Value> {
         let entries = self.entries.get().map(|entries| std::mem::take(&mut *locked(entries)));
-        entries.into_iter().flat_map(IndexMap::into_values).collect()
+        let lent = std::mem::take(&mut *locked(&self.lent)).into_values();
+        entries.into_iter().flat_map(IndexMap::into_values).chain(lent).collect()
     }
 }
 

@@ -1,5 +1,6 @@
 //! Between a template's values and the data that the rest of saltern holds.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use minijinja::Value;
@@ -25,7 +26,7 @@ impl Shared {
         })
     }
 
-    fn child(&self, index: usize, data: &Data, flavor: Flavor) -> Value {
+    pub(super) fn child(&self, index: usize, data: &Data, flavor: Flavor) -> Value {
         scalar(data).unwrap_or_else(|| {
             let path = [&self.path[..], &[index]].concat();
             Self { root: self.root.clone(), path }.container(data, flavor)
@@ -59,11 +60,25 @@ impl Shared {
         recording::note_read(&self.root, &keys);
     }
 
-    pub(super) fn entries(&self, flavor: Flavor) -> Entries {
+    /// With its index.
+    pub(super) fn entry(&self, key: &str) -> Option<(usize, &Data)> {
+        let (index, _, data) = self.data()?.as_map()?.get_full(key)?;
+        Some((index, data))
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.data().and_then(Data::as_map).map_or(0, |map| map.len())
+    }
+
+    /// `lent` are the values that a template holds already, by index.
+    pub(super) fn entries(&self, flavor: Flavor, mut lent: HashMap<usize, Value>) -> Entries {
         let entries = self.data().and_then(Data::as_map).into_iter().flatten().enumerate();
         let entry = |(index, (key, value)): (usize, (&Data, &Data))| {
             let key = scalar(key).unwrap_or_else(|| key.to_string().into());
-            Some((Key::new(&key).ok()?, self.child(index, value, flavor)))
+            Some((
+                Key::new(&key).ok()?,
+                lent.remove(&index).unwrap_or_else(|| self.child(index, value, flavor)),
+            ))
         };
         entries.filter_map(entry).collect()
     }

@@ -214,7 +214,7 @@ fn notes(path: &str, text: &str) -> impl Iterator<Item = String> {
         ),
         (
             " env:",
-            "holds the values of variables; see whether one is a secret before you commit it",
+            "holds the values of environment variables; see whether one is a secret before you commit it",
         ),
     ];
     let found =

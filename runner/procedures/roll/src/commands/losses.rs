@@ -34,7 +34,7 @@ pub(super) async fn losses(
     let mut add = |kind, problem: String| {
         let key = LOSSES.iter().find(|(its, _)| *its == kind).map_or("", |(_, key)| key);
         let hint = format!(
-            "see the group's `{key}` in docs/roll.md; to go on all the same, add --allow {kind}"
+            "see the group's `{key}` in docs/roll.md; to continue anyway, add --allow {kind}"
         );
         all.push((kind, group.invalid(problem).hint(hint)));
     };

@@ -317,8 +317,11 @@ impl Due<'_> {
         let names: Vec<_> =
             going.iter().filter(is_unplaced).map(|it| it.server.name.clone()).collect();
         (self.group.role != Role::Bastion && !names.is_empty()).then(|| {
-            invalid(format!("this cluster has no Node for {}, so nothing could be drained", list_briefly(&names)))
-                .hint("check the kubeconfig and its context; --replace NAME deletes a server all the same")
+            invalid(format!(
+                "this cluster has no Node for {}, so nothing could be drained",
+                list_briefly(&names)
+            ))
+            .hint("check the kubeconfig and its context; --replace NAME deletes a server anyway")
         })
     }
 }

@@ -113,7 +113,7 @@ impl Roll<'_> {
         let mut wait = None;
         while self.context.may_start() {
             let waiting = || {
-                let next_step = "mend that, or have a server replaced with --replace NAME".into();
+                let next_step = "fix that, or have a server replaced with --replace NAME".into();
                 let what = format!("the cluster to validate, for group {}", group.name);
                 Wait::new(fleet, what, span(request.validation_timeout), next_step)
             };
@@ -330,9 +330,9 @@ impl Roll<'_> {
 
     fn after_failed_create(&self) -> &'static str {
         match self.operations.group.server_group {
-            None => "; once the cause is mended, the next roll clears it away and makes another",
+            None => "; once the cause is fixed, the next roll clears it away and makes another",
             Some(_) => {
-                "; once the cause is mended, the next roll clears it away and makes another (under anti-affinity, each server of a surge needs a spare hypervisor)"
+                "; once the cause is fixed, the next roll clears it away and makes another (under anti-affinity, each server of a surge needs a spare hypervisor)"
             }
         }
     }

@@ -105,7 +105,7 @@ impl Operations<'_> {
         fit.max_by_key(|it| (!self.request.names(it), &it.server.created)).map(describe).ok_or_else(|| {
             self.group
                 .invalid("needs another control-plane server that is Ready, and there is none")
-                .hint("a roll founds no cluster: mend one, or take one in with `saltern roll adopt`")
+                .hint("a roll cannot create a cluster: fix a control-plane server, or adopt one with `saltern roll adopt`")
         })
     }
 

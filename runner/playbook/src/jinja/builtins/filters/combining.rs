@@ -1,19 +1,21 @@
 //! Filters that combine lists: as sets, side by side, or in every way.
 
+use std::collections::HashSet;
+
 use minijinja::Value;
 
 use super::lists::unique;
 use crate::jinja::builtins::{Args, Builtin, builtin};
 use crate::jinja::fault::{Outcome, check_items};
 use crate::jinja::session::Step;
-use crate::jinja::values::{self, Python, contains, none, try_filter};
+use crate::jinja::values::{self, Key, Python, contains, none, try_filter};
 
 pub const FILTERS: &[Builtin] = &[
     builtin("union(lst1, lst2)", "The items of either.", |_, args| {
         unique([args.items("lst1")?, args.items("lst2")?].concat())
     }),
     builtin("intersect(lst1, lst2)", "The items of both.", |_, args| {
-        unique(try_filter(args.items("lst1")?, |item| contains(args.get("lst2"), item))?)
+        unique(try_filter(args.items("lst1")?, membership(args.get("lst2")))?)
     }),
     builtin("difference(lst1, lst2)", "The items of only the first.", |_, args| {
         unique(only_in(args, "lst1", "lst2")?)
@@ -51,7 +53,19 @@ pub const FILTERS: &[Builtin] = &[
 ];
 
 fn only_in(args: &Args, ours: &str, theirs: &str) -> Outcome<Vec<Value>> {
-    try_filter(args.items(ours)?, |item| Ok(!contains(args.get(theirs), item)?))
+    let is_in = membership(args.get(theirs));
+    try_filter(args.items(ours)?, |item| Ok(!is_in(item)?))
+}
+
+/// Python's `in`, for many items. A list of scalars is hashed, and not searched for each.
+fn membership(container: &Value) -> impl Fn(&Value) -> Outcome<bool> {
+    let key = |item: &Value| Key::new(item).ok().filter(|_| item.as_object().is_none());
+    let keys: Option<HashSet<_>> =
+        container.list().and_then(|list| list.snapshot().iter().map(key).collect());
+    move |item| match keys.as_ref().zip(key(item)) {
+        Some((keys, key)) => Ok(keys.contains(&key)),
+        None => contains(container, item),
+    }
 }
 
 fn lists(args: &Args) -> Outcome<Vec<Vec<Value>>> {

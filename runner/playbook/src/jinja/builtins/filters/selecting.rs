@@ -3,7 +3,7 @@
 use minijinja::Value;
 
 use crate::jinja::builtins::{Args, Builtin, Table, builtin, methods};
-use crate::jinja::fault::{Fault, Outcome};
+use crate::jinja::fault::{Fault, Outcome, check_bytes};
 use crate::jinja::runtime::{apply, attribute, call_method, item};
 use crate::jinja::session::Step;
 use crate::jinja::values::{self, Python, equal, sort_by_key, try_filter, try_list};
@@ -113,7 +113,19 @@ fn map(step: &mut Step, args: &Args) -> Outcome {
     match (args.rest, args.named.get("attribute")) {
         ([], Some(path)) => try_list(&items, |item| pick_or(item, path, args.named.get("default"))),
         ([], None) => Err(Fault::invalid("name a filter, or an `attribute=`")),
-        _ => try_list(&items, |item| apply(step, Table::Filters, item, &filter)),
+        _ => {
+            // The items may be one text many times over, and each result is a copy.
+            let mut bytes = 0;
+            let filtered = |item| {
+                let result = apply(step, Table::Filters, item, &filter)?;
+                let parts = result.list().map(|list| list.snapshot()).unwrap_or_default();
+                let size = |part: &Value| size_of::<Value>() + part.as_str().map_or(0, str::len);
+                bytes +=
+                    result.as_str().map_or(0, str::len) + parts.iter().map(size).sum::<usize>();
+                check_bytes(bytes).map(|()| result)
+            };
+            items.iter().map(filtered).collect::<Outcome<Vec<_>>>().map(values::list)
+        }
     }
 }
 

@@ -13,7 +13,7 @@ pub const FUNCTIONS: &[Builtin] = &[
     builtin(
         "pillar.get|pillar.fetch(key, default='', merge=False, merge_nested_lists=False, \
          delimiter=':', pillarenv=None, saltenv=None)",
-        "The pillar value at a path such as `a:b`. With `merge`, laid over the default.",
+        "The pillar value at a path such as `a:b`. With `merge`, merged over the default.",
         pillar_value,
     ),
     builtin(
@@ -51,7 +51,7 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
     builtin(
         "grains.filter_by(lookup_dict, grain='os_family', merge=None, default='default', base=None)",
-        "The entry whose key matches a grain, laid over `base`, with `merge` laid over it.",
+        "The entry whose key matches a grain, merged over `base`, with `merge` merged over it.",
         |step, args| filter_by(step, args, args.get("grain")),
     ),
     builtin(

@@ -10,7 +10,7 @@ use crate::jinja::values::{self, Python, deep_copy};
 pub const FUNCTIONS: &[Builtin] = &[
     builtin(
         "defaults.merge(dest, src, merge_lists=False, in_place=True, convert_none=True)",
-        "Lays `src` over `dest`, and gives `dest`.",
+        "Merges `src` over `dest`, and gives `dest`.",
         |_, args| {
             update(
                 &destination(args)?,
@@ -21,7 +21,7 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
     builtin(
         "defaults.update(dest, defaults, merge_lists=True, in_place=True, convert_none=True)",
-        "Lays each value of `dest` over a copy of `defaults`.",
+        "Merges each value of `dest` over a copy of `defaults`.",
         |_, args| {
             let (nodes, defaults) = (destination(args)?, or_empty(args.get("defaults"), args)?);
             for (name, node) in nodes.expect_dict()?.pairs() {
@@ -37,7 +37,7 @@ pub const FUNCTIONS: &[Builtin] = &[
     }),
     builtin(
         "slsutil.update(dest, upd, recursive_update=True, merge_lists=False)",
-        "Lays `upd` over `dest`, and gives `dest`.",
+        "Merges `upd` over `dest`, and gives `dest`.",
         |_, args| {
             if args.flag("recursive_update")? {
                 return update(args.get("dest"), args.get("upd"), args.flag("merge_lists")?);
@@ -47,12 +47,12 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
     builtin(
         "slsutil.merge(obj_a, obj_b, strategy='smart', renderer='yaml', merge_lists=False)",
-        "A new map, with `obj_b` laid over `obj_a`.",
+        "A new map, with `obj_b` merged over `obj_a`.",
         |_, args| by_strategy(args.get("obj_a"), args.get("obj_b"), args),
     ),
     builtin(
         "slsutil.merge_all(lst, strategy='smart', renderer='yaml', merge_lists=False)",
-        "A new map, with each laid over those before it.",
+        "A new map, with each merged over those before it.",
         |_, args| {
             let lay = |lower: Value, upper: &Value| by_strategy(&lower, upper, args);
             args.items("lst")?.iter().try_fold(values::dict::<Value>([])?, lay)

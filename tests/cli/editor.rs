@@ -88,7 +88,7 @@ fn neovim_completes_explains_jumps_dims_and_fixes() {
         .write("states/top.sls", "base: {'*': [web]}");
     project
         .write("pillar/top.sls", "base: {'*': [web]}")
-        .write("pillar/web.sls", "web:\n  mode: '0640'\n  password: hunter22\n");
+        .write("pillar/web.sls", "web:\n  mode: 0640\n  password: hunter22\n");
     project.write("saltern.yaml", "secrets: [web:password]\nroster_command: touch ran\n");
     // The cursor stands after the first text on that line.
     let cases = [
@@ -105,11 +105,11 @@ fn neovim_completes_explains_jumps_dims_and_fixes() {
         ("hover", 5, "file.man", "makedirs"),
         ("hover", 8, "- mo", "mode ("),
         ("hover", 9, "- req", "Runs after these states"),
-        ("hover", 6, "grains[", r#"\"debian\""#),
-        ("hover", 6, "grains[", r#"\"rocky\""#),
-        ("hover", 8, "('web:m", r#"web:mode = \"0640\" (pillar/web.sls:2)"#),
+        ("hover", 6, "grains[", "'debian'"),
+        ("hover", 6, "grains[", "'rocky'"),
+        ("hover", 8, "('web:m", "web:mode = 0640 (pillar/web.sls:2)"),
         ("hover", 11, "pillar.web.pass", "********"),
-        ("hover", 11, "== po", ": false"),
+        ("hover", 11, "== po", ": False"),
         ("definition", 1, "'web/m", "states/web/map.jinja"),
         ("definition", 3, ".ba", "states/web/base.sls"),
         ("definition", 7, "salt://w", "states/web/conf"),

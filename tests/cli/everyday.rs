@@ -160,3 +160,28 @@ fn hosts_is_one_line_a_host() {
     ]);
     assert_eq!(run.exits(0).stdout, "host  roles  disk:size  none\nweb1  a,b    8          -\n");
 }
+
+#[test]
+fn render_masks_a_folded_secret_and_takes_a_path_as_it_is() {
+    let project = project!();
+    project.write("saltern.yaml", "secrets: [key]").write("pillar/top.sls", "base: {'*': [a]}");
+    project.write("pillar/a.sls", "key: >-\n  first-half\n  second-half\nport: 1\n");
+    assert_eq!(
+        project.local(&["render", "pillar/a.sls"]).exits(0).stdout,
+        "key: '********'\nport: 1\n"
+    );
+    project.write("states/app.sls", "a: test.nop\n").write("states/app/init.sls", "b: test.nop\n");
+    assert_eq!(project.local(&["render", "states/app/init.sls"]).exits(0).stdout, "b: test.nop\n");
+}
+
+#[test]
+fn saved_facts_never_give_way_to_live_hosts() {
+    let project = project!();
+    project.write("shared/a.sls", "").write("site/states/top.sls", "").write("site/values", "a: 1");
+    project.write(
+        "site/saltern.yaml",
+        "states: [states, ../shared]\nfacts: facts\nroster_command: touch ran\n",
+    );
+    project.run(&["hosts", "-C", "site", "--pillar", "@values"]).exits(2).says("outside-project");
+    assert!(!project.exists("site/ran"));
+}

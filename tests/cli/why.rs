@@ -232,3 +232,23 @@ node:
   etcd: false
   config_map: kube-system/saltern-nodes
 ";
+
+#[test]
+fn a_prereq_comes_first_and_a_folder_s_file_has_its_own_source() {
+    let project = site();
+    project.write("states/dir/f", "same\n").write("states/dir/g", "same\n");
+    project.main("stop:\n  cmd.run: [prereq: [copy]]\ncopy:\n  file.recurse: [name: /srv/d, source: salt://dir]\n");
+    let (stop, copy) =
+        (&why(&project, &["state", "stop"])[0], &why(&project, &["state", "copy"])[0]);
+    let link = json!(["prereq: cmd.run stop (states/main.sls:2)"]);
+    assert_eq!(
+        [&stop["waits_for"], &copy["waits_for"], &copy["triggers"]],
+        [&json!([]), &link, &link]
+    );
+    for name in ["f", "g"] {
+        assert_eq!(
+            why(&project, &["file", &format!("/srv/d/{name}:1")])["line"]["written_at"],
+            format!("states/dir/{name}:1")
+        );
+    }
+}

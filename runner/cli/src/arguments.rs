@@ -163,12 +163,16 @@ impl Common {
     }
 
     pub fn settings(&self) -> Result<Settings, saltern_model::Diagnostic> {
-        let mut pillar = Value::Null;
+        let (mut pillar, folder) = (Value::Null, self.folder.clone().unwrap_or_default());
         for text in &self.pillar {
-            pillar.merge(saltern_engine::parse_pillar(text)?);
+            pillar.merge(saltern_engine::parse_pillar(text, &folder)?);
         }
-        let (target, listed) =
-            self.target.as_deref().map(saltern_engine::parse_target).transpose()?.unzip();
+        let (target, listed) = self
+            .target
+            .as_deref()
+            .map(|it| saltern_engine::parse_target(it, &folder))
+            .transpose()?
+            .unzip();
         Ok(Settings {
             states: self.states.clone(),
             pillar_root: self.pillar_root.clone(),

@@ -63,11 +63,16 @@ impl Session {
         common: &Common,
         work: impl AsyncFnOnce(&Arc<Fleet>) -> Report<Answers>,
     ) -> Result<(Printer, Report<Answers>), Status> {
-        let (folder, flags) = (common.folder.clone().unwrap_or_default(), common.settings());
-        let reviewed =
-            flags.ok().and_then(|flags| Project::open_untrusted(&folder, flags, MODULES).ok());
-        let has_facts =
-            !common.names_hosts() && reviewed.is_some_and(|it| it.settings.facts.is_some());
+        let (folder, flags) =
+            (common.folder.clone().unwrap_or_default(), common.settings().unwrap_or_default());
+        // Each way of opening it refuses some projects, and that must not make a run live.
+        let sets_facts = |open: fn(&Path, Settings, ExtraModules) -> Result<Project, _>| {
+            open(&folder, flags.clone(), MODULES).is_ok_and(|it| it.settings.facts.is_some())
+        };
+        let has_facts = !common.names_hosts()
+            && (flags.facts.is_some()
+                || sets_facts(Project::open_untrusted)
+                || sets_facts(Project::open));
         let mut session = Self::open_with(
             common,
             &[],

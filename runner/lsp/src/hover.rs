@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use saltern_engine::{Argument, Environment, Member};
-use saltern_model::{Code, list_briefly};
+use saltern_model::{Code, Value, list_briefly};
 use saltern_orchestrator::Procedures;
 use saltern_playbook::{NameKind, catalog};
 use tokio::runtime::Handle;
@@ -59,7 +59,14 @@ pub(crate) fn about(workspace: &Workspace, cursor: &Cursor) -> Option<String> {
             let place = place?.as_str()?;
             let place =
                 place.strip_prefix(&format!("{}/", workspace.root.display())).unwrap_or(place);
-            Some((format!("{} = {} ({place})", key?, value?.to_json()), vec![host]))
+            Some((
+                format!(
+                    "{} = {} ({place})",
+                    key?,
+                    unwrapped(&Value::list([value?.clone()]).to_string())
+                ),
+                vec![host],
+            ))
         }));
     }
     if cursor.tag().is_some() {
@@ -104,7 +111,7 @@ pub(crate) fn probing(workspace: &Workspace, cursor: &Cursor) -> Option<String> 
     let expression = expression.trim_end_matches(['-', '+']).trim_end().trim_end_matches(':');
     let start = tag.end - tail.len();
     let (before, after) = (&text[..start], &text[start + expression.len()..]);
-    Some(format!("{before}raise('{MARK}' ~ (({expression}) | tojson)){after}"))
+    Some(format!("{before}raise('{MARK}' ~ ([({expression})] | string)){after}"))
 }
 
 /// Renders the project, whose buffer must be that of [`probing`].
@@ -119,8 +126,13 @@ pub(crate) fn values(setup: &Setup, workspace: &Workspace, cursor: &Cursor) -> O
     let findings = checked.report.findings();
     let raised = findings.iter().filter(|it| it.diagnostic.code == Code::Raised);
     by_hosts(raised.filter_map(|it| {
-        Some((it.diagnostic.message.split_once(MARK)?.1.to_owned(), it.hosts.to_vec()))
+        Some((unwrapped(it.diagnostic.message.split_once(MARK)?.1).to_owned(), it.hosts.to_vec()))
     }))
+}
+
+/// A list prints its one item as Jinja would spell it: text in quotes, and `1.30` as written.
+fn unwrapped(list: &str) -> &str {
+    list.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or(list)
 }
 
 fn by_hosts(texts: impl Iterator<Item = (String, Vec<String>)>) -> Option<String> {

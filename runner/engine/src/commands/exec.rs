@@ -29,21 +29,29 @@ pub async fn exec(fleet: &Arc<Fleet>, call: Call, batch: Option<BatchSize>) -> R
     let checks = checks.await;
     let is_invalid = checks.iter().any(|checked| matches!(checked, Err(HostError::Invalid(_))));
     let invocation = Invocation::new(fleet, "exec", std::slice::from_ref(&call.function));
-    let run = |fleet: Arc<Fleet>, (host, checked): (Arc<Host>, Result<(_, Vec<_>), HostError>)| {
+    let mut answers: Vec<Answer> = checks
+        .iter()
+        .map(|it| {
+            it.as_ref().map(|(_, warnings)| (Value::Null, warnings.clone())).map_err(Clone::clone)
+        })
+        .collect();
+    let ready = hosts.iter().cloned().zip(checks).filter(|_| !is_invalid);
+    let ready = ready.filter_map(|(host, checked)| Some((host, checked.ok()?))).collect();
+    let run = |fleet: Arc<Fleet>, (host, (callable, warnings)): (Arc<Host>, (_, Vec<_>))| {
         let invocation = invocation.clone();
         async move {
-            let (callable, warnings) = checked?;
-            if is_invalid {
-                return Ok((Value::Null, warnings));
-            }
             let answer = fleet.unless_stopped(make(&fleet, &host, callable, invocation)).await;
             host.link.close().await;
             answer.map(|(value, more)| (value, [warnings, more].concat()))
         }
     };
-    let items = hosts.iter().cloned().zip(checks).collect();
-    let answers = in_batches(fleet, items, batch.filter(|_| !is_invalid), run, |_| false);
-    report_answers(fleet, "return", &hosts, answers.await)
+    let made = in_batches(fleet, ready, batch, run, |_| false).await;
+    answers
+        .iter_mut()
+        .filter(|it| it.is_ok())
+        .zip(made)
+        .for_each(|(place, answer)| *place = answer);
+    report_answers(fleet, "return", &hosts, answers)
 }
 
 async fn check(

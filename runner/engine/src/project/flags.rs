@@ -1,15 +1,21 @@
 //! The values of `--pillar` and `--target`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use saltern_model::{Code, Diagnostic, Value};
 
 use super::{missing, read_data_if_present, read_if_present};
 
+/// Like any path in a flag, it is the shell's, unless only the project has it.
+fn named_file(text: &str, folder: &Path) -> Option<PathBuf> {
+    let file = Path::new(text.strip_prefix('@')?);
+    Some(if !file.exists() && folder.join(file).exists() { folder.join(file) } else { file.into() })
+}
+
 /// `@FILE`, `a:b=value`, or a map.
-pub fn parse_pillar(text: &str) -> Result<Value, Diagnostic> {
-    if let Some(file) = text.strip_prefix('@') {
-        return pillar_file(Path::new(file));
+pub fn parse_pillar(text: &str, folder: &Path) -> Result<Value, Diagnostic> {
+    if let Some(file) = named_file(text, folder) {
+        return pillar_file(&file);
     }
     let is_key = |key: &str| {
         key.split(':').all(|part| {
@@ -69,21 +75,20 @@ fn inline_map(text: &str) -> Result<Value, Diagnostic> {
 
 /// A compound target, and the hosts that it lists by name. Besides a compound target, `text` may
 /// be `a,b`, or `@FILE` with a host a line.
-pub fn parse_target(text: &str) -> Result<(String, Vec<String>), Diagnostic> {
-    let list = match text.strip_prefix('@').map(Path::new) {
-        Some(file) => read_if_present(file)?.ok_or_else(|| missing(file))?,
-        None if text.contains(',')
-            && !text.contains(['@', '['])
-            && text.split(',').all(|it| !it.trim().contains(' ')) =>
+pub fn parse_target(text: &str, folder: &Path) -> Result<(String, Vec<String>), Diagnostic> {
+    let list = match named_file(text, folder) {
+        Some(file) => read_if_present(&file)?.ok_or_else(|| missing(&file))?,
+        None if !text.contains('@')
+            && items(text).nth(1).is_some()
+            && items(text).all(|it| !it.contains(' ')) =>
         {
             text.into()
         }
         None => return Ok((text.into(), Vec::new())),
     };
     let lines = list.lines().filter_map(|line| line.split('#').next());
-    let words = lines.flat_map(|line| line.split([',', ' ', '\t'])).filter(|it| !it.is_empty());
-    let (mut parts, names): (Vec<_>, Vec<_>) =
-        words.map(String::from).partition(|it| it.contains(['*', '?']));
+    let words = lines.flat_map(items).flat_map(str::split_whitespace).map(String::from);
+    let (mut parts, names): (Vec<_>, Vec<_>) = words.partition(|it| it.contains(['*', '?', '[']));
     parts.extend((!names.is_empty()).then(|| format!("L@{}", names.join(","))));
     if parts.is_empty() {
         let error =
@@ -93,9 +98,27 @@ pub fn parse_target(text: &str) -> Result<(String, Vec<String>), Diagnostic> {
     Ok((parts.join(" or "), names))
 }
 
+/// A comma inside a glob's brackets separates nothing.
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    let mut is_inside = false;
+    let separates = move |letter| {
+        is_inside = letter == '[' || is_inside && letter != ']';
+        letter == ',' && !is_inside
+    };
+    list.split(separates).map(str::trim)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn parse_pillar(text: &str) -> Result<Value, Diagnostic> {
+        super::parse_pillar(text, Path::new(""))
+    }
+
+    fn parse_target(text: &str) -> Result<(String, Vec<String>), Diagnostic> {
+        super::parse_target(text, Path::new(""))
+    }
 
     #[test]
     fn a_value_keeps_what_was_typed() {
@@ -117,8 +140,8 @@ mod tests {
     #[test]
     fn only_a_plain_list_is_rewritten() {
         assert_eq!(
-            parse_target("a, b*,c").unwrap(),
-            ("b* or L@a,c".into(), vec!["a".into(), "c".into()])
+            parse_target("a, b[1,2],c").unwrap(),
+            ("b[1,2] or L@a,c".into(), vec!["a".into(), "c".into()])
         );
         for text in ["L@a,b", "web[1,2]", "E@a{1,2}", "web1"] {
             assert_eq!(parse_target(text).unwrap(), (text.into(), Vec::new()));

@@ -185,6 +185,7 @@ fn what_would_never_end_is_refused() {
         "{% for _ in range(9) %}{{ 'x' * 9999999 }}{% endfor %}",
         "{{ 'x' * 10**12 }}",
         "{{ range(10**12) }}",
+        "{{ (['x' * 9999999] * 99999) | map('upper') | list | length }}",
         "{{ '%99999999999s' % 1 }}",
         doubling,
         &chain,
@@ -252,4 +253,16 @@ fn an_inline_template_counts_lines_from_its_argument() {
     let render = |text| templates.render(Template::Inline(text, &at), &context);
     assert_eq!(render("{{ n }} {{ sls }}\n").unwrap(), "2 a\n");
     assert_eq!(render("\n{{ m }}").unwrap_err().position.unwrap().line, 8);
+}
+
+#[test]
+fn a_change_deep_in_the_pillar_outlasts_going_through_its_parent() {
+    let main = "{% do pillar.app.update(port=81) %}{{ pillar | length }} {{ (pillar.values() | list)[3].port }}";
+    assert_eq!(fixture(main, &[]).text(), "4 81");
+}
+
+#[test]
+fn set_filters_compare_as_python_does() {
+    let main = "{{ [1, 'a', 2.0, [3], None] | intersect([True, 2, 'b', None]) }} {{ [1, [3]] | difference([[3]]) }}";
+    assert_eq!(fixture(main, &[]).text(), "[1, 2.0, None] [1]");
 }

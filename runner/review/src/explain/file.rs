@@ -53,7 +53,7 @@ pub(super) async fn explain(rendered: Rendered, path: &str, line: Option<usize>)
         ("text", if is_hidden { MASK } else { own }.into()),
         (
             "written_at",
-            block_in_place(|| source_line(&rendered, state, &text, index)).to_string().into(),
+            block_in_place(|| source_line(&rendered, state, path, &text, index)).to_string().into(),
         ),
     ]);
     let is_same =
@@ -88,9 +88,20 @@ fn keeps_line(old: &str, new: &str, index: usize) -> bool {
 }
 
 /// In its template, its source file or the SLS, or else the argument that gives the contents.
-fn source_line(rendered: &Rendered, state: &CompiledState, text: &str, index: usize) -> Position {
+fn source_line(
+    rendered: &Rendered,
+    state: &CompiledState,
+    file: &Path,
+    text: &str,
+    index: usize,
+) -> Position {
+    // Two files of a folder may have one text.
+    let within = file.strip_prefix(state.name.value.to_string()).unwrap_or(Path::new(""));
+    let fits = |source: &str| Path::new(source).ends_with(within);
     let renders = rendered.renders_of(state);
-    let template = renders.iter().rfind(|render| render.text.trim_end() == text.trim_end());
+    let template = renders
+        .iter()
+        .rfind(|it| it.text.trim_end() == text.trim_end() && it.path.as_deref().is_none_or(fits));
     let in_template =
         template.filter(|it| it.path.is_some()).and_then(|it| it.lines.get(index).cloned());
     let in_source = || {
@@ -99,7 +110,8 @@ fn source_line(rendered: &Rendered, state: &CompiledState, text: &str, index: us
         let named = sources.filter_map(|source| source.as_str()?.strip_prefix("salt://"));
         let mut paths = named.flat_map(|path| [path.to_owned()].into_iter().chain(tree.list(path)));
         let is_it = |path: &String| {
-            tree.find(path).is_ok_and(|it| it.size == text.len() as u64)
+            fits(path)
+                && tree.find(path).is_ok_and(|it| it.size == text.len() as u64)
                 && tree.read(path).is_ok_and(|it| *it == *text.as_bytes())
         };
         Some(Position::new(

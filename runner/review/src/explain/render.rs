@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use saltern_engine::{Answer, Answers, Fleet, Host, Preparer, Project, Report, Tree, scan};
-use saltern_model::{Code, Diagnostic, Map, Template, Templates, Value};
-use saltern_playbook::{HostTemplates, Recorded, record};
+use saltern_model::{Code, Diagnostic, Map, Template, Templates, Value, YamlStyle};
+use saltern_playbook::{HostTemplates, Recorded, load_yaml, record};
 use tokio::task::block_in_place;
 
 use super::{or_not_found, pillar};
@@ -35,8 +35,13 @@ impl Source {
         let in_states = name.strip_prefix("salt://").map(String::from);
         match (under(&settings.pillar_root), in_states.or_else(|| under(&settings.states))) {
             (Some(path), _) => Self::Pillar(path),
-            (_, Some(path)) => match path.strip_suffix(".sls").filter(|stem| !stem.contains('.')) {
-                Some(stem) => Self::Sls(stem.trim_end_matches("/init").replace('/', ".")),
+            (_, Some(path)) => match path
+                .strip_suffix(".sls")
+                .map(|stem| stem.trim_end_matches("/init").replace('/', "."))
+            {
+                Some(sls) if project.path_of(&sls).as_ref() == Some(&path) => Self::Sls(sls),
+                // No name leads to it, so its path has to.
+                Some(_) => Self::Sls(format!("salt://{path}")),
                 None => Self::Template(path),
             },
             _ => Self::Sls(name.into()),
@@ -88,7 +93,40 @@ async fn pillar_file(fleet: &Arc<Fleet>, host: &Arc<Host>, path: &str) -> Answer
     let (project, (view, _)) = (&fleet.project, host.view(fleet, Tree::Pillar).await?);
     let (_, renders) =
         block_in_place(|| record(|| project.pillar.pillar(&view, project.settings.merging())));
-    Ok((texts(renders, path), Vec::new()))
+    let (texts, mut warnings) = (texts(renders, path), Vec::new());
+    let safe = |text: &Value| {
+        let data = load_yaml(&text.to_string()).unwrap_or_default();
+        if !data.is_null() && spells_out_secrets(&text.to_string(), &data, fleet) {
+            return text.clone();
+        }
+        if data.is_truthy() {
+            let message = "a secret in this file is folded or escaped, so its data is shown in place of its text";
+            warnings.push(
+                Diagnostic::warning(Code::NotChecked, message)
+                    .hint("write the secret on one line, or after `|`"),
+            );
+        }
+        let style = YamlStyle {
+            flow: Some(false),
+            unicode: true,
+            sort_keys: false,
+            ..YamlStyle::default()
+        };
+        style.dump(&project.secrets.mask_value(&data)).into()
+    };
+    Ok((Value::list(texts.items().iter().map(safe)), warnings))
+}
+
+/// Masking finds a secret only where the text has it as the parser gave it.
+fn spells_out_secrets(text: &str, data: &Value, fleet: &Fleet) -> bool {
+    match data {
+        Value::Map(map) => map.values().all(|it| spells_out_secrets(text, it, fleet)),
+        Value::List(items) => items.iter().all(|it| spells_out_secrets(text, it, fleet)),
+        Value::Text(own) => {
+            fleet.mask(own) == *own || own.lines().all(|line| text.contains(line.trim()))
+        }
+        _ => true,
+    }
 }
 
 /// The text comes with its errors, since it is what explains a YAML error.
@@ -98,7 +136,8 @@ fn state_file(preparer: &Preparer, name: &str) -> Answer {
         "top" => project.states.top(view).err().unwrap_or_default(),
         _ => project.states.compile(view, &[name.into()], &Map::new()).diagnostics,
     });
-    let texts = texts(renders, &project.path_of(name).unwrap_or_default());
+    let path = name.strip_prefix("salt://").map(String::from).or_else(|| project.path_of(name));
+    let texts = texts(renders, &path.unwrap_or_default());
     // What it requires may well come from another SLS.
     let findings = findings
         .into_iter()

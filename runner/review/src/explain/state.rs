@@ -1,7 +1,7 @@
 //! `why state`: what includes a state, its requisites both ways, and the data that shapes it.
 
 use saltern_engine::{Answer, Preparer};
-use saltern_model::{CompiledState, Map, Requisite, Value};
+use saltern_model::{CompiledState, Map, Requisite, RequisiteKind as Kind, Value};
 use saltern_playbook::Inclusion;
 use tokio::task::block_in_place;
 
@@ -15,29 +15,27 @@ pub(super) async fn explain(rendered: Rendered, id: &str) -> Answer {
     let compile = || preparer.fleet.project.states.compile(&preparer.view, sls, &Map::new());
     let inclusions = block_in_place(compile).inclusions;
     for (index, state) in states.iter().enumerate().filter(|(_, state)| state.id == id) {
-        let link = |requisite: &Requisite, other: &CompiledState| {
-            format!(
-                "{}: {} {} ({})",
-                requisite.kind.key(),
-                other.function,
-                other.id,
-                requisite.position
-            )
+        let link = |(requisite, other): (&Requisite, &CompiledState)| {
+            let kind =
+                if requisite.kind == Kind::Prerequired { Kind::Prereq } else { requisite.kind };
+            format!("{}: {} {} ({})", kind.key(), other.function, other.id, requisite.position)
         };
-        let waits_for = state.requisites.iter().flat_map(|requisite| {
-            requisite.targets.iter().filter_map(move |at| Some(link(requisite, states.get(*at)?)))
-        });
+        // A `prereq` runs before the state that it names, which has a `Prerequired` to wait by.
+        let own = state.requisites.iter().filter(|it| it.kind != Kind::Prereq);
+        let waits_for =
+            own.flat_map(|it| it.targets.iter().filter_map(move |at| Some((it, states.get(*at)?))));
         let all =
             states.iter().flat_map(|other| other.requisites.iter().map(move |it| (it, other)));
-        let (required_by, triggers): (Vec<_>, Vec<_>) = all
-            .filter(|(it, _)| it.targets.contains(&index))
-            .partition(|(it, _)| it.kind.key().contains("require"));
-        let links = |all: Vec<_>| Value::list(all.into_iter().map(|(it, other)| link(it, other)));
+        let (required_by, triggers): (Vec<_>, Vec<_>) =
+            all.filter(|(it, _)| it.targets.contains(&index)).partition(|(it, _)| {
+                matches!(it.kind, Kind::Require | Kind::RequireAny | Kind::Prerequired)
+            });
+        let links = |all: Vec<_>| Value::list(all.into_iter().map(link));
         let mut answer = declaration(state);
         answer.merge(Value::map([
             ("order", format!("{} of {}", index + 1, states.len()).into()),
             ("included_by", Value::list(ways_to(&state.sls, &inclusions))),
-            ("waits_for", Value::list(waits_for)),
+            ("waits_for", links(waits_for.collect())),
             ("required_by", links(required_by)),
             ("triggers", links(triggers)),
         ]));

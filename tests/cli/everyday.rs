@@ -112,6 +112,10 @@ fn pillar_comes_from_a_file_and_from_pairs() {
         json!({"web": {"port": 8080, "name": "a"}})
     );
     project.run(&["show", "pillar", "--pillar", "@list.yaml"]).exits(2).says("holds a list");
+    project
+        .run(&["show", "pillar", "--pillar", "web.port=1"])
+        .exits(2)
+        .says("write web:port=VALUE");
     project.run(&["show", "pillar", "--pillar", "@none"]).exits(2).says("does not exist");
 }
 
@@ -184,4 +188,5 @@ fn saved_facts_never_give_way_to_live_hosts() {
     );
     project.run(&["hosts", "-C", "site", "--pillar", "@values"]).exits(2).says("outside-project");
     assert!(!project.exists("site/ran"));
+    project.run(&["hosts", "-C", "site", "--live"]).exits(2).says("printed nothing");
 }

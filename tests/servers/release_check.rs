@@ -67,7 +67,7 @@ impl Lab {
 impl Site<'_> {
     /// `line` is the text of the line that the finding must be at.
     #[track_caller]
-    fn is_named(self, code: &str, file: &str, line: &str) -> Self {
+    fn check_names(self, code: &str, file: &str, line: &str) -> Self {
         let run =
             self.project.run(&["release", "check", "releases/2.4.2", "--format", "json"]).exits(2);
         let number = self.project.read(file).lines().position(|it| it.contains(line)).unwrap() + 1;
@@ -131,13 +131,13 @@ fn what_an_upgrade_leaves_or_forgets_is_named_and_shows_on_real_hosts() {
 
     let site = lab.site(&[(OLD, "", "/etc/beacon-1.conf: {file.managed: [contents: old]}")]);
     assert_eq!(
-        site.is_named("leftover", OLD, "beacon-1.conf").both("cat /etc/beacon-1.conf"),
+        site.check_names("leftover", OLD, "beacon-1.conf").both("cat /etc/beacon-1.conf"),
         ["", "old"]
     );
 
     let site = lab.site(&[(FRESH, "", "/etc/beacon.conf: {file.managed: [contents: new]}")]);
     assert_eq!(
-        site.is_named("not-upgraded", FRESH, "beacon.conf").both("cat /etc/beacon.conf"),
+        site.check_names("not-upgraded", FRESH, "beacon.conf").both("cat /etc/beacon.conf"),
         ["new", ""]
     );
 
@@ -147,7 +147,7 @@ fn what_an_upgrade_leaves_or_forgets_is_named_and_shows_on_real_hosts() {
         "    - makedirs: true\n    - mode: '0600'\n    - dir_mode: '0755'",
     )]);
     assert_eq!(
-        site.is_named("not-upgraded", FRESH, "/opt/beacon/wanted:")
+        site.check_names("not-upgraded", FRESH, "/opt/beacon/wanted:")
             .both("stat -c %a /opt/beacon/wanted"),
         ["600", "644"]
     );
@@ -157,7 +157,7 @@ fn what_an_upgrade_leaves_or_forgets_is_named_and_shows_on_real_hosts() {
         (FRESH, "", "/etc/beacon.conf: {file.managed: [contents: port 2]}"),
     ]);
     assert_eq!(
-        site.is_named("not-upgraded", FRESH, "beacon.conf").both("cat /etc/beacon.conf"),
+        site.check_names("not-upgraded", FRESH, "beacon.conf").both("cat /etc/beacon.conf"),
         ["port 2", "port 1"]
     );
 
@@ -170,7 +170,7 @@ fn what_an_upgrade_leaves_or_forgets_is_named_and_shows_on_real_hosts() {
     found.says("service beacon-agent is running and enabled after the upgrade");
     assert_eq!(site.both("systemctl is-active beacon-agent"), ["inactive", "active"]);
 
-    let site = lab.site(&[(SERVER, "", MARKER)]).is_named("leftover", SERVER, "lock:");
+    let site = lab.site(&[(SERVER, "", MARKER)]).check_names("leftover", SERVER, "lock:");
     let objects = |_: &str| {
         lab.api.get("/api/v1/namespaces/default/configmaps").ok()["items"]
             .as_array()
@@ -196,14 +196,14 @@ fn what_a_stop_or_an_ordinary_apply_breaks_is_named_and_shows_on_real_hosts() {
         (OLD, "'{{ version }}'", "'{{ pillar.beacon.version }}'"),
         ("pillar/beacon.sls", "", "  version: 2.4.1"),
     ]);
-    let site = site.is_named("upgrade-undone", OLD, "/opt/beacon/wanted:");
+    let site = site.check_names("upgrade-undone", OLD, "/opt/beacon/wanted:");
     assert_eq!([&sound, &site].map(after_a_restart), ["2.4.2", "2.4.1"]);
 
     let client = |site: &Site| {
         site.upgrade().on("node1", &["apply"]).exits(0);
         site.sh("node1", "beaconctl --version")
     };
-    let site = lab.site(&[(OLD, "    - replace: false\n", "")]).is_named(
+    let site = lab.site(&[(OLD, "    - replace: false\n", "")]).check_names(
         "upgrade-undone",
         OLD,
         "/usr/local/bin/beaconctl:",
@@ -216,7 +216,7 @@ fn what_a_stop_or_an_ordinary_apply_breaks_is_named_and_shows_on_real_hosts() {
         site.on("node1", &UPGRADE).exits(0);
         site.sh("node1", "grep -c migrated /opt/beacon/log")
     };
-    let site = lab.site(&[(SERVER, "    - onchanges:\n      - beacon: server\n", "")]).is_named(
+    let site = lab.site(&[(SERVER, "    - onchanges:\n      - beacon: server\n", "")]).check_names(
         "unguarded-command",
         SERVER,
         "migrate:",
@@ -234,7 +234,7 @@ fn what_a_stop_or_an_ordinary_apply_breaks_is_named_and_shows_on_real_hosts() {
     let once = format!(
         "{{% if not salt['file.file_exists']('/opt/beacon/prepared') %}}{SCHEMA}{{% endif %}}"
     );
-    let site = lab.site(&[(SERVER, "", &once), (FRESH, "", SCHEMA)]).is_named(
+    let site = lab.site(&[(SERVER, "", &once), (FRESH, "", SCHEMA)]).check_names(
         "resume-differs",
         SERVER,
         "/opt/beacon/schema:",
@@ -246,7 +246,7 @@ fn what_a_stop_or_an_ordinary_apply_breaks_is_named_and_shows_on_real_hosts() {
         site.project.sh("sed -i s/2.0.0/2.5.0/ releases/2.4.2/states/upgrade/beaconctl releases/2.4.2/states/upgrade/client.sls");
         site.install_old().on("node1", &UPGRADE).status
     };
-    let site = lab.site(&[(MODULE, "'>=2'", "'>=2, <2.5'")]).is_named(
+    let site = lab.site(&[(MODULE, "'>=2'", "'>=2, <2.5'")]).check_names(
         "unsupported-client",
         MODULE,
         "requires:",

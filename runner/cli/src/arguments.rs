@@ -115,6 +115,9 @@ pub struct Common {
     /// Facts that `facts save` recorded
     #[arg(long, global = true, value_name = "DIR")]
     facts: Option<PathBuf>,
+    /// For hosts, why, render and graph: ask the hosts, and not the saved facts
+    #[arg(long, global = true)]
+    live: bool,
     /// Use only releases that a key in this allowed-signers file has signed
     #[arg(long, global = true, value_name = "FILE")]
     signers: Option<PathBuf>,
@@ -157,9 +160,9 @@ impl Common {
         hosts.into_iter().chain(asks).chain(given).map(String::from).collect()
     }
 
-    /// Whether a flag says where the live hosts are.
-    pub fn names_hosts(&self) -> bool {
-        self.local || self.nodes || self.roster.is_some()
+    /// Whether a flag asks for the live hosts.
+    pub fn wants_live_hosts(&self) -> bool {
+        self.live || self.local || self.nodes || self.roster.is_some()
     }
 
     pub fn settings(&self) -> Result<Settings, saltern_model::Diagnostic> {

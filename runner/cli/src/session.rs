@@ -69,7 +69,7 @@ impl Session {
         let sets_facts = |open: fn(&Path, Settings, ExtraModules) -> Result<Project, _>| {
             open(&folder, flags.clone(), MODULES).is_ok_and(|it| it.settings.facts.is_some())
         };
-        let has_facts = !common.names_hosts()
+        let has_facts = !common.wants_live_hosts()
             && (flags.facts.is_some()
                 || sets_facts(Project::open_untrusted)
                 || sets_facts(Project::open));

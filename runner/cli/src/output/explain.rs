@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use saltern_engine::{Answers, Report};
 use saltern_model::Value;
+use saltern_review::FactSource;
 
 use super::text::{BOLD, RED, harmless, indent, paint, some_hosts};
 use super::{Printer, Status, data, print, print_json, review, tell};
@@ -82,7 +83,14 @@ impl Printer {
                 tell(&format!("{}: {} {}", harmless(id), paint(RED, "failed:"), harmless(it)))
             });
         }
-        self.saved_facts.iter().for_each(|facts| tell(&harmless(&review::basis(facts))));
+        if let Some(facts) = &self.saved_facts {
+            let live = if matches!(facts, FactSource::Saved { .. }) {
+                " Add --live to ask the hosts."
+            } else {
+                ""
+            };
+            tell(&harmless(&(review::basis(facts) + live)));
+        }
         status
     }
 }

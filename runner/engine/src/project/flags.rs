@@ -25,6 +25,16 @@ pub fn parse_pillar(text: &str, folder: &Path) -> Result<Value, Diagnostic> {
     let Some((key, written)) = text.split_once('=').filter(|(key, _)| is_key(key)) else {
         return inline_map(text);
     };
+    if key.contains('.') && !key.contains(':') {
+        let error = Diagnostic::error(
+            Code::InvalidSetting,
+            format!("in --pillar, a dot does not separate the keys of `{key}`"),
+        );
+        return Err(error.hint(format!(
+            "write {}=VALUE; for one key with a dot in it, give a JSON map",
+            key.replace('.', ":")
+        )));
+    }
     // YAML would drop a `#` with what follows it, and make a map of `a: b`.
     let value = saltern_playbook::load_yaml(written).ok().filter(|value| match value {
         Value::List(_) | Value::Map(_) => written.starts_with(['[', '{']),

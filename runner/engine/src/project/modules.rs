@@ -45,7 +45,7 @@ impl Project {
             )
             .hint(hint)
         });
-        let refusals = self.refusals.iter().cloned().filter(|_| self.settings.is_under_review);
+        let refusals = self.refusals.iter().filter(|_| self.settings.is_under_review).cloned();
         self.registry
             .set_aside()
             .into_iter()

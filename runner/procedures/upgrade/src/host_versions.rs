@@ -174,7 +174,7 @@ fn objection(
         );
         return Some(
             error.hint(
-                "say which it is with --from VERSION, or leave those hosts out with --target",
+                "say which it is with --from VERSION, or leave those hosts out with --target; for a first install, use `saltern release install`",
             ),
         );
     };

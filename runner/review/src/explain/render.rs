@@ -112,7 +112,7 @@ async fn pillar_file(fleet: &Arc<Fleet>, host: &Arc<Host>, path: &str) -> Answer
             sort_keys: false,
             ..YamlStyle::default()
         };
-        style.dump(&project.secrets.mask_value(&data)).into()
+        (style.dump(&project.secrets.mask_value(&data)) + "\n").into()
     };
     Ok((Value::list(texts.items().iter().map(safe)), warnings))
 }

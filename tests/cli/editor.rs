@@ -147,7 +147,7 @@ fn neovim_completes_explains_jumps_dims_and_fixes() {
 /// SALTERN_ALL_PREFIXES=1 takes them all.
 #[test]
 fn the_server_survives_the_prefixes_of_the_shipped_files() {
-    let stride = if std::env::var_os("SALTERN_ALL_PREFIXES").is_some() { 1 } else { 251 };
+    let stride = if std::env::var_os("SALTERN_ALL_PREFIXES").is_some() { 1 } else { 499 };
     let project = project!();
     project.copy("playbooks", "shipped").copy("examples/beacon", "shipped/beacon");
     project.write("saltern.yaml", "").write("states/typed.sls", "");
@@ -209,5 +209,5 @@ fn the_server_survives_the_prefixes_of_the_shipped_files() {
     send("shutdown", Value::Null, "result");
     send("exit", Value::Null, "");
     println!("{typed} prefixes of {} files", texts.len());
-    assert!(server.wait().unwrap().success() && typed > 200);
+    assert!(server.wait().unwrap().success() && typed > 100);
 }

@@ -31,6 +31,7 @@ fn stored(simulation: &Simulation, name: &str) -> String {
 }
 
 #[test]
+#[ignore = "slow: tests/lab/run --ignored maintenance::"]
 fn a_mistake_in_the_settings_is_refused_and_a_pod_that_does_not_start_gets_its_manifest_back() {
     let fleet = Fleet::start(1);
     let simulation = start(&fleet, 1);

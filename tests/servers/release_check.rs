@@ -182,6 +182,7 @@ fn what_an_upgrade_leaves_or_forgets_is_named_and_shows_on_real_hosts() {
 }
 
 #[test]
+#[ignore = "slow: tests/lab/run --ignored release_check::"]
 fn what_a_stop_or_an_ordinary_apply_breaks_is_named_and_shows_on_real_hosts() {
     let lab = Lab::start();
     let sound = lab.site(&[]);

@@ -127,8 +127,16 @@ fn neovim_completes_explains_jumps_dims_and_fixes() {
     {
         steps.push(json!({"file": file, "edits": [[file, text.replace(old, new)]], "fix": line}));
     }
+    let lookup = "{% set a = salt['cmd.run']('touch ran') %}";
+    steps.push(json!({"file": file, "edits": [[file, lookup]], "fix": 1}));
+    steps.push(json!({"file": file}));
     let answers = in_neovim(&project, &steps);
     assert_eq!(answers[0]["findings"][0]["code"], "not-checked");
+    let [.., ignored, afterwards] = &answers[..] else { unreachable!() };
+    assert_eq!(
+        (&ignored["fixed"], &afterwards["findings"]),
+        (&json!("{# saltern: ignore not-checked #}"), &json!([]))
+    );
     let dimmed = &answers[1]["findings"][0];
     assert_eq!(
         [&dimmed["code"], &dimmed["line"], &dimmed["last"]],

@@ -376,4 +376,9 @@ fn a_batch_starts_when_the_one_before_has_succeeded() {
         );
         fleet.sh("node2", "rm /srv/broken");
     }
+    project.write("states/orch.sls", "all:\n  salt.state: [tgt: '*', sls: main, batch: 1]\n");
+    let mut command = project.command(&["orchestrate", "orch", "--roster"]);
+    command.arg(fleet.roster()).arg("--ssh-config").arg(fleet.ssh_config()).env("TERM", "xterm");
+    let run = Running::on_terminal(&fleet.inside("control", &command)).finish();
+    run.exits(0).says("running: 1/3 hosts").says("running: 2/3 hosts");
 }

@@ -103,23 +103,20 @@ impl Finding {
         };
         let typo =
             self.typo(line).map(|(bytes, name)| fix(format!("Change to `{name}`"), bytes, name));
-        // Only Jinja's comment is safe inside a block of text, and only it leaves the output as it is.
-        let warning = self
-            .diagnostic
-            .as_ref()
-            .filter(|it| !it.is_error() && uri.ends_with(".sls") && !text.starts_with("#!"));
-        let ignore = warning
-            .filter(|it| {
-                it.position.as_ref().is_some_and(|at| at.line as usize == self.line + 1)
-                    && !line.contains(['{', '}', '#'])
-            })
-            .map(|found| {
-                fix(
-                    format!("Ignore {} on this line", found.code),
-                    line.len()..line.len(),
-                    &format!("{{# saltern: ignore {} #}}", found.code),
-                )
-            });
+        let is_here = |it: &&Diagnostic| {
+            it.position.as_ref().is_some_and(|at| at.line as usize == self.line + 1)
+        };
+        let warning = self.diagnostic.as_ref().filter(|it| !it.is_error() && uri.ends_with(".sls"));
+        let ignore = warning.filter(is_here).and_then(|Diagnostic { code, .. }| {
+            let (indent, rest) = line.split_at(line.len() - line.trim_start().len());
+            let comment = match rest.starts_with("{%") {
+                true => format!("{{# saltern: ignore {code} #}}"),
+                // It may be inside a block of text, where a comment would become a line of the file.
+                false if rest.contains('{') => return None,
+                false => format!("# saltern: ignore {code}"),
+            };
+            Some(fix(format!("Ignore {code} on this line"), 0..0, &format!("{indent}{comment}\n")))
+        });
         typo.into_iter().chain(ignore).collect()
     }
 

@@ -131,7 +131,7 @@ impl HostQuestion for CertsCommand {
         match output.text().split('.').nth(1).and_then(|minor| minor.parse::<u32>().ok()) {
             Some(CERTS_LEFT_ALPHA..) => Ok("kubeadm certs"),
             Some(_) => Ok("kubeadm alpha certs"),
-            None => Err(Failure::of_command("run kubeadm, which must be on the PATH", &output)),
+            None => Err(Failure::of_command("use kubeadm, which must be on the PATH", &output)),
         }
     }
 }

@@ -102,7 +102,8 @@ impl Jobs {
     /// None while it runs.
     fn read(&self, mut output: Output) -> Result<Option<Output>, Failure> {
         self.records.heed_refusal(&output)?;
-        let unreadable = |output: &Output| Failure::of_command("run the command detached", output);
+        let unreadable =
+            |output: &Output| Failure::of_command("start the command detached", output);
         let length =
             output.stdout.iter().position(|byte| *byte == b'\n').filter(|_| output.succeeded());
         let length = length.ok_or_else(|| unreadable(&output))?;

@@ -75,7 +75,7 @@ fn one_node_with_other_names_gets_kubeadm_before_its_drain() {
     let project = &simulation.cluster.project;
     project.write("roster", "w1: node1\nstranger: node2\n");
     let apply = "upgrade apply --to 1.34.3 --yes";
-    simulation.run_without_writing(apply).exits(2).says("stranger is no Node of this cluster");
+    simulation.run_without_writing(apply).exits(2).says("stranger is not a Node of this cluster");
 
     project.write("roster", "w1: node1\n");
     let addresses = json!([{"type": "InternalIP", "address": "192.0.2.101"}]);

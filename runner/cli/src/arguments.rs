@@ -2,10 +2,11 @@
 
 use std::num::NonZeroU16;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use clap::{ArgAction, Args, Parser, ValueEnum};
 use saltern_engine::Settings;
-use saltern_model::Value;
+use saltern_model::{Diagnostic, Value};
 
 use crate::commands::Command;
 
@@ -61,6 +62,9 @@ impl Format {
 #[derive(Args)]
 #[command(next_help_heading = "Project, hosts and output (defaults come from saltern.yaml)")]
 pub struct Common {
+    /// A flag may name a pipe, which can be read only once.
+    #[arg(skip)]
+    settings: OnceLock<Result<Settings, Diagnostic>>,
     /// The project folder [default: the current one]
     #[arg(short = 'C', global = true, value_name = "DIR")]
     pub folder: Option<PathBuf>,
@@ -165,7 +169,11 @@ impl Common {
         self.live || self.local || self.nodes || self.roster.is_some()
     }
 
-    pub fn settings(&self) -> Result<Settings, saltern_model::Diagnostic> {
+    pub fn settings(&self) -> Result<Settings, Diagnostic> {
+        self.settings.get_or_init(|| self.read_settings()).clone()
+    }
+
+    fn read_settings(&self) -> Result<Settings, Diagnostic> {
         let (mut pillar, folder) = (Value::Null, self.folder.clone().unwrap_or_default());
         for text in &self.pillar {
             pillar.merge(saltern_engine::parse_pillar(text, &folder)?);

@@ -63,16 +63,9 @@ impl Session {
         common: &Common,
         work: impl AsyncFnOnce(&Arc<Fleet>) -> Report<Answers>,
     ) -> Result<(Printer, Report<Answers>), Status> {
-        let (folder, flags) =
-            (common.folder.clone().unwrap_or_default(), common.settings().unwrap_or_default());
-        // Each way of opening it refuses some projects, and that must not make a run live.
-        let sets_facts = |open: fn(&Path, Settings, ExtraModules) -> Result<Project, _>| {
-            open(&folder, flags.clone(), MODULES).is_ok_and(|it| it.settings.facts.is_some())
-        };
         let has_facts = !common.wants_live_hosts()
-            && (flags.facts.is_some()
-                || sets_facts(Project::open_untrusted)
-                || sets_facts(Project::open));
+            && (common.settings().is_ok_and(|it| it.facts.is_some())
+                || Settings::names_facts(&common.folder.clone().unwrap_or_default()));
         let mut session = Self::open_with(
             common,
             &[],

@@ -22,7 +22,7 @@ mod testing;
 pub use commands::{
     Answer, ApplyOptions, Approval, Argument, BatchSize, Coverage, Declaration, Gap, GapKind,
     GapOrigin, Gaps, Member, Subject, apply, apply_to, declarations, exec, gaps, init, modules,
-    scan, show, template_names, write_stubs,
+    report_answers, scan, show, template_names, write_stubs,
 };
 pub use events::{Event, Observer};
 pub use fleet::{

@@ -26,23 +26,14 @@ pub(crate) fn at(workspace: &Workspace, cursor: &Cursor) -> IndexSet<Position> {
             .filter_map(|(_, it)| position(it.get("set_at")?.as_str()?))
             .collect();
     }
-    let folder =
-        |levels: usize| Path::new(&own_path).ancestors().nth(levels).unwrap_or(Path::new(""));
     if cursor.tag().is_some() {
         // The second is for `./map.jinja`, and for `tpldir ~ '/map.jinja'`.
-        let beside = folder(1).join(word.trim_start_matches('/')).to_string_lossy().into();
+        let folder = Path::new(&own_path).parent().unwrap_or(Path::new(""));
+        let beside = folder.join(word.trim_start_matches('/')).to_string_lossy().into();
         return start_of(library, &[word, beside]);
     }
     match cursor.role() {
-        Role::Sls => {
-            let name = word.trim_start_matches('.');
-            let base = if name == word { Path::new("") } else { folder(word.len() - name.len()) };
-            let stem = base.join(name.replace('.', "/"));
-            start_of(
-                library,
-                &[".sls", "/init.sls"].map(|ending| format!("{}{ending}", stem.display())),
-            )
-        }
+        Role::Sls => start_of(library, library.path_of_include(&own_path, &word).as_slice()),
         Role::Requisite => requisite(workspace, cursor, &word),
         _ => IndexSet::new(),
     }
@@ -63,18 +54,10 @@ fn requisite(workspace: &Workspace, cursor: &Cursor, word: &str) -> IndexSet<Pos
         let links =
             states.iter().flat_map(|state| state.requisites.iter().map(move |it| (state, it)));
         let ends = links.filter(|(_, it)| is_here(&it.position)).flat_map(|(state, requisite)| {
-            let targets: Vec<_> =
-                requisite.targets.iter().filter_map(|at| states.get(*at)).collect();
-            // An `_in` form was turned round: the state that has it now is the one that it names.
-            let is_written = state.args.contains_key(requisite.kind.key())
-                && state.position.file == requisite.position.file
-                && !targets.iter().any(|it| {
-                    it.position.file == requisite.position.file
-                        && (state.position.line..=requisite.position.line)
-                            .contains(&it.position.line)
-                })
-                && state.position.line <= requisite.position.line;
-            if is_written { targets } else { vec![state] }
+            match requisite.is_turned {
+                true => vec![state],
+                false => requisite.targets.iter().filter_map(|at| states.get(*at)).collect(),
+            }
         });
         ends.map(|state| state.position.clone()).collect::<IndexSet<_>>()
     });

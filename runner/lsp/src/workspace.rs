@@ -5,11 +5,11 @@ use std::sync::{Arc, OnceLock};
 
 use saltern_engine::{
     Declaration, Environment, ExtraModules, Fleet, Member, Preparer, Project, SETTINGS_FILE,
-    Settings, declarations,
+    Settings, Tree, declarations,
 };
 use saltern_model::{Diagnostic, Position, Value};
 use saltern_orchestrator::Procedures;
-use saltern_playbook::{HostView, Library};
+use saltern_playbook::{HostView, Library, sls_name};
 use saltern_review::Question;
 use tokio::runtime::Handle;
 
@@ -99,14 +99,10 @@ impl Workspace {
 
     /// The tree that holds this file, and its path there.
     pub fn place(&self, file: &Path) -> (&Library, Option<String>) {
-        let Project { settings, states, pillar, .. } = &*self.project;
-        let under = |roots: &[PathBuf]| {
-            roots.iter().find_map(|root| {
-                Some(file.strip_prefix(root.canonicalize().ok()?).ok()?.to_str()?.to_owned())
-            })
-        };
-        under(&settings.pillar_root)
-            .map_or_else(|| (states, under(&settings.states)), |path| (pillar, Some(path)))
+        match self.project.place_of(file) {
+            Some((Tree::Pillar, path)) => (&self.project.pillar, Some(path)),
+            other => (&self.project.states, other.map(|(_, path)| path)),
+        }
     }
 
     pub fn is_pillar(&self, file: &Path) -> bool {
@@ -116,7 +112,7 @@ impl Workspace {
     /// The name of this file, if it is an SLS of states.
     pub fn sls_of(&self, file: &Path) -> Option<String> {
         let path = self.place(file).1.filter(|path| !self.is_pillar(file) && path != "top.sls")?;
-        Some(path.strip_suffix(".sls")?.trim_end_matches("/init").replace('/', "."))
+        sls_name(&path)
     }
 
     /// As `why pillar` answers for each host, with the secrets masked.
@@ -124,6 +120,7 @@ impl Workspace {
         let Some(fleet) = &self.fleet else { return Vec::new() };
         let report = Handle::current().block_on(saltern_review::why(
             fleet,
+            Procedures(&[]),
             &Question::Pillar(key.into()),
             &[],
         ));

@@ -62,6 +62,8 @@ pub struct Requisite {
     pub targets: Vec<usize>,
     /// For `Listen`: of the entries that hear a change, the lowest reacts first.
     pub rank: usize,
+    /// It was written at the other end, as an `_in` form or a `prereq` is.
+    pub is_turned: bool,
     pub position: Position,
 }
 

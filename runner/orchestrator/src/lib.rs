@@ -26,8 +26,8 @@ pub use execute::{RunContext, run_steps};
 pub use nodes::{Matched, match_hosts};
 pub use options::{Confirm, LockOptions, OptionValues, ResumeOptions, RunOptions};
 pub use plan::{
-    Body, ExecutionPlan, OfflinePlan, Orchestration, OrchestrationRef, RunByOrchestrator,
-    changed_inputs, digest_inputs, with_shipped_files_of,
+    Body, ExecutionPlan, OfflinePlan, OfflineStep, Orchestration, OrchestrationRef,
+    RunByOrchestrator, changed_inputs, digest_inputs, with_shipped_files_of,
 };
 pub use procedure::{Extent, OfflineCheck, Policy, Procedure, Procedures, RestartPolicy};
 pub use report::{Checks, Orchestrated, StepReport};

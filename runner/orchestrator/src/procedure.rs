@@ -111,6 +111,11 @@ pub trait Procedure: Send + Sync {
         Vec::new()
     }
 
+    /// Those of its runs that start from the orchestration `sls`.
+    async fn offline_plans_of(&self, _fleet: &Arc<Fleet>, _sls: &str) -> Vec<OfflinePlan> {
+        Vec::new()
+    }
+
     /// Its part of `check`. It takes the files that it has dealt with out of `sls`, which are all
     /// of the project's if `is_whole_project`.
     async fn check_offline(

@@ -20,7 +20,7 @@ pub use jinja::{
     Availability, Branch, CatalogEntry, HostTemplates, Input, Mention, NameKind, Outline, Recorded,
     Renderer, availability, catalog, is_salt_state, record, unknown_name,
 };
-pub use library::{ASSUME_MATCH, Document, Library, Merging, PillarFile};
+pub use library::{ASSUME_MATCH, Document, Library, Merging, PillarFile, sls_name};
 pub use target::{Target, TargetKind};
 pub use unsaved::{set_unsaved, unsaved};
 pub use yaml::{YamlError, load as load_yaml, load_with as load_yaml_with};

@@ -104,7 +104,7 @@ impl Checker {
                 let (checker, plan) = (self.clone(), plan.clone());
                 async move {
                     host.declared.restore(checker.clients.first().cloned().unwrap_or_default());
-                    orchestrations::render_for_host(&plan, &host, |_, rendering| {
+                    orchestrations::render_for_host(&plan, &host, |_, _, rendering| {
                         checker.judge(rendering)
                     })
                     .await

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use saltern_engine::{Fleet, Host, HostError, Preparer, RUNNER};
 use saltern_model::{Map, has_errors};
-use saltern_orchestrator::{Body, Extent, OfflinePlan, Procedures};
+use saltern_orchestrator::{Body, Extent, OfflinePlan, OfflineStep, Procedures};
 use tokio::task::block_in_place;
 
 use crate::rendering::{Rendering, as_reviewed};
@@ -45,6 +45,25 @@ pub(crate) async fn of_procedures(
     all
 }
 
+/// The runs that `names` stand for: those of releases, or else of the project's orchestrations.
+pub(crate) async fn named(
+    fleet: &Arc<Fleet>,
+    procedures: Procedures,
+    names: &[String],
+) -> Vec<OfflinePlan> {
+    let mut plans = Vec::new();
+    for name in orchestrations_among(fleet, names).await {
+        plans.push(OfflinePlan::of_orchestration(fleet, &name).await);
+    }
+    if let [name] = names {
+        for procedure in procedures.0 {
+            let own = procedure.offline_plans_of(fleet, name).await;
+            plans = if own.is_empty() { plans } else { own };
+        }
+    }
+    plans
+}
+
 /// The plans of `orchestrations`, and then `others`. An orchestration that another runs is left
 /// out: it counts only as part of that one, with its pillar.
 pub(crate) async fn outermost(
@@ -74,7 +93,7 @@ pub(crate) async fn outermost(
 pub(crate) async fn render_for_host<T>(
     plan: &OfflinePlan,
     host: &Host,
-    look: impl Fn(&Preparer, Rendering) -> T,
+    look: impl Fn(&OfflineStep, &Preparer, Rendering) -> T,
 ) -> Result<Vec<T>, HostError> {
     let before = host.declared.snapshot();
     let mut declared = before.clone();
@@ -104,7 +123,7 @@ pub(crate) async fn render_for_host<T>(
                     .iter()
                     .flat_map(|(_, prepared)| prepared.controls.provides.clone()),
             );
-            look(&preparer, rendering)
+            look(step, &preparer, rendering)
         }));
     }
     host.declared.restore(before);

@@ -158,10 +158,12 @@ impl RenderedProject {
             host.link.rest().await;
         }
         for plan in &self.plans {
-            orchestrations::render_for_host(plan, host, Rendered::of)
-                .await?
-                .into_iter()
-                .for_each(|step| whole.append(step));
+            orchestrations::render_for_host(plan, host, |_, preparer, it| {
+                Rendered::of(preparer, it)
+            })
+            .await?
+            .into_iter()
+            .for_each(|step| whole.append(step));
         }
         Ok(whole)
     }

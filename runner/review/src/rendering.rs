@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use saltern_engine::{PreparedState, Preparer, Project, in_order};
 use saltern_model::{Code, CompiledState, Diagnostic, Lack, Map, Severity};
+use saltern_playbook::{Compiled, Inclusion};
 
 pub(crate) struct Rendering {
     pub(crate) states: Vec<CompiledState>,
@@ -11,6 +12,7 @@ pub(crate) struct Rendering {
     pub(crate) prepared_states: Vec<Option<PreparedState>>,
     /// The names of the SLS files that went into it.
     pub(crate) files: Vec<String>,
+    pub(crate) inclusions: Vec<Inclusion>,
     pub(crate) findings: Vec<Diagnostic>,
 }
 
@@ -19,14 +21,14 @@ impl Rendering {
     pub(crate) fn of(preparer: &Preparer, sls: &[String]) -> Self {
         let declared = preparer.host.declared.snapshot();
         let mut findings = Vec::new();
-        let (states, prepared_states, files) =
+        let (Compiled { states, files, inclusions, .. }, prepared_states) =
             preparer.compile_listing(sls, &Map::new(), &mut findings);
         preparer.host.declared.restore(declared);
         let findings = findings
             .into_iter()
             .map(|found| as_reviewed(found, preparer.fleet.is_of_profiles()))
             .collect();
-        Self { states, prepared_states, files, findings }
+        Self { states, prepared_states, files, inclusions, findings }
     }
 
     /// Of a state that no file of the host's holds. Blocks.
@@ -34,7 +36,13 @@ impl Rendering {
         let mut findings = Vec::new();
         let prepared_states = vec![preparer.prepare(state, &[], false, &mut findings)];
         let findings = findings.into_iter().map(|found| as_reviewed(found, false)).collect();
-        Self { states: vec![state.clone()], prepared_states, files: Vec::new(), findings }
+        Self {
+            states: vec![state.clone()],
+            prepared_states,
+            files: Vec::new(),
+            inclusions: Vec::new(),
+            findings,
+        }
     }
 
     pub(crate) fn in_order(&self) -> Vec<(&CompiledState, &PreparedState)> {

@@ -203,7 +203,7 @@ async fn follow_long_runs(
         let rendered = fleet.each(hosts.iter().cloned(), |_, host| {
             let plan = plan.clone();
             async move {
-                let look = |preparer: &Preparer, rendering| {
+                let look = |_: &_, preparer: &Preparer, rendering| {
                     preparer.unsatisfied_modules();
                     has_cluster_state(&rendering)
                 };

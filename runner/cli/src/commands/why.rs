@@ -5,13 +5,14 @@ use saltern_review::Question;
 
 use super::Ended;
 use crate::arguments::Common;
+use crate::procedures::PROCEDURES;
 use crate::session::Session;
 
 #[derive(Args)]
 pub struct Why {
     #[command(subcommand)]
     subject: Subject,
-    /// Look at this SLS; repeat it for several [default: the top file's]
+    /// Look at this SLS, or into this orchestration's or release's steps; repeat it for several [default: the top file's]
     #[arg(long, global = true, value_name = "NAME")]
     sls: Vec<String>,
 }
@@ -43,8 +44,9 @@ pub async fn run(common: &Common, Why { subject, sls }: Why) -> Ended {
             }
         }
     };
-    let (printer, report) =
-        Session::explain(common, async |fleet| saltern_review::why(fleet, &question, &sls).await)
-            .await?;
+    let (printer, report) = Session::explain(common, async |fleet| {
+        saltern_review::why(fleet, PROCEDURES, &question, &sls).await
+    })
+    .await?;
     Ok(printer.explained(&report))
 }

@@ -168,7 +168,8 @@ async fn check_one(
         options.forgets_reactions,
     ));
     let states = &checked.playbook.states;
-    checked.warnings.extend(Selection::of(states, &options.ids).reactions_left_out(states));
+    let selection = Selection::of(states, &options.ids);
+    checked.warnings.extend(selection.iter().flat_map(|it| it.reactions_left_out(states)));
     Ok(checked)
 }
 
@@ -194,7 +195,7 @@ async fn run_one(
     let finished = match fleet.unless_stopped(preparing).await {
         Ok((playbook, ledger)) => {
             let selection = Selection::of(&playbook.states, &options.ids);
-            let hooks = (!options.ids.is_empty()).then_some(&selection as _);
+            let hooks = selection.as_ref().map(|it| it as _);
             run::run_with(fleet, host, &playbook, shared, hooks, &ledger).await
         }
         // Other hosts may have been changed by now, so this is a failure and not invalid input.

@@ -51,7 +51,9 @@ pub async fn exec(fleet: &Arc<Fleet>, call: Call, batch: Option<BatchSize>) -> R
         .filter(|it| it.is_ok())
         .zip(made)
         .for_each(|(place, answer)| *place = answer);
-    report_answers(fleet, "return", &hosts, answers)
+    let mut report = Report::starting(fleet);
+    report_answers(&mut report, fleet, "return", &hosts, answers);
+    report
 }
 
 async fn check(

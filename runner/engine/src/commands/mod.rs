@@ -68,20 +68,22 @@ where
             answer
         }
     });
-    report_answers(fleet, key, &hosts, answers.await)
+    let mut report = Report::starting(fleet);
+    report_answers(&mut report, fleet, key, &hosts, answers.await);
+    report
 }
 
 /// A host's answer to `show` or `exec`, and any warnings.
 pub type Answer = Result<(Value, Vec<Diagnostic>), HostError>;
 
-/// A report that has each host's answer under `key`.
-fn report_answers(
+/// Records each host's answer under `key`.
+pub fn report_answers(
+    report: &mut Report<Answers>,
     fleet: &Fleet,
     key: &'static str,
     hosts: &[Arc<Host>],
     answers: Vec<Answer>,
-) -> Report<Answers> {
-    let mut report = Report::starting(fleet);
+) {
     let secrets = &fleet.project.secrets;
     for (host, answer) in hosts.iter().zip(answers) {
         match answer {
@@ -97,5 +99,4 @@ fn report_answers(
             }
         }
     }
-    report
 }

@@ -3,15 +3,17 @@
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
-use saltern_model::{Code, CompiledState, Diagnostic, RequisiteKind as Kind, did_you_mean};
+use saltern_model::{Code, CompiledState, Diagnostic, did_you_mean};
 
-use crate::run::{Admission, StateHooks, StateRef, StateResult, StateRun, Trigger};
+use crate::run::{Admission, StateHooks, StateRef, StateResult, StateRun, Trigger, triggers};
 
 /// The indexes of the states that run.
 pub(super) struct Selection(BTreeSet<usize>);
 
 impl Selection {
-    pub(super) fn of(states: &[CompiledState], ids: &[String]) -> Self {
+    /// None with no `ids`, when all run.
+    pub(super) fn of(states: &[CompiledState], ids: &[String]) -> Option<Self> {
+        ids.first()?;
         let named = states.iter().enumerate().filter(|(_, state)| ids.contains(&state.id));
         let (mut waiting, mut chosen) =
             (Vec::from_iter(named.map(|(index, _)| index)), BTreeSet::new());
@@ -20,16 +22,14 @@ impl Selection {
             let requisites = state.into_iter().flat_map(|state| &state.requisites);
             waiting.extend(requisites.flat_map(|requisite| &requisite.targets));
         }
-        Self(chosen)
+        Some(Self(chosen))
     }
 
     /// A warning for each state that is left out, and would react to one that runs.
     pub(super) fn reactions_left_out(&self, states: &[CompiledState]) -> Vec<Diagnostic> {
-        let kinds =
-            [Kind::Watch, Kind::WatchAny, Kind::Onchanges, Kind::OnchangesAny, Kind::Listen];
         let others = states.iter().enumerate().filter(|(index, _)| !self.0.contains(index));
         let warning = |(_, state): (_, &CompiledState)| {
-            let mut watched = kinds.into_iter().flat_map(|kind| state.targets(kind));
+            let mut watched = triggers(state).flat_map(|(_, targets)| targets.iter().copied());
             let cause = &states.get(watched.find(|index| self.0.contains(index))?)?.id;
             let message =
                 format!("`{}` reacts to changes of `{cause}`, and --id leaves it out", state.id);

@@ -148,6 +148,11 @@ impl Fleet {
         Arc::new(Self { pillar: Arc::new(pillar), ..self.renewed() })
     }
 
+    /// What is merged over every host's pillar: `--pillar`, and a step's or a release's.
+    pub fn added_pillar(&self) -> &Value {
+        &self.pillar
+    }
+
     pub fn with_project(&self, project: Project) -> Arc<Self> {
         Arc::new(Self { project: Arc::new(project), ..self.renewed() })
     }

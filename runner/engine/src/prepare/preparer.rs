@@ -63,19 +63,19 @@ impl Preparer {
         context: &Map,
         findings: &mut Vec<Diagnostic>,
     ) -> (Vec<CompiledState>, Vec<Option<PreparedState>>) {
-        let (states, prepared_states, _) = self.compile_listing(sls, context, findings);
-        (states, prepared_states)
+        let (compiled, prepared_states) = self.compile_listing(sls, context, findings);
+        (compiled.states, prepared_states)
     }
 
-    /// As [`Self::compile`], with the names of the SLS files that were rendered.
+    /// As [`Self::compile`], with all that the compiler says but its diagnostics.
     pub fn compile_listing(
         &self,
         sls: &[String],
         context: &Map,
         findings: &mut Vec<Diagnostic>,
-    ) -> (Vec<CompiledState>, Vec<Option<PreparedState>>, Vec<String>) {
-        let Compiled { states, files, diagnostics, .. } =
-            self.fleet.project.states.compile(&self.view, sls, context);
+    ) -> (Compiled, Vec<Option<PreparedState>>) {
+        let mut compiled = self.fleet.project.states.compile(&self.view, sls, context);
+        let (diagnostics, states) = (std::mem::take(&mut compiled.diagnostics), &compiled.states);
         let warnings = self.functions.take_warnings();
         let knowing: Vec<_> = warnings.iter().filter_map(reader_of_dry_run_flag).collect();
         // An imported file may have had its say in any state.
@@ -86,14 +86,14 @@ impl Preparer {
         let prepare = |(index, state): (_, &CompiledState)| {
             let may_wait =
                 index > 0 || !self.within.is_empty() || self.fleet.has_saved_observations();
-            let mut prepared = preparer.prepare(state, &states, may_wait, findings)?;
+            let mut prepared = preparer.prepare(state, states, may_wait, findings)?;
             preparer.awaits_refresh |= prepared.refreshes();
             prepared.reads_dry_run_flag |= reaches_all || knowing.contains(&state.position.file);
             self.host.declared.add(&prepared.controls.provides);
             Some(prepared)
         };
         let prepared_states = states.iter().enumerate().map(prepare).collect();
-        (states, prepared_states, files)
+        (compiled, prepared_states)
     }
 
     /// A warning for each module that no version of fits this host.

@@ -6,10 +6,13 @@ use saltern_model::{Code, Diagnostic, Value};
 
 use super::{missing, read_data_if_present, read_if_present};
 
-/// Like any path in a flag, it is the shell's, unless only the project has it.
+/// A flag's path is the shell's, unless only the project has it.
+pub(super) fn path_in(path: &Path, folder: &Path) -> PathBuf {
+    if !path.exists() && folder.join(path).exists() { folder.join(path) } else { path.into() }
+}
+
 fn named_file(text: &str, folder: &Path) -> Option<PathBuf> {
-    let file = Path::new(text.strip_prefix('@')?);
-    Some(if !file.exists() && folder.join(file).exists() { folder.join(file) } else { file.into() })
+    Some(path_in(Path::new(text.strip_prefix('@')?), folder))
 }
 
 /// `@FILE`, `a:b=value`, or a map.

@@ -41,6 +41,8 @@ pub use settings::{FILE as SETTINGS_FILE, Settings};
 pub use shipped::{SHIPPED_PREFIX, Shipped, Unmatched};
 use untrusted::Fence;
 
+use crate::fleet::Tree;
+
 pub struct Project {
     pub settings: Settings,
     pub secrets: Secrets,
@@ -254,10 +256,20 @@ impl Project {
         Self { secrets: other.secrets.clone(), ..self }
     }
 
+    /// The tree that holds a file, given by its real path, and its path there.
+    pub fn place_of(&self, file: &Path) -> Option<(Tree, String)> {
+        let under = |roots: &[PathBuf]| {
+            roots.iter().find_map(|root| {
+                Some(file.strip_prefix(root.canonicalize().ok()?).ok()?.to_str()?.to_owned())
+            })
+        };
+        let in_pillar = under(&self.settings.pillar_root).map(|path| (Tree::Pillar, path));
+        in_pillar.or_else(|| Some((Tree::States, under(&self.settings.states)?)))
+    }
+
     /// The path in the state tree of an SLS.
     pub fn path_of(&self, sls: &str) -> Option<String> {
-        let paths = [".sls", "/init.sls"].map(|result| sls.replace('.', "/") + result);
-        paths.into_iter().find(|path| self.tree.find(path).is_ok())
+        self.states.path_of(sls)
     }
 
     pub fn is_shipped(&self, sls: &str) -> bool {

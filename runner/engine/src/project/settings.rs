@@ -154,6 +154,11 @@ impl Settings {
         Ok(settings)
     }
 
+    /// Whether this folder's file sets `facts`, whatever else is wrong with the project.
+    pub fn names_facts(folder: &Path) -> bool {
+        Self::read(folder, &Fence::none()).is_ok_and(|own| own.facts.is_some())
+    }
+
     /// Of every environment.
     pub fn all_roots(&self, which: fn(&Roots) -> &Vec<PathBuf>) -> Vec<PathBuf> {
         self.environments.values().flat_map(which).cloned().collect()
@@ -180,13 +185,8 @@ impl Settings {
         !self.local && !self.has_roster() && (self.on_nodes || self.nodes.is_some())
     }
 
-    /// A flag's path is the shell's, unless only the project has it.
     pub fn find_in(&mut self, folder: &Path) {
-        for path in
-            self.paths().filter(|path| !path.exists() && folder.join(path.as_path()).exists())
-        {
-            *path = folder.join(&path);
-        }
+        self.paths().for_each(|path| *path = super::flags::path_in(path, folder));
     }
 
     pub fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {

@@ -31,7 +31,7 @@ use crate::report::{Applied, HostReport, StateReport};
 pub use hooks::{Admission, ChangeHooks, Hooks, StateHooks, StateRef};
 use prefetch::Prefetch;
 use reactions::Reactions;
-pub(crate) use reactions::left_undone;
+pub(crate) use reactions::{left_undone, triggers};
 use requisites::{Gate, History, Passage};
 pub use result::{StateResult, Status};
 pub use state_run::{StateRun, Trigger};

@@ -44,7 +44,7 @@ pub(super) struct Cause<'a> {
 }
 
 /// Each requisite that makes a state react, with its plain kind.
-fn triggers(state: &CompiledState) -> impl Iterator<Item = (Kind, &[usize])> {
+pub(crate) fn triggers(state: &CompiledState) -> impl Iterator<Item = (Kind, &[usize])> {
     state.requisites.iter().filter_map(|requisite| {
         let kind = match requisite.kind {
             Kind::Watch | Kind::WatchAny => Kind::Watch,

@@ -23,7 +23,7 @@ use crate::procedure::Procedure;
 pub use inputs::{changed_inputs, digest_inputs, with_shipped_files_of};
 pub(crate) use list::narrowed;
 use list::{Found, Planner, deferred, refuse, uses_cluster};
-pub use offline::OfflinePlan;
+pub use offline::{OfflinePlan, OfflineStep};
 pub(crate) use render::Step;
 pub use render::{Orchestration, OrchestrationRef};
 pub use salt_module::RunByOrchestrator;

@@ -26,6 +26,8 @@ pub struct OfflineStep {
 
 #[derive(Default)]
 pub struct OfflinePlan {
+    /// What its first file is rendered for, even if the steps could not be listed.
+    pub fleet: Option<Arc<Fleet>>,
     /// The orchestration files first, then every step in order, hooks too.
     pub steps: Vec<OfflineStep>,
     /// The product's version before a host's turn.
@@ -71,7 +73,10 @@ impl OfflinePlan {
         let listed = ExecutionPlan::list(fleet, procedure, plan, None, &mut report).await;
         let findings =
             report.findings().into_iter().map(|found| found.diagnostic.clone()).collect();
-        let Some(mut execution) = listed else { return Self { findings, ..Self::default() } };
+        let entered = Some(fleet.clone());
+        let Some(mut execution) = listed else {
+            return Self { fleet: entered, findings, ..Self::default() };
+        };
         let [start, end] = settle(&mut execution);
         let own = |source: &OrchestrationRef| OfflineStep {
             fleet: fleet.for_step(&source.project, &source.pillar),
@@ -96,6 +101,6 @@ impl OfflinePlan {
                 takes: if step.takes_version { end.clone() } else { Versions::new() },
             }));
         }
-        Self { steps, start, findings }
+        Self { fleet: entered, steps, start, findings }
     }
 }

@@ -46,7 +46,13 @@ pub(super) fn resolve(
     for link in links.iter().filter(|link| link.requisite.kind == RequisiteKind::Prereq) {
         for target in &link.requisite.targets {
             let (kind, position) = (RequisiteKind::Prerequired, link.requisite.position.clone());
-            let other_end = Requisite { kind, targets: vec![link.owner], rank: 0, position };
+            let other_end = Requisite {
+                kind,
+                targets: vec![link.owner],
+                rank: 0,
+                is_turned: !link.requisite.is_turned,
+                position,
+            };
             entries[*target].state.requisites.push(other_end);
         }
     }
@@ -125,7 +131,13 @@ impl Linker<'_> {
             return self.findings.push(error.hint("exclude this state too, or neither"));
         }
         self.targets += targets.len();
-        let requisite = Requisite { kind, targets, rank: 0, position: reference.position.clone() };
+        let requisite = Requisite {
+            kind,
+            targets,
+            rank: 0,
+            is_turned: false,
+            position: reference.position.clone(),
+        };
         self.links.push(Link { owner, writer: owner, requisite, shown: None });
     }
 
@@ -136,7 +148,8 @@ impl Linker<'_> {
         let state = &self.entries[at].state;
         for owner in owners.into_iter().filter(|owner| !self.entries[*owner].excluded) {
             let position = reference.position.clone();
-            let requisite = Requisite { kind, targets: vec![at], rank: 0, position };
+            let requisite =
+                Requisite { kind, targets: vec![at], rank: 0, is_turned: true, position };
             let shown = Some((key, Value::map([(state.module(), &state.id)])));
             self.links.push(Link { owner, writer: at, requisite, shown });
         }

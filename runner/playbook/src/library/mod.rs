@@ -15,6 +15,7 @@ use crate::Renderer;
 pub use document::Document;
 pub(crate) use document::Source;
 pub use pillar::{Merging, PillarFile};
+pub use sls::sls_name;
 pub(crate) use sls::{Sls, check_include_depth};
 pub use top::ASSUME_MATCH;
 pub(crate) use top::Assignment;

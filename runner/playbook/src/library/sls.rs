@@ -51,6 +51,12 @@ impl Sls {
     }
 }
 
+/// A dot in a path would be read as a folder, so no name leads to such a file.
+pub fn sls_name(path: &str) -> Option<String> {
+    let stem = path.strip_suffix(".sls").filter(|stem| !stem.contains('.'))?;
+    Some(stem.strip_suffix("/init").unwrap_or(stem).replace('/', "."))
+}
+
 pub(crate) fn check_include_depth(depth: usize) -> Result<(), Diagnostic> {
     if depth > MAX_INCLUDE_DEPTH {
         let message = format!("includes are nested more than {MAX_INCLUDE_DEPTH} files deep");
@@ -64,12 +70,7 @@ impl Library {
     /// Every SLS name in the tree, sorted.
     pub fn sls_names(&self) -> &[String] {
         self.sls_names.get_or_init(|| {
-            let paths = self.tree.list("");
-            // A dot in a path would be read as a folder, so no name leads to such a file.
-            let stems = paths.iter().filter_map(|path| path.strip_suffix(".sls"));
-            let names = stems
-                .filter(|stem| !stem.contains('.'))
-                .map(|stem| stem.strip_suffix("/init").unwrap_or(stem).replace('/', "."));
+            let names = self.tree.list("").into_iter().filter_map(|path| sls_name(&path));
             names.collect::<BTreeSet<_>>().into_iter().collect()
         })
     }
@@ -80,6 +81,15 @@ impl Library {
         let found: Vec<_> =
             known.iter().filter(|name| glob_matches(pattern, name)).cloned().collect();
         if found.is_empty() { vec![pattern.into()] } else { found }
+    }
+
+    pub fn path_of(&self, sls: &str) -> Option<String> {
+        Some(self.try_locate(sls).ok()??.path)
+    }
+
+    /// The path of what the file at `path` includes by this name.
+    pub fn path_of_include(&self, path: &str, included: &str) -> Option<String> {
+        self.path_of(&Sls { name: String::new(), path: path.into() }.absolute(included).ok()?)
     }
 
     pub(crate) fn lacks(&self, name: &str) -> bool {

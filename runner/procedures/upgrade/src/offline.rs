@@ -34,6 +34,15 @@ pub fn releases(project: &Project, extent: Extent) -> Vec<ReleaseSelector> {
         .collect()
 }
 
+/// The project's releases with that orchestration, or else the newest shipped one if it has it.
+pub(crate) fn releases_that_run(fleet: &Fleet, sls: &str) -> Vec<ReleaseSelector> {
+    let runs_it = |release: &ReleaseSelector| {
+        for_review(fleet, release.clone()).is_ok_and(|(_, plan)| plan.sls == [sls])
+    };
+    let own: Vec<_> = releases(&fleet.project, Extent::All).into_iter().filter(runs_it).collect();
+    if own.is_empty() { Some(newest_shipped()).into_iter().filter(runs_it).collect() } else { own }
+}
+
 impl Upgrade {
     /// Refuses what the flags add to the releases that a review has seen.
     pub fn confine_to_review(&self, project: &Project) -> Result<(), Vec<Diagnostic>> {

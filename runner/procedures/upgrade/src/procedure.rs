@@ -113,6 +113,10 @@ impl Procedure for UpgradeProcedure {
         offline::plans(fleet, offline::releases(&fleet.project, extent)).await
     }
 
+    async fn offline_plans_of(&self, fleet: &Arc<Fleet>, sls: &str) -> Vec<OfflinePlan> {
+        offline::plans(fleet, offline::releases_that_run(fleet, sls)).await
+    }
+
     async fn check_offline(
         &self,
         fleet: &Arc<Fleet>,

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use saltern_engine::{Answer, PreparedState, Preparer};
 use saltern_model::{Code, CompiledState, Diagnostic, MASK, Position, Value};
+use saltern_playbook::Recorded;
 use similar::{DiffTag, TextDiff};
 use tokio::task::block_in_place;
 
 use super::Rendered;
-use super::state::declaration;
+
 use crate::rendering::Rendering;
 use crate::secrecy::has_a_key;
 
@@ -20,8 +21,10 @@ pub(super) async fn explain(rendered: Rendered, path: &str, line: Option<usize>)
     if writers.is_empty() {
         return Ok((Value::Null, warnings));
     }
-    let mut answer =
-        Value::map([("written_by", Value::list(writers.iter().map(|it| declaration(it))))]);
+    let mut answer = Value::map([(
+        "written_by",
+        Value::list(writers.iter().map(|it| rendered.declaration(it))),
+    )]);
     let Some(number) = line else { return Ok((answer, warnings)) };
     let unknown = |why: String| {
         Diagnostic::warning(Code::NotChecked, format!("line {number} cannot be traced: {why}"))
@@ -48,19 +51,30 @@ pub(super) async fn explain(rendered: Rendered, path: &str, line: Option<usize>)
     }
     let is_off = |key: &str| state.args.get(key).is_some_and(|it| !it.value.is_truthy());
     let is_hidden = is_off("show_changes") || is_off("show_diff") || has_a_key(&text);
+    let renders = block_in_place(|| rendered.renders_of(state));
     let mut line = Value::map([
         ("number", Value::from(u32::try_from(number).unwrap_or(u32::MAX))),
         ("text", if is_hidden { MASK } else { own }.into()),
         (
             "written_at",
-            block_in_place(|| source_line(&rendered, state, path, &text, index)).to_string().into(),
+            source_line(&rendered, (state, &renders), path, &text, index).to_string().into(),
         ),
     ]);
     let is_same =
         |_: &Preparer, other: &Rendering| Some(keeps_line(&text, &contents(other, path)?.1, index));
-    line.merge(rendered.inputs(state, is_same).await);
+    line.merge(rendered.inputs(state, &renders, is_same).await);
     answer.merge(Value::map([("line", line)]));
     Ok((answer, warnings))
+}
+
+/// Of several steps, all are listed, and the last to write the line explains it.
+pub(super) fn joined(answers: Vec<Value>) -> Value {
+    let writers = answers.iter().filter_map(|it| it.get("written_by").cloned()).collect();
+    let line = answers.iter().rev().find_map(|it| it.get("line")).map(|it| ("line", it.clone()));
+    match answers.is_empty() {
+        true => Value::Null,
+        false => Value::map([("written_by", super::concatenated(writers))].into_iter().chain(line)),
+    }
 }
 
 fn writes(state: &CompiledState, prepared: &PreparedState, path: &Path) -> bool {
@@ -90,7 +104,7 @@ fn keeps_line(old: &str, new: &str, index: usize) -> bool {
 /// In its template, its source file or the SLS, or else the argument that gives the contents.
 fn source_line(
     rendered: &Rendered,
-    state: &CompiledState,
+    (state, renders): (&CompiledState, &[Recorded]),
     file: &Path,
     text: &str,
     index: usize,
@@ -98,7 +112,6 @@ fn source_line(
     // Two files of a folder may have one text.
     let within = file.strip_prefix(state.name.value.to_string()).unwrap_or(Path::new(""));
     let fits = |source: &str| Path::new(source).ends_with(within);
-    let renders = rendered.renders_of(state);
     let template = renders
         .iter()
         .rfind(|it| it.text.trim_end() == text.trim_end() && it.path.as_deref().is_none_or(fits));

@@ -3,29 +3,28 @@
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use saltern_engine::{Answer, Answers, Fleet, Host, HostReport, Preparer, RUNNER, Report, scan};
+use saltern_engine::{Answer, Answers, Fleet, Host, Preparer, Report, report_answers, scan};
 use saltern_model::{CompiledState, Map, RequisiteKind, has_errors};
+use saltern_orchestrator::Procedures;
 use tokio::task::block_in_place;
 
-use crate::orchestrations::orchestrations_among;
+use crate::orchestrations;
 
 /// With no `sls`, the top file's.
-pub async fn graph(fleet: &Arc<Fleet>, sls: &[String]) -> Report<Answers> {
-    if orchestrations_among(fleet, sls).await.is_empty() {
+pub async fn graph(fleet: &Arc<Fleet>, procedures: Procedures, sls: &[String]) -> Report<Answers> {
+    let Some(plan) = orchestrations::named(fleet, procedures, sls).await.pop() else {
         return scan(fleet, "mermaid", |fleet, host| draw(fleet, host, sls.to_vec())).await;
-    }
+    };
     let mut report = Report::starting(fleet);
-    match draw(fleet.clone(), fleet.runner.clone(), sls.to_vec()).await {
-        Ok((chart, warnings)) => {
-            report.note(None, warnings);
-            report.record(
-                RUNNER,
-                HostReport { error: None, body: [("mermaid", chart)].into() },
-                false,
-            );
-        }
-        Err(error) => report.record_error(fleet, RUNNER, error),
-    }
+    let view = plan.fleet.as_ref().unwrap_or(fleet);
+    let answer = draw(view.clone(), view.runner.clone(), sls.to_vec()).await;
+    report_answers(
+        &mut report,
+        fleet,
+        "mermaid",
+        std::slice::from_ref(&fleet.runner),
+        vec![answer],
+    );
     report
 }
 

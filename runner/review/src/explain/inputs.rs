@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use saltern_engine::{Environment, Fleet, Preparer, SavedHost};
+use saltern_engine::{Environment, Fleet, Preparer, RUNNER, SavedHost};
 use saltern_model::{CompiledState, Map, Value, has_errors};
 use saltern_playbook::{Input, Recorded, record};
 use tokio::task::block_in_place;
@@ -54,6 +54,7 @@ impl Rendered {
     pub(super) async fn inputs(
         &self,
         state: &CompiledState,
+        renders: &[Recorded],
         is_same: impl Fn(&Preparer, &Rendering) -> Option<bool>,
     ) -> Value {
         let view = &self.preparer.view;
@@ -72,7 +73,7 @@ impl Rendered {
                 _ => waiting.extend(<[_; 2]>::from(group.split_at(group.len() / 2))),
             }
         }
-        let read = block_in_place(|| self.reads(state));
+        let read = self.reads(state, renders);
         let (set, unset): (Vec<_>, Vec<_>) =
             read.difference(&decisive).partition(|input| match input {
                 Input::Pillar(keys) => at(&view.pillar, keys).is_some(),
@@ -85,8 +86,7 @@ impl Rendered {
         ])
     }
 
-    fn reads(&self, state: &CompiledState) -> BTreeSet<Input> {
-        let own = self.renders_of(state);
+    fn reads(&self, state: &CompiledState, own: &[Recorded]) -> BTreeSet<Input> {
         let mut reads: BTreeSet<_> =
             own.iter().chain(self.sls_of(state)).flat_map(|it| it.reads.clone()).collect();
         for (key, argument) in &state.args {
@@ -128,7 +128,9 @@ impl Rendered {
             }
         }
         let mut hosts = hosts.to_vec();
-        Arc::make_mut(hosts.iter_mut().find(|host| host.id() == view.id)?).grains = grains;
+        if view.id != RUNNER {
+            Arc::make_mut(hosts.iter_mut().find(|host| host.id() == view.id)?).grains = grains;
+        }
         let over: Map = pillar
             .as_map()?
             .clone()
@@ -137,9 +139,11 @@ impl Rendered {
             .collect();
         let environment =
             Environment { keeps_inputs: true, dry_run: fleet.dry_run(), ..Environment::default() };
-        let copy =
-            Fleet::offline(fleet.project.clone(), environment, hosts).with_pillar(&over.into());
-        let preparer = Preparer::new(&copy, copy.hosts.get(&view.id)?).await.ok()?;
+        let copy = Fleet::offline(fleet.project.clone(), environment, hosts);
+        let copy = copy.with_pillar(fleet.added_pillar()).with_pillar(&over.into());
+        let host = copy.hosts.get(&view.id).unwrap_or(&copy.runner);
+        host.declared.restore(self.preparer.host.declared.snapshot());
+        let preparer = Preparer::new(&copy, host).await.ok()?;
         block_in_place(|| {
             let rendering = Rendering::of(&preparer, &self.sls);
             let unknown = |it: &Rendering| {

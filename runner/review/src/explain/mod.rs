@@ -5,18 +5,21 @@ mod graph;
 mod inputs;
 mod pillar;
 mod render;
+mod scope;
 mod state;
 
 use std::sync::Arc;
 
-use saltern_engine::{Answers, Fleet, HostError, Preparer, Report, Verdict, scan};
-use saltern_model::{Code, Diagnostic, has_errors};
+use saltern_engine::{Answers, Fleet, HostError, Preparer, Report, Verdict};
+use saltern_model::{Code, Diagnostic, Position, has_errors};
+use saltern_orchestrator::Procedures;
 use saltern_playbook::{Recorded, record};
 use tokio::task::block_in_place;
 
 use crate::rendering::Rendering;
 pub use graph::graph;
 pub use render::render;
+use scope::{Part, ask_each_part, concatenated};
 
 #[derive(Clone)]
 pub enum Question {
@@ -29,23 +32,28 @@ pub enum Question {
 }
 
 /// With no `sls`, the top file's. The fleet must keep inputs and, if it is live, record lookups.
-pub async fn why(fleet: &Arc<Fleet>, question: &Question, sls: &[String]) -> Report<Answers> {
-    let report = scan(fleet, "why", |fleet, host| {
-        let (question, sls) = (question.clone(), sls.to_vec());
+pub async fn why(
+    fleet: &Arc<Fleet>,
+    procedures: Procedures,
+    question: &Question,
+    sls: &[String],
+) -> Report<Answers> {
+    let asked = question.clone();
+    let ask = move |part: Part| {
+        let question = asked.clone();
         async move {
             match question {
-                Question::Pillar(key) => pillar::explain(&fleet, &host, &key).await,
+                Question::Pillar(key) => pillar::explain(&part, &key).await,
                 Question::File(path, line) => {
-                    file::explain(Rendered::new(&fleet, &host, sls).await?, &path, line).await
+                    file::explain(Rendered::new(part)?, &path, line).await
                 }
-                Question::State(id) => {
-                    state::explain(Rendered::new(&fleet, &host, sls).await?, &id).await
-                }
+                Question::State(id) => state::explain(Rendered::new(part)?, &id).await,
             }
         }
-    });
-    let elsewhere =
-        "`saltern show states` lists the states; give --sls NAME for one outside the top file";
+    };
+    let join = if matches!(question, Question::File(..)) { file::joined } else { concatenated };
+    let report = ask_each_part(fleet, (procedures, sls), "why", ask, join);
+    let elsewhere = "`saltern show states` lists the states; for an SLS outside the top file, an orchestration or a release, give --sls NAME";
     let (message, hint) = match question {
         Question::Pillar(key) => (
             format!("no targeted host has `{key}` in its pillar"),
@@ -75,22 +83,18 @@ fn or_not_found(mut report: Report<Answers>, error: Diagnostic) -> Report<Answer
 struct Rendered {
     preparer: Preparer,
     sls: Vec<String>,
+    step: Option<Position>,
     rendering: Rendering,
     renders: Vec<Recorded>,
 }
 
 impl Rendered {
-    async fn new(
-        fleet: &Arc<Fleet>,
-        host: &Arc<saltern_engine::Host>,
-        sls: Vec<String>,
-    ) -> Result<Self, HostError> {
-        let preparer = Preparer::new(fleet, host).await?;
+    fn new(Part { preparer, sls, step, .. }: Part) -> Result<Self, HostError> {
         let (rendering, renders) = block_in_place(|| record(|| Rendering::of(&preparer, &sls)));
         if has_errors(&rendering.findings) {
             return Err(rendering.findings.into());
         }
-        Ok(Self { preparer, sls, rendering, renders })
+        Ok(Self { preparer, sls, step, rendering, renders })
     }
 
     /// They say that the answer may be incomplete.

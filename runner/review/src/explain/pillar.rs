@@ -2,39 +2,43 @@
 
 use std::sync::Arc;
 
-use saltern_engine::{Answer, Fleet, Host, Project, Tree};
+use saltern_engine::{Answer, Fleet, Host, Preparer, Tree};
 use saltern_model::{MASK, Position, Value};
-use saltern_playbook::PillarFile;
+use saltern_playbook::{PillarFile, Recorded, record};
 use tokio::task::block_in_place;
 
 use super::inputs::{at, leaves};
+use super::scope::Part;
 
-pub(super) async fn explain(fleet: &Arc<Fleet>, host: &Arc<Host>, key: &str) -> Answer {
-    let (project, pillar) = (&fleet.project, host.pillar(fleet).await?);
-    let files = files(fleet, host).await?;
+pub(super) async fn explain(part: &Part, key: &str) -> Answer {
+    let Preparer { fleet, host, view, .. } = &part.preparer;
+    let pillar = &view.pillar;
+    let (files, _) = files(fleet, host).await?;
     let below = format!("{key}:");
     let is_asked = |keys: &[String]| {
         let own = keys.join(":") + ":";
         // The second is for an item of a list.
         own.starts_with(&below) || below.starts_with(&own) && pillar.traverse(key, ":").is_some()
     };
-    let asked = leaves(&pillar).into_iter().filter(|(keys, _)| is_asked(keys));
-    Ok((Value::list(asked.map(|(keys, value)| origin(project, &files, &keys, value))), Vec::new()))
+    let asked = leaves(pillar).into_iter().filter(|(keys, _)| is_asked(keys));
+    Ok((Value::list(asked.map(|(keys, value)| origin(fleet, &files, &keys, value))), Vec::new()))
 }
 
 /// Their secrets are masked from now on, also those that a later file overrides.
 pub(super) async fn files(
     fleet: &Arc<Fleet>,
     host: &Arc<Host>,
-) -> Result<Vec<PillarFile>, saltern_engine::HostError> {
+) -> Result<(Vec<PillarFile>, Vec<Recorded>), saltern_engine::HostError> {
     let (project, (view, _)) = (&fleet.project, host.view(fleet, Tree::Pillar).await?);
-    let files = block_in_place(|| project.pillar.pillar_files(&view, project.settings.merging()))?;
+    let compile = || project.pillar.pillar_files(&view, project.settings.merging());
+    let (files, renders) = block_in_place(|| record(compile));
+    let files = files?;
     files.iter().for_each(|file| project.learn_secrets(&file.data));
-    Ok(files)
+    Ok((files, renders))
 }
 
-fn origin(project: &Project, files: &[PillarFile], keys: &[String], value: &Value) -> Value {
-    let (settings, key) = (&project.settings, keys.join(":"));
+fn origin(fleet: &Fleet, files: &[PillarFile], keys: &[String], value: &Value) -> Value {
+    let (settings, key) = (&fleet.project.settings, keys.join(":"));
     let is_secret =
         settings.secrets.iter().any(|it| format!("{key}:").starts_with(&format!("{it}:")));
     let shown = |value: &Value| if is_secret { MASK.into() } else { value.clone() };
@@ -52,7 +56,10 @@ fn origin(project: &Project, files: &[PillarFile], keys: &[String], value: &Valu
         files.iter().filter_map(|file| Some((file, at(&file.data, keys)?))).collect();
     let is_joined = settings.merging().joins_lists && value.as_list().is_some();
     let from_files = sources.last().is_some_and(|(_, last)| *last == value || is_joined);
-    let outside = match at(&settings.pillar, keys) {
+    let outside = match at(fleet.added_pillar(), keys) {
+        given @ Some(_) if given != at(&settings.pillar, keys) => {
+            Some("the step's `pillar`, or the release")
+        }
         Some(_) => Some("--pillar, or `pillar` in saltern.yaml"),
         None if from_files => None,
         None => Some("ext_pillar"),

@@ -1,14 +1,16 @@
 //! `render`: the text of an SLS, a pillar file or a template, after Jinja.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use saltern_engine::{Answer, Answers, Fleet, Host, Preparer, Project, Report, Tree, scan};
+use saltern_engine::{Answer, Answers, Fleet, Host, Preparer, Project, RUNNER, Report, Tree};
 use saltern_model::{Code, Diagnostic, Map, Template, Templates, Value, YamlStyle};
-use saltern_playbook::{HostTemplates, Recorded, load_yaml, record};
+use saltern_orchestrator::Procedures;
+use saltern_playbook::{HostTemplates, Recorded, load_yaml, record, sls_name};
 use tokio::task::block_in_place;
 
+use super::scope::{Part, ask_each_part, concatenated};
 use super::{or_not_found, pillar};
 use crate::rendering::Rendering;
 
@@ -22,53 +24,50 @@ enum Source {
 
 impl Source {
     fn named(project: &Project, name: &str) -> Self {
-        let settings = &project.settings;
-        let file = [Path::new(name), &settings.folder.join(name)]
-            .iter()
-            .find_map(|it| it.canonicalize().ok());
-        let under = |roots: &[PathBuf]| {
-            let file = file.as_ref().filter(|file| file.is_file())?;
-            roots.iter().find_map(|root| {
-                Some(file.strip_prefix(root.canonicalize().ok()?).ok()?.to_str()?.to_owned())
-            })
-        };
-        let in_states = name.strip_prefix("salt://").map(String::from);
-        match (under(&settings.pillar_root), in_states.or_else(|| under(&settings.states))) {
-            (Some(path), _) => Self::Pillar(path),
-            (_, Some(path)) => match path
-                .strip_suffix(".sls")
-                .map(|stem| stem.trim_end_matches("/init").replace('/', "."))
-            {
-                Some(sls) if project.path_of(&sls).as_ref() == Some(&path) => Self::Sls(sls),
-                // No name leads to it, so its path has to.
-                Some(_) => Self::Sls(format!("salt://{path}")),
-                None => Self::Template(path),
-            },
-            _ => Self::Sls(name.into()),
+        let files = [Path::new(name), &project.settings.folder.join(name)].map(Path::canonicalize);
+        let file = files.into_iter().flatten().find(|file| file.is_file());
+        let in_states = name.strip_prefix("salt://").map(|path| (Tree::States, path.into()));
+        match in_states.or_else(|| project.place_of(&file?)) {
+            Some((Tree::Pillar, path)) => Self::Pillar(path),
+            Some((_, path)) if path.ends_with(".sls") => {
+                let leads_here = |sls: &String| project.path_of(sls).as_ref() == Some(&path);
+                Self::Sls(sls_name(&path).filter(leads_here).unwrap_or(format!("salt://{path}")))
+            }
+            Some((_, path)) => Self::Template(path),
+            None => Self::Sls(name.into()),
         }
     }
 }
 
 /// Each host's answer is a list, since states may render one template with different contexts.
 /// Those states come from `sls`, or else from the top file.
-pub async fn render(fleet: &Arc<Fleet>, name: &str, sls: &[String]) -> Report<Answers> {
-    let source = Source::named(&fleet.project, name);
-    let report = scan(fleet, "rendered", |fleet, host| {
-        let (source, sls) = (source.clone(), sls.to_vec());
+pub async fn render(
+    fleet: &Arc<Fleet>,
+    procedures: Procedures,
+    name: &str,
+    sls: &[String],
+) -> Report<Answers> {
+    let asked = name.to_owned();
+    let ask = move |part: Part| {
+        let source = Source::named(&part.preparer.fleet.project, &asked);
+        let is_in_run = part.step.is_some() || part.preparer.host.id == RUNNER;
         async move {
+            let Part { preparer, sls, .. } = &part;
             match source {
-                Source::Pillar(path) => pillar_file(&fleet, &host, &path).await,
-                Source::Sls(name) => {
-                    let preparer = Preparer::new(&fleet, &host).await?;
-                    block_in_place(|| state_file(&preparer, &name))
+                Source::Pillar(path) => pillar_file(&preparer.fleet, &preparer.host, &path).await,
+                Source::Sls(name) if is_in_run => {
+                    let path = preparer.fleet.project.path_of(&name).unwrap_or_default();
+                    block_in_place(|| Ok(in_playbook(preparer, &path, sls)))
                 }
-                Source::Template(path) => {
-                    let preparer = Preparer::new(&fleet, &host).await?;
-                    block_in_place(|| template(&preparer, &path, &sls))
+                Source::Template(path) if is_in_run => {
+                    block_in_place(|| Ok(in_playbook(preparer, &path, sls)))
                 }
+                Source::Sls(name) => block_in_place(|| state_file(preparer, &name)),
+                Source::Template(path) => block_in_place(|| template(preparer, &path, sls)),
             }
         }
-    });
+    };
+    let report = ask_each_part(fleet, (procedures, sls), "rendered", ask, concatenated);
     let error = Diagnostic::error(
         Code::NothingToExplain,
         format!("no targeted host renders `{name}` with Jinja"),
@@ -76,7 +75,7 @@ pub async fn render(fleet: &Arc<Fleet>, name: &str, sls: &[String]) -> Report<An
     or_not_found(
         report.await,
         error.hint(
-            "add it to the top file; a file whose `#!` line lacks `jinja` is read as it stands",
+            "add it to the top file, or name its orchestration with --sls; a file whose `#!` line lacks `jinja` is read as it stands",
         ),
     )
 }
@@ -87,12 +86,7 @@ fn texts(renders: Vec<Recorded>, path: &str) -> Value {
 }
 
 async fn pillar_file(fleet: &Arc<Fleet>, host: &Arc<Host>, path: &str) -> Answer {
-    // A pillar that does not compile has secrets that nobody knows yet, so it is not shown.
-    host.pillar(fleet).await?;
-    pillar::files(fleet, host).await?;
-    let (project, (view, _)) = (&fleet.project, host.view(fleet, Tree::Pillar).await?);
-    let (_, renders) =
-        block_in_place(|| record(|| project.pillar.pillar(&view, project.settings.merging())));
+    let (project, (_, renders)) = (&fleet.project, pillar::files(fleet, host).await?);
     let (texts, mut warnings) = (texts(renders, path), Vec::new());
     let safe = |text: &Value| {
         let data = load_yaml(&text.to_string()).unwrap_or_default();
@@ -136,8 +130,7 @@ fn state_file(preparer: &Preparer, name: &str) -> Answer {
         "top" => project.states.top(view).err().unwrap_or_default(),
         _ => project.states.compile(view, &[name.into()], &Map::new()).diagnostics,
     });
-    let path = name.strip_prefix("salt://").map(String::from).or_else(|| project.path_of(name));
-    let texts = texts(renders, &path.unwrap_or_default());
+    let texts = texts(renders, &project.path_of(name).unwrap_or_default());
     // What it requires may well come from another SLS.
     let findings = findings
         .into_iter()
@@ -145,16 +138,21 @@ fn state_file(preparer: &Preparer, name: &str) -> Answer {
     Ok((texts, findings.collect()))
 }
 
-fn template(preparer: &Preparer, path: &str, sls: &[String]) -> Answer {
-    let project = &preparer.fleet.project;
-    let file = project.tree.find(path).map_err(|error| vec![error.into()])?.shown;
+/// What the playbook `sls` makes of a file.
+fn in_playbook(preparer: &Preparer, path: &str, sls: &[String]) -> (Value, Vec<Diagnostic>) {
+    let file = preparer.fleet.project.tree.find(path).ok().map(|it| it.shown);
     let (rendering, renders) = record(|| Rendering::of(preparer, sls));
     let is_own = |found: &Diagnostic| {
         !sls.is_empty() && found.is_error()
-            || found.position.as_ref().is_some_and(|at| at.file == file)
+            || found.position.as_ref().is_some_and(|at| Some(&at.file) == file.as_ref())
     };
-    let (texts, mut findings) = (texts(renders, path), rendering.findings);
-    findings.retain(is_own);
+    (texts(renders, path), rendering.findings.into_iter().filter(is_own).collect())
+}
+
+fn template(preparer: &Preparer, path: &str, sls: &[String]) -> Answer {
+    let project = &preparer.fleet.project;
+    project.tree.find(path).map_err(|error| vec![error.into()])?;
+    let (texts, findings) = in_playbook(preparer, path, sls);
     if texts.is_truthy() || !findings.is_empty() {
         return Ok((texts, findings));
     }

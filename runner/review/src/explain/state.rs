@@ -1,7 +1,7 @@
 //! `why state`: what includes a state, its requisites both ways, and the data that shapes it.
 
 use saltern_engine::{Answer, Preparer};
-use saltern_model::{CompiledState, Map, Requisite, RequisiteKind as Kind, Value};
+use saltern_model::{CompiledState, Requisite, RequisiteKind as Kind, Value};
 use saltern_playbook::Inclusion;
 use tokio::task::block_in_place;
 
@@ -10,10 +10,9 @@ use crate::rendering::Rendering;
 use crate::work::Item;
 
 pub(super) async fn explain(rendered: Rendered, id: &str) -> Answer {
-    let Rendered { preparer, sls, rendering, .. } = &rendered;
+    let Rendered { preparer, rendering, .. } = &rendered;
     let (states, mut answers) = (&rendering.states, Vec::new());
-    let compile = || preparer.fleet.project.states.compile(&preparer.view, sls, &Map::new());
-    let inclusions = block_in_place(compile).inclusions;
+
     for (index, state) in states.iter().enumerate().filter(|(_, state)| state.id == id) {
         let link = |(requisite, other): (&Requisite, &CompiledState)| {
             let kind =
@@ -31,10 +30,10 @@ pub(super) async fn explain(rendered: Rendered, id: &str) -> Answer {
                 matches!(it.kind, Kind::Require | Kind::RequireAny | Kind::Prerequired)
             });
         let links = |all: Vec<_>| Value::list(all.into_iter().map(link));
-        let mut answer = declaration(state);
+        let mut answer = rendered.declaration(state);
         answer.merge(Value::map([
             ("order", format!("{} of {}", index + 1, states.len()).into()),
-            ("included_by", Value::list(ways_to(&state.sls, &inclusions))),
+            ("included_by", Value::list(ways_to(&state.sls, &rendering.inclusions))),
             ("waits_for", links(waits_for.collect())),
             ("required_by", links(required_by)),
             ("triggers", links(triggers)),
@@ -44,19 +43,25 @@ pub(super) async fn explain(rendered: Rendered, id: &str) -> Answer {
         let is_same = |preparer: &Preparer, other: &Rendering| {
             work(preparer, other).map(|it| Some(it) == before)
         };
-        answer.merge(rendered.inputs(state, is_same).await);
+        answer.merge(
+            rendered.inputs(state, &block_in_place(|| rendered.renders_of(state)), is_same).await,
+        );
         answers.push(answer);
     }
     Ok((answers.into(), rendered.warnings()))
 }
 
-pub(super) fn declaration(state: &CompiledState) -> Value {
-    Value::map([
-        ("id", state.id.as_str().into()),
-        ("function", state.function.as_str().into()),
-        ("name", state.name.value.clone()),
-        ("declared_at", Value::from(state.position.to_string())),
-    ])
+impl Rendered {
+    pub(super) fn declaration(&self, state: &CompiledState) -> Value {
+        let own = [
+            ("id", state.id.as_str().into()),
+            ("function", state.function.as_str().into()),
+            ("name", state.name.value.clone()),
+            ("declared_at", Value::from(state.position.to_string())),
+        ];
+        let step = self.step.iter().map(|at| ("step_at", at.to_string().into()));
+        Value::map(own.into_iter().chain(step))
+    }
 }
 
 /// From the lines that name this SLS up to the top file.

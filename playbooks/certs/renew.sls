@@ -14,6 +14,6 @@ renew-certificates:
 own-kubeconfig:
   test.configurable_test_state:
     - changes: false
-    - warnings: [copies of the old admin.conf are not renewed; take /etc/kubernetes/admin.conf again]
+    - warnings: [copies of the old admin.conf are not renewed; copy /etc/kubernetes/admin.conf again]
     - onchanges: [renew-certificates]
 {%- endif %}

@@ -46,7 +46,7 @@ fn the_first_formats_stay_readable_and_a_later_one_is_named() {
     project.run(&["history"]).exits(0).says("by admin@runner").says("changed  file.managed config");
     project.run(&["apply", "main"]).exits(0).says("`reload` of web is pending");
     project.sh("sed -i 's/\"format\":1/\"format\":2/' home/.local/state/saltern/host/applies/*");
-    project.run(&["history"]).says("a later saltern's");
+    project.run(&["history"]).says("written by a newer saltern");
 }
 
 #[test]

@@ -96,8 +96,8 @@ fn only_what_nothing_reads_allows_no_change() {
     );
 
     let edits = [
-        ("sed -i \"s/'a'/'b'/\" states/map.jinja", "to do so: spare"),
-        ("sed -i 's/spare: 1/spare: 2/' pillar/site.sls", "to do so: spare"),
+        ("sed -i \"s/'a'/'b'/\" states/map.jinja", "to compare them: spare"),
+        ("sed -i 's/spare: 1/spare: 2/' pillar/site.sls", "to compare them: spare"),
         ("echo More. >>README.md", "a command that runs on the runner may read it"),
         ("mkdir -p releases/1.0.1 && touch releases/1.0.1/payload", "releases/1.0.1/payload"),
     ];

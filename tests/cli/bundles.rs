@@ -312,13 +312,13 @@ fn a_bundle_that_differs_from_its_list_is_refused_although_it_is_signed() {
         edited(name, &|all| drop(all.remove(number)));
         edited(name, &|all| all[number].data[0] ^= 1);
     }
-    edited("no bundle", &|all| drop(all.remove(0)));
+    edited("not a bundle", &|all| drop(all.remove(0)));
     edited("list cannot be read", &|all| all[0].data.truncate(40));
     edited("upgrade saltern first", &|all| edit_list(all, |list| *list = json!({"format": 2})));
-    edited("differs from what its list says", &|all| all[2].mode = 0o4755);
-    edited("differs from what its list says", &|all| all[2].data.resize(4 << 20, 0));
-    edited("its list does not have", &|all| all.push(member("states/extra.sls", Regular, b"")));
-    edited("not twice", &|all| all.push(members(&whole).remove(2)));
+    edited("differs from its entry in the file list", &|all| all[2].mode = 0o4755);
+    edited("differs from its entry in the file list", &|all| all[2].data.resize(4 << 20, 0));
+    edited("not in its file list", &|all| all.push(member("states/extra.sls", Regular, b"")));
+    edited("appears twice", &|all| all.push(members(&whole).remove(2)));
     for kind in [Symlink, Link, Fifo] {
         edited("only plain files", &|all| add_listed(all, "states/link", kind));
     }
@@ -331,8 +331,8 @@ fn a_bundle_that_differs_from_its_list_is_refused_although_it_is_signed() {
     edited("unpacks to more", &|all| {
         all.insert(2, member("././@LongLink", GNULongName, &vec![b'a'; 1 << 20]))
     });
-    refuses(&archive(&members(&whole), b"more"), "more after its last file");
-    refuses(&[&whole[..], &whole].concat(), "more after its last file");
+    refuses(&archive(&members(&whole), b"more"), "extra data after its last file");
+    refuses(&[&whole[..], &whole].concat(), "extra data after its last file");
     assert!(!project.exists("outside"));
     assert_nothing_ran(&project);
 

@@ -269,7 +269,10 @@ fn every_format_carries_the_finding_and_keeps_its_text_as_text() {
         (&result["level"], &result["locations"][0]["physicalLocation"]),
         (&json!("error"), &place)
     );
-    project.run(&["show", "top", "--format", "sarif"]).exits(2).says("does not have that format");
+    project
+        .run(&["show", "top", "--format", "sarif"])
+        .exits(2)
+        .says("does not support that output format");
 }
 
 #[test]

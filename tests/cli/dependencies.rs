@@ -47,7 +47,10 @@ fn only_fetch_fetches_and_the_lock_holds_until_an_update() {
     project.run(&["fetch", "--update", "web"]).exits(0).says("updated   web (1.11.0");
 
     project.write("saltern.yaml", "dependencies:\n  web: {git: upstream, version: ^3}\n");
-    project.run(&["check"]).exits(2).says("is not in saltern.lock as saltern.yaml has it");
+    project
+        .run(&["check"])
+        .exits(2)
+        .says("is missing from saltern.lock, or differs there from saltern.yaml");
     project.run(&["fetch"]).exits(2).says("it has v2.0.0, v1.11.0");
 }
 
@@ -119,5 +122,5 @@ fn an_archive_may_be_a_module_and_must_stay_as_it_was_locked() {
     project.sh("ln -s /etc/hostname motd-1.2.0/leak && tar -czf motd-1.2.0.tar.gz motd-1.2.0");
     project.run(&["fetch", "--update"]).exits(2).says("leads out");
     project.sh("tar -czPf motd-1.2.0.tar.gz motd-1.2.0/../motd-1.2.0/more");
-    project.run(&["fetch", "--update"]).exits(2).says("no plain file inside it");
+    project.run(&["fetch", "--update"]).exits(2).says("not a plain file inside it");
 }

@@ -138,7 +138,7 @@ fn a_refactoring_changes_nothing_not_even_the_digest() {
         .run(&["diff", "HEAD", "--fail-on-change"])
         .exits(0)
         .says("no change on any host")
-        .says("read by nothing: README.md");
+        .says("nothing reads it: README.md");
     assert!(digest.is_string() && diff(&project).json()["digest"] == digest);
 }
 
@@ -168,7 +168,7 @@ fn an_edit_of_the_facts_or_of_an_unassigned_sls_is_flagged() {
         .write("states/spare.sls", "a: test.nop")
         .run(&["diff", "HEAD"])
         .says("edits those facts")
-        .says("to do so: spare");
+        .says("to compare them: spare");
 }
 
 #[test]

@@ -239,7 +239,7 @@ fn modules_that_call_themselves_are_stopped() {
         "states/_modules/tool-1.0.0/f.jinja",
         "{% macro f() %}{{ salt['tool.f']() }}{% endmacro %}",
     );
-    project.main("a: tool.used\n").apply().exits(2).says("made of itself");
+    project.main("a: tool.used\n").apply().exits(2).says("calls itself");
     project.main("{{ salt['tool.f']() }}").apply().exits(2).says("nested too deeply");
 }
 

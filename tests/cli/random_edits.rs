@@ -281,7 +281,7 @@ fn a_long_run_takes_nothing_that_its_review_has_not_seen() {
     refused(
         &["upgrade", "apply", "--yes", "--release", "home/copy"],
         &digest,
-        "did not have this release",
+        "did not include this release",
     );
     refused(&["orchestrate", "part"], &digest, "saltern diff REV part");
 
@@ -298,6 +298,6 @@ fn a_long_run_takes_nothing_that_its_review_has_not_seen() {
     refused(
         &["upgrade", "apply", "--yes"],
         report["digest"].as_str().unwrap(),
-        "never came to read `migrate.sls`",
+        "did not read `migrate.sls`",
     );
 }

@@ -60,7 +60,8 @@ fn with_no_install_or_no_old_version_the_comparison_is_not_made() {
 
     let project = beacon();
     project.sh("rm -r states/beacon states/top.sls");
-    let run = check(&project, &[]).exits(0).says("nothing at hand installs beacon 2.4.1");
+    let run =
+        check(&project, &[]).exits(0).says("no available release or SLS installs beacon 2.4.1");
     assert!(open_checks(&run).contains(&"fresh-install 2.4.1 not made".into()));
 }
 
@@ -73,7 +74,7 @@ fn a_command_with_no_effects_is_named_and_may_excuse_a_difference() {
         "    - effects:\n        files: {/opt/beacon/log: true}\n",
         "\n/etc/left: file.touch\n",
     );
-    let run = check(&project, &[]).exits(0).says("unless `migrate` sees to that");
+    let run = check(&project, &[]).exits(0).says("unless `migrate` takes care of that");
     assert_eq!(
         run.findings(),
         [format!("{SERVER}:9 not-checked"), format!("{SERVER}:15 leftover")]
@@ -118,5 +119,5 @@ fn effects_are_checked_with_the_playbook_and_serve_tests_but_no_dry_run() {
         .main("a: {salt.function: [tgt: '*', name: test.ping, effects: {}]}")
         .run(&["check"])
         .exits(2)
-        .says("a step has the effects");
+        .says("a step cannot declare `effects`");
 }

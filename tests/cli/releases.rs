@@ -151,7 +151,7 @@ fn a_release_that_does_not_fit_is_refused() {
     release(&project, "2.3.0", "~2.2");
     project.write("releases/3.0.0/release.yaml", "saltern: '>=99'\nnew-key: 1");
     let refusal = |version| project.run(&["upgrade", "apply", "--to", version, "--yes"]).exits(2);
-    refusal("2.6.0").says("no release at hand leads there");
+    refusal("2.6.0").says("no available release bridges that gap");
     refusal("2.3.0").says("downgrade");
     refusal("3.0.0").says("upgrade saltern first");
     refusal("2.4.7").says("there is no release");

@@ -49,14 +49,17 @@ fn what_salt_or_the_trees_python_has_is_not_called_a_slip() {
     project
         .write("states/_states/mine.py", "def kept(name): pass")
         .write("states/_modules/site.py", "def port(): pass");
-    refuses(project.main("a: npm.installed"), "saltern lacks Salt's state `npm.installed`");
-    refuses(project.main("a: mine.kept"), "own Python, at states/_states/mine.py:1");
+    refuses(
+        project.main("a: npm.installed"),
+        "saltern does not implement Salt's state `npm.installed`",
+    );
+    refuses(project.main("a: mine.kept"), "custom Python, at states/_states/mine.py:1");
     refuses(
         project.main("{{ salt['site.port']() if 'site.port' in salt else 80 }}: test.nop"),
-        "own Python",
+        "custom Python",
     );
     project.write("states/_states/file.py", "def managed(name): pass");
-    project.main(WRITES).apply().exits(0).says("saltern runs its own `file.managed`");
+    project.main(WRITES).apply().exits(0).says("saltern runs its built-in `file.managed`");
 }
 
 #[test]
@@ -67,7 +70,7 @@ fn a_pillar_source_that_fails_stops_the_run_and_a_review_takes_its_saved_answer(
         ("vault: path=x", "the `ext_pillar` source `vault`"),
         ("cmd_json: echo down >&2; exit 1", "down"),
         ("cmd_json: echo hunter2 | rev", "cannot read what"),
-        ("cmd_yaml: 'true'", "gives nothing, not a map"),
+        ("cmd_yaml: 'true'", "returns nothing, not a map"),
     ] {
         refuses(project.write("master", format!("ext_pillar:\n  - {source}")), message);
     }

@@ -69,7 +69,7 @@ fn a_container_is_replaced_only_when_it_differs() {
     assert_eq!((id(), inside("cat /srv/word")), (last, "two".into()));
     host.refuses("app: docker_container.absent", "stop it first");
     for _ in ["made", "started"] {
-        host.apply(&running("command: /bin/busybox true")).exits(1).says("ended right after");
+        host.apply(&running("command: /bin/busybox true")).exits(1).says("exited right after");
     }
     host.converges(&running(""), &["app"]);
     host.converges("app: {docker_container.absent: [force: true]}", &["app"]);

@@ -84,7 +84,7 @@ fn pods_that_would_be_lost_bar_the_drain_until_allowed(cluster: &Cluster) {
     assert_eq!(pods_on(cluster, "w2"), ["agent", "static"]);
 
     add_pod(cluster, "slow", "w2", None, json!({"spec": {"terminationGracePeriodSeconds": 600}}));
-    cluster.apply(sls).exits(1).says("default/slow (no controller): told to stop, but still there");
+    cluster.apply(sls).exits(1).says("default/slow (no controller): still terminating");
 }
 
 /// A webhook that nobody listens for makes the real server answer 500.

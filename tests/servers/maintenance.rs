@@ -46,7 +46,7 @@ fn a_mistake_in_the_settings_is_refused_and_a_pod_that_does_not_start_gets_its_m
         ("{kubelet: {maxPod: 1}}", 1, "unknown field"),
         ("{config: {networking: {serviceSubnet: 10.9.0.0/16}}}", 1, "`networking` would change"),
         ("{config: {etcd: {local: {dataDir: /srv}}}}", 1, "etcd's data is in /var/lib/etcd"),
-        ("{patches: 'salt://patches'}", 2, "would pass over the patch patches/scheduler.yml"),
+        ("{patches: 'salt://patches'}", 2, "would ignore the patch patches/scheduler.yml"),
     ] {
         with(settings);
         simulation.run_without_writing(reconfigure).exits(status).says(message);

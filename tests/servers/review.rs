@@ -46,7 +46,7 @@ fn saved_facts_serve_a_review_and_stand_in_for_a_dead_peer() {
     fleet
         .run(&project, &[&apply[..], &["--facts", "facts"]].concat())
         .exits(0)
-        .says("stand in for it");
+        .says("`mine.get` uses its facts saved on");
     assert_eq!(fleet.sh("node1", "grep -c '2001:db8::102\\s*node2$' /etc/hosts").trim(), "1");
 }
 
@@ -95,5 +95,7 @@ fn one_digest_serves_a_canary_and_then_the_rest() {
     apply("node[12]").exits(0);
     assert_eq!(fleet.sh("node2", "cat /srv/name"), "node2\n");
     fleet.sh("node2", "hostname other");
-    apply("node2").exits(2).says("node2 is not as its saved facts say, which changes `/srv/name`");
+    apply("node2")
+        .exits(2)
+        .says("node2 no longer matches its saved facts, which changes `/srv/name`");
 }

@@ -30,7 +30,7 @@ fn a_ca_on_another_host_signs_by_its_policy_and_no_key_travels() {
         fleet.run(&project, &[&["apply", "main", "-t", "node2", "--format", "json"], more].concat())
     };
     policy("db*");
-    apply(&[]).exits(2).says("is not for node2");
+    apply(&[]).exits(2).says("does not allow node2");
     policy("node*");
     apply(&[]).exits(1).says("node1 has no /etc/ca.crt yet");
     fleet.run(&project, &["apply", "ca", "-t", "node1"]).exits(0);

@@ -50,7 +50,7 @@ impl Findings {
         signature
             .flag("accept", false, "Report the problems as warnings, and succeed.")
             .optional("advice", Kind::Text, "A line to show after the problems.")
-            .default("timeout", Kind::Number, 0, "Seconds to wait for the problems to pass.")
+            .default("timeout", Kind::Number, 0, "Seconds to wait for the problems to go away.")
     }
 
     /// A question that failed is a problem.
@@ -62,7 +62,7 @@ impl Findings {
             found => found?,
         };
         if args.flag("accept") && !found.problems.is_empty() {
-            found.fine = "its problems are accepted".into();
+            found.fine = "its problems are only warnings, because `accept` is set".into();
             found.allowed.append(&mut found.problems);
         }
         let allowed = found.allowed.iter().map(|line| format!("\n{WARNING}{ALLOWED}{line}"));

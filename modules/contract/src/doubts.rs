@@ -165,7 +165,7 @@ impl Facts {
             }
             doubts.paths.extend(reach.paths.iter().map(|path| (path.clone(), reason(path))));
             let questions = reach.questions.into_iter();
-            doubts.questions.extend(questions.map(|key| (key, reason("the same thing"))));
+            doubts.questions.extend(questions.map(|key| (key, reason("what this state reads"))));
         }
         self.mark_simulated();
     }

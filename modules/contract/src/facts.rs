@@ -93,7 +93,9 @@ impl Facts {
         let key = key(probe);
         let output = self.read(&key, self.answer(&key), || Query::probe(probe.clone()));
         if self.has_simulated() {
-            self.mark_uncertain("its command saw the host without the changes before it");
+            self.mark_uncertain(
+                "its command ran on the host as it is now, without the changes of earlier states",
+            );
         }
         output
     }
@@ -142,7 +144,9 @@ impl Facts {
         self.note_question(key);
         let answer = answer.ok_or_else(|| Halt::Needs(vec![query()]))?;
         let answer = answer.map_err(|failure| self.halt_for(failure))?;
-        answer.downcast().map_err(|_| Halt::refuse("an answer was stored under another question"))
+        answer
+            .downcast()
+            .map_err(|_| Halt::refuse("internal error: a cached fact has the wrong type"))
     }
 
     pub(crate) fn knows(&self, query: &Query) -> bool {
@@ -195,7 +199,9 @@ impl Facts {
             };
             self.observe(reader, queries).await?;
         }
-        Err(Failure::new("the facts never settled: the host's answers do not fit the questions"))
+        Err(Failure::new(
+            "could not finish gathering facts: the host's replies do not match the queries",
+        ))
     }
 
     /// As [`Self::settle`], from what is known already.

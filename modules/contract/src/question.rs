@@ -186,5 +186,5 @@ fn never_saved<Q>() -> Failure {
     let path =
         type_name::<Q>().split('<').next().unwrap_or_default().trim_start_matches("saltern_");
     let module = path.rsplit_once("::").map_or(path, |(module, _)| module).replace("::", "/");
-    Failure::unknown(format!("saved facts never hold this answer ({module})"))
+    Failure::unknown(format!("saved facts never include this information ({module})"))
 }

@@ -35,7 +35,7 @@ impl MemberChange {
         let verdict = match (self, learner) {
             (Self::Add { is_learner: true, .. }, Some(learner)) => {
                 return Err(Failure::new(format!(
-                    "will not {}: etcd takes one learner at a time, and {learner} is one; \
+                    "will not {}: etcd allows one learner at a time, and {learner} is one; \
                      promote or remove it first",
                     self.doing()
                 )));
@@ -138,7 +138,9 @@ pub fn status(
     let failed = matches!(answer, Err(Halt::Failed(_)));
     if failed && facts.has_simulated() {
         // An earlier state may be the one that writes the certificates.
-        facts.mark_uncertain("an earlier state may write the certificates that etcd wants");
+        facts.mark_uncertain(
+            "an earlier state may write the certificates needed to connect to etcd",
+        );
     }
     let mut answer = answer?.as_ref().clone();
     if let Ok(status) = &mut answer {
@@ -184,7 +186,7 @@ impl Reconfigure {
     }
 
     async fn attempt(&self, client: &Client<'_>, status: &ClusterStatus) -> Result<(), CallError> {
-        let nobody = || CallError::Passing("no voter that stays is up".into());
+        let nobody = || CallError::Passing("none of the remaining voting members is up".into());
         let (id, url) = self.change.live_voters(status).into_iter().next().ok_or_else(nobody)?;
         if let (MemberChange::Remove(member), Some(leader)) = (&self.change, status.leader())
             && leader.id() == member.id
@@ -235,7 +237,7 @@ impl Action for Reconfigure {
             };
             deadline.not_yet(last_seen).await.map_err(|timed_out| {
                 Failure::new(format!(
-                    "{timed_out}; apply again to see where it stands, with a longer `timeout` if need be"
+                    "{timed_out}; apply again to see the current status, with a longer `timeout` if need be"
                 ))
             })?;
         }

@@ -192,7 +192,7 @@ impl ClusterStatus {
         let cluster = report.status.header.cluster_id;
         if let Some(first) = self.reports.first().filter(|_| cluster != self.cluster) {
             return Err(Failure::new(format!(
-                "these are two etcd clusters: {} has cluster id {}, and {} has cluster id \
+                "the endpoints belong to two etcd clusters: {} has cluster id {}, and {} has cluster id \
                  {cluster}; find out which holds your data, then stop the other or correct \
                  `endpoints`",
                 first.url, self.cluster, report.url

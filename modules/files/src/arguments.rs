@@ -12,7 +12,7 @@ pub fn on_path(about: &str) -> Signature {
 }
 
 pub fn makedirs(signature: Signature) -> Signature {
-    signature.flag("makedirs", false, "Make the missing folders above it.")
+    signature.flag("makedirs", false, "Create missing parent folders.")
 }
 
 pub fn show_changes(signature: Signature) -> Signature {
@@ -85,7 +85,8 @@ pub fn pattern(
     flags: PatternFlags,
 ) -> Result<Pattern, Diagnostic> {
     Pattern::new(written, flags).map_err(|message| {
-        args.invalid(key, message).hint("use Python's syntax; a backslash makes `(` or `[` plain")
+        args.invalid(key, message)
+            .hint("use Python's syntax; escape a literal `(` or `[` with a backslash")
     })
 }
 

@@ -18,7 +18,7 @@ pub struct Draft<'a> {
     pub facts: &'a Facts,
     pub files: Files<'a>,
     pub changes: Map,
-    /// Something that a dry run cannot try may still refuse the change.
+    /// Something that a dry run cannot try may still make the change fail.
     pub is_uncertain: bool,
 }
 
@@ -95,7 +95,8 @@ impl<'a> Draft<'a> {
 
     pub fn into_change(self, change: Change) -> Change {
         let change = if self.is_uncertain {
-            change.uncertain("a download, an archive or a `check_cmd` may still refuse the change")
+            change
+                .uncertain("a download, an archive or a `check_cmd` may still make the change fail")
         } else {
             change
         };

@@ -24,15 +24,19 @@ pub fn module() -> Module {
             .optional(
                 "flags",
                 Kind::list_of(Kind::Text),
-                "Options with no value, such as `wait` or `create-namespace`.",
+                "helm flags that take no value, such as `wait` or `create-namespace`.",
             )
-            .optional("kvflags", Kind::Map, "Options with one, such as `kubeconfig` or `repo`.")
+            .optional(
+                "kvflags",
+                Kind::Map,
+                "helm flags that take a value, such as `kubeconfig` or `repo`.",
+            )
     };
-    let present_as = release("Installs or upgrades a release. A dry run shows how its objects would differ from the release's own.")
+    let present_as = release("Installs or upgrades a release. A dry run shows how its objects would differ from the installed release.")
         .required("chart", Kind::Text, "A chart's name, URL or path, as the host's helm finds it.")
         .optional("version", Kind::Text, "The chart's version; the newest, by default.")
         .optional("values", Kind::Any, "A map, or the path of a file on the host; or a list of such paths.")
-        .optional("set", Kind::list_of(Kind::Text), "Each as helm's `--set`. Other users of the host can see these.");
+        .optional("set", Kind::list_of(Kind::Text), "Values to pass to helm with `--set`. Other users of the host can see these.");
     Module::built_in(
         "helm",
         "Helm's releases. The host needs helm 3.13 or later, and a kubeconfig.",
@@ -50,7 +54,7 @@ fn check(args: &Args) -> Result<(), Diagnostic> {
     }
     if options(args).iter().any(|it| it.starts_with("--dry-run")) {
         return Err(args
-            .invalid("flags", "the state would never do its work")
+            .invalid("flags", "with helm's `--dry-run`, the state would never change anything")
             .hint("use `saltern apply --dry-run`"));
     }
     Ok(())
@@ -140,7 +144,7 @@ fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
     let status = old["info"]["status"].as_str();
     if let Some(status) = status.filter(|it| it.starts_with("pending") || *it == "uninstalling") {
         return Err(Halt::refuse(format!(
-            "the release is {status}; let that end, or undo it with `helm rollback {}`",
+            "the release is {status}; wait for that to finish, or undo it with `helm rollback {}`",
             args.name()
         )));
     }

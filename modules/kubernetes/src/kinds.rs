@@ -29,7 +29,7 @@ pub enum Miss {
 impl Wanted {
     /// Adds the arguments that go with `kind`.
     pub fn declare(signature: Signature) -> Signature {
-        let about = "By default, the version that the server prefers for the kind.";
+        let about = "The API version. By default, the one that the server prefers for the kind.";
         signature.with(Parameter::new("api_version", Kind::Text, about).alias("apiVersion"))
     }
 

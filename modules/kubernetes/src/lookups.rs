@@ -23,7 +23,12 @@ pub fn get() -> FunctionSpec {
     let signature = Signature::new("One object, or None if it does not exist.")
         .required("kind", Kind::Text, "Such as `ConfigMap`.")
         .required("name", Kind::Text, "The object's name.")
-        .default("namespace", Kind::Text, "default", "Not used for a kind that has none.");
+        .default(
+            "namespace",
+            Kind::Text,
+            "default",
+            "The namespace. Ignored for cluster-scoped kinds.",
+        );
     FunctionSpec::lookup(with_object_options(signature), |args, facts| {
         let id = resource(args, facts)?.object(args.required_text("namespace"), args.name());
         Ok(simulated::current(facts, &id)?.map(|object| for_template(object, args)).into())
@@ -33,7 +38,7 @@ pub fn get() -> FunctionSpec {
 pub fn list() -> FunctionSpec {
     let signature = Signature::new("The objects of a kind that the server has now.")
         .required("kind", Kind::Text, "Such as `Pod`.")
-        .optional("namespace", Kind::Text, "By default, all.")
+        .optional("namespace", Kind::Text, "The namespace. By default, all namespaces.")
         .optional("selector", Kind::Text, SELECTOR)
         .optional("field_selector", Kind::Text, "Such as `spec.nodeName=w1`.");
     FunctionSpec::lookup(with_object_options(signature), |args, facts| {
@@ -78,7 +83,8 @@ fn listed(resource: Resource, args: &Args, facts: &Facts) -> Observed<Vec<Json>>
     let (namespace, labels, fields) =
         (given("namespace"), given("selector"), given("field_selector"));
     if !Simulated::of(facts).is_empty() {
-        facts.mark_uncertain("the list lacks what earlier states would change");
+        facts
+            .mark_uncertain("the list does not include the changes that earlier states would make");
     }
     Ok(facts.live(&List(resource, Selector { namespace, labels, fields }))?.to_vec())
 }

@@ -18,16 +18,16 @@ const SHOWN: usize = 5;
 
 pub fn unused() -> StateSpec {
     let signature = Signature::new(
-        "Checks stored objects against the APIs that a version removes. One whose kind goes altogether is a problem, and one that was last written in a removed API gets a warning.",
+        "Checks stored objects against the APIs that a version removes. An object whose kind is removed entirely fails the check; one that was last written through a removed API version gets a warning.",
     );
     check::spec(check::with_version(signature), Scope::Cluster, look)
 }
 
 fn look(args: &Args, facts: &Facts) -> Observed<Findings> {
     let minor = check::target(args)?.minor;
-    let mut found = Findings::fine(format!("no object rests on an API that 1.{minor} lacks"));
+    let mut found = Findings::fine(format!("no object uses an API that is gone in 1.{minor}"));
     if minor > removed_apis::LAST_KNOWN_MINOR {
-        let cause = "this saltern does not know which APIs it removes";
+        let cause = "this version of saltern does not know which APIs that release removes";
         found
             .warnings
             .push(saltern_contract::unchecked(format!("stored objects against 1.{minor}"), cause));
@@ -52,10 +52,10 @@ fn look(args: &Args, facts: &Facts) -> Observed<Findings> {
         match (removal.replacement, names.join(", ")) {
             (_, none) if none.is_empty() => {}
             (Some(new), names) => found.warnings.push(format!(
-                "{removal}, and these were written in it: {names}; move their manifests to {new}"
+                "{removal}, and these objects were last written with it: {names}; move their manifests to {new}"
             )),
             (None, names) => found.problems.push(format!(
-                "{removal}, and these would be lost: {names}; replace and delete them first"
+                "{removal}, and these objects would be lost: {names}; replace and delete them first"
             )),
         }
     }

@@ -14,7 +14,7 @@ pub fn module() -> Module {
     let signature = |about| {
         Signature::new(about)
             .required("name", Kind::Path, "The file or folder; the id, by default.")
-            .required("acl_type", Kind::OneOf(types.concat()), "Whose entry it is.")
+            .required("acl_type", Kind::OneOf(types.concat()), "The type of ACL entry.")
             .default("acl_name", Kind::Text, "", "The user or group. Empty means the owner.")
             .flag("recurse", false, "Also all that is under the folder.")
     };
@@ -32,7 +32,10 @@ fn check(args: &Args) -> Result<(), Diagnostic> {
         |key: &&str| args.text_if_declared(key).is_some_and(|it| it.contains([':', ',', '\n']));
     ["acl_name", "perms"].into_iter().find(is_odd).map_or(Ok(()), |key| {
         Err(args
-            .invalid(key, format!("`{key}` holds more than one thing"))
+            .invalid(
+                key,
+                format!("`{key}` must be a single value, with no colon, comma or line break"),
+            )
             .hint("write a state for each entry"))
     })
 }
@@ -55,7 +58,7 @@ fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     let question = asked(format!("read the ACL of {path}"), &script);
     let differing = question.text(facts)?;
     if differing.as_deref() == Some("") {
-        return Ok(Decision::done("already so"));
+        return Ok(Decision::done("the ACL is already correct"));
     }
     let lines: Vec<_> = differing.iter().flat_map(|it| it.lines()).map(String::from).collect();
     let script = action(format!("set the ACL of {path}"), &format!("setfacl {options}"));

@@ -22,9 +22,13 @@ pub fn module() -> Module {
         Signature::new(about).required("name", Kind::Text, "The common name, such as `editor`.")
     };
     let with_path = |about| named(about).required("path", Kind::Path, "The program.");
-    let installed = with_path("Offers a program under a common name.")
+    let installed = with_path("Registers a program as an alternative for a common name.")
         .required("link", Kind::Path, "The link that users run.")
-        .required("priority", Kind::Int, "The highest wins, unless one is set.");
+        .required(
+            "priority",
+            Kind::Int,
+            "Its priority. The highest wins, unless one is selected with alternatives.set.",
+        );
     let lookup = |signature, read: fn(&Choices, &str) -> Value| {
         FunctionSpec::lookup(signature, move |args, facts| {
             Ok(read(&choices(args, facts)?, args.text_if_declared("path").unwrap_or_default()))
@@ -32,9 +36,12 @@ pub fn module() -> Module {
     };
     Module::built_in("alternatives", "Which of several programs a common name stands for.")
         .state("install", rule(install).state(installed))
-        .state("remove", rule(remove).state(with_path("Withdraws a program.")))
-        .state("set", rule(set).state(with_path("Chooses a program.")))
-        .state("auto", rule(auto).state(named("Lets the priorities choose.")))
+        .state("remove", rule(remove).state(with_path("Removes a program from the alternatives.")))
+        .state("set", rule(set).state(with_path("Selects a program as the current alternative.")))
+        .state(
+            "auto",
+            rule(auto).state(named("Switches to automatic mode, where the highest priority wins.")),
+        )
         .function(
             "show_current",
             lookup(named("The chosen program, or false."), |now, _| {
@@ -150,7 +157,7 @@ fn install(args: &Args, facts: &Facts) -> Observed<Decision> {
     for (name, target) in now.followers.get(path).into_iter().flatten() {
         let link = now.follower_links.get(name).ok_or_else(|| {
             Halt::refuse(format!(
-                "a new priority or link would drop the follower {name}; give the present ones, or \
+                "a new priority or link would drop the follower (slave) link {name}; keep the current priority and link, or \
                  run update-alternatives with cmd.run"
             ))
         })?;

@@ -37,7 +37,7 @@ fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
         Some(kind) if kind == wanted => return Ok(Decision::done(format!("it has {kind}"))),
         Some(kind) if !args.flag("force") => {
             return Err(Halt::refuse(format!(
-                "{device} holds {kind}; to lose its data, set `force: true`"
+                "{device} holds {kind}; to erase it, set `force: true`"
             )));
         }
         _ => {}

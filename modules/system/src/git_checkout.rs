@@ -11,7 +11,7 @@ use crate::script::{Sections, request_as_user, words};
 
 pub fn latest() -> StateSpec {
     let signature = Signature::new(
-        "Keeps a checkout at what a remote has. Local work is lost only under `force_reset`.",
+        "Keeps a checkout up to date with a remote. Local work is lost only under `force_reset`.",
     )
     .optional("name", Kind::Text, "The remote's URL; the id, by default.")
     .required("target", Kind::Path, "The checkout.")
@@ -30,14 +30,18 @@ pub fn latest() -> StateSpec {
         "Drop local commits and edits; with `remote-changes`, only when there is an update.",
     )
     .flag("force_checkout", false, "Drop local edits to change the branch.")
-    .flag("force_clone", false, "Empty a `target` that is no checkout.")
-    .flag("force_fetch", false, "Take tags and branches that were rewritten.")
+    .flag("force_clone", false, "Empty `target` if it is not a git checkout.")
+    .flag("force_fetch", false, "Fetch tags and branches even if they were force-pushed.")
     .flag("fetch_tags", true, "Fetch the tags too.")
     .flag("submodules", false, "Update the submodules with it.")
     .optional("depth", Kind::Int, "Clone only this many commits.")
     .optional("identity", Kind::Path, "A private key on the host, for SSH.")
     .optional("https_user", Kind::Text, "For HTTPS.")
-    .optional("https_pass", Kind::Text, "For HTTPS. It is in no URL or command line.")
+    .optional(
+        "https_pass",
+        Kind::Text,
+        "For HTTPS. It never appears in a URL or on a command line.",
+    )
     .unsupported(&[
         "bare",
         "mirror",
@@ -57,7 +61,7 @@ fn check(args: &Args) -> Result<(), Diagnostic> {
         || args.name().starts_with('-')
     {
         true => Err(args
-            .invalid("target", "this is no URL and folder for a checkout")
+            .invalid("target", "`name` or `target` is not valid for a checkout")
             .hint("give `name` a URL, and `target` a folder of its own")),
         false => Ok(()),
     }
@@ -147,7 +151,7 @@ fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
         files.target(target)?.is_some_and(|it| !it.is_folder()) || !files.list(target)?.is_empty();
     if is_taken && !args.flag("force_clone") {
         return Err(Halt::refuse(format!(
-            "{target} is not empty, and is no checkout; to lose what it holds, set `force_clone: true`"
+            "{target} is not empty, and is not a git checkout; to delete its contents, set `force_clone: true`"
         )));
     }
     let mut options = vec!["--origin".to_owned(), args.required_text("remote").into()];
@@ -221,11 +225,11 @@ echo @@ forward; if git cat-file -e {commit} 2>/dev/null; then git merge-base --
     let drops_edits = !edits.is_empty() && (forces || switches && args.flag("force_checkout"));
     if !edits.is_empty() && !drops_edits && (moves || switches) {
         return Err(Halt::refuse(format!(
-            "{target} has edits that are not committed; to lose them, set `force_reset: true`"
+            "{target} has edits that are not committed; to discard them, set `force_reset: true`"
         )));
     }
     let diverged = format!(
-        "{target} has commits that `{}` lacks; to lose them, set `force_reset: true`",
+        "{target} has commits that `{}` lacks; to discard them, set `force_reset: true`",
         args.required_text("rev")
     );
     if moves && !switches && !forces && found.first("forward") == Some("no") {

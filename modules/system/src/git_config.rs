@@ -39,7 +39,7 @@ fn check(args: &Args) -> Result<(), Diagnostic> {
     match args.flag("global") || args.get("repo").is_some() {
         true => Ok(()),
         false => Err(args
-            .invalid("name", "nothing says whose setting this is")
+            .invalid("name", "the state does not say which git configuration to change")
             .hint("add `repo`, or `global: true`")),
     }
 }

@@ -37,8 +37,8 @@ pub fn module() -> Module {
             "The URL.",
         ),
     )
-    .flag("status", true, "Always given.")
-    .flag("text", true, "Always given.")
+    .flag("status", true, "Has no effect: this is always returned.")
+    .flag("text", true, "Has no effect: this is always returned.")
     .flag("decode", false, "Also give the body's JSON, as `dict`.");
     Module::built_in("http", "Requests that the host makes, with curl.")
         .state("query", StateSpec { is_command, ..rule(decide).state(query) })
@@ -56,7 +56,7 @@ fn requesting(signature: Signature) -> Signature {
         .optional("username", Kind::Text, "For basic authentication.")
         .optional("password", Kind::Text, "For basic authentication.")
         .flag("verify_ssl", true, "Check the server's certificate.")
-        .optional("ca_bundle", Kind::Path, "The authorities to trust, on the host.")
+        .optional("ca_bundle", Kind::Path, "The CA bundle to trust, on the host.")
         .optional(
             "cert",
             Kind::list_of(Kind::Path),
@@ -64,7 +64,7 @@ fn requesting(signature: Signature) -> Signature {
         )
         .default("timeout", Kind::Number, 30, "Seconds for one request.")
         .optional("opts", Kind::Map, "Only `http_request_timeout`, which replaces `timeout`.")
-        .flag("raise_error", true, "Not needed: every status is a reply.")
+        .flag("raise_error", true, "Has no effect: no HTTP status raises an error.")
         .unsupported(&[
             "backend",
             "data_file",
@@ -112,14 +112,14 @@ fn check(args: &Args) -> Result<(), Diagnostic> {
     {
         return invalid(
             "opts",
-            "saltern has none of these options of Salt's",
+            "saltern does not implement these Salt options",
             "keep only `http_request_timeout`",
         );
     }
     if args.get("status").is_none() && args.get("match").is_none() {
         return invalid(
             "name",
-            "nothing says what a good reply is",
+            "the state does not say which reply to expect",
             "add `status: 200`, or `match`",
         );
     }

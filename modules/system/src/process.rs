@@ -5,12 +5,13 @@ use saltern_contract::{Args, Change, Decision, Facts, Kind, Module, Observed, Ru
 use crate::script::{action, words};
 
 pub fn module() -> Module {
-    let signature =
-        Signature::new("Signals the processes whose name holds a text. There need be none.")
-            .required("pattern", Kind::Text, "The text.")
-            .optional("user", Kind::Text, "Only this user's.")
-            .default("signal", Kind::Int, 15, "The signal's number.")
-            .flag("full", false, "Look in the whole command line.");
+    let signature = Signature::new(
+        "Signals the processes whose name contains a text. It is not an error if none matches.",
+    )
+    .required("pattern", Kind::Text, "The text.")
+    .optional("user", Kind::Text, "Only this user's.")
+    .default("signal", Kind::Int, 15, "The signal's number.")
+    .flag("full", false, "Look in the whole command line.");
     let check = |args: &Args| match args.required_text("pattern").trim().is_empty() {
         true => Err(args
             .invalid("pattern", "an empty pattern would match every process")

@@ -55,7 +55,7 @@ pub fn refuse_unless_simulated(facts: &Facts, lack: impl Into<String>) -> Observ
     if facts.unknown_effects() == 0 {
         return Err(Halt::refuse(lack));
     }
-    facts.mark_uncertain("an earlier state may supply what it lacks");
+    facts.mark_uncertain("an earlier state may supply what is missing");
     Ok(())
 }
 

@@ -32,22 +32,22 @@ pub fn module() -> Module {
     .required("name", modes, "The id, by default.");
     let boolean_of = Signature::new("Sets a boolean.")
         .required("value", Kind::Bool, "Its value.")
-        .flag("persist", false, "Keep it over a reboot.");
+        .flag("persist", false, "Make it persist across reboots.");
     let context = Signature::new("Adds a rule that gives paths a type.")
         .optional("name", Kind::Text, "A regular expression for the paths.")
         .required("sel_type", Kind::Text, "The type.")
         .unsupported(&["filetype", "sel_user", "sel_level"]);
-    let relabel = Signature::new("Gives a path the context that the rules name.")
+    let relabel = Signature::new("Restores a path's context to what the policy specifies.")
         .required("name", Kind::Path, "The id, by default.")
         .flag("recursive", false, "Also all that is under it.");
-    Module::built_in("selinux", "SELinux. Rules and lasting booleans need semanage.")
-        .state("mode", rule(mode).state(mode_of))
-        .state("boolean", rule(boolean).state(boolean_of))
-        .state("fcontext_policy_present", rule(rule_present).state(context))
-        .state(
-            "fcontext_policy_applied",
-            Rule { check: |_| Ok(()), ..rule(applied) }.state(relabel),
-        )
+    Module::built_in(
+        "selinux",
+        "SELinux. File context rules and persistent booleans need semanage.",
+    )
+    .state("mode", rule(mode).state(mode_of))
+    .state("boolean", rule(boolean).state(boolean_of))
+    .state("fcontext_policy_present", rule(rule_present).state(context))
+    .state("fcontext_policy_applied", Rule { check: |_| Ok(()), ..rule(applied) }.state(relabel))
 }
 
 fn mode(args: &Args, facts: &Facts) -> Observed<Decision> {

@@ -11,7 +11,7 @@ use saltern_transport::Output;
 pub fn module() -> Module {
     let nop = Signature::new("Does nothing. It can carry requisites.").extra("Any data at all.");
     let notice = Signature::new("Shows a message.").required("text", Kind::Text, "The message.");
-    let configurable = Signature::new("Ends as its arguments say.")
+    let configurable = Signature::new("Reports the result and changes that its arguments specify.")
         .flag("changes", true, "Whether it reports a change.")
         .flag("result", true, "Whether it succeeds.")
         .default("comment", Kind::list_of(Kind::Text), "", "Its comment, or the lines of it.")

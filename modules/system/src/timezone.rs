@@ -16,7 +16,7 @@ const CLOCK_FILE: &str = "/etc/adjtime";
 pub fn module() -> Module {
     let signature = Signature::new("Sets the host's time zone.")
         .required("name", Kind::Text, "Such as `Europe/Oslo`; the id, by default.")
-        .flag("utc", true, "Have the hardware clock taken as UTC. False leaves that as it is.");
+        .flag("utc", true, "Treat the hardware clock as UTC. False leaves that setting unchanged.");
     Module::built_in("timezone", "The host's time zone.")
         .state("system", Rule { check, needs: |_| Vec::new(), decide }.state(signature))
 }
@@ -36,7 +36,7 @@ fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     if !files.target(&zone)?.is_some_and(|found| found.is_file()) {
         refuse_unless_simulated(
             facts,
-            format!("{zone} is no file; check the name, or install tzdata"),
+            format!("{zone} is missing or not a file; check the name, or install tzdata"),
         )?;
     }
     let mut change = Change::new("would set the time zone", "set the time zone");

@@ -2,7 +2,7 @@
 {%- from 'maintenance/reconfigure/host.jinja' import host, asking %}
 {%- macro unless_forced() %}
     - accept: {{ task.force | json }}
-    - advice: That was edited by hand. `saltern cluster adopt` keeps such edits, and --force loses them.
+    - advice: That was edited by hand. `saltern cluster adopt` keeps such edits, and --force discards them.
 {%- endmacro %}
 
 kubeadm-config:

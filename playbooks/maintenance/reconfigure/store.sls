@@ -2,7 +2,7 @@
 {%- from 'maintenance/map.jinja' import task %}
 {%- set settings, stored, warnings = pillar.kubeadm, salt['kubeadm.config'](), [] %}
 {%- set flags = settings.get('extra_args') or {} %}
-{%- set not_yet = '%s stays as it is until a run has every Node that it is for; this one lacks ' ~ task.left_out | join(', ') | replace('%', '%%') %}
+{%- set not_yet = '%s is not updated until a run includes every Node that uses it; this run leaves out ' ~ task.left_out | join(', ') | replace('%', '%%') %}
 
 {%- if true in task.left_out.values() %}
   {%- do warnings.append(not_yet | format('kubeadm-config')) %}
@@ -28,7 +28,7 @@ kubelet-config:
   {%- set place = 'etcd:local' if component == 'etcd' else component %}
   {%- set given = stored | traverse(place ~ ':extraArgs', []) or [] %}
   {%- for name in (given if given is mapping else given | map(attribute='name') | unique) if name not in (flags.get(component) or flags.get(alias) or {}) %}
-    {%- do warnings.append('the pillar lacks the flag --%s of %s, which stays; to remove it, set it to null' | format(name, component)) %}
+    {%- do warnings.append('the flag --%s of %s is not in the pillar, and is left in place; to remove it, set it to null' | format(name, component)) %}
   {%- endfor %}
 {%- endfor %}
 {%- if warnings %}

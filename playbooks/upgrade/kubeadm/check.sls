@@ -5,20 +5,20 @@
 
 {%- set warnings = [] %}
 {%- if not has_notes %}
-  {%- do warnings.append('could not check what only notes can tell, as there are none for ' ~ minor_name ~ ": read its changelog for etcd's least patch, the needs of the hosts and known faults") %}
+  {%- do warnings.append('could not check the version-specific requirements, as saltern has no upgrade notes for ' ~ minor_name ~ ": read its changelog for the minimum etcd patch version, host requirements and known bugs") %}
 {%- endif %}
 {%- if not release.next and release.end_of_life and release.end_of_life.replace('-', '') < release.started[:8] %}
-  {%- do warnings.append('the life of ' ~ minor_name ~ ' ended on ' ~ release.end_of_life ~ '; `saltern upgrade plan` lists the later minors') %}
+  {%- do warnings.append('Kubernetes ' ~ minor_name ~ ' reached end of life on ' ~ release.end_of_life ~ '; `saltern upgrade plan` lists the later minors') %}
 {%- endif %}
 {%- for fault in faults if release.control_plane %}
   {%- set flags = fault.get('control_plane_flags', []) | join(' ') %}
-  {%- do warnings.append(fault.reason ~ ('; so kubeadm gets ' ~ flags if flags else '')) %}
+  {%- do warnings.append(fault.reason ~ ('; as a workaround, kubeadm is run with ' ~ flags if flags else '')) %}
 {%- endfor %}
 
 notes:
   test.configurable_test_state:
     - changes: false
-    - comment: the notes for {{ release.source }} to {{ version }}
+    - comment: the upgrade notes for {{ release.source }} to {{ version }}
     - warnings: {{ warnings | json }}
 
 {%- if source[1] != target[1] %}
@@ -46,7 +46,7 @@ config:
     - removed_gates: {{ removed.gates | json }}
   {%- if not release.control_plane %}
     - version: {{ version }}
-    - advice: The control plane goes first, and this run has none of it.
+    - advice: The control plane must be upgraded first, and this run includes no control-plane host.
   {%- endif %}
 
   {%- for name, key in removed_addons.items() if release.control_plane %}
@@ -56,7 +56,7 @@ removed-{{ name }}:
     - changes: false
     {%- if can_disable %}
     - comment: it stays removed
-    - warnings: ["{{ name }} was removed, and stays so: kubeadm-config gets `{{ key }}.disabled`"]
+    - warnings: ["{{ name }} was removed, and stays removed: the upgrade sets `{{ key }}.disabled` in kubeadm-config"]
     {%- elif target[1] >= 32 %}
     - result: false
     - comment: {{ name }} was removed, and kubeadm would install it again; convert kubeadm-config to v1beta4 with `kubeadm config migrate`
@@ -69,9 +69,9 @@ removed-{{ name }}:
   {%- endfor %}
 
   {%- for topic, allowance, advice in [
-        ('emptydir', 'emptydir', 'To lose that data, add --set allow_emptydir=NAMESPACE, NAMESPACE/NAME or LABEL=VALUE; or for every pod --set allow=emptydir'),
+        ('emptydir', 'emptydir', 'To accept losing that data, add --set allow_emptydir=NAMESPACE, NAMESPACE/NAME or LABEL=VALUE; or for every pod --set allow=emptydir'),
         ('bare-pods', 'bare-pods', 'Move them, or to evict and lose them add --set allow=bare-pods'),
-        ('budgets', 'blocked-drains', "If an operator lifts one in a drain, add --set allow_budgets=NAMESPACE/NAME. To fix them before each Node's turn, add --set allow=blocked-drains"),
+        ('budgets', 'blocked-drains', "If an operator relaxes its budget during a drain, add --set allow_budgets=NAMESPACE/NAME. To continue now and fix them before each Node is drained, add --set allow=blocked-drains"),
         ('scheduling', none, ''),
       ] if options.drain %}
 

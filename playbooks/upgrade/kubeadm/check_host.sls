@@ -83,14 +83,14 @@ removed-apis:
 etcd-{{ least }}:
   etcd.version_at_least: {{- etcd_access() }}
     - version: {{ least }}
-    {{- unless_allowed('etcd-version', "kubeadm takes etcd to its next minor, which may cost quorum from an earlier patch. To have a step that takes each member to that patch first, add --set etcd_patch=" ~ least ~ '-0. ') }}
+    {{- unless_allowed('etcd-version', "kubeadm upgrades etcd to its next minor version, and doing so from an earlier patch may lose quorum. To upgrade each member to that patch first, add --set etcd_patch=" ~ least ~ '-0. ') }}
     {%- endif %}
   {%- endfor %}
 
   {%- if not release.ahead %}
 
 certificates:
-  kubeadm.certificates_valid: {{- unless_allowed('certificates', '`saltern orchestrate certs` renews those of kubeadm. ') }}
+  kubeadm.certificates_valid: {{- unless_allowed('certificates', '`saltern orchestrate certs` renews the certificates that kubeadm manages. ') }}
 
 disk:
   kubeadm.disk_free:
@@ -124,7 +124,7 @@ etcd-patch:
   test.configurable_test_state:
     - changes: false
     - comment: etcd needs no patch
-    - warnings: [{{ ('the option etcd_patch has no effect: ' ~ options.etcd_patch | join(', ') ~ " is no later patch of a stacked etcd's minor") | json }}]
+    - warnings: [{{ ('the option etcd_patch has no effect: ' ~ options.etcd_patch | join(', ') ~ " is not a later patch of the minor version that a stacked etcd runs") | json }}]
     {%- endif %}
 
     {%- if is_first and etcd.get('pinned') %}
@@ -132,7 +132,7 @@ etcd-patch:
 etcd-pinned:
   test.configurable_test_state:
     - changes: false
-    - comment: etcd has a tag of its own
+    - comment: etcd's image tag is pinned
     - warnings: [{{ ('etcd stays at ' ~ etcd.pinned ~ ', since kubeadm-config has `etcd.local.imageTag`; remove that to have it upgraded') | json }}]
     {%- endif %}
   {%- endif %}

@@ -9,8 +9,8 @@ drain:
     - advice: {{ [
         'Its kubelet is untouched. Fix that and resume, or add to `saltern resume` one of:',
         '  --set drain_timeout=' ~ options.drain_timeout * 3 ~ ', to wait longer',
-        '  --last ' ~ grains['id'] | quote ~ ', to take the other Nodes first',
-        '  --set delete_pods=NAMESPACE/POD --reason TEXT, to delete one pod whatever stands in the way',
+        '  --last ' ~ grains['id'] | quote ~ ', to upgrade the other Nodes first',
+        '  --set delete_pods=NAMESPACE/POD --reason TEXT, to delete one pod even if its eviction is blocked',
         '  --set allow_emptydir=NAMESPACE/NAME, or allow=emptydir or allow=bare-pods, to evict such pods',
       ] | join('\n') | json }}
 

@@ -33,7 +33,7 @@ preflight:
 
 network:
   test.succeed_without_changes:
-    - comment: a hook on this stage upgrades the network plugin
+    - comment: to upgrade the network plugin, add a hook to this stage
 
 addons:
   salt.state: {{- on_hosts(control_plane[:1]) }}

@@ -7,5 +7,5 @@ api-servers-first:
     - version: {{ version }}
     - control_plane: []
     - timeout: {{ options.timeout or 1 }}
-    - advice: The stages of the control plane have to run first; `saltern resume` takes them in order.
+    - advice: The control-plane stages must run first; `saltern resume` runs them in order.
     - failhard: true

@@ -54,7 +54,7 @@ impl Contents {
             let real = entry.path().canonicalize().map_err(unreadable)?;
             if !real.starts_with(&top) || open.contains(&real) {
                 return Err(refuse(
-                    &"is a link that leads out of the folder, or back to one above it",
+                    &"is a link that leads out of the folder, or back to one of its own parent folders",
                 ));
             }
             let about = real.metadata().map_err(unreadable)?;

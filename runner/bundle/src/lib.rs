@@ -88,7 +88,7 @@ fn unreadable(file: &Path, error: &std::io::Error) -> Diagnostic {
 
 fn unwritable(file: &Path, error: &std::io::Error) -> Diagnostic {
     Diagnostic::error(Code::UnwritableFile, format!("cannot write `{}`: {error}", file.display()))
-        .hint("check its folder, and the room there")
+        .hint("check that its folder is writable and has free space")
 }
 
 /// Why a list is past the limits, if it is.

@@ -48,18 +48,20 @@ impl Fault {
         match self {
             Self::Other => Diagnostic::error(
                 Code::NotABundle,
-                format!("`{shown}` is an archive, but no bundle: it does not start with {INDEX}"),
+                format!(
+                    "`{shown}` is an archive, but not a bundle: it does not start with {INDEX}"
+                ),
             )
             .hint("unpack it and name its folder, or make a bundle with `saltern release pack`"),
             Self::TooNew(format) => Diagnostic::error(
                 Code::SalternTooOld,
-                format!("a later saltern wrote `{shown}`, in format {format}"),
+                format!("a newer saltern wrote `{shown}`, in format {format}"),
             )
             .hint("upgrade saltern first"),
             Self::Damaged(error) => damaged(file, error),
             Self::Unwritable(error) => {
                 Diagnostic::error(Code::UnwritableFile, format!("cannot unpack `{shown}`: {error}"))
-                    .hint("set TMPDIR to a folder that has room for it")
+                    .hint("set TMPDIR to a folder with enough free space")
             }
         }
     }
@@ -83,7 +85,7 @@ pub(crate) fn whole(file: &Path, into: Option<&Path>) -> Result<(Verified, Bundl
         let is_padding = rest.iter().all(|byte| *byte == 0) && (rest.len() as u64) < BETWEEN_FILES;
         match is_padding && plain.get_mut().fill_buf()?.is_empty() {
             true => Ok(read),
-            false => refuse("there is more after its last file".into()),
+            false => refuse("it has extra data after its last file".into()),
         }
     };
     let (index, bundle) = reading().map_err(|fault| fault.about(file))?;
@@ -109,15 +111,15 @@ fn entries(
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         if !entry.header().entry_type().is_file() {
             return refuse(format!(
-                "{name:?} is a link or the like, and a bundle holds only plain files"
+                "{name:?} is a link or a special file, and a bundle holds only plain files"
             ));
         }
         let Some(listed) = missing.remove(&name) else {
             return refuse(format!(
-                "it holds {name:?}, which its list does not have, or not twice"
+                "it holds {name:?}, which is not in its file list or appears twice"
             ));
         };
-        let differs = || refuse(format!("{name:?} differs from what its list says"));
+        let differs = || refuse(format!("{name:?} differs from its entry in the file list"));
         if entry.size() != listed.size || entry.header().mode()? != listed.mode() {
             return differs();
         }
@@ -155,14 +157,14 @@ fn read_index(mut entry: impl Read) -> Result<Index, Fault> {
     }
     let mut text = Vec::new();
     entry.read_to_end(&mut text)?;
-    let misread = |error| io::Error::other(format!("its list cannot be read: {error}"));
+    let misread = |error| io::Error::other(format!("its file list cannot be read: {error}"));
     let Head { format } = serde_json::from_slice(&text).map_err(misread)?;
     if format > FORMAT.into() {
         return Err(Fault::TooNew(format));
     }
     let index: Index = serde_json::from_slice(&text).map_err(misread)?;
     if let Some(name) = index.files.keys().find(|name| !is_plain(name)) {
-        return refuse(format!("its list has {name:?}, which is not a plain path inside it"));
+        return refuse(format!("its file list has {name:?}, which is not a plain path inside it"));
     }
     excess(&index.files).map_or(Ok(index), refuse)
 }
@@ -174,7 +176,7 @@ impl Read for Limited<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let left = self.1.get();
         if left == 0 && !buffer.is_empty() {
-            return Err(io::Error::other("it unpacks to more than its list says"));
+            return Err(io::Error::other("it unpacks to more than its file list says"));
         }
         let length = self.0.take(left).read(buffer)?;
         self.1.set(left - length as u64);

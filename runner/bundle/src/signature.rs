@@ -122,7 +122,7 @@ pub fn verify_signature(file: &Path, signers: &Path) -> Result<Signature, Diagno
             });
         }
         error = refusal(
-            format!("`{}` is no valid signature of `{shown}`", place.display()),
+            format!("`{}` is not a valid signature of `{shown}`", place.display()),
             &output,
             "do not use this bundle; get both files from the vendor again",
         );

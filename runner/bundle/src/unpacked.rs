@@ -79,8 +79,9 @@ pub fn large_temporary_folder() -> Result<TemporaryFolder, Diagnostic> {
         remove_abandoned(&parent, lock.metadata()?.uid());
         io::Result::Ok(TemporaryFolder { folder, _lock: lock })
     };
-    making()
-        .map_err(|error| unwritable(&parent, &error).hint("set TMPDIR to a folder that has room"))
+    making().map_err(|error| {
+        unwritable(&parent, &error).hint("set TMPDIR to a folder with enough free space")
+    })
 }
 
 /// Those of killed commands: no process holds their lock. An empty one may be just about to get it.

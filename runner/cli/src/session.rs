@@ -91,7 +91,8 @@ impl Session {
     ) -> Result<Self, Status> {
         let is_offered = |format: &Format| !format.is_for_review() || formats.contains(format);
         if !common.format.iter().all(is_offered) {
-            let error = Diagnostic::error(Code::Usage, "this command does not have that format");
+            let error =
+                Diagnostic::error(Code::Usage, "this command does not support that output format");
             return Err(
                 Printer::bare(Format::Text).refuse(error.hint("use --format text or json").into())
             );

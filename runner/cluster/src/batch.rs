@@ -11,7 +11,7 @@ pub enum Size {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("`{0}` is neither a number of hosts from 1 up nor a share from 1% to 100%")]
+#[error("`{0}` is neither a number of hosts from 1 up nor a percentage from 1% to 100%")]
 pub struct InvalidSize(String);
 
 impl FromStr for Size {

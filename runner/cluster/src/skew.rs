@@ -35,8 +35,7 @@ impl Upgrade<'_> {
             Some(format!("{subject}, and no minor may be skipped; upgrade to 1.{next} first"))
         } else if version.minor < target.minor && self.left_out.contains(node) {
             Some(format!(
-                "{subject} and is left out, and no kubelet may be newer; take it in, and pause \
-                 with --until if need be"
+                "{subject} and is left out of this run, and no kubelet may be newer than an API server; include that host, and pause with --until if needed"
             ))
         } else {
             None
@@ -50,7 +49,7 @@ impl Upgrade<'_> {
             Some(format!("{subject}, which is newer than {target}; choose a later version"))
         } else if target.minor - version.minor > most_lag {
             Some(format!(
-                "{subject}, and may be only {most_lag} behind minor 1.{}; first upgrade to the \
+                "{subject}, and may be at most {most_lag} minor versions behind 1.{}; first upgrade to the \
                  version that the control plane has",
                 target.minor
             ))

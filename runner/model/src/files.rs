@@ -29,7 +29,7 @@ pub enum SourceError {
         "the run or plan began with another version of `{0}`, which this saltern does not have"
     )]
     OtherVersion(String),
-    #[error("the review never came to read `{0}`, so the digest does not approve it")]
+    #[error("the review did not read `{0}`, so the approved digest does not cover it")]
     NotApproved(String),
     #[error("there is no environment `{0}`")]
     NoEnvironment(String),
@@ -46,7 +46,7 @@ impl From<SourceError> for Diagnostic {
             ),
             SourceError::NotApproved(_) => (
                 Code::UnexpectedWork,
-                "save the facts afresh and review again; or read the file, and leave --expect out",
+                "save the facts again and repeat the review; or read the file, and leave --expect out",
             ),
             SourceError::NoEnvironment(_) => (
                 Code::UnsupportedEnvironment,

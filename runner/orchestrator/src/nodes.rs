@@ -107,7 +107,7 @@ fn shared_nodes(planned: &IndexMap<String, PlannedNode>) -> Vec<Diagnostic> {
     let shared = hosts.iter().filter(|(_, ids)| ids.len() > 1).map(|(node, ids)| {
         Diagnostic::error(
             Code::UnknownNode,
-            format!("{} are all the Node {node}", list_briefly(ids)),
+            format!("{} all map to the same Node, {node}", list_briefly(ids)),
         )
         .hint("keep one of them in the roster")
     });

@@ -165,5 +165,5 @@ async fn get(
 
 fn unwritable(file: &Path, error: &std::io::Error) -> Diagnostic {
     Diagnostic::error(Code::UnwritableFile, format!("cannot write `{}`: {error}", file.display()))
-        .hint("check the project's folder, and the room there")
+        .hint("check that the project's folder is writable and has free space")
 }

@@ -135,7 +135,7 @@ impl Gather {
         let mut command = Command::new(kubeadm);
         command.args(["config", "images", "list", &format!("--kubernetes-version=v{version}")]);
         command.args(self.image_repository.iter().map(|it| format!("--image-repository={it}")));
-        let hint = "kubeadm runs only on Linux, from a TMPDIR that lets programs run; or give what it lists with --image-list FILE";
+        let hint = "kubeadm runs only on Linux, from a TMPDIR that lets programs run; or pass its image list with --image-list FILE";
         run(&mut command, Code::ProgramFailed, hint).await
     }
 
@@ -166,9 +166,13 @@ impl Gather {
             "--format={{.Architecture}}",
             &format!("docker-archive:{file}"),
         ]);
-        match run(&mut inspect, Code::ProgramFailed, "set TMPDIR to a folder that has room")
-            .await?
-            .trim()
+        match run(
+            &mut inspect,
+            Code::ProgramFailed,
+            "set TMPDIR to a folder with enough free space",
+        )
+        .await?
+        .trim()
         {
             found if found == architecture => Ok(()),
             found => Err(Diagnostic::error(
@@ -191,7 +195,7 @@ fn own_architecture() -> &'static str {
 
 fn no_room(error: std::io::Error) -> Diagnostic {
     Diagnostic::error(Code::UnwritableFile, format!("cannot use the temporary folder: {error}"))
-        .hint("set TMPDIR to a folder that has room")
+        .hint("set TMPDIR to a folder with enough free space")
 }
 
 /// What it prints.

@@ -82,7 +82,7 @@ fn from_git(
     };
     let commit = commit_of(&clone, &revision).map_err(|_| {
         let hint = if locked.is_some() {
-            "its history was rewritten; `saltern fetch --update` settles it anew"
+            "its history was rewritten; run `saltern fetch --update` to resolve it again"
         } else {
             "name a branch, tag or commit"
         };
@@ -161,7 +161,7 @@ fn unpack(file: &Path, folder: PathBuf) -> io::Result<PathBuf> {
             || name.starts_with('/')
             || !entry.unpack_in(&folder)?
         {
-            return Err(io::Error::other(format!("{name:?} is no plain file inside it")));
+            return Err(io::Error::other(format!("{name:?} is not a plain file inside it")));
         }
     }
     // gzip's checksum comes last.

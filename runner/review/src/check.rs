@@ -92,9 +92,7 @@ pub async fn check(
     }
     if found.files.is_empty() && !found.findings.iter().any(|(_, it)| it.is_error()) {
         let error = Diagnostic::error(Code::NothingToCheck, "no SLS file could be checked");
-        found
-            .findings
-            .push((None, error.hint("start with the warnings, which say what is in the way")));
+        found.findings.push((None, error.hint("start with the warnings, which say why")));
     }
     let projects: Vec<_> =
         [project.clone()].into_iter().chain(std::mem::take(&mut found.releases)).collect();

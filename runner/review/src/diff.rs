@@ -125,7 +125,7 @@ pub async fn diff(
     if is_silent && inputs_differ([&old_fleet, &fleet], &real_hosts, sls, procedures).await {
         edits.unknown_effects.push(UnknownEffect {
             edit: "what an orchestration or a release is rendered from".into(),
-            why: "its steps depend on what the hosts say at their turn",
+            why: "its steps depend on what the hosts report at run time",
         });
     }
     if !not_compared.is_empty() || !sls.is_empty() {
@@ -263,5 +263,5 @@ fn about_revision(old: &Diagnostic, revision: &str, checkout: &Revision) -> Diag
     let place = old.position.as_ref().map(|at| format!("{at}: ")).unwrap_or_default();
     let message = checkout.unplaced(&format!("in {revision}, {place}{}", old.message));
     Diagnostic::warning(Code::RevisionIncomplete, message)
-        .hint("what it could not render there counts as added")
+        .hint("whatever could not be rendered in that revision is shown as added")
 }

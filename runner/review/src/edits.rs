@@ -57,11 +57,11 @@ pub(crate) fn account(
     let unknown = [
         (
             in_both(&|it| unrendered::host_files(it).into_values().collect()),
-            "it says which the hosts are, or how they are reached",
+            "it defines the hosts, or how they are reached",
         ),
         (
             in_both(&|it| it.settings.facts.iter().cloned().collect()),
-            "the saved facts stand for the hosts on both sides",
+            "both revisions are rendered with the same saved facts",
         ),
         (
             in_both(&|it| {
@@ -109,7 +109,7 @@ pub(crate) fn account(
             Some((_, why)) => Some(*why),
             None if is_in(&settings_file) => continue,
             None if is_in(&grains) && old.settings.grains == new.settings.grains => {
-                Some("these grains serve both sides")
+                Some("both revisions are rendered with these grains")
             }
             None if !coverage.is_rest_whole
                 && (is_in(&pillar) || (is_in(&states) && !read.contains(&path))) =>

@@ -79,13 +79,13 @@ impl ExpectedDigest {
         let Some(name) = &self.long_run else { return Ok(None) };
         let reviewed = self.reviewed.as_ref().ok_or_else(|| {
             not_approved("there are no saved facts to confirm the digest from")
-                .hint("give --facts DIR as the review did")
+                .hint("give the same --facts DIR as in the review")
         })?;
         reviewed.long_runs.get(name).map(Some).ok_or_else(|| match name.as_str() {
             RELEASES => not_approved("the review had no release")
                 .hint("name it under `upgrade` in saltern.yaml, and review `saltern diff` again"),
             _ => not_approved(&format!(
-                "the review did not have {name} as an orchestration by itself"
+                "the review did not cover {name} as a standalone orchestration"
             ))
             .hint(format!("review `saltern diff REV {name}`")),
         })
@@ -232,6 +232,6 @@ async fn moved(
     let differences = compare(&saved, &live, true, &fleet.project.secrets);
     let states =
         list_briefly(&differences.iter().map(|it| format!("`{}`", it.id)).collect::<Vec<_>>());
-    not_approved(&format!("{id} is not as its saved facts say, which changes {states}"))
+    not_approved(&format!("{id} no longer matches its saved facts, which changes {states}"))
         .hint(REVIEW_AGAIN)
 }

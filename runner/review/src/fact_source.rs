@@ -80,8 +80,8 @@ pub fn observed_fleet(
     };
     if facts.observed.is_empty() {
         let folder = folder.display();
-        let message = format!("the facts in {folder} do not have what the states observe");
-        let hint = format!("record them afresh with `saltern facts save {folder} --observe`");
+        let message = format!("the saved facts in `{folder}` were recorded without --observe");
+        let hint = format!("record them again with `saltern facts save {folder} --observe`");
         return Err(Diagnostic::error(Code::InvalidFacts, message).hint(hint));
     }
     let observations = Some(Arc::new(FleetObservations::offline(facts.read_observations(folder)?)));

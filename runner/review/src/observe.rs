@@ -93,7 +93,7 @@ impl Observing {
                     Code::NotChecked,
                     format!("{what} was not observed in full: {cause}"),
                 )
-                .hint("an offline dry run will call the rest unknown")
+                .hint("an offline dry run will report the rest as unknown")
             },
         ));
         Ok(())

@@ -56,7 +56,7 @@ impl Rendering {
 
 /// What the stand-in for a host does not know is no mistake of the author's.
 pub(crate) fn as_reviewed(found: Diagnostic, on_profile: bool) -> Diagnostic {
-    let unchecked = |cause: &str| format!("not checked from here on: {cause}");
+    let unchecked = |cause: &str| format!("checking stopped here: {cause}");
     if found.code == Code::NotChecked {
         Diagnostic { severity: Severity::Warning, message: unchecked(&found.message), ..found }
     } else if on_profile && found.lack == Some(Lack::Grain) {

@@ -42,7 +42,7 @@ impl Revision {
                 Code::UnreadableRevision,
                 format!("cannot read `{revision}`: {error}"),
             )
-            .hint("check `git status`, any submodules, and the room in the temporary folder")
+            .hint("check `git status`, any submodules, and the free space in the temporary folder")
         };
         let mut this = Self { copy: TempDir::new().map_err(failed)?, top, wanted: Vec::new() };
         this.wanted = paths.iter().chain([&here]).filter_map(|path| this.within(path)).collect();

@@ -125,7 +125,7 @@ pub async fn save_facts(
 fn dropped_warning(hosts: &[String]) -> Option<Diagnostic> {
     let message = format!("the earlier observations of {} were dropped", list_briefly(hosts));
     let warning = Diagnostic::warning(Code::NotChecked, message);
-    (!hosts.is_empty()).then(|| warning.hint("add --observe to record them afresh"))
+    (!hosts.is_empty()).then(|| warning.hint("add --observe to record them again"))
 }
 
 /// Renders each host's playbook so that its lookups are made, and then the SLS files that no host

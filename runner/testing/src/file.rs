@@ -87,7 +87,7 @@ impl Run {
             fields.iter().filter(|(key, _)| ACTIONS.contains(&key.as_str())).collect();
         let [(kind, what)] = actions[..] else {
             return Err(node
-                .error("a run does one thing")
+                .error("a run must have exactly one action")
                 .hint(format!("give it one of {}", ACTIONS.join(", "))));
         };
         let names = || {

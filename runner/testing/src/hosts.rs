@@ -114,8 +114,8 @@ pub(crate) async fn apply(fleet: &Arc<Fleet>, setting: &Setting) -> Result<Arc<F
     for host in fleet.hosts.values() {
         for own in setting.of(&host.id) {
             lay(fleet, host, own.given.clone()).await.map_err(|it| {
-                error(own, format!("the host cannot be as it is given: {it}"))
-                    .hint("give what is missing too")
+                error(own, format!("cannot set up the host as `given` describes it: {it}"))
+                    .hint("add what is missing to `given`")
             })?;
         }
     }
@@ -189,7 +189,7 @@ fn one_host(
                 let host = facts.host(name).ok_or_else(|| {
                     let near = did_you_mean(name, facts.hosts.iter().map(|it| it.id()));
                     invalid(position, format!("the saved facts have no host {name}"))
-                        .hint(near.unwrap_or("save the facts afresh".into()))
+                        .hint(near.unwrap_or("save the facts again".into()))
                 })?;
                 let answers = observations.hosts.get(name).cloned().unwrap_or_default();
                 (SavedHost::clone(host).called(id.as_deref().unwrap_or(name)), Some(answers))

@@ -242,7 +242,7 @@ fn how_to_tell(message: &str) -> &'static str {
             "give its answer under `lookups` in `given`"
         }
         _ if message.contains("to the command") || message.contains("its command") => {
-            "say how it ends under `commands` in `given`"
+            "give the command's result under `commands` in `given`"
         }
         _ => {
             "say what that state does under `effects` in `given`, with a `result` if it cannot be decided; or list it under `unknown` in `expect`"

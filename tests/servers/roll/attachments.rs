@@ -91,7 +91,7 @@ fn what_a_replacement_would_lack_is_named_and_stops_the_roll_unless_it_is_allowe
     let kinds = [
         ("volumes", "w1, with a boot volume"),
         ("floating-ips", ADDRESSES[0]),
-        ("load-balancers", "a place in pool ingress on port 443"),
+        ("load-balancers", "membership of pool ingress on port 443"),
         ("networks", text(&network["id"])),
         ("subnets", text(&subnet["id"])),
         ("address-pairs", "pair 10.244.0.0/16"),
@@ -108,7 +108,7 @@ fn what_a_replacement_would_lack_is_named_and_stops_the_roll_unless_it_is_allowe
         );
     }
     site.cloud.post("faults", json!({"action": "fail-before", "match": "lbaas", "status": 403}));
-    site.roll(&[]).exits(2).says("load balancers, which were not looked at");
+    site.roll(&[]).exits(2).says("load balancer pools, which could not be checked");
     assert_eq!(site.cloud.writes(), before);
     site.roll(&["--allow", &all.join(",")]).exits(0);
     site.assert_whole("nodes", 2, "debian-12");

@@ -225,7 +225,7 @@ fn an_admins_hook_can_stop_a_delete_and_a_copy_that_does_nothing_does_not_loop()
     let old = site.names("nodes");
     site.roll(&["--force"]).exits(1).says(&format!("echo {}", old[0]));
     site.project.write("states/roll/retire.sls", "nothing: test.nop");
-    site.roll(&["--force"]).exits(1).says("is due again");
+    site.roll(&["--force"]).exits(1).says("the same operation is still needed");
     assert_eq!(site.names("nodes"), old);
 }
 
@@ -270,7 +270,7 @@ fn a_server_that_was_made_twice_is_deleted_and_its_twin_stays() {
     let mut metadata = first["metadata"].clone();
     metadata["saltern_stage"] = "joining".into();
     site.cloud.post("servers", json!({"name": first["name"], "metadata": metadata}));
-    site.run(&["roll"]).exits(0).says("it was made twice");
+    site.run(&["roll"]).exits(0).says("it is a duplicate");
     site.roll(&[]).exits(0);
     site.assert_whole("nodes", 1, "debian-12");
     assert_eq!(site.servers("nodes")[0]["id"], first["id"]);

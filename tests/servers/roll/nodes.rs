@@ -92,7 +92,7 @@ fn a_queued_server_that_vanishes_is_recorded_and_skipped(site: &Site, api: &ApiS
     site.change(&queued, "/vanish", json!({}));
     site.cloud.post("release", json!({"proceed": true}));
     let name = text(&queued["name"]);
-    running.finish().exits(0).says(&format!("server {name} vanished before its turn"));
+    running.finish().exits(0).says(&format!("server {name} vanished before the roll reached it"));
     site.run(&["status"]).says(&format!("skipped   nodes/retire-{name}: the server vanished"));
     assert_eq!(site.story(skipped), "-++");
     site.assert_whole("nodes", 2, "debian-12");

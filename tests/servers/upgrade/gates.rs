@@ -40,7 +40,7 @@ fn a_step_is_done_only_once_that_is_observed() {
         leases,
         json!({"metadata": {"name": "kube-controller-manager"}, "spec": {"renewTime": now.trim()}}),
     );
-    simulation.run("resume").exits(1).says("no kube-controller-manager has the lead");
+    simulation.run("resume").exits(1).says("no kube-controller-manager holds the leader lease");
     simulation
         .cluster
         .server

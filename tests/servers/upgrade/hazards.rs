@@ -292,10 +292,13 @@ fn the_usual_shapes_of_a_healthy_cluster_draw_no_alarm() {
             &format!("echo {config} >>$home/init.yaml\n{script}\nreconfigure 1.33.4\n{addons}"),
         );
         let run = simulation.run(PLAN).exits(0).says("No check found a problem");
-        let warnings: Vec<_> =
-            section(&run, "Warnings").lines().filter(|it| !it.contains("the life of")).collect();
-        let removed =
-            ["  kube-proxy was removed, and stays so: kubeadm-config gets `proxy.disabled`"];
+        let warnings: Vec<_> = section(&run, "Warnings")
+            .lines()
+            .filter(|it| !it.contains("reached end of life"))
+            .collect();
+        let removed = [
+            "  kube-proxy was removed, and stays removed: the upgrade sets `proxy.disabled` in kubeadm-config",
+        ];
         assert_eq!(warnings, removed[..usize::from(number == 0)]);
     }
 }

@@ -13,7 +13,10 @@ fn control_planes_take_each_minor_and_workers_only_those_that_the_skew_policy_de
     simulation.carry_in("1.34.3", "");
     simulation.run("upgrade plan --to 1.34.3").exits(2).says("name one with --via 1.32.PATCH");
     ["1.32.3", "1.32.11", "1.33.4", "1.33.5"].iter().for_each(|it| simulation.carry_in(it, ""));
-    simulation.run("upgrade plan --to 1.34.3 --via 1.35.1").exits(2).says("is not on the way");
+    simulation
+        .run("upgrade plan --to 1.34.3 --via 1.35.1")
+        .exits(2)
+        .says("is not on the upgrade path");
 
     // The last minor's problem is found before the first has begun.
     let options = "--to 1.34.3 --via 1.33.4";

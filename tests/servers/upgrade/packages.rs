@@ -30,7 +30,7 @@ fn repositories_are_checked_before_any_write_and_then_moved_to_the_new_minor() {
     let plan = simulation.run_without_writing("upgrade plan --to 1.34.3").exits(0).output();
     assert!(!plan.contains("against kube"), "{plan}");
     simulation.run(&format!("{apply} --until fetch")).exits(0);
-    simulation.run("resume --only workers --set timeout=1").exits(1).says("have to run first");
+    simulation.run("resume --only workers --set timeout=1").exits(1).says("must run first");
     assert!(simulation.disruptions().is_empty() && simulation.log("node2").is_empty());
     // Nothing after that stage needs a repository.
     ["node1", "node2"]
@@ -73,7 +73,7 @@ fn an_expired_key_is_renewed_only_as_itself_and_other_sources_do_not_stand_in_th
         .run_without_writing("upgrade plan --to 1.34.3")
         .exits(0)
         .says("/srv/key.gpg has expired, and will be renewed")
-        .says("a package source that is not needed here is dead")
+        .says("a package source that is not needed here cannot be refreshed")
         .says("kubernetes 1.33.4 -> 1.34.3");
     simulation.run(apply).exits(0);
     assert_eq!(simulation.nodes(), ["node1 v1.34.3"]);

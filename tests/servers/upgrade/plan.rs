@@ -80,7 +80,7 @@ fn every_problem_is_named_at_once() {
             "kube-apiserver is about to lose the flag --audit-log-path",
             "validatingadmissionpolicies in admissionregistration.k8s.io/v1beta1",
             "node3: kubeadm.images_available",
-            "carry in the image registry.k8s.io/pause:3.10.1",
+            "the image registry.k8s.io/pause:3.10.1 is missing",
             "folder/1.34.3/kubectl differs from its line in SHA256SUMS",
             "/var/lib/containerd has 9 MiB free",
             "--register-schedulable, in /etc/default/kubelet",
@@ -177,7 +177,7 @@ fn each_minor_has_a_folder_and_a_fault_belongs_to_a_pair_of_versions() {
     {
         assert!(section(&run, "Failures").contains(problem), "{problem}");
     }
-    assert!(section(&run, "Warnings").contains("there are none for 1.39"));
+    assert!(section(&run, "Warnings").contains("no upgrade notes for 1.39"));
     simulation
         .run("upgrade plan --to 1.99.0")
         .exits(2)
@@ -221,7 +221,7 @@ fn with_no_target_the_plan_says_where_the_cluster_can_go() {
     simulation
         .run_without_writing("upgrade plan")
         .exits(0)
-        .says("The API server is at 1.34.3; its life ended on 2026-10-27")
+        .says("The API server is at 1.34.3; reached end of life on 2026-10-27")
         .says("kubelet 1.34.3 on node1")
         .says("1.36  2 minors on")
         .says("Next: saltern upgrade plan --to 1.");

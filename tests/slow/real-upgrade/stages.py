@@ -50,14 +50,14 @@ def plan(lab: Lab) -> None:
         expect_in(lab.run("upgrade plan").exits(0), "The API server is at 1.33.4")
         expect_in(lab.run("upgrade plan --to 1.34.0").exits(1), "1 failed", "runs etcd 3.5.16")
         fine = lab.run("upgrade plan --to 1.34.0 --set allow=etcd-version").exits(0)
-        expect_in(fine, "0 could not be made", "first-control-plane", *lab.hosts)
+        expect_in(fine, "0 could not be run", "first-control-plane", *lab.hosts)
         expect_in(lab.run("upgrade plan --to 1.35.0 --set allow=etcd-version").exits(1), "v1.35/deb", "cgroup v1")
 
     # The kubelet of 1.33 takes this flag and this gate, and that of 1.34 neither.
     host, flags = lab.workers[-1], f"--register-schedulable=true --feature-gates={REMOVED_GATE}=true"
     lab.sh(host, f"echo 'KUBELET_EXTRA_ARGS={flags}' >/etc/default/kubelet; systemctl restart kubelet; sleep 5; systemctl is-active kubelet")
     problems = lab.run(f"upgrade plan --to 1.34.0 --release {lab.without_notes}").exits(1)
-    expect_in(problems, "2 failed", "--register-schedulable, in /etc/default/kubelet", REMOVED_GATE, "there are none for 1.34")
+    expect_in(problems, "2 failed", "--register-schedulable, in /etc/default/kubelet", REMOVED_GATE, "no upgrade notes for 1.34")
     lab.sh(host, "echo KUBELET_EXTRA_ARGS= >/etc/default/kubelet; systemctl restart kubelet")
 
     budget = "patch poddisruptionbudget web --type merge --patch '{\"spec\": {\"minAvailable\": %d}}'"

@@ -284,7 +284,9 @@ impl Signature {
                 parameter.kind.describe()
             );
             let hint = match (&parameter.kind, value) {
-                (Kind::Text | Kind::Command, Value::Map(_)) => "quote text that has `: ` in it",
+                (Kind::Text | Kind::Command, Value::Map(_)) => {
+                    "put quotes around text that contains `: `"
+                }
                 _ => &parameter.about,
             };
             Diagnostic::error(Code::ArgumentType, message).hint(hint)

@@ -251,8 +251,11 @@ impl Files<'_> {
         let (old, new) = (self.place(from, LastLink::Keep)?, self.place(to, LastLink::Keep)?);
         let obstacle = match (&old.node, &new.node) {
             (None, _) => Some("it does not exist"),
-            (_, Some(_)) => Some("that name is taken"),
-            _ => new.path.starts_with(&format!("{}/", old.path)).then_some("that is inside it"),
+            (_, Some(_)) => Some("the destination already exists"),
+            _ => new
+                .path
+                .starts_with(&format!("{}/", old.path))
+                .then_some("the destination is inside the source"),
         };
         if let Some(obstacle) = obstacle {
             return Err(Halt::refuse(format!("cannot move {from} to {to}: {obstacle}")));

@@ -86,9 +86,11 @@ impl Identity {
 
     pub(super) fn denied(&self, doing: &str) -> Halt {
         Halt::refuse(match self.is_root() {
-            true => format!("cannot {doing}: the file system is read-only, or the path immutable"),
+            true => {
+                format!("cannot {doing}: the file system is read-only, or the path is immutable")
+            }
             false => format!(
-                "cannot {doing}: permission denied for uid {}; use an account that may, or \
+                "cannot {doing}: permission denied for uid {}; use an account that has permission, or \
                  `sudo: true` in the roster",
                 self.uid
             ),

@@ -88,7 +88,7 @@ impl<'a> Files<'a> {
                 std::fs::read(source).map_err(|error| unreadable(path, &error.to_string()))?.into()
             }
             _ => {
-                self.mark_uncertain("it reads a file that only the real run makes");
+                self.mark_uncertain("it reads a file that only the real run creates");
                 Arc::default()
             }
         }))
@@ -119,7 +119,7 @@ impl<'a> Files<'a> {
                 Source::Disk { sha256, .. } | Source::Script { sha256: Some(sha256), .. },
             ) => sha256,
             _ => {
-                self.mark_uncertain("it reads a file that only the real run makes");
+                self.mark_uncertain("it reads a file that only the real run creates");
                 String::new()
             }
         }))
@@ -195,5 +195,5 @@ impl<'a> Files<'a> {
 }
 
 pub(super) fn too_large() -> String {
-    format!("it is larger than {} MB, the most that is read whole", LARGEST_READ >> 20)
+    format!("it is larger than {} MB, the limit for reading a whole file", LARGEST_READ >> 20)
 }

@@ -30,7 +30,7 @@ impl<'a> Reply<'a> {
             .map(|(title, body)| (title.to_owned(), body.to_owned()))
             .collect();
         if output.truncated {
-            return Err(Failure::new("the files to be read are too large together"));
+            return Err(Failure::new("the total size of the files to read is too large"));
         }
         if !sections.contains_key("end") {
             return Err(Self::unusable(output));

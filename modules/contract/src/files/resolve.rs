@@ -75,7 +75,7 @@ impl Files<'_> {
                 Some(target) if last == LastLink::Follow || !ahead.is_empty() => {
                     links += 1;
                     if links > MOST_LINKS {
-                        return Err(Halt::refuse(format!("{path} leads into a loop of links")));
+                        return Err(Halt::refuse(format!("{path} leads into a symlink loop")));
                     }
                     if target.starts_with('/') {
                         walked.clear();
@@ -164,7 +164,7 @@ impl Files<'_> {
 
 pub(super) fn unreadable(path: &str, cause: &str) -> Halt {
     let next_step = match cause.contains("Permission denied") {
-        true => "; use an account that may, or `sudo: true` in the roster",
+        true => "; use an account that has permission, or `sudo: true` in the roster",
         false => "",
     };
     Halt::refuse(format!("cannot read {path}: {cause}{next_step}"))

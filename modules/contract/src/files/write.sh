@@ -18,7 +18,7 @@ fill() {
 has_size() {
   case $said in *"
 $1 byte"*) return ;; esac
-  [ "$(wc -c <"$new")" -eq "$1" ] || fail 'the contents arrived incomplete; the file is as it was'
+  [ "$(wc -c <"$new")" -eq "$1" ] || fail 'the contents arrived incomplete; the file is unchanged'
 }
 
 has_digest() { [ "$(sha256sum <"$1")" = "$2  -" ]; }
@@ -42,7 +42,7 @@ has_selinux() { [ -e /sys/fs/selinux/enforce ]; }
 relabel() { ! has_selinux || restorecon -R -- "$@" 2>/dev/null || :; }
 
 rename() {
-  [ ! -d "$file" ] || fail 'a folder has taken its place'
+  [ ! -d "$file" ] || fail 'the path is now a folder'
   labelled=''
   if has_selinux && [ -e "$file" ]; then
     chcon --reference="$file" "$new" 2>/dev/null && labelled=yes

@@ -26,7 +26,7 @@ pub struct Access {
 impl Access {
     pub fn declare(signature: Signature) -> Signature {
         let local = Value::list(["https://127.0.0.1:2379"]);
-        let about = "Client URLs, as the host reaches them. One that answers is enough.";
+        let about = "etcd's client URLs, as seen from the host. Only one has to answer.";
         signature
             .default("endpoints", Kind::list_of(Kind::Text), local, about)
             .default("cacert", Kind::Path, CACERT, "For https: etcd's CA, on the host.")

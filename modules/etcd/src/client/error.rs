@@ -23,7 +23,7 @@ pub enum CallError {
 
 impl CallError {
     pub fn garbled(error: impl Display) -> Self {
-        Self::Lasting(format!("it does not answer as etcd does: {error}"))
+        Self::Lasting(format!("the reply is not a valid etcd response: {error}"))
     }
 
     /// `error` is the answer, if that is JSON.

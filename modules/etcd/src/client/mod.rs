@@ -97,7 +97,9 @@ impl<'a> Client<'a> {
         let text = |key| answer.get(key).and_then(Value::as_str).filter(|text| !text.is_empty());
         match (text("health"), text("reason")) {
             (Some("true"), _) => Ok(()),
-            (_, reason) => Err(CallError::Passing(reason.unwrap_or("/health says no").into())),
+            (_, reason) => {
+                Err(CallError::Passing(reason.unwrap_or("/health reports a failure").into()))
+            }
         }
     }
 

@@ -15,8 +15,8 @@ use crate::member::{Id, Member};
 use crate::status::{Depth, Report};
 
 pub fn is_member() -> StateSpec {
-    let about = "Fails unless a member's peer URL names one of this host's addresses, of either \
-                 family, or an alias of any of them.";
+    let about = "Fails unless a member's peer URL has one of this host's IPv4 or IPv6 addresses, \
+                 or a name for one of them.";
     state(Signature::new(about), |_| Ok(()), decide_is_member)
 }
 
@@ -31,7 +31,7 @@ fn decide_is_member(_: &(), setting: &Setting, facts: &Facts) -> Observed<Decisi
 
 pub fn healthy() -> StateSpec {
     let about = "Fails unless every member answers, follows a leader and has no alarm.";
-    let timeout_help = "Seconds to wait for that.";
+    let timeout_help = "Seconds to wait for etcd to become healthy.";
     let signature = Signature::new(about).default("timeout", Kind::Number, 0, timeout_help);
     state(signature, |_| Ok(()), decide_healthy)
 }
@@ -63,14 +63,14 @@ fn decide_healthy(_: &(), setting: &Setting, facts: &Facts) -> Observed<Decision
 
 pub fn version_at_least() -> StateSpec {
     let signature =
-        Signature::new("Checks that every member says that it runs a version, or a later one.")
+        Signature::new("Checks that every member reports the given etcd version or later.")
             .required("version", Kind::Text, "Such as `3.5.32`.")
             .flag("own", false, "Ask only this host's member.");
     let read = |args: &Args| match version_of(args.required_text("version")) {
         Some(_) => Ok(args.clone()),
-        None => {
-            Err(args.invalid("version", "that is not a version").hint("write all three numbers"))
-        }
+        None => Err(args
+            .invalid("version", "that is not a version")
+            .hint("write all three numbers, as in 3.5.32")),
     };
     state(Findings::declare(signature), read, |args, setting, facts| {
         Findings::decide(look_at_versions(args, setting, facts), args)
@@ -83,7 +83,8 @@ fn look_at_versions(args: &Args, setting: &Setting, facts: &Facts) -> Observed<F
         true => setting.host.resolver(facts)?.own_members(&status, None)?,
         false => status.members.iter().collect(),
     };
-    let nobody = members.is_empty().then(|| unchecked("etcd's version", "this host is no member"));
+    let nobody =
+        members.is_empty().then(|| unchecked("etcd's version", "this host is not an etcd member"));
     let problems = members.into_iter().filter_map(|member| match status.report(member.id) {
         None => Some(unchecked(format!("the version of {member}"), "it does not answer")),
         Some(Report { status: said, .. }) => (version_of(&said.version) < version_of(least))
@@ -103,7 +104,7 @@ pub fn members() -> FunctionSpec {
 }
 
 pub fn status() -> FunctionSpec {
-    let about = "The members as `members` has them, each also with its `fault` or none and, if it answers, \
+    let about = "The same list as `etcd.members`. Each member also has `fault` (none if healthy) and, if it answers, \
                  `version`, `is_leader`, `revision`, and `size` and `size_in_use` in bytes.";
     FunctionSpec::lookup(Access::declare(Signature::new(about)), |args, facts| {
         let status = change::status(facts, &super::access_of(args)?, Depth::Health)?

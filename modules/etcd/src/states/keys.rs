@@ -18,10 +18,13 @@ use crate::client::{Access, Client};
 const MOST_KEYS: usize = 10_000;
 
 pub fn written_since() -> FunctionSpec {
-    let about = "How many of Kubernetes' objects were written after a revision, by resource; 10,000 at most. \
+    let about = "Counts, by resource, the Kubernetes objects written after an etcd revision; 10,000 at most. \
                  It needs no quorum.";
-    let signature =
-        Access::declare(Signature::new(about).required("revision", Kind::Int, "Of etcd."));
+    let signature = Access::declare(Signature::new(about).required(
+        "revision",
+        Kind::Int,
+        "The etcd revision.",
+    ));
     FunctionSpec::lookup(signature, |args, facts| {
         let after =
             args.get("revision").and_then(Value::as_int).unwrap_or_default().saturating_add(1);
@@ -39,8 +42,11 @@ pub fn written_since() -> FunctionSpec {
 }
 
 pub fn key_absent() -> StateSpec {
-    let signature =
-        Signature::new("etcd does not have this key.").required("name", Kind::Text, "The key.");
+    let signature = Signature::new("Deletes a key from etcd, if it exists.").required(
+        "name",
+        Kind::Text,
+        "The key.",
+    );
     state(
         signature,
         |args| Ok(args.name().to_owned()),

@@ -35,14 +35,14 @@ struct NewMember {
 }
 
 pub fn present() -> StateSpec {
-    let signature = signature("etcd has a member at this peer URL. It does not start it.", 60)
+    let signature = signature("Adds an etcd member with this peer URL, unless there is one. It does not start the member.", 60)
         .required("peer_url", Kind::Text, "Such as https://192.0.2.1:2380.")
-        .flag("learner", true, "Add it without a vote, where etcd can (3.4 and later).")
+        .flag("learner", true, "Add it as a non-voting learner, if etcd supports that (3.4 and later).")
         .default(
             "data_dir",
             Kind::Path,
             "/var/lib/etcd",
-            "Tells a stopped member from a wiped one.",
+            "etcd's data folder, checked to tell a stopped member from one that lost its data.",
         );
     let read = |args: &Args| {
         Ok(NewMember {
@@ -100,7 +100,7 @@ fn lost_member(member: &Member, finding: &str, status: &ClusterStatus) -> Halt {
 }
 
 pub fn promoted() -> StateSpec {
-    let about = "A member is a voter; by default this host's. Waits for a learner to catch up.";
+    let about = "Promotes a learner to a voting member, waiting for it to catch up. By default, this host's member.";
     state(Selector::declare(signature(about, 120)), Selector::from_args, decide_promoted)
 }
 
@@ -136,7 +136,8 @@ fn decide_promoted(
 }
 
 pub fn absent() -> StateSpec {
-    let about = "etcd does not have this member. A removal that would lose quorum is refused.";
+    let about =
+        "Removes an etcd member, if it exists. A removal that would lose quorum is refused.";
     state(Selector::declare(signature(about, 60)), read_leaver, decide_absent)
 }
 

@@ -90,7 +90,7 @@ fn state<T: Send + Sync + 'static>(
     read: fn(&Args) -> Result<T, Diagnostic>,
     decide: Decide<T>,
 ) -> StateSpec {
-    let about = "Where the names in peer URLs are looked up, before DNS.";
+    let about = "The hosts file in which names in peer URLs are looked up before DNS.";
     let signature =
         Access::declare(signature).default("hosts_file", Kind::Path, "/etc/hosts", about);
     StateSpec::new(signature, move |args: &Args, context: &Context| {

@@ -30,7 +30,7 @@ impl Selector {
         let mut given = keys.into_iter().filter_map(|key| Some((key, args.text(key)?)));
         let Some((key, text)) = given.next() else { return Ok(None) };
         if let Some((other, _)) = given.next() {
-            let message = format!("both `{key}` and `{other}` say which member is meant");
+            let message = format!("both `{key}` and `{other}` select the member");
             return Err(args.invalid(other, message).hint("keep one of them"));
         }
         let hint = "`saltern exec etcd.members` lists the members";
@@ -79,7 +79,7 @@ impl fmt::Display for Selector {
 pub fn at_most_one(found: Vec<&Member>) -> Observed<Option<&Member>> {
     match found.as_slice() {
         [first, second, ..] => Err(Halt::refuse(format!(
-            "both {first} and {second} fit; say which is meant by its exact `peer_url`"
+            "both {first} and {second} match; select one by its exact `peer_url`"
         ))),
         _ => Ok(found.first().copied()),
     }

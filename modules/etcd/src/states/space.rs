@@ -19,10 +19,14 @@ const NO_SPACE: &str = "NOSPACE";
 const MIB: u64 = 1 << 20;
 
 pub fn defragmented() -> StateSpec {
-    let about = "This host's member gives back its unused space, if that is over a tenth of its size and 1 MiB. \
-                 It serves nothing meanwhile. Under the alarm NOSPACE, old revisions are first dropped.";
-    let signature =
-        Signature::new(about).default("timeout", Kind::Number, 600, "Seconds that it may take.");
+    let about = "Defragments this host's member, if its unused space is over a tenth of its size and over 1 MiB. \
+                 The member serves no requests meanwhile. If the NOSPACE alarm is raised, old revisions are compacted first.";
+    let signature = Signature::new(about).default(
+        "timeout",
+        Kind::Number,
+        600,
+        "Seconds to allow for the defragmentation.",
+    );
     state(signature, |_| Ok(()), decide_defragmented)
 }
 
@@ -47,7 +51,7 @@ fn decide_defragmented(_: &(), setting: &Setting, facts: &Facts) -> Observed<Dec
     }
     if let Some(down) = status.voters().find(|voter| !status.is_up(voter.id)) {
         return Err(Halt::refuse(format!(
-            "{down} is down, so {own} cannot be spared; bring it back first"
+            "{down} is down, so {own} cannot be taken offline to defragment it; first bring back the member that is down"
         )));
     }
     let what = format!("{own}, which uses {} of its {} MiB", in_use / MIB, size / MIB);
@@ -69,7 +73,8 @@ fn decide_defragmented(_: &(), setting: &Setting, facts: &Facts) -> Observed<Dec
 }
 
 pub fn alarms_disarmed() -> StateSpec {
-    let about = "No member has the alarm NOSPACE, under which etcd takes no writes. Any other alarm is a failure.";
+    let about =
+        "Disarms the NOSPACE alarm, which makes etcd refuse writes. Any other alarm is a failure.";
     state(Signature::new(about), |_| Ok(()), decide_disarmed)
 }
 

@@ -119,7 +119,7 @@ impl Extracted {
             top_level(members).len() == 1 && members.iter().all(|it| it.contains('/'));
         if self.args.flag("enforce_toplevel") && !is_one_folder {
             return Err(Halt::refuse(format!(
-                "the archive is not one folder, so its members would be strewn over {}; if that \
+                "the archive has no single top-level folder, so its files would be scattered over {}; if that \
                  is meant, add `enforce_toplevel: false`",
                 self.folder
             )));

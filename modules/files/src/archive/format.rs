@@ -38,8 +38,10 @@ impl Format {
                 return Err(error.hint("add `archive_format: tar` or `archive_format: zip`"));
             }
         };
-        let invalid =
-            |why: &str| args.invalid("options", why).hint("write them as for tar or unzip");
+        let invalid = |why: &str| {
+            args.invalid("options", why)
+                .hint("write the options as on the command line of tar or unzip")
+        };
         let mut words = shlex::split(args.required_text("options"))
             .ok_or_else(|| invalid("a quote is not closed"))?;
         let mut strip = 0;
@@ -103,7 +105,7 @@ tar -t -f - "$@" {} && cat >/dev/null"#,
         let mut members = Vec::new();
         for name in names {
             if name.starts_with('/') || name.split('/').any(|part| part == "..") {
-                return Err(format!("its member {name} would land outside the folder"));
+                return Err(format!("its member {name} would be extracted outside the folder"));
             }
             let parts = name.split('/').filter(|part| !part.is_empty()).skip(self.strip);
             let path = parts.filter(|part| *part != ".").collect::<Vec<_>>().join("/");

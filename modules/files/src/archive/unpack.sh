@@ -35,7 +35,7 @@ merge() (
     if is_folder "$new" && [ -d "$old" ]; then
       set_folder "$new" "$old" && merge "$new" "$old" || exit
     elif is_folder "$old" || { is_folder "$new" && exists "$old"; }; then
-      [ "$force" ] || { echo "$PWD/${old#./} is of another type; add \`force: true\`" >&2; exit 1; }
+      [ "$force" ] || { echo "$PWD/${old#./} has another file type than in the archive; add \`force: true\`" >&2; exit 1; }
       replace "$new" "$old" || exit
     elif [ ! -w "$new" ] && is_folder "$new"; then
       replace "$new" "$old" || exit

@@ -21,7 +21,7 @@ fn signature(about: &str) -> Signature {
 pub fn declare_sources(signature: Signature) -> Signature {
     Rendering::declare(signature, true)
         .optional("source", Kind::Any, "Take the text from salt://PATH or a path on the host.")
-        .optional("sources", Kind::list_of(Kind::Text), "Take it from all of these.")
+        .optional("sources", Kind::list_of(Kind::Text), "Take the text from all of these sources.")
         .unsupported(&["source_hash", "source_hashes"])
 }
 

@@ -10,10 +10,20 @@ use crate::arguments;
 use crate::file::accumulated;
 
 pub fn spec() -> StateSpec {
-    let signature = arguments::on_path("Owns the lines between two markers in a file.")
-        .default("marker_start", Kind::Text, "#-- start managed zone --", "In the line before.")
-        .default("marker_end", Kind::Text, "#-- end managed zone --", "In the line after.")
-        .default("content", Kind::Text, "", "The lines.")
+    let signature = arguments::on_path("Manages the lines between two markers in a file.")
+        .default(
+            "marker_start",
+            Kind::Text,
+            "#-- start managed zone --",
+            "Text that marks the line before the block.",
+        )
+        .default(
+            "marker_end",
+            Kind::Text,
+            "#-- end managed zone --",
+            "Text that marks the line after the block.",
+        )
+        .default("content", Kind::Text, "", "The lines between the markers.")
         .optional(
             "append_newline",
             Kind::Bool,
@@ -67,7 +77,7 @@ impl Block {
         let marker = |key| match args.required_text(key).trim_end_matches(['\r', '\n']) {
             text if text.is_empty() || text.contains('\n') => Err(args
                 .invalid(key, format!("`{key}` must be one line of text"))
-                .hint("use a comment of the file's own kind")),
+                .hint("write it as a comment, in the file's own syntax")),
             text => Ok(text.to_owned()),
         };
         let mut neighbour = None;

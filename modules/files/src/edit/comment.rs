@@ -12,7 +12,7 @@ fn signature(about: &str) -> Signature {
         .required(
             "regex",
             Kind::Text,
-            "Matches the start of the line as it is without the comment.",
+            "A regular expression for the start of the line, without the comment character.",
         )
         .default("char", Kind::Text, "#", "What starts a comment.");
     arguments::utf8_only(declare_backup(signature))

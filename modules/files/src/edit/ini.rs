@@ -11,21 +11,22 @@ pub fn module() -> Module {
     let declare = |about, kind, sections| {
         arguments::on_path(about)
             .required("sections", kind, sections)
-            .default("separator", Kind::Text, "=", "What stands between a key and its value.")
+            .default("separator", Kind::Text, "=", "The separator between a key and its value.")
             .unsupported(&["encoding"])
     };
-    let of_sections = |about| declare(about, Kind::list_of(Kind::Text), "Their names.");
+    let of_sections =
+        |about| declare(about, Kind::list_of(Kind::Text), "The names of the sections.");
     let present = declare(
         "Sets options, and makes the file and its sections as needed.",
         Kind::Map,
-        "Section to option to value. A plain value is an option before the first section.",
+        "A map of sections, each a map of options to values. A plain value is an option before the first section.",
     )
     .flag("strict", false, "Remove all other options and sections.")
     .flag("no_spaces", false, "Write no blanks around the separator.");
     let absent = declare(
         "Removes options.",
         Kind::Map,
-        "Section to list of options. A key with no list is an option before the first section.",
+        "A map of sections, each a list of options. A key with no list is an option before the first section.",
     );
     Module::built_in("ini", "Options and sections of INI files.")
         .state("options_present", state(present, IfMissing::Create, set_options))

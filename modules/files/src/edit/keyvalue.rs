@@ -12,15 +12,20 @@ pub fn spec() -> StateSpec {
         .optional("key", Kind::Text, "One key.")
         .optional("value", Kind::Text, "Its value.")
         .optional("key_values", Kind::Map, "Several keys and their values.")
-        .default("separator", Kind::Text, "=", "What stands between a key and its value.")
-        .default("count", Kind::Int, 1, "How many lines of a key stay; the rest go. -1 keeps all.")
+        .default("separator", Kind::Text, "=", "The separator between a key and its value.")
+        .default(
+            "count",
+            Kind::Int,
+            1,
+            "How many lines to keep for each key; the rest are removed. -1 keeps all.",
+        )
         .optional(
             "uncomment",
             Kind::Text,
-            "Characters that may stand before a key, and are removed.",
+            "Comment characters that may precede a key. They are removed.",
         )
-        .flag("key_ignore_case", false, "Match keys in any case.")
-        .flag("value_ignore_case", false, "Accept a value in another case.")
+        .flag("key_ignore_case", false, "Ignore case when matching keys.")
+        .flag("value_ignore_case", false, "Ignore case when comparing values.")
         .flag("ignore_if_missing", false, "Succeed if there is no such file.")
         .flag("create_if_missing", false, "Create the file if it is missing.")
         .unsupported(&["search_only"]);

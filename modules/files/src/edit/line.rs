@@ -20,9 +20,13 @@ pub fn spec() -> StateSpec {
             Kind::one_of(&["start", "end"]),
             "Where `insert` adds the line, again on every run.",
         )
-        .optional("before", Kind::Text, "The line that it must precede, given as `match` is.")
-        .optional("after", Kind::Text, "The line that it must follow, given as `match` is.")
-        .flag("indent", true, "Indent it as its neighbour is.")
+        .optional(
+            "before",
+            Kind::Text,
+            "The line that it must precede, in the same form as `match`.",
+        )
+        .optional("after", Kind::Text, "The line that it must follow, in the same form as `match`.")
+        .flag("indent", true, "Indent it like the neighbouring line.")
         .flag("backup", false, "Keep a dated copy of the old file beside it.")
         .flag("quiet", false, "Succeed if there is no such file.")
         .flag("create", false, "Create the file if it is missing.")

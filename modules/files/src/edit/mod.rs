@@ -43,7 +43,7 @@ pub struct TextEdit {
 }
 
 fn declare_backup(signature: Signature) -> Signature {
-    let about = "The ending of a copy of the old file, or false for none.";
+    let about = "The suffix for a backup of the old file, or false for no backup.";
     signature.default("backup", Kind::Any, ".bak", about)
 }
 

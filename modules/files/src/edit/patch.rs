@@ -13,11 +13,11 @@ use crate::source::{Origin, Origins, Rendering};
 
 pub fn spec() -> StateSpec {
     let signature = Signature::new(
-        "Applies a unified diff, unless it is applied. All of it must fit, with no fuzz.",
+        "Applies a unified diff, unless it is already applied. Every hunk must apply, with no fuzz.",
     )
     .optional("name", Kind::Text, "The file, or the folder that the patch's paths start in.")
-    .optional("strip", Kind::Int, "For a folder: how many parts to take off those paths.")
-    .optional("options", Kind::Text, "Only `-pN`, which is `strip`.")
+    .optional("strip", Kind::Int, "For a folder: how many leading components to strip from the patch's paths.")
+    .optional("options", Kind::Text, "Only `-pN` is supported, which is the same as `strip`.")
     .unsupported(&["reject_file"]);
     StateSpec::new(Rendering::declare(Origins::declare(signature), false), prepare)
 }
@@ -31,7 +31,7 @@ fn prepare(args: &Args, context: &Context) -> Prepared {
     if let Some(Origin::Url { download, .. }) = origins.iter().last() {
         let error = args.invalid("source", format!("a patch cannot come from {download}"));
         return Err(error
-            .hint("fetch it with a file.managed of its own, and name that path")
+            .hint("download it with a separate file.managed state, and use that path as the source")
             .into());
     }
     Ok(Box::new(Patched { path, origins, strip: strip(args)? }))
@@ -47,7 +47,7 @@ fn strip(args: &Args) -> Result<Option<usize>, Diagnostic> {
         ),
     };
     let unusable = |_| {
-        args.invalid(key, format!("saltern cannot follow this `{key}`"))
+        args.invalid(key, format!("this value of `{key}` is not supported"))
             .hint("give only `strip: NUMBER`")
     };
     digits.parse().map(Some).map_err(unusable)
@@ -131,7 +131,7 @@ impl State for Patched {
             let old = draft.files.read(&path)?.map(|it| it.to_vec());
             let unfit = || {
                 Halt::refuse(format!(
-                    "the patch does not fit {path}, and is not applied to it; make the patch anew"
+                    "the patch does not fit {path}, and is not already applied; regenerate the patch"
                 ))
             };
             let patch = part.patch().as_text().ok_or_else(unfit)?;

@@ -24,11 +24,15 @@ pub fn declare(signature: Signature) -> Signature {
             8,
             "Flags of Python's `re`, by name or number; 8 is MULTILINE.",
         )
-        .optional("bufsize", Kind::Any, "Whatever it says, the whole file is read.");
+        .optional("bufsize", Kind::Any, "Has no effect: the whole file is always read.");
     let signature = IfNotFound::declare(signature)
-        .optional("not_found_content", Kind::Text, "What to add then, in place of `repl`.")
+        .optional(
+            "not_found_content",
+            Kind::Text,
+            "What to add if nothing matches, instead of `repl`.",
+        )
         .flag("ignore_if_missing", false, "Succeed if there is no such file.")
-        .flag("backslash_literal", false, "Take backslashes in `repl` as they are.");
+        .flag("backslash_literal", false, "Treat backslashes in `repl` as literal.");
     arguments::utf8_only(arguments::show_changes(declare_backup(signature)))
 }
 

@@ -18,7 +18,7 @@ const TAKEN: &str = "the path exists, and `force` is false";
 fn signature(about: &str) -> Signature {
     arguments::makedirs(arguments::on_path(about))
         .required("source", Kind::Text, "A path on the host.")
-        .flag("force", false, "Replace what has the path already, on every run.")
+        .flag("force", false, "Replace the destination if it exists, on every run.")
 }
 
 pub fn copy() -> StateSpec {
@@ -242,7 +242,7 @@ impl State for Rename {
                     return self.finish(draft);
                 }
                 return Err(Halt::refuse(format!(
-                    "an earlier move was cut short after it had copied {from} to {to}, and the two \
+                    "an earlier move was interrupted after it had copied {from} to {to}, and the two \
                      now differ; if {to} is right, remove {from}, and otherwise add `force: true`"
                 )));
             }

@@ -18,7 +18,7 @@ pub fn spec() -> StateSpec {
     let aspects = ["user", "group", "mode", "ignore_files", "ignore_dirs", "silent"];
     let signature = Owner::declare(arguments::on_path("A folder with a given mode and owner."))
         .optional("dir_mode", Kind::Mode, "The folder's mode.")
-        .optional("mode", Kind::Mode, "The same, unless `dir_mode` is given.")
+        .optional("mode", Kind::Mode, "The folder's mode, unless `dir_mode` is given.")
         .optional("file_mode", Kind::Mode, "With `recurse`, the mode of files; else the folder's.")
         .optional(
             "recurse",
@@ -33,11 +33,11 @@ pub fn spec() -> StateSpec {
         .flag("children_only", false, "Leave the mode and owner of the folder itself alone.")
         .flag("follow_symlinks", false, "Have `recurse` change what links point to.")
         .flag("allow_symlink", true, "Accept a link to a folder.")
-        .flag("clean", false, "Remove all that no required file state manages.")
+        .flag("clean", false, "Remove everything in it, except what is managed by file states that this one requires.")
         .optional(
             "exclude_pat",
             Kind::list_of(Kind::Text),
-            "What `clean` spares: globs, or regular expressions after `E@`.",
+            "Paths that `clean` keeps: globs, or regular expressions after `E@`.",
         )
         .unsupported(&arguments::WINDOWS);
     StateSpec::new(Obstacle::declare(arguments::makedirs(signature)), prepare)

@@ -20,7 +20,12 @@ pub fn spec() -> StateSpec {
         .optional("contents", Kind::Any, "The text, or a list of lines.")
         .optional("contents_pillar", keys(), "The pillar key, or keys, that hold the text.")
         .optional("contents_grains", keys(), "The grain, or grains, that hold the text.")
-        .default("contents_delimiter", Kind::Text, ":", "What separates the parts of those keys.")
+        .default(
+            "contents_delimiter",
+            Kind::Text,
+            ":",
+            "The separator in nested pillar and grain keys.",
+        )
         .flag("contents_newline", true, "End the text with a newline.")
         .flag("allow_empty", true, "Accept empty text.")
         .flag("replace", true, "Replace the contents of a file that exists.")

@@ -81,7 +81,10 @@ impl YamlMerge {
         let new = format!("{mark}{}{ending}", new.join(ending));
         match (self.load)(&new).as_ref() == Ok(merged) {
             true => Ok(new),
-            false => Err("other entries refer to one that would change, through an anchor".into()),
+            false => {
+                Err("an entry that would change has a YAML anchor that other entries refer to"
+                    .into())
+            }
         }
     }
 

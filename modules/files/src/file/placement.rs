@@ -48,10 +48,10 @@ impl Placement {
             .optional(
                 "check_cmd",
                 Kind::Command,
-                "Run with the path of the new file added. Unless it exits 0, the old file stays.",
+                "A command that validates the new file, whose path is appended. Unless it exits 0, the old file is kept.",
             )
             .optional("tmp_dir", Kind::Text, "The folder where `check_cmd` finds the new file.")
-            .optional("tmp_ext", Kind::Text, "The ending of its name there, such as `.conf`.")
+            .optional("tmp_ext", Kind::Text, "The extension of the temporary file for `check_cmd`, such as `.conf`.")
             .unsupported(&["attrs", "selinux"])
             .unsupported(&arguments::WINDOWS)
     }

@@ -20,28 +20,26 @@ use crate::source::{Origins, Rendering, TreeFile};
 
 pub fn spec() -> StateSpec {
     let texts = || Kind::list_of(Kind::Text);
-    let signature = arguments::on_path("A folder that holds the files of one in the state tree.")
-        .required("source", texts(), "salt://FOLDER. Of a list, the first that exists is used.")
-        .optional("file_mode", Kind::Text, "The files' mode, or `keep` for those of the sources.")
-        .flag("replace", true, "Replace the contents of files that exist.")
-        .flag("clean", false, "Remove what is not in the source, or of a required file state.")
-        .optional(
-            "include_pat",
-            texts(),
-            "Copy only these: globs, or regular expressions after `E@`.",
-        )
-        .optional("exclude_pat", texts(), "Neither copy nor clean these.")
-        .optional("maxdepth", Kind::Int, "How many levels of folders to enter.")
-        .optional("makedirs", Kind::Bool, "Either way, missing folders are made.")
-        .optional("keep_source", Kind::Bool, "Either way, no copy of the source is kept.")
-        .flag("include_empty", false, "Make the source's empty folders too.")
-        .flag("keep_symlinks", false, "Copy links as links, rather than what they point to.")
-        .flag("force_symlinks", false, "Remove what is in the way of such a link.")
-        .optional(
-            "sym_mode",
-            Kind::Mode,
-            "Whatever it says, a link has no mode of its own on Linux.",
-        );
+    let signature = arguments::on_path(
+        "Copies a folder from the state tree to the host, recursively.",
+    )
+    .required("source", texts(), "salt://FOLDER. Of a list, the first that exists is used.")
+    .optional("file_mode", Kind::Text, "The files' mode, or `keep` for those of the sources.")
+    .flag("replace", true, "Replace the contents of files that exist.")
+    .flag(
+        "clean",
+        false,
+        "Remove what is neither in the source nor managed by a file state that this one requires.",
+    )
+    .optional("include_pat", texts(), "Copy only these: globs, or regular expressions after `E@`.")
+    .optional("exclude_pat", texts(), "Neither copy nor clean these.")
+    .optional("maxdepth", Kind::Int, "How many levels of folders to enter.")
+    .optional("makedirs", Kind::Bool, "Has no effect: missing folders are always created.")
+    .optional("keep_source", Kind::Bool, "Has no effect: no copy of the source is ever kept.")
+    .flag("include_empty", false, "Make the source's empty folders too.")
+    .flag("keep_symlinks", false, "Copy links as links, rather than what they point to.")
+    .flag("force_symlinks", false, "Remove what is in the way of a copied link.")
+    .optional("sym_mode", Kind::Mode, "Has no effect: a link has no mode of its own on Linux.");
     StateSpec::new(Placement::declare(Rendering::declare(signature, false)), prepare)
 }
 

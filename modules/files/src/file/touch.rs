@@ -37,10 +37,10 @@ pub struct Touch {
 
 impl Touch {
     pub fn declare(signature: Signature) -> Signature {
-        signature.optional("atime", Kind::Int, "When it was read, in seconds since 1970.").optional(
+        signature.optional("atime", Kind::Int, "The access time, in seconds since 1970.").optional(
             "mtime",
             Kind::Int,
-            "When it was written, in seconds since 1970.",
+            "The modification time, in seconds since 1970.",
         )
     }
 

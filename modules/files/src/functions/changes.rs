@@ -41,7 +41,7 @@ pub fn all() -> Vec<Named> {
         ("symlink", change(symlink, |args| Symlink::read(args, "path", "src"))),
         (
             "mkdir",
-            change(folder("Makes a folder and those above it.", "dir_path"), |args| {
+            change(folder("Creates a folder and its parents.", "dir_path"), |args| {
                 Folders::read(args, "dir_path")
             }),
         ),
@@ -58,7 +58,7 @@ pub fn all() -> Vec<Named> {
         ("copy", change(transfer("Copies a file or folder."), |args| Transfer::read(args, false))),
         ("move", change(transfer("Moves a file or folder."), |args| Transfer::read(args, true))),
         ("rename", change(transfer("Moves a file or folder."), |args| Transfer::read(args, true))),
-        ("write", lines("Makes these lines the whole of a file.", |_, new| new.into())),
+        ("write", lines("Replaces a file's contents with these lines.", |_, new| new.into())),
         ("append", lines("Adds lines at the end of a file.", appended)),
         ("prepend", lines("Adds lines at the start of a file.", |old, new| format!("{new}{old}"))),
         (
@@ -146,7 +146,7 @@ fn transfer(about: &str) -> Signature {
     Signature::new(about)
         .required("src", Kind::Text, "A path on the host.")
         .required("dst", Kind::Text, "Its new path, or a folder to put it in.")
-        .optional("recurse", Kind::Bool, "Either way, a folder goes with all that is in it.")
+        .optional("recurse", Kind::Bool, "Has no effect: a folder's contents are always included.")
         .unsupported(&["remove_existing", "disallow_copy_and_unlink"])
 }
 

@@ -14,7 +14,7 @@ pub fn all() -> Vec<Named> {
     let search = on_path("Whether a regular expression matches in a file.")
         .required("pattern", Kind::Text, "In Python's syntax.")
         .default("flags", Kind::Any, 8, "Flags of Python's `re`; 8 is MULTILINE.")
-        .optional("bufsize", Kind::Any, "Whatever it says, the whole file is read.")
+        .optional("bufsize", Kind::Any, "Has no effect: the whole file is always read.")
         .flag("ignore_if_missing", false, "Answer false if there is no such file.")
         .flag("multiline", false, "Add MULTILINE to the flags.");
     let contains_regex = on_path("Whether a regular expression matches in any line of a file.")
@@ -65,7 +65,7 @@ pub fn hashutil() -> saltern_contract::Module {
     });
     saltern_contract::Module::built_in(
         "hashutil",
-        "Digests of a host's files. Those of text are under Templates.",
+        "Checksums of a host's files. For checksums of text, see Templates.",
     )
     .function(
         "digest_file",

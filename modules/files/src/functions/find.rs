@@ -9,15 +9,20 @@ use super::{lookup, on_path};
 
 pub fn spec() -> FunctionSpec {
     let signature = on_path("The sorted paths at and under a path, which may have globs in it.")
-        .optional("name", Kind::Text, "A glob for the last part.")
-        .optional("iname", Kind::Text, "The same, in any case.")
-        .optional("regex", Kind::Text, "A regular expression for the start of the last part.")
-        .optional("iregex", Kind::Text, "The same, in any case.")
+        .optional("name", Kind::Text, "A glob for the file name.")
+        .optional("iname", Kind::Text, "Like `name`, but ignoring case.")
+        .optional("regex", Kind::Text, "A regular expression for the start of the file name.")
+        .optional("iregex", Kind::Text, "Like `regex`, but ignoring case.")
         .optional("type", Kind::Text, "Any of `f`, `d` and `l`: files, folders and links.")
         .optional("grep", Kind::Text, "A regular expression that a file's text must match.")
-        .optional("mindepth", Kind::Int, "How deep it must be; the path itself is at 0.")
-        .optional("maxdepth", Kind::Int, "How deep it may be.")
-        .default("print", Kind::Text, "path", "`path`, `name`, or keys of `file.stats`, by commas.")
+        .optional("mindepth", Kind::Int, "The minimum depth; the path itself is at 0.")
+        .optional("maxdepth", Kind::Int, "The maximum depth.")
+        .default(
+            "print",
+            Kind::Text,
+            "path",
+            "What to return, separated by commas: `path`, `name`, or keys of `file.stats`.",
+        )
         .unsupported(&["owner", "group", "size", "mtime", "delete", "exec"]);
     lookup(signature, find)
 }

@@ -37,11 +37,8 @@ fn normalize(path: &str) -> String {
 
 fn join() -> FunctionSpec {
     let signature = (2..=MOST_PARTS).fold(
-        Signature::new("The parts as one path. An absolute part starts it afresh.").required(
-            "part1",
-            Kind::Text,
-            "The first part.",
-        ),
+        Signature::new("Joins the parts into one path. An absolute part discards those before it.")
+            .required("part1", Kind::Text, "The first part."),
         |signature, number| {
             signature.optional(&format!("part{number}"), Kind::Text, "The next part.")
         },

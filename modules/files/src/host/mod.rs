@@ -27,7 +27,11 @@ pub fn modules() -> [Module; 2] {
 fn managed() -> StateSpec {
     let signature = Signature::new("One marked block of the hosts file holds exactly `entries`.")
         .required("name", Kind::Path, "The hosts file.")
-        .required("entries", Kind::Map, "Address to list of names. Empty removes the block.")
+        .required(
+            "entries",
+            Kind::Map,
+            "A map of addresses to lists of names. An empty map removes the block.",
+        )
         .with(arguments::backup_dir());
     let desired = |args: &_| Ok(DesiredEntries::Block(arguments::entries(args)?));
     StateSpec::new(signature, editing("name", desired))
@@ -35,9 +39,9 @@ fn managed() -> StateSpec {
 
 fn present() -> StateSpec {
     let signature = Signature::new("The hosts file maps a name to these addresses.")
-        .required("ip", Kind::list_of(Kind::Text), "One address or several, of either family.")
-        .optional("comment", Kind::Text, "For the end of the line.")
-        .flag("clean", false, "Take the name off other addresses of the same family as an `ip`.");
+        .required("ip", Kind::list_of(Kind::Text), "One address or several, IPv4 or IPv6.")
+        .optional("comment", Kind::Text, "A comment for the end of the line.")
+        .flag("clean", false, "Remove the name from other addresses of the same family (IPv4 or IPv6) as one in `ip`.");
     let desired = |args: &_| {
         Ok(DesiredEntries::Present {
             name: arguments::name(args, "name")?,
@@ -51,7 +55,7 @@ fn present() -> StateSpec {
 
 fn absent() -> StateSpec {
     let signature = Signature::new("The hosts file does not map a name to these addresses.")
-        .required("ip", Kind::list_of(Kind::Text), "One address or several, of either family.");
+        .required("ip", Kind::list_of(Kind::Text), "One address or several, IPv4 or IPv6.");
     let desired = |args: &_| DesiredEntries::absent(args, "name");
     StateSpec::new(with_file(signature), editing("path", desired))
 }
@@ -59,7 +63,11 @@ fn absent() -> StateSpec {
 fn only() -> StateSpec {
     let signature = Signature::new("An address has exactly these names, in this order.")
         .required("name", Kind::Text, "The address; the id, by default.")
-        .required("hostnames", Kind::list_of(Kind::Text), "Empty removes the address.");
+        .required(
+            "hostnames",
+            Kind::list_of(Kind::Text),
+            "The names. An empty list removes the address.",
+        );
     let desired = |args: &_| DesiredEntries::only(args, "name", "hostnames");
     StateSpec::new(with_file(signature), editing("path", desired))
 }

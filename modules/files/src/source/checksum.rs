@@ -182,7 +182,7 @@ impl Expected {
         }
         Checksum::parse(hash).map(Self::Given).ok_or_else(|| {
             let error = args.invalid("source_hash", format!("`{hash}` is not a checksum"));
-            error.hint("write `sha256=` and 64 hex digits, or where a file of checksums is")
+            error.hint("write `sha256=` and 64 hex digits, or the location of a checksum file")
         })
     }
 

@@ -58,10 +58,18 @@ impl Origins {
                 Kind::Text,
                 "The checksum of a URL or host source, as `sha256=HEX`, or a file of checksums.",
             )
-            .optional("source_hash_name", Kind::Text, "The name to look for in that file.")
-            .flag("skip_verify", false, "Take a URL with no checksum. Each run then fetches it.")
+            .optional(
+                "source_hash_name",
+                Kind::Text,
+                "The file name to look for in the checksum file.",
+            )
+            .flag("skip_verify", false, "Allow a URL with no checksum. Each run then fetches it.")
             .flag("verify_ssl", true, "Check the server's certificate.")
-            .optional("keep_source", Kind::Bool, "Either way, no copy of the source is kept.")
+            .optional(
+                "keep_source",
+                Kind::Bool,
+                "Has no effect: no copy of the source is ever kept.",
+            )
             .unsupported(&["use_etag", "signature", "source_hash_sig", "keyring", "gnupghome"])
             .unsupported(&["signed_by_any", "signed_by_all"])
     }

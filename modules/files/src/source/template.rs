@@ -118,11 +118,13 @@ impl<'a> Rendering<'a> {
                 }
                 Origin::Host { .. } => continue,
                 Origin::Url { download, .. } => {
-                    let message = format!("{download} can only be copied as it is");
+                    let message = format!(
+                        "{download} can only be copied as it is, not rendered or read as text"
+                    );
                     let error =
                         Diagnostic::error(Code::UnsupportedArgument, message).at(self.position);
                     return Err(
-                        error.hint("fetch it with a file.managed of its own, and name that path")
+                        error.hint("download it with a separate file.managed state, and use that path as the source")
                     );
                 }
             };

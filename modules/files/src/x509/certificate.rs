@@ -24,15 +24,15 @@ pub fn spec() -> StateSpec {
         Kind::Text,
         "The key to certify: a private or public one, as a path or PEM. By default, the signing key.",
     );
-    let signature = on_file("A certificate. It is issued anew if its subject, extensions, key or CA differ, or it is about to end.")
+    let signature = on_file("A certificate. It is reissued if its subject, extensions, key or CA differ, or it is about to expire.")
         .with(key.alias("private_key"))
         .optional("signing_private_key", Kind::Path, "The key that signs.")
-        .optional("signing_cert", Kind::Path, "The CA's certificate. Without one, it signs itself.")
-        .optional("ca_server", Kind::Text, "The host that has those two. Only the public key goes there.")
+        .optional("signing_cert", Kind::Path, "The CA's certificate. Without one, the certificate is self-signed.")
+        .optional("ca_server", Kind::Text, "The host that has the CA's key and certificate. Only the public key is sent there.")
         .optional("signing_policy", Kind::Text, "One of that host's `x509_signing_policies`. It overrides these arguments.")
-        .default("days_valid", Kind::Int, 365, "How long a new one lasts.")
-        .optional("days_remaining", Kind::Int, "Renew it this many days before its end; 0 never does. 90, or a third of a shorter life.")
-        .with(Parameter::new("digest", Kind::one_of(&DIGESTS), "For a new signature; sha256 by default.").alias("algorithm"))
+        .default("days_valid", Kind::Int, 365, "How many days a new certificate is valid.")
+        .optional("days_remaining", Kind::Int, "Renew it this many days before it expires; 0 never renews. By default 90, or a third of a shorter validity period.")
+        .with(Parameter::new("digest", Kind::one_of(&DIGESTS), "The hash algorithm for a new signature; sha256 by default.").alias("algorithm"))
         .optional("copypath", Kind::Path, "A folder on the signing host for a copy, named by its serial number.")
         .unsupported(&["csr", "append_certs", "managed_private_key", "subject", "serial_number", "not_before", "not_after"])
         .unsupported(&["public_key_passphrase", "private_key_passphrase", "signing_private_key_passphrase", "pkcs12_passphrase"]);
@@ -44,14 +44,18 @@ fn prepare(args: &Args, context: &Context) -> Prepared {
     let text = |key| settings.get(key).and_then(Value::scalar_text);
     let invalid = |key, message: &str, hint| args.invalid(key, message).hint(hint);
     let signing_key = text("signing_private_key").ok_or_else(|| {
-        arguments::missing(args, "signing_private_key", "nothing signs the certificate")
+        arguments::missing(
+            args,
+            "signing_private_key",
+            "there is no key to sign the certificate with",
+        )
     })?;
     let (key, ca) = (text("public_key").unwrap_or(signing_key.clone()), text("signing_cert"));
     if ca.is_none() && key != signing_key {
         return Err(arguments::missing(
             args,
             "signing_cert",
-            "another key signs it, and has no certificate",
+            "the certificate is not self-signed, so it needs the CA's certificate",
         )
         .into());
     }
@@ -171,12 +175,12 @@ impl Certificate {
             (
                 "key",
                 !public.is_some_and(|key| found.contains(&key)),
-                "it is for another key".to_owned(),
+                "it is for a different key".to_owned(),
             ),
             (
                 "issuer",
                 !found.lines().any(|line| line == "issuer=same"),
-                "another CA has signed it".into(),
+                "it was signed by a different CA".into(),
             ),
             (
                 "expiry",

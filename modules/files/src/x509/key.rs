@@ -15,12 +15,12 @@ pub fn spec() -> StateSpec {
     let bits = Parameter::new(
         "bits",
         Kind::Int,
-        "Its size: 2048 for RSA and 256 for EC, unless a key exists.",
+        "The key size in bits. By default that of the existing key, or else 2048 for RSA and 256 for EC.",
     );
     let signature = on_file("A private key, made on the host. A new one has the mode 0600, unless `mode` says otherwise.")
         .with(bits.alias("keysize"))
-        .optional("algo", Kind::one_of(&["rsa", "ec", "ed25519"]), "RSA, unless a key exists.")
-        .flag("new", false, "Make a new key at every run, as under a certificate's `prereq`.")
+        .optional("algo", Kind::one_of(&["rsa", "ec", "ed25519"]), "The algorithm. By default that of the existing key, or else RSA.")
+        .flag("new", false, "Generate a new key whenever the state runs, for example as a certificate's `prereq`.")
         .flag("overwrite", false, "Replace a file that holds no key.")
         .optional("verbose", Kind::Bool, "Has no effect.")
         .unsupported(&["passphrase", "cipher"]);
@@ -31,7 +31,8 @@ pub fn spec() -> StateSpec {
             _ => &[1024, 2048, 3072, 4096, 8192],
         };
         if let Some(bits) = args.int("bits").filter(|bits| !sizes.contains(bits)) {
-            let error = args.invalid("bits", format!("such a key cannot have {bits} bits"));
+            let error =
+                args.invalid("bits", format!("a key of this algorithm cannot have {bits} bits"));
             return Err(error.hint(format!("leave it out, or choose among {sizes:?}")).into());
         }
         Ok(Box::new(Key {
@@ -52,7 +53,7 @@ pub fn public_script(key: &str) -> String {
     format!(
         "pem() {{ {read}; }}\npem | openssl pkey -passin pass: -pubout 2>/dev/null || \
          pem | openssl pkey -pubin 2>/dev/null || pem | openssl x509 -noout -pubkey 2>/dev/null || \
-         {{ echo 'it is no key or certificate, or it has a passphrase' >&2; exit 1; }}"
+         {{ echo 'it is not a key or certificate, or it has a passphrase' >&2; exit 1; }}"
     )
 }
 

@@ -19,8 +19,8 @@ const PRELUDE: &str = "export LC_ALL=C; command -v openssl >/dev/null || { echo 
 pub fn module() -> Module {
     let of =
         |about| Signature::new(about).required("certificate", Kind::Text, "A path on the host.");
-    let soon = of("Whether a certificate ends within some days, under `will_expire`. Empty if there is no such file.")
-        .required("days", Kind::Int, "How many.");
+    let soon = of("Whether a certificate expires within `days` days, returned as `will_expire`. Empty if there is no such file.")
+        .required("days", Kind::Int, "The number of days.");
     let public = Signature::new("The public key of a key or a certificate.").required(
         "key",
         Kind::Text,
@@ -57,7 +57,7 @@ pub fn module() -> Module {
     .function(
         "expired",
         FunctionSpec::lookup(
-            of("Whether a certificate has ended, under `expired`."),
+            of("Whether a certificate has expired, returned as `expired`."),
             |args, facts| expiry(facts, args.required_text("certificate"), "expired", 0),
         ),
     )
@@ -105,7 +105,7 @@ fn expiry(facts: &Facts, path: &str, key: &str, days: i128) -> Observed<Value> {
     )?;
     let left = text.as_deref().and_then(seconds_left);
     if left.is_none() {
-        facts.mark_uncertain("it reads a certificate that only the real run makes");
+        facts.mark_uncertain("it reads a certificate that only the real run creates");
     }
     let ends = left.is_some_and(|left| left < days.saturating_mul(86_400));
     Ok(Value::map([("path", Value::from(path)), ("check_days", days.into()), (key, ends.into())]))

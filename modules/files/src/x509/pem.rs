@@ -31,14 +31,15 @@ fn normalized(text: &str) -> Option<String> {
 }
 
 pub fn spec() -> StateSpec {
-    let signature = on_file("A file with given PEM, whose lines may have been joined.")
-        .required("text", Kind::Text, "The PEM.")
-        .flag("create", true, "Create the file if it is missing.");
+    let signature =
+        on_file("Writes PEM text to a file, restoring its line breaks if they were lost.")
+            .required("text", Kind::Text, "The PEM.")
+            .flag("create", true, "Create the file if it is missing.");
     let spec = StateSpec::new(signature, |args, _| {
         let text = args.required_text("text");
         let pem = normalized(text).ok_or_else(|| match text == KEPT_BACK {
             true => args
-                .invalid("text", "`x509.get_pem_entries` gives no private key")
+                .invalid("text", "`x509.get_pem_entries` never returns a private key")
                 .hint("make one here with x509.private_key_managed"),
             false => args
                 .invalid("text", "`text` is not PEM")
@@ -59,7 +60,7 @@ pub fn spec() -> StateSpec {
 
 pub fn entries() -> FunctionSpec {
     let signature = Signature::new(
-        "The PEM of each file that matches, by its path. A private key is not given.",
+        "The PEM of each file that matches, by its path. Private keys are never returned.",
     )
     .required("glob_path", Kind::Path, "A path whose last part may be a glob.");
     FunctionSpec::lookup(signature, |args, facts| {

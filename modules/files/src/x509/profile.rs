@@ -43,7 +43,7 @@ pub const DESCRIBE: &str = "-noout -subject -nameopt sep_multiline,sname,utf8 -t
 
 pub fn declare(signature: Signature) -> Signature {
     let signature = SUBJECT.iter().fold(signature, |it, (name, _)| {
-        it.optional(name, Kind::list_of(Kind::Text), "Of the subject.")
+        it.optional(name, Kind::list_of(Kind::Text), "This field of the certificate's subject.")
     });
     EXTENSIONS.iter().fold(signature, |it, name| {
         it.optional(name, Kind::Any, "The extension, as openssl's configuration writes it.")

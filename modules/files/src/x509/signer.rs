@@ -112,7 +112,7 @@ pub fn read(args: &Args, context: &Context) -> Result<Signer, Diagnostic> {
                 let matches = (context.callable)(&Call::new("match.compound", [target]));
                 if !matches!(matches, Ok(Callable::Known(Value::Bool(true)))) {
                     return Err(invalid(
-                        format!("is not for {}", context.host_id),
+                        format!("does not allow {}", context.host_id),
                         "add this host to its `minions`",
                     ));
                 }
@@ -130,7 +130,7 @@ pub fn read(args: &Args, context: &Context) -> Result<Signer, Diagnostic> {
         }
         None if server.is_some() => {
             return Err(args
-                .invalid("ca_server", "another host signs only by a policy")
+                .invalid("ca_server", "signing on another host needs a signing policy")
                 .hint("add `signing_policy`"));
         }
         None => {}

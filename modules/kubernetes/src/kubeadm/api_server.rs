@@ -21,11 +21,11 @@ const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 
 pub fn api_ready() -> StateSpec {
     let signature = Signature::new(
-        "Checks that the host's own API server answers `/readyz`, several times running. `/healthz` and a load balancer both go on answering while a server shuts down.",
+        "Checks that the host's own API server answers `/readyz`, several times in a row. `/healthz` and a load balancer both go on answering while a server shuts down.",
     )
     .optional("version", Kind::Text, "The version that it, and the manifests of the controller manager and scheduler, must have.")
-    .flag("leaders", false, "The cluster's controller manager and scheduler must then have a leader.")
-    .default("times", Kind::Int, 5, "Answers in a row, a second apart.");
+    .flag("leaders", false, "The cluster's controller manager and scheduler must also have elected a leader.")
+    .default("times", Kind::Int, 5, "How many successful answers in a row are needed, a second apart.");
     check::spec(signature, Scope::Host, look_at_readiness)
 }
 
@@ -117,10 +117,11 @@ pub fn removed_apis_unrequested() -> StateSpec {
 
 fn look_at_requests(args: &Args, facts: &Facts) -> Observed<Findings> {
     let (minor, url) = (check::target(args)?.minor, facts.host(&Inspect)?.api_url()?);
-    let found = Findings::fine(format!("{url} was asked for no API that 1.{minor} lacks"));
+    let found =
+        Findings::fine(format!("{url} has had no request for an API that is gone in 1.{minor}"));
     Ok(match &*facts.live(&Requested { url, minor })? {
         Ok(apis) => found.problems(apis.iter().map(|api| {
-            format!("a client has asked for {api}; the audit log names it, under k8s.io/deprecated")
+            format!("a client has asked for {api}; to find the client, search the audit log for k8s.io/deprecated")
         })),
         Err(cause) => Findings::unchecked("whether removed APIs are in use", cause),
     })

@@ -137,7 +137,7 @@ impl HostQuestion for ReadCertificates {
         let mut lines = text.lines();
         let now = lines.next().and_then(|line| line.parse().ok()).filter(|_| output.succeeded());
         let now = now.ok_or_else(|| {
-            Failure::of_command("read kubeadm's certificates, which takes root", &output)
+            Failure::of_command("read kubeadm's certificates, which needs root", &output)
         })?;
         lines
             .filter_map(|line| self.certificate(line, now))

@@ -36,10 +36,10 @@ type LoadYaml = fn(&str) -> Result<Value, String>;
 
 pub fn config_updated() -> StateSpec {
     let signature = Signature::new(
-        "The stored ClusterConfiguration has these settings, in its own version and with all else kept. A running component gets them when kubeadm next writes its manifest.",
+        "Sets these settings in the ClusterConfiguration in `kubeadm-config`, keeping its API version and all other settings. A running component gets them when kubeadm next writes its manifest.",
     )
     .optional("set", Kind::Map, "Merged into the ClusterConfiguration. Null removes a key, and a list replaces the old one.")
-    .optional("extra_args", Kind::Map, "Component (`apiServer`, `controllerManager`, `scheduler`, `etcd`) to flag to value. Null removes a flag, and from v1beta4 a list repeats it.");
+    .optional("extra_args", Kind::Map, "For each component (`apiServer`, `controllerManager`, `scheduler`, `etcd`), a map of flags to values. Null removes a flag, and from v1beta4 a list repeats it.");
     StateSpec::new(signature, |args, context| {
         Ok(Box::new(Updated::new(CLUSTER, Settings::read(args)?, context)))
     })
@@ -48,9 +48,9 @@ pub fn config_updated() -> StateSpec {
 
 pub fn kubelet_config_updated() -> StateSpec {
     let signature = Signature::new(
-        "The stored KubeletConfiguration has these settings, with all else kept. A kubelet gets them when kubeadm next writes its file.",
+        "Sets these settings in the cluster's stored KubeletConfiguration, keeping all others. A kubelet gets them when kubeadm next writes its file.",
     )
-    .required("set", Kind::Map, "Merged into it. Null removes a key, and a list replaces the old one.");
+    .required("set", Kind::Map, "Merged into the KubeletConfiguration. Null removes a key, and a list replaces the old one.");
     StateSpec::new(signature, |args, context| {
         let set = args.get("set").map_or(json!({}), json::from_yaml);
         Ok(Box::new(Updated::new(KUBELET, Settings::merging(set), context)))
@@ -60,7 +60,9 @@ pub fn kubelet_config_updated() -> StateSpec {
 
 pub fn lookup() -> FunctionSpec {
     FunctionSpec::lookup(
-        Signature::new("The stored ClusterConfiguration, in its own version."),
+        Signature::new(
+            "The ClusterConfiguration in `kubeadm-config`, in the API version it is stored in.",
+        ),
         |_, facts| Ok(stored(facts)?.into()),
     )
 }

@@ -29,7 +29,7 @@ impl Desired {
         signature.optional(
             ARGUMENT,
             Kind::Map,
-            "Changes that are not stored yet, about which the installed kubeadm is asked: `config` and `extra_args` for the ClusterConfiguration, `kubelet`, and `patches` as file name to text.",
+            "Changes that are not stored in the cluster yet, to evaluate with the installed kubeadm: `config` and `extra_args` for the ClusterConfiguration, `kubelet`, and `patches` as a map of file names to contents.",
         )
     }
 
@@ -42,8 +42,8 @@ impl Desired {
         let given = args.get(ARGUMENT).and_then(Value::as_map);
         for (key, value) in given.into_iter().flatten().map(|(key, it)| (key.to_string(), it)) {
             if !KEYS.contains(&key.as_str()) {
-                let hint =
-                    did_you_mean(&key, KEYS).unwrap_or(format!("it has {}", KEYS.join(", ")));
+                let hint = did_you_mean(&key, KEYS)
+                    .unwrap_or(format!("the settings are {}", KEYS.join(", ")));
                 return Err(Halt::refuse(format!("there is no setting `{key}`; {hint}")));
             }
             if !value.is_null() && value.as_map().is_none() {
@@ -64,7 +64,7 @@ impl Desired {
             fixed.or((is_external(&cluster) != is_external(&stored)).then_some("etcd"))
         {
             return Err(Halt::refuse(format!(
-                "`{key}` would change from {} to {}, which takes more than new manifests; \
+                "`{key}` would change from {} to {}, which takes more than rewriting the static pod manifests; \
                  check that this is the right cluster, and leave it as it is",
                 stored[key], cluster[key]
             )));
@@ -78,7 +78,9 @@ impl Desired {
                 .collect::<BTreeMap<_, _>>()
         });
         match patches.iter().flat_map(BTreeMap::keys).find(|name| name.contains('/')) {
-            Some(name) => Err(Halt::refuse(format!("`{name}` is no name for a patch file"))),
+            Some(name) => {
+                Err(Halt::refuse(format!("`{name}` is not a valid name for a patch file")))
+            }
             None => Ok(Self { cluster, kubelet, patches }),
         }
     }

@@ -119,11 +119,13 @@ fn verify(place: &Path, name: &str, sum: &str) -> Result<Verified, String> {
     }
     let path = place.join(name);
     let shown = path.display();
-    let file =
-        inspect(&path).map_err(|error| format!("cannot read {shown}: {error}; carry it in"))?;
+    let file = inspect(&path)
+        .map_err(|error| format!("cannot read {shown}: {error}; copy it into the folder"))?;
     match file.sha256.eq_ignore_ascii_case(sum) {
         true => Ok(file),
-        false => Err(format!("{shown} differs from its line in {SUMS}; carry it in again")),
+        false => {
+            Err(format!("{shown} differs from its line in {SUMS}; copy it into the folder again"))
+        }
     }
 }
 

@@ -105,7 +105,9 @@ impl Installation {
 
     pub fn api_url(&self) -> Observed<String> {
         let (address, port) = self.api().ok_or_else(|| {
-            Halt::refuse("no manifest of an API server can be read; run this as root on a control-plane host")
+            Halt::refuse(
+                "cannot read a kube-apiserver manifest; run this as root on a control-plane host",
+            )
         })?;
         Ok(match address.contains(':') {
             true => format!("https://[{address}]:{port}"),

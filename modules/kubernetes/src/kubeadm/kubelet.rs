@@ -21,7 +21,7 @@ const LOG_LINES: usize = 8;
 
 pub fn kubelet_running() -> StateSpec {
     let signature = Signature::new(
-        "The host's Node reports a version of the kubelet, and is Ready. If not, the kubelet is restarted and must then report both afresh.",
+        "Ensures that the host's Node reports this kubelet version and is Ready. If not, restarts the kubelet and waits for it to report both.",
     )
     .optional("name", Kind::Text, "The Node's name. The id, by default.");
     let signature =
@@ -50,7 +50,7 @@ impl Kubelet {
             return Some(format!("it reports {seen}"));
         }
         let is_stale = node.heartbeat.is_none_or(|at| at.as_second() < since);
-        let stale = || is_stale.then(|| "its Ready is from before the restart".into());
+        let stale = || is_stale.then(|| "its Ready condition is from before the restart".into());
         node.unready.as_ref().map(|why| format!("it is not Ready: {why}")).or_else(stale)
     }
 }

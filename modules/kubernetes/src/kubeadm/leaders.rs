@@ -41,5 +41,7 @@ async fn is_leading(server: &ClusterReader, name: &str) -> Result<(), String> {
             return Ok(());
         }
     }
-    Err(format!("no {name} has the lead; see `kubectl -n kube-system logs -l component={name}`"))
+    Err(format!(
+        "no {name} holds the leader lease; see `kubectl -n kube-system logs -l component={name}`"
+    ))
 }

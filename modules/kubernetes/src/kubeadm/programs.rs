@@ -29,7 +29,7 @@ fn open(args: &Args, facts: &Facts) -> Observed<(Folder, std::sync::Arc<Contents
 
 fn lack(program: &str, version: &Version, folder: &Folder, contents: &Contents) -> String {
     format!(
-        "carry in {}, from https://dl.k8s.io/release/v{version}/bin/linux/{}/{program}",
+        "{} is missing; download it from https://dl.k8s.io/release/v{version}/bin/linux/{}/{program}",
         contents.place.join(program).display(),
         folder.architecture
     )
@@ -37,7 +37,7 @@ fn lack(program: &str, version: &Version, folder: &Folder, contents: &Contents) 
 
 pub fn available() -> StateSpec {
     let signature = Signature::new(
-        "Checks that a folder has a version's programs for this host, and that its checksums hold.",
+        "Checks that a folder has a Kubernetes version's binaries for this host, and that their checksums match.",
     );
     check::spec(with_folder(signature), Scope::Host, |args, facts| {
         let (version, host) = (check::target(args)?, facts.host(&Inspect)?);
@@ -46,18 +46,21 @@ pub fn available() -> StateSpec {
             .into_iter()
             .filter(|name| host.path(name).is_some() && contents.program(name).is_none())
             .map(|name| lack(name, &version, &folder, &contents));
-        let found = Findings::fine(format!("{} has the programs", contents.place.display()));
+        let found = Findings::fine(format!("{} has the binaries", contents.place.display()));
         Ok(found.problems(contents.faults.clone()).problems(missing))
     })
 }
 
 pub fn program_installed() -> StateSpec {
     let signature = Signature::new(
-        "A program of the host's is replaced by a version from a folder.",
+        "Replaces a Kubernetes binary on the host with the given version from a folder.",
     )
     .optional("name", Kind::one_of(&PROGRAMS), "The program. The id, by default.");
-    let signature =
-        with_folder(signature).flag("only_fetch", false, "Only put it beside the old one.");
+    let signature = with_folder(signature).flag(
+        "only_fetch",
+        false,
+        "Only copy the new binary next to the old one, without replacing it.",
+    );
     StateSpec::new(signature, |args, _| {
         Ok(Box::new(Installed { version: check::version(args)?, args: args.clone() }))
     })
@@ -96,7 +99,7 @@ impl Installed {
             files.write(beside, Write::new(source, attributes))?;
         }
         let wrong = format!(
-            "{} is not {name} {version} for {}; carry in the right one",
+            "{} is not {name} {version} for {}; put the right binary in the folder",
             file.path.display(),
             folder.architecture
         );

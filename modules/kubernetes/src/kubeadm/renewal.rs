@@ -27,7 +27,7 @@ pub fn certificates_renewed() -> StateSpec {
     )
     .default("days", Kind::Int, 30, "Renew those with fewer days left than this.")
     .optional("certificates", Kind::list_of(Kind::one_of(&leaves)), "Only these. By default, all that the host has.")
-    .flag("force", false, "Renew them however long they have left, on every run.");
+    .flag("force", false, "Renew them on every run, regardless of when they expire.");
     StateSpec::new(ReadCertificates::declare(signature), |args, _| {
         let days = args.int("days").filter(|_| !args.flag("force"));
         Ok(Box::new(Renewed {
@@ -53,7 +53,7 @@ impl Renewed {
         let chosen: Vec<_> =
             all.0.iter().filter(|it| it.signer.is_some()).filter(is_chosen).collect();
         let missing = self.only.iter().map(String::as_str).find(|name| all.get(name).is_none());
-        match missing.or(chosen.is_empty().then_some("of kubeadm's")) {
+        match missing.or(chosen.is_empty().then_some("managed by kubeadm")) {
             Some(name) => Err(Halt::refuse(format!(
                 "this host has no certificate {name}; target control-plane hosts, and check `cert_dir`"
             ))),
@@ -167,14 +167,14 @@ impl Renewal {
         let name = old.name;
         let new = now.get(name).filter(|new| new.der != old.der).ok_or_else(|| {
             Failure::new(format!(
-                "kubeadm left {} as it was; try `{} renew {name}`",
+                "kubeadm did not change {}; try `{} renew {name}`",
                 old.path, self.command
             ))
         })?;
         if self.days.is_some_and(|days| i128::from(new.days_left) < days) {
             let left = new.days_left;
             return Err(Failure::new(format!(
-                "even renewed, {name} has only {left} days left; lower `days`"
+                "even after renewal, {name} has only {left} days left; lower `days`"
             )));
         }
         Ok(Value::map([("old", old.expires.to_string()), ("new", new.expires.to_string())]))

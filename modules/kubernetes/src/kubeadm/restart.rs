@@ -14,7 +14,7 @@ const FUNCTIONS: &str = include_str!("restart.sh");
 
 pub fn certificates_loaded() -> StateSpec {
     let signature = Signature::new(
-        "Restarts, one after another, those of the host's control-plane pods that do not run or are older than their certificates. It works with the API down.",
+        "Restarts, one after another, the host's control-plane pods that are not running or were started before their certificates changed. It works with the API down.",
     );
     StateSpec::new(signature, |_, _| Ok(Box::new(Loaded)))
 }

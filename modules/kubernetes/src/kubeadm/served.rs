@@ -26,8 +26,13 @@ pub fn certificate_served() -> StateSpec {
     let signature = Signature::new(
         "Waits until a server on the host presents the certificate that is in its file.",
     )
-    .default("certificate", Kind::one_of(&SERVERS.map(|(name, _)| name)), "apiserver", "Which one.")
-    .default("address", Kind::Text, "127.0.0.1", "Where the host reaches the server.")
+    .default(
+        "certificate",
+        Kind::one_of(&SERVERS.map(|(name, _)| name)),
+        "apiserver",
+        "The certificate's name.",
+    )
+    .default("address", Kind::Text, "127.0.0.1", "The server's address, as seen from the host.")
     .optional("port", Kind::Int, "By default 6443, 2379 or 2380, to suit the certificate.")
     .default("timeout", Kind::Number, 120, "Seconds.");
     StateSpec::new(ReadCertificates::declare(signature), |args, _| {
@@ -49,8 +54,9 @@ impl Served {
             Some(port) => u16::try_from(port).ok(),
             None => SERVERS.iter().find(|(server, _)| *server == name).map(|(_, port)| *port),
         };
-        let port =
-            port.ok_or_else(|| args.invalid("port", "this is no port").hint("give 1 to 65535"))?;
+        let port = port.ok_or_else(|| {
+            args.invalid("port", "this is not a valid port").hint("give 1 to 65535")
+        })?;
         Ok(Self {
             read: ReadCertificates::from_args(args),
             name: name.into(),

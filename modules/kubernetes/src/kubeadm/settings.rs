@@ -135,7 +135,7 @@ impl Flag {
         if !fits {
             let place = self.component.join(".");
             return Err(format!(
-                "has `{place}.extraArgs` in another version's shape; fix that by hand first"
+                "has `{place}.extraArgs` in the format of another API version; fix that by hand first"
             ));
         }
         let new = if takes_list { self.in_list(old) } else { self.in_map(old)? };
@@ -205,7 +205,7 @@ fn check_set(set: &Json) -> Result<(), Mistake> {
         }
     }
     if json::leaves(set).iter().any(|(path, _)| path.split('.').any(|key| key == "extraArgs")) {
-        let hint = "give flags under `extra_args`, which writes them in the stored version's shape";
+        let hint = "give flags under `extra_args`, which writes them in the format of the stored API version";
         return Err(("`set` cannot change `extraArgs`".into(), hint.into()));
     }
     Ok(())
@@ -216,7 +216,10 @@ fn read_flags(component: &str, given: &Value) -> Result<Vec<Flag>, Mistake> {
         COMPONENTS.iter().find(|(names, _)| names.contains(&component)).ok_or_else(|| {
             let hint = did_you_mean(component, COMPONENTS.iter().flat_map(|(names, _)| names));
             let all = || "write apiServer, controllerManager, scheduler or etcd".into();
-            (format!("`{component}` is not a component with flags here"), hint.unwrap_or_else(all))
+            (
+                format!("`{component}` is not a component that `extra_args` supports"),
+                hint.unwrap_or_else(all),
+            )
         })?;
     let shape = || {
         let hint = "write `FLAG: VALUE`; a list repeats the flag, and null removes it";

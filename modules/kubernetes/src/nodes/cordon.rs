@@ -23,11 +23,8 @@ pub fn node_signature(about: &str) -> Signature {
 }
 
 pub fn cordoned() -> StateSpec {
-    let signature = node_signature("A Node takes no new pods.").optional(
-        "node",
-        Kind::Text,
-        "The Node's name, where `name` is something else.",
-    );
+    let signature = node_signature("Cordons a Node, so that no new pods are scheduled on it.")
+        .optional("node", Kind::Text, "The Node's name, where `name` is something else.");
     StateSpec::new(signature, |args, _| {
         let node = args.text("node").unwrap_or(args.name()).into();
         Ok(Box::new(Scheduling { node, goal: Goal::Cordoned }))
@@ -36,11 +33,10 @@ pub fn cordoned() -> StateSpec {
 }
 
 pub fn uncordoned() -> StateSpec {
-    let signature = node_signature("Undoes a cordon that saltern made. Anyone else's stays.").flag(
-        "force",
-        false,
-        "Undo anyone's.",
-    );
+    let signature = node_signature(
+        "Uncordons a Node that saltern cordoned. A cordon set by anyone else stays.",
+    )
+    .flag("force", false, "Uncordon the Node no matter who cordoned it.");
     StateSpec::new(signature, |args, _| {
         let goal = Goal::Uncordoned { force: args.flag("force") };
         Ok(Box::new(Scheduling { node: args.name().into(), goal }))

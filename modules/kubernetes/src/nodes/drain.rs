@@ -22,18 +22,18 @@ pub fn with_rules(signature: Signature) -> Signature {
     let empty_dir = Parameter::new(
         "delete_emptydir_data",
         Kind::Bool,
-        "Take pods whose emptyDir data is then lost.",
+        "Also evict pods with emptyDir volumes, whose data is then lost.",
     );
     signature
-        .flag("ignore_daemonsets", true, "Leave the pods of DaemonSets in place. Otherwise they bar the drain.")
-        .flag("force", false, "Take pods that no controller would replace. Budgets still hold.")
+        .flag("ignore_daemonsets", true, "Leave the pods of DaemonSets in place. Otherwise they block the drain.")
+        .flag("force", false, "Also evict pods that no controller would replace. PodDisruptionBudgets still apply.")
         .with(Parameter { default: Some(false.into()), ..empty_dir }.alias("delete_local_data"))
-        .optional("allow_emptydir", Kind::list_of(Kind::Text), "The same for some pods: `NAMESPACE`, `LABEL=VALUE`, or `NAMESPACE/NAME` of a pod or its workload.")
-        .flag("safe_to_evict", false, "The same for pods that the cluster autoscaler's annotations call safe to evict.")
-        .optional("pod_selector", Kind::Text, "Take only the pods that match this label selector.")
-        .optional("skip_wait_for_delete_timeout", Kind::Number, "Pass over pods that should have been gone for this many seconds, as on a dead node.")
-        .optional("delete_pods", Kind::list_of(Kind::Text), "`namespace/name` of pods to delete directly, whatever their budgets and the rules above say.")
-        .flag("disable_eviction", false, "Delete every pod directly, whatever its budget says.")
+        .optional("allow_emptydir", Kind::list_of(Kind::Text), "Allow losing emptyDir data for these pods only: `NAMESPACE`, `LABEL=VALUE`, or `NAMESPACE/NAME` of a pod or its workload.")
+        .flag("safe_to_evict", false, "Allow losing emptyDir data for pods that the cluster autoscaler's annotations mark as safe to evict.")
+        .optional("pod_selector", Kind::Text, "Evict only the pods that match this label selector.")
+        .optional("skip_wait_for_delete_timeout", Kind::Number, "Do not wait for pods that should have been gone for this many seconds, as on a dead node.")
+        .optional("delete_pods", Kind::list_of(Kind::Text), "`namespace/name` of pods to delete directly, ignoring their PodDisruptionBudgets and the other options.")
+        .flag("disable_eviction", false, "Delete every pod directly, ignoring PodDisruptionBudgets.")
 }
 
 pub fn rules(args: &Args) -> Rules {
@@ -64,17 +64,17 @@ pub fn drained() -> StateSpec {
         "A Node is cordoned and its pods are evicted, as by `kubectl drain`. A drain that fails leaves the cordon.",
     );
     let signature = with_rules(signature)
-        .optional("advice", Kind::Text, "What a failure says to do next, in place of the usual.")
+        .optional("advice", Kind::Text, "Advice to show if the drain fails, instead of the default.")
         .optional(
             "grace_period",
             Kind::Int,
-            "Seconds that each pod has to stop. By default, or if negative, its own.",
+            "Seconds that each pod has to stop. By default, or if negative, the pod's own grace period.",
         )
         .default(
             "timeout",
             Kind::Number,
             300,
-            "Seconds to wait for budgets, and for the pods to go.",
+            "Seconds to wait for PodDisruptionBudgets to allow the evictions, and for the pods to terminate.",
         );
     StateSpec::new(signature, |args, _| Ok(Box::new(Drained(read(args)?)))).scope(Scope::Cluster)
 }
@@ -128,7 +128,9 @@ impl State for Drained {
             Change::new(format!("would drain {id}{warnings}"), format!("drained {id}"));
         // Pods that an earlier drain moves may land here, and spend the same budgets.
         if !warnings.is_empty() || facts.has_simulated() {
-            change = change.uncertain("the pods and their budgets may differ by then");
+            change = change.uncertain(
+                "the pods and their PodDisruptionBudgets may have changed by the time of the drain",
+            );
         }
         if let Some(cordon) = cordon {
             change = change.change("cordoned", true).action(cordon);

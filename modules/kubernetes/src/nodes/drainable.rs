@@ -60,7 +60,7 @@ impl Effect {
             Self::AllReplicas => (
                 &mut found.warnings,
                 format!(
-                    "{who} would lose all its replicas in {drain}; spread them, or give it a budget"
+                    "{who} would lose all its replicas in {drain}; spread them, or give it a PodDisruptionBudget"
                 ),
             ),
         };
@@ -72,7 +72,7 @@ fn signature(signature: Signature) -> Signature {
     with_rules(signature).optional(
         "allow_budgets",
         Kind::list_of(Kind::Text),
-        "`namespace/name` of budgets that will be lifted during the drain, as by an operator.",
+        "`namespace/name` of PodDisruptionBudgets that will be lifted during the drain, for example by an operator.",
     )
 }
 
@@ -157,11 +157,11 @@ fn look_at_one(args: &Args, facts: &Facts) -> Observed<Findings> {
 
 pub fn nodes_drainable() -> StateSpec {
     let about = Signature::new(
-        "Checks the drain of each Node from one read of the cluster, and names each workload once. A pod that would find no Node gets a warning.",
+        "Checks the drain of each Node from one read of the cluster, and names each workload once. A pod that could not be scheduled on another Node gets a warning.",
     )
-    .optional("except", Kind::list_of(Kind::Text), "Nodes to leave out, as Windows Nodes are.")
+    .optional("except", Kind::list_of(Kind::Text), "Nodes to skip. Windows Nodes are always skipped.")
     .optional("version", Kind::Text, "Leave out the Nodes whose kubelet has this version.")
-    .optional("only", Kind::one_of(&TOPICS), "Look at this alone.");
+    .optional("only", Kind::one_of(&TOPICS), "Check only this kind of problem.");
     let mut signature = signature(about);
     signature.parameters.retain(|parameter| parameter.name != "pod_selector");
     check::spec(signature, Scope::Cluster, look_at_all)

@@ -35,7 +35,7 @@ pub struct Eviction {
 impl Action for Eviction {
     async fn perform(&self, writer: &Writer, outcome: &mut Outcome) -> Result<(), Failure> {
         let cluster = writer.cluster();
-        let mut deadline = polling::deadline("the pods to leave".into(), self.timeout);
+        let mut deadline = polling::deadline("the pods to be evicted".into(), self.timeout);
         let version = cluster.reader().eviction_version().await?;
         let pods = self.query.verdicts(cluster.reader()).await?;
         pods::check_allowed(&self.query.node, &pods, self.advice.as_deref())?;
@@ -111,7 +111,7 @@ impl Eviction {
             None => format!(
                 "could not drain Node {node}, which stays cordoned:{lines}{unwatched}\n\
                  Fix that and run this again, or raise `timeout` from {timeout:?}. \
-                 A pod named in `delete_pods` is deleted whatever its budget says."
+                 A pod named in `delete_pods` is deleted regardless of its PodDisruptionBudget."
             ),
         })
     }
@@ -196,13 +196,14 @@ impl Departure {
 
     fn reason(&self, budgets: &[Budget]) -> String {
         let Some(refusal) = &self.last_refusal else {
-            return "told to stop, but still there; check its finalizers, its grace period and the kubelet".into();
+            return "still terminating; check its finalizers, its grace period and the kubelet"
+                .into();
         };
         let is_budgets = refusal.status() == Some(429) || is_overlap(refusal);
         let hindrance = drain::hindrances([&self.pod], budgets).pop().filter(|_| is_budgets);
         match (hindrance, budgets.iter().find(|budget| budget.covers(&self.pod))) {
             (Some((_, hindrance)), _) => hindrance.reason,
-            (None, Some(budget)) => format!("{refusal} (its budget is {budget})"),
+            (None, Some(budget)) => format!("{refusal} (its PodDisruptionBudget is {budget})"),
             (None, None) => refusal.to_string(),
         }
     }

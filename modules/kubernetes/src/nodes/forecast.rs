@@ -41,7 +41,7 @@ fn of_nodes(about: &str) -> Signature {
 
 pub fn scheduling_forecast() -> FunctionSpec {
     let signature = of_nodes(
-        "Whether each pod would find a Node if these were drained together: a list of `pod`, `reason` and `result`, which is `fits`, `unschedulable`, `contended` (others of the drain may take its room) or `unknown`.",
+        "Whether each pod could be rescheduled if these Nodes were drained together: a list of `pod`, `reason` and `result`, which is `fits`, `unschedulable`, `contended` (other evicted pods may take the room it needs) or `unknown`.",
     );
     FunctionSpec::lookup(signature, |args, facts| {
         let (nodes, cluster) = (args.texts("nodes"), facts.live(&WholeCluster)?);
@@ -62,7 +62,7 @@ pub fn scheduling_forecast() -> FunctionSpec {
 
 pub fn drainable_together() -> FunctionSpec {
     let signature = of_nodes(
-        "The first of some Nodes, and those that can be drained with it: each workload keeps a ready pod, and each pod finds a Node if it would in a drain of its Node alone.",
+        "The first of the given Nodes, plus those that can be drained at the same time: each workload keeps a ready pod, and each pod that could be rescheduled if only its own Node were drained still can be.",
     );
     FunctionSpec::lookup(signature, |args, facts| {
         let (nodes, cluster) = (args.texts("nodes"), facts.live(&WholeCluster)?);

@@ -45,13 +45,17 @@ pub fn taint_present() -> StateSpec {
         "effect",
         Kind::one_of(&EFFECTS),
         "NoSchedule",
-        "`NoExecute` removes running pods, whatever their budgets say.",
+        "`NoExecute` removes running pods, ignoring their PodDisruptionBudgets.",
     ))
 }
 
 pub fn taint_absent() -> StateSpec {
     let signature = signature("A Node does not have a taint.");
-    taint(signature.optional("effect", Kind::one_of(&EFFECTS), "By default, any."))
+    taint(signature.optional(
+        "effect",
+        Kind::one_of(&EFFECTS),
+        "The taint's effect. By default, any.",
+    ))
 }
 
 fn taint(signature: Signature) -> StateSpec {

@@ -20,7 +20,7 @@ use crate::simulated::Simulated;
 
 pub fn object_absent() -> StateSpec {
     let signature = Batch::declare_kind(Batch::declare(
-        "Objects do not exist. What they own is deleted after them.",
+        "Deletes objects, if they exist. Their dependents are deleted afterwards.",
     ))
     .flag(
         "wait",

@@ -30,12 +30,12 @@ impl Batch {
             .optional("name", Kind::Text, "The object's name, where an inline manifest has none. The id, by default.")
             .optional("manifest", Kind::Map, "One object. Without `apiVersion`, the version that the server prefers for the kind.")
             .optional("source", Kind::Text, "A `salt://` file of one or more YAML documents.")
-            .optional("first_served", Kind::list_of(Kind::Map), "One manifest for each `apiVersion`, best first, for a kind whose shape has changed. The first that the server serves is used.")
-            .optional("namespace", Kind::Text, "For objects that name none. Otherwise `default`, whatever the kubeconfig says.")
+            .optional("first_served", Kind::list_of(Kind::Map), "One manifest for each `apiVersion`, best first, for a kind whose schema differs between versions. The first that the server serves is used.")
+            .optional("namespace", Kind::Text, "The namespace for objects that specify none. If not given, `default`, whatever the kubeconfig says.")
             .default("template", Kind::Any, "jinja", "How `source` is rendered: `jinja` or `none`.")
             .optional("context", Kind::Map, "Variables for the template.")
-            .optional("defaults", Kind::Map, "Variables for the template, under those of `context`.")
-            .flag("check_served", true, "Check before the run starts that the API answers and serves the kind. Turn it off if an earlier command starts the one or installs the other.")
+            .optional("defaults", Kind::Map, "Variables for the template, which `context` overrides.")
+            .flag("check_served", true, "Check before the run starts that the API answers and serves the kind. Turn it off if an earlier command starts the API server or installs the kind.")
     }
 
     /// For the states that need no more of an object than its kind and name.
@@ -43,7 +43,7 @@ impl Batch {
         Wanted::declare(signature.optional(
             "kind",
             Kind::Text,
-            "With `name`, in place of a manifest.",
+            "With `name`, identifies the object in place of a manifest.",
         ))
     }
 
@@ -165,7 +165,7 @@ fn way(args: &Args, function: &str) -> Result<&'static str, Diagnostic> {
     {
         Some((key, needed)) => Err(args
             .invalid(key, format!("`{key}` goes with `{needed}`, not with `{way}`"))
-            .hint(format!("put what it says into `{way}`"))),
+            .hint(format!("move that setting into `{way}`"))),
         None => Ok(way),
     }
 }

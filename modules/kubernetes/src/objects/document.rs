@@ -134,8 +134,7 @@ fn identity(kind: &str, written: &Value, defaults: Defaults) -> Result<Json, Dia
     let is_unusable =
         |it: &&String| matches!(it.as_str(), "" | "." | "..") || it.contains(['/', '%']);
     if let Some(bad) = [&name].into_iter().chain(&namespace).find(is_unusable) {
-        let hint =
-            "give the name and the namespace apart, as `metadata.name` and `metadata.namespace`";
+        let hint = "give the name and the namespace separately, as `metadata.name` and `metadata.namespace`";
         return Err(invalid(format!("`{bad}` is not a Kubernetes name"), hint));
     }
     Ok(json!({"name": name, "namespace": namespace}))

@@ -173,7 +173,7 @@ pub fn leave_placeholders(manifest: &mut Json, stored: &Json) -> Vec<String> {
                 map.shift_remove(key);
                 let is_usual = key == "caBundle" || (key == "rules" && is_aggregated);
                 warnings.extend((!is_usual).then(|| format!(
-                    "the empty `{key}` is left as {} has filled it in; take it out of the manifest",
+                    "the empty `{key}` is not applied, because {} has filled it in; remove it from the manifest",
                     text(&entry["manager"])
                 )));
             }

@@ -104,7 +104,7 @@ impl Trial<'_> {
         let stored = self.cluster.get(&self.id).await?;
         self.check_exists(stored.as_ref())?;
         if defined.contains(&self.id.resource) {
-            return Ok(self.guess(stored, "its definition is not applied yet"));
+            return Ok(self.guess(stored, "its CustomResourceDefinition is not applied yet"));
         }
         let applied_to = stored.clone().filter(|_| matches!(self.goal, Goal::Present { .. }));
         let left =

@@ -51,7 +51,7 @@ impl Inventory {
             text(&data["objects"]).lines().map(serde_json::from_str).collect::<Result<_, _>>();
         entries.ok().filter(|_| data["format"] == FORMAT).ok_or_else(|| {
             Failure::new(format!(
-                "{} is damaged, or is a later saltern's; upgrade saltern, or delete it to start a new list",
+                "{} is damaged, or was written by a newer saltern; upgrade saltern, or delete it to start a new list",
                 self.0
             ))
         })
@@ -140,7 +140,7 @@ impl LiveQuestion for FindDropped {
             }
             match kind.as_str() {
                 "Namespace" | DEFINITION => dropped.warnings.push(format!(
-                    "{id} has left the source, and is not pruned since others' objects would go with it; use kubernetes.object_absent"
+                    "{id} is no longer in the source, but is not pruned because that would also delete objects that this state does not manage; use kubernetes.object_absent"
                 )),
                 _ => dropped.deletions.push(Deletion { id, uid: text(&metadata["uid"]).into(), wait: None }),
             }

@@ -80,7 +80,7 @@ impl Trial<'_> {
                 let uncertain = others
                     .iter()
                     .any(is_in_a_list)
-                    .then(|| "the items of other writers may stay in its lists".into());
+                    .then(|| "list items set by other field managers may remain".into());
                 let first =
                     Some(First::TakeOver(ownership::taking_over(stored, &taken, &defaults)));
                 let object = self.object(Some(stored.clone()), after, self.best_edit(Some(stored)));
@@ -98,7 +98,7 @@ impl Trial<'_> {
             return Err(explain(&error));
         }
         if !matches!(self.goal, Goal::Present { recreate: true, .. }) {
-            let advice = "or set `recreate: true` to delete it and make it anew";
+            let advice = "or set `recreate: true` to delete and recreate it";
             return Err(Failure::new(format!("{error}, {advice}")));
         }
         let uid = text(&stored["metadata"]["uid"]).into();

@@ -93,7 +93,8 @@ fn kustomized(
 
 fn not_yaml(file: &str, index: usize, part: &Part, problem: &str) -> Diagnostic {
     let is_secret = part.text.lines().any(|line| line.contains("kind") && line.contains("Secret"));
-    let problem = if is_secret { "the details may quote the Secret" } else { problem };
+    let problem =
+        if is_secret { "details are hidden, as they could reveal the Secret" } else { problem };
     let message = format!("document {} of {file} is not valid YAML: {problem}", index + 1);
     Diagnostic::error(Code::InvalidManifest, message)
         .hint("check its indentation, and pass values from templates through `| json`")

@@ -26,11 +26,11 @@ const DEFINITION_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn object_present() -> StateSpec {
     let signature = Batch::declare(
-        "Objects of any kind exist with the fields of their manifests. A field that leaves a manifest leaves its object; other writers' fields stay.",
+        "Creates or updates objects of any kind from their manifests. A field removed from a manifest is removed from its object; fields set by other field managers stay.",
     )
-    .flag("force_conflicts", true, "Take over fields that another writer has set to something else. Otherwise fail and name that writer, and leave to `kubectl apply` what it has set.")
-    .flag("prune", false, "Delete the objects that this state has applied with `prune`, and that have left its source.")
-    .flag("recreate", false, "Delete an object and make it anew if the change is to a field that cannot change.");
+    .flag("force_conflicts", true, "Take over fields that another field manager has set to a different value. If false, fail and name that manager, and do not take over the fields that `kubectl apply` has set.")
+    .flag("prune", false, "Delete the objects that this state has applied with `prune`, and that are no longer in its source.")
+    .flag("recreate", false, "Delete and recreate an object if an immutable field has to change.");
     StateSpec::new(signature, |args, context| {
         let goal =
             Goal::Present { force: args.flag("force_conflicts"), recreate: args.flag("recreate") };
@@ -222,7 +222,7 @@ async fn wait_until_served(cluster: &ClusterReader, object: &Json) -> Result<(),
         let what = format!("{} to be served in {}", resource.kind, resource.api_version);
         let mut deadline = polling::deadline(what, DEFINITION_TIMEOUT);
         while !is_served(cluster, &resource).await? {
-            let seen = "not served; see the definition's conditions";
+            let seen = "not served; see the conditions of the CustomResourceDefinition";
             deadline.not_yet(seen).await.map_err(polling::gave_up)?;
         }
     }

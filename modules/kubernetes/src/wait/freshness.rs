@@ -64,5 +64,5 @@ pub fn staleness(object: &Json, starts: &[(Started, bool)]) -> Option<String> {
                 .is_ok_and(|at| is_before(Some(at), started.boot))
         })
     };
-    is_stale.then(|| "what it reports is from before the restart".into())
+    is_stale.then(|| "its status is from before the restart".into())
 }

@@ -23,12 +23,12 @@ const LONGEST_LOOK: Duration = Duration::from_secs(10);
 
 pub fn state() -> StateSpec {
     let signature = Signature::new(
-        "Waits for an object. By default: a Node or Pod is Ready, a Deployment, DaemonSet or StatefulSet has rolled out, a Job is Complete, and anything else exists. After a reboot or a restart of the kubelet, only a later Ready counts. It waits through an outage of the API.",
+        "Waits for an object. By default: a Node or Pod is Ready, a Deployment, DaemonSet or StatefulSet has rolled out, a Job is Complete, and anything else exists. After a reboot or a restart of the kubelet, only a Ready condition reported afterwards counts. It waits through an outage of the API.",
     )
     .optional("name", Kind::Text, "The object's name. The id, by default.")
     .default("kind", Kind::Text, "Node", "Any kind that the server serves.")
-    .default("namespace", Kind::Text, "default", "Not used for a kind that has none.")
-    .optional("selector", Kind::Text, "A label selector, in place of `name`: all that match, and at least one.")
+    .default("namespace", Kind::Text, "default", "The namespace. Ignored for cluster-scoped kinds.")
+    .optional("selector", Kind::Text, "A label selector, in place of `name`: waits for all objects that match, and there must be at least one.")
     .optional("condition", Kind::Text, "A condition in its status, such as `Available` or `DiskPressure=False`.")
     .optional("fields", Kind::Map, "Paths and the values that they must have, such as `status:phase: Bound`.")
     .flag("deleted", false, "Wait until there is no such object instead.")

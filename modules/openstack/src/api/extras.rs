@@ -64,7 +64,7 @@ impl Cloud {
             for member in pool.members.iter().filter(|it| server.addresses.contains(&it.address)) {
                 let place = format!("pool {} on port {}", pool.name, member.port);
                 if !new.pools.contains(&(pool.id.clone(), member.port)) {
-                    all.push(("load-balancers", format!("a place in {place}")));
+                    all.push(("load-balancers", format!("membership of {place}")));
                 } else if !member.is_plain {
                     all.push((
                         "load-balancers",
@@ -85,7 +85,7 @@ impl Cloud {
         Ok(match (server.image.is_empty(), &server.volumes[..], new.boot_volume) {
             (false, [], _) => None,
             (false, ..) => Some(format!("volumes attached ({ids})")),
-            (true, [_, _, ..], _) => Some(format!("a boot volume and more ({ids})")),
+            (true, [_, _, ..], _) => Some(format!("a boot volume and other volumes ({ids})")),
             (true, _, None) => Some("a boot volume".into()),
             (true, [id], Some(wanted)) if !new.is_from_spec => {
                 let (old, kind) =

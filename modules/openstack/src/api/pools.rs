@@ -96,7 +96,7 @@ impl Cloud {
             None => Call::get(doing, Service::LoadBalancer, &path).sending(Method::DELETE, None),
         };
         let mut deadline = Deadline::new(
-            format!("pool {} to take a change", pool.name),
+            format!("pool {} to accept changes", pool.name),
             timeout,
             Duration::from_secs(1),
         );

@@ -233,7 +233,8 @@ impl Cloud {
 
 fn if_locked(mut error: CloudError) -> CloudError {
     if error.is(409) {
-        error.message += "; if it is locked and may go, `openstack server unlock` it";
+        error.message +=
+            "; if it is locked and may be deleted, run `openstack server unlock` on it";
     }
     error
 }

@@ -218,7 +218,8 @@ impl Cloud {
                 }
             }
             if tries >= MOST_CREATES || !error.is_unsure() {
-                let message = format!("{error}; should it appear later, the next run finds it");
+                let message =
+                    format!("{error}; if it was created after all, the next run will find it");
                 return Err(CloudError { message, ..error });
             }
         }
@@ -255,7 +256,7 @@ where
 }
 
 fn garbled(call: &Call) -> CloudError {
-    let message = format!("could not {}: the answer is not of the documented form", call.doing);
+    let message = format!("could not {}: the response is not in the documented format", call.doing);
     CloudError::new(Cause::Unanswered, message)
 }
 

@@ -13,14 +13,14 @@ use crate::{FloatingIp, Server};
 
 pub fn floating_ip_attached() -> StateSpec {
     let signature = Signature::new(
-        "A floating IP of the project leads to a server. One that leads to another is refused.",
+        "Attaches one of the project's floating IPs to a server. Fails if it is attached to something else.",
     )
     .optional("name", Kind::Text, "The address. The state's id, by default.")
     .required("server", Kind::Text, "A name or an id.")
     .optional(
         "fixed_address",
         Kind::Text,
-        "Which of the server's. Its first IPv4 address, by default.",
+        "Which of the server's addresses to attach it to. Its first IPv4 address, by default.",
     );
     state(signature, ("floating IP", true), |args: &Args, _: &Context| Ok(args.clone()), decide)
 }
@@ -46,7 +46,7 @@ fn decide(args: &Args, Subject { place, key, .. }: &Subject, facts: &Facts) -> O
         )));
     };
     if ip.device == server.id {
-        return Ok(Decision::done(format!("{key} leads to {server}")));
+        return Ok(Decision::done(format!("{key} is attached to {server}")));
     }
     if !ip.device.is_empty() {
         let other = place.find::<Server>(facts, &ip.device)?.pop();
@@ -54,7 +54,7 @@ fn decide(args: &Args, Subject { place, key, .. }: &Subject, facts: &Facts) -> O
         if other.is_some() || !facts.has_simulated() {
             let other = other.map_or(ip.device.clone(), |it| it.to_string());
             return Err(Halt::refuse(format!(
-                "{key} leads to {other}, so it is left alone; detach it there first"
+                "{key} is attached to {other}, so it is left alone; detach it there first"
             )));
         }
     }

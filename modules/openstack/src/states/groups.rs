@@ -61,7 +61,7 @@ fn decide_present(policy: &Option<String>, subject: &Subject, facts: &Facts) -> 
 
 pub fn server_group_absent() -> StateSpec {
     let signature = Signature::new(
-        "A server group is gone. Nova keeps no owner for one, so one that has members is refused.",
+        "Deletes a server group. Nova stores no owner for a group, so one that still has members is refused.",
     )
     .optional("name", Kind::Text, "The group's name or id. The state's id, by default.");
     state(signature, ("server group", false), |_, _| Ok(()), decide_absent)

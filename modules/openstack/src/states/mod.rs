@@ -59,8 +59,7 @@ struct Subject {
 }
 
 fn owned(signature: Signature) -> Signature {
-    let about =
-        "The mark on what is made. What has another mark, or none, is never changed or deleted.";
+    let about = "The owner to record on created resources. A resource with another owner, or none, is never changed or deleted.";
     signature.default("owner", Kind::Text, "saltern", about)
 }
 
@@ -122,9 +121,7 @@ impl<T: Send + Sync> State for CloudState<T> {
 /// What is about to be made needs a name that cannot be taken for an id.
 fn new_name(args: &Args) -> Result<(), Diagnostic> {
     match crate::api::is_id(args.name()) {
-        true => {
-            Err(args.invalid("name", "`name` is an id").hint("give the name that it is to have"))
-        }
+        true => Err(args.invalid("name", "`name` is an id").hint("give a name, not an id")),
         false => Ok(()),
     }
 }
@@ -135,11 +132,11 @@ fn metadata(args: &Args) -> Result<BTreeMap<String, String>, Diagnostic> {
         let key = key.to_string();
         let fits = |text: &String| text.len().max(key.len()) <= LONGEST_TEXT;
         match value.scalar_text().filter(fits) {
-            _ if key == crate::OWNER_KEY => {
-                Err(args.invalid("metadata", format!("`{key}` is set by `owner`")).hint("use that"))
-            }
+            _ if key == crate::OWNER_KEY => Err(args
+                .invalid("metadata", format!("`{key}` is set by `owner`"))
+                .hint("set `owner` instead")),
             _ if key.is_empty() || !key.chars().all(is_allowed) => {
-                let message = format!("Nova takes no metadata key such as `{key}`");
+                let message = format!("Nova accepts no metadata key such as `{key}`");
                 Err(args
                     .invalid("metadata", message)
                     .hint("use letters, digits, spaces and _ : . -"))
@@ -148,7 +145,9 @@ fn metadata(args: &Args) -> Result<BTreeMap<String, String>, Diagnostic> {
             None => {
                 let message =
                     format!("the metadata `{key}` is not text of up to {LONGEST_TEXT} bytes");
-                Err(args.invalid("metadata", message).hint("Nova takes nothing else"))
+                Err(args
+                    .invalid("metadata", message)
+                    .hint("give text within that limit; Nova accepts nothing else"))
             }
         }
     };

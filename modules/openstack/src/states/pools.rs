@@ -17,13 +17,13 @@ use crate::{Pool, PoolMember};
 fn declare(about: &str) -> Signature {
     Signature::new(about)
         .required("pool", Kind::Text, "A name or an id.")
-        .required("address", Kind::Text, "The member's.")
+        .required("address", Kind::Text, "The member's IP address.")
         .default("timeout", Kind::Number, 300, "Seconds to wait for the load balancer.")
 }
 
 pub fn pool_member_present() -> StateSpec {
     let signature = declare("A load balancer's pool has a member with this address and port. The state waits until it is provisioned.")
-        .required("port", Kind::Int, "Where the member listens.")
+        .required("port", Kind::Int, "The port that the member listens on.")
         .optional("subnet", Kind::Text, "The id of its subnet, if that is not the load balancer's.");
     state(signature, ("pool member", true), read, decide_present)
 }
@@ -54,7 +54,7 @@ fn read(args: &Args, _: &Context) -> Result<Wanted, Diagnostic> {
             .parse()
             .map_err(|_| args.invalid("address", "this is not an IP address"))?,
         port: port
-            .map_err(|_| args.invalid("port", "this is no port").hint("give 1 to 65535"))?
+            .map_err(|_| args.invalid("port", "this is not a valid port").hint("give 1 to 65535"))?
             .map(u64::from),
         subnet: args.text_if_declared("subnet").map(String::from),
         timeout: args.seconds("timeout").unwrap_or_default(),

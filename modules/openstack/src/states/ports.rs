@@ -42,16 +42,16 @@ pub fn port_present() -> StateSpec {
         .optional(
             "security_groups",
             names(),
-            "Exactly these. Without it a new port gets the project's default.",
+            "Its security groups, exactly. If omitted, a new port gets the project's default.",
         )
-        .optional("addresses", names(), "Its fixed addresses. Without it Neutron picks them.")
-        .optional("subnets", names(), "It gets an address in each. Not with `addresses`.")
+        .optional("addresses", names(), "Its fixed addresses. If omitted, Neutron picks them.")
+        .optional("subnets", names(), "The port gets an address in each of these subnets. Cannot be combined with `addresses`.")
         .optional(
             "allowed_address_pairs",
             names(),
-            "Exactly these addresses or ranges, which it may send from too.",
+            "The exact list of other addresses or ranges that the port may send from.",
         )
-        .optional("port_security", Kind::Bool, "Without it a new port gets its network's setting.");
+        .optional("port_security", Kind::Bool, "Whether port security is on. If omitted, a new port gets its network's setting.");
     state(owned(signature), ("port", true), read, decide_present)
 }
 
@@ -76,7 +76,7 @@ fn read(args: &Args, _: &Context) -> Result<Wanted, Diagnostic> {
     let has = |key| !args.list(key).is_empty();
     if has("addresses") && has("subnets") {
         return Err(args
-            .invalid("subnets", "`addresses` settles the subnets")
+            .invalid("subnets", "`addresses` already determines the subnets")
             .hint("give one of the two"));
     }
     let port_security = args.get("port_security").and_then(Value::as_bool);
@@ -208,7 +208,7 @@ fn create(
 
 pub fn port_absent() -> StateSpec {
     let signature =
-        Signature::new("A port is gone. One that is in use, or of another owner, is refused.")
+        Signature::new("Deletes a port. One that is in use, or has another owner, is refused.")
             .optional("name", Kind::Text, "The port's name or id. The state's id, by default.");
     state(owned(signature), ("port", false), |_, _| Ok(()), decide_absent)
 }

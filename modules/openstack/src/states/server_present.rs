@@ -27,20 +27,20 @@ const PASSING: [&str; 6] = ["BUILD", "REBUILD", "REBOOT", "HARD_REBOOT", "MIGRAT
 pub fn server_present() -> StateSpec {
     let names = || Kind::list_of(Kind::Text);
     let signature = Signature::new(
-        "A server exists and is ACTIVE. Of one that exists only the metadata is changed, and another image or flavor is a failure.",
+        "A server exists and is ACTIVE. On an existing server only the metadata is changed, and a different image or flavor fails the state.",
     )
-    .required("image", Kind::Text, "A name or an id, as for all that follow.")
-    .required("flavor", Kind::Text, "Its size.")
+    .required("image", Kind::Text, "A name or an id. The other arguments that refer to resources also take either.")
+    .required("flavor", Kind::Text, "The server's flavor.")
     .optional("boot_volume", Kind::Int, "It boots from a new volume of this many GiB, which is deleted with it.")
-    .optional("boot_volume_type", Kind::Text, "That volume's type. It takes Nova's microversion 2.67.")
+    .optional("boot_volume_type", Kind::Text, "That volume's type. It needs Nova's microversion 2.67.")
     .optional("ports", names(), "Ports that exist. One that is still bound to a server that is gone is freed.")
-    .optional("networks", names(), "Nova makes a port on each, and deletes it with the server. Or `auto`, or `none`.")
-    .optional("security_groups", names(), "For the ports that Nova makes.")
+    .optional("networks", names(), "Nova creates a port on each of these networks, and deletes it with the server. Or `auto`, or `none`.")
+    .optional("security_groups", names(), "Security groups for the ports that Nova creates.")
     .optional("server_group", Kind::Text, "A server group that exists.")
     .optional("key_name", Kind::Text, "A key pair.")
-    .optional("availability_zone", Kind::Text, "Where it is made.")
-    .optional("user_data", Kind::Text, "The text itself. No report shows it.")
-    .flag("config_drive", false, "Gives it its user data on a drive too.")
+    .optional("availability_zone", Kind::Text, "The availability zone to create it in.")
+    .optional("user_data", Kind::Text, "The user data itself, as text. No report shows it.")
+    .flag("config_drive", false, "Also provide the user data on a config drive.")
     .optional("metadata", Kind::Map, "Keys and values of up to 255 bytes.")
     .flag("replace_error", false, "A server in ERROR is deleted, with its disks, and made again.")
     .default("timeout", Kind::Number, 600, "Seconds to wait.");
@@ -75,7 +75,7 @@ fn read(args: &Args, _: &Context) -> Result<Wanted, Diagnostic> {
     if user_data.as_ref().is_some_and(|encoded| encoded.len() > LONGEST_USER_DATA) {
         let problem =
             args.invalid("user_data", "`user_data` is longer than the 48 KiB that Nova takes");
-        return Err(problem.hint("have it fetch the rest"));
+        return Err(problem.hint("shorten it, and have it download the rest at boot"));
     }
     Ok(Wanted {
         metadata: metadata(args)?,

@@ -79,7 +79,7 @@ impl Action for Annotate {
 }
 
 pub fn server_updated() -> StateSpec {
-    let signature = Signature::new("A server that exists has this metadata. Its other keys stay.")
+    let signature = Signature::new("Sets metadata on an existing server. Its other keys stay.")
         .optional("name", Kind::Text, NAME)
         .optional("metadata", Kind::Map, "Keys and values of up to 255 bytes.")
         .flag("adopt", false, "Take over a server that has no owner, so that it may be deleted.");
@@ -111,7 +111,7 @@ fn decide_updated(
 
 pub fn server_absent() -> StateSpec {
     let signature = Signature::new(
-        "A server is gone: it is deleted, and the state waits for the cloud to confirm that. One of another owner is refused.",
+        "Deletes a server, and waits for the cloud to confirm that. A server with another owner is refused.",
     )
     .optional("name", Kind::Text, NAME)
     .default("timeout", Kind::Number, 600, "Seconds to wait.");

@@ -115,12 +115,14 @@ impl State for Scripted {
     fn decide(&self, facts: &Facts) -> Observed<Decision> {
         let Observation { changes, comment } = answer(facts, &self.observe)?;
         if changes.is_empty() {
-            return Ok(Decision::done(comment.unwrap_or_else(|| "already as asked".into())));
+            return Ok(Decision::done(
+                comment.unwrap_or_else(|| "already in the desired state".into()),
+            ));
         }
         let keys: Vec<_> = changes.keys().map(String::as_str).collect();
         let what = comment.unwrap_or_else(|| keys.join(", "));
         let Some(request) = &self.change else {
-            return Err(Halt::refuse(format!("not as asked: {what}")));
+            return Err(Halt::refuse(format!("not in the desired state: {what}")));
         };
         let script =
             Script::new(format!("run the `change` script of {}", self.function), request.clone());

@@ -70,14 +70,14 @@ fn user_present() -> Signature {
         .optional(
             "usergroup",
             Kind::Bool,
-            "Whether the primary group is one of the user's own name.",
+            "Whether the primary group is a group named after the user.",
         )
         .flag("allow_uid_change", false, "Let an existing user's id change.")
         .flag("allow_gid_change", false, "Let an existing user's primary group change.")
         .flag("unique", true, "If false, the id may be another user's too.")
-        .flag("system", false, "Take a new user's id from the range for services.")
-        .optional("groups", names(), "Further groups. They must exist.")
-        .optional("optional_groups", names(), "Further groups, as far as they exist.")
+        .flag("system", false, "Take a new user's id from the system range.")
+        .optional("groups", names(), "Supplementary groups. They must exist.")
+        .optional("optional_groups", names(), "Supplementary groups, skipped if they do not exist.")
         .flag("remove_groups", true, "If groups are given, take the user out of all others.")
         .optional("home", Kind::Path, "The home folder.")
         .flag("createhome", true, "Make the home folder if it is missing.")
@@ -102,7 +102,7 @@ fn user_present() -> Signature {
 fn password(signature: Signature) -> Signature {
     signature
         .optional("password", Kind::Text, "The password's hash.")
-        .flag("hash_password", false, "`password` is the password itself.")
+        .flag("hash_password", false, "`password` is plain text, to be hashed.")
         .flag("enforce_password", true, "If false, set it only while the user has none.")
         .flag("empty_password", false, "Let the user log in with no password.")
         .optional("password_lock", Kind::Bool, "Lock or unlock the password.")
@@ -111,8 +111,8 @@ fn password(signature: Signature) -> Signature {
 fn ageing(signature: Signature) -> Signature {
     signature
         .optional("date", Kind::Int, "When the password last changed, in days since 1970.")
-        .optional("mindays", Kind::Int, "The least days between changes of password.")
-        .optional("maxdays", Kind::Int, "The most days between changes of password.")
+        .optional("mindays", Kind::Int, "The minimum number of days between password changes.")
+        .optional("maxdays", Kind::Int, "The maximum number of days between password changes.")
         .optional("warndays", Kind::Int, "Days of warning before the password expires.")
         .optional("inactdays", Kind::Int, "Days after that until the account is locked.")
         .optional(
@@ -126,7 +126,7 @@ fn group_present() -> Signature {
     let names = || Kind::list_of(Kind::Text);
     Signature::new("Makes a group, or brings one up to date.")
         .optional("gid", Kind::Int, "The group id.")
-        .flag("system", false, "Take a new group's id from the range for services.")
+        .flag("system", false, "Take a new group's id from the system range.")
         .flag("non_unique", false, "The id may be another group's too.")
         .optional("members", names(), "All of its members.")
         .optional("addusers", names(), "Users who must be members.")
@@ -167,7 +167,7 @@ fn check(args: &Args) -> Result<(), Diagnostic> {
         return invalid(
             "members",
             "`members` excludes `addusers` and `delusers`".into(),
-            "keep one way",
+            "use either `members`, or `addusers` and `delusers`",
         );
     }
     match added.iter().find(|name| removed.contains(name)) {

@@ -50,7 +50,7 @@ impl HostQuestion for ShadowOf {
     }
 
     fn parse(&self, output: Output) -> Result<Self::Answer, Failure> {
-        let line = answer("read /etc/shadow, which takes root", &output)?;
+        let line = answer("read /etc/shadow, which needs root", &output)?;
         let mut fields = line.split(':').skip(1);
         let Some(hash) = fields.next() else { return Ok(None) };
         let days = [(); 6].map(|()| fields.next().and_then(|days| days.parse().ok()).unwrap_or(-1));

@@ -95,7 +95,7 @@ impl Draft<'_> {
             return Ok(());
         }
         Err(Halt::refuse(format!(
-            "this would change the {kind} of {}, and not that of all its files; set \
+            "this would change the {kind} of {}, but not the ownership of all its files; set \
              `allow_{kind}_change: true` to do so",
             self.user.name
         )))

@@ -58,7 +58,9 @@ impl Invocation {
     pub fn request(&self, command: &str) -> Result<Request, Diagnostic> {
         let command = match self.args.get("python_shell") {
             Some(Value::Bool(false)) => words(shlex::split(command).ok_or_else(|| {
-                self.args.invalid("python_shell", "the command has an open quote").hint("close it")
+                self.args
+                    .invalid("python_shell", "the command has an unclosed quote")
+                    .hint("close it")
             })?),
             _ => command.into(),
         };

@@ -30,7 +30,7 @@ pub fn request(args: &Args, context: &Context, how: &Invocation) -> Result<Reque
     } else if let Some(download) = Download::new(source, args) {
         download.command()
     } else {
-        let error = args.invalid("source", format!("`{source}` is not the place of a script"));
+        let error = args.invalid("source", format!("`{source}` is not a valid script source"));
         return Err(error.hint("give `source` as salt://PATH, a URL, or a path on the host"));
     };
     Ok(how.script_request(&save, &command, Input::None))

@@ -61,7 +61,11 @@ fn command(about: &str, when: When) -> StateSpec {
 
 fn script(about: &str, when: When) -> StateSpec {
     let signature = Signature::new(about)
-        .optional("name", Kind::Text, "The source, unless that is given, and then any arguments.")
+        .optional(
+            "name",
+            Kind::Text,
+            "The script's source, unless `source` is given, followed by any arguments.",
+        )
         .optional("source", Kind::Text, "A `salt://` path, a URL, or a path on the host.")
         .optional("args", Kind::Text, "The script's arguments, as a shell would read them.")
         .optional("template", Kind::one_of(&["jinja"]), "Render the script first.")

@@ -70,7 +70,7 @@ fn job(about: &str) -> Signature {
     for_user(about).optional("name", Kind::Command, "The command. The id, by default.").optional(
         "identifier",
         Kind::Any,
-        "What the job is known by, so that its command can change. By default, the command.",
+        "Identifies the job, so that its command can change. By default, the command.",
     )
 }
 
@@ -129,7 +129,7 @@ impl State for Edited {
         (self.change)(&mut table, &self.args, &self.host);
         let new = table.render();
         if new == before {
-            return Ok(Decision::done("the crontab is right"));
+            return Ok(Decision::done("the crontab is up to date"));
         }
         let mut again = Table::parse(&new);
         (self.change)(&mut again, &self.args, &self.host);
@@ -164,7 +164,7 @@ struct Whole {
 impl State for Whole {
     fn decide(&self, facts: &Facts) -> Observed<Decision> {
         match self.crontab.read(facts)? == self.text {
-            true => Ok(Decision::done("the crontab is right")),
+            true => Ok(Decision::done("the crontab is up to date")),
             false => self.crontab.clone().replace(facts, self.text.clone()),
         }
     }

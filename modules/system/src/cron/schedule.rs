@@ -52,7 +52,11 @@ pub fn check(args: &Args) -> Result<(), Diagnostic> {
         let fits = |value: u64| u8::try_from(value).is_ok_and(|value| range.contains(&value));
         if !values.filter_map(|value| value.parse().ok()).all(fits) {
             let error = args.invalid(key, format!("`{key}` cannot be {text}"));
-            return Err(error.hint(format!("it runs from {} to {}", range.start(), range.end())));
+            return Err(error.hint(format!(
+                "give a value from {} to {}",
+                range.start(),
+                range.end()
+            )));
         }
     }
     Ok(())

@@ -26,7 +26,7 @@ pub fn module() -> Module {
     let stopping = Signature::new("Stops a container.")
         .flag("error_on_absent", true, "Fail if there is none.")
         .unsupported(&["containers", "unpause"]);
-    Module::built_in("docker_container", "Containers of Docker's.")
+    Module::built_in("docker_container", "Docker containers.")
         .state("running", running)
         .state("stopped", rule(stopped).state(stopping))
         .state(
@@ -68,7 +68,7 @@ fn start(name: &str) -> String {
     format!(
         "docker start {name}; sleep 0.3\n\
          [ \"$(docker container inspect --format '{{{{.State.Status}}}}' {name})\" = running ] ||\n\
-         {{ echo 'it ended right after its start; see docker logs' {name} >&2; exit 1; }}"
+         {{ echo 'it exited right after starting; see docker logs' {name} >&2; exit 1; }}"
     )
 }
 
@@ -152,7 +152,7 @@ impl State for Running {
             Some("paused") => simple(("unpause", "unpaused"), &docker("unpause", args), &old),
             Some("restarting") => {
                 return Err(Halt::refuse(format!(
-                    "it keeps ending; see `docker logs {}`",
+                    "it keeps exiting; see `docker logs {}`",
                     args.name()
                 )));
             }

@@ -104,7 +104,7 @@ impl Settings {
         }
         let command = match args.get("command") {
             Some(Value::Text(text)) => shlex::split(text).ok_or_else(|| {
-                args.invalid("command", "the command has an open quote").hint("close it")
+                args.invalid("command", "the command has an unclosed quote").hint("close it")
             })?,
             _ => args.texts("command"),
         };

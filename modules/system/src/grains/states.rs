@@ -26,10 +26,11 @@ pub fn module() -> Module {
             ..Parameter::new("value", Kind::Any, "The value.").alias("val")
         })
     };
-    let forced =
-        |signature: Signature| signature.flag("force", false, "Even if it is a list or a map now.");
+    let forced = |signature: Signature| {
+        signature.flag("force", false, "Change the grain even if it is now a list or a map.")
+    };
     let delimited = |signature: Signature| {
-        signature.default("delimiter", Kind::Text, ":", "What parts the name.")
+        signature.default("delimiter", Kind::Text, ":", "The separator in a nested grain's name.")
     };
     let state = |signature, change: GrainEdit| {
         StateSpec::new(delimited(signature), move |args, context| prepare(args, context, change))
@@ -39,12 +40,15 @@ pub fn module() -> Module {
             prepare(args, context, change)
         })
     };
-    let absent =
-        forced(grain("Empties a grain.").flag("destructive", false, "Remove its name too."));
+    let absent = forced(grain("Empties a grain.").flag(
+        "destructive",
+        false,
+        "Remove the key too, not only its value.",
+    ));
     let append = valued("Adds a value to a list that exists.").flag(
         "convert",
         false,
-        "Make a list of a single value.",
+        "If the grain is a single value, convert it to a list.",
     );
     Module::built_in(
         "grains",
@@ -155,15 +159,15 @@ impl State for Grain {
             && (self.change)(&self.args, Some(known.clone()))
                 .is_ok_and(|new| new.as_ref() == Some(known))
         {
-            return Ok(Decision::done("already so"));
+            return Ok(Decision::done("the grain is already correct"));
         }
         let refuse = |why| Halt::refuse(format!("the grain `{}` {why}", self.args.name()));
         let new = (self.change)(&self.args, old.clone()).map_err(refuse)?;
         if new == old {
-            return Ok(Decision::done("already so"));
+            return Ok(Decision::done("the grain is already correct"));
         }
         let updated = with_value(stored, &self.path, new)
-            .ok_or_else(|| refuse("lies under something that is not a map"))?;
+            .ok_or_else(|| refuse("is nested under a value that is not a map"))?;
         let lines = updated
             .as_map()
             .into_iter()
@@ -171,7 +175,7 @@ impl State for Grain {
             .map(|(key, value)| format!("{}: {}\n", flow(key), flow(value)));
         let change = Edit { makedirs: true, ..Edit::new(STATIC_FILE) }
             .change(facts, lines.collect::<String>().into_bytes())?;
-        Ok(change.map_or_else(|| Decision::done("already so"), Decision::from))
+        Ok(change.map_or_else(|| Decision::done("the grain is already correct"), Decision::from))
     }
 }
 

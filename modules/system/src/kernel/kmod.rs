@@ -22,8 +22,11 @@ pub fn module() -> Module {
         needs: |args| names(args).into_iter().map(|name| Query::host(Lookup(name))).collect(),
         decide,
     };
-    let unload = signature("Unloads kernel modules.", "Also take them off the list for boot.")
-        .flag("comment", true, "Comment their lines out, and do not remove them.");
+    let unload = signature("Unloads kernel modules.", "Also stop loading them at boot.").flag(
+        "comment",
+        true,
+        "Comment their lines out, and do not remove them.",
+    );
     let lookup = |about, test: fn(Status) -> bool| {
         FunctionSpec::lookup(
             Signature::new(about).required("mod", Kind::Text, "The module."),
@@ -164,7 +167,7 @@ fn absent(args: &Args, facts: &Facts) -> Observed<Decision> {
     )
 }
 
-/// Brings `modules` to `goal`. `relist` changes the list for boot, for one name.
+/// Brings `modules` to `goal`. `relist` changes the modules loaded at boot, for one name.
 fn decide(
     args: &Args,
     facts: &Facts,
@@ -175,7 +178,10 @@ fn decide(
     let (verb, command) =
         if goal == Status::Loaded { ("load", "modprobe") } else { ("unload", "modprobe -r") };
     let mut change = match modules {
-        [] => Change::new("would change the list for boot", "changed the list for boot"),
+        [] => Change::new(
+            "would change the modules loaded at boot",
+            "changed the modules loaded at boot",
+        ),
         _ => Change::new(
             format!("would {verb} {}", modules.join(", ")),
             format!("{verb}ed {}", modules.join(", ")),

@@ -27,7 +27,7 @@ pub fn module() -> Module {
     .default("timeout", Kind::Number, 900, "Seconds to wait for the host.")
     .flag("only_on_pending_reboot", false, "Only if the package manager says that a reboot is due.")
     .unsupported(&["at_time", "message", "force_close", "in_seconds"]);
-    let waiting = Signature::new("Waits for a reboot that something else has begun. The host must still be up when its turn comes.")
+    let waiting = Signature::new("Waits for a reboot that something else has begun. The host must still be up when this state starts.")
         .default("timeout", Kind::Number, 900, "Seconds to wait for the host.");
     let rule = Rule { check: |_| Ok(()), needs: |_| Vec::new(), decide };
     Module::built_in("system", "The host as a whole.")

@@ -100,7 +100,7 @@ fn remount(
     });
     let Difference { needs_remount, clearing, foreign } = options::compare(&live, wanted, earlier);
     let mut warnings: Vec<_> = foreign.iter().filter(|_| !is_bind).map(|(set, clear)| {
-        format!("{place} is mounted with `{set}`, which the options lack; add that, or `{clear}` to take it off")
+        format!("{place} is mounted with `{set}`, which is not in the state's options; add it there, or add `{clear}` to turn it off")
     }).collect();
     let waiting =
         listed.as_deref().map(|old| options::left_for_next_mount(old, wanted)).unwrap_or_default();
@@ -200,7 +200,7 @@ pub(super) fn finish(
         files.make_folders(args.name(), Attributes::default())?;
     }
     let mut change = match live {
-        None if !files.has_writes() => return Ok(Decision::done("already so")),
+        None if !files.has_writes() => return Ok(Decision::done("already in the desired state")),
         None if diff.is_none() => Change::new("would make the mount point", "made the mount point")
             .change("folder", args.name()),
         None => Change::new("would edit fstab", "edited fstab"),

@@ -79,7 +79,7 @@ fn listed(args: &Args, facts: &Facts) -> Observed<Decision> {
 
 fn turn(args: &Args, facts: &Facts, is_wanted: bool) -> Observed<Decision> {
     let Some(script) = switch(args, facts, is_wanted)? else {
-        return Ok(Decision::done("already so"));
+        return Ok(Decision::done("already in the desired state"));
     };
     require_root(facts, "change the swap")?;
     Ok(Change::new("would change the swap", "changed the swap")

@@ -14,7 +14,7 @@ pub fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     let names = targets.iter().map(|target| inventory.key(&target.name).into()).collect();
     let assumed = Assumed::after(Rewrite::given(args)?.as_ref(), facts)?;
     let renewed = assumed.renewed.iter().map(|(keyring, _)| {
-        format!("\n{WARNING}the key in {keyring} has expired, and will be renewed from the repository, which has the same key with a later date")
+        format!("\n{WARNING}the key in {keyring} has expired, and will be renewed from the repository, which has the same key with a later expiry date")
     });
     let mut warnings: String = renewed.collect();
     let question = Offered::new(inventory.manager, args, names, Refresh::Always).assuming(assumed);
@@ -44,7 +44,7 @@ pub fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
         let cause =
             said.lines().find(|line| line.starts_with('E')).unwrap_or(said).replace('\n', " ");
         warnings += &format!(
-            "\n{WARNING}a package source that is not needed here is dead; fix or remove it: {cause}"
+            "\n{WARNING}a package source that is not needed here cannot be refreshed; fix or remove it: {cause}"
         );
     }
     Ok(Decision::done(format!("all are installed or available{warnings}")))

@@ -34,20 +34,20 @@ pub fn module() -> Module {
                 ..rule(available::decide)
             }
             .state(Rewrite::declare(with_choice_of_repositories(packages(
-                "Checks that a fresh index offers packages, and leaves the host's own index as it is. With `pattern`, it asks the repositories that `pkgrepo.rewritten` would leave.",
+                "Checks that a fresh index offers packages, and leaves the host's own index as it is. With `pattern`, it uses the repositories as they would be after `pkgrepo.rewritten`.",
             )))),
         )
         .state(
             "removed",
             removed.state(packages("Removes packages, and whatever depends on them.")),
         )
-        .state("purged", purged.state(packages("Removes packages, with their settings.")))
+        .state("purged", purged.state(packages("Removes packages, with their configuration files.")))
         .state(
             "held",
             held.state(packages("Keeps installed packages at their versions.").flag(
                 "replace",
                 false,
-                "Release all others.",
+                "Unhold all other packages.",
             )),
         )
         .state(
@@ -65,7 +65,7 @@ pub fn module() -> Module {
         .function("install", FunctionSpec::change(installed(), install::installed))
         .function("upgrade", whole_host(install::uptodate).function(uptodate()))
         .function("remove", removed.function(packages("Removes packages.")))
-        .function("purge", purged.function(packages("Removes packages, with their settings.")))
+        .function("purge", purged.function(packages("Removes packages, with their configuration files.")))
         .function("hold", held.function(packages("Holds packages.")))
         .function("unhold", unheld.function(packages("Releases packages.")))
         .function(
@@ -125,20 +125,16 @@ fn with_choice_of_repositories(signature: Signature) -> Signature {
         )
         .optional("enablerepo", texts(), "dnf repositories to switch on.")
         .optional("disablerepo", texts(), "dnf repositories to switch off.")
-        .optional(
-            "disableexcludes",
-            Kind::Text,
-            "The dnf repository whose `exclude` is to be overlooked.",
-        )
+        .optional("disableexcludes", Kind::Text, "The dnf repository whose `exclude` is ignored.")
         .optional("setopt", texts(), "dnf settings, as `NAME=VALUE`.")
-        .flag("skip_unavailable", false, "Go on past a repository that cannot be refreshed.")
+        .flag("skip_unavailable", false, "Skip a repository that cannot be refreshed.")
 }
 
 fn fetching(signature: Signature) -> Signature {
     with_repositories(signature)
         .flag("skip_verify", false, "Do not check signatures.")
         .optional("install_recommends", Kind::Bool, "If false, leave recommended packages out.")
-        .flag("force_conf_new", false, "With apt, replace settings files that were edited.")
+        .flag("force_conf_new", false, "With apt, replace configuration files that were edited.")
         .unsupported(&[
             "resolve_capabilities",
             "debconf",
@@ -171,7 +167,7 @@ fn installed() -> Signature {
         .flag(
             "skip_suggestions",
             false,
-            "Salt's switch for speed. saltern never searches for other names.",
+            "Has no effect: saltern never searches for alternative package names.",
         )
         .unsupported(&[
             "pkg_verify",

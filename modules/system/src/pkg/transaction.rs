@@ -46,11 +46,10 @@ impl Transaction {
     /// For a state that has nothing else to do.
     pub fn repair(before: Arc<Inventory>) -> Change {
         let after = Inventory::clone(&before);
-        let (doing, script) =
-            ("finish a transaction that was cut short".into(), before.manager.repair());
+        let (doing, script) = ("finish an interrupted transaction".into(), before.manager.repair());
         let transaction = Self { doing, script, deliveries: Vec::new(), before, after };
         transaction
-            .into_change("finished a transaction that was cut short".into())
+            .into_change("finished an interrupted transaction".into())
             .change("repaired", true)
     }
 

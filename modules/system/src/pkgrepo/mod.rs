@@ -44,8 +44,8 @@ pub fn module() -> Module {
             ..Parameter::new("refresh", Kind::Bool, "Try the repository before a change, and refresh apt's index after it.")
                 .alias("refresh_db")
         })
-        .optional("dist", Kind::Text, "apt: in place of the line's suite.")
-        .optional("comps", texts(), "apt: in place of the line's components.")
+        .optional("dist", Kind::Text, "apt: overrides the line's suite.")
+        .optional("comps", texts(), "apt: overrides the line's components.")
         .optional("architectures", texts(), "apt: the `arch` option.")
         .optional("signedby", Kind::Path, "apt: the `signed-by` option.")
         .optional(

@@ -14,7 +14,7 @@ use crate::script::{PRELUDE, SCRATCH, answer};
 
 pub fn key_renewed() -> StateSpec {
     let signature = Signature::new(
-        "If the key of the apt repository that `pkgrepo.rewritten` leaves has expired, it is fetched again from that repository's `Release.key`, and taken only if it has the same fingerprint. It needs gpg on the host.",
+        "Renews the expired key of an apt repository, as the repository would be after `pkgrepo.rewritten`. The key is fetched from the repository's `Release.key`, and accepted only if it has the same fingerprint. It needs gpg on the host.",
     );
     Rewrite::state(signature, decide)
 }

@@ -20,4 +20,4 @@ if [ "$(expired)" -lt "$before" ]; then
 fi
 other=$(keys --list-keys | fingerprints | grep -vF "$own" | head -n 1)
 [ -z "$other" ] || refuse "the repository's Release.key has another fingerprint, $other"
-refuse "so has the repository's Release.key"
+refuse "the repository's Release.key has expired too"

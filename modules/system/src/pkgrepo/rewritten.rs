@@ -11,7 +11,7 @@ use crate::common::draft_lines;
 
 pub fn rewritten() -> StateSpec {
     let signature = Signature::new(
-        "Replaces a pattern in apt's and dnf's repository files, as to move to another release. It does nothing if a repository has the new form already, or none matches. Of several releases that match, only the newest is moved.",
+        "Replaces a pattern in apt's and dnf's repository files, for example to move to another release. It does nothing if a repository has the new form already, or none matches. Of several releases that match, only the newest is moved.",
     );
     Rewrite::state(signature, decide)
 }

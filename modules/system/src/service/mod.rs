@@ -24,31 +24,28 @@ pub fn module() -> Module {
             "Has no effect, as in Salt: a watched change restarts it anyway.",
         )
         .flag("full_restart", false, "On systemd, every restart is a full one.");
-    let module = Module::built_in("service", "systemd's units. Changed unit files are read first.")
-        .state("running", Goal::Running.state(running))
-        .state("dead", Goal::Dead.state(activity("Keeps a unit stopped. It need not exist.")))
-        .state(
-            "enabled",
-            Goal::Enabled.state(unmasking(Signature::new("Has a unit start at boot."))),
-        )
-        .state(
-            "disabled",
-            Goal::Disabled.state(Signature::new("Keeps a unit from starting at boot.")),
-        )
-        .state(
-            "masked",
-            Goal::Masked.state(masking(Signature::new("Keeps a unit from being started at all."))),
-        )
-        .state("unmasked", Goal::Unmasked.state(masking(Signature::new("Lifts a unit's mask."))))
-        .function("status", lookup("Whether a unit is running.", Status::is_running))
-        .function("available", lookup("Whether a unit exists.", |unit| unit.exists))
-        .function("missing", lookup("Whether a unit does not exist.", |unit| !unit.exists))
-        .function("enabled", lookup("Whether a unit starts at boot.", Status::is_enabled))
-        .function(
-            "disabled",
-            lookup("Whether a unit does not start at boot.", |unit| !unit.is_enabled()),
-        )
-        .function("masked", lookup("Whether a unit is masked.", Status::is_masked));
+    let module = Module::built_in(
+        "service",
+        "systemd's units. If unit files have changed, `daemon-reload` runs first.",
+    )
+    .state("running", Goal::Running.state(running))
+    .state("dead", Goal::Dead.state(activity("Keeps a unit stopped. It need not exist.")))
+    .state("enabled", Goal::Enabled.state(unmasking(Signature::new("Has a unit start at boot."))))
+    .state("disabled", Goal::Disabled.state(Signature::new("Keeps a unit from starting at boot.")))
+    .state(
+        "masked",
+        Goal::Masked.state(masking(Signature::new("Keeps a unit from being started at all."))),
+    )
+    .state("unmasked", Goal::Unmasked.state(masking(Signature::new("Unmasks a unit."))))
+    .function("status", lookup("Whether a unit is running.", Status::is_running))
+    .function("available", lookup("Whether a unit exists.", |unit| unit.exists))
+    .function("missing", lookup("Whether a unit does not exist.", |unit| !unit.exists))
+    .function("enabled", lookup("Whether a unit starts at boot.", Status::is_enabled))
+    .function(
+        "disabled",
+        lookup("Whether a unit does not start at boot.", |unit| !unit.is_enabled()),
+    )
+    .function("masked", lookup("Whether a unit is masked.", Status::is_masked));
     with_commands(module)
 }
 
@@ -128,10 +125,10 @@ fn activity(about: &str) -> Signature {
 }
 
 fn unmasking(signature: Signature) -> Signature {
-    signature.flag("unmask", false, "Lift a mask first.").flag(
+    signature.flag("unmask", false, "Unmask the unit first.").flag(
         "unmask_runtime",
         false,
-        "Lift a mask that lasts until the next boot.",
+        "Remove a runtime mask, which lasts until the next boot.",
     )
 }
 

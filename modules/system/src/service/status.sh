@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154,SC3013
 if [ ! -d /run/systemd/system ]; then
-    echo 'systemd does not run this host; use cmd.run for its services' >&2
+    echo 'this host does not run systemd; use cmd.run for its services' >&2
     exit 1
 fi
 shown=$(systemctl show -p Id -p Names -p LoadState -p ActiveState -p NeedDaemonReload -p FragmentPath \

@@ -23,7 +23,7 @@ pub fn module() -> Module {
     let manage = signature("Lets a user log in with these keys and no others.").required(
         "ssh_keys",
         Kind::list_of(Kind::Text),
-        "The keys, each as `name` would be.",
+        "The keys, each as its base 64 alone or a whole line.",
     );
     Module::built_in("ssh_auth", "The keys with which a user may log in.")
         .state("present", spec(signature("Lets a user log in with a key."), Goal::Present))
@@ -132,7 +132,7 @@ impl State for Keys {
             );
         }
         let cut = keys.iter().filter(|key| !key.is_whole()).map(|key| {
-            format!("the key that ends in {} is cut short, and sshd will ignore it", key.tail())
+            format!("the key that ends in {} is truncated, and sshd will ignore it", key.tail())
         });
         Ok(file
             .decide(&lines, "already present", ["would set the keys", "set the keys"])?

@@ -27,7 +27,7 @@ pub fn module() -> Module {
         .optional(
             "fingerprint_hash_type",
             Kind::Text,
-            "Not needed: the fingerprint's length tells.",
+            "Not needed: the hash type is detected from the fingerprint's length.",
         )
         .optional("enc", Kind::Text, "The type of key to ask for.")
         .flag("hash_known_hosts", true, "Store the host's name as a hash.")
@@ -39,8 +39,12 @@ pub fn module() -> Module {
 
 fn signature(about: &str) -> Signature {
     Signature::new(about)
-        .optional("user", Kind::Text, "Whose file to use. By default, the one for everyone.")
-        .optional("config", Kind::Text, "Another file.")
+        .optional(
+            "user",
+            Kind::Text,
+            "The user whose known_hosts file to use. By default, the system-wide file.",
+        )
+        .optional("config", Kind::Text, "The path of another known_hosts file to use.")
         .default("port", Kind::Int, 22, "The host's port.")
 }
 

@@ -25,7 +25,7 @@ fn ask(what: &str, preview: &str, stop: &CancellationToken) -> Result<(), Diagno
     if !std::io::stdin().is_terminal() {
         let error = Diagnostic::error(
             Code::NotConfirmed,
-            format!("{what} asks first, and there is no terminal to ask on"),
+            format!("{what} needs confirmation, and there is no terminal to ask on"),
         );
         return Err(error.hint(format!("review it with {preview}, and add --yes")));
     }

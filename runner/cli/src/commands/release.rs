@@ -19,7 +19,7 @@ Examples:
   saltern release check acme-2.4.2                          Compare its upgrade with a fresh install
   saltern release pack acme-2.4.2 --out acme-2.4.2.tgz      Check it, test it, and write one file
   saltern release sign acme-2.4.2.tgz --key ~/.ssh/release  Write acme-2.4.2.tgz.sig
-  saltern release verify acme-2.4.2.tgz --signers signers   Who has signed it, and is it whole?
+  saltern release verify acme-2.4.2.tgz --signers signers   Who signed it, and is it intact?
   saltern release gather 1.34.3 --out k8s-1.34.3.tgz        Kubernetes, for a site with no internet";
 
 #[derive(Subcommand)]

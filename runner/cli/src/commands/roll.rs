@@ -96,13 +96,13 @@ enum RollCommand {
 fn seconds(text: &str) -> Result<f64, String> {
     let span = text.parse().map(SignedDuration::from_secs).or_else(|_| text.parse());
     let span = span.ok().filter(|span| !span.is_negative());
-    span.map(|span| span.as_secs_f64()).ok_or_else(|| "write a span such as 30s or 15m".into())
+    span.map(|span| span.as_secs_f64()).ok_or_else(|| "write a duration such as 30s or 15m".into())
 }
 
 fn timeout(text: &str) -> Result<f64, String> {
     Some(seconds(text)?)
         .filter(|span| *span > 0.0)
-        .ok_or_else(|| "every wait needs an end: give more than 0".into())
+        .ok_or_else(|| "a timeout must be greater than 0".into())
 }
 
 impl From<Roll> for RollRequest {

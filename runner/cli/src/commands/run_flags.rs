@@ -68,7 +68,7 @@ fn parse_deadline(text: &str) -> Result<Timestamp, String> {
     let span = text.parse().map(SignedDuration::from_secs).or_else(|_| text.parse());
     let after = span.and_then(|span| Timestamp::now().checked_add(span));
     after.or_else(|_| text.parse()).map_err(|_| {
-        "write a span such as 90m, or a time with its offset such as 2030-01-31T05:00Z".into()
+        "write a duration such as 90m, or a time with its offset such as 2030-01-31T05:00Z".into()
     })
 }
 

@@ -20,7 +20,7 @@ Examples:
   saltern upgrade plan                                 What the cluster runs, and where it can go
   saltern upgrade plan --to 1.34.3                     Every problem, then the steps
   saltern upgrade apply --to 1.34.3 --set batch=3      Three workers at a time
-  saltern upgrade plan --to 1.34.3 --set folder=DIR    What to carry in to a site with no internet
+  saltern upgrade plan --to 1.34.3 --set folder=DIR    Which files a site with no internet needs
   saltern upgrade apply --release acme-2.4.2.tgz       A vendor's release";
 
 #[derive(Args)]

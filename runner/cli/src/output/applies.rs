@@ -31,7 +31,7 @@ fn states(record: &ApplyRecord) -> String {
     let changed = record.changed.iter().map(|state| format!("changed  {state}"));
     let more = (record.more > 0).then(|| format!("and {} more", record.more));
     let unfinished = (!record.finished).then(|| {
-        "not finished: it still runs, or was cut off; a dry run shows what is left".into()
+        "not finished: it is still running, or was interrupted; a dry run shows what is left".into()
     });
     let lines = failed.chain(changed).chain(more).chain(unfinished);
     lines.map(|line| format!("    {}\n", harmless(&line))).collect()

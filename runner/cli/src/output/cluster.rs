@@ -80,9 +80,12 @@ pub fn adopted(printer: &Printer, adoption: &Adoption, place: &[String], dry_run
             format!("Deal with what was not adopted, and review the files.\nNext: {command}")
         }
     };
-    let text = section("Edits by hand that are kept", lines(&adoption.adopted))
+    let text = section("Manual edits that are kept", lines(&adoption.adopted))
         + &section("Not adopted", lines(&adoption.left))
-        + &section(if dry_run { "Files, in a real run" } else { "Files" }, files.collect())
+        + &section(
+            if dry_run { "Files that a real run would write" } else { "Files" },
+            files.collect(),
+        )
         + &section("Warnings", adoption.notes.clone());
     print(&format!("{text}{next}\n"), status)
 }
@@ -140,7 +143,7 @@ fn hosts(all: &[HostStatus]) -> Vec<String> {
         let (name, days) = host.certificate.as_ref()?;
         let when = usize::try_from(*days)
             .map_or("has expired".into(), |days| format!("expires in {}", count(days, "day")));
-        Some(format!("{}: its first certificate, {name}, {when}", host.id))
+        Some(format!("{}: its earliest-expiring certificate, {name}, {when}", host.id))
     };
     let reboots = [(true, "a reboot is due"), (false, "no reboot is due")].into_iter().filter_map(
         |(is_due, words)| {

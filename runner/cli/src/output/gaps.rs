@@ -47,8 +47,11 @@ fn row(gap: &Gap, width: usize) -> String {
 fn summary(what: &str, Coverage { all, covered, own }: &Coverage) -> String {
     let share =
         (1000 * covered).checked_div(all - own).map(|it| format!(" ({}.{}%)", it / 10, it % 10));
-    let beside =
-        if *own > 0 { format!(", beside {own} into the tree's own Python") } else { String::new() };
+    let beside = if *own > 0 {
+        format!(", not counting {own} to the tree's custom Python modules")
+    } else {
+        String::new()
+    };
     format!(
         "{what} calls: {covered} of {} are covered{}{beside}.\n",
         all - own,

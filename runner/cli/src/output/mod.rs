@@ -89,7 +89,7 @@ impl Printer {
         if !self.format.is_for_review() {
             return self.answers(&report);
         }
-        let summary = vec!["The input was refused before anything could be looked at.".into()];
+        let summary = vec!["The input is invalid, so nothing was checked.".into()];
         let (findings, sections, passed) = (report.findings(), Vec::new(), Vec::new());
         self.for_review(
             &report,

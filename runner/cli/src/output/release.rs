@@ -73,7 +73,7 @@ impl Printer {
         self.bundle(bundle, || {
             let signer = bundle.signer.as_deref().unwrap_or_default();
             harmless(&format!(
-                "{} is whole: {}\nSigned by {signer}\n",
+                "{} is intact: {}\nSigned by {signer}\n",
                 file.display(),
                 describe(bundle)
             ))
@@ -94,7 +94,7 @@ impl Printer {
             let ending = match all.iter().any(|it| matches!(it.result, "added" | "updated" | "removed")) {
                 true => "Wrote saltern.lock. Next: `saltern diff HEAD` shows what that changes; then commit it.",
                 false if all.is_empty() => "saltern.yaml has no `dependencies`.",
-                false => "All is as saltern.lock has it.",
+                false => "All dependencies match saltern.lock.",
             };
             harmless(&format!("{}{ending}\n", all.iter().map(line).collect::<String>()))
         })
@@ -144,7 +144,7 @@ fn layout(checked: &ReleaseReport) -> ReportLayout<'_> {
     let number = |result| checked.checks.iter().filter(|it| it.result == result).count();
     let [passed, failed, not_made] = ["passed", "failed", "not made"].map(number);
     let mut summary = vec![format!(
-        "{} {}: {} passed, {failed} failed, {not_made} could not be made.",
+        "{} {}: {} passed, {failed} failed, {not_made} could not be run.",
         checked.product,
         checked.version,
         count(passed, "check")

@@ -104,11 +104,11 @@ pub(super) fn diffed(diffed: &DiffReport) -> ReportLayout<'_> {
         .iter()
         .for_each(|it| unknown.entry(it.why).or_default().push(it.edit.clone()));
     summary.extend(unknown.iter().map(|(why, edits)| {
-        format!("Edited, with its effect unknown: {} ({why}).", list_briefly(edits))
+        format!("Edited, but the effect is unknown: {} ({why}).", list_briefly(edits))
     }));
     if !diffed.edits.read_by_nothing.is_empty() {
         summary.push(format!(
-            "Edited, and read by nothing: {}.",
+            "Edited, but nothing reads it: {}.",
             list_briefly(&diffed.edits.read_by_nothing)
         ));
     }
@@ -118,7 +118,7 @@ pub(super) fn diffed(diffed: &DiffReport) -> ReportLayout<'_> {
     if !diffed.not_compared.is_empty() {
         let names = diffed.not_compared.join(" ");
         summary.push(format!(
-            "Changed, but given to no host and so not compared; name them to do so: {names}"
+            "Changed, but not assigned to any host, so not compared; name them on the command line to compare them: {names}"
         ));
     }
     summary.push(basis(&diffed.facts));
@@ -159,14 +159,14 @@ pub(super) fn basis(basis: &FactSource) -> String {
         FactSource::Saved { folder, saved_on, age_days, edited } => {
             let age = count(usize::try_from(*age_days).unwrap_or(0), "day");
             let flag = if *edited == Some(true) { "\nThis change edits those facts: review them too." } else { "" };
-            format!("The facts in {folder} are {age} old, saved on {saved_on}.{flag}")
+            format!("The saved facts (folder: {folder}) are {age} old, saved on {saved_on}.{flag}")
         }
     }
 }
 
 pub(super) fn saved(report: &Report<SavedReport>, folder: &str) -> String {
     let failed = report.hosts.iter().filter_map(|(id, host)| {
-        Some(format!("{id} was not saved afresh: {}\n", host.error.as_ref()?))
+        Some(format!("the saved facts of {id} were not updated: {}\n", host.error.as_ref()?))
     });
     let failed: Vec<_> = failed.collect();
     let total =
@@ -179,7 +179,7 @@ pub(super) fn saved(report: &Report<SavedReport>, folder: &str) -> String {
         );
     if let left_out @ 1.. = total(|host| host.lookups_left_out) {
         text += &format!(
-            "Left out as secret: {}. What needs one will be reported as not checked.\n",
+            "Left out as secret: {}. Anything that needs one of them will be reported as not checked.\n",
             count(left_out, "lookup")
         );
     }

@@ -76,8 +76,8 @@ impl<'a> RunPrinter<'a> {
             for command in &run.commands {
                 let fate = match command.fate.as_str() {
                     "running" => "is still running",
-                    "ended" => "has ended, and its result waits on the host",
-                    _ => "has ended and left no status",
+                    "ended" => "has ended, and its result has not been collected from the host yet",
+                    _ => "has ended without leaving an exit status",
                 };
                 text += &harmless(&format!("On {}, {} {fate}.\n", command.host, command.label));
             }
@@ -177,7 +177,9 @@ fn lock(run: &RunStatus) -> String {
     match lock.liveness {
         Liveness::Live => format!("{holder} holds the lock, and renewed it {age}s ago.\n"),
         Liveness::Expired if age == 0 => {
-            format!("{holder} holds the lock, whose last renewal lies ahead: a clock has jumped.\n")
+            format!(
+                "{holder} holds the lock, whose last renewal is dated in the future: a clock has jumped.\n"
+            )
         }
         Liveness::Expired => {
             format!("{holder} holds the lock, which has expired: it was last renewed {age}s ago.\n")

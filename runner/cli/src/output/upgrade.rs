@@ -19,7 +19,7 @@ pub(super) fn verdict(done: &Orchestrated, checks: Checks) -> String {
         _ => (GREEN, "No check found a problem."),
     };
     let allowed = if allowed > 0 { format!(", {allowed} allowed") } else { String::new() };
-    let counts = format!("{passed} passed, {failed} failed{allowed}, {unknown} could not be made");
+    let counts = format!("{passed} passed, {failed} failed{allowed}, {unknown} could not be run");
     format!("{} Checks: {counts}.\n\n", paint(style.bold(), words))
 }
 
@@ -89,9 +89,9 @@ fn has_ended(minor: &Minor) -> bool {
 
 fn life(minor: &Minor) -> String {
     match minor.end_of_life {
-        Some(day) if has_ended(minor) => paint(RED, &format!("its life ended on {day}")),
-        Some(day) => format!("its life ends on {day}"),
-        None => "its end of life is not known here".into(),
+        Some(day) if has_ended(minor) => paint(RED, &format!("reached end of life on {day}")),
+        Some(day) => format!("end of life on {day}"),
+        None => "end-of-life date unknown".into(),
     }
 }
 
@@ -112,7 +112,7 @@ pub fn overview(printer: &Printer, report: &Report<Applied>, overview: &Overview
         for (version, nodes) in kubelets {
             text += &format!("  kubelet {version} on {}\n", some_hosts(nodes));
         }
-        text += &format!("\n{}\n", paint(BOLD, "It can go to"));
+        text += &format!("\n{}\n", paint(BOLD, "Available upgrades"));
         for (distance, it) in minors.iter().enumerate() {
             let way = if distance == 0 {
                 "a later patch".into()

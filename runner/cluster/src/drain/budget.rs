@@ -115,7 +115,12 @@ impl Budget {
         } else if taken < self.allowed {
             return None;
         } else if self.allowed > 0 {
-            (false, format!("lets it go only once the pods before it are replaced ({counts})"))
+            (
+                false,
+                format!(
+                    "allows its eviction only once the pods evicted before it are replaced ({counts})"
+                ),
+            )
         } else if *expected > 0 && needed >= expected {
             (true, format!("never allows a disruption ({counts}); add a replica or relax it"))
         } else {

@@ -45,7 +45,7 @@ impl Rules {
         if self.is_overdue(pod, now) || is_ignored || pod.mirror {
             Verdict::Leave
         } else if of_daemon_set && !orphaned {
-            Verdict::Refuse("its DaemonSet would put it back; set `ignore_daemonsets: true`")
+            Verdict::Refuse("its DaemonSet would recreate it; set `ignore_daemonsets: true`")
         } else if is_guarded && of_daemon_set && !self.force {
             Verdict::Refuse("its DaemonSet is gone, so nothing would replace it; set `force: true`")
         } else if is_guarded && self.keeps_data_of(pod) {

@@ -37,9 +37,9 @@ pub enum Amount {
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PaceError {
-    #[error("`{0}` is neither a number of servers nor a share from 0% to 100%")]
+    #[error("`{0}` is neither a number of servers nor a percentage from 0% to 100%")]
     Amount(String),
-    #[error("with no surge and no server unavailable, nothing can be replaced")]
+    #[error("with both max surge and max unavailable at 0, nothing can be replaced")]
     Standstill,
     #[error("with fewer than three members, etcd has to gain one before it can lose one")]
     FewMembers,

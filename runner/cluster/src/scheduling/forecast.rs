@@ -92,7 +92,7 @@ impl<'a> Drain<'a> {
             pods.iter().enumerate().any(|(at, pod)| !is_sure(at) && self.may_preempt(pod));
         let prospect = |(at, pod): (usize, &&PodInfo)| match self.unknown_rule(pod) {
             _ if pod.constraints.has_other_scheduler => {
-                Prospect::Unknown("it has another scheduler")
+                Prospect::Unknown("it uses a non-default scheduler")
             }
             Some(rule) if is_sure(at) => Prospect::Unknown(rule),
             None if is_sure(at) => Prospect::Fits,
@@ -250,8 +250,11 @@ impl<'a> Drain<'a> {
         let rules = [
             (pod.claims.iter().any(is_unread), "it has a volume whose node affinity is not known"),
             (terms.any(|term| self.is_unknown(term)), "a pod affinity selects namespaces by label"),
-            (pod.affinity.len() > 1, "it has several terms of pod affinity"),
-            (!pod.affinity.iter().all(|it| self.follows(it)), "it must follow pods that move too"),
+            (pod.affinity.len() > 1, "it has several pod affinity terms"),
+            (
+                !pod.affinity.iter().all(|it| self.follows(it)),
+                "it has affinity to pods that are also being evicted",
+            ),
         ];
         pod.constraints.unknown.or(rules.into_iter().find(|(has, _)| *has).map(|(_, rule)| rule))
     }
@@ -271,7 +274,7 @@ impl<'a> Drain<'a> {
             Refusal::Labels => format!("{count} outside its node selector or affinity"),
             Refusal::Volume => format!("{count} outside its volume's node affinity"),
             Refusal::Room(resource) => format!("{count} short of {resource}"),
-            Refusal::OtherPods => format!("{count} against pod affinity or anti-affinity"),
+            Refusal::OtherPods => format!("{count} ruled out by pod affinity or anti-affinity"),
         });
         match reasons.collect::<Vec<_>>().join(", ") {
             none if none.is_empty() => "there is no other Node".into(),

@@ -96,7 +96,7 @@ fn refuse_if_top_matches_nothing(report: &mut Report<Applied>) {
     {
         let error = Diagnostic::error(
             Code::NothingToRun,
-            "the top file gives no state to any targeted host",
+            "the top file assigns no state to any targeted host",
         )
         .hint("add the hosts to it, or name the states: saltern apply SLS");
         let error = Diagnostic { position: first.diagnostic.position.clone(), ..error };

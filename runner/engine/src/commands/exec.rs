@@ -88,7 +88,7 @@ async fn make(
     }
     let unrecorded = invocation.record_call(fleet, host, value.is_err()).await.err().map(|failure| {
         Diagnostic::warning(Code::UnwritableFile, failure.message)
-            .hint("`saltern history` lacks this call; `journal.folder` in saltern.yaml moves the records")
+            .hint("this call will be missing from `saltern history`; set `journal.folder` in saltern.yaml to keep the records elsewhere")
     });
     Ok((value?, unrecorded.into_iter().collect()))
 }

@@ -163,7 +163,7 @@ impl HostFunctions {
         let unexplained = || {
             Diagnostic::error(
                 Code::InvalidArgument,
-                format!("`{}` was called wrongly", call.function),
+                format!("`{}` was called with invalid arguments", call.function),
             )
         };
         args.ok_or_else(|| errors.into_iter().next().unwrap_or_else(unexplained))

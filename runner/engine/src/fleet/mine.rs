@@ -174,8 +174,7 @@ fn without(host: &str, error: HostError) -> Diagnostic {
         other => {
             let message = format!("`mine.get` has no answer from {host}: {}", other.describe());
             Diagnostic::error(Code::PeerUnreachable, message).hint(format!(
-                "a short answer would drop {host} from its peers' files: bring it back, take it out \
-                 of the roster, or let saved facts stand in with --facts DIR"
+                "a partial answer would drop {host} from its peers' files: bring it back, take it out of the roster, or use its saved facts with --facts DIR"
             ))
         }
     }

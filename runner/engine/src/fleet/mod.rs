@@ -240,7 +240,7 @@ impl Fleet {
         let approved = self.session.environment.approved_commands.as_deref();
         if approved.is_some_and(|all| !all.get(host).is_some_and(|own| own.contains(&call))) {
             let message = format!("a template would run {call}, which is not known to be approved");
-            let hint = "give --facts DIR as the review did; if it is new, run `saltern facts save DIR` and review `saltern diff` again";
+            let hint = "give the same --facts DIR as in the review; if the command is new, run `saltern facts save DIR` and review `saltern diff` again";
             return Err(Diagnostic::error(saltern_model::Code::UnexpectedWork, message).hint(hint));
         }
         let mut commands =

@@ -77,7 +77,7 @@ impl Fleet {
             self.project.settings.facts.as_deref().filter(|folder| SavedFacts::exist_in(folder));
         let Some(facts) = folder.map(SavedFacts::read).transpose()? else { return Ok(None) };
         let message = format!(
-            "{id} cannot be reached, so its facts of {} stand in for it in `mine.get`",
+            "{id} cannot be reached, so `mine.get` uses its facts saved on {}",
             facts.saved_on
         );
         let warning =

@@ -23,7 +23,7 @@ impl HostFunctions {
                 let name = &call.function;
                 let error = Diagnostic::error(
                     saltern_model::Code::LookupFailed,
-                    format!("`{name}` needs the grains, so it cannot make one"),
+                    format!("`{name}` needs the grains, so it cannot be used to compute a grain"),
                 );
                 Err(error.hint("ask other hosts from `ext_pillar`"))
             }
@@ -105,7 +105,10 @@ fn random_text(args: &Args) -> Result<String, Diagnostic> {
         |_| getrandom::u64().ok().and_then(|it| choices.get((it % choices.len() as u64) as usize));
     let text = (0..length.ok_or_else(unfit)?).map(draw).collect::<Option<_>>();
     text.ok_or_else(|| {
-        Diagnostic::error(saltern_model::Code::NoRandomness, "this machine gives no random bytes")
+        Diagnostic::error(
+            saltern_model::Code::NoRandomness,
+            "cannot get random bytes on this machine",
+        )
     })
 }
 

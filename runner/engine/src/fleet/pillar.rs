@@ -97,7 +97,7 @@ fn of_command(functions: &HostFunctions, name: &str, call: &Call) -> Result<Valu
     if written.contains("%s") && !id.chars().all(|it| it.is_alphanumeric() || "._-@:".contains(it))
     {
         return Err(invalid(
-            format!("the id {id:?} cannot stand for `%s` in a command"),
+            format!("the id {id:?} cannot safely replace `%s` in a command"),
             "rename the host",
         ));
     }
@@ -130,9 +130,9 @@ fn as_map(data: Value, function: &str) -> Result<Map, Diagnostic> {
         Value::Map(map) => Ok(map),
         other => Err(Diagnostic::error(
             Code::LookupFailed,
-            format!("`{function}` gives {}, not a map", other.kind()),
+            format!("`{function}` returns {}, not a map", other.kind()),
         )
-        .hint("have it give `{}` where it has no data")),
+        .hint("make it return `{}` when it has no data")),
     }
 }
 

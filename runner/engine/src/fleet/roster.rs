@@ -45,7 +45,7 @@ fn unused(settings: &Settings) -> Option<Diagnostic> {
             "delete that line to use the roster, or add --local to mean this machine".into(),
         ),
         false => (
-            "only `roster` and `roster.yaml` are found by their names",
+            "only `roster` and `roster.yaml` are picked up automatically",
             format!("rename it, or add --roster {file}"),
         ),
     };

@@ -115,7 +115,7 @@ pub(super) fn not_listed(hosts: &IndexMap<String, Arc<Host>>, id: &str) -> Diagn
 fn which_hosts(hosts: &IndexMap<String, Arc<Host>>, typed: &str) -> String {
     const SHOWN: usize = 8;
     if !hosts.values().any(|host| host.has_machine()) {
-        return "there are no hosts: give --roster FILE, --nodes for the cluster's, or --local"
+        return "there are no hosts: give --roster FILE, --nodes for the cluster's Nodes, or --local"
             .into();
     }
     did_you_mean(typed, hosts.keys()).unwrap_or_else(|| {

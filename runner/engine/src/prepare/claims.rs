@@ -65,7 +65,7 @@ pub fn overlapping_edits(states: &[(&CompiledState, &PreparedState)]) -> Vec<Dia
                     state.id, other.id, other.position
                 );
                 Diagnostic::warning(Code::OverlappingEdits, message).at(&state.position).hint(
-                    "each run undoes the first: merge the two, or give each a part of its own",
+                    "on every run the second state undoes the first: merge them, or have each edit a different part",
                 )
             }));
         }
@@ -116,10 +116,10 @@ impl Contradictions {
             let (other_host, other) = self.0.entry((thing.clone(), aspect)).or_insert_with(first);
             if other.values != asked.values {
                 let message = format!(
-                    "{thing} is asked to be something else for {other_host}, at {}",
+                    "{thing} is declared differently for {other_host}, at {}",
                     other.position
                 );
-                let hint = "there is one cluster: render it alike for every host, or target one host with it";
+                let hint = "all hosts share one cluster: render it the same for every host, or target one host with it";
                 found.entry(thing).or_insert(
                     Diagnostic::error(Code::ContradictoryStates, message)
                         .at(&asked.position)

@@ -18,7 +18,8 @@ impl Preparer {
         let mut preparer = self.clone();
         preparer.within.push(state.function.clone());
         if self.within.contains(&state.function) {
-            let message = format!("a state is made of itself: {}", preparer.within.join(" → "));
+            let message =
+                format!("a composite state calls itself: {}", preparer.within.join(" → "));
             return Err(Diagnostic::error(Code::ModuleRecursion, message)
                 .hint("use a Jinja loop instead")
                 .into());

@@ -44,7 +44,7 @@ pub(crate) static COMMON: LazyLock<Signature> = LazyLock::new(|| {
         .optional(
             "reload_modules",
             Kind::Bool,
-            "Always so: modules are chosen again after a change.",
+            "Always on: modules are chosen again after a change.",
         )
         .optional("parallel", Kind::Bool, "Has no effect, and warns.")
         .optional("aggregate", Kind::Bool, "Has no effect, and warns.")
@@ -146,7 +146,8 @@ impl Controls {
 fn read_effects(args: &Args, spec: &StateSpec) -> Result<Option<Arc<Given>>, Diagnostic> {
     let Some(value) = args.get("effects") else { return Ok(None) };
     if spec.is_step {
-        let error = args.invalid("effects", "a step has the effects of its states");
+        let error =
+            args.invalid("effects", "a step cannot declare `effects`; they come from its states");
         return Err(
             error.hint("write the command as a state in an SLS file, and declare them there")
         );

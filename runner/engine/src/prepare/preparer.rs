@@ -160,8 +160,10 @@ impl Preparer {
             Err(errors) if errors.iter().all(can_wait) => None,
             Err(errors) if self.awaits_refresh && errors.iter().all(lacks_data) => {
                 let unchecked = |error: Diagnostic| {
-                    let message =
-                        format!("{}, unless the refresh before it brings that", error.message);
+                    let message = format!(
+                        "{}, unless an earlier refresh of the grains or pillar provides it",
+                        error.message
+                    );
                     Diagnostic {
                         position: error.position,
                         ..Diagnostic::warning(Code::NotChecked, message)
@@ -275,7 +277,7 @@ fn unknown_state(state: &CompiledState, project: &crate::Project) -> Diagnostic 
     if saltern_playbook::is_salt_state(&state.function) {
         return Diagnostic::error(
             Code::UnsupportedFunction,
-            format!("saltern lacks Salt's state `{}`", state.function),
+            format!("saltern does not implement Salt's state `{}`", state.function),
         )
         .hint("use `cmd.run` with `unless`, or write the state in a module under `_modules/`");
     }

@@ -167,7 +167,7 @@ impl Preparer {
         {
             let error = Diagnostic::error(
                 Code::BadSlot,
-                format!("`{key}` is read before the state's turn, so it cannot have a slot"),
+                format!("`{key}` is read before the state runs, so it cannot have a slot"),
             );
             findings.push(error.at(&slot.position).hint("call the function from Jinja"));
             return None;

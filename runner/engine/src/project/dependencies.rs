@@ -87,7 +87,7 @@ impl Lock {
         };
         if saltern_modules::read_versioned::<Head>(text, file).map_err(invalid)?.format > FORMAT {
             let error =
-                Diagnostic::error(Code::SalternTooOld, format!("a later saltern wrote `{file}`"));
+                Diagnostic::error(Code::SalternTooOld, format!("a newer saltern wrote `{file}`"));
             return Err(error.hint("upgrade saltern first"));
         }
         let lock: Self = saltern_modules::read_versioned(text, file).map_err(invalid)?;
@@ -146,17 +146,17 @@ pub(super) fn resolve(
                 .hint("run `saltern fetch`")
         };
         let Some(locked) = lock.dependencies.get(name).filter(|it| it.wanted == *wanted) else {
-            errors.push(absent(format!("is not in {LOCK_FILE} as {SETTINGS_FILE} has it")));
+            errors.push(absent(format!(
+                "is missing from {LOCK_FILE}, or differs there from {SETTINGS_FILE}"
+            )));
             continue;
         };
         let place = locked.place_in(&store, name);
         if !fence.admit(&place)?.exists() {
             errors.push(absent("has not been fetched".into()));
         } else if !locked.is_at(&place) {
-            let message = format!(
-                "the files of `{name}` in {} are not those that {LOCK_FILE} has",
-                place.display()
-            );
+            let message =
+                format!("the files of `{name}` in {} do not match {LOCK_FILE}", place.display());
             errors.push(Diagnostic::error(Code::ChecksumDiffers, message)
                 .hint("`saltern fetch` puts them back; to change a file, put your own at its path in your state root"));
         }

@@ -29,11 +29,13 @@ pub(super) fn as_one(
 /// Adds `base` to the others, and moves to the one that the run names.
 pub(super) fn resolve(settings: &mut Settings, fence: &Fence) -> Result<(), Diagnostic> {
     if settings.environments.contains_key(BASE) {
-        let error =
-            Diagnostic::error(saltern_model::Code::InvalidSetting, "`environments` has `base`");
-        return Err(
-            error.hint("its roots are `states` and `pillar_root`, at the top of saltern.yaml")
+        let error = Diagnostic::error(
+            saltern_model::Code::InvalidSetting,
+            "`environments` must not list `base`",
         );
+        return Err(error.hint(
+            "set the roots of `base` with `states` and `pillar_root`, at the top of saltern.yaml",
+        ));
     }
     for Roots { states, pillar_root } in settings.environments.values() {
         states.iter().chain(pillar_root).try_for_each(|root| fence.admit(root).map(drop))?;

@@ -63,7 +63,7 @@ fn of_engine(signature: Signature, function: EngineFunction) -> FunctionSpec {
 
 fn refresh(signature: Signature, answer: impl Into<Value>) -> FunctionSpec {
     FunctionSpec::new(
-        signature.extra("Salt's, which have no bearing here."),
+        signature.extra("Salt's other arguments, which have no effect here."),
         FunctionBody::Refresh(answer.into()),
     )
 }
@@ -89,10 +89,10 @@ fn mine() -> Module {
         );
     let send = Signature::new("As `mine.update`. Nothing is stored, so an alias or arguments must be under `mine_functions` too.")
         .variadic("args", "The function and its arguments.");
-    let update = Signature::new("Has later states ask the hosts again.").optional(
+    let update = Signature::new("Makes later states ask the hosts again.").optional(
         "clear",
         Kind::Bool,
-        "Always so.",
+        "Always on.",
     );
     Module::built_in("mine", "What other hosts know.")
         .function("get", of_engine(get, EngineFunction::MineGet))
@@ -109,7 +109,7 @@ fn saltutil() -> Module {
     .optional("timeout", Kind::Number, "Has no effect: a host that does not answer is an error.")
     .with(target_type())
     .optional("kwarg", Kind::Map, "Its arguments by name.")
-    .optional("ssh", Kind::Bool, "Always so.");
+    .optional("ssh", Kind::Bool, "Always on.");
     let runners = Kind::one_of(&["mine.get", "mine.update", "manage.up", "manage.down"]);
     let runner = Signature::new("Calls one of Salt's runners.")
         .required(
@@ -120,11 +120,13 @@ fn saltutil() -> Module {
         .optional("arg", Kind::list_of(Kind::Any), "Its arguments by position.")
         .optional("kwarg", Kind::Map, "Its arguments by name.")
         .extra("More arguments of the runner.");
-    let again = "Has later states read the grains, the pillar and the mine again.";
-    let mut module =
-        Module::built_in("saltutil", "Salt's upkeep of minions. Modules need no syncing here.")
-            .function("cmd", of_engine(cmd, EngineFunction::OnOtherHosts))
-            .function("runner", of_engine(runner, EngineFunction::SaltRunner));
+    let again = "Makes later states read the grains, the pillar and the mine again.";
+    let mut module = Module::built_in(
+        "saltutil",
+        "Salt's minion maintenance functions. Modules need no syncing here.",
+    )
+    .function("cmd", of_engine(cmd, EngineFunction::OnOtherHosts))
+    .function("runner", of_engine(runner, EngineFunction::SaltRunner));
     for what in ["grains", "pillar", "modules"] {
         module = module.function(&format!("refresh_{what}"), refresh(Signature::new(again), true));
     }
@@ -133,10 +135,10 @@ fn saltutil() -> Module {
             (format!("sync_{what}"), Signature::new("Changes nothing, and then refreshes."));
         let function =
             refresh(signature.clone().optional("saltenv", Kind::Any, "Has no effect."), Vec::new());
-        let state =
-            StateSpec::new(signature.extra("Salt's, which have no bearing here."), |_, _| {
-                Ok(Box::new(Synced))
-            });
+        let state = StateSpec::new(
+            signature.extra("Salt's other arguments, which have no effect here."),
+            |_, _| Ok(Box::new(Synced)),
+        );
         module = module.function(&name, function).state(&name, state.scope(Scope::Nothing));
     }
     module

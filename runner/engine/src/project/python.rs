@@ -115,7 +115,7 @@ impl Definition {
 
     pub(crate) fn not_run(&self) -> Diagnostic {
         let message = format!(
-            "`{}` is the tree's own Python, at {}, and saltern runs none",
+            "`{}` is custom Python, at {}, and saltern does not run Python",
             self.name, self.position
         );
         Diagnostic::error(Code::UnsupportedFunction, message)
@@ -188,7 +188,7 @@ impl Project {
         self.python.iter().filter(is_built_in).map(|it| {
             Diagnostic::warning(
                 Code::NoEffect,
-                format!("saltern runs its own `{}`, and not this one", it.name),
+                format!("saltern runs its built-in `{}` instead of this Python file", it.name),
             )
             .at(&it.position)
             .hint("remove it, or port it to a module of another name")

@@ -124,7 +124,7 @@ impl Reading<'_> {
                 Err(error) => {
                     refusals.push(self.refusal(
                         key,
-                        format!("saltern cannot follow `{key}`: {error}"),
+                        format!("saltern cannot use the value of `{key}`: {error}"),
                         "change it",
                     ));
                 }

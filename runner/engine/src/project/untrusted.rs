@@ -36,7 +36,7 @@ impl Fence {
         match (&self.0, real(path)) {
             (Some(places), Some(real)) if !places.iter().any(|place| real.starts_with(place)) => {
                 let message = format!(
-                    "`{}` leads outside the project, and a review reads nothing there",
+                    "`{}` leads outside the project, and a review does not read files there",
                     path.display()
                 );
                 Err(Diagnostic::error(Code::OutsideProject, message)

@@ -197,7 +197,10 @@ done"#;
     }
     damaged.dedup();
     applies.sort_by(|one, other| one.record.id.cmp(&other.record.id));
-    let gaps = [(silent, "no answer"), (damaged, "a record is damaged, or is a later saltern's")];
+    let gaps = [
+        (silent, "no answer"),
+        (damaged, "a record is damaged, or was written by a newer saltern"),
+    ];
     let gaps = gaps.iter().filter(|(hosts, _)| !hosts.is_empty());
     (
         applies,

@@ -150,8 +150,7 @@ impl Ledger {
             Err(failure) if failure.kind != FailureKind::HostLost => {
                 if !std::mem::replace(&mut state.has_warned, true) {
                     state.warning = Some(format!(
-                        "{failure}\n`saltern history` may lack this run, and a reaction that fails \
-                         may not be tried again; `journal.folder` in saltern.yaml moves the records"
+                        "{failure}\nthis run may be missing from `saltern history`, and a failed `watch`, `onchanges` or `listen` reaction may not be retried; set `journal.folder` in saltern.yaml to keep the records elsewhere"
                     ).replace('\n', "; "));
                 }
                 Ok(())

@@ -87,7 +87,11 @@ fn as_one(parts: &[StateReport]) -> StateResult {
         (true, true) => Status::WouldChange,
         (true, false) => Status::Unchanged,
     };
-    let comment = if comments.is_empty() { "already as asked".into() } else { comments.join("\n") };
+    let comment = if comments.is_empty() {
+        "already in the desired state".into()
+    } else {
+        comments.join("\n")
+    };
     let uncertainty = parts.iter().find_map(|part| part.uncertainty.clone());
     StateResult::new(status, comment).with_changes(changes.collect()).uncertain_if(uncertainty)
 }

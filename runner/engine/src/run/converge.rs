@@ -180,7 +180,7 @@ fn failed(made: Option<StateResult>, failure: Failure) -> StateResult {
 
 fn not_confirmed(plan: Change) -> Failure {
     let still = plan.simulate(&mut Facts::default()).comment;
-    Failure::new(format!("the change was made but did not take: a new run {still}"))
+    Failure::new(format!("the change was made but did not take effect: a new run {still}"))
 }
 
 pub(super) fn outcome_unknown(mut failure: Failure) -> Failure {

@@ -56,7 +56,9 @@ impl HostRun<'_> {
             let changes = result.changes.clone().into();
             has_diff(&changes, DIGEST_ONLY) || has_diff(&changes, NOT_SHOWN)
         };
-        differs.then(|| "encrypted values are placeholders here, so the file may be right".into())
+        differs.then(|| {
+            "encrypted values are placeholders here, so the file may already be correct".into()
+        })
     }
 }
 

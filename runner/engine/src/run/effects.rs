@@ -18,7 +18,9 @@ impl StateRun<'_> {
         match &self.prepared.controls.effects {
             Some(effects) if self.prepared.is_command && self.fleet.is_test() => {
                 match self.holds(effects).await {
-                    true => Err(StateResult::unchanged("skipped: its effects are there")),
+                    true => Err(StateResult::unchanged(
+                        "skipped: its declared `effects` are already in place",
+                    )),
                     false => Ok(None),
                 }
             }

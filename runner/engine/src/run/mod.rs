@@ -273,7 +273,7 @@ impl<'a> HostRun<'a> {
             prepared.reads_dry_run_flag.then(|| "one of its templates reads `opts.test`".into());
         let stale = self
             .has_stale_refresh
-            .then(|| "the grains and the pillar were read again without the changes before".into());
+            .then(|| "the grains and the pillar were refreshed, but a dry run has not made the earlier changes".into());
         let reason =
             uncertainty.or(stopped).or(knows).or(stale).or_else(|| self.placeholder_doubt(&result));
         result.uncertain_if(reason.filter(|_| self.fleet.dry_run()))
@@ -333,7 +333,10 @@ impl<'a> HostRun<'a> {
             {
                 Ok((again, doubt)) => (fresh, uncertainty) = (Some(again), doubt),
                 Err(result) if self.has_stale_refresh => {
-                    return result.on_facts(Some("a refresh before it may fix this".into()));
+                    return result.on_facts(Some(
+                        "in a real run, an earlier refresh of the grains or pillar may fix this"
+                            .into(),
+                    ));
                 }
                 Err(result) => return result,
             }

@@ -244,7 +244,7 @@ pub(crate) fn left_undone(
                     "the pending reaction of {state} is forgotten, and will not run"
                 )),
                 false => warning(format!(
-                    "a reaction of {state} is pending, and this apply lacks that state"
+                    "a reaction of {state} is pending, and this apply does not include that state"
                 ))
                 .hint(
                     "apply the SLS that has it, or drop it with `saltern apply --forget-reactions`",

@@ -170,8 +170,8 @@ impl View<'_> {
         }
         let (doomed, result) = self.targets(Kind::Prereq).find(|(_, it)| it.failed())?;
         let cause =
-            if result.held_back() { "a requisite of its own fails" } else { &result.comment };
-        Some(format!("not run: it precedes {}, which would fail: {cause}", id(doomed)))
+            if result.held_back() { "one of its own requisites fails" } else { &result.comment };
+        Some(format!("not run: it has a `prereq` on {}, which would fail: {cause}", id(doomed)))
     }
 
     fn passage(&self) -> Passage {
@@ -185,7 +185,7 @@ impl View<'_> {
         let watched_change =
             self.any(&[Kind::Watch, Kind::WatchAny], changed) || is_due(Kind::Watch);
         if self.unmet(&[Kind::Prereq], changed) {
-            skip("no state that it precedes will change", Status::Unchanged)
+            skip("no state in `prereq` will change", Status::Unchanged)
         } else if self.any(&[Kind::Prereq], |result| !changed(result)) {
             // When only some targets of a `prereq` will change, Salt looks no further.
             Passage::Run { watched_change: false }
@@ -223,6 +223,6 @@ impl View<'_> {
         let (target, _) =
             kinds.find_map(|kind| self.targets(kind).find(|(_, it)| is_uncertain(kind, it)))?;
         let id = playbook.get(target).map_or("", |state| &state.id);
-        Some(format!("it depends on the result of {id}, which only a real run tells"))
+        Some(format!("it depends on the result of {id}, which is known only in a real run"))
     }
 }

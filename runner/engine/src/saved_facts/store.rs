@@ -126,7 +126,7 @@ fn observed_file(id: &str) -> String {
 }
 
 fn parse<T: DeserializeOwned>(tree: &DiskTree, folder: &Path, file: &str) -> Result<T, Diagnostic> {
-    let hint = format!("record the facts afresh with `saltern facts save {}`", folder.display());
+    let hint = format!("save the facts again with `saltern facts save {}`", folder.display());
     let shown = folder.join(file);
     let bytes = tree.read(file).map_err(|error| {
         Diagnostic::error(

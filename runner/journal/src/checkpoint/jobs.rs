@@ -114,7 +114,7 @@ impl Jobs {
             (Some("running"), _) => Ok(None),
             (Some("lost"), _) => {
                 self.lost_one.store(true, Ordering::Relaxed);
-                Err(Failure::host_lost("the command has ended and left no status"))
+                Err(Failure::host_lost("the command has ended without leaving an exit status"))
             }
             (Some(fate), Some(status)) => {
                 Ok(Some(Output { status, timed_out: fate == "late", ..output }))

@@ -111,7 +111,7 @@ impl Checkpointer<'_> {
 
     fn judge(&self, state_ref: StateRef, line: &StateLine, trigger: Trigger) -> Verdict {
         if self.is_lost(line) && self.recovery.choice == Some(Override::Skip) {
-            return Verdict::Unrecorded(changed_earlier("taken as done, by --skip"));
+            return Verdict::Unrecorded(changed_earlier("treated as done because of --skip"));
         }
         let lines = &self.record.lines().all;
         let mut own = lines.iter().enumerate().filter(|(_, past)| past.state == line.state);
@@ -197,7 +197,7 @@ impl Checkpointer<'_> {
         let result = state_run.with_hooks(hooks).run(trigger).await;
         if jobs.lost_one.load(Ordering::Relaxed) && line.is_command && !self.repeats {
             self.undecided.store(true, Ordering::Relaxed);
-            let comment = "this command was started, and how it ended cannot be learned".into();
+            let comment = "this command was started, and its outcome is unknown".into();
             return StateResult { comment, ..result };
         }
         if result.host_lost() {

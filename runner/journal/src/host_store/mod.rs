@@ -155,7 +155,7 @@ impl Records {
             (Some("overtaken"), Some(fencing)) => return Err(fencing.lose()),
             (Some("taken"), _) => "another run holds this host's lock; see `saltern status`",
             (Some(_), _) => {
-                "this host has lost its lock, as if it was restored; `saltern resume` takes it again"
+                "this host has lost its lock, perhaps because the host was restored; `saltern resume` takes the lock again"
             }
             (None, _) => return Ok(()),
         };

@@ -64,14 +64,14 @@ impl JournalScan {
             Liveness::Expired if !take_over => {
                 let since = match age {
                     ..0 => format!(
-                        "its last renewal lies {}s ahead, so a clock has jumped",
+                        "its last renewal is dated {}s in the future, so a clock has jumped",
                         age.unsigned_abs()
                     ),
                     _ => format!("has not renewed it for {age}s"),
                 };
                 let message = format!("{holder} holds the lock for run {run}, and {since}");
                 Err(Diagnostic::error(Code::LockExpired, message)
-                    .hint("add --take-over; should that runner wake, it will be refused"))
+                    .hint("add --take-over; if that runner comes back, it will be locked out"))
             }
             Liveness::Expired | Liveness::Dead => Ok(Some(holder.clone())),
         }
@@ -118,7 +118,7 @@ impl<'a> Opening<'a> {
                     .await;
                 let message = format!("cannot start the journal: {}", fleet.mask(&failure.message));
                 return Err(Diagnostic::error(Code::JournalUnreachable, message).hint(
-                "no step was run; `journal.folder` in saltern.yaml moves the hosts' records, and XDG_STATE_HOME this machine's",
+                "no step was run; to keep the records elsewhere, set `journal.folder` in saltern.yaml for the hosts, or XDG_STATE_HOME for this machine",
             ));
             }
             journal.start_heartbeat(Duration::from_secs(lock.seconds.into()));
@@ -171,7 +171,7 @@ impl<'a> Opening<'a> {
             Err(Refusal::Taken) => Err(Diagnostic::error(Code::RunInProgress, "another runner has just taken the Lease")
                 .hint("watch it with `saltern status`")),
             Err(Refusal::Api(error)) => Err(Diagnostic::error(Code::ClusterUnreachable, error.message)
-                .hint("a run needs to write Leases and ConfigMaps in `journal.namespace`; --no-cluster does without")),
+                .hint("a run needs to write Leases and ConfigMaps in `journal.namespace`; add --no-cluster to run without them")),
         }
     }
 

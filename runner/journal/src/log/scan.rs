@@ -179,9 +179,10 @@ impl JournalScan {
         if let Some(Damage { run, line, place, .. }) =
             self.damaged.iter().find(|it| !self.has_whole(it))
         {
-            let message = format!("line {line} of {place} is damaged, and no whole copy was found");
+            let message =
+                format!("line {line} of {place} is damaged, and no intact copy was found");
             return Err(Diagnostic::error(Code::JournalUnreadable, message).hint(format!(
-                "reach another of the run's first hosts, or fix that line; to give run {run} up, remove its files"
+                "reach another host that has a copy (the run's first hosts do), or fix that line; to abandon run {run}, remove its files"
             )));
         }
         let each = self.segments.iter().map(|(id, segments)| Run::replay(id, segments));
@@ -207,7 +208,7 @@ impl JournalScan {
         let warning = |Damage { line, place, .. }: &Damage| {
             let message = format!("line {line} of {place} is damaged, so another copy is used");
             Diagnostic::warning(Code::JournalUnreadable, message)
-                .hint("a resume writes it anew; that of a finished run may be removed")
+                .hint("`saltern resume` rewrites the damaged copy; if the run has finished, you can remove it")
         };
         self.damaged.iter().map(warning).collect()
     }

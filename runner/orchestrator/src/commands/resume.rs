@@ -66,7 +66,7 @@ impl Found {
             }
             (None, _) => {
                 let error = Diagnostic::error(Code::NoRun, "there is no unfinished run");
-                Orchestrated::refused(fleet, error.hint("start one with `saltern orchestrate` or `saltern upgrade apply`, or give the roster and cluster that it had"))
+                Orchestrated::refused(fleet, error.hint("start one with `saltern orchestrate` or `saltern upgrade apply`, or give the roster and cluster that the run used"))
             }
         }
     }
@@ -78,7 +78,7 @@ impl Found {
     fn refuse_other_fleet(&self, fleet: &Fleet) -> Result<(), Diagnostic> {
         let run = &self.run;
         if self.has_cluster() {
-            let without = "--no-cluster goes on by the hosts' locks alone";
+            let without = "--no-cluster continues with only the hosts' locks";
             if let Some(error) = self.scan.cluster_error() {
                 return Err(error.hint(format!("this run holds the cluster's Lease; {without}")));
             }
@@ -87,14 +87,14 @@ impl Found {
                     Code::OtherCluster,
                     format!("this cluster has no journal of run {}", run.id),
                 );
-                return Err(
-                    error.hint(format!("give the kubeconfig and context that it had; {without}"))
-                );
+                return Err(error.hint(format!(
+                    "give the kubeconfig and context that the run used; {without}"
+                )));
             }
         }
         // The API came back between the read that recalls the hosts and the one that found the run.
         if !fleet.has_machines() && !self.procedure.recall_hosts(&run.plan).is_empty() {
-            let message = format!("the API did not answer with the hosts of run {}", run.id);
+            let message = format!("could not get the hosts of run {} from the API server", run.id);
             return Err(Diagnostic::error(Code::ClusterUnreachable, message).hint(ELSEWHERE));
         }
         let hosts = run.plan.hosts();
@@ -112,7 +112,7 @@ impl Found {
             let ids: Vec<_> = hosts.into_iter().map(String::from).collect();
             let message = format!("the run's hosts are not in the roster: {}", list_briefly(&ids));
             return Err(Diagnostic::error(Code::NoHostMatches, message)
-                .hint("give the --roster, or the --local, that it had"));
+                .hint("give the same --roster or --local that the run used"));
         }
         Ok(())
     }
@@ -269,15 +269,15 @@ pub fn simulate_resume(
 fn playbooks_changed(changes: &[String]) -> Diagnostic {
     let hint = match changes.iter().any(|change| change.starts_with("--")) {
         true => {
-            "give the flags that the run had, as the journal keeps no pillar; or add --accept-changes"
+            "give the same flags that the run used, since the journal does not store the pillar; or add --accept-changes"
         }
         false => {
-            "go back to the files that the run had, or add --accept-changes; what has finished stays finished"
+            "go back to the files that the run started with, or add --accept-changes; what has finished stays finished"
         }
     };
     Diagnostic::error(
         Code::PlaybooksChanged,
-        format!("the playbooks are not those that the run started with: {}", list_briefly(changes)),
+        format!("the playbooks have changed since the run started: {}", list_briefly(changes)),
     )
     .hint(hint)
 }
@@ -306,7 +306,8 @@ fn new_steps(earlier: &Plan, now: &Plan) -> Option<Diagnostic> {
     let message =
         format!("steps that the run did not start with are left out: {}", list_briefly(&names));
     (!names.is_empty()).then(|| {
-        Diagnostic::warning(Code::StepsLeftOut, message).hint("--accept-changes takes them in")
+        Diagnostic::warning(Code::StepsLeftOut, message)
+            .hint("add --accept-changes to include them")
     })
 }
 
@@ -328,7 +329,7 @@ fn misplaced(
         return execution.unknown_stages(flag, std::slice::from_ref(stage));
     }
     Diagnostic::error(Code::StepFinished, format!("{flag} names `{stage}`, which has finished"))
-        .hint("`saltern status` names the steps that wait")
+        .hint("`saltern status` lists the unfinished steps")
         .into()
 }
 

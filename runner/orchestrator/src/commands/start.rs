@@ -54,7 +54,7 @@ pub async fn scan_journals(
         scan.ask_cluster(fleet).await;
         if let Some(error) = scan.cluster_error() {
             return Err(error.hint(
-                "a run starts only with the Lease; --no-cluster goes by the hosts' locks alone",
+                "a run needs the cluster's Lease to start; --no-cluster uses only the hosts' locks",
             ));
         }
     }
@@ -82,7 +82,7 @@ pub fn run_in_progress(procedures: Procedures, run: &Run) -> Diagnostic {
         format!("the {} (run {}) is in progress", procedures.title(&run.plan), run.id),
     )
     .hint(
-        "see `saltern status`; finish it with `saltern resume`, or give it up with `saltern abort`",
+        "see `saltern status`; finish it with `saltern resume`, or abandon it with `saltern abort`",
     )
 }
 
@@ -229,12 +229,12 @@ fn refuse_or_replace(
     scan.may_lock(runs, take_over)?;
     if scan.names_unknown_run() && holder != Some(Liveness::Dead) && !take_over {
         let message = "a host's lock names an unfinished run whose journal cannot be found";
-        let hint = "try `saltern status` with the roster and cluster of that run; --take-over sets it aside";
+        let hint = "try `saltern status` with the roster and cluster of that run; or add --take-over to ignore that lock";
         return Err(Diagnostic::error(Code::RunUnfinished, message).hint(hint));
     }
     let replaced = runs.iter().filter(|run| !run.is_finished() && !is_continued(run)).map(|run| {
         let message = format!(
-            "this run starts afresh, in place of the {} that failed (run {})",
+            "this run starts from the beginning, in place of the {} that failed (run {})",
             procedures.title(&run.plan),
             run.id
         );

@@ -11,7 +11,7 @@ use crate::procedure::Procedures;
 use crate::report::Orchestrated;
 use crate::run_status::RunStatus;
 
-pub(super) const ELSEWHERE: &str = "try again, or reach a copy on one of a run's first hosts, with --roster FILE or --kube-via HOST";
+pub(super) const ELSEWHERE: &str = "try again, or read the journal's copy on one of the run's first hosts, with --roster FILE or --kube-via HOST";
 
 /// Finds the runs that these hosts, this cluster or this machine know of. A kubeconfig that was
 /// not named is read only if a run had a cluster, or if there is nowhere else to look.

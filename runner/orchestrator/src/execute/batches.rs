@@ -172,13 +172,13 @@ impl BatchResults {
         self.excused.extend(self.failures.into_iter().map(|(host, _)| host));
         if !self.excused.is_empty() {
             let message = format!(
-                "step `{}` failed on {}, which it allows",
+                "step `{}` failed on {}; the step allows these failures",
                 step.name,
                 list_briefly(&self.excused)
             );
             context.warn(
                 Diagnostic::warning(Code::FailureAllowed, message)
-                    .hint("fix those hosts; no later step does"),
+                    .hint("fix those hosts yourself; no later step will"),
             );
         }
         let comment = match context.fleet.dry_run() {
@@ -211,7 +211,7 @@ pub(super) fn unprepared(context: &RunContext, error: &HostError) -> StateResult
     match context.fleet.dry_run() && lacks_only_facts {
         true => StateResult::unknown(
             format!("cannot be rendered before the earlier steps have run: {}", error.describe()),
-            "it looks for something that earlier steps may make",
+            "it looks up something that earlier steps may create",
         ),
         false => StateResult::failure(error.describe()),
     }

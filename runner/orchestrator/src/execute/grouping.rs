@@ -23,9 +23,9 @@ pub(super) fn batches(step_context: &StepContext) -> Vec<Batch<String>> {
         groups.entry(group).or_default().push(host.clone());
     }
     if let Some(label) = rollout.batch_by.as_ref().filter(|_| !unlabelled.is_empty()) {
-        let message = format!("no label {label} is known of {}", list_briefly(&unlabelled));
+        let message = format!("no label {label} was found for {}", list_briefly(&unlabelled));
         let hint = format!(
-            "step `{}` takes them as one group; label their Nodes, or correct the name",
+            "step `{}` treats them as one group; label their Nodes, or correct the name",
             step.name
         );
         context.warn(Diagnostic::warning(Code::NotChecked, message).hint(hint));
@@ -48,9 +48,11 @@ pub(super) async fn hold_back(step_context: &StepContext, hosts: &mut Vec<String
     let call =
         Call { function, positional: vec![Value::list(hosts.iter().map(name))], ..Call::default() };
     let together = fleet.runner.look_up(fleet, &call).await.unwrap_or_else(|cause| {
-        let message =
-            format!("step `{}` could not learn which hosts may go together: {cause}", step.name);
-        context.warn(Diagnostic::warning(Code::NotChecked, message).hint("they go one at a time"));
+        let message = format!(
+            "step `{}` could not determine which hosts can share a batch: {cause}",
+            step.name
+        );
+        context.warn(Diagnostic::warning(Code::NotChecked, message).hint("they run one at a time"));
         Value::Null
     });
     let mut later: Vec<_> =

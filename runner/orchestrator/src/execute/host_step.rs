@@ -80,7 +80,7 @@ impl HostStep {
             None => work.await,
             Some(limit) => tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
                 let seconds = limit.as_secs_f32();
-                Err(Failure::new(format!("timed out after {seconds}s; a command that was started runs on, and a resume waits for it")))
+                Err(Failure::new(format!("timed out after {seconds}s; a command that was started keeps running, and a resume waits for it")))
             }),
         };
         if let Err(failure) = done {

@@ -276,7 +276,7 @@ impl RunContext {
         if !journal.close(outcome, note).await {
             let warning = Diagnostic::warning(
                 Code::JournalBehind,
-                "the cluster did not get the end of the journal",
+                "could not write the end of the journal to the cluster",
             );
             self.warn(warning.hint("the hosts have it, and `saltern status` reads it there"));
         }

@@ -270,7 +270,7 @@ impl StepExecutor<'_> {
             if is_chosen(&context.earlier.plan.only, &step.name) {
                 context.leave(&step.name);
             }
-            return Ok(StateResult::unchanged("only its hook was asked for"));
+            return Ok(StateResult::unchanged("not run: --only selects just its hook"));
         }
         if context.run().planned(&step.name).is_none() {
             self.add_to_plan(step, &state_ref.state.function)

@@ -111,7 +111,7 @@ impl ExecutionPlan {
             self.plan.last.retain(|other| other != host);
             self.plan.last.push(host.clone());
             if !open.contains(&true) {
-                let message = format!("--last names `{host}`, which no batch has left to do");
+                let message = format!("--last names `{host}`, which is not in any remaining batch");
                 let hint = did_you_mean(host, self.plan.hosts());
                 let hint = hint.unwrap_or("`saltern status` names each step's hosts".into());
                 errors.push(Diagnostic::error(Code::NoHostMatches, message).hint(hint));
@@ -153,7 +153,7 @@ impl ExecutionPlan {
                 findings.push(self.no_such_stage("a hook in saltern.yaml", stage));
             } else if hooks.is_for_hosts() && !self.rollouts.keys().any(matches) {
                 let message = format!(
-                    "saltern.yaml has a host's hook for `{stage}`, which has no hosts of its own"
+                    "saltern.yaml has a per-host hook for `{stage}`, which has no hosts of its own"
                 );
                 findings.push(
                     Diagnostic::error(Code::UnknownStage, message)
@@ -222,7 +222,7 @@ impl ExecutionPlan {
                             let message =
                                 format!("{} could not be checked: {}", host.id, error.describe());
                             Diagnostic::warning(Code::NotChecked, message)
-                                .hint("its steps fail unless it answers by then")
+                                .hint("its steps will fail unless the host answers by the time they run")
                                 .into()
                         }
                     };

@@ -21,11 +21,11 @@ pub(crate) fn module() -> Module {
             "Has no effect: a step always has its environment's modules.",
         )
         .optional("kwarg", Kind::Map, "Only `queue`, which has no effect.")
-        .flag("highstate", false, "Applies the top file's.")
+        .flag("highstate", false, "Applies the states that the top file assigns.")
         .optional(
             "phases",
             Kind::list_of(names()),
-            "In place of `sls`: state files that a whole batch finishes one before the next.",
+            "In place of `sls`: state files to apply in order. The whole batch finishes each before the next starts.",
         );
     let function = Signature::new("Calls a function on some hosts.")
         .optional("name", Kind::Text, "The function. The id, by default.")
@@ -76,7 +76,7 @@ const RUNNERS: [&str; 13] = [
 
 const PILLARENV: &str = "The one environment that the pillar comes from.";
 
-const IRREVERSIBLE: &str = "Why this step cannot be undone. Plans and `status` repeat it.";
+const IRREVERSIBLE: &str = "Why this step cannot be undone. Shown in plans and by `status`.";
 
 pub(super) fn on_hosts(signature: Signature) -> Signature {
     let target_type =
@@ -90,11 +90,11 @@ pub(super) fn on_hosts(signature: Signature) -> Signature {
         .optional(
             "canary",
             Kind::Text,
-            "This many hosts, or a share such as `5%`, go first. If one fails, no other starts.",
+            "This many hosts, or a percentage such as `5%`, go first. If one fails, no other starts.",
         )
-        .optional("batch", Kind::Text, "Hosts at a time, or a share such as `25%`.")
+        .optional("batch", Kind::Text, "Hosts at a time, or a percentage such as `25%`.")
         .optional("batch_by", Kind::Text, "A label of the hosts' Nodes, such as the zone. Each batch has one value of it.")
-        .optional("batch_filter", Kind::Text, "A function that is given a batch's Nodes at its turn, and returns those that may go together. The others go next.")
+        .optional("batch_filter", Kind::Text, "A function that is given a batch's Nodes just before the batch starts, and returns those that can run together. The others run next.")
         .optional("soak", Kind::Number, "Seconds to wait between a batch's work and its `health`.")
         .optional(
             "health",
@@ -111,10 +111,10 @@ pub(super) fn on_hosts(signature: Signature) -> Signature {
         .optional(
             "timeout",
             Kind::Number,
-            "Seconds after which a host fails. A command that it has started runs on.",
+            "Seconds after which a host fails. A command that it has started keeps running.",
         )
         .optional("irreversible", Kind::Text, IRREVERSIBLE)
-        .optional("restarts", Kind::Text, "What this step restarts. Plans repeat it.")
+        .optional("restarts", Kind::Text, "What this step restarts. Shown in plans.")
         .flag(
             "takes_version",
             false,

@@ -224,7 +224,7 @@ fn state_files(args: &Args) -> Result<Vec<Body>, Diagnostic> {
         .find(|key| key.as_str() != Some("queue"))
     {
         return Err(args
-            .invalid("kwarg", format!("Salt ignores `kwarg` here, and so this `{key}`"))
+            .invalid("kwarg", format!("Salt ignores `kwarg` here, so `{key}` would have no effect"))
             .hint("make it an argument of the step"));
     }
     let (sls, phases) =
@@ -290,7 +290,7 @@ impl Rollout {
         let size = |key| {
             let invalid = |error| {
                 args.invalid(key, format!("{error}"))
-                    .hint("write a number such as 2, or a share such as 25%")
+                    .hint("write a number such as 2, or a percentage such as 25%")
             };
             args.text(key).map(str::parse::<Size>).transpose().map_err(invalid)
         };

@@ -66,7 +66,7 @@ impl BodyReader<'_> {
     fn pairs(&mut self, body: &mut Body, pairs: IndexMap<Value, Node>) {
         let first = pairs.keys().next().and_then(Value::as_str).filter(|key| is_strict(key));
         if let Some((requisite, (key, node))) = first.zip(pairs.get_index(1)) {
-            let message = format!("`{key}` stands beside `{requisite}`, not under it");
+            let message = format!("`{key}` is at the same level as `{requisite}`, not under it");
             let error = Diagnostic::error(Code::BadStructure, message);
             let position = self.source.position(node.offset);
             return self.findings.push(error.at(&position).hint("start the line with `- `"));

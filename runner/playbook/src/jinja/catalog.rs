@@ -102,7 +102,7 @@ pub fn unknown_name(kind: NameKind, name: &str, also_known: &[String]) -> Diagno
         _ => ("function", Code::UnknownFunction, Code::UnsupportedFunction),
     };
     if availability(kind, name) == Availability::InSalt {
-        let message = format!("saltern lacks Salt's {noun} `{name}`");
+        let message = format!("saltern does not implement Salt's {noun} `{name}`");
         let hint = match name.starts_with("state.") {
             true => "states are run by `saltern apply`, and listed by `saltern show states`",
             false => {

@@ -80,7 +80,7 @@ impl From<minijinja::Error> for Fault {
 
 pub fn check_bytes(bytes: usize) -> Outcome<()> {
     if bytes > MAX_BYTES {
-        return Err(Fault::limit(format!("the template makes over {} MiB", MAX_BYTES >> 20)));
+        return Err(Fault::limit(format!("the template's output is over {} MiB", MAX_BYTES >> 20)));
     }
     Ok(())
 }
@@ -103,7 +103,8 @@ pub struct Walk {
 impl Walk {
     pub fn descend<T>(&mut self, visit: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
         if self.depth >= MAX_VALUE_DEPTH {
-            let message = format!("a value holds itself, or is over {MAX_VALUE_DEPTH} levels deep");
+            let message =
+                format!("a value contains itself, or is over {MAX_VALUE_DEPTH} levels deep");
             return Err(Fault::limit(message));
         }
         self.items += 1;

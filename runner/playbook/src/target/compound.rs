@@ -50,7 +50,7 @@ impl Expansion<'_> {
         };
         if self.open.iter().any(|open| open == name) {
             let problem = format!("the nodegroup `{name}` contains itself");
-            return Err(Fault::new(problem, format!("follow {}", self.open.join(" -> "))));
+            return Err(Fault::new(problem, format!("break the cycle {}", self.open.join(" -> "))));
         }
         self.open.push(name.into());
         self.words.push("(".into());

@@ -124,7 +124,7 @@ impl<'a> Builder<'a> {
 
     fn alias(&mut self, anchor: usize, offset: usize, depth: usize) -> Result<Node, Stop> {
         let Some(node) = self.anchors.get(&anchor) else {
-            let message = "this alias stands inside the value that it names";
+            let message = "this alias is inside the value that it refers to";
             return refuse(offset, message, "data cannot contain itself: move the alias out");
         };
         charge(&mut self.copied, node, offset, depth)?;
@@ -212,7 +212,7 @@ fn typed(
         return Ok(value);
     }
     let message = format!(
-        "YAML takes `{}{}` as a type, and this value does not fit it",
+        "YAML reads `{}{}` as a type tag, which is unknown or does not fit this value",
         if known { "!!" } else { "!" },
         name.trim_start_matches('!')
     );

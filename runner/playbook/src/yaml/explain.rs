@@ -69,7 +69,7 @@ pub(super) fn syntax_error(text: &str, offset: usize, problem: &str) -> YamlErro
     } else if problem.contains("unexpected character") {
         (problem, "text that starts with `%`, `@` or a backtick needs quotes")
     } else if problem.contains("while parsing a block") {
-        ("this does not fit the list or map that it stands in", ALIGN)
+        ("this does not fit the list or map around it", ALIGN)
     } else {
         (problem, ALIGN)
     };

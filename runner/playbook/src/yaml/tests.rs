@@ -79,7 +79,7 @@ fn the_usual_slips_are_named() {
         ("a: 1\nb: 'x\n", "2: this quote is never closed"),
         ("a: {{ b }}\n", "1: a list or a map is used as a key"),
         ("a: *.conf\n", "1: this alias names no anchor"),
-        ("a: &a [*a]\n", "1: this alias stands inside"),
+        ("a: &a [*a]\n", "1: this alias is inside"),
         ("a:\n  b:\u{a0}1\n  c: 2\n", "2: this line is not `key: value` (it holds a no-break"),
         ("```yaml\na: 1\n```\n", "1: this is a Markdown fence"),
         ("a: 1\n---\nb: 2\n", "2: a second YAML document"),

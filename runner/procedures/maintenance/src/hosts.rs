@@ -82,8 +82,9 @@ pub(crate) async fn control_plane(fleet: &Arc<Fleet>) -> Result<Vec<Installation
     hosts.retain(|host| host.node.as_ref().is_none_or(|node| node.is_control_plane()));
     let mut found = installations(fleet, hosts).await;
     found.retain(|(_, it)| it.as_ref().map_or(true, |it| has(it, "control_plane")));
-    let none =
-        || refusal("none of the hosts has a control plane").hint("check the roster and --target");
+    let none = || {
+        refusal("none of the hosts is a control-plane host").hint("check the roster and --target")
+    };
     if found.is_empty() { Err(none()) } else { Ok(found) }
 }
 
@@ -96,7 +97,7 @@ pub(crate) async fn etcd_hosts(fleet: &Arc<Fleet>) -> Result<Vec<(Arc<Host>, Val
         all.extend(has(&found, "etcd_member").then_some((host, found)));
     }
     let external = || {
-        refusal("no control-plane host has a member of etcd")
+        refusal("no control-plane host runs an etcd member")
             .hint("an external etcd must be managed with its own tools")
     };
     if all.is_empty() { Err(external()) } else { Ok(all) }

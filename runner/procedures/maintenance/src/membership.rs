@@ -35,7 +35,7 @@ async fn peer(
         })
         .ok_or_else(|| {
             refusal("no other control-plane host answers over SSH")
-                .hint("a cluster keeps at least one; check the roster and --target")
+                .hint("a cluster must keep at least one; check the roster and --target")
         })
 }
 
@@ -60,9 +60,9 @@ pub(crate) async fn removing(fleet: &Arc<Fleet>, name: &str, force: bool) -> Sur
         (own, None) => {
             let cause = own
                 .and_then(|(_, found)| found.err())
-                .unwrap_or("no host that answers is this Node".into());
+                .unwrap_or("no reachable host matches this Node".into());
             let message = format!(
-                "{name} is Ready, so its kubelet would bring it back, and it cannot be reset: {cause}"
+                "{name} is Ready, so its kubelet would register it again, and its host cannot be reset: {cause}"
             );
             return Err(refusal(message)
                 .hint("fix its login, or shut it down and wait until it is NotReady")
@@ -167,7 +167,7 @@ pub(crate) async fn joining(
 ) -> Result<Value, Diagnostic> {
     let id = field(settings, "peer").to_string();
     let peer: &Arc<Host> = fleet.hosts.get(&id).ok_or_else(|| {
-        refusal(format!("{id} is not among the hosts")).hint("give the roster that the run had")
+        refusal(format!("{id} is not among the hosts")).hint("give the roster that the run used")
     })?;
     let key = Value::map([("path", format!("{}/sa.key", field(settings, "cert_dir")))]);
     let seed = look_up(fleet, peer, "file.get_hash", key)

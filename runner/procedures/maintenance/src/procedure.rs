@@ -40,7 +40,7 @@ impl Stored {
     fn of(plan: &Plan) -> Result<Self, Diagnostic> {
         let stored = plan.procedure.get(KEY).and_then(|it| Self::deserialize(it).ok());
         stored.filter(|it| it.format <= FORMAT).ok_or_else(|| {
-            Diagnostic::error(Code::SalternTooOld, "a later saltern has begun this run")
+            Diagnostic::error(Code::SalternTooOld, "a newer saltern started this run")
                 .hint("upgrade saltern first")
         })
     }

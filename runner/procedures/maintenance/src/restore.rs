@@ -23,7 +23,7 @@ pub(crate) async fn survey(fleet: &Arc<Fleet>, backup: &Path, identity: Option<&
     let mut settings =
         Value::map([("backup", whole(backup)), ("identity", identity.map(whole).into())]);
     let info = look_up(fleet, &fleet.runner, "etcd.backup_info", settings.clone()).await.map_err(|cause| {
-        Diagnostic::error(Code::UnreadableFile, cause).hint("it takes a file of `cluster backup` or `etcd.snapshot`, and --identity if that is encrypted")
+        Diagnostic::error(Code::UnreadableFile, cause).hint("give a file written by `cluster backup` or `etcd.snapshot`, and --identity if it is encrypted")
     })?;
     let fleet = match with_machines(fleet).await {
         Ok(fleet) => fleet,
@@ -66,7 +66,7 @@ fn hosts_of(
     let addresses = field(info, "about:addresses");
     let Some(addresses) = addresses.as_map().filter(|it| !it.is_empty()) else {
         errors.push(
-            refusal("the API does not list the hosts, and nor does this file")
+            refusal("cannot get the list of hosts from the API server or from this file")
                 .hint("give the control-plane hosts in a --roster"),
         );
         return Err(errors);
@@ -92,16 +92,17 @@ async fn compare_keys(
     let [ca, encryption] = ["about:sa_key", "about:encryption_config"].map(|key| field(info, key));
     if !ca.is_null() && ca != hash(format!("{}/sa.pub", field(found, "cert_dir")).into()).await {
         let message = format!(
-            "{} has another service account key than the backup, which may be of another cluster",
+            "{} has a different service account key from the backup, which may be from another cluster",
             host.id
         );
-        return Err(refusal(message)
-            .hint("if it is this cluster's, first put back the PKI from the backup's files.tar"));
+        return Err(refusal(message).hint(
+            "if the backup is from this cluster, first restore the PKI from the backup's files.tar",
+        ));
     }
     let differs =
         !encryption.is_null() && encryption != hash(field(found, "encryption_config")).await;
     Ok(differs.then(|| {
-        format!("{} has another encryption configuration than the backup's files.tar; without its keys, no Secret can be read", host.id)
+        format!("{} has a different encryption configuration from the backup's files.tar; without its keys, no Secret can be read", host.id)
     }))
 }
 
@@ -123,11 +124,12 @@ async fn lost_writes(
         };
         if let Some(other) = members.items().iter().find(|it| has(it, "version") && !is_ours(it)) {
             let message = format!(
-                "the member {} still runs and is not among the hosts, so there would be two clusters",
+                "the etcd member {} is still running and is not among the hosts, so there would be two clusters",
                 field(other, "name")
             );
-            return Err(refusal(message)
-                .hint("take its host in, or stop its etcd and its API server first"));
+            return Err(refusal(message).hint(
+                "include its host in this restore, or stop its etcd and its API server first",
+            ));
         }
         access.merge(Value::map([("revision", field(info, "revision"))]));
         let Ok(Value::Map(counts)) = look_up(fleet, host, "etcd.written_since", access).await
@@ -146,7 +148,7 @@ async fn lost_writes(
     let why = if has(info, "revision") {
         "no member answers"
     } else {
-        "a bare snapshot has only its file's time"
+        "for a plain etcd snapshot, only the file's timestamp is known"
     };
     Ok(format!("{since}. They cannot be listed: {why}"))
 }

@@ -137,7 +137,7 @@ pub async fn maintain(
         return foreseen;
     }
     if foreseen.report.verdict() != Verdict::Fine {
-        foreseen.note = Some("that was its dry run, and nothing was written. Fix the above, and run the same command again".into());
+        foreseen.note = Some("the preliminary dry run failed, and nothing was written. Fix the above, and run the same command again".into());
         return foreseen;
     }
     if let Some(Err(error)) =

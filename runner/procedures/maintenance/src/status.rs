@@ -95,12 +95,12 @@ pub async fn status(fleet: &Arc<Fleet>) -> Result<(Arc<Fleet>, ClusterStatus), V
     }
     status
         .problems
-        .extend(status.etcd.is_empty().then(|| format!("etcd could not be asked: {silence}")));
+        .extend(status.etcd.is_empty().then(|| format!("etcd could not be queried: {silence}")));
     status.problems.extend(
         status
             .etcd
             .iter()
-            .filter_map(|it| Some(format!("etcd's member {}", it.get("fault")?.as_str()?))),
+            .filter_map(|it| Some(format!("etcd member {}", it.get("fault")?.as_str()?))),
     );
     status.problems.iter_mut().for_each(|it| *it = fleet.mask(it));
     Ok((fleet, status))

@@ -71,7 +71,7 @@ fn top_signature() -> Signature {
         .required(
             "cluster",
             Kind::Text,
-            "It marks the servers that are ours, and begins their names.",
+            "It marks the servers that belong to this cluster, and is the prefix of their names.",
         )
         .optional("cloud", Kind::Text, "")
         .optional("defaults", Kind::Map, "")
@@ -145,7 +145,7 @@ fn ports(group: &str, args: &Args) -> Result<Vec<PortSpec>, Vec<Diagnostic>> {
         let own = bind(&signature, &path, settings)?;
         let port =
             all.iter_mut().find(|it| it.network == network.to_string()).ok_or_else(|| {
-                invalid(format!("`{path}` in the pillar is for none of the group's networks"))
+                invalid(format!("`{path}` in the pillar matches none of the group's networks"))
                     .hint("spell it as under `networks`")
             })?;
         port.subnets = own.texts("subnets");
@@ -303,9 +303,15 @@ impl Group {
         } else if self.pools.iter().any(|(_, port)| !(1..=65535).contains(port)) {
             ("has a pool with no usable port", "write `pools: {NAME: PORT}`")
         } else if self.role == Role::Bastion && self.joins_by_ssh {
-            ("is of bastions, which join no cluster", "set its `join` to user_data")
+            (
+                "has the bastion role, and bastions do not join the cluster",
+                "set its `join` to user_data",
+            )
         } else if self.metadata.keys().any(|key| key.starts_with("saltern_")) {
-            ("has `metadata` that begins with saltern_", "those keys are the roll's own; rename it")
+            (
+                "has `metadata` that begins with saltern_",
+                "those keys are reserved for the roll; rename it",
+            )
         } else {
             return Ok(());
         };

@@ -69,7 +69,7 @@ impl RollRequest {
                     Code::JournalUnreadable,
                     format!("the journal lacks the roll's options: {error}"),
                 )
-                .hint("`saltern roll --yes` goes on from what it finds")
+                .hint("run `saltern roll --yes`, which continues from the servers' current state")
             },
         )
     }

@@ -68,8 +68,7 @@ impl<'a> Wait<'a> {
 /// What an admin can do about a new server that does not come up.
 pub(crate) fn advice(name: &str) -> String {
     format!(
-        "read `openstack console log show {name}`; a roll goes on with this server once it is \
-         fixed, and makes another if the group's spec changes or with --replace {name}"
+        "read `openstack console log show {name}`; the next roll continues with this server once it is fixed, and replaces it if the group's spec changes or with --replace {name}"
     )
 }
 

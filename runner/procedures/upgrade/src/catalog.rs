@@ -114,7 +114,7 @@ impl Catalog {
                 known.entry(&release.product).or_default().insert(release.shown_version());
             }
             let known = known.into_iter().map(|(product, versions)| {
-                format!("; there are {product} {}", Vec::from_iter(versions).join(", "))
+                format!("; available: {product} {}", Vec::from_iter(versions).join(", "))
             });
             let known: String = known.collect();
             let error = Diagnostic::error(
@@ -281,7 +281,7 @@ fn find(
             if selector.product.as_ref().is_some_and(|name| *name != release.product) =>
         {
             refuse(
-                format!("that release is one of {}", release.product),
+                format!("that release is for the product {}", release.product),
                 "give the right folder with --release",
             )
         }

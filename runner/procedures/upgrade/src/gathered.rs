@@ -49,7 +49,7 @@ pub fn write_kubernetes_release(
             Code::UnwritableFile,
             format!("cannot copy the release to {}: {error}", folder.display()),
         )
-        .hint("set TMPDIR to a folder that has room")
+        .hint("set TMPDIR to a folder with enough free space")
     })?;
     Ok(version)
 }

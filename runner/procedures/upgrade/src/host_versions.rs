@@ -142,8 +142,8 @@ impl HostVersions {
         for host in hosts {
             match self.0.get(host) {
                 Some(Err(error)) => found.push(
-                    Diagnostic::error(Code::HostUnreachable, format!("cannot learn the version on {host}: {}", error.describe()))
-                        .hint("an upgrade starts only with every host's version; fix it, or leave it out with --target"),
+                    Diagnostic::error(Code::HostUnreachable, format!("cannot determine the version on {host}: {}", error.describe()))
+                        .hint("an upgrade needs every host's version to start; fix this host, or leave it out with --target"),
                 ),
                 Some(Ok(HostVersion { is_complete: true, .. })) => {}
                 // How far a kubelet may lag is for the release's own checks to say.
@@ -203,7 +203,7 @@ fn objection(
             )
         }
         _ => {
-            "no release at hand leads there; get the ones in between, and put them under releases/"
+            "no available release bridges that gap; get the intermediate releases, and put them under releases/"
                 .into()
         }
     };

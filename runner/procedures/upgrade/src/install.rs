@@ -42,7 +42,7 @@ pub async fn install(
     let sls = release.install.clone().ok_or_else(|| {
         Diagnostic::error(Code::NothingToRun, "this release names no SLS that installs it")
             .at(&release.place_of("version"))
-            .hint("add `install: SLS`; hosts that have an earlier version take `saltern upgrade apply`")
+            .hint("add `install: SLS`; for hosts that have an earlier version, use `saltern upgrade apply`")
     })?;
     let query = VersionQuery::new(
         &fleet.project.settings,
@@ -53,7 +53,7 @@ pub async fn install(
     let versions = HostVersions::ask(fleet, fleet.targeted().await?, &query, None).await;
     let unasked = versions.0.iter().find_map(|(host, it)| Some((host, it.as_ref().err()?)));
     if let Some((host, error)) = unasked {
-        let message = format!("cannot learn the version on {host}: {}", error.describe());
+        let message = format!("cannot determine the version on {host}: {}", error.describe());
         return Err(Diagnostic::error(Code::HostUnreachable, message)
             .hint("leave it out with --target")
             .into());

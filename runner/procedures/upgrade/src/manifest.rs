@@ -79,7 +79,7 @@ impl Family {
         let text = shipped.text(&path).map_err(|error| match error {
             SourceError::OtherVersion(_) => error.into(),
             _ => Diagnostic::error(Code::InvalidFile, format!("a release cannot extend `{name}`"))
-                .hint("the one that ships is `kubeadm`"),
+                .hint("the only built-in release is `kubeadm`"),
         })?;
         read_versioned(text, &format!("{SHIPPED_PREFIX}{path}"))
     }
@@ -211,7 +211,7 @@ impl Release {
         if from.is_none() && own.install.is_none() {
             let error = Diagnostic::error(Code::InvalidFile, "missing field `from`");
             return Err(at("version")(error.hint(
-                "add the range that it upgrades; a product's first release has `install` alone",
+                "add the range of versions that it upgrades from; a product's first release needs only `install`",
             )));
         }
         let product = own.product.or(family.product).ok_or_else(|| {

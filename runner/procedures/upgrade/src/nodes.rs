@@ -17,11 +17,13 @@ const WAITING_TAINT: &str = "saltern/awaiting-upgrade";
 pub(crate) fn without_a_host(
     Matched { left_out: left, is_whole, .. }: &Matched,
 ) -> Option<Diagnostic> {
-    let message =
-        format!("these Nodes have no host, and keep their version: {}", list_briefly(left));
+    let message = format!(
+        "these Nodes match no host of this run, and keep their version: {}",
+        list_briefly(left)
+    );
     (*is_whole && !left.is_empty()).then(|| {
         Diagnostic::warning(Code::NodesLeftOut, message)
-            .hint("add them to the roster; Windows Nodes are for you to upgrade")
+            .hint("add them to the roster; upgrade Windows Nodes yourself")
     })
 }
 

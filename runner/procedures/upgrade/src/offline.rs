@@ -52,7 +52,7 @@ impl Upgrade {
         };
         if !self.options.values.is_empty() {
             return refuse(
-                "a review does not see --set",
+                "--set is not covered by the review",
                 "put it under `options` in saltern.yaml, and review again",
             );
         }
@@ -77,7 +77,7 @@ impl Upgrade {
             return Ok(());
         }
         refuse(
-            &format!("the review did not have this release of {} {version}", release.product),
+            &format!("the review did not include this release of {} {version}", release.product),
             "name it under `upgrade` in saltern.yaml, and review again",
         )
     }

@@ -58,8 +58,9 @@ async fn ask(fleet: &Fleet, catalog: &Catalog) -> Result<Overview, Diagnostic> {
         kubelets.entry(node.kubelet.unwrap_or(Version::new(0, 0, 0))).or_default().push(node.name);
     }
     let said = fleet.cluster().version().await.map_err(|error| error.message);
-    let version = said
-        .and_then(|it| version_of(&it).ok_or(format!("the API server calls its version `{it}`")));
+    let version = said.and_then(|it| {
+        version_of(&it).ok_or(format!("cannot parse the API server's version, `{it}`"))
+    });
     let version = version.map_err(|cause| {
         Diagnostic::error(Code::ClusterUnreachable, cause).hint("try `kubectl version`")
     })?;

@@ -57,11 +57,11 @@ impl Checker<'_> {
     async fn ahead(&self, before: &Hop, hop: &Hop, stage: &str) -> Orchestrated {
         let Some(first) = self.plan.release.as_deref().filter(|_| hop.release.checks_ahead) else {
             let message = format!(
-                "the checks of {} cannot be made before {} has run",
+                "the checks of {} cannot run until the upgrade to {} has finished",
                 hop.version, before.version
             );
             let warning = Diagnostic::warning(Code::NotChecked, message)
-                .hint("they are made when that release starts");
+                .hint("they run when that release starts");
             return Orchestrated::empty(self.fleet).and(warning);
         };
         let hosts = self.goal.versions.0.keys().map(|host| (host.clone(), before.version.clone()));

@@ -274,7 +274,7 @@ async fn verify(
             }
             Ok(None) => format!("{} shows no version of {}", host.id, release.product),
             Err(error) => {
-                format!("{} cannot be asked for its version: {}", host.id, error.describe())
+                format!("could not get the version of {}: {}", host.id, error.describe())
             }
         };
         let step = context

@@ -42,7 +42,7 @@ impl Record {
         let json: serde_json::Value =
             serde_json::from_str(text).map_err(|error| error.to_string())?;
         if json["format"].as_u64().is_some_and(|format| format > FORMAT.into()) {
-            return Err("a later saltern wrote it, so upgrade saltern first".into());
+            return Err("a newer saltern wrote it, so upgrade saltern first".into());
         }
         serde_json::from_value(json).map_err(|error| error.to_string())
     }
@@ -110,7 +110,7 @@ done"#,
         let record =
             if output.succeeded() { Record::parse(json) } else { Err(output.error_text()) };
         record.map(Some).map_err(|cause| {
-            Failure::new(format!("cannot read {file}: {cause}; fix that record, as no version is assumed in its place"))
+            Failure::new(format!("cannot read {file}: {cause}; fix that record, since saltern will not guess the version"))
         })
     }
 }
@@ -207,7 +207,7 @@ impl VersionQuery {
 pub(crate) fn module(settings: &Settings) -> Module {
     let product =
         |about| Signature::new(about).required("product", Kind::Text, "As in its `release.yaml`.");
-    let version = product("The version that this host is to have: its target once its turn in an upgrade has come, else what is observed or was last completed.")
+    let version = product("The version that this host should have: the target version once an upgrade has reached the host, else the observed or last completed one.")
         .optional("default", Kind::Text, "For a host with no version. Without it, that is an error.")
         .optional("observe", Kind::Text, "A command that prints the version. By default, the one that the project's releases give.");
     let state = product(

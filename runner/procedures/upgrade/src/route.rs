@@ -66,7 +66,7 @@ impl Patches<'_> {
                 let positional = vec![series.as_str().into(), self.options.clone()];
                 host.look_up(self.fleet, &Call { function, positional, ..Call::default() }).await
             }
-            None => Err("nothing can be asked".into()),
+            None => Err("the available versions cannot be looked up".into()),
         };
         let newest = offered.and_then(|offered| {
             let versions = offered.items().iter().filter_map(|it| it.as_str()?.parse().ok());
@@ -111,8 +111,10 @@ impl Patches<'_> {
             |version: &&Version| (version.major, version.minor) <= (source.major, source.minor);
         let is_taken = |version: &&Version| route.iter().any(|hop| hop.version == **version);
         if let Some(stray) = self.via.iter().find(|it| !is_passed(it) && !is_taken(it)) {
-            let message =
-                format!("--via {stray} is not on the way from {source} to {}", goal.version);
+            let message = format!(
+                "--via {stray} is not on the upgrade path from {source} to {}",
+                goal.version
+            );
             return Err(Diagnostic::error(Code::UnsupportedPath, message)
                 .hint("name one patch of each minor in between, or none"));
         }

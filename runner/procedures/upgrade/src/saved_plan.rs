@@ -40,7 +40,7 @@ pub(crate) fn load(file: &Path) -> Result<Plan, Diagnostic> {
     let json: serde_json::Value =
         serde_json::from_str(&text).map_err(|error| invalid(error.to_string()))?;
     if json["format"].as_u64().is_some_and(|format| format > FORMAT.into()) {
-        let message = format!("a later saltern wrote `{}`", file.display());
+        let message = format!("a newer saltern wrote `{}`", file.display());
         return Err(Diagnostic::error(Code::SalternTooOld, message).hint("upgrade saltern first"));
     }
     serde_json::from_value::<Saved>(json)
@@ -66,7 +66,7 @@ pub(crate) fn moved(
     };
     if route(then) != route(now) {
         lines.push(format!(
-            "it went on to [{}], and this goes on to [{}]",
+            "its later upgrades were [{}], and are now [{}]",
             route(then),
             route(now)
         ));
@@ -103,7 +103,8 @@ pub(crate) fn moved(
     if lines.is_empty() && then.steps != now.steps {
         lines.push("the steps are in another order".into());
     }
-    let message = format!("things have moved since the plan was saved:\n  {}", lines.join("\n  "));
+    let message =
+        format!("things have changed since the plan was saved:\n  {}", lines.join("\n  "));
     (!lines.is_empty()).then(|| {
         Diagnostic::error(Code::PlanMoved, message)
             .hint("make and review a new one with `saltern upgrade plan --out FILE`")

@@ -54,7 +54,7 @@ impl Release {
             (Some(own), _) if own.digest == *digest => return Ok(()),
             (Some(own), Some(file)) => format!("`{}` is {}", file.display(), own.digest),
             (_, Some(folder)) => format!("`{}` is a folder", folder.display()),
-            (_, None) => "this machine has only the shipped release".into(),
+            (_, None) => "this machine has only the built-in release".into(),
         };
         let message = format!(
             "the run began with the bundle {digest} of {} {}, and {found}",
@@ -62,6 +62,6 @@ impl Release {
             self.shown_version()
         );
         Err(Diagnostic::error(Code::OtherBundle, message)
-            .hint("put that bundle under releases/, or give it with --release FILE; to change over to another, `saltern abort` first"))
+            .hint("put that bundle under releases/, or give it with --release FILE; to switch to another bundle, run `saltern abort` first"))
     }
 }

@@ -75,7 +75,7 @@ pub async fn render(
     or_not_found(
         report.await,
         error.hint(
-            "add it to the top file, or name its orchestration with --sls; a file whose `#!` line lacks `jinja` is read as it stands",
+            "add it to the top file, or name its orchestration with --sls; a file whose `#!` line lacks `jinja` is not rendered",
         ),
     )
 }

@@ -27,7 +27,7 @@ pub(super) fn check(
     let too_new = used.filter(|(_, since, _)| *since > oldest).map(|(name, since, position)| {
         Diagnostic::error(
             Code::NewerThanDeclared,
-            format!("`{name}` came with saltern {since}, and saltern.yaml allows {oldest}"),
+            format!("`{name}` was added in saltern {since}, and saltern.yaml allows {oldest}"),
         )
         .at(position)
         .hint(format!("write `saltern: \">={since}\"` in saltern.yaml"))

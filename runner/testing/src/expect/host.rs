@@ -69,7 +69,7 @@ impl Check {
         read: impl Fn(&Node) -> Result<Vec<Matcher>, Diagnostic>,
     ) -> Result<Self, Diagnostic> {
         let wanted = match node.value {
-            Value::Null => return Err(node.must_be("true, false or what it is to be")),
+            Value::Null => return Err(node.must_be("true, false or the expected properties")),
             Value::Bool(is_there) => is_there.then(Vec::new),
             _ => Some(read(node)?),
         };

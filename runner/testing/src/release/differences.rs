@@ -75,7 +75,7 @@ impl Difference<'_> {
         };
         match self.items().map(summary) {
             [one, other] if one == other => {
-                format!("{} has other contents {when} than {other_when}", self.name)
+                format!("{} has different contents {when} than {other_when}", self.name)
             }
             [one, other] => format!("{} is {one} {when}, and {other} {other_when}", self.name),
         }

@@ -179,7 +179,7 @@ impl ReleaseReport {
             }
         }
         if sources.is_empty() {
-            Err(outside("no version that can be named".into())
+            Err(outside("no known version".into())
                 .hint("give `from` a lower bound, or name versions with --from"))
         } else {
             Ok(sources)

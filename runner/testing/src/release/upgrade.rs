@@ -17,7 +17,7 @@ use crate::run::Outcome;
 const UPGRADE: Kind = ("upgrade", "the upgrade runs to its end");
 const FRESH: Kind = ("fresh-install", "it ends as a fresh install does");
 const RESUME: Kind = ("resume", "stopped at any point and resumed, it ends the same");
-const APPLY: Kind = ("apply", "an ordinary apply takes no host back");
+const APPLY: Kind = ("apply", "an ordinary apply does not revert any host");
 
 type Checked<T> = Result<T, Vec<Diagnostic>>;
 
@@ -40,8 +40,10 @@ pub(super) async fn check(
     if of_upgrade.is_empty() && source.as_ref() != Some(simulation.source) {
         let found =
             source.map(|it| format!("their `observe` prints {it}")).or(note).unwrap_or_default();
-        let message =
-            format!("the hosts did not get version {} to start from: {found}", simulation.source);
+        let message = format!(
+            "the simulated hosts could not be set up at the starting version {}: {found}",
+            simulation.source
+        );
         of_upgrade.push((
             None,
             not_checked(message, "put that version's release beside this one")
@@ -91,7 +93,7 @@ impl Simulation<'_> {
             None => not_checked("the release names no SLS that installs it, so an upgraded host was not compared with a new one", "add `install: SLS` to release.yaml").at(&release.place_of("version")),
             Some(sls) => {
                 let hint = format!("put the release of {source}, with its `install`, beside this one; or give -C a project whose `{sls}` installs it");
-                not_checked(format!("nothing at hand installs {} {source}", release.product), hint).at(&release.place_of("from"))
+                not_checked(format!("no available release or SLS installs {} {source}", release.product), hint).at(&release.place_of("from"))
             }
         }
     }
@@ -142,7 +144,7 @@ impl Simulation<'_> {
                     Code::NotUpgraded,
                     of_fresh.or(of_upgraded),
                     format!(
-                        "the upgraded host has it from {last}; have the upgrade bring it in line, {or_allow}"
+                        "on the upgraded host it comes from {last}; have the upgrade update it to match, {or_allow}"
                     ),
                 ),
                 (_, None) => (
@@ -192,11 +194,10 @@ impl Simulation<'_> {
             let fleet = self.fleet(Some(old), Some(&stop)).await?;
             let Some((run, place)) = self.upgrade(&fleet).await.simulated.zip(stop.place.get())
             else {
-                let message =
-                    "the upgrade takes other steps each time, so it cannot be stopped at each";
+                let message = "the upgrade's steps differ from run to run, so stopping at each one cannot be tested";
                 of_resume.push((
                     None,
-                    not_checked(message, "take the time and chance out of its templates")
+                    not_checked(message, "remove timestamps and random values from its templates")
                         .at(&self.release.place_of("version")),
                 ));
                 break;
@@ -231,7 +232,7 @@ impl Simulation<'_> {
         for difference in compared.into_iter().flatten() {
             let message =
                 difference.describe([&format!("after {stop} and a resume"), "without the stop"]);
-            let hint = "a resume renders the SLS again, so let no `if` or guard rest on what an earlier state changes";
+            let hint = "a resume renders the SLS again, so no `if` or guard should depend on what an earlier state changes";
             let [own, other] = difference.authors();
             findings.push(self.finding(
                 &difference,
@@ -253,7 +254,7 @@ impl Simulation<'_> {
                     "`{}` runs a second time if its step starts again, as after a power cut or an `abort`",
                     ran.id
                 );
-                let hint = "guard it with `creates`, `unless` or `onchanges`; if twice does no harm, say `idempotent: true` in its `effects`";
+                let hint = "guard it with `creates`, `unless` or `onchanges`; if running it twice is harmless, set `idempotent: true` in its `effects`";
                 findings.push((
                     host.clone(),
                     Diagnostic::error(Code::UnguardedCommand, message).at(&ran.position).hint(hint),
@@ -271,7 +272,8 @@ impl Simulation<'_> {
             None => Outcome::default(),
         };
         if outcome.states.is_empty() && outcome.errors.is_empty() {
-            let message = "no top file gives these hosts a state, so no ordinary apply was tried";
+            let message =
+                "no top file assigns a state to these hosts, so no ordinary apply was tried";
             let hint = "give -C a project that has the product's day-to-day states, and name its hosts in `given`";
             return Ok(vec![(
                 None,
@@ -285,11 +287,11 @@ impl Simulation<'_> {
                 == old.snapshots.get(&difference.host).and_then(|it| it.items.get(difference.name))
             {
                 let message = format!(
-                    "an ordinary apply {when} takes {} back to what it was",
+                    "an ordinary apply {when} reverts {} to what it was before the upgrade",
                     difference.name
                 );
                 let hint = format!(
-                    "have that state go by `salt['release.version']('{}')`, which is each host's own",
+                    "have that state use `salt['release.version']('{}')`, which returns each host's own version",
                     self.release.product
                 );
                 findings.push(self.finding(
@@ -323,7 +325,7 @@ fn problems(Outcome { errors, states, .. }: Outcome, when: &str) -> Findings {
             Some(host.clone()),
             error
                 .at(&state.position)
-                .hint("if real hosts have what it lacks, say so in the file that `given` names"),
+                .hint("if real hosts have what is missing here, declare it in the file that `given` names"),
         )
     });
     let unknown = states.iter().find_map(|(host, state)| {
@@ -359,7 +361,7 @@ fn weighed(mut findings: Findings, moments: &[&Moment]) -> Findings {
     for (_, finding) in findings.iter_mut().filter(|(_, it)| may_be_excused.contains(&it.code)) {
         if let Some((_, ran, _)) = assumed.first() {
             finding.severity = Severity::Warning;
-            finding.message += &format!(", unless `{}` sees to that", ran.id);
+            finding.message += &format!(", unless `{}` takes care of that", ran.id);
         }
     }
     findings.extend(assumed.into_iter().map(|(host, ran, reason)| {

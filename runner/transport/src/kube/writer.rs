@@ -111,7 +111,7 @@ impl ClusterWriter {
             conflicts += 1;
             if conflicts > MOST_CONFLICTS {
                 let message = format!(
-                    "{error} (other writers came first {conflicts} times; see who keeps changing it)"
+                    "{error} (the write conflicted {conflicts} times; find out what keeps changing the object)"
                 );
                 return Err(ApiError { message, ..error }.into());
             }

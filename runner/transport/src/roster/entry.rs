@@ -34,7 +34,7 @@ const IGNORED: [(&str, &str); 4] = [
 
 /// Salt's keys without which a run would not do what its author meant.
 const UNSUPPORTED: [(&str, &str); 6] = [
-    ("remote_port_forwards", "open the forward with an ssh of your own"),
+    ("remote_port_forwards", "open the port forward with a separate ssh command"),
     ("winrm", "hosts need sshd and a POSIX shell"),
     ("ssh_pre_flight", "run the script with a `cmd.script` state"),
     ("ssh_pre_flight_args", "run the script with a `cmd.script` state"),
@@ -104,7 +104,9 @@ fn set(entry: &mut RosterEntry, key: &str, value: &Value) -> Checked<()> {
         "keepalive_interval" => option("ServerAliveInterval", number(key, value)?),
         "keepalive_count_max" => option("ServerAliveCountMax", number(key, value)?),
         "keepalive" if flag(key, value)? => {}
-        "keepalive" => return Err(ignored(key, "keep-alives are how a dead link is noticed")),
+        "keepalive" => {
+            return Err(ignored(key, "saltern needs keep-alives to detect a dead connection"));
+        }
         "identities_only" if flag(key, value)? => {
             login.ssh_options.push("IdentitiesOnly=yes".into())
         }

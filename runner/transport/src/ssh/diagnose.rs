@@ -112,7 +112,7 @@ fn explain_ssh(said: &str, ssh: &Invocation) -> (String, String) {
     if let Some((line, next_step)) = network {
         return (network_cause(&line, &address), (*next_step).into());
     }
-    let reason = last_line(said).unwrap_or_else(|| "it ended without a word".into());
+    let reason = last_line(said).unwrap_or_else(|| "it exited with no output".into());
     (
         format!("the login to {address} gave no shell: {reason}"),
         format!("run `{by_hand} /bin/sh -c true` to see why"),

@@ -18,7 +18,7 @@ pub async fn proxy_command(
     let (mut hops, mut last) = (Vec::new(), of_target.clone());
     while let Some(jumps) = last.get("proxyjump").filter(|jumps| *jumps != "none") {
         if hops.len() >= MOST_HOPS {
-            let cause = format!("the jump hosts go round in a circle, at {jumps}");
+            let cause = format!("the jump hosts form a loop, at {jumps}");
             return Err(TransportError::unreachable(cause, "give the jump host `ProxyJump none`"));
         }
         let (before, hop) = jumps.rsplit_once(',').unwrap_or(("", jumps));

@@ -80,7 +80,8 @@ impl Master {
         let signs = ["not responding", "closed by", "reset by", "Broken pipe", "disconnect"];
         let logged = last_line(&self.logged());
         let telling = logged.filter(|line| signs.iter().any(|sign| line.contains(sign)));
-        telling.unwrap_or_else(|| "the link was cut, or the host ended the session".into())
+        telling
+            .unwrap_or_else(|| "the connection was dropped, or the host ended the session".into())
     }
 
     /// Nothing listens on the runner: the master is handed one end of a socket pair.

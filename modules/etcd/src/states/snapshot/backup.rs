@@ -34,7 +34,7 @@ struct Wanted {
 pub fn backup() -> StateSpec {
     let texts = || Kind::list_of(Kind::Text);
     let signature = Signature::new(
-        "A verified backup is kept off the host: a snapshot of etcd, and files of the host's.",
+        "Saves a verified backup on the machine that runs saltern: an etcd snapshot, and files from the host.",
     )
     .required(
         "name",
@@ -44,7 +44,7 @@ pub fn backup() -> StateSpec {
     .required("paths", Kind::list_of(Kind::Path), "Files and folders on the host.")
     .optional("exclude", texts(), "Patterns of paths to leave out.")
     .optional("recipients", texts(), "Public keys to encrypt it to, with the `age` program.")
-    .optional("about", Kind::Map, "Notes, which `etcd.backup_info` gives back.");
+    .optional("about", Kind::Map, "Notes to store in the backup. `etcd.backup_info` returns them.");
     state(signature, read, decide)
 }
 
@@ -94,7 +94,7 @@ impl LiveQuestion for Existing {
         let check = || match archive::is_encrypted(&self.0)? || verify(&self.0)?.revision.is_some()
         {
             true => Ok(()),
-            false => Err(io::Error::other("it is only a snapshot")),
+            false => Err(io::Error::other("it is only a snapshot, not a backup")),
         };
         Ok(self.0.exists().then(|| block_in_place(check).map_err(|error| error.to_string())))
     }

@@ -59,7 +59,9 @@ impl Download {
             private_file_beside(&self.to.0).map_err(|error| self.failure(unwritable(error)))?;
         let size = self.receive(&client, &part).await.map_err(|error| self.failure(error))?;
         if let Found::Other(flaw) = Stored(part.path().into()).ask(writer.reader()).await? {
-            let cause = format!("what arrived is damaged ({flaw}) and was not kept; apply again");
+            let cause = format!(
+                "the downloaded snapshot is damaged ({flaw}) and was not kept; apply again"
+            );
             return Err(self.failure(CallError::Passing(cause)));
         }
         Ok((part, size))
@@ -77,7 +79,7 @@ impl Download {
             file.write_all(&piece).await.map_err(unwritable)?;
             size += piece.len();
             if pending.len() > LARGEST_MESSAGE {
-                return Err(CallError::garbled("a message has no end"));
+                return Err(CallError::garbled("a message in the snapshot stream is too long"));
             }
         }
         file.flush().await.map_err(unwritable)?;

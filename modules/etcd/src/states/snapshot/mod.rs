@@ -24,9 +24,14 @@ struct Wanted {
 
 pub fn snapshot() -> StateSpec {
     let file = "The file, on the machine that runs saltern. It may begin with ~/.";
-    let signature = Signature::new("A verified snapshot of etcd is kept off the host.")
-        .required("name", Kind::Text, file)
-        .optional("max_age", Kind::Number, "Seconds after which it is replaced; never by default.");
+    let signature =
+        Signature::new("Saves a verified etcd snapshot on the machine that runs saltern.")
+            .required("name", Kind::Text, file)
+            .optional(
+                "max_age",
+                Kind::Number,
+                "Replace the snapshot once it is this many seconds old. By default, never.",
+            );
     state(signature, read, decide)
 }
 

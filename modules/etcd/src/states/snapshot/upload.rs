@@ -33,7 +33,7 @@ impl Backup {
             .optional(
                 "identity",
                 Kind::Text,
-                "The identity file there with which `age` decrypts it.",
+                "The `age` identity file that decrypts it, on the same machine.",
             )
     }
 
@@ -76,18 +76,21 @@ pub fn backup_info() -> FunctionSpec {
 }
 
 pub fn snapshot_uploaded() -> StateSpec {
-    let signature = Signature::new(
-        "The snapshot of a backup is on the host, where only its owner can read it.",
-    )
-    .required("name", Kind::Path, "The file on the host. Its folder is made.")
-    .required("sha256", Kind::Text, "The snapshot's, as `etcd.backup_info` gives it.");
+    let signature =
+        Signature::new("Uploads a backup's etcd snapshot to the host, readable only by its owner.")
+            .required("name", Kind::Path, "The file on the host. Its folder is created if missing.")
+            .required(
+                "sha256",
+                Kind::Text,
+                "The snapshot's SHA-256, as `etcd.backup_info` returns it.",
+            );
     Rule { check: |_| Ok(()), needs: |_| Vec::new(), decide }.state(Backup::declare(signature))
 }
 
 fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     let (to, sha256) = (args.name().to_owned(), args.required_text("sha256").to_owned());
     if facts.files().has_digest(&to, &sha256)? {
-        return Ok(Decision::done("it is there"));
+        return Ok(Decision::done("the snapshot is already on the host"));
     }
     let change =
         Change::new("would upload the snapshot", "uploaded the snapshot").change("uploaded", &to);
@@ -106,7 +109,7 @@ impl Action for Upload {
         let (index, snapshot) = self.backup.open()?;
         if index.sha256 != self.sha256 {
             return Err(Failure::new(format!(
-                "{} has another snapshot than it had; put the first back",
+                "{} now holds a different snapshot than expected; put the original file back",
                 self.backup.path.display()
             )));
         }

@@ -20,7 +20,7 @@ const ENDPOINT: &str = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.e
 /// States that are given the same values share one fetch of the program.
 pub fn declare(signature: Signature) -> Signature {
     let has_version = signature.parameter("version").is_some();
-    let about = "The coming version, whose programs are fetched into a temporary folder and asked.";
+    let about = "The version to upgrade to. Its binaries are fetched into a temporary folder and run from there.";
     let signature =
         if has_version { signature } else { signature.optional("version", Kind::Text, about) };
     declare_host(signature.with(Folder::parameter()))
@@ -32,12 +32,12 @@ pub fn declare_host(signature: Signature) -> Signature {
         .optional(
             "patches",
             Kind::Path,
-            "The folder on the host that kubeadm's `--patches` will name.",
+            "The folder on the host that will be passed to kubeadm's `--patches`.",
         )
         .optional(
             "node",
             Kind::Text,
-            "The Node's name, if it is not the one that etcd's manifest has.",
+            "The Node's name, if it differs from the name in etcd's manifest.",
         )
 }
 

@@ -58,7 +58,7 @@ impl Kubelet {
         let rejects = |name| parts.contains_key(&format!("flag {name}"));
         rejects(NO_SUCH_FLAG)
             .then(|| rejects(flag))
-            .ok_or("it takes any flag, so it is no real kubelet".into())
+            .ok_or("it accepts even a made-up flag, so it is not a real kubelet".into())
     }
 
     /// What it has against its configuration and feature gates, if anything.
@@ -74,7 +74,7 @@ impl Kubelet {
         let reason = reason_in(line.split(", path: ").next().unwrap_or(line));
         match OBJECTIONS.iter().any(|words| reason.contains(words)) {
             true => Ok(Some(reason)),
-            false => Err(format!("it ended with: {reason}")),
+            false => Err(format!("it exited with: {reason}")),
         }
     }
 }

@@ -69,7 +69,7 @@ impl Ask {
                 let contents = facts.live(&folder)?;
                 let Some(file) = contents.program(name) else {
                     return Ok(Err(format!(
-                        "{} has no {name} with a right checksum",
+                        "{} has no {name} with a matching checksum",
                         contents.place.display()
                     )));
                 };
@@ -177,10 +177,10 @@ pub fn complaint(said: &str) -> String {
 
 pub fn versions() -> FunctionSpec {
     let signature = Signature::new(
-        "The patches of a minor that the host's repository offers, or that a folder holds.",
+        "The patch releases of a minor version that the host's package repository, or a folder, has.",
     )
     .required("series", Kind::Text, "Such as `1.34`.")
-    .optional("options", Kind::Map, "An upgrade's options, for their `folder`.");
+    .optional("options", Kind::Map, "The upgrade's options. Only `folder` is used.");
     FunctionSpec::lookup(signature, |args, facts| {
         let (series, options) = (args.required_text("series"), args.get("options"));
         let offered =

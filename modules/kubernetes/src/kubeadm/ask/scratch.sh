@@ -4,7 +4,7 @@ part() { printf '\0%s\n' "$1"; }
 refuse() { echo "$1" >&2; exit 1; }
 receive() {
     cat >"$program" || exit
-    [ "$(sha256sum <"$program")" = "$1  -" ] || refuse 'its copy has another checksum'
+    [ "$(sha256sum <"$program")" = "$1  -" ] || refuse 'the copy on the host has the wrong checksum'
     chmod 700 "$program"
 }
 scratch=
@@ -17,4 +17,4 @@ for place in /var/tmp /tmp /var/lib /opt /usr/local/bin /root; do
     rm -rf "$scratch"
     scratch=
 done
-[ "$scratch" ] || refuse 'no temporary folder has 400 MB free and lets programs run'
+[ "$scratch" ] || refuse 'no temporary folder has 400 MB free and is mounted without noexec'

@@ -32,14 +32,16 @@ const ADDONS: [(&str, Resource, &str, &str); 2] = [
 
 pub fn addons_unedited() -> StateSpec {
     let signature = Signature::new(
-        "Checks that kube-proxy's DaemonSet and CoreDNS's Deployment are what a control-plane host's kubeadm would write again.",
+        "Checks that kube-proxy's DaemonSet and CoreDNS's Deployment have no manual edits that a control-plane host's kubeadm would overwrite.",
     );
     check::spec(declare(signature), Scope::Host, look)
 }
 
 pub fn look(args: &Args, facts: &Facts) -> Observed<Findings> {
-    let (config, mut found) =
-        (config::stored(facts)?, Findings::fine("kubeadm would keep all that the add-ons have"));
+    let (config, mut found) = (
+        config::stored(facts)?,
+        Findings::fine("the add-ons have no manual edits that kubeadm would overwrite"),
+    );
     for (name, resource, key, advice) in ADDONS {
         let id = resource.object("kube-system", name);
         let Some(now) = simulated::current(facts, &id)?.filter(|_| config[key]["disabled"] != true)
@@ -55,7 +57,7 @@ pub fn look(args: &Args, facts: &Facts) -> Observed<Findings> {
             });
         }
         match all_or_cause(written.into_iter()) {
-            Err(cause) => found.warnings.push(unchecked(format!("{name} for edits"), cause)),
+            Err(cause) => found.warnings.push(unchecked(format!("{name} for manual edits"), cause)),
             Ok(written) => found.problems.extend(
                 edits(&settings(&now), &written)
                     .iter()

@@ -14,7 +14,7 @@ pub fn certificates_valid() -> StateSpec {
     let signature = Signature::new(
         "Checks that none of the host's certificates has expired, the kubelet's own included. One with under 30 days left gets a warning.",
     )
-    .default("days", Kind::Int, 0, "A certificate that kubeadm can renew must have this many left.");
+    .default("days", Kind::Int, 0, "A certificate that kubeadm can renew must have this many days left.");
     check::spec(signature, Scope::Host, look)
 }
 

@@ -26,7 +26,7 @@ pub fn skew_allowed() -> StateSpec {
             "kubelet_lag",
             Kind::Int,
             3,
-            "Minors by which that version's kubeadm lets a kubelet lag.",
+            "How many minor versions a kubelet may lag behind, as the target version's kubeadm allows.",
         );
     check::spec(signature, Scope::Cluster, look_at_skew)
 }
@@ -45,7 +45,8 @@ fn look_at_skew(args: &Args, facts: &Facts) -> Observed<Findings> {
             pod.and_then(|pod| version_of_image(text(&pod["spec"]["containers"][0]["image"])));
         if seen.is_none() {
             let name = &node.name;
-            let cause = "it has no mirror pod with a version, so its kubelet's was taken";
+            let cause =
+                "it has no mirror pod with a version, so the kubelet's version was used instead";
             found
                 .warnings
                 .push(unchecked(format!("the version of the API server on {name}"), cause));
@@ -77,9 +78,9 @@ pub fn config_fits() -> StateSpec {
         .optional(
             "api_versions",
             texts(),
-            "The versions that it may be written in, such as `v1beta4`.",
+            "The API versions that it may be written in, such as `v1beta4`.",
         )
-        .optional("removed_gates", texts(), "Feature gates of kubeadm that it must not name.");
+        .optional("removed_gates", texts(), "kubeadm feature gates that it must not contain.");
     check::spec(signature, Scope::Cluster, look_at_config)
 }
 

@@ -15,10 +15,10 @@ const BACKUPS: &str = "/etc/kubernetes/tmp";
 
 pub fn disk_free() -> StateSpec {
     let signature = Signature::new(
-        "Checks that there is room for new programs and images, and for kubeadm's copy of etcd's data.",
+        "Checks that there is enough disk space for new binaries and images, and for kubeadm's copy of etcd's data.",
     )
-    .required("programs", Kind::Int, "MiB beside the kubelet.")
-    .required("images", Kind::Int, "MiB in the container runtime's store.");
+    .required("programs", Kind::Int, "MiB needed on the file system that has the kubelet binary.")
+    .required("images", Kind::Int, "MiB needed in the container runtime's image store.");
     check::spec(signature, Scope::Host, look)
 }
 
@@ -40,12 +40,14 @@ fn look(args: &Args, facts: &Facts) -> Observed<Findings> {
         purposes.push(purpose);
     }
     let short = by_mount.iter().filter(|((_, free), (need, _))| free < need);
-    Ok(Findings::fine("there is room").problems(short.map(|((mount, free), (need, purposes))| {
-        format!(
-            "{mount} has {free} MiB free, and needs {need} for {}; make room",
-            purposes.join(" and ")
-        )
-    })))
+    Ok(Findings::fine("there is enough disk space").problems(short.map(
+        |((mount, free), (need, purposes))| {
+            format!(
+                "{mount} has {free} MiB free, and needs {need} for {}; free up disk space",
+                purposes.join(" and ")
+            )
+        },
+    )))
 }
 
 #[derive(Clone, Debug)]

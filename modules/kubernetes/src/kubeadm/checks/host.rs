@@ -26,8 +26,10 @@ pub fn host_fit() -> StateSpec {
 }
 
 fn look_at_host(args: &Args, facts: &Facts) -> Observed<Findings> {
-    let (host, found) =
-        (facts.host(&Inspect)?, Findings::fine("it is a kubeadm host, and this is root"));
+    let (host, found) = (
+        facts.host(&Inspect)?,
+        Findings::fine("kubeadm set this host up, and saltern has root on it"),
+    );
     if !host.is_root() {
         let problem = "the login is not root, so nothing else was checked here; set `sudo: true` in the roster";
         return Ok(found.problems([problem.into()]));
@@ -81,29 +83,31 @@ fn other_kubelet(host: &Installation, facts: &Facts) -> Observed<Option<String>>
 }
 
 pub fn host_supported() -> StateSpec {
-    let signature = Signature::new("Checks that the host has what a coming kubelet needs of it.")
-        .required("node", Kind::Text, "The Node's name.")
-        .flag(
-            "cgroup_v2",
-            false,
-            "It needs cgroup v2, unless `kubelet-config` has `failCgroupV1: false`.",
-        )
-        .optional(
-            "runtimes",
-            Kind::Map,
-            "The least version of each container runtime, by the name that a Node reports.",
-        )
-        .optional(
-            "kernel",
-            Kind::Text,
-            "The least version of Linux. An older one gets a warning, since vendors backport.",
-        );
+    let signature = Signature::new(
+        "Checks that the host meets the requirements of the new kubelet.",
+    )
+    .required("node", Kind::Text, "The Node's name.")
+    .flag(
+        "cgroup_v2",
+        false,
+        "Require cgroup v2, unless `kubelet-config` has `failCgroupV1: false`.",
+    )
+    .optional(
+        "runtimes",
+        Kind::Map,
+        "The minimum version of each container runtime, by the name that a Node reports.",
+    )
+    .optional(
+        "kernel",
+        Kind::Text,
+        "The minimum Linux kernel version. An older one gets a warning, since vendors backport.",
+    );
     check::spec(signature, Scope::Host, look_at_support)
 }
 
 fn look_at_support(args: &Args, facts: &Facts) -> Observed<Findings> {
     let (host, mut found) =
-        (facts.host(&Inspect)?, Findings::fine("it has what the kubelet needs"));
+        (facts.host(&Inspect)?, Findings::fine("the host meets the new kubelet's requirements"));
     let config: Json = serde_yaml::from_str(&stored_kubelet_config(facts)?).unwrap_or_default();
     match host.part("cgroup") {
         _ if !args.flag("cgroup_v2") || config["failCgroupV1"] == false => {}
@@ -114,7 +118,7 @@ fn look_at_support(args: &Args, facts: &Facts) -> Observed<Findings> {
              kubelet-config and add --set kubeadm_flags=--ignore-preflight-errors=SystemVerification"
                 .into(),
         ),
-        _ => found.warnings.push(unchecked("its version of cgroups", "/sys/fs/cgroup is not mounted")),
+        _ => found.warnings.push(unchecked("its cgroup version", "/sys/fs/cgroup is not mounted")),
     }
     let kernel = host.part("kernel");
     let least = args.text("kernel").filter(|least| numbers(kernel) < numbers(least));
@@ -128,7 +132,7 @@ fn look_at_support(args: &Args, facts: &Facts) -> Observed<Findings> {
         let reported = text(&node["status"]["nodeInfo"]["containerRuntimeVersion"]);
         let (name, version) = reported.split_once("://").unwrap_or_default();
         match runtimes.get(name).and_then(Value::scalar_text) {
-            None => found.warnings.push(unchecked("its container runtime", format!("nothing is known of `{reported}`"))),
+            None => found.warnings.push(unchecked("its container runtime", format!("no minimum version is known for `{reported}`"))),
             Some(least) if numbers(version) < numbers(&least) => found.problems.push(format!(
                 "it runs {name} {version}, and the new kubelet needs {least} or later; upgrade that first"
             )),

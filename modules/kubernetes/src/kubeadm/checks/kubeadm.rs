@@ -1,4 +1,4 @@
-//! Whether the coming kubeadm accepts the cluster's configuration, and the flags that it will get.
+//! Whether the new kubeadm accepts the cluster's configuration, and the flags that it will get.
 
 use saltern_contract::{Args, Facts, Findings, Kind, Observed, Scope, Signature, StateSpec};
 use saltern_transport::quote;
@@ -11,7 +11,7 @@ use crate::kubeadm::folder::Folder;
 
 pub fn config_accepted() -> StateSpec {
     let signature = Signature::new(
-        "Checks that the coming kubeadm accepts `kubeadm-config`, and the host's patches.",
+        "Checks that the new kubeadm accepts `kubeadm-config`, and the host's patches.",
     );
     check::spec(declare(check::with_version(signature)), Scope::Host, |args, facts| {
         let (version, written) = (check::target(args)?, Written::by_target(args, facts)?);
@@ -33,9 +33,18 @@ pub fn config_accepted() -> StateSpec {
 }
 
 pub fn flags_known() -> StateSpec {
-    let signature = Signature::new("Checks that a command of the coming kubeadm knows some flags.")
-        .required("command", Kind::one_of(&["apply", "node"]), "What follows `kubeadm upgrade`.")
-        .required("flags", Kind::list_of(Kind::Text), "With their dashes and values.");
+    let signature =
+        Signature::new("Checks that a subcommand of the new kubeadm accepts the given flags.")
+            .required(
+                "command",
+                Kind::one_of(&["apply", "node"]),
+                "The subcommand of `kubeadm upgrade`.",
+            )
+            .required(
+                "flags",
+                Kind::list_of(Kind::Text),
+                "The flags, with their dashes and values.",
+            );
     check::spec(
         check::with_version(signature).with(Folder::parameter()),
         Scope::Host,
@@ -54,12 +63,12 @@ fn look_at_flags(args: &Args, facts: &Facts) -> Observed<Findings> {
     if let Some(flag) =
         args.texts("flags").iter().find(|it| it.starts_with("--help") || it.starts_with("-h"))
     {
-        return Ok(Findings::default().problems([format!("{flag} is no flag for an upgrade")]));
+        return Ok(Findings::default().problems([format!("{flag} cannot be used in an upgrade")]));
     }
     Ok(match Ask::version("kubeadm", &version, &script, args, facts)? {
         Err(cause) => Findings::unchecked(format!("the flags for kubeadm {version}"), cause),
         Ok(parts) => {
-            Findings::fine("kubeadm knows the flags").problems(parts.get("error").map(|said| {
+            Findings::fine("kubeadm accepts the flags").problems(parts.get("error").map(|said| {
                 format!("`kubeadm upgrade {command}` {version} says: {}", complaint(said))
             }))
         }

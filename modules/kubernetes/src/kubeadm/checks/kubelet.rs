@@ -23,7 +23,7 @@ fn subject(args: &Args) -> String {
 
 pub fn kubelet_flags_known() -> StateSpec {
     let signature = Signature::new(
-        "Checks that the coming kubelet knows each flag that the host starts its kubelet with.",
+        "Checks that the new kubelet accepts each flag that the host starts its kubelet with.",
     )
     .optional(
         "removed",
@@ -57,12 +57,12 @@ fn look_at_flags(args: &Args, facts: &Facts) -> Observed<Findings> {
         .rejects("")
         .err()
         .map(|cause| unchecked(format!("the flags against {subject}"), cause));
-    Ok(Findings::fine(format!("{subject} knows its flags")).problems(rejected).warnings(unasked))
+    Ok(Findings::fine(format!("{subject} accepts its flags")).problems(rejected).warnings(unasked))
 }
 
 pub fn kubelet_config_accepted() -> StateSpec {
     let signature = Signature::new(
-        "Checks that the coming kubelet accepts the configuration that kubeadm would give it, and the host's feature gates.",
+        "Checks that the new kubelet accepts the configuration that kubeadm would give it, and the host's feature gates.",
     );
     check::spec(declare(check::with_version(signature)), Scope::Host, |args, facts| {
         let subject = subject(args);
@@ -77,7 +77,7 @@ pub fn kubelet_config_accepted() -> StateSpec {
 
 pub fn kubelet_unedited() -> StateSpec {
     let signature = Signature::new(
-        "Checks that the kubelet's configuration is what kubeadm would write again, and that no unit or drop-in of a package has been edited.",
+        "Checks that the kubelet's configuration has no manual edits that kubeadm would overwrite, and that no packaged systemd unit or drop-in has been edited.",
     );
     check::spec(declare(signature), Scope::Host, look_at_edits)
 }
@@ -106,9 +106,8 @@ pub fn look_at_edits(args: &Args, facts: &Facts) -> Observed<Findings> {
         match all_or_cause(Written::by_all(args, facts)?.iter().map(|it| it.file("config"))) {
             Ok(written) => written,
             Err(cause) => {
-                return Ok(
-                    found.problems([unchecked(format!("{KUBELET_CONFIG} for edits"), cause)])
-                );
+                return Ok(found
+                    .problems([unchecked(format!("{KUBELET_CONFIG} for manual edits"), cause)]));
             }
         };
     // kubeadm leaves out what is false or zero by default, and takes the runtime from the host.
@@ -124,7 +123,7 @@ pub fn look_at_edits(args: &Args, facts: &Facts) -> Observed<Findings> {
     let completed: Vec<_> = both_forms.collect();
     Ok(found.problems(edits(&now, &completed).iter().map(|edit| {
         format!(
-            "{KUBELET_CONFIG} is about to {edit}; keep it {}, or in a `kubeletconfiguration` patch",
+            "{KUBELET_CONFIG} is about to {edit}; to keep the current setting, put it {}, or in a `kubeletconfiguration` patch",
             where_to_edit(args, "kubelet-config")
         )
     })))

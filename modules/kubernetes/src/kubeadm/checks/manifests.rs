@@ -20,7 +20,7 @@ pub fn all_or_cause<T>(answers: impl Iterator<Item = Result<T, String>>) -> Resu
 
 pub fn manifests_unedited() -> StateSpec {
     let signature = Signature::new(
-        "Checks that the control plane's static pods are what the host's kubeadm would write again, from `kubeadm-config` and the patches.",
+        "Checks that the control plane's static pod manifests have no manual edits: they must match what the host's kubeadm generates from `kubeadm-config` and the patches.",
     )
     .optional("flags", Kind::Map, "Has no effect: kubeadm itself is asked.")
     .optional("volumes", Kind::list_of(Kind::Text), "Has no effect: kubeadm itself is asked.");
@@ -29,7 +29,8 @@ pub fn manifests_unedited() -> StateSpec {
 
 pub fn look(args: &Args, facts: &Facts) -> Observed<Findings> {
     let (host, all) = (facts.host(&Inspect)?, Written::by_all(args, facts)?);
-    let mut found = Findings::fine("kubeadm would keep all that its manifests have");
+    let mut found =
+        Findings::fine("the manifests have no manual edits that kubeadm would overwrite");
     for (component, manifest) in &host.manifests {
         let place = match Desired::is_given(args) {
             true => "in the pillar".into(),
@@ -37,11 +38,11 @@ pub fn look(args: &Args, facts: &Facts) -> Observed<Findings> {
         };
         let is_lost = |edit: &&Edit| !(Desired::is_given(args) && edit.is_repeated_flag());
         match all_or_cause(all.iter().map(|it| Ok(pod_settings(&it.file(component)?)))) {
-            Err(cause) => found.problems.push(unchecked("the manifests for edits", cause)),
+            Err(cause) => found.problems.push(unchecked("the manifests for manual edits", cause)),
             Ok(written) => found.problems.extend(
                 edits(&pod_settings(&manifest.0), &written).iter().filter(is_lost).map(|edit| {
                     format!(
-                        "{component} is about to {edit}; keep it as it is {place}, or in a patch"
+                        "{component} is about to {edit}; to keep the current setting, put it {place}, or in a patch"
                     )
                 }),
             ),
@@ -61,7 +62,7 @@ pub fn etcd_data_kept() -> StateSpec {
 fn look_at_data(args: &Args, facts: &Facts) -> Observed<Findings> {
     let host = facts.host(&Inspect)?;
     let Some(etcd) = host.manifests.get("etcd") else {
-        return Ok(Findings::fine("it runs no etcd"));
+        return Ok(Findings::fine("this host does not run etcd"));
     };
     let folder = |pod: &StaticPod| {
         let folder = pod.data_folder().ok_or("etcd's manifest mounts no data folder")?;
@@ -75,9 +76,8 @@ fn look_at_data(args: &Args, facts: &Facts) -> Observed<Findings> {
     let then = match written.map(|mut all| all.pop().unwrap_or_default()) {
         Ok(then) => then,
         Err(cause) => {
-            return Ok(
-                found.problems([unchecked(format!("that etcd stays on its data in {now}"), cause)])
-            );
+            return Ok(found
+                .problems([unchecked(format!("that etcd keeps using its data in {now}"), cause)]));
         }
     };
     let files = facts.files();

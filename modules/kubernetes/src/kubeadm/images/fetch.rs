@@ -18,7 +18,7 @@ use crate::kubeadm::installation::{Inspect, Installation, PATH};
 
 pub fn present() -> StateSpec {
     let signature = Signature::new(
-        "The host has the images that it may run, of those that its kubeadm names for a version. They are imported from the folder, or with no folder pulled.",
+        "Fetches the images that the host's kubeadm lists for a version and that this host may run. They are imported from `folder`, or pulled if no folder is given.",
     );
     let signature =
         check::with_version(signature).optional("etcd_tag", Kind::Text, super::ETCD_TAG);
@@ -39,7 +39,7 @@ impl State for Present {
             let would = format!("would fetch the images of {} that it lacks", self.version);
             return Ok(Change::new(would, "")
                 .change("images", "fetched")
-                .uncertain("the kubeadm that names the images is not installed yet")
+                .uncertain("the kubeadm that lists the images is not installed yet")
                 .into());
         }
         let (host, mut config) = (facts.host(&Inspect)?, config::stored(facts)?);
@@ -95,14 +95,14 @@ fn imports(
     if !lacking.is_empty() {
         let place = contents.place.display();
         return Err(Halt::refuse(format!(
-            "carry in {lacking}, as .tar files in {place} and in its SHA256SUMS"
+            "missing images: {lacking}; put them in {place} as .tar files, and list them in its SHA256SUMS"
         )));
     }
     let command = match (host.path("ctr"), host.path("podman")) {
         (Some(_), _) => "ctr -n k8s.io images import -",
         (None, Some(_)) => "podman load",
         (None, None) => {
-            return Err(Halt::refuse("importing images takes ctr or podman; install one"));
+            return Err(Halt::refuse("importing images needs ctr or podman; install one"));
         }
     };
     let archives: std::collections::BTreeSet<_> =

@@ -43,7 +43,7 @@ fn is_needed(image: &str, host: &Installation, facts: &Facts) -> Observed<bool> 
 
 pub fn available() -> StateSpec {
     let signature = Signature::new(
-        "Checks that each image that a version's kubeadm names is on the host, or else in the folder, or with no folder in the registry. It pulls nothing.",
+        "Checks that each image that a version's kubeadm lists is on the host or available: in `folder`, or in the registry if no folder is given. It pulls nothing.",
     );
     let signature = check::with_version(signature)
         .optional(
@@ -58,7 +58,7 @@ pub fn available() -> StateSpec {
 fn look(args: &Args, facts: &Facts) -> Observed<Findings> {
     let (version, host) = (check::target(args)?, facts.host(&Inspect)?);
     let (config, stored) = (config::stored(facts)?, facts.host(&Stored)?);
-    let mut found = Findings::fine("its images can be had");
+    let mut found = Findings::fine("all its images are available");
     let mut images = Written::by_target(args, facts)?.images().unwrap_or_else(|cause| {
         found
             .warnings
@@ -83,9 +83,9 @@ fn look(args: &Args, facts: &Facts) -> Observed<Findings> {
         let contents = facts.live(&folder)?;
         let lacking = missing.iter().filter(|image| contents.archive_of(image).is_none());
         let place = contents.place.display();
-        return Ok(found.problems(
-            lacking.map(|image| format!("carry in the image {image}, as a .tar in {place}")),
-        ));
+        return Ok(found.problems(lacking.map(|image| {
+            format!("the image {image} is missing; put it in {place} as a .tar file")
+        })));
     }
     for (image, offer) in facts.host(&Offers(missing))?.iter() {
         match offer {

@@ -71,12 +71,14 @@ impl HostQuestion for Offers {
                 _ if statuses.contains(&"200") => Offer::Offered,
                 _ if statuses.contains(&"no-curl") => Offer::Unknown("the host has no curl".into()),
                 _ if statuses.contains(&"detour") => {
-                    Offer::Unknown("the runtime has a proxy, a mirror or a CA of its own".into())
+                    Offer::Unknown("the container runtime uses its own proxy, mirror or CA".into())
                 }
                 _ if all_are(&["000"]) => {
                     Offer::Refused("the host cannot reach its registry".into())
                 }
-                _ if all_are(&["404", "000"]) => Offer::Refused("its registry lacks it".into()),
+                _ if all_are(&["404", "000"]) => {
+                    Offer::Refused("its registry does not have it".into())
+                }
                 _ => Offer::Unknown(format!("its registry answers {}", statuses.join(", "))),
             }
         };

@@ -107,16 +107,16 @@ impl Trial {
 fn reason(said: &str) -> String {
     let marks = ["Error: ", "err=", "flag provided but not defined", "invalid value"];
     let line = said.lines().find(|line| marks.iter().any(|mark| line.contains(mark)));
-    reason_in(line.or(said.lines().last()).unwrap_or("it failed, and said nothing"))
+    reason_in(line.or(said.lines().last()).unwrap_or("it failed with no output"))
 }
 
 /// Validation lists all its errors in brackets, and one alone without them.
 fn other_objections(reason: &str) -> Result<Option<String>, String> {
     match reason.contains("--secure-port 0") {
-        true => {
-            Ok(reason.starts_with('[').then(|| format!("{reason} (the port is this trial's own)")))
-        }
-        false => Err(format!("it ended before it had validated them all: {reason}")),
+        true => Ok(reason.starts_with('[').then(|| {
+            format!("{reason} (ignore the error about --secure-port: saltern set it for this test)")
+        })),
+        false => Err(format!("it exited before validating all the flags: {reason}")),
     }
 }
 

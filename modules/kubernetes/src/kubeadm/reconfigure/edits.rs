@@ -21,7 +21,7 @@ const COMPONENTS: [&str; 4] = ["apiServer", "controllerManager", "scheduler", "e
 
 pub fn lookup() -> FunctionSpec {
     let signature = Signature::new(
-        "What the host has that kubeadm would not write: `lost` in words; the `extra_args`, certificate `names` and `kubelet` settings that differ; and the `patches` that would keep all but the names. `stored` is the cluster's configuration, as settings, and `files` the patches that the host has.",
+        "The host's manual edits, which kubeadm would overwrite: `lost` describes them; then come the `extra_args`, certificate `names` and `kubelet` settings that differ; and the `patches` that would preserve everything but the names. `stored` is the cluster's configuration, as settings, and `files` the patches that the host has.",
     );
     FunctionSpec::lookup(declare(signature), |args, facts| look(args, facts).map(Value::from))
 }

@@ -21,7 +21,7 @@ const RUNTIME: &str = "containerRuntimeEndpoint";
 
 pub fn kubelet_updated() -> StateSpec {
     let signature = Signature::new(
-        "The kubelet's configuration is what kubeadm writes from `settings`. After a change the kubelet is restarted, and gets its old file back unless its Node reports Ready afresh.",
+        "Writes the kubelet's configuration as kubeadm generates it from `settings`. After a change the kubelet is restarted, and the old file is restored if its Node does not report Ready again.",
     )
     .optional("name", Kind::Text, "The Node's name. The id, by default.")
     .default("timeout", Kind::Number, 120, "Seconds.");

@@ -21,9 +21,9 @@ const ADVICE: &str = "Fix the pillar or the patch, and run `saltern resume --acc
 
 pub fn manifests_updated() -> StateSpec {
     let signature = Signature::new(
-        "The control plane's manifests are what kubeadm writes from `settings`, at the versions that run. Each component first checks its flags, in its own image. They are replaced one after another, and the host puts back one whose pod does not get ready.",
+        "Writes the control plane's static pod manifests as kubeadm generates them from `settings`, keeping the running versions. Each component first checks its flags, in its own image. The manifests are replaced one at a time, and the host restores the old one if a pod does not become ready.",
     )
-    .default("timeout", Kind::Number, 240, "Seconds for each pod.");
+    .default("timeout", Kind::Number, 240, "Seconds to wait for each pod to become ready.");
     Rule { check: |_| Ok(()), needs: |_| Vec::new(), decide }
         .state(declare_host(signature))
         .command()

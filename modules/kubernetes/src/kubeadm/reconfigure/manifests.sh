@@ -52,5 +52,5 @@ replace() {
     exit 1
 }
 
-command -v curl >/dev/null || { echo 'this takes curl, to see whether a pod is ready; install it' && exit 1; }
+command -v curl >/dev/null || { echo 'curl is needed to check whether a pod is ready; install it' && exit 1; }
 umask 077 && mkdir -p "$backups" || exit

@@ -29,9 +29,9 @@ const SERVING: [(&str, &str, &str, &str); 3] = [
 
 pub fn certificate_names_updated() -> StateSpec {
     let signature = Signature::new(
-        "The serving certificates of the API server and of etcd have the names that kubeadm gives them from `settings`. The servers read a new one by themselves.",
+        "Reissues the serving certificates of the API server and etcd if their names (SANs) differ from those that kubeadm generates from `settings`. The servers load a new certificate without a restart.",
     )
-    .flag("force", false, "Drop the names that were added by hand, too.");
+    .flag("force", false, "Also drop SANs that were added by hand.");
     Rule { check: |_| Ok(()), needs: |_| Vec::new(), decide }.state(declare_host(signature))
 }
 
@@ -101,11 +101,10 @@ fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
     let mut due = compare(args, facts)?;
     due.retain(|it| !it.added.is_empty() || !it.removed.is_empty());
     if due.is_empty() {
-        return Ok(Decision::done("the certificates have their names"));
+        return Ok(Decision::done("the certificates have the right SANs"));
     }
     let listed = due.iter().map(|it| it.certificate).collect::<Vec<_>>().join(", ");
-    let mut change =
-        Change::new(format!("would sign {listed} anew"), format!("signed {listed} anew"));
+    let mut change = Change::new(format!("would reissue {listed}"), format!("reissued {listed}"));
     let mut script = format!(
         "{PATH}set -e; umask 077; pki={} scratch={BACKUPS}/signing\nrm -rf $scratch; mkdir -p $scratch\n{}",
         quote(facts.host(&Inspect)?.certificate_folder()),
@@ -115,7 +114,7 @@ fn decide(args: &Args, facts: &Facts) -> Observed<Decision> {
         let list = |names: &BTreeSet<String>| Vec::from_iter(names.iter().cloned()).join(", ");
         if is_external {
             return Err(Halt::refuse(format!(
-                "{certificate} needs other names ({}), and its CA's key is not on this host; have it signed there first",
+                "{certificate} needs different SANs ({}), and its CA's key is not on this host; have that CA reissue it first",
                 list(&(&added | &removed))
             )));
         }

@@ -43,11 +43,13 @@ pub fn write_stubs(project: &Project, gaps: &[Gap]) -> (Vec<PathBuf>, Vec<Diagno
             let warning = Diagnostic::warning(
                 Code::DuplicateModule,
                 format!(
-                    "no stub was written for `{name}`, since that name is taken or cannot be a module's"
+                    "no stub was written for `{name}`, since that name is taken or is not a valid module name"
                 ),
             );
             findings.push(
-                warning.hint("add what it lacks to that module, or port it under another name"),
+                warning.hint(
+                    "add the missing functions to that module, or port it under another name",
+                ),
             );
             continue;
         }

@@ -154,10 +154,12 @@ fn warn_of_dry_run_flag(session: &Session, site: Site, subject: &Value, rest: &[
     {
         let warning = Diagnostic::warning(
             Code::NotChecked,
-            "this reads `opts.test`, so the real run may have other states than this dry run",
+            "this reads `opts.test`, so the real run may have different states from this dry run",
         );
         view.functions.warn(
-            warning.at(&session.position(site)).hint("`saltern show states` shows the real run's"),
+            warning
+                .at(&session.position(site))
+                .hint("`saltern show states` shows the states of the real run"),
         );
     }
 }

@@ -38,7 +38,7 @@ fn mismatch(operator: &str, left: &Value, right: &Value) -> Fault {
     if left.as_str().is_none() && right.as_str().is_none() {
         return Fault::invalid(message);
     }
-    let hint = "join text with `~`, or make a number of it with `| int`";
+    let hint = "join text with `~`, or convert it to a number with `| int`";
     Diagnostic::error(Code::TemplateError, message).hint(hint).into()
 }
 

@@ -183,7 +183,7 @@ impl Standard {
         match open.filter(|_| unknown.is_some() || ended) {
             Some(OpenBlock { keyword, offset, .. }) => {
                 let hint = format!("add `{{% {} %}}`", ending(keyword));
-                syntax(format!("this `{keyword}` is never ended"), *offset, hint)
+                syntax(format!("this `{keyword}` is never closed"), *offset, hint)
             }
             None if unknown.is_some() => {
                 let hint = "remove it, or look for a block that was ended too early".into();

@@ -52,7 +52,7 @@ pub(super) fn write(
         }
         None => adoption
             .notes
-            .push(format!("see that {} gives `{PILLAR}` to every Node", top.display())),
+            .push(format!("make sure that {} assigns `{PILLAR}` to every Node", top.display())),
     }
     let due = wanted
         .iter()

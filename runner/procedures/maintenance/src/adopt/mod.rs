@@ -44,7 +44,7 @@ pub async fn adopt(
     let (fleet, matched, _) = by_role(fleet).await?;
     let nodes = &matched.nodes;
     if !nodes.values().any(|node| node.is_control_plane) {
-        return Err(refusal("none of the hosts has a control plane")
+        return Err(refusal("none of the hosts is a control-plane host")
             .hint("check the roster and --target")
             .into());
     }
@@ -98,7 +98,7 @@ pub async fn adopt(
     }
     if !matched.left_out.is_empty() {
         adoption.left.insert(
-            "not looked at: no host of this run is that Node".into(),
+            "not inspected: no host of this run matches that Node".into(),
             matched.left_out.clone(),
         );
     }
@@ -210,7 +210,7 @@ fn notes(path: &str, text: &str) -> impl Iterator<Item = String> {
     let all = [
         (
             "op: remove",
-            "removes a flag by its place, so kubeadm rejects it once the flags before that one change; give the flag a value instead",
+            "removes a flag by its index, so kubeadm rejects it once the flags before that one change; give the flag a value instead",
         ),
         (
             " env:",

@@ -74,7 +74,7 @@ fn find<'a>(all: &'a [Instance], key: &str, cluster: &str) -> Result<&'a Instanc
         [server] => match server.owner().filter(|owner| *owner != cluster) {
             None => Ok(server),
             Some(other) => Err(invalid(format!("{server} belongs to `{other}`"))
-                .hint("if it may change hands, first remove its metadata saltern_owner")),
+                .hint("to adopt it anyway, first remove its metadata key saltern_owner")),
         },
         [] => {
             let hint = did_you_mean(key, all.iter().map(|server| &server.name));

@@ -100,7 +100,7 @@ pub(super) fn view(
     let remarks = [
         (count != size).then(|| format!("its size is {size}, and it has {count}")),
         (!leftovers.is_empty())
-            .then(|| format!("left by servers that are gone: {}", list_briefly(&leftovers))),
+            .then(|| format!("left over from deleted servers: {}", list_briefly(&leftovers))),
         (!attachments.is_empty()).then(|| format!("a roll would {}", list_briefly(&attachments))),
         assessed
             .iter()

@@ -50,7 +50,7 @@ pub(super) async fn losses(
     let all_pools = cloud.pools().await.unwrap_or_else(|error| {
         add(
             "load-balancers",
-            format!("may have members of load balancers, which were not looked at: {error}"),
+            format!("may have servers in load balancer pools, which could not be checked: {error}"),
         );
         Vec::new()
     });

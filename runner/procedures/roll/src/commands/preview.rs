@@ -153,8 +153,10 @@ impl Preview {
         let Some(name) = self.request.replace.iter().find(|name| !is_known(name)) else {
             return Ok(());
         };
-        Err(invalid(format!("--replace names `{name}`, which is no server of the chosen groups"))
-            .hint(did_you_mean(name, known).unwrap_or("`saltern roll -v` lists them".into())))
+        Err(invalid(format!(
+            "--replace names `{name}`, which is not a server of the chosen groups"
+        ))
+        .hint(did_you_mean(name, known).unwrap_or("`saltern roll -v` lists them".into())))
     }
 
     async fn shortage(
@@ -231,7 +233,8 @@ impl Due<'_> {
     async fn refusal(&self, cloud: &Cloud) -> Result<Option<Diagnostic>, Diagnostic> {
         let Self { group, spec, .. } = self;
         if let Some(locked) = self.going().iter().find(|machine| machine.server.is_locked) {
-            let hint = format!("if it may go, run `openstack server unlock {}`", locked.server.id);
+            let hint =
+                format!("if it may be deleted, run `openstack server unlock {}`", locked.server.id);
             return Ok(Some(
                 group.invalid(format!("has {}, which is locked", locked.server)).hint(hint),
             ));
@@ -241,7 +244,7 @@ impl Due<'_> {
             .boot_refusal(&spec.image, &spec.flavor, group.boot_volume.as_ref(), key, zone)
             .await?;
         Ok(refusal.map(|why| {
-            group.invalid(format!("could get no new server: {why}")).hint("correct the pillar")
+            group.invalid(format!("cannot get a new server: {why}")).hint("correct the pillar")
         }))
     }
 
@@ -255,14 +258,14 @@ impl Due<'_> {
         let Self { group, spec, .. } = self;
         if let Some(ip) = inventory.taken_address(group) {
             let problem = format!(
-                "has the floating IP {}, which leads to {}, outside the group",
+                "has the floating IP {}, which is attached to {}, outside the group",
                 ip.address, ip.device
             );
             return Some(group.invalid(problem).hint("detach it there, or correct `floating_ips`"));
         }
         if !inventory.has_nodes {
             let need = match () {
-                () if group.has_etcd => "has etcd's members",
+                () if group.has_etcd => "runs etcd members",
                 () if group.joins_by_ssh || spec.takes_token => "needs a token for each new server",
                 () => return None,
             };

@@ -106,7 +106,8 @@ impl Inventory {
         let named = named.chain(inventory.spare_nodes.iter().map(server_id)).flatten();
         for id in named.filter(|id| !id.is_empty()).collect::<HashSet<_>>() {
             if let Some(server) = Instance::get(&cloud, &id).await? {
-                let message = format!("the cloud's list of servers lacks {server}, which exists");
+                let message =
+                    format!("{server} exists, but is missing from the cloud's server list");
                 return Err(Diagnostic::error(Code::CloudUnreachable, message)
                     .hint("try again once `openstack server list` shows it"));
             }

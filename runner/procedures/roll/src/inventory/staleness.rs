@@ -106,7 +106,7 @@ fn refuse_hidden_control_plane(machine: &Machine, group: &Group) -> Result<(), D
         return Ok(());
     }
     let problem = format!(
-        "has the role {}, and {} is of the control plane",
+        "has the role {}, but {} is a control-plane Node",
         group.role.name(),
         machine.server
     );
@@ -133,7 +133,7 @@ fn reasons(
     let observed = [
         (server.status == InstanceStatus::Failed, format!("it is {}", server.condition())),
         (machine.server.membership() == Membership::Leaving, "its removal has begun".into()),
-        (machine.is_twin, "it was made twice".into()),
+        (machine.is_twin, "it is a duplicate: another server has the same name".into()),
         (is_other_image || has_changed("image"), format!("its image is not {}", group.image)),
         (
             is_other_flavor,
@@ -146,7 +146,10 @@ fn reasons(
                 && !has_changed("boot_volume"),
             "it has no boot volume, which a copy of roll/create.sls may have left out".into(),
         ),
-        (made_from.is_none(), "it was adopted, and what it was made from is not known".into()),
+        (
+            made_from.is_none(),
+            "it was adopted, and the spec that it was created from is not known".into(),
+        ),
         (request.names(machine), "--replace names it".into()),
         (is_forced, "--force".into()),
     ];

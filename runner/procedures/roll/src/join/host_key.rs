@@ -29,7 +29,7 @@ pub(super) async fn host_key(
         return Ok(Some(key));
     }
     let next_step = "cloud-init prints them unless `ssh: {emit_keys_to_console: false}` is set; \
-                     `host_key: supplied` does without the console";
+                     `host_key: supplied` does not need the console log";
     let mut wait =
         Wait::new(fleet, format!("{server} to print its SSH host keys"), timeout, next_step.into());
     let is_new = server.is_marked(Membership::Joining);

@@ -32,7 +32,7 @@ fn random_bytes() -> Result<[u8; 32], Diagnostic> {
     getrandom::fill(&mut bytes).map(|()| bytes).map_err(|error| {
         Diagnostic::error(
             Code::NoRandomness,
-            format!("this machine gives no random bytes: {error}"),
+            format!("cannot get random bytes on this machine: {error}"),
         )
     })
 }

@@ -181,7 +181,9 @@ impl Roll<'_> {
             return Ok(Next::Wait(trouble));
         }
         Ok(match next {
-            Move::Blocked => Next::Wait("too few of its servers are at work for one to go".into()),
+            Move::Blocked => {
+                Next::Wait("too few of its servers are in service to take one down".into())
+            }
             _ if self.passes_due > 0 && inventory.has_nodes => Next::Confirm,
             Move::Create(count) => self.creates(&inventory, count).await?,
             Move::Retire(_) => {
@@ -209,10 +211,16 @@ impl Roll<'_> {
             let step = format!("{}/retire-{name}", self.step);
             self.context.add_step(&step).await;
             self.context
-                .mark(&step, None, StepState::Skipped, "the server vanished before its turn")
+                .mark(
+                    &step,
+                    None,
+                    StepState::Skipped,
+                    "the server vanished before the roll reached it",
+                )
                 .await;
-            let message = format!("server {name} vanished before its turn, and was skipped");
-            let hint = "the group was counted again, and filled before another server was taken";
+            let message =
+                format!("server {name} vanished before the roll reached it, and was skipped");
+            let hint = "the group was recounted, and brought back to its size before another server was removed";
             self.context.warn(Diagnostic::warning(Code::ServerVanished, message).hint(hint));
         }
         let is_new = |name: &String| self.done.contains(&(OperationKind::Create, name.clone()));
@@ -330,9 +338,9 @@ impl Roll<'_> {
 
     fn after_failed_create(&self) -> &'static str {
         match self.operations.group.server_group {
-            None => "; once the cause is fixed, the next roll clears it away and makes another",
+            None => "; once the cause is fixed, the next roll deletes it and creates another",
             Some(_) => {
-                "; once the cause is fixed, the next roll clears it away and makes another (under anti-affinity, each server of a surge needs a spare hypervisor)"
+                "; once the cause is fixed, the next roll deletes it and creates another (under anti-affinity, each server of a surge needs a spare hypervisor)"
             }
         }
     }
@@ -344,7 +352,7 @@ impl Roll<'_> {
             if self.done.contains(&(operation.kind, key.clone())) {
                 let files = self.args.texts(operation.kind.name()).join(", ");
                 return Err(Failure::new(format!(
-                    "{files} has succeeded for {key}, and is due again; compare it with the shipped file"
+                    "{files} has succeeded for {key}, but the same operation is still needed; compare your copy with the built-in file"
                 )));
             }
             keys.push((operation.kind, operation.subject.clone(), key.clone()));

@@ -317,7 +317,11 @@ impl Operation {
             };
         if result.failed() {
             context.mark(&step, None, StepState::Failed, &result.comment).await;
-            let subject = if self.subject.is_empty() { "what was left" } else { &self.subject };
+            let subject = if self.subject.is_empty() {
+                "the leftovers of deleted servers"
+            } else {
+                &self.subject
+            };
             return Err(Failure::new(format!(
                 "could not {} {subject}: {}",
                 self.kind.name(),

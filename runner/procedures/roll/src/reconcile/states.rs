@@ -19,13 +19,13 @@ use crate::wait::{Wait, advice, failure, pause};
 pub(crate) fn module() -> Module {
     let files = || Kind::list_of(Kind::Text);
     let group = Signature::new(
-        "An instance group has its size, and every server of it is current. It looks, runs one of these orchestrations for each server that is due, and looks again.",
+        "An instance group has its size, and every server of it is current. It inspects the group, runs one of these orchestrations for each server that needs it, and inspects it again.",
     )
     .optional("name", Kind::Text, "The group. The id, by default.")
     .required("create", files(), "Makes one server.")
     .required("join", files(), "Brings a new server into service.")
     .required("retire", files(), "Takes one server out of service, and deletes it.")
-    .required("sweep", files(), "Removes what servers that are gone have left.");
+    .required("sweep", files(), "Removes the leftovers of deleted servers.");
     let of_server = |about| {
         Signature::new(about)
             .optional("name", Kind::Text, "The server's name. The id, by default.")
@@ -39,7 +39,7 @@ pub(crate) fn module() -> Module {
     let ready = of_server("A server has a Node that is Ready, as are the critical pods on it.");
     let pause =
         Signature::new("Lets some time pass.").required("seconds", Kind::Number, "How much.");
-    Module::built_in("roll", "The verbs of `saltern roll`, which alone runs them.")
+    Module::built_in("roll", "The steps of `saltern roll`. No other command runs them.")
         .state("group", spec(group))
         .state("host", spec(host))
         .state("ready", spec(ready))

@@ -62,7 +62,7 @@ pub const FILTERS: &[Builtin] = &[
     builtin("slice(value, slices, fill_with=None)", "In this many lists.", slices),
     builtin(
         "flatten(data, levels=None, preserve_nulls=False)",
-        "With inner lists opened up.",
+        "With nested lists flattened.",
         |_, args| {
             let (mut flat, keeps_nulls) = (Vec::new(), args.flag("preserve_nulls")?);
             let rule = (args.most("levels")?, keeps_nulls);
@@ -70,10 +70,14 @@ pub const FILTERS: &[Builtin] = &[
             Ok(values::list(flat))
         },
     ),
-    builtin("exactly_n_true(iterable, amount=1)", "Whether so many items are true.", |_, args| {
-        let found = try_filter(args.items("iterable")?, Python::truth)?;
-        Ok((found.len() == args.size("amount")?).into())
-    }),
+    builtin(
+        "exactly_n_true(iterable, amount=1)",
+        "Whether exactly `amount` items are true.",
+        |_, args| {
+            let found = try_filter(args.items("iterable")?, Python::truth)?;
+            Ok((found.len() == args.size("amount")?).into())
+        },
+    ),
     builtin("exactly_one_true(iterable)", "Whether one item is true.", |_, args| {
         Ok((try_filter(args.items("iterable")?, Python::truth)?.len() == 1).into())
     }),

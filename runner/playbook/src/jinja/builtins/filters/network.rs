@@ -92,7 +92,7 @@ impl Address {
             "loopback" | "lo" => self.network.addr().is_loopback(),
             "multicast" => self.network.addr().is_multicast(),
             "unspecified" => self.network.addr().is_unspecified(),
-            _ => return Err(Fault::invalid(format!("`{option}` is no kind of address"))),
+            _ => return Err(Fault::invalid(format!("`{option}` is not a known address type"))),
         })
     }
 }

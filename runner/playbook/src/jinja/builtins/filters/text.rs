@@ -11,7 +11,7 @@ use crate::jinja::values::{self, Python};
 pub const FILTERS: &[Builtin] = &[
     builtin("string|safe|to_bytes(value)", "As text.", |_, args| Ok(args.text("value")?.into())),
     builtin("skip(value)", "Nothing.", |_, _| Ok("".into())),
-    builtin("upper|lower|capitalize(s)", "In this case.", |step, args| {
+    builtin("upper|lower|capitalize(s)", "Converted to this letter case.", |step, args| {
         call_on_text(step, &args.text("s")?.into(), args.called(), &[])
     }),
     builtin("title(s)", "Each word with a capital.", |_, args| {
@@ -20,7 +20,7 @@ pub const FILTERS: &[Builtin] = &[
     builtin("trim(value, chars=None)", "Without blanks, or `chars`, at its ends.", |step, args| {
         call_on_text(step, &args.text("value")?.into(), "strip", &[args.get("chars").clone()])
     }),
-    builtin("replace(s, old, new, count=None)", "With one text put for another.", |_, args| {
+    builtin("replace(s, old, new, count=None)", "With `old` replaced by `new`.", |_, args| {
         methods::replace(&args.text("s")?, args)
     }),
     builtin("center(value, width=80)", "Padded on both sides.", |_, args| {

@@ -43,7 +43,7 @@ pub const FUNCTIONS: &[Builtin] = &[
     }),
     builtin(
         "grains.equals(key, value, delimiter=':')",
-        "Whether both print alike.",
+        "Whether the grain equals the value, compared as text.",
         |step, args| {
             Ok((find(step, args)?.unwrap_or_else(|| "".into()).text()? == args.text("value")?)
                 .into())
@@ -92,7 +92,8 @@ fn find(step: &Step, args: &Args) -> Outcome<Option<Value>> {
 
 fn pillar_value(step: &mut Step, args: &Args) -> Outcome {
     if let Some(name) = args.optional_text("pillarenv")? {
-        let message = format!("`pillar.get` cannot read the pillar of `{name}` beside the run's");
+        let message =
+            format!("`pillar.get` cannot switch to the pillar environment `{name}` during a run");
         return Err(unsupported(message, "give --pillarenv, or `pillarenv` on the step"));
     }
     let default = args.get("default");

@@ -68,7 +68,7 @@ pub const TEXT: &[Builtin] = &[
     builtin("join(self, items)", "The items, with it between them.", |_, args| {
         join(&args.items("items")?, &args.text("self")?)
     }),
-    builtin("replace(self, old, new, count=-1)", "With one text put for another.", |_, args| {
+    builtin("replace(self, old, new, count=-1)", "With `old` replaced by `new`.", |_, args| {
         replace(&args.text("self")?, args)
     }),
     builtin("startswith|endswith(self, part, start=None, end=None)", "As in Python.", has_end),

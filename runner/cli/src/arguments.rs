@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use clap::{ArgAction, Args, Parser, ValueEnum};
-use saltern_engine::Settings;
+use saltern_engine::{ControlPersist, Settings};
 use saltern_model::{Diagnostic, Value};
 
 use crate::commands::Command;
@@ -101,6 +101,9 @@ pub struct Common {
     /// Used in place of ~/.ssh/config
     #[arg(long, global = true, value_name = "FILE")]
     ssh_config: Option<PathBuf>,
+    /// Keep SSH connections open for a time such as 10m, or `no` to neither keep nor reuse any [default: auto, as the ssh config says]
+    #[arg(long, global = true, value_name = "TIME")]
+    control_persist: Option<ControlPersist>,
     /// Let SSH ask for a password or a second factor on the terminal
     #[arg(long, global = true)]
     pub ask_pass: bool,
@@ -197,6 +200,7 @@ impl Common {
             target,
             listed_hosts: listed.unwrap_or_default(),
             ssh_config: self.ssh_config.clone(),
+            control_persist: self.control_persist.clone(),
             concurrency: self.concurrency,
             kubeconfig: self.kubeconfig.clone(),
             context: self.context.clone(),

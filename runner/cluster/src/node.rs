@@ -1,6 +1,6 @@
 //! A Node, and which Node a machine is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 
 use jiff::Timestamp;
@@ -97,6 +97,38 @@ impl Node {
     }
 }
 
+/// Nodes by their addresses and short names.
+pub struct NodeIndex<'a> {
+    nodes: &'a [Node],
+    places: HashMap<String, Vec<usize>>,
+}
+
+fn short(name: &str) -> String {
+    name.split('.').next().unwrap_or(name).to_ascii_lowercase()
+}
+
+impl<'a> NodeIndex<'a> {
+    pub fn new(nodes: &'a [Node]) -> Self {
+        let mut places = HashMap::<_, Vec<_>>::new();
+        for (place, node) in nodes.iter().enumerate() {
+            let names = [node.name.as_str()].into_iter().chain(node.address("Hostname")).map(short);
+            for key in names.chain(node.ips().map(|ip| ip.to_string())) {
+                places.entry(key).or_default().push(place);
+            }
+        }
+        Self { nodes, places }
+    }
+
+    pub fn named(&self, name: &str) -> Option<&'a Node> {
+        self.with_any([short(name)].into_iter()).into_iter().find(|node| node.name == name)
+    }
+
+    fn with_any(&self, keys: impl Iterator<Item = String>) -> Vec<&'a Node> {
+        let places: BTreeSet<_> = keys.filter_map(|key| self.places.get(&key)).flatten().collect();
+        places.into_iter().filter_map(|place| self.nodes.get(*place)).collect()
+    }
+}
+
 /// What a machine says of itself.
 #[derive(Clone, Debug, Default)]
 pub struct Machine {
@@ -122,9 +154,11 @@ impl Machine {
 
     /// The Nodes that it may be. Name and address together outweigh either alone, since machines
     /// behind NAT share an address. A name alone counts only if the Node has no address to compare.
-    pub fn candidates<'a>(&self, nodes: &'a [Node]) -> Vec<&'a Node> {
+    pub fn candidates<'a>(&self, nodes: &NodeIndex<'a>) -> Vec<&'a Node> {
+        let by_address = self.ips.iter().filter(|ip| !ip.is_loopback()).map(IpAddr::to_string);
+        let nodes = nodes.with_any(self.names.iter().map(|name| short(name)).chain(by_address));
         let those = |fits: &dyn Fn(&Node) -> bool| -> Vec<_> {
-            nodes.iter().filter(|node| fits(node)).collect()
+            nodes.iter().copied().filter(|node| fits(node)).collect()
         };
         let sure = those(&|node| self.has_address_of(node) && self.has_name_of(node));
         if !sure.is_empty() {
@@ -146,7 +180,7 @@ mod tests {
 
     fn found(name: &str, address: &str, nodes: &[Node]) -> Vec<String> {
         let machine = Machine { names: vec![name.into()], ips: vec![address.parse().unwrap()] };
-        machine.candidates(nodes).iter().map(|node| node.name.clone()).collect()
+        machine.candidates(&NodeIndex::new(nodes)).iter().map(|node| node.name.clone()).collect()
     }
 
     #[test]

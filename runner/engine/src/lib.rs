@@ -16,6 +16,7 @@ mod records;
 mod report;
 mod run;
 mod saved_facts;
+mod state_reports;
 #[cfg(test)]
 mod testing;
 
@@ -49,8 +50,9 @@ pub use run::{
     Status, Trigger, run_playbook,
 };
 pub use saltern_contract::WARNING;
-pub use saltern_transport::Askpass;
+pub use saltern_transport::{Askpass, ControlPersist};
 pub use saved_facts::{
     FleetObservations, Lookup, LookupRecorder, SavedCluster, SavedFacts, SavedHost,
     SavedObservations, Schemas, profile, profiles,
 };
+pub use state_reports::StateReports;

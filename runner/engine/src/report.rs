@@ -5,6 +5,8 @@ use saltern_model::{Diagnostic, Map, Position, Secrets, Severity, Value};
 use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
 
+use crate::state_reports::StateReports;
+
 const FORMAT: u32 = 1;
 
 /// `T` is what the command has to say of each host.
@@ -30,7 +32,7 @@ pub type Answers = IndexMap<&'static str, Value>;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Applied {
-    pub states: Vec<StateReport>,
+    pub states: StateReports,
     /// States that never had their turn, after `failhard`, a lost host or an interruption.
     pub not_run: usize,
     /// The author's own commands that a dry run ran to learn something.
@@ -150,14 +152,14 @@ impl Report<Applied> {
         *self = Self { failed: self.failed || earlier.failed, ..earlier };
     }
 
-    pub fn states(&self) -> impl Iterator<Item = &StateReport> {
-        self.hosts.values().flat_map(|host| &host.body.states)
+    pub fn any_state(&self, is_meant: impl Fn(&StateReport) -> bool) -> bool {
+        self.hosts.values().any(|host| host.body.states.unpacked().iter().any(&is_meant))
     }
 }
 
 impl Applied {
     pub fn failed(&self) -> bool {
-        self.states.iter().any(StateReport::failed)
+        self.states.has_failure()
     }
 }
 

@@ -1,12 +1,13 @@
 //! `check`'s findings as the editor shows them, with their quick fixes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use saltern_engine::{Environment, Report};
 use saltern_model::{Code, Diagnostic, Position, closest, list_briefly};
+use saltern_review::CheckReport;
 use serde_json::{Value as Json, json};
 
 use crate::cursor::range;
@@ -23,24 +24,51 @@ pub(crate) struct Finding {
     hosts: Vec<String>,
 }
 
-/// What has no place in a file of the project's is shown at the top of `edited`.
+/// A project with fewer states, on all hosts together, is checked whole in an instant.
+const MANY_STATES: usize = 5000;
+
+/// For each SLS of a large project, the hosts that the top file gives it.
+pub(crate) type Assigned = HashMap<String, Vec<String>>;
+
+/// One SLS, on the hosts that are given it.
+pub(crate) struct Part {
+    pub sls: String,
+    pub hosts: Vec<String>,
+}
+
+fn assigned(checked: &CheckReport) -> Assigned {
+    let states: usize = checked.report.hosts.values().map(|it| it.body.states_checked).sum();
+    let mut all = Assigned::new();
+    for (host, files) in checked.assigned.iter().filter(|_| states >= MANY_STATES) {
+        files.iter().for_each(|sls| all.entry(sls.clone()).or_default().push(host.clone()));
+    }
+    all
+}
+
+/// Of the whole project, or of a part. What has no place in a file of the project's is shown at the
+/// top of `edited`.
 pub(crate) async fn check(
     setup: Arc<Setup>,
-    root: PathBuf,
-    edited: PathBuf,
+    (root, edited): (PathBuf, PathBuf),
+    part: Option<Part>,
     environment: Environment,
-) -> Findings {
+) -> (Findings, Assigned) {
+    let (sls, hosts) = part.map(|it| (it.sls, it.hosts)).unzip();
     let checking = async {
-        saltern_review::check(&setup.open(&root)?, setup.procedures, &environment, &[]).await
+        let project = setup.open_for(&root, hosts)?;
+        saltern_review::check(&project, setup.procedures, &environment, sls.as_slice()).await
     };
-    let (report, untaken) = match checking.await {
-        Ok(checked) => (checked.report, checked.never_rendered),
-        Err(errors) => (Report::invalid(errors), Vec::new()),
+    let (assigned, report, untaken) = match checking.await {
+        Ok(checked) => (assigned(&checked), checked.report, checked.never_rendered),
+        Err(errors) => (Assigned::new(), Report::invalid(errors), Vec::new()),
     };
     let place = |at: &Position| {
         Some((Path::new(&*at.file).canonicalize().ok()?, at.line.saturating_sub(1) as usize))
     };
-    let (mut all, findings) = (Findings::new(), report.findings());
+    let (mut all, mut findings) = (Findings::new(), report.findings());
+    // Other files may have what these miss.
+    let needs_the_rest = [Code::UnknownRequisite, Code::UnknownExtend, Code::IgnoredRequisite];
+    findings.retain(|it| sls.is_none() || !needs_the_rest.contains(&it.diagnostic.code));
     for found in &findings {
         let mut diagnostic = found.diagnostic.clone();
         let (file, line) = diagnostic.position.as_ref().and_then(place).unwrap_or_else(|| {
@@ -62,7 +90,7 @@ pub(crate) async fn check(
     for (file, line) in untaken.filter(|(file, _)| !is_cut_short(file)).collect::<Vec<_>>() {
         all.entry(file).or_default().push(Finding { line, diagnostic: None, hosts: Vec::new() });
     }
-    all
+    (all, assigned)
 }
 
 pub(crate) fn crashed(edited: &Path, cause: &dyn std::fmt::Display) -> Findings {

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
-use saltern_engine::Environment;
+use saltern_engine::{Environment, Tree};
 use serde_json::{Value as Json, json};
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use url::Url;
 
 use crate::cursor::Cursor;
-use crate::findings::{self, Findings};
+use crate::findings::{self, Assigned, Findings, Part};
 use crate::workspace::{Setup, Workspace, root_of};
 use crate::{completion, definition, hover};
 
@@ -33,6 +33,8 @@ struct Server {
     checking: Option<Check>,
     /// By root, as last published.
     findings: HashMap<PathBuf, Findings>,
+    /// By root, as of its last whole check.
+    assigned: HashMap<PathBuf, Assigned>,
     /// For completion and jumps. Each lasts until its project's next check.
     workspaces: HashMap<PathBuf, Option<Arc<Workspace>>>,
 }
@@ -41,7 +43,9 @@ struct Check {
     root: PathBuf,
     edited: PathBuf,
     environment: Environment,
-    task: JoinHandle<Findings>,
+    /// Of the edited file alone. One of the whole project follows.
+    is_partial: bool,
+    task: JoinHandle<(Findings, Assigned)>,
 }
 
 /// Blocks until the editor leaves. An error means that it did not shut the server down first.
@@ -54,9 +58,18 @@ pub fn serve(setup: Setup) -> Result<(), Failure> {
         "definitionProvider": true,
         "codeActionProvider": {"codeActionKinds": ["quickfix"]},
     }))?;
-    let (buffers, stale, checking, findings, workspaces) = Default::default();
-    Server { connection, setup: Arc::new(setup), buffers, stale, checking, findings, workspaces }
-        .run()?;
+    let (buffers, stale, checking, findings, assigned, workspaces) = Default::default();
+    Server {
+        connection,
+        setup: Arc::new(setup),
+        buffers,
+        stale,
+        checking,
+        findings,
+        assigned,
+        workspaces,
+    }
+    .run()?;
     Ok(threads.join()?)
 }
 
@@ -64,7 +77,7 @@ impl Server {
     fn run(mut self) -> Result<(), Failure> {
         loop {
             let patience = match (&self.checking, self.stale.is_empty()) {
-                (Some(_), _) => PAUSE / 10,
+                (Some(_), _) => PAUSE / 50,
                 (None, false) => PAUSE,
                 (None, true) => Duration::from_secs(3600),
             };
@@ -123,43 +136,68 @@ impl Server {
             && let Some((root, edited)) = self.stale.pop_first()
         {
             self.share_buffers(None);
-            let environment = Environment::default();
-            let task = tokio::spawn(findings::check(
-                self.setup.clone(),
-                root.clone(),
-                edited.clone(),
-                environment.clone(),
-            ));
-            self.checking = Some(Check { root, edited, environment, task });
+            let part = self.part(&root, &edited);
+            self.spawn_check(root, edited, part);
         }
+    }
+
+    fn part(&self, root: &Path, edited: &Path) -> Option<Part> {
+        let assigned = self.assigned.get(root).filter(|it| !it.is_empty())?;
+        let (Tree::States, path) = self.setup.open(root).ok()?.place_of(edited)? else {
+            return None;
+        };
+        let sls = saltern_playbook::sls_name(&path)?;
+        Some(Part { hosts: assigned.get(&sls)?.clone(), sls })
+    }
+
+    fn spawn_check(&mut self, root: PathBuf, edited: PathBuf, part: Option<Part>) {
+        let (environment, is_partial) = (Environment::default(), part.is_some());
+        let place = (root.clone(), edited.clone());
+        let task =
+            tokio::spawn(findings::check(self.setup.clone(), place, part, environment.clone()));
+        self.checking = Some(Check { root, edited, environment, is_partial, task });
     }
 
     /// It is started again after the next pause.
     fn stop_check(&mut self) {
-        if let Some(Check { root, edited, environment, task }) = self.checking.take() {
+        if let Some(Check { root, edited, environment, task, .. }) = self.checking.take() {
             environment.stop.cancel();
             let _ = Handle::current().block_on(task);
             self.stale.entry(root).or_insert(edited);
         }
     }
 
-    fn publish(&mut self, Check { root, edited, task, .. }: Check) -> Result<(), Failure> {
-        let found = Handle::current()
+    fn publish(
+        &mut self,
+        Check { root, edited, task, is_partial, .. }: Check,
+    ) -> Result<(), Failure> {
+        let (mut found, assigned) = Handle::current()
             .block_on(task)
-            .unwrap_or_else(|crash| findings::crashed(&edited, &crash));
+            .unwrap_or_else(|crash| (findings::crashed(&edited, &crash), Assigned::new()));
+        let mut before = self.findings.remove(&root).unwrap_or_default();
+        if is_partial {
+            before.insert(edited.clone(), found.remove(&edited).unwrap_or_default());
+            self.send_findings(&edited, &before)?;
+            self.findings.insert(root.clone(), before);
+            self.spawn_check(root, edited, None);
+            return Ok(());
+        }
         self.workspaces.remove(&root);
-        let before = self.findings.remove(&root).unwrap_or_default();
         let cleared = before.keys().chain([&edited]).filter(|file| !found.contains_key(*file));
         for file in cleared.chain(found.keys()).collect::<indexmap::IndexSet<_>>() {
-            let text = saltern_engine::read_if_present(file).ok().flatten().unwrap_or_default();
-            let each = found.get(file).into_iter().flatten().map(|it| it.to_json(&text));
-            let params = json!({"uri": self.uri_of(file), "diagnostics": each.collect::<Vec<_>>()});
-            self.connection
-                .sender
-                .send(Notification::new("textDocument/publishDiagnostics".into(), params).into())?;
+            self.send_findings(file, &found)?;
         }
+        self.assigned.insert(root.clone(), assigned);
         self.findings.insert(root, found);
         Ok(())
+    }
+
+    fn send_findings(&self, file: &Path, all: &Findings) -> Result<(), Failure> {
+        let text = saltern_engine::read_if_present(file).ok().flatten().unwrap_or_default();
+        let each = all.get(file).into_iter().flatten().map(|it| it.to_json(&text));
+        let params = json!({"uri": self.uri_of(file), "diagnostics": each.collect::<Vec<_>>()});
+        let notification = Notification::new("textDocument/publishDiagnostics".into(), params);
+        Ok(self.connection.sender.send(notification.into())?)
     }
 
     fn uri_of(&self, file: &Path) -> Option<String> {

@@ -25,7 +25,17 @@ pub struct Setup {
 
 impl Setup {
     pub(crate) fn open(&self, root: &Path) -> Result<Arc<Project>, Vec<Diagnostic>> {
+        self.open_for(root, None)
+    }
+
+    /// With `hosts` as its target.
+    pub(crate) fn open_for(
+        &self,
+        root: &Path,
+        hosts: Option<Vec<String>>,
+    ) -> Result<Arc<Project>, Vec<Diagnostic>> {
         let mut flags = self.flags.clone();
+        flags.target = hosts.map(|hosts| format!("L@{}", hosts.join(","))).or(flags.target);
         if flags.states.is_empty() && !is_project(root) {
             flags.states.push(root.into());
         }

@@ -166,6 +166,7 @@ codes! {
         StepFinished "step-finished" "`--retry` or `--skip` names a step that has finished.",
         StepsLeftOut "steps-left-out" "A resume leaves out steps that the run did not start with.",
         TemplateError "template-error" "A template failed while it was rendered.",
+        MemoryLimit "memory-limit" "The run would need more memory than its limit.",
         TemplateLimit "template-limit" "A template exceeded a limit on time, depth or size.",
         TemplateSyntax "template-syntax" "A template cannot be parsed.",
         TooManyArguments "too-many-arguments" "A function is given too many positional arguments.",

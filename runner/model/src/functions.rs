@@ -1,5 +1,7 @@
 //! The two places where a lower crate needs a higher one. The engine joins them.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 
 use crate::{Diagnostic, Map, Position, Secrets, Value};
@@ -42,6 +44,16 @@ pub enum CallError {
 pub trait Functions: Send + Sync {
     /// Blocks until the host or the cluster has answered.
     fn call(&self, call: &Call) -> Result<Value, CallError>;
+
+    /// As [`Self::call`], without a copy of an answer that many hosts get.
+    fn call_shared(&self, call: &Call) -> Result<Arc<Value>, CallError> {
+        self.call(call).map(Arc::new)
+    }
+
+    /// Whether a call reaches no host, so that it may be made just to compare its answer.
+    fn is_offline(&self) -> bool {
+        false
+    }
 
     fn names(&self) -> Vec<String>;
 

@@ -8,6 +8,7 @@ mod environments;
 mod files;
 mod functions;
 mod glob;
+pub mod memory;
 mod pattern;
 mod python;
 mod secrets;

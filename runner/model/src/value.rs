@@ -123,7 +123,12 @@ impl Value {
         path.split(delimiter).try_fold(self, |value, key| match value {
             Self::Map(map) => map.get(key).or_else(|| {
                 let written_so = |other: &Value| other.scalar_text().as_deref() == Some(key);
-                map.iter().find(|(other, _)| written_so(other)).map(|(_, found)| found)
+                let is_word = key.starts_with(char::is_alphabetic)
+                    && !["True", "False", "inf", "nan"].contains(&key);
+                map.iter()
+                    .take_while(|_| !is_word)
+                    .find(|(other, _)| written_so(other))
+                    .map(|(_, found)| found)
             }),
             Self::List(items) => match key.parse::<isize>() {
                 Ok(index) => {
@@ -170,6 +175,17 @@ impl Value {
             }
             (ours, theirs) => *ours = theirs,
         }
+    }
+
+    /// About how many bytes a copy takes.
+    pub fn weight(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Text(text) => text.len(),
+                Self::List(items) => items.iter().map(Self::weight).sum(),
+                Self::Map(map) => map.iter().map(|(key, it)| key.weight() + it.weight()).sum(),
+                _ => 0,
+            }
     }
 
     /// The type as a message names it: "a list".

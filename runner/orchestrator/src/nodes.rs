@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltern_cluster::node::{Machine, Node};
+use saltern_cluster::node::{Machine, Node, NodeIndex};
 use saltern_engine::{Fleet, Host};
 use saltern_journal::PlannedNode;
 use saltern_model::{Code, Diagnostic, Value, list_briefly};
@@ -32,9 +32,10 @@ pub async fn match_hosts(fleet: &Arc<Fleet>) -> Result<(Arc<Fleet>, Matched), Ve
         grains
     });
     let (mut joined, mut refusals) = (fleet.hosts.clone(), HashMap::new());
+    let index = NodeIndex::new(&nodes);
     // A host that does not answer is reported with the versions.
     for (host, grains) in hosts.iter().zip(answers.await) {
-        match grains.ok().map(|grains| node_of(host, &grains, &nodes)) {
+        match grains.ok().map(|grains| node_of(host, &grains, &index)) {
             Some(Ok(node)) => drop(joined.insert(host.id.clone(), host.as_node(node.clone()))),
             Some(Err(refusal)) => drop(refusals.insert(host.id.clone(), refusal)),
             None => {}
@@ -65,7 +66,7 @@ fn planned(host: &Host) -> Option<(String, PlannedNode)> {
     Some((host.id.clone(), planned))
 }
 
-fn node_of<'a>(host: &Host, grains: &Value, nodes: &'a [Node]) -> Result<&'a Node, Diagnostic> {
+fn node_of<'a>(host: &Host, grains: &Value, nodes: &NodeIndex<'a>) -> Result<&'a Node, Diagnostic> {
     let texts = |keys: &[&str]| -> Vec<String> {
         let values = keys.iter().filter_map(|key| grains.get(key)).flat_map(Value::items);
         values.filter_map(Value::scalar_text).collect()
@@ -76,7 +77,7 @@ fn node_of<'a>(host: &Host, grains: &Value, nodes: &'a [Node]) -> Result<&'a Nod
     };
     let named = texts(&[NAME_GRAIN]).pop();
     let mut found = match &named {
-        Some(name) => nodes.iter().filter(|node| node.name == *name).collect(),
+        Some(name) => Vec::from_iter(nodes.named(name)),
         None => machine.candidates(nodes),
     };
     // A host that was made from a Node must turn out to be that Node.

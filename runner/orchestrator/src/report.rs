@@ -46,8 +46,13 @@ pub struct Checks {
 
 impl Checks {
     pub(crate) fn of(host: &HostReport<Applied>) -> Self {
-        let results: Vec<_> =
-            host.body.states.iter().map(|it| CheckResult::of(it.result, &it.comment)).collect();
+        let results: Vec<_> = host
+            .body
+            .states
+            .unpacked()
+            .iter()
+            .map(|it| CheckResult::of(it.result, &it.comment))
+            .collect();
         let count = |wanted| results.iter().filter(|result| **result == wanted).count();
         Self {
             passed: count(CheckResult::Passed),

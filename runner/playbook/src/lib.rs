@@ -18,7 +18,7 @@ pub use disk::DiskTree;
 pub use host::HostView;
 pub use jinja::{
     Availability, Branch, CatalogEntry, HostTemplates, Input, Mention, NameKind, Outline, Recorded,
-    Renderer, availability, catalog, is_salt_state, record, unknown_name,
+    Renderer, Renders, availability, catalog, is_salt_state, record, unknown_name,
 };
 pub use library::{ASSUME_MATCH, Document, Library, Merging, PillarFile, sls_name};
 pub use target::{Target, TargetKind};

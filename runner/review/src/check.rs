@@ -31,6 +31,9 @@ pub struct CheckReport {
     /// How many findings comments have silenced.
     pub silenced: usize,
     pub unread_pillar: Vec<UnreadKey>,
+    /// By host, the SLS files that the top file leads to.
+    #[serde(skip)]
+    pub assigned: Vec<(String, HashSet<String>)>,
 }
 
 #[derive(Default, Serialize)]
@@ -72,8 +75,15 @@ pub async fn check(
     let plain: Vec<_> = names.into_iter().filter(|name| !orchestrations.contains(name)).collect();
     let plans = outermost(&fleet, &orchestrations, of_procedures).await;
     checker.long_runs(&fleet, &hosts, plans, &mut found).await;
+    let mut by_host = Vec::new();
     if sls.is_empty() {
         let assigned = checker.assigned(&fleet, &hosts, &[], &mut found).await;
+        by_host.extend(
+            hosts
+                .iter()
+                .zip(&assigned)
+                .filter_map(|(host, files)| Some((host.id.clone(), files.clone()?))),
+        );
         let (fleet, hosts) = match pillar.is_null() {
             true => (fleet, hosts),
             false => {
@@ -131,6 +141,7 @@ pub async fn check(
         never_rendered: never_rendered.into_iter().collect(),
         silenced: silenced.len(),
         unread_pillar,
+        assigned: by_host,
     })
 }
 

@@ -15,6 +15,7 @@ use tokio::task::block_in_place;
 use crate::lints::Lints;
 use crate::orchestrations;
 use crate::rendering::{Rendering, as_reviewed};
+use crate::together::Together;
 
 /// Mistakes that no host's grains or pillar can excuse.
 const ALWAYS_WRONG: [Code; 6] = [
@@ -25,6 +26,8 @@ const ALWAYS_WRONG: [Code; 6] = [
     Code::UnknownFilter,
     Code::RemovedApi,
 ];
+
+const MANY_FILES: usize = 8;
 
 /// What one playbook came to on one host.
 #[derive(Default)]
@@ -209,6 +212,23 @@ impl Checker {
         }
     }
 
+    /// It pays only for many files.
+    fn together(
+        &self,
+        preparer: &Preparer,
+        names: &[String],
+        covered: &HashSet<String>,
+    ) -> Option<Together> {
+        let names: Vec<_> = names.iter().filter(|name| !covered.contains(*name)).cloned().collect();
+        let [versions] = self.clients.as_slice() else { return None };
+        if names.len() < MANY_FILES || !Project::reuses_work() {
+            return None;
+        }
+        preparer.host.declared.restore(versions.clone());
+        let all = Rendering::of(preparer, &names);
+        Some(Together::of(&all)?.doubting(self.judge(all).findings))
+    }
+
     /// An SLS that another includes is judged only as part of that one, which it may lean on.
     fn each_alone(
         &self,
@@ -216,10 +236,14 @@ impl Checker {
         names: &[String],
         mut covered: HashSet<String>,
     ) -> IndexMap<String, Outcome> {
-        let mut outcomes = IndexMap::new();
+        let (mut outcomes, mut all) = (IndexMap::new(), self.together(preparer, names, &covered));
         for name in names {
             if covered.insert(name.clone()) {
-                let outcome = self.outcome(preparer, std::slice::from_ref(name));
+                let outcome = match all.as_ref().and_then(|all| all.clears(name)) {
+                    Some((files, states)) => Outcome { files, states, ..Outcome::default() },
+                    None => self.outcome(preparer, std::slice::from_ref(name)),
+                };
+                all.iter_mut().for_each(|all| all.confirm(&outcome.findings));
                 for included in &outcome.files {
                     covered.insert(included.clone());
                     outcomes.shift_remove(included);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use saltern_engine::dependencies::STORE;
 use saltern_engine::{
-    Environment, Fleet, HostReport, Project, RUNNER, Report, SavedFacts, Settings,
+    Environment, Fleet, Host, HostReport, Project, RUNNER, Report, SavedFacts, Settings,
 };
 use saltern_model::{Code, Diagnostic, Severity};
 use saltern_orchestrator::Procedures;
@@ -133,6 +133,11 @@ pub async fn diff(
     }
     let is_all_known = edits.unknown_effects.is_empty() && not_compared.is_empty();
     let mut report = Report::starting(&fleet);
+    let digest_of = |(host, compared): (&Arc<Host>, &Result<(_, _, _, Rendered), _>)| {
+        Some((host.id.clone(), compared.as_ref().ok()?.3.digest.clone()?))
+    };
+    let of_apply = hosts.iter().zip(&compared).map(digest_of).collect::<Option<_>>();
+    let of_apply = of_apply.filter(|_| new_side.is_only_an_apply() && Project::reuses_work());
     let mut groups = IndexMap::new();
     for (host, compared) in hosts.iter().zip(compared) {
         let (mut differences, _, old, Rendered { findings, is_complete, .. }) = match compared {
@@ -173,7 +178,10 @@ pub async fn diff(
     // From a fleet of its own, whose templates' commands are those of the apply alone.
     let work = match offline.facts {
         Some(_) => {
-            Work::of(&offline.fleet(project, environment), real_hosts, sls, procedures).await
+            let rendered =
+                of_apply.map(|hosts| Work::of_rendered(new_side.clone(), hosts, commands));
+            Work::of(&offline.fleet(project, environment), real_hosts, sls, procedures, rendered)
+                .await
         }
         None => None,
     };
@@ -236,6 +244,7 @@ fn open_revision(
         }
     }
     flags.fetched.store = Some(folder.join(STORE));
+    flags.renders = project.settings.renders.clone();
     let old = Project::open_untrusted(
         &old_folder,
         Settings { facts, grains, ..flags },

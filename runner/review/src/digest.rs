@@ -37,11 +37,13 @@ pub(crate) struct Work {
 
 impl Work {
     /// Of what `diff` is given. With no `sls`: the top file, and every orchestration and release.
+    /// `rendered` is the part of an apply, if the caller has it.
     pub(crate) async fn of(
         fleet: &Arc<Fleet>,
         ids: Vec<String>,
         sls: &[String],
         procedures: Procedures,
+        rendered: Option<Self>,
     ) -> Option<Self> {
         let names = if sls.is_empty() { playbook_names(&fleet.project) } else { sls.to_vec() };
         let orchestrations = orchestrations_among(fleet, &names).await;
@@ -53,7 +55,10 @@ impl Work {
                 commands: Default::default(),
                 long_runs: LongRuns::new(),
             },
-            false => Self::of_apply(fleet, ids.clone(), &plain).await?,
+            false => match rendered {
+                Some(rendered) => rendered,
+                None => Self::of_apply(fleet, ids.clone(), &plain).await?,
+            },
         };
         let procedures = if sls.is_empty() { procedures } else { Procedures(&[]) };
         work.long_runs = long_runs::of(fleet, &ids, &orchestrations, procedures).await?;
@@ -72,9 +77,16 @@ impl Work {
             async move { Ok(side.render(&id).await?.digest.map(|digest| (id, digest))) }
         });
         let hosts = digests.await.into_iter().map(|it| it.ok().flatten()).collect::<Option<_>>()?;
-        let mut commands = fleet.template_commands();
+        Some(Self::of_rendered(side, hosts, fleet.template_commands()))
+    }
+
+    pub(crate) fn of_rendered(
+        side: Arc<RenderedProject>,
+        hosts: BTreeMap<String, String>,
+        mut commands: TemplateCommands,
+    ) -> Self {
         commands.remove(RUNNER);
-        Some(Self { side, hosts, commands, long_runs: LongRuns::new() })
+        Self { side, hosts, commands, long_runs: LongRuns::new() }
     }
 
     pub(crate) fn digest(&self, project: &Project) -> String {

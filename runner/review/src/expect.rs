@@ -148,7 +148,7 @@ impl ExpectedDigest {
                 let fleet = offline.fleet(&project, &environment);
                 let Ok(hosts) = offline.hosts(&fleet).await else { continue };
                 let ids = hosts.iter().map(|it| it.id.clone()).collect();
-                let Some(work) = Work::of(&fleet, ids, sls, self.procedures).await else {
+                let Some(work) = Work::of(&fleet, ids, sls, self.procedures, None).await else {
                     continue;
                 };
                 match work.digest(&project) {
@@ -198,7 +198,7 @@ impl Approval for ExpectedDigest {
         let sealed = fleet.with_project(fleet.project.sealed()?);
         let live = match self.reviewed {
             Some(_) => Work::of_apply(&sealed, answering, sls).await,
-            None => Work::of(&sealed, answering, sls, self.procedures).await,
+            None => Work::of(&sealed, answering, sls, self.procedures, None).await,
         };
         let live = live.ok_or_else(|| refusal(&self.digest, None))?;
         let Some(reviewed) = &self.reviewed else {

@@ -21,6 +21,7 @@ mod revision;
 mod save;
 mod secrecy;
 mod silence;
+mod together;
 mod unassigned;
 mod unread_pillar;
 mod unrendered;

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use saltern_engine::{Fleet, Host, HostError, Preparer, RUNNER};
-use saltern_model::{Map, has_errors};
+use saltern_engine::{Fleet, Host, HostError, Preparer, Project, RUNNER};
+use saltern_model::{Code, CompiledState, Map, has_errors};
 use saltern_orchestrator::{Body, Extent, OfflinePlan, OfflineStep, Procedures};
 use tokio::task::block_in_place;
 
@@ -16,15 +16,32 @@ pub(crate) async fn orchestrations_among(fleet: &Arc<Fleet>, names: &[String]) -
     let Ok(preparer) = Preparer::new(fleet, &fleet.runner).await else { return Vec::new() };
     // What a playbook with no steps includes has none either, and need not be compiled again.
     let mut plain = HashSet::new();
+    let is_step = |state: &CompiledState| {
+        fleet.project.registry.state(&state.function).is_some_and(|spec| spec.is_step)
+    };
+    // One compile of all clears most of them.
+    if names.len() > 1 && Project::reuses_work() {
+        let all =
+            block_in_place(|| fleet.project.states.compile(&preparer.view, names, &Map::new()));
+        if !all.is_entangled && !all.diagnostics.iter().any(|it| it.code == Code::DuplicateId) {
+            let with_steps: HashSet<_> =
+                all.states.iter().filter(|it| is_step(it)).map(|it| &it.sls).collect();
+            let including: HashSet<_> =
+                all.inclusions.iter().filter_map(|it| it.parent.as_ref()).collect();
+            let is_included = all.inclusions.iter().any(|it| with_steps.contains(&it.sls));
+            let may_have_steps = |name: &String| {
+                with_steps.contains(name) || is_included && including.contains(name)
+            };
+            plain.extend(all.files.iter().filter(|name| !may_have_steps(name)).cloned());
+        }
+    }
     let has_steps = |name: &&String| {
         if plain.contains(*name) {
             return false;
         }
         let compiled =
             fleet.project.states.compile(&preparer.view, std::slice::from_ref(name), &Map::new());
-        let specs =
-            compiled.states.iter().map(|state| fleet.project.registry.state(&state.function));
-        let has_steps = specs.flatten().any(|spec| spec.is_step);
+        let has_steps = compiled.states.iter().any(is_step);
         if !has_steps && !has_errors(&compiled.diagnostics) {
             plain.extend(compiled.files);
         }

@@ -112,6 +112,10 @@ impl RenderedProject {
         words.join(" ")
     }
 
+    pub(crate) fn is_only_an_apply(&self) -> bool {
+        self.applied.is_some() && self.others.is_empty() && self.plans.is_empty()
+    }
+
     pub(crate) fn has_long_runs(&self) -> bool {
         !self.plans.is_empty()
     }

@@ -13,6 +13,7 @@ pub(crate) struct Rendering {
     /// The names of the SLS files that went into it.
     pub(crate) files: Vec<String>,
     pub(crate) inclusions: Vec<Inclusion>,
+    pub(crate) is_entangled: bool,
     pub(crate) findings: Vec<Diagnostic>,
 }
 
@@ -21,14 +22,14 @@ impl Rendering {
     pub(crate) fn of(preparer: &Preparer, sls: &[String]) -> Self {
         let declared = preparer.host.declared.snapshot();
         let mut findings = Vec::new();
-        let (Compiled { states, files, inclusions, .. }, prepared_states) =
+        let (Compiled { states, files, inclusions, is_entangled, .. }, prepared_states) =
             preparer.compile_listing(sls, &Map::new(), &mut findings);
         preparer.host.declared.restore(declared);
         let findings = findings
             .into_iter()
             .map(|found| as_reviewed(found, preparer.fleet.is_of_profiles()))
             .collect();
-        Self { states, prepared_states, files, inclusions, findings }
+        Self { states, prepared_states, files, inclusions, is_entangled, findings }
     }
 
     /// Of a state that no file of the host's holds. Blocks.
@@ -41,6 +42,7 @@ impl Rendering {
             prepared_states,
             files: Vec::new(),
             inclusions: Vec::new(),
+            is_entangled: false,
             findings,
         }
     }

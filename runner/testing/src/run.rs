@@ -126,8 +126,15 @@ impl Outcome {
             has_stopped |= stop.1.into_inner();
             self.errors
                 .extend(report.error.map(|cause| Diagnostic::error(Code::HostUnreachable, cause)));
-            self.states
-                .extend(report.body.states.into_iter().map(|state| (host.id.clone(), state)));
+            self.states.extend(
+                report
+                    .body
+                    .states
+                    .unpacked()
+                    .into_owned()
+                    .into_iter()
+                    .map(|state| (host.id.clone(), state)),
+            );
         }
         if let Some(id) = stop_after.filter(|_| is_valid && !has_stopped) {
             let error = Diagnostic::error(
@@ -150,8 +157,8 @@ impl From<Orchestrated> for Outcome {
         let mut errors: Vec<_> = findings.filter(|it| it.is_error()).cloned().collect();
         // A step speaks only where none of its states does.
         let [has_failure, has_doubt] = [
-            report.states().any(StateReport::failed),
-            report.states().any(|it| it.uncertainty.is_some()),
+            report.any_state(StateReport::failed),
+            report.any_state(|it| it.uncertainty.is_some()),
         ];
         for step in &steps {
             let what = format!("the step `{}`", step.step);
@@ -167,10 +174,9 @@ impl From<Orchestrated> for Outcome {
             errors.push(error.at(&step.position));
             break;
         }
-        let of_hosts = report
-            .hosts
-            .into_iter()
-            .flat_map(|(id, host)| host.body.states.into_iter().map(move |it| (id.clone(), it)));
+        let of_hosts = report.hosts.into_iter().flat_map(|(id, host)| {
+            host.body.states.unpacked().into_owned().into_iter().map(move |it| (id.clone(), it))
+        });
         let steps = steps.into_iter().filter(|it| !it.blocked).map(|it| it.position).collect();
         Self { states: of_hosts.collect(), errors, returned: Vec::new(), steps }
     }

@@ -17,5 +17,5 @@ pub use error::TransportError;
 pub use observations::{Answers, NotSaved, Observations};
 pub use roster::{Login, Roster, RosterEntry, roster_keys};
 pub use shell::{Input, Output, Request, Shell, Stream, printf_format, quote};
-pub use ssh::{Askpass, ConnectOptions, PasswordSource};
+pub use ssh::{Askpass, ConnectOptions, ControlPersist, PasswordSource};
 pub use wait::{Deadline, TimedOut};

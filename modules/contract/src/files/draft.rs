@@ -1,5 +1,7 @@
 //! Drafting writes. Each one is refused now if the host would refuse it, and later reads see it.
 
+use saltern_model::memory;
+
 use super::entry::{Attributes, Entry, EntryKind};
 use super::known::{Detail, FolderId, Inside, Node};
 use super::names::{parent_of, path_and_ancestors};
@@ -100,6 +102,11 @@ impl Files<'_> {
         };
         let expected = if write.is_edit { Some(self.digest(path)?) } else { None };
         let (inside, size) = self.contents_of(&mut write.source)?;
+        if let Source::Bytes(bytes) = &write.source {
+            memory::reserve(bytes.len()).map_err(|it| {
+                Halt::refuse(format!("{}; {}", it.message, it.hint.unwrap_or_default()))
+            })?;
+        }
         let is_exact = matches!(inside, Inside::Written(Source::Bytes(_) | Source::Disk { .. }));
         let is_parted = names > 1 && matches!(placing, Placing::Rename);
         if is_parted {

@@ -1,11 +1,12 @@
 //! `file.append` and `file.prepend`
 
+use memchr::memmem;
 use saltern_contract::files::{Source, decode};
 use saltern_contract::{Args, Context, Kind, Prepared, Signature, StateSpec};
 use saltern_model::{Diagnostic, Value};
 
 use super::TextEdit;
-use super::lines::Lines;
+use super::lines::newline_of;
 use crate::arguments;
 use crate::source::{Origins, Rendering};
 
@@ -55,11 +56,15 @@ pub fn append() -> StateSpec {
         .flag("ignore_whitespace", true, "Count text as present whatever its spacing.");
     StateSpec::new(signature, |args, context| {
         let is_exact = !args.flag("ignore_whitespace");
-        prepare(args, context, move |old, texts, lines| {
+        prepare(args, context, move |old, texts| {
             let is_there =
                 |text: &str| if is_exact { old.contains(text) } else { holds(old, text) };
             let missing = texts.iter().filter(|text| !is_there(text));
-            lines.add(lines.len(), missing.flat_map(|text| text.lines()));
+            let newline = newline_of(old);
+            let new: String =
+                missing.flat_map(|text| text.lines()).flat_map(|line| [line, newline]).collect();
+            let is_open = !new.is_empty() && !old.is_empty() && !old.ends_with('\n');
+            [old, if is_open { newline } else { "" }, &new].concat()
         })
     })
 }
@@ -69,12 +74,13 @@ pub fn prepend() -> StateSpec {
         .flag("header", false, "Count the text as present only if the file starts with it.");
     StateSpec::new(signature, |args, context| {
         let is_header = args.flag("header");
-        prepare(args, context, move |old, texts, lines| {
+        prepare(args, context, move |old, texts| {
             let missing = texts.iter().filter(|text| is_header || !holds(old, text));
             let new: Vec<_> = missing.flat_map(|text| text.lines()).collect();
-            if !old.lines().take(new.len()).eq(new.iter().copied()) {
-                lines.add(0, new);
-            }
+            let is_there = old.lines().take(new.len()).eq(new.iter().copied());
+            let new =
+                new.into_iter().filter(|_| !is_there).flat_map(|line| [line, newline_of(old)]);
+            new.chain([old]).collect()
         })
     })
 }
@@ -82,32 +88,35 @@ pub fn prepend() -> StateSpec {
 fn prepare(
     args: &Args,
     context: &Context,
-    add: impl Fn(&str, &[String], &mut Lines) + Send + Sync + 'static,
+    add: impl Fn(&str, &[String]) -> String + Send + Sync + 'static,
 ) -> Prepared {
     let texts = match args.get("text").filter(|text| !text.is_null()) {
         _ if args.flag("source") || args.flag("sources") => source_texts(args, context)?,
         Some(text) => Ok(text.items().iter().map(Value::to_string).collect()),
         None => return Err(arguments::missing(args, "text", "there is no text to add").into()),
     };
-    let edit = TextEdit::new(args, move |old| {
-        let mut lines = Lines::parse(old);
-        add(old, texts.as_ref()?, &mut lines);
-        Ok(lines.to_string())
-    })?;
+    let edit = TextEdit::new(args, move |old| Ok(add(old, texts.as_ref()?)))?;
     Ok(Box::new(edit.creating(true)))
 }
 
 /// Whether some whole lines of `file` have the words of `text`, however they are spaced.
 fn holds(file: &str, text: &str) -> bool {
-    let starts = std::iter::once(0).chain(file.match_indices('\n').map(|(index, _)| index + 1));
-    let has_words = !text.trim().is_empty();
-    // Blank lines are skipped, or a long run of them would be scanned again from each.
-    let mut rests =
-        starts.map(|start| &file[start..]).filter(|rest| !has_words || !rest.starts_with('\n'));
-    rests.any(|rest| {
-        let after = text
-            .split_whitespace()
-            .try_fold(rest, |rest, word| rest.trim_start().strip_prefix(word));
-        after.is_some_and(|after| after.lines().next().is_none_or(|end| end.trim().is_empty()))
+    let Some(first) = text.split_whitespace().next() else {
+        return file.is_empty()
+            || file.ends_with('\n')
+            || file.lines().any(|it| it.trim().is_empty());
+    };
+    // Its longest word is the quickest way to learn that it is missing.
+    let longest = text.split_whitespace().max_by_key(|word| word.len()).unwrap_or(first);
+    let starts = memmem::find(file.as_bytes(), longest.as_bytes())
+        .map(|_| memmem::find_iter(file.as_bytes(), first));
+    starts.into_iter().flatten().any(|start| {
+        let (before, rest) = file.split_at(start);
+        let before = before.trim_end_matches(|it: char| it != '\n' && it.is_whitespace());
+        let mut words = text.split_whitespace();
+        (before.is_empty() || before.ends_with('\n'))
+            && words
+                .try_fold(rest, |rest, word| rest.trim_start().strip_prefix(word))
+                .is_some_and(|after| after.lines().next().is_none_or(|end| end.trim().is_empty()))
     })
 }

@@ -1,5 +1,7 @@
 //! `ini.*`: options and sections of an INI file.
 
+use std::collections::{BTreeMap, HashMap, HashSet};
+
 use saltern_contract::{Args, Context, Kind, Module, Prepared, Signature, StateSpec};
 use saltern_model::Value;
 
@@ -34,13 +36,13 @@ pub fn module() -> Module {
         .state(
             "sections_present",
             state(of_sections("Adds sections."), IfMissing::Create, |ini, args| {
-                args.texts("sections").iter().for_each(|name| ini.add_section(name));
+                ini.add_sections(&args.texts("sections"));
             }),
         )
         .state(
             "sections_absent",
             state(of_sections("Removes sections."), IfMissing::Ignore, |ini, args| {
-                let names = args.texts("sections");
+                let names: HashSet<_> = args.texts("sections").into_iter().collect();
                 ini.remove(|role| role.section.as_ref().is_some_and(|it| names.contains(it)));
             }),
         )
@@ -95,32 +97,30 @@ fn set_options(ini: &mut Ini, args: &Args) {
         options.extend(body.iter().map(option));
     }
     if args.flag("strict") {
+        let wanted: HashSet<_> = options.iter().map(|(section, key, _)| (section, key)).collect();
+        let sections: HashSet<_> = sections.iter().collect();
         ini.remove(|role| {
-            let is_wanted = options.iter().any(|(section, key, _)| role.is_option(section, key));
             role.section.as_ref().is_some_and(|name| !sections.contains(name))
-                || (role.key.is_some() && !is_wanted)
+                || role.key.as_ref().is_some_and(|key| !wanted.contains(&(&role.section, key)))
         });
     }
-    sections.iter().for_each(|name| ini.add_section(name));
+    ini.add_sections(&sections);
     let gap = if args.flag("no_spaces") || ini.separator == " " { "" } else { " " };
-    for (section, key, value) in options {
-        ini.set(&section, &key, value.to_string().trim(), gap);
-    }
+    ini.set(&options, gap);
 }
 
 fn remove_options(ini: &mut Ini, args: &Args) {
+    let mut unwanted = HashSet::new();
     for (name, keys) in args.map("sections").into_iter().flatten() {
-        let name = name.to_string();
         match keys {
             Value::List(keys) => {
-                let section = Some(name);
-                ini.remove(|role| {
-                    keys.iter().any(|key| role.is_option(&section, &key.to_string()))
-                });
+                unwanted
+                    .extend(keys.iter().map(|key| (Some(name.to_string()), Some(key.to_string()))));
             }
-            _ => ini.remove(|role| role.is_option(&None, &name)),
+            _ => unwanted.extend([(None, Some(name.to_string()))]),
         }
     }
+    ini.remove(|role| unwanted.contains(&(role.section.clone(), role.key.clone())));
 }
 
 struct Ini<'a> {
@@ -145,10 +145,15 @@ fn header(text: &str) -> Option<&str> {
     Some(commented.map(|(name, _)| name).or(inside.strip_suffix(']'))?.trim())
 }
 
-impl Role {
-    fn is_option(&self, section: &Option<String>, key: &str) -> bool {
-        self.section == *section && self.key.as_deref() == Some(key)
-    }
+/// The lines of one section, by their indexes.
+#[derive(Default)]
+struct Section<'a> {
+    options: HashMap<&'a str, Vec<usize>>,
+    /// The first comment that shows each option.
+    comments: HashMap<&'a str, usize>,
+    last_option: Option<&'a str>,
+    /// Of those that are not blank.
+    last_line: Option<usize>,
 }
 
 impl Ini<'_> {
@@ -194,45 +199,62 @@ impl Ini<'_> {
         while ends_in_it && self.lines.pop_if(|line| line.text.trim().is_empty()).is_some() {}
     }
 
-    fn add_section(&mut self, name: &str) {
-        if self.roles().iter().all(|role| role.section.as_deref() != Some(name)) {
+    fn add_sections(&mut self, names: &[String]) {
+        let mut known: HashSet<_> = self.roles().into_iter().filter_map(|it| it.section).collect();
+        for name in names.iter().filter(|name| known.insert(name.to_string())) {
             let gap = self.lines.last().filter(|line| !line.text.trim().is_empty());
             let lines = gap.map(|_| String::new()).into_iter().chain([format!("[{name}]")]);
             self.lines.add(usize::MAX, lines);
         }
     }
 
-    /// In place of the option, or of the comment that shows it, or else at the section's end.
-    fn set(&mut self, section: &Option<String>, key: &str, value: &str, gap: &str) {
-        let roles = self.roles();
+    fn sections<'a>(&'a self, roles: &'a [Role]) -> HashMap<&'a Option<String>, Section<'a>> {
+        let mut sections = HashMap::<_, Section>::new();
         let all = roles.iter().zip(self.lines.iter()).enumerate();
-        let inside: Vec<_> =
-            all.filter(|(_, (role, _))| role.section == *section && !role.is_heading).collect();
-        let own = || inside.iter().filter(|(_, (role, _))| role.is_option(section, key));
-        let written: Vec<_> = own().map(|(_, (_, line))| line.text.as_str()).collect();
-        if self.pair(&written.join("\n")).is_some_and(|(_, old)| old == value) {
-            return;
+        for (index, (role, line)) in all.filter(|(_, (role, _))| !role.is_heading) {
+            let section = sections.entry(&role.section).or_default();
+            if let Some(key) = role.key.as_deref() {
+                section.options.entry(key).or_default().push(index);
+                section.last_option = Some(key);
+            }
+            if let Some((key, _)) = line.text.strip_prefix('#').and_then(|rest| self.pair(rest)) {
+                section.comments.entry(key).or_insert(index);
+            }
+            section.last_line =
+                (!line.text.trim().is_empty()).then_some(index).or(section.last_line);
         }
-        let shows_it = |text: &str| {
-            let option = text.strip_prefix('#').and_then(|rest| self.pair(rest));
-            option.is_some_and(|(shown, _)| shown == key)
-        };
-        let comment = inside.iter().find(|(_, (_, line))| shows_it(&line.text));
-        let old: Vec<_> = match own().next() {
-            Some(_) => own().map(|(index, _)| *index).collect(),
-            None => comment.iter().map(|(index, _)| *index).collect(),
-        };
-        let last = inside.iter().rfind(|(_, (_, line))| !line.text.trim().is_empty());
-        let place = old.first().copied().or(last.map(|(index, _)| index + 1)).unwrap_or(0);
-        let neighbour = own().next().or(inside.iter().rfind(|(_, (role, _))| role.key.is_some()));
-        let indentation = neighbour.map_or("", |(_, (role, _))| {
-            let first = inside.iter().find(|(_, (other, _))| other.key == role.key);
-            first.map_or("", |(_, (_, line))| line.indentation())
-        });
-        let new = format!("{indentation}{key}{gap}{}{gap}{value}", self.separator);
-        for index in old.into_iter().rev() {
-            self.lines.remove(index);
+        sections
+    }
+
+    /// Each in place of the option, or of the comment that shows it, or else at its section's end.
+    fn set(&mut self, options: &[(Option<String>, String, &Value)], gap: &str) {
+        let (roles, empty) = (self.roles(), Section::default());
+        let sections = self.sections(&roles);
+        // By the line that they go before, and whether they take its place.
+        let (mut added, mut removed) = (BTreeMap::<_, Vec<_>>::new(), HashSet::<usize>::new());
+        for (section, key, value) in options {
+            let (section, value) = (sections.get(section).unwrap_or(&empty), value.to_string());
+            let own = section.options.get(key.as_str());
+            let lines = own.into_iter().flatten().filter_map(|index| self.lines.get(*index));
+            let written: Vec<_> = lines.map(|line| line.text.as_str()).collect();
+            if self.pair(&written.join("\n")).is_some_and(|(_, old)| old == value.trim()) {
+                continue;
+            }
+            let comment = section.comments.get(key.as_str()).map_or(&[][..], std::slice::from_ref);
+            let old = own.map_or(comment, Vec::as_slice);
+            let place = old.first().copied().or(section.last_line.map(|index| index + 1));
+            let neighbour = own.or_else(|| section.options.get(section.last_option?));
+            let neighbour = neighbour.and_then(|lines| self.lines.get(*lines.first()?));
+            let indentation = neighbour.map_or("", |line| line.indentation());
+            let new = format!("{indentation}{key}{gap}{}{gap}{}", self.separator, value.trim());
+            added.entry((place.unwrap_or(0), !old.is_empty())).or_default().push(new);
+            removed.extend(old);
         }
-        self.lines.add(place, split(&new));
+        let old = std::mem::take(&mut *self.lines).into_iter().map(Some).chain([None]);
+        for (index, line) in old.enumerate() {
+            let new = added.range((index, false)..=(index, true)).flat_map(|(_, texts)| texts);
+            self.lines.add(usize::MAX, new.flat_map(|text| split(text)));
+            self.lines.extend(line.filter(|_| !removed.contains(&index)));
+        }
     }
 }

@@ -23,7 +23,7 @@ impl Line {
 
 pub struct Lines {
     lines: Vec<Line>,
-    /// For new lines: the ending of the first one.
+
     newline: &'static str,
 }
 
@@ -33,9 +33,7 @@ impl Lines {
             let ending = ["\r\n", "\n"].into_iter().find(|end| line.ends_with(end)).unwrap_or("");
             Line { text: line[..line.len() - ending.len()].into(), ending }
         };
-        let lines: Vec<_> = text.split_inclusive('\n').map(line).collect();
-        let first_ending = lines.first().map(|line| line.ending).filter(|end| !end.is_empty());
-        Self { newline: first_ending.unwrap_or("\n"), lines }
+        Self { newline: newline_of(text), lines: text.split_inclusive('\n').map(line).collect() }
     }
 
     /// Puts whole lines before the one at `index`.
@@ -73,4 +71,13 @@ impl fmt::Display for Lines {
 /// The lines of an author's text. Empty text is one empty line.
 pub fn split(text: &str) -> Vec<&str> {
     text.split('\n').map(|line| line.strip_suffix('\r').unwrap_or(line)).collect()
+}
+
+/// For new lines: the ending of the first one.
+pub fn newline_of(text: &str) -> &'static str {
+    if text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) {
+        "\r\n"
+    } else {
+        "\n"
+    }
 }

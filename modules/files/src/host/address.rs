@@ -1,7 +1,7 @@
 //! An address as a hosts file has it.
 
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 
 /// Two spellings of one address are equal, and each prints as it was written.
 #[derive(Clone, Debug)]
@@ -21,6 +21,14 @@ impl Address {
             _ => written.parse().ok()?,
         };
         Some(Self { ip, written: written.to_owned() })
+    }
+
+    /// Lower-case texts, of which every way to write it has one.
+    pub fn spellings(&self) -> Vec<String> {
+        let IpAddr::V6(ip) = self.ip else { return vec![self.ip.to_string()] };
+        let last = ip.segments().into_iter().rfind(|group| *group != 0);
+        let dotted = Ipv4Addr::from_bits(ip.to_bits() as u32);
+        vec![last.map_or(":".into(), |group| format!("{group:x}")), dotted.to_string()]
     }
 
     pub fn shares_family_with(&self, other: &Self) -> bool {

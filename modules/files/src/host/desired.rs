@@ -29,6 +29,20 @@ impl DesiredEntries {
         })
     }
 
+    /// The file, with the lines that this concerns parsed.
+    pub fn read(&self, path: &str, bytes: &[u8]) -> HostsFile {
+        let words: Vec<_> = match self {
+            Self::Block(_) => return HostsFile::parse(path, bytes),
+            Self::Present { name, addresses, .. } | Self::Absent { name, addresses } => addresses
+                .iter()
+                .flat_map(Address::spellings)
+                .chain([name.to_ascii_lowercase()])
+                .collect(),
+            Self::Only { address, .. } => address.spellings(),
+        };
+        HostsFile::parse_around(path, bytes, &words)
+    }
+
     /// Edits `file`, and returns the changes as Salt's state of the same name reports them.
     pub fn apply(&self, file: &mut HostsFile) -> Result<Map, Failure> {
         let mut changes = Map::new();

@@ -1,8 +1,10 @@
 //! A whole hosts file, and the edits that the states make to it.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::ops::Range;
 
+use memchr::{memmem, memrchr};
 use saltern_contract::files::{decode, encode};
 use saltern_contract::{Facts, Failure, Observed};
 
@@ -26,6 +28,32 @@ impl HostsFile {
     pub fn parse(path: &str, bytes: &[u8]) -> Self {
         let lines = decode(bytes).split_inclusive('\n').map(Line::parse).collect();
         Self { path: path.to_owned(), lines }
+    }
+
+    /// As [`Self::parse`], for an edit that concerns only lines with one of these lower-case words.
+    /// Each run of other lines stays in one piece, so that a long file costs little.
+    pub(super) fn parse_around(path: &str, bytes: &[u8], words: &[String]) -> Self {
+        let text = decode(bytes);
+        let small = text.to_ascii_lowercase();
+        let words = words.iter().map(String::as_str).chain(["saltern hosts"]);
+        let found = words.flat_map(|word| memmem::find_iter(small.as_bytes(), word));
+        let start_of = |at: usize| memrchr(b'\n', &small.as_bytes()[..at]).map_or(0, |end| end + 1);
+        let starts: BTreeSet<_> =
+            found.chain([0, text.len().saturating_sub(1)]).map(start_of).collect();
+        let (mut lines, mut done) = (Vec::new(), 0);
+        for start in starts {
+            let own = text[start..].split_inclusive('\n').next();
+            lines.extend((done < start).then(|| Line::unparsed(&text[done..start])));
+            lines.extend(own.map(Line::parse));
+            done = start + own.map_or(0, str::len);
+        }
+        Self { path: path.to_owned(), lines }
+    }
+
+    /// Of the line at this index, from 1.
+    fn number(&self, index: usize) -> usize {
+        self.lines.iter().take(index).map(|line| line.text().matches('\n').count()).sum::<usize>()
+            + 1
     }
 
     /// Every address, of either family, that has this name or alias on any line.
@@ -131,7 +159,7 @@ impl HostsFile {
             return Err(Failure::new(format!(
                 "{}:{} is in the block that host.managed owns; change that state's `entries`",
                 self.path,
-                index + 1
+                self.number(index)
             )));
         }
         self.lines.retain_mut(|line| {
@@ -160,7 +188,7 @@ impl HostsFile {
     fn block(&self) -> Result<Option<Range<usize>>, Failure> {
         let find = |marker: &str| -> Vec<usize> {
             let lines = self.lines.iter().enumerate();
-            let found = lines.filter(|(_, line)| line.text().trim_start().starts_with(marker));
+            let found = lines.filter(|(_, line)| line.is_comment(marker));
             found.map(|(index, _)| index).collect()
         };
         match (find(BEGIN).as_slice(), find(END).as_slice()) {
@@ -170,7 +198,7 @@ impl HostsFile {
                 "{}:{}: the block's markers are damaged; leave one `{BEGIN}` line and one \
                  `{END}` line after it, or remove them all",
                 self.path,
-                begins.iter().chain(ends).max().map_or(1, |index| index + 1)
+                begins.iter().chain(ends).max().map_or(1, |index| self.number(*index))
             ))),
         }
     }
@@ -201,6 +229,10 @@ mod fuzz {
             prop_assert_eq!(file.bytes(), pieces.concat());
             let (address, others) = (Address::parse("::1").unwrap(), file.resolve("api"));
             if file.add(&address, "new").is_ok() {
+                let words = [address.spellings(), vec!["new".into()]].concat();
+                let mut in_part = HostsFile::parse_around("hosts", &pieces.concat(), &words);
+                in_part.add(&address, "new").unwrap();
+                prop_assert_eq!(in_part.bytes(), file.bytes());
                 let again = HostsFile::parse("hosts", &file.bytes());
                 prop_assert_eq!(again.resolve("new"), [address.ip]);
                 prop_assert_eq!(again.resolve("api"), others);

@@ -34,6 +34,17 @@ impl Line {
         Self { words, tail, ending: ending.to_owned(), address }
     }
 
+    /// Whole lines that no edit will look into.
+    pub fn unparsed(text: &str) -> Self {
+        let (tail, ending) = split_end(text, &['\r', '\n']);
+        Self { words: Vec::new(), tail: tail.into(), ending: ending.into(), address: None }
+    }
+
+    pub fn is_comment(&self, start: &str) -> bool {
+        self.words.iter().all(|word| word.trim().is_empty())
+            && self.tail.trim_start().starts_with(start)
+    }
+
     /// In Salt's layout.
     pub fn entry(address: &Address, names: &[String]) -> Self {
         Self::parse(&format!("{address}\t\t{}", names.join(" ")))

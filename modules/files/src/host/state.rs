@@ -7,7 +7,6 @@ use saltern_model::Diagnostic;
 
 use super::arguments::SYSTEM_FILE;
 use super::desired::DesiredEntries;
-use super::file::HostsFile;
 
 struct HostsState {
     desired: DesiredEntries,
@@ -42,14 +41,14 @@ impl State for HostsState {
 
     fn decide(&self, facts: &Facts) -> Observed<Decision> {
         let path = &self.edit.path;
-        let mut hosts = HostsFile::read(facts, path)?;
-        let before = hosts.bytes();
+        let before = facts.files().read(path)?.unwrap_or_default();
+        let mut hosts = self.desired.read(path, &before);
         let changes = self.desired.apply(&mut hosts)?;
         let warnings = self.desired.warnings(&hosts);
         let warned = |comment| [vec![comment], warnings.clone()].concat().join("\n");
 
         let (mut files, after) = (facts.files(), hosts.bytes());
-        if after == before {
+        if after == *before {
             return Ok(Decision::done(warned(self.desired.describe())));
         }
         let (would, did) = match files.target(path)? {

@@ -3,7 +3,7 @@
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use saltern_cluster::node::{Machine, Node};
+use saltern_cluster::node::{Machine, Node, NodeIndex};
 use saltern_contract::{Failure, LiveQuestion, Reader, Started, WhenStarted};
 use serde_json::Value as Json;
 
@@ -43,7 +43,7 @@ pub fn staleness(object: &Json, starts: &[(Started, bool)]) -> Option<String> {
     let is_its_host = |(started, _): &&(Started, bool)| {
         let ips = started.names.iter().filter_map(|name| name.parse().ok()).collect();
         let machine = Machine { names: started.names.iter().take(1).cloned().collect(), ips };
-        !machine.candidates(std::slice::from_ref(&node)).is_empty()
+        !machine.candidates(&NodeIndex::new(std::slice::from_ref(&node))).is_empty()
     };
     let (started, is_ours) = starts.iter().find(is_its_host)?;
     let is_before =

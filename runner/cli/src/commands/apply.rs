@@ -49,7 +49,7 @@ pub async fn run(
         .with_fleet_in(environment, async |fleet| saltern_engine::apply(fleet, options).await)
         .await?;
     Ok(match session.printer.applied(&report, dry_run) {
-        Status::Fine if fail_on_change && report.states().any(|state| state.changed) => {
+        Status::Fine if fail_on_change && report.any_state(|state| state.changed) => {
             Status::Pending
         }
         status => status,

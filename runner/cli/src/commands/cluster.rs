@@ -51,7 +51,7 @@ pub enum Cluster {
     },
     /// Take flags, certificate names, kubelet settings and patches from the pillar to the cluster
     Reconfigure {
-        /// Workers at once after the first, or a share such as 25%
+        /// Workers at once after the first, or a percentage such as 25%
         #[arg(long, value_name = "N", default_value = "10%")]
         batch: String,
         /// Seconds for a component or a kubelet to come back, before it gets its old file again
@@ -68,7 +68,7 @@ pub enum Cluster {
         /// Reboot every host, due or not
         #[arg(long)]
         reboot: bool,
-        /// Workers at once, or a share such as 25%
+        /// Workers at once, or a percentage such as 25%
         #[arg(long, value_name = "N", default_value = "1")]
         batch: String,
         /// Evict pods with no controller or with emptyDir data too

@@ -41,10 +41,10 @@ pub struct Roll {
     /// Leave the cluster out: no drain, no validation, no Lease
     #[arg(long)]
     cloudonly: bool,
-    /// Servers beyond a group's size, or a share such as 25%; not for the control plane [default: 0]
+    /// Servers beyond a group's size, or a percentage such as 25%; not for the control plane [default: 0]
     #[arg(long, value_name = "N")]
     max_surge: Option<String>,
-    /// Servers out of service at once, or a share; not for the control plane [default: 1, or 0 with a surge]
+    /// Servers out of service at once, or a percentage; not for the control plane [default: 1, or 0 with a surge]
     #[arg(long, value_name = "N")]
     max_unavailable: Option<String>,
     /// The pause after each new bastion, such as 30s or 2m [default: 15s]

@@ -51,7 +51,7 @@ pub struct RunFlags {
     /// Pause once this stage has run
     #[arg(long, value_name = "STAGE")]
     until: Option<String>,
-    /// Start no host after this: a span such as 90m, or a time such as 2030-01-31T05:00Z
+    /// Start no host after this: a duration such as 90m, or a time such as 2030-01-31T05:00Z
     #[arg(long, value_name = "WHEN", value_parser = parse_deadline)]
     deadline: Option<Timestamp>,
     /// Start hosts only in this part of the day, such as 22:00-05:00 or '22:00-05:00 Europe/Berlin'

@@ -1,19 +1,25 @@
 //! An apply or a dry run as text: what changed, then a summary with the failures first.
 
+use std::borrow::Cow;
+
 use anstyle::Style;
 use indexmap::{IndexMap, IndexSet};
+use saltern_contract::files::sha256;
 use saltern_engine::{Applied, HostReport, RUNNER, Report, StateReport, WARNING};
 use saltern_model::{Map, Value};
 use saltern_review::FactSource;
 
 use super::data;
 use super::formats::{Entry, ReportLayout, Section};
+use super::outcomes::{self, Outcome};
 use super::review::basis;
 use super::text::{
     BOLD, CYAN, DIM, GREEN, RED, YELLOW, brief, count, harmless, indent, paint, some_hosts,
 };
 
 const FAILURE_LINES: usize = 40;
+/// Of hosts, or of texts that differ from host to host. More would not fit a screen.
+const MOST_LISTED: usize = 20;
 pub(super) const WITHOUT_DRY_RUN: &str = "run it without --dry-run to make these changes";
 
 #[derive(Clone, Copy)]
@@ -55,11 +61,58 @@ pub(super) fn hosts(report: &Report<Applied>, verbose: bool) -> String {
 }
 
 pub(super) fn changes(report: &Report<Applied>, verbose: bool) -> String {
-    let mut text = String::new();
-    for (details, hosts) in alike(report, |host| vec![details(&host.body, verbose)]) {
-        text += &format!("{}\n{details}\n", paint(BOLD, &hosts.join(", ")));
+    let section = |Shown { hosts, first, is_a_sample }: Shown| {
+        let names = if hosts.len() > MOST_LISTED && !verbose {
+            some_hosts(&hosts)
+        } else {
+            hosts.join(", ")
+        };
+        let sample = hosts.first().filter(|_| is_a_sample).map(|id| sample_note(id) + "\n");
+        format!(
+            "{}\n{}{}\n",
+            paint(BOLD, &names),
+            sample.unwrap_or_default(),
+            details(first, verbose)
+        )
+    };
+    sections(report, verbose).into_iter().map(section).collect()
+}
+
+fn sample_note(id: &str) -> String {
+    harmless(&format!(
+        "  These hosts have the same outcome, with different details. Those of {id} follow; -v and --format json have all."
+    ))
+}
+
+/// Hosts that are shown together.
+struct Shown<'a> {
+    hosts: Vec<&'a str>,
+    first: &'a Applied,
+    /// The others have the same outcome, but not all have the same diffs and comments.
+    is_a_sample: bool,
+}
+
+/// Hosts with the same details. Where too many differ, hosts with the same outcome.
+fn sections(report: &Report<Applied>, verbose: bool) -> Vec<Shown<'_>> {
+    let keys = report.hosts.iter().filter_map(|(id, host)| {
+        let text = Some(details(&host.body, verbose)).filter(|text| !text.is_empty())?;
+        Some((id.as_str(), &host.body, sha256(text.as_bytes())))
+    });
+    let keys: Vec<_> = keys.collect();
+    let variants = keys.iter().map(|(.., digest)| digest).collect::<IndexSet<_>>().len();
+    let mut groups = IndexMap::new();
+    for (id, first, digest) in &keys {
+        let key = if verbose || variants <= MOST_LISTED {
+            digest.clone()
+        } else {
+            Outcome::of(first).digest
+        };
+        let new = || (Shown { hosts: Vec::new(), first, is_a_sample: false }, digest);
+        let (shown, of_first) = groups.entry(key).or_insert_with(new);
+        shown.hosts.push(id);
+        shown.is_a_sample |= *of_first != digest;
     }
-    text
+    groups.into_values().map(|(shown, _)| shown).collect()
 }
 
 /// Where no host's changes are shown.
@@ -76,7 +129,9 @@ pub(super) fn command_list(report: &Report<Applied>) -> String {
         _ => None,
     };
     let commands = alike(report, |host| {
-        Vec::from_iter(host.body.states.iter().filter_map(command).collect::<IndexSet<_>>())
+        Vec::from_iter(
+            host.body.states.unpacked().iter().filter_map(command).collect::<IndexSet<_>>(),
+        )
     });
     titled(Style::new(), "Commands", commands)
 }
@@ -84,7 +139,8 @@ pub(super) fn command_list(report: &Report<Applied>) -> String {
 /// What the states warn of, each once.
 pub(super) fn warning_list(report: &Report<Applied>) -> String {
     let warnings = alike(report, |host| {
-        let lines = host.body.states.iter().flat_map(|state| state.comment.lines());
+        let states = host.body.states.unpacked();
+        let lines = states.iter().flat_map(|state| state.comment.lines());
         let own: IndexSet<_> = lines.filter_map(|line| line.strip_prefix(WARNING)).collect();
         own.into_iter().map(harmless).collect()
     });
@@ -106,18 +162,29 @@ pub(super) fn failure_list(report: &Report<Applied>, with_stderr: bool) -> Strin
     titled(RED, "Failures", alike(report, |host| failures(host, with_stderr)))
 }
 
-/// Each distinct text once, with the hosts that have it.
+/// Each distinct text once, with the hosts that have it. Where there are too many, those that differ
+/// only in naming their host count as one.
 fn alike(
     report: &Report<Applied>,
     texts: impl Fn(&HostReport<Applied>) -> Vec<String>,
 ) -> IndexMap<String, Vec<&str>> {
-    let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
-    for (id, host) in &report.hosts {
-        for text in texts(host).into_iter().filter(|text| !text.is_empty()) {
-            groups.entry(text).or_default().push(id.as_str());
+    let own =
+        report.hosts.iter().flat_map(|(id, host)| texts(host).into_iter().map(move |it| (id, it)));
+    let own: Vec<_> = own.filter(|(_, text)| !text.is_empty()).collect();
+    let mut groups = IndexMap::<_, (String, Vec<_>)>::new();
+    let is_many = report.hosts.len() > MOST_LISTED
+        && own.iter().map(|(_, text)| text).collect::<IndexSet<_>>().len() > MOST_LISTED;
+    for (id, text) in own {
+        let key = if is_many { text.replace(id, "HOST") } else { text.clone() };
+        let (shown, hosts) = groups.entry(key.clone()).or_insert((text.clone(), Vec::new()));
+        if *shown != text {
+            *shown = key;
         }
+        hosts.push(id.as_str());
     }
-    groups
+    let mut merged = IndexMap::<_, Vec<_>>::new();
+    groups.into_values().for_each(|(text, hosts)| merged.entry(text).or_default().extend(hosts));
+    merged
 }
 
 /// The word for how a state ended, and its colour.
@@ -169,7 +236,7 @@ fn entries(applied: &Applied, verbose: bool) -> Vec<Entry> {
         notes: applied.probes.clone(),
         diffs: Vec::new(),
     });
-    applied.states.iter().filter(notable).map(entry).chain(probes).collect()
+    applied.states.unpacked().iter().filter(notable).map(entry).chain(probes).collect()
 }
 
 /// Moves the diffs out of some changes, however deep, and returns what else there is to show.
@@ -195,9 +262,12 @@ fn details(applied: &Applied, verbose: bool) -> String {
 
 pub(super) fn layout<'a>(report: &'a Report<Applied>, mode: Mode) -> ReportLayout<'a> {
     let sections =
-        alike(report, |host| vec![details(&host.body, false)]).into_values().filter_map(|hosts| {
-            let entries = entries(&report.hosts.get(*hosts.first()?)?.body, false);
-            Some(Section { hosts: hosts.into_iter().map(String::from).collect(), entries })
+        sections(report, false).into_iter().map(|Shown { hosts, first, is_a_sample }| {
+            let mut entries = entries(first, false);
+            let note =
+                hosts.first().filter(|_| is_a_sample).map(|id| sample_note(id).trim().into());
+            entries.iter_mut().take(1).for_each(|entry| entry.notes.extend(note.clone()));
+            Section { hosts: hosts.into_iter().map(String::from).collect(), entries }
         });
     let summary =
         anstream::adapter::strip_str(&(failure_list(report, false) + &totals(report, mode)))
@@ -218,7 +288,12 @@ pub(super) fn layout<'a>(report: &'a Report<Applied>, mode: Mode) -> ReportLayou
 
 /// The causes only: a state that was merely blocked is counted, not listed.
 fn failures(host: &HostReport<Applied>, with_stderr: bool) -> Vec<String> {
-    let causes = host.body.states.iter().filter(|state| state.failed() && !state.blocked);
+    let states = if host.body.failed() || host.error.is_some() {
+        host.body.states.unpacked()
+    } else {
+        Cow::default()
+    };
+    let causes = states.iter().filter(|state| state.failed() && !state.blocked);
     let mut lines: Vec<_> = causes
         .map(|state| {
             let place = harmless(&state.position.to_string());
@@ -235,38 +310,27 @@ fn failures(host: &HostReport<Applied>, with_stderr: bool) -> Vec<String> {
             format!("{} at {place}\n  {}", title_of(state), said.join("\n  "))
         })
         .collect();
-    let is_told =
-        |error: &&String| host.body.states.last().is_some_and(|last| last.comment == **error);
+    let is_told = |error: &&String| states.last().is_some_and(|last| last.comment == **error);
     lines.extend(host.error.iter().filter(|error| !is_told(error)).map(|error| harmless(error)));
     lines
 }
 
 fn totals(report: &Report<Applied>, mode: Mode) -> String {
-    let states = |word: &str| report.states().filter(|state| mark(state).1 == word).count();
+    let outcomes = outcomes::grouped(report);
     let troubled: Vec<_> = report
         .hosts
         .iter()
         .filter(|(_, host)| host.error.is_some() || host.body.failed())
         .collect();
-    let tallies = [
-        (RED, states("failed"), "failed"),
-        (RED, states("blocked"), "blocked"),
-        (RED, report.hosts.values().map(|host| host.body.not_run).sum(), "not run"),
-        (GREEN, states("changed"), "changed"),
-        (CYAN, states("pending"), "to change"),
-        (YELLOW, states("uncertain"), "uncertain"),
-        (Style::new(), states("ok"), "unchanged"),
-    ];
-    let tallies = tallies.iter().filter(|(_, number, _)| *number > 0);
-    let tallies: Vec<_> =
-        tallies.map(|(style, number, word)| paint(*style, &format!("{number} {word}"))).collect();
-    let tallies = if tallies.is_empty() { "no states ran".into() } else { tallies.join(", ") };
+    let tallies = outcomes::total(&outcomes);
     let hosts = match troubled.len() {
         0 => count(report.hosts.len(), "host"),
         failed => format!("{failed} of {} failed", count(report.hosts.len(), "host")),
     };
-    let mut text = format!("{} {tallies}.\n", paint(BOLD, &format!("{hosts}:")));
-    let has_changes = troubled.is_empty() && report.states().any(|state| state.changed);
+    let mut text =
+        if report.hosts.len() > MOST_LISTED { outcomes::table(&outcomes) } else { String::new() };
+    text += &format!("{} {tallies}.\n", paint(BOLD, &format!("{hosts}:")));
+    let has_changes = troubled.is_empty() && report.any_state(|state| state.changed);
     text += &mode.ending(has_changes.then_some(WITHOUT_DRY_RUN));
     if !troubled.is_empty() {
         let ids: Vec<_> = troubled.iter().map(|(id, _)| id.as_str()).collect();

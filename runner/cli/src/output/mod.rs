@@ -10,6 +10,7 @@ mod formats;
 mod gaps;
 mod logging;
 mod modules;
+mod outcomes;
 mod progress;
 mod release;
 mod review;

@@ -192,7 +192,7 @@ async fn run_one(
         }
         Ok((playbook, ledger))
     };
-    let finished = match fleet.unless_stopped(preparing).await {
+    let mut finished = match fleet.unless_stopped(preparing).await {
         Ok((playbook, ledger)) => {
             let selection = Selection::of(&playbook.states, &options.ids);
             let hooks = selection.as_ref().map(|it| it as _);
@@ -204,5 +204,6 @@ async fn run_one(
     fleet.emit(Event::HostFinished { host: &host.id, error: finished.error.as_deref() });
     host.facts.lock().await.start_over();
     host.link.close().await;
+    finished.body.states.pack(fleet.hosts.len());
     finished
 }

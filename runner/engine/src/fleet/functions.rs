@@ -268,6 +268,14 @@ impl HostFunctions {
 
 impl Functions for HostFunctions {
     fn call(&self, call: &Call) -> Result<Value, CallError> {
+        self.call_shared(call).map(Arc::unwrap_or_clone)
+    }
+
+    fn is_offline(&self) -> bool {
+        self.host.saved().is_some() && !self.fleet.has_saved_observations()
+    }
+
+    fn call_shared(&self, call: &Call) -> Result<Arc<Value>, CallError> {
         let in_python = || {
             self.fleet
                 .project
@@ -277,7 +285,9 @@ impl Functions for HostFunctions {
         let spec = self.spec(&call.function).map_err(CallError::Failed)?.ok_or_else(in_python)?;
         let args = self.bind(&spec.signature, call).map_err(CallError::Failed)?;
         let answer = match &spec.body {
-            FunctionBody::Engine(function) => self.of_engine(*function, call, spec, &args),
+            FunctionBody::Engine(function) => {
+                return self.of_engine(*function, call, spec, &args).map_err(CallError::Failed);
+            }
             FunctionBody::Refresh(answer) => Ok(answer.clone()),
             FunctionBody::Program { command, folder } => {
                 self.of_program(call, spec, &args, command, folder)
@@ -293,7 +303,7 @@ impl Functions for HostFunctions {
                     .hint("call it from a `module.run` state"))
             }
         };
-        answer.map_err(CallError::Failed)
+        answer.map(Arc::new).map_err(CallError::Failed)
     }
 
     fn names(&self) -> Vec<String> {

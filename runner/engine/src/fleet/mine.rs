@@ -26,9 +26,9 @@ struct Question {
 
 /// Answers are kept for the run, so that every host sees the same ones.
 #[derive(Default)]
-pub(super) struct Mine(Once<Question, Result<Gathered, Diagnostic>>);
+pub(super) struct Mine(Once<Question, Result<(Arc<Value>, Vec<Diagnostic>), Diagnostic>>);
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Gathered {
     answers: Map,
     warnings: Vec<Diagnostic>,
@@ -42,16 +42,21 @@ impl Mine {
         asker: &str,
         args: &Args,
         tree: Tree,
-    ) -> Result<Value, Diagnostic> {
+    ) -> Result<Arc<Value>, Diagnostic> {
         let question =
             Question { undeclared: args.flag("undeclared"), ..Question::read(args, tree) };
-        let Gathered { mut answers, warnings } =
-            self.0.get(question.clone(), gather(fleet, question)).await?;
+        let gathering = async {
+            let Gathered { answers, warnings } = gather(fleet, question.clone()).await?;
+            Ok((Arc::new(answers.into()), warnings))
+        };
+        let (answers, warnings) = self.0.get(question.clone(), gathering).await?;
         warnings.into_iter().for_each(|warning| functions.warn(warning));
-        if args.flag("exclude_minion") {
-            answers.shift_remove(asker);
+        if !args.flag("exclude_minion") {
+            return Ok(answers);
         }
-        Ok(answers.into())
+        let others =
+            answers.as_map().into_iter().flatten().filter(|(id, _)| id.as_str() != Some(asker));
+        Ok(Arc::new(Value::map(others.map(|(id, it)| (id.clone(), it.clone())))))
     }
 }
 

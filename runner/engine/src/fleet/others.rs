@@ -1,5 +1,6 @@
 //! The functions that the engine answers itself, most of them by asking other hosts.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use saltern_contract::{Args, CommandRunner, EngineFunction, Failure, FunctionSpec};
@@ -16,9 +17,9 @@ impl HostFunctions {
         call: &Call,
         spec: &FunctionSpec,
         args: &Args,
-    ) -> Result<Value, Diagnostic> {
+    ) -> Result<Arc<Value>, Diagnostic> {
         let fleet = &self.fleet;
-        match function {
+        let answer = match function {
             _ if self.tree == super::Tree::Grains => {
                 let name = &call.function;
                 let error = Diagnostic::error(
@@ -28,7 +29,7 @@ impl HostFunctions {
                 Err(error.hint("ask other hosts from `ext_pillar`"))
             }
             EngineFunction::MineGet => {
-                self.wait_for(fleet.mine.get(fleet, self, &self.host.id, args, self.tree))
+                return self.wait_for(fleet.mine.get(fleet, self, &self.host.id, args, self.tree));
             }
             EngineFunction::OnOtherHosts => {
                 self.lookups.fetch_add(1, Ordering::Relaxed);
@@ -42,7 +43,8 @@ impl HostFunctions {
             EngineFunction::ListHosts => {
                 Ok(Value::map([("minions", Value::list(fleet.hosts.keys()))]))
             }
-        }
+        };
+        answer.map(Arc::new)
     }
 
     fn of_runner(

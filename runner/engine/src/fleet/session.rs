@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustix::process::{Resource, getrlimit};
 use saltern_contract::RunNotes;
-use saltern_model::Diagnostic;
+use saltern_model::{Diagnostic, memory};
 use saltern_transport::kube::ClusterReader;
 use saltern_transport::{Askpass, ConnectOptions, PasswordSource};
 use tokio::sync::Semaphore;
@@ -78,6 +78,7 @@ impl Connections {
     pub(super) fn new(settings: &Settings, environment: &Environment) -> Self {
         let options = ConnectOptions {
             ssh_config: settings.ssh_config.clone(),
+            control_persist: settings.control_persist.clone().unwrap_or_default(),
             sudo_password: environment.sudo_password.clone(),
             askpass: environment.askpass.clone(),
         };
@@ -109,7 +110,9 @@ impl Connections {
 }
 
 pub(super) fn concurrency(settings: &Settings) -> usize {
-    settings.concurrency.map_or(DEFAULT_CONCURRENCY, |hosts| hosts.get().into())
+    let wanted = settings.concurrency.map_or(DEFAULT_CONCURRENCY, |hosts| hosts.get().into());
+    // Each host at work may block a thread, and so may each peer that its `mine.get` asks.
+    memory::most_threads().map_or(wanted, |threads| wanted.min(threads.isqrt() - 1))
 }
 
 /// As many as the limit on open files leaves room for, beside the hosts at work and the peers that

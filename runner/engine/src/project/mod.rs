@@ -160,11 +160,12 @@ impl Project {
         let sources = parts.watcher.clone().map_or(tree.clone(), watched);
         let states = Library::of_environments(sources, parts.states.keys(), saltenv);
         let pillar = Library::of_environments(unsealed.clone(), parts.pillar.keys(), pillarenv);
-        if settings.is_under_review {
-            states
-                .environments()
-                .chain(pillar.environments())
-                .for_each(|it| it.renderer().record_branches());
+        let libraries = states.environments().chain(pillar.environments());
+        for renderer in libraries.filter(|_| settings.is_under_review).map(Library::renderer) {
+            renderer.record_branches();
+            if Self::reuses_work() {
+                renderer.reuse(&settings.renders, Value::list(&settings.secrets));
+            }
         }
         let registry = modules::registry(&settings, parts.extra_modules, tree.as_ref(), &states)?;
         let with_grains =
@@ -185,6 +186,11 @@ impl Project {
             parts,
         };
         Ok(Self { refusals: project.find_refusals(), ..project })
+    }
+
+    /// False has a review do all its work anew for each host and file, to compare the results.
+    pub fn reuses_work() -> bool {
+        std::env::var_os("SALTERN_NO_REUSE").is_none()
     }
 
     /// This project with a release's files in front of its own. `roots` are their folders on disk.

@@ -1,9 +1,11 @@
 //! `saltern.yaml`, and the flags that it holds defaults for.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use saltern_model::{Code, Diagnostic, Value};
+use saltern_playbook::Renders;
 use serde::{Deserialize, Deserializer};
 
 use super::dependencies::{Dependency, Fetched};
@@ -61,6 +63,8 @@ pub struct Settings {
     pub listed_hosts: Vec<String>,
     #[serde(alias = "ssh-config")]
     pub ssh_config: Option<PathBuf>,
+    #[serde(alias = "control-persist")]
+    pub control_persist: Option<saltern_transport::ControlPersist>,
     pub concurrency: Option<std::num::NonZeroU16>,
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
@@ -75,6 +79,9 @@ pub struct Settings {
     /// Encrypted pillar values read as placeholders, and templates note the branches that they take.
     #[serde(skip)]
     pub is_under_review: bool,
+    /// Under review: the renders that may be used again, which other projects may share.
+    #[serde(skip)]
+    pub renders: Arc<Renders>,
     /// The project's own folder.
     #[serde(skip)]
     pub folder: PathBuf,
@@ -243,6 +250,8 @@ impl Settings {
             listed_hosts: self.listed_hosts,
             target: self.target.or(defaults.target),
             ssh_config: self.ssh_config.or(defaults.ssh_config),
+            control_persist: self.control_persist.or(defaults.control_persist),
+            renders: self.renders,
             concurrency: self.concurrency.or(defaults.concurrency),
             kubeconfig: self.kubeconfig.or(defaults.kubeconfig),
             context: self.context.or(defaults.context),

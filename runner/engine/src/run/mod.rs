@@ -92,7 +92,7 @@ pub(crate) fn run_with<'a>(
         let probes =
             facts.probes_run().filter(|_| fleet.dry_run()).map(|probe| fleet.mask(probe)).collect();
         let not_run = playbook.states.len().saturating_sub(run.history.finished());
-        HostReport { error, body: Applied { states: run.reports, not_run, probes } }
+        HostReport { error, body: Applied { states: run.reports.into(), not_run, probes } }
     })
 }
 

@@ -86,7 +86,7 @@ impl Pattern {
             let Some(groups) = self.captures(text, from, &mut windowed)? else { break };
             let Some(whole) = groups.get(0).map(|whole| whole.range()) else { break };
             result += text.get(copied..whole.start).unwrap_or_default();
-            with.expand(&groups, &mut result);
+            with.expand(&groups, &mut result, text.len())?;
             (count, copied, from) = (count + 1, whole.end, whole.end);
             if whole.is_empty() {
                 from += text[from..].chars().next().map_or(1, char::len_utf8);

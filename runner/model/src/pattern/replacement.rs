@@ -7,6 +7,8 @@ use fancy_regex::Captures;
 use super::Pattern;
 use super::syntax::octal;
 
+const MOST_GROWTH_MIB: usize = 32;
+
 #[derive(Clone, Debug)]
 pub struct Replacement(Vec<Part>);
 
@@ -33,13 +35,25 @@ impl Replacement {
         Ok(Self(parts))
     }
 
-    pub(super) fn expand(&self, groups: &Captures<str>, out: &mut String) {
+    /// `original` is the length of the text that is searched.
+    pub(super) fn expand(
+        &self,
+        groups: &Captures<str>,
+        out: &mut String,
+        original: usize,
+    ) -> Result<(), String> {
         for part in &self.0 {
-            match part {
-                Part::Text(text) => *out += text,
-                Part::Group(index) => *out += groups.get(*index).map_or("", |found| found.as_str()),
+            *out += match part {
+                Part::Text(text) => text,
+                Part::Group(index) => groups.get(*index).map_or("", |found| found.as_str()),
+            };
+            if out.len() > original + (MOST_GROWTH_MIB << 20) {
+                return Err(format!(
+                    "the replacements add more than {MOST_GROWTH_MIB} MiB; check that the pattern matches only what it should"
+                ));
             }
         }
+        Ok(())
     }
 }
 

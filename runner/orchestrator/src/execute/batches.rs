@@ -124,10 +124,8 @@ struct BatchResults {
 impl BatchResults {
     fn add(&mut self, step_context: &StepContext, is_canary: bool, host_steps: Vec<HostStep>) {
         let StepContext { context, rollout, step, .. } = step_context;
-        for HostStep { host, state, note, report, may_fail, .. } in host_steps {
-            let uncertainty =
-                || report.body.states.iter().find_map(|state| state.uncertainty.clone());
-            self.uncertainty = self.uncertainty.take().or_else(uncertainty);
+        for HostStep { host, state, note, report, may_fail, uncertainty, .. } in host_steps {
+            self.uncertainty = self.uncertainty.take().or(uncertainty);
             self.may_fail |= may_fail;
             match state {
                 StepState::Waiting => {

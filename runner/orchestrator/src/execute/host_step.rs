@@ -32,6 +32,8 @@ pub(super) struct HostStep {
     pub(super) report: HostReport<Applied>,
     /// A dry run has passed over a command.
     pub(super) may_fail: bool,
+    /// Why a dry run is not sure of its first such state.
+    pub(super) uncertainty: Option<String>,
     /// None in a dry run.
     record: Option<StepRecord>,
     after_failure: bool,
@@ -50,6 +52,7 @@ impl HostStep {
             note,
             report,
             may_fail: false,
+            uncertainty: None,
             record: None,
             after_failure,
             has_changed: false,
@@ -190,7 +193,7 @@ impl HostStep {
                 undecided: &undecided,
             });
         let unknown_effects = host.facts.lock().await.unknown_effects();
-        let report = run_playbook(
+        let mut report = run_playbook(
             fleet,
             host,
             &playbook,
@@ -199,9 +202,11 @@ impl HostStep {
         )
         .await;
         self.may_fail |= host.facts.lock().await.unknown_effects() > unknown_effects;
-        self.has_changed |=
-            phase.role != Role::Health && report.body.states.iter().any(|state| state.changed);
-        let cause = report.body.states.iter().find(|state| state.failed() && !state.blocked);
+        let states = report.body.states.unpacked();
+        let uncertainty = || states.iter().find_map(|state| state.uncertainty.clone());
+        self.uncertainty = self.uncertainty.take().or_else(uncertainty);
+        self.has_changed |= phase.role != Role::Health && states.iter().any(|state| state.changed);
+        let cause = states.iter().find(|state| state.failed() && !state.blocked);
         let cause =
             cause.map(|state| format!("{} {}: {}", state.function, state.id, state.comment));
         if let Some(cause) = cause.or(report.error.clone()) {
@@ -210,6 +215,7 @@ impl HostStep {
             self.note =
                 if phase.role == Role::Health { format!("not healthy: {cause}") } else { cause };
         }
+        report.body.states.pack(fleet.hosts.len());
         self.report.extend(report);
         Ok(())
     }

@@ -52,21 +52,21 @@ pub fn run_steps<'a>(
             };
             context.results().host_reports.insert((String::new(), RUNNER.into()), probes);
         }
+        let steps = body.states.unpacked();
         let failed: Vec<_> =
-            body.states.iter().filter(|step| step.failed()).map(|step| step.id.as_str()).collect();
-        let changed =
-            body.states.iter().any(|step| step.changed) || executor.has_changed.into_inner();
+            steps.iter().filter(|step| step.failed()).map(|step| step.id.as_str()).collect();
+        let changed = steps.iter().any(|step| step.changed) || executor.has_changed.into_inner();
         let result = match (failed.first(), error) {
             (Some(first), _) => {
                 StateResult::new(Status::failed(changed), format!("its step `{first}` failed"))
             }
             (None, Some(error)) => StateResult::new(Status::failed(changed), error),
-            _ if body.states.iter().any(|step| step.result.is_none()) => {
+            _ if steps.iter().any(|step| step.result.is_none()) => {
                 StateResult::new(Status::WouldChange, "")
             }
             _ => StateResult::new(Status::succeeded(changed), ""),
         };
-        result.uncertain_if(body.states.iter().find_map(|step| step.uncertainty.clone()))
+        result.uncertain_if(steps.iter().find_map(|step| step.uncertainty.clone()))
     })
 }
 
@@ -170,7 +170,7 @@ impl StateHooks for StepExecutor<'_> {
         let restarts = context.run().planned(&name).and_then(|step| step.restarts.clone());
         let mut results = context.results();
         if matches!(self.task(state_ref), Some(Task::Own | Task::Procedure { .. })) {
-            let body = Applied { states: vec![report.clone()], ..Applied::default() };
+            let body = Applied { states: vec![report.clone()].into(), ..Applied::default() };
             results
                 .host_reports
                 .insert((name.clone(), RUNNER.into()), HostReport { error: None, body });

@@ -25,6 +25,7 @@ pub(super) struct Playbook {
     pub inclusions: Vec<Inclusion>,
     pub declarations: Vec<Declaration>,
     pub extensions: Vec<Declaration>,
+    pub is_entangled: bool,
 }
 
 pub(super) struct File {
@@ -80,6 +81,13 @@ impl<'a> Gatherer<'a> {
         for pattern in sls.iter().flat_map(|list| list.split(',')) {
             self.include(self.library.name(), pattern.trim(), None, 0);
         }
+        let borrows =
+            |it: &Declaration| ["use", "use_in"].iter().any(|key| it.body.args.contains_key(*key));
+        self.book.is_entangled = self.data.is_changed()
+            || !(self.book.extensions.is_empty()
+                && self.excluded_ids.is_empty()
+                && self.excluded_files.is_empty())
+            || self.book.declarations.iter().any(borrows);
         let is_excluded = |file: &File| {
             self.excluded_files.iter().any(|pattern| glob_matches(pattern, &file.sls))
         };

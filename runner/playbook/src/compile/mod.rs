@@ -29,6 +29,8 @@ pub struct Compiled {
     /// The names of the SLS files that it read, or tried to.
     pub files: Vec<String>,
     pub inclusions: Vec<Inclusion>,
+    /// A file has changed what others get: by `extend`, `exclude` or `use`, or in the pillar.
+    pub is_entangled: bool,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -97,6 +99,7 @@ impl Library {
             states,
             files: book.tried,
             inclusions: book.inclusions,
+            is_entangled: book.is_entangled,
             diagnostics: findings.distinct(),
         }
     }

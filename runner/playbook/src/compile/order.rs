@@ -1,6 +1,6 @@
 //! One entry for each name, sorted by `order`. This is the sequence before requisites.
 
-use saltern_model::{Argument, Code, CompiledState, Diagnostic, Value};
+use saltern_model::{Argument, Code, CompiledState, Diagnostic, Value, memory};
 
 use super::Findings;
 use super::arguments::Arguments;
@@ -100,6 +100,11 @@ fn expand(
     };
     if body.names.is_empty() {
         return add(name, 0, body.args);
+    }
+    let each: usize = body.args.values().map(|it| it.argument.value.weight()).sum();
+    // Each state's arguments are copied again when it is prepared.
+    if let Err(error) = memory::reserve(each.saturating_mul(2 * body.names.len())) {
+        return findings.lose_file(error.at(&position));
     }
     for (number, (value, (position, own))) in (1..).zip(body.names) {
         add(

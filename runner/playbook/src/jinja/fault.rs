@@ -85,6 +85,11 @@ pub fn check_bytes(bytes: usize) -> Outcome<()> {
     Ok(())
 }
 
+/// For what a render has just made. All renders and all that they have produced count together.
+pub fn reserve(bytes: usize) -> Outcome<()> {
+    saltern_model::memory::reserve(bytes).map_err(Fault::Fatal)
+}
+
 pub fn check_items(items: usize) -> Outcome<()> {
     if items > MAX_ITEMS {
         return Err(Fault::limit(format!("a value has over {MAX_ITEMS} items")));
@@ -117,6 +122,7 @@ impl Walk {
 
     pub fn copy(&mut self, text: &str) -> Outcome<()> {
         self.bytes += text.len();
+        reserve(text.len() + size_of::<saltern_model::Value>())?;
         check_bytes(self.bytes)
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use saltern_model::{Diagnostic, Map, Template, Templates};
 
 use super::runtime::folder_of;
-use super::session::{HostData, Variables, variables};
+use super::session::HostData;
 use super::{NameKind, Outline, Purpose, Renderer, Trimming, first_error};
 use crate::HostView;
 
@@ -20,11 +20,13 @@ pub struct HostTemplates {
 
 impl Templates for HostTemplates {
     fn render(&self, template: Template, context: &Map) -> Result<String, Diagnostic> {
-        let mut variables = variables(context);
-        offer_place(&mut variables, &self.sls, template);
+        let mut context = context.clone();
+        for (name, value) in place_of(&self.sls, template) {
+            context.entry(name.into()).or_insert(value.into());
+        }
         let (host, purpose) = (HostData::new(&self.host), Purpose::File { nesting: 0 });
-        let run = self.renderer.run(template, &host, variables, purpose);
-        run.map(|run| run.rendered.text).map_err(first_error)
+        let rendered = self.renderer.run_outermost(template, &host, &context, purpose);
+        rendered.map(|rendered| rendered.text).map_err(first_error)
     }
 
     fn reads(&self, template: Template, variable: &str) -> Result<bool, Diagnostic> {
@@ -47,16 +49,14 @@ impl Templates for HostTemplates {
     }
 }
 
-/// Adds the variables that say where a template is, unless they are set.
-pub(super) fn offer_place(variables: &mut Variables, sls: &str, template: Template) {
-    let mut offer = |name: &str, value: &str| {
-        variables.entry(name.into()).or_insert_with(|| value.into());
-    };
-    offer("sls", sls);
+/// The variables that say where a template is. Its context may set them otherwise.
+pub(super) fn place_of(sls: &str, template: Template) -> Vec<(&'static str, String)> {
+    let mut place = vec![("sls", sls.into())];
     if let Template::File(path) = template {
         let folder = folder_of(path);
-        offer("tplfile", path);
-        offer("tpldir", if folder.is_empty() { "." } else { folder });
-        offer("tpldot", &folder.replace('/', "."));
+        place.push(("tplfile", path.into()));
+        place.push(("tpldir", if folder.is_empty() { "." } else { folder }.into()));
+        place.push(("tpldot", folder.replace('/', ".")));
     }
+    place
 }

@@ -11,6 +11,7 @@ mod memo;
 mod outline;
 mod output;
 mod recording;
+mod reuse;
 mod runtime;
 mod secrecy;
 mod session;
@@ -22,7 +23,7 @@ mod values;
 
 use std::collections::HashSet;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use minijinja::{AutoEscape, Environment};
 use saltern_model::{Call, Code, Diagnostic, FileTree, Map, Template};
@@ -32,6 +33,7 @@ pub use host_templates::HostTemplates;
 pub use outline::{Branch, Mention, NameKind, Outline};
 pub(crate) use output::Rendered;
 pub use recording::{Input, Recorded, record};
+pub use reuse::Renders;
 pub(crate) use session::HostData;
 
 use crate::HostView;
@@ -50,6 +52,7 @@ pub struct Renderer {
     memos: Arc<memo::Memos>,
     /// Branches that were rendered, by the start of their file and their index in its outline.
     taken: Arc<Mutex<HashSet<(Site, usize)>>>,
+    renders: Arc<OnceLock<(Arc<Renders>, Data)>>,
 }
 
 impl Renderer {
@@ -62,9 +65,10 @@ impl Renderer {
         environment.set_fuel(Some(fault::FUEL));
         runtime::install(&mut environment);
         let loaded = sources.clone();
-        environment.set_loader(move |name| Ok(loaded.get(name).ok().map(|it| it.code.clone())));
-        let (memos, taken) = Default::default();
-        Self { sources, environment: Arc::new(environment), memos, taken }
+        environment
+            .set_loader(move |name| Ok(loaded.translated(name).ok().map(|it| it.code.clone())));
+        let (memos, taken, renders) = Default::default();
+        Self { sources, environment: Arc::new(environment), memos, taken, renders }
     }
 
     /// Checks a template's syntax.
@@ -122,14 +126,13 @@ impl Renderer {
         host: &HostData,
         context: &Map,
     ) -> Result<Rendered, Vec<Diagnostic>> {
-        let variables = session::variables(context);
-        self.run(Template::File(path), host, variables, Purpose::Sls).map(|run| run.rendered)
+        self.run_outermost(Template::File(path), host, context, Purpose::Sls)
     }
 
     /// Calls a `salt[...]` function as a template would, for `exec` and the mine.
     pub fn call(&self, host: &HostView, call: &Call) -> Result<Data, Diagnostic> {
         let session =
-            Session::new(self, &HostData::new(host), Variables::new(), Default::default());
+            Session::new(self, &HostData::new(host), Variables::default(), Default::default());
         let mut state = self.environment.empty_state();
         let mut step = Step { state: &mut state, session: &session, site: Site::default() };
         let named = call.named.iter().map(|(name, it)| (name.clone(), values::import(it.clone())));
@@ -164,12 +167,8 @@ impl Renderer {
         variables: Variables,
         purpose: Purpose,
     ) -> Result<Run, Vec<Diagnostic>> {
-        let (setting, nesting) = match purpose {
-            Purpose::Sls => ("jinja_sls_env", 0),
-            Purpose::File { nesting } => ("jinja_env", nesting),
-        };
-        let trimming =
-            Trimming::default().with(host.view.config.get(setting).unwrap_or(&Data::Null))?;
+        let trimming = purpose.trimming(host)?;
+        let nesting = if let Purpose::File { nesting } = purpose { nesting } else { 0 };
         let (name, translated) = match template {
             Template::File(path) => (trimming.name(path), self.sources.get(&trimming.name(path))?),
             Template::Inline(text, at) => (String::new(), self.sources.inline(text, at, trimming)?),
@@ -192,8 +191,8 @@ impl Renderer {
             return Err(progress.errors);
         };
         text.push_str(if translated.ends_with_newline { "\n" } else { "" });
-        let (start, files) = (translated.start, self.sources.files.clone());
-        Ok(Run { rendered: Rendered { text, trace: progress.trace, start, files }, fuel })
+        let rendered = Rendered::new(text, progress.trace, translated.start, &self.sources.files);
+        Ok(Run { rendered, fuel })
     }
 }
 
@@ -204,6 +203,13 @@ enum Purpose {
     File {
         nesting: usize,
     },
+}
+
+impl Purpose {
+    fn trimming(self, host: &HostData) -> Result<Trimming, Diagnostic> {
+        let setting = if matches!(self, Self::Sls) { "jinja_sls_env" } else { "jinja_env" };
+        Trimming::default().with(host.view.config.get(setting).unwrap_or(&Data::Null))
+    }
 }
 
 struct Run {

@@ -1,12 +1,13 @@
 //! A template's output, and the line that wrote each part of it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use minijinja::Value;
 use saltern_model::Position;
 
 use super::fault::{Outcome, check_bytes};
 use super::sources::{FileNames, Site};
+use crate::yaml::Parsed;
 
 /// From `offset` on, the output comes from `site`.
 #[derive(Clone, Copy, Debug)]
@@ -16,7 +17,7 @@ struct Mark {
 }
 
 /// The marks of output that minijinja is collecting: a whole file's, a macro's or a block's.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Trace {
     length: usize,
     marks: Vec<Mark>,
@@ -84,6 +85,11 @@ impl Trace {
         }
     }
 
+    pub fn with_sites(&self, moved: impl Fn(Site) -> Site) -> Self {
+        let marks = self.marks.iter().map(|mark| Mark { site: moved(mark.site), ..*mark });
+        Self { length: self.length, marks: marks.collect() }
+    }
+
     pub fn site_at(&self, offset: usize) -> Option<Site> {
         let after = self.marks.partition_point(|mark| mark.offset <= offset);
         self.marks.get(after.saturating_sub(1)).map(|mark| mark.site)
@@ -91,16 +97,31 @@ impl Trace {
 }
 
 /// A template's output, and where each part of it was written.
+#[derive(Clone)]
 pub struct Rendered {
     pub text: String,
     pub(super) trace: Trace,
     pub(super) start: Site,
     pub(super) files: Arc<FileNames>,
+    /// A copy of its own file's name. Threads would contend for the count of a shared one.
+    pub(super) file: Arc<str>,
+    /// If the text is that of an earlier render: where its parsed form is kept.
+    pub(crate) parsed: Option<Arc<OnceLock<Parsed>>>,
 }
 
 impl Rendered {
+    pub(super) fn new(text: String, trace: Trace, start: Site, files: &Arc<FileNames>) -> Self {
+        let file = Arc::from(&*files.position(start).file);
+        Self { text, trace, start, files: files.clone(), file, parsed: None }
+    }
+
     /// The author's line for a byte of `text`.
     pub fn position(&self, offset: usize) -> Position {
-        self.files.position(self.trace.site_at(offset).unwrap_or(self.start))
+        match self.trace.site_at(offset).unwrap_or(self.start) {
+            site if site.file() == self.start.file() => {
+                Position::new(self.file.clone(), site.line())
+            }
+            site => self.files.position(site),
+        }
     }
 }

@@ -23,6 +23,8 @@ pub fn tracking_secrets(
     let masked: Vec<_> =
         plain.iter().map(|it| it.as_ref().map(|it| secrets.mask_value(it))).collect();
     if masked != plain {
+        // The next project has yet to learn what is derived here.
+        super::reuse::reads::note_unrepeatable();
         // Copies, since an operation may change a list or a map.
         let copy = |(given, masked): (&Value, Option<Data>)| match masked {
             Some(Data::Map(named)) if given.is_kwargs() => {

@@ -9,12 +9,12 @@ use minijinja::{State, Value};
 use saltern_model::{Code, Diagnostic, Map, Position};
 
 use super::builtins::{self, Table};
-use super::fault::{Fault, MAX_ERRORS, Outcome, check_bytes};
+use super::fault::{Fault, MAX_ERRORS, Outcome, check_bytes, reserve};
 use super::output::{Capture, Trace};
 use super::runtime::{Global, SaltName};
 use super::sources::Site;
 use super::translate::Trimming;
-use super::values::{Flavor, Missing, Python, import_shared};
+use super::values::{Flavor, Missing, Python, Root, import_shared};
 use super::{Data, Renderer, locked};
 use crate::HostView;
 
@@ -27,6 +27,8 @@ pub struct HostData {
     pub(super) grains: Value,
     pub(super) pillar: Value,
     pub(super) opts: Value,
+    /// Of those three.
+    pub(super) roots: [Arc<Root>; 3],
 }
 
 impl HostData {
@@ -36,16 +38,24 @@ impl HostData {
         if view.config.as_map().is_some() {
             opts.merge(Data::clone(&view.config));
         }
+        let roots = [view.grains.clone(), view.pillar.clone(), Arc::new(opts)].map(Root::new);
+        let [grains, pillar, opts] = &roots;
         Self {
             view: view.clone(),
-            grains: import_shared(&view.grains, Flavor::Plain),
-            pillar: import_shared(&view.pillar, Flavor::Ordered),
-            opts: import_shared(&Arc::new(opts), Flavor::Plain),
+            grains: grains.import(Flavor::Plain),
+            pillar: pillar.import(Flavor::Ordered),
+            opts: opts.import(Flavor::Plain),
+            roots,
         }
+    }
+
+    /// Whether a template has changed the grains, the pillar or `opts`.
+    pub fn is_changed(&self) -> bool {
+        self.roots.iter().any(|root| root.is_changed())
     }
 }
 
-pub type Variables = HashMap<String, Value>;
+pub type Variables = foldhash::HashMap<String, Value>;
 
 pub fn variables(context: &Map) -> Variables {
     let variable = |(name, data): (&Data, &Data)| {
@@ -76,6 +86,8 @@ pub struct Progress {
     pub suspended: Vec<Trace>,
     pub last_capture: Option<Arc<Capture>>,
     pub last_module: Value,
+    /// Those that it has taken.
+    pub branches: foldhash::HashSet<(Site, usize)>,
     /// A file that is imported without context runs once in a render.
     pub modules: HashMap<String, Value>,
     /// Where Salt starts a relative import: beside the last file that was named in full.
@@ -206,6 +218,8 @@ impl Step<'_, '_, '_> {
     pub fn charge_text(&self, value: Value) -> Outcome {
         let bytes = value.as_str().map_or(0, str::len);
         check_bytes(bytes)?;
+        let items = value.list().map_or(0, |_| value.len().unwrap_or(0));
+        reserve(bytes + items * size_of::<Value>())?;
         self.state.consume_fuel(bytes as u64 / 64)?;
         Ok(value)
     }

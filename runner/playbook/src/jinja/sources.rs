@@ -5,10 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use indexmap::IndexSet;
-use saltern_model::{Code, Diagnostic, FileTree, Position};
+use saltern_model::{Code, Diagnostic, FileTree, Position, SourceError};
 
 use super::fault::MAX_BYTES;
 use super::locked;
+use super::reuse::reads::{self, Request};
 use super::translate::{Translated, Trimming, translate};
 
 /// A [`Position`] as one number, which translated templates pass along with every step.
@@ -18,6 +19,19 @@ pub struct Site(pub u64);
 impl Site {
     pub fn lines_down(self, lines: usize) -> Self {
         Self(self.0 + lines as u64)
+    }
+
+    /// The number that [`FileNames`] has given its file.
+    pub fn file(self) -> usize {
+        (self.0 >> 32) as usize
+    }
+
+    pub fn line(self) -> u32 {
+        self.0 as u32
+    }
+
+    pub fn in_file_of(self, other: Self) -> Self {
+        Self(other.0 >> 32 << 32 | u64::from(self.line()))
     }
 
     pub fn next_line(self) -> Self {
@@ -36,8 +50,8 @@ impl FileNames {
     }
 
     pub fn position(&self, site: Site) -> Position {
-        let file = locked(&self.0).get_index((site.0 >> 32) as usize).cloned();
-        Position::new(file.unwrap_or_default(), site.0 as u32)
+        let file = locked(&self.0).get_index(site.file()).cloned();
+        Position::new(file.unwrap_or_default(), site.line())
     }
 }
 
@@ -56,6 +70,20 @@ impl Sources {
 
     /// By a name that [`Trimming::name`] made.
     pub fn get(&self, name: &str) -> Result<Arc<Translated>, Diagnostic> {
+        self.translated(name).inspect(|translated| reads::note_template(name, translated))
+    }
+
+    pub fn has(&self, path: &str) -> Result<bool, SourceError> {
+        let exists = match self.tree.find(path) {
+            Err(SourceError::Missing(_)) => false,
+            found => found.inspect_err(|_| reads::note_unrepeatable()).map(|_| true)?,
+        };
+        reads::note(|reads| reads.requests.push(Request::Exists(path.into(), exists)));
+        Ok(exists)
+    }
+
+    /// As [`Self::get`], where no render is reading it.
+    pub fn translated(&self, name: &str) -> Result<Arc<Translated>, Diagnostic> {
         let mut translated = locked(&self.translated);
         if let Some(known) = translated.get(name) {
             return known.clone();

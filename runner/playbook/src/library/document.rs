@@ -1,6 +1,6 @@
 //! One file, rendered by its `#!` line into data that knows its author's lines.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 use saltern_model::{Call, CallError, Code, Diagnostic, Functions, Map, Position, Value};
@@ -225,12 +225,16 @@ impl Library {
             let text = source.text().split_once('\n').unwrap_or_default().1;
             return Ok((finish(text.into())?, source));
         }
-        let parsed = if pipeline.json {
+        let kept = if let Source::Template(it) = &source { it.parsed.as_deref() } else { None };
+        let parsed = if let Some(parsed) = kept.and_then(OnceLock::get) {
+            Ok(parsed.clone())
+        } else if pipeline.json {
             yaml::parse_json(source.text())
                 .map_err(|error| source.syntax_error(Code::BadJson, error))
         } else {
             yaml::parse(source.text()).map_err(|error| source.syntax_error(Code::BadYaml, error))
         }?;
+        kept.inspect(|kept| _ = kept.get_or_init(|| parsed.clone()));
         match key_after_no_break_space(&parsed.root) {
             Some(offset) => {
                 let error = Diagnostic::error(

@@ -63,7 +63,7 @@ pub struct Target(Test);
 enum Test {
     Glob(String),
     Regex(Box<Regex>),
-    List(Vec<String>),
+    List(std::collections::HashSet<String>),
     Grain(DataPattern),
     Pillar(DataPattern),
     Network(IpNet),
@@ -141,7 +141,7 @@ impl Test {
         match self {
             Self::Glob(pattern) => Some(glob_matches(pattern, id)),
             Self::Regex(regex) => regex.is_match(id).ok(),
-            Self::List(ids) => Some(ids.iter().any(|listed| listed == id)),
+            Self::List(ids) => Some(ids.contains(id)),
             Self::Grain(pattern) => grains.map(|grains| pattern.matches(grains)),
             Self::Pillar(pattern) => pillar.map(|pillar| pattern.matches(pillar)),
             Self::Network(network) => grains.map(|grains| has_address_in(network, grains)),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 use indexmap::map::Entry;
-use saltern_model::Value;
+use saltern_model::{Value, memory};
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
 
 use super::{Data, Node, Parsed, RepeatedKey, Typing, YamlError, scalar};
@@ -105,6 +105,9 @@ impl<'a> Builder<'a> {
 
     fn node(&mut self, event: Event<'a>, offset: usize, depth: usize) -> Result<Node, Stop> {
         check_depth(depth, offset)?;
+        memory::reserve(2 * size_of::<Node>()).map_err(|error| {
+            Stop::Refused(YamlError { offset, message: error.message, hint: error.hint })
+        })?;
         let (anchor, data) = match event {
             Event::Alias(anchor) => return self.alias(anchor, offset, depth),
             Event::Scalar(text, style, anchor, tag) => {

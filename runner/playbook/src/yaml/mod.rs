@@ -31,12 +31,14 @@ impl YamlError {
 }
 
 /// A document that could be read to its end.
+#[derive(Clone)]
 pub(crate) struct Parsed {
     pub root: Node,
     /// The tree holds the first of each.
     pub repeats: Vec<RepeatedKey>,
 }
 
+#[derive(Clone)]
 pub(crate) struct RepeatedKey {
     pub key: Value,
     pub first: usize,

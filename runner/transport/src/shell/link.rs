@@ -4,7 +4,7 @@ use std::io;
 use std::process::Stdio;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
@@ -55,11 +55,12 @@ impl Link {
 pub struct Process(Child);
 
 impl Process {
-    /// Asks the whole group to end: `ssh`, and its jump host's `ssh` or proxy command.
-    pub fn terminate(&self) {
-        let group = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        if let Some(group) = group {
-            kill_process_group(group, Signal::TERM).ok();
+    /// The group also has the jump host's `ssh` or the proxy command, which a master that outlasts
+    /// the run still needs.
+    pub fn terminate(&self, with_group: bool) {
+        let kill = if with_group { kill_process_group } else { kill_process };
+        if let Some(id) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+            kill(id, Signal::TERM).ok();
         }
     }
 

@@ -74,9 +74,7 @@ impl Owner {
         drop(queue);
         // An idle host needs no goodbye, which saves a round trip.
         let process = if busy || master.is_none() { link.hang_up().await } else { link.process };
-        if master.is_some() {
-            process.terminate();
-        }
+        master.iter().for_each(|master| process.terminate(!master.is_persistent()));
         process.reap().await;
         master.inspect(|master| master.remove());
     }
@@ -93,7 +91,17 @@ impl Owner {
             self.busy = true;
             let may_leave_processes = job.batch.may_leave_processes;
             let exchange = Exchange::new(&mut self.link, &mark, std::mem::take(&mut prelude));
-            match exchange.run(job).await {
+            let silence = async {
+                match &self.master {
+                    Some(master) => master.falls_silent().await,
+                    None => std::future::pending().await,
+                }
+            };
+            let answer = tokio::select! {
+                answer = exchange.run(job) => answer,
+                () = silence => Err(Broken::Silent),
+            };
+            match answer {
                 Ok(answer) => {
                     let timed_out = answer.iter().flatten().any(|output| output.timed_out);
                     self.busy = may_leave_processes || timed_out;

@@ -1,6 +1,6 @@
 //! The `ssh` command line for one host. Of each option, ssh takes the first value that it is given.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::process::Stdio;
@@ -9,22 +9,19 @@ use std::time::Duration;
 
 use tokio::process::Command;
 
-use super::{Askpass, ConnectOptions, Master, jump};
+use super::persist::Persistent;
+use super::{Askpass, ConnectOptions, ControlPersist, Master, jump};
 use crate::error::last_line;
 use crate::{RosterEntry, TransportError, quote};
 
 /// The protocol needs these, whatever the roster and the user's config say.
-const REQUIRED: [&str; 5] = [
-    "ControlMaster=yes",
-    "ControlPersist=no",
-    "ClearAllForwardings=yes",
-    "RemoteCommand=none",
-    "LogLevel=INFO",
-];
+const REQUIRED: [&str; 3] = ["ClearAllForwardings=yes", "RemoteCommand=none", "LogLevel=INFO"];
 const CONNECT_SECONDS: u32 = 30;
 /// Someone may have to find their phone.
 const TYPING_SECONDS: u64 = 300;
 const KEEP_ALIVE_SECONDS: u32 = 10;
+/// A master that opens no session in this time has lost its host.
+const STALE_SECONDS: u32 = 10;
 
 pub struct Invocation<'a> {
     pub host: &'a RosterEntry,
@@ -32,10 +29,11 @@ pub struct Invocation<'a> {
     chosen: Vec<OsString>,
     settings: Settings,
     proxy_command: Option<String>,
+    pub persistent: Option<Persistent>,
     pub askpass: Option<Arc<Askpass>>,
 }
 
-pub type Settings = HashMap<String, String>;
+pub type Settings = BTreeMap<String, String>;
 
 /// What `ssh -G` makes of these arguments and the user's config.
 pub async fn settings(arguments: &[OsString], host: &str) -> Result<Settings, TransportError> {
@@ -69,12 +67,25 @@ impl<'a> Invocation<'a> {
             Some(_) => None,
             None => jump::proxy_command(&settings, options.ssh_config.as_deref()).await?,
         };
-        Ok(Self { host, chosen, settings, proxy_command, askpass })
+        let mut persistent = Persistent::configured(&settings)
+            .filter(|_| options.control_persist != ControlPersist::Never);
+        if persistent.is_some() && !has_own_control_path(host, options, &settings).await? {
+            tracing::debug!(host = host.id, "the ControlPath is that of another user or port");
+            persistent = None;
+        }
+        if let (None, ControlPersist::For(time)) = (&persistent, &options.control_persist) {
+            persistent = Some(Persistent::own(&settings, time)?);
+        }
+        Ok(Self { host, chosen, settings, proxy_command, persistent, askpass })
     }
 
     pub fn command(&self, master: &Master) -> Command {
         let mut ssh = Command::new("ssh");
-        ssh.args(["-T", "-x", "-S"]).arg(master.socket()).arg("-E").arg(master.log());
+        ssh.args(["-T", "-x", "-S"]).arg(master.socket_argument()).arg("-E").arg(master.log());
+        ssh.args(match &self.persistent {
+            Some(it) => ["-oControlMaster=auto".into(), format!("-oControlPersist={}", it.time)],
+            None => ["-oControlMaster=yes", "-oControlPersist=no"].map(String::from),
+        });
         ssh.args(match self.askpass {
             Some(_) => ["-oBatchMode=no", "-oNumberOfPasswordPrompts=1"].as_slice(),
             None => &["-o", "BatchMode=yes"],
@@ -130,6 +141,18 @@ impl<'a> Invocation<'a> {
         )
     }
 
+    /// For the first sign of life through a master that was open already.
+    pub fn stale_limit(&self) -> Duration {
+        Duration::from_secs(self.connect_seconds().min(STALE_SECONDS).into())
+    }
+
+    /// How often a host is asked whether it is there, and how long it may take to answer.
+    pub fn keep_alive(&self) -> [Duration; 2] {
+        let interval = self.seconds("serveraliveinterval").unwrap_or(KEEP_ALIVE_SECONDS);
+        let interval = Duration::from_secs(interval.into());
+        [interval, interval.saturating_mul(self.seconds("serveralivecountmax").unwrap_or(3))]
+    }
+
     fn connect_seconds(&self) -> u32 {
         self.seconds("connecttimeout").unwrap_or(CONNECT_SECONDS)
     }
@@ -137,6 +160,28 @@ impl<'a> Invocation<'a> {
     fn seconds(&self, name: &str) -> Option<u32> {
         self.setting(name)?.parse().ok().filter(|&seconds| seconds > 0)
     }
+}
+
+/// A `ControlPath` without `%r` or `%p` would lead the roster's user or port to the master that
+/// `ssh HOST` opens for another.
+async fn has_own_control_path(
+    host: &RosterEntry,
+    options: &ConnectOptions,
+    own: &Settings,
+) -> Result<bool, TransportError> {
+    let names_login = |option: &String| {
+        let option = option.to_lowercase();
+        let name = option.split(['=', ' ']).next();
+        matches!(name, Some("user" | "port" | "hostname"))
+    };
+    let login = &host.login;
+    if login.user.is_none() && login.port.is_none() && !login.ssh_options.iter().any(names_login) {
+        return Ok(true);
+    }
+    let config = options.ssh_config.iter().flat_map(|file| ["-F".into(), file.into()]);
+    let plain = settings(&config.collect::<Vec<_>>(), &host.host).await?;
+    let is_same = |name: &str| own.get(name) == plain.get(name);
+    Ok(!is_same("controlpath") || ["user", "port", "hostname"].into_iter().all(is_same))
 }
 
 fn chosen_arguments(host: &RosterEntry, options: &ConnectOptions) -> Vec<OsString> {

@@ -1,5 +1,7 @@
 //! From starting `ssh` to a shell that waits for commands, through banners and sudo.
 
+use std::time::Duration;
+
 use secrecy::{ExposeSecret, SecretString};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::SemaphorePermit;
@@ -17,6 +19,8 @@ pub enum Failure {
     /// No shell came up. This is what ssh and the host said.
     Ssh(String),
     Silent,
+    /// A master that was open already gave no sign of life.
+    Stale,
     /// sudo ended, saying this.
     Sudo(String),
     NoPassword,
@@ -36,7 +40,7 @@ pub async fn log_in(
     match login.run(&mark, master, turn).await {
         Ok(()) => Ok(login.link),
         Err(failure) => {
-            login.link.process.terminate();
+            login.link.process.terminate(!master.is_persistent());
             login.link.process.reap().await;
             Err(failure)
         }
@@ -65,7 +69,11 @@ impl Login<'_> {
         // The two outputs keep no order between them, so each counts its own greetings.
         let (mut greetings, wanted) = ([0_u8; 2], 1 + u8::from(sudo.is_some()));
         while greetings.iter().any(|&count| count < wanted) {
-            match self.next_signal().await? {
+            let signal = match master.is_reused && greetings == [0; 2] {
+                true => self.next_signal(self.ssh.stale_limit()).await.map_err(|_| Failure::Stale),
+                false => self.next_signal(self.ssh.login_limit()).await,
+            };
+            match signal? {
                 Some((side, Frame::Ready)) if greetings[side as usize] < wanted => {
                     turn.take();
                     greetings[side as usize] += 1;
@@ -107,7 +115,7 @@ impl Login<'_> {
     }
 
     /// Skips banners and whatever the login shell prints.
-    async fn next_signal(&mut self) -> Result<Option<(Side, Frame)>, Failure> {
+    async fn next_signal(&mut self, limit: Duration) -> Result<Option<(Side, Frame)>, Failure> {
         let signal = async {
             loop {
                 match self.link.replies.next().await {
@@ -116,7 +124,7 @@ impl Login<'_> {
                 }
             }
         };
-        timeout(self.ssh.login_limit(), signal).await.map_err(|_| Failure::Silent)
+        timeout(limit, signal).await.map_err(|_| Failure::Silent)
     }
 
     async fn give_password(&mut self) -> Result<(), Failure> {

@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream as StdUnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -15,28 +15,44 @@ use tokio::net::UnixStream;
 use tokio::process::Command;
 use tokio::time::timeout;
 
+use super::persist::Persistent;
 use crate::TransportError;
 use crate::error::last_line;
 
-/// A socket's path may have 86 bytes at most, and our own part takes 22.
-const LONGEST_PARENT: usize = 60;
+/// A socket's path may have 86 bytes at most, and our own part takes up to 35.
+const LONGEST_PARENT: usize = 51;
 const LOG_TAIL: u64 = 8 << 10;
 const DIAL_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Master {
     folder: TempDir,
+    /// The socket of one that outlasts the run.
+    persistent: Option<PathBuf>,
+    /// It was open before this login.
+    pub is_reused: bool,
+    keep_alive: [Duration; 2],
+}
+
+/// Where sockets can go.
+pub fn temporary_folder() -> PathBuf {
+    // ssh expands `%` and `$` in a socket's path.
+    let usable = |path: &str| path.len() <= LONGEST_PARENT && !path.contains(['%', '$']);
+    let folder = Some(std::env::temp_dir()).filter(|path| path.to_str().is_some_and(usable));
+    folder.unwrap_or_else(|| "/tmp".into())
 }
 
 impl Master {
-    pub fn new() -> Result<Self, TransportError> {
-        // ssh expands `%` and `$` in a socket's path.
-        let usable = |path: &str| path.len() <= LONGEST_PARENT && !path.contains(['%', '$']);
-        let parent = Some(std::env::temp_dir()).filter(|path| path.to_str().is_some_and(usable));
-        let parent = parent.unwrap_or_else(|| "/tmp".into());
+    pub fn new(
+        persistent: Option<Persistent>,
+        keep_alive: [Duration; 2],
+    ) -> Result<Self, TransportError> {
+        let (parent, persistent) = (temporary_folder(), persistent.map(|it| it.socket));
+        // ssh itself replaces a socket that nothing listens on.
+        let is_reused = persistent.as_ref().is_some_and(|it| listens(it));
         let private = fs::Permissions::from_mode(0o700);
         let folder =
             tempfile::Builder::new().prefix("saltern-").permissions(private).tempdir_in(&parent);
-        folder.map(|folder| Self { folder }).map_err(|error| {
+        folder.map(|folder| Self { folder, persistent, is_reused, keep_alive }).map_err(|error| {
             TransportError::unreachable(
                 format!("cannot make a folder for ssh's socket in {}: {error}", parent.display()),
                 "set TMPDIR to a short path that you can write to",
@@ -44,8 +60,47 @@ impl Master {
         })
     }
 
-    pub fn socket(&self) -> PathBuf {
-        self.folder.path().join("socket")
+    fn socket(&self) -> PathBuf {
+        self.persistent.clone().unwrap_or_else(|| self.folder.path().join("socket"))
+    }
+
+    /// For `-S`, which expands `%` once more.
+    pub fn socket_argument(&self) -> String {
+        self.socket().to_string_lossy().replace('%', "%%")
+    }
+
+    pub fn is_persistent(&self) -> bool {
+        self.persistent.is_some()
+    }
+
+    /// Frees its name for a new master. It goes on running, with any sessions of the user's.
+    pub fn abandon(&self) {
+        fs::remove_file(self.socket()).ok();
+    }
+
+    /// Returns when the host has stopped answering. A master that we started finds that out by
+    /// itself, but the user's may have no keep-alive.
+    pub async fn falls_silent(&self) {
+        let [interval, patience] = self.keep_alive;
+        while self.is_reused {
+            tokio::time::sleep(interval).await;
+            let mut probe = self.client();
+            probe.args(["master", ":"]).stdin(Stdio::null());
+            probe.stdout(Stdio::null()).stderr(Stdio::null());
+            // A refusal is an answer too.
+            if timeout(patience, probe.status()).await.is_err() {
+                return self.abandon();
+            }
+        }
+        std::future::pending().await
+    }
+
+    fn client(&self) -> Command {
+        let mut client = Command::new("ssh");
+        // Where the master fails, ssh would go on to a connection of its own.
+        client.args(["-F", "/dev/null", "-o", "ProxyCommand=false", "-S"]);
+        client.arg(self.socket_argument()).process_group(0).kill_on_drop(true);
+        client
     }
 
     /// ssh's own messages go here, apart from the host's standard error.
@@ -113,16 +168,13 @@ impl Master {
     /// `None` if the master did not open the connection.
     async fn forward(&self, address: &str, port: u16) -> io::Result<Option<UnixStream>> {
         let (ours, theirs) = StdUnixStream::pair()?;
-        let mut client = Command::new("ssh")
-            // Where the master fails, ssh would go on to a connection of its own.
-            .args(["-v", "-F", "/dev/null", "-o", "ProxyCommand=false", "-S"])
-            .arg(self.socket())
+        let mut client = self
+            .client()
+            .arg("-v")
             .args(["-W", &format!("[{address}]:{port}"), "master"])
             .stdin(OwnedFd::from(theirs.try_clone()?))
             .stdout(OwnedFd::from(theirs))
             .stderr(Stdio::piped())
-            .process_group(0)
-            .kill_on_drop(true)
             .spawn()?;
         let Some(log) = client.stderr.take() else { return Ok(None) };
         let mut lines = BufReader::new(log).lines();
@@ -136,4 +188,11 @@ impl Master {
         }
         Ok(None)
     }
+}
+
+/// Without waiting: a master that hangs has a full queue sooner or later.
+fn listens(socket: &Path) -> bool {
+    use futures::FutureExt;
+    let attempt = UnixStream::connect(socket).now_or_never();
+    !matches!(attempt, Some(Err(error)) if error.kind() != io::ErrorKind::WouldBlock)
 }

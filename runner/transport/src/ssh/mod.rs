@@ -6,6 +6,7 @@ mod diagnose;
 mod jump;
 mod login;
 mod master;
+mod persist;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -20,6 +21,7 @@ pub use self::askpass::Askpass;
 use self::command::Invocation;
 use self::login::Failure;
 pub(crate) use self::master::Master;
+pub use self::persist::ControlPersist;
 use crate::shell::link::Link;
 use crate::{RosterEntry, TransportError};
 
@@ -34,6 +36,7 @@ pub type PasswordSource = Arc<dyn Fn() -> Option<SecretString> + Send + Sync>;
 #[derive(Clone, Default)]
 pub struct ConnectOptions {
     pub ssh_config: Option<PathBuf>,
+    pub control_persist: ControlPersist,
     pub sudo_password: Option<PasswordSource>,
     pub askpass: Option<Arc<Askpass>>,
 }
@@ -46,10 +49,10 @@ pub(crate) fn connect<'a>(
         let ssh = Invocation::resolve(host, options).await?;
         let gate =
             options.askpass.as_ref().map_or_else(|| gate(ssh.first_hop()), |it| it.turn.clone());
-        let mut pauses = PAUSES.into_iter();
+        let (mut pauses, mut may_replace) = (PAUSES.into_iter(), true);
         loop {
             let mut turn = gate.acquire().await.ok();
-            let master = Master::new()?;
+            let master = Master::new(ssh.persistent.clone(), ssh.keep_alive())?;
             let failure = match login::log_in(&ssh, &master, options, &mut turn).await {
                 Ok(link) => return Ok((link, master)),
                 Err(failure) => failure,
@@ -58,6 +61,15 @@ pub(crate) fn connect<'a>(
                 options.askpass.iter().for_each(|askpass| askpass.forget());
             }
             drop(turn);
+            if may_replace && matches!(failure, Failure::Stale) {
+                tracing::debug!(
+                    host = host.id,
+                    "the open connection does not answer; replacing it"
+                );
+                master.abandon();
+                may_replace = false;
+                continue;
+            }
             if let Failure::Ssh(said) = &failure
                 && diagnose::was_turned_away(said)
                 && let Some(pause) = pauses.next()

@@ -1,12 +1,13 @@
 //! Finding and running the files that a template imports or includes.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use minijinja::Value;
 use minijinja::value::{Object, ObjectRepr};
 use saltern_model::{Code, Diagnostic, SourceError, clean_path};
 
 use super::{close, nth, open};
+use crate::jinja::Data;
 use crate::jinja::fault::{Fault, Outcome};
 use crate::jinja::output::Capture;
 use crate::jinja::session::Step;
@@ -18,6 +19,8 @@ use crate::jinja::values::{Python, none};
 pub struct Module {
     pub exports: Value,
     pub output: Arc<Capture>,
+    /// The output as YAML or as JSON, once it has been read so.
+    pub loaded: [OnceLock<Arc<Data>>; 2],
 }
 
 impl Object for Module {
@@ -55,10 +58,7 @@ pub fn locate(step: &mut Step, wanted: &Value, may_be_missing: &[Value]) -> Outc
 fn resolve(step: &Step, written: &str) -> Result<Option<String>, SourceError> {
     let existing = |path: &str| {
         let path = clean_path(path)?;
-        match step.session.renderer.sources.tree.find(&path) {
-            Err(SourceError::Missing(_)) => Ok(None),
-            found => found.map(|_| Some(path)),
-        }
+        step.session.renderer.sources.has(&path).map(|exists| exists.then_some(path))
     };
     if !written.starts_with("./") && !written.starts_with("../") {
         let found = existing(written)?;
@@ -78,6 +78,12 @@ pub fn import_alone(step: &mut Step, name: &Value, rest: &[Value]) -> Outcome {
     if let Some(module) = step.session.progress().modules.get(&key) {
         return Ok(module.clone());
     }
+    let translated = step.session.renderer.sources.translated(&key)?;
+    if let Some(module) = translated.constant.as_ref().and_then(OnceLock::get) {
+        let output = module.downcast_object_ref::<Module>().map(|it| it.output.clone());
+        step.session.progress().last_capture = output;
+        return Ok(module.clone());
+    }
     let path = Trimming::split_name(&key).1;
     let folder = folder_of(path);
     let tpldir = if folder.is_empty() { "." } else { folder };
@@ -93,13 +99,15 @@ pub fn import_alone(step: &mut Step, name: &Value, rest: &[Value]) -> Outcome {
     let mut progress = step.session.progress();
     let module = std::mem::replace(&mut progress.last_module, none());
     progress.modules.insert(key, module.clone());
+    translated.constant.iter().for_each(|kept| drop(kept.set(module.clone())));
     Ok(module)
 }
 
 /// Makes a module of what minijinja's `import` gave.
 pub fn leave(step: &mut Step, exports: &Value, _: &[Value]) -> Outcome {
     let output = close(step.session, exports.to_string().into());
-    let module = Value::from_object(Module { exports: exports.clone(), output });
+    let module =
+        Value::from_object(Module { exports: exports.clone(), output, loaded: Default::default() });
     step.session.progress().last_module = module.clone();
     Ok(module)
 }

@@ -56,7 +56,7 @@ impl List {
     /// The pairs that `groupby` gives can be read by name.
     fn field_index(&self, name: &Value) -> Option<i128> {
         let index = ["grouper", "list"].iter().position(|field| name.as_str() == Some(field))?;
-        (self.is_tuple && self.lock().len() == 2).then_some(index as i128)
+        (self.is_tuple && self.length() == 2).then_some(index as i128)
     }
 }
 

@@ -23,6 +23,7 @@ pub use series::Series;
 use super::builtins::{self, Table};
 use super::fault::{Fault, Outcome};
 use super::output::Capture;
+use super::reuse::reads;
 use super::secrecy::tracking_secrets;
 use super::session::{Session, Step};
 use super::sources::Site;
@@ -99,7 +100,11 @@ const CONTROLS: &[(&str, Hook)] = &[
     ("_refuse", refuse),
     ("_branch", |step, index, rest| {
         let file = Site(nth(rest, 0).expect_int()? as u64);
-        locked(&step.session.renderer.taken).insert((file, index.expect_int()? as usize));
+        let branch = (file, index.expect_int()? as usize);
+        if step.session.progress().branches.insert(branch) {
+            locked(&step.session.renderer.taken).insert(branch);
+            reads::note(|reads| _ = reads.branches.insert(branch));
+        }
         Ok(values::none())
     }),
 ];
@@ -152,6 +157,7 @@ fn warn_of_dry_run_flag(session: &Session, site: Site, subject: &Value, rest: &[
         && is_opts()
         && view.config.get("test") == Some(&true.into())
     {
+        reads::note_unrepeatable();
         let warning = Diagnostic::warning(
             Code::NotChecked,
             "this reads `opts.test`, so the real run may have different states from this dry run",

@@ -8,8 +8,9 @@ use saltern_model::{Call, CallError};
 
 use crate::jinja::builtins::{self, Given, Table};
 use crate::jinja::fault::{Fault, Outcome};
+use crate::jinja::reuse::reads::{self, Request};
 use crate::jinja::session::{Session, Step};
-use crate::jinja::values::{export, import};
+use crate::jinja::values::{Flavor, export, import_shared};
 use crate::jinja::{NameKind, unknown_name};
 
 /// `salt` itself, with an empty name, or one of its modules or functions.
@@ -30,6 +31,7 @@ impl SaltName {
     }
 
     pub fn exists(&self, session: &Session) -> bool {
+        reads::note_unrepeatable();
         let own = builtins::names(Table::Functions).map(String::from);
         let is_within = |name: String| name == self.0 || name.starts_with(&self.below(""));
         own.chain(session.host.view.functions.names()).any(is_within)
@@ -60,10 +62,16 @@ pub fn call_function(step: &mut Step, name: &str, arguments: &[Value]) -> Outcom
         let exists = SaltName(name.into()).exists(step.session);
         return Err(if exists { Fault::Reported } else { unknown() });
     }
-    let answer = functions.call(&call);
+    let answer = reads::unnoted(|| functions.call_shared(&call));
     functions.place_warnings(&|| step.session.position(step.site));
     match answer {
-        Ok(answer) => Ok(import(answer)),
+        Ok(answer) => {
+            reads::note(|reads| {
+                reads.is_incomplete |= !functions.is_offline();
+                reads.requests.push(Request::Call(call, step.site, answer.clone()));
+            });
+            Ok(import_shared(&answer, Flavor::Plain))
+        }
         Err(CallError::Unknown) => Err(unknown()),
         Err(CallError::Failed(error)) => Err(error.into()),
     }

@@ -13,9 +13,11 @@ mod tags;
 mod trimming;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
 use minijinja::machinery::{Span, ast, parse};
 use saltern_model::{Diagnostic, Position};
+use sha2::{Digest, Sha256};
 
 use super::outline::{Mention, NameKind, Outline};
 use super::sources::Site;
@@ -30,6 +32,10 @@ pub struct Translated {
     pub trimming: Trimming,
     /// Jinja drops a last newline, and Salt puts it back on the outermost template.
     pub ends_with_newline: bool,
+    /// Of its text.
+    pub digest: [u8; 32],
+    /// For a file with no Jinja in it: what importing it gives, once that is known.
+    pub constant: Option<OnceLock<minijinja::Value>>,
 }
 
 pub fn translate(
@@ -38,6 +44,8 @@ pub fn translate(
     trimming: Trimming,
     marks_branches: bool,
 ) -> Result<Translated, Diagnostic> {
+    let digest = Sha256::digest(text).into();
+    let constant = ["{{", "{%", "{#"].iter().all(|it| !text.contains(it)).then(OnceLock::new);
     let text =
         text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n").replace('\r', "\n");
     let (trimming, text) = trimming.with_header(text).map_err(|error| error.at(position))?;
@@ -66,7 +74,15 @@ pub fn translate(
         it.kind != NameKind::Function || !(guarded.contains(&it.name) || names.assigns("salt"))
     });
     let code = if imports_alone { format!("{}{out}", imports::IMPORT_ALONE) } else { out };
-    Ok(Translated { code, start, outline, trimming, ends_with_newline: text.ends_with('\n') })
+    Ok(Translated {
+        code,
+        start,
+        outline,
+        trimming,
+        ends_with_newline: text.ends_with('\n'),
+        digest,
+        constant,
+    })
 }
 
 struct Translator<'a> {

@@ -9,31 +9,43 @@ use indexmap::IndexMap;
 use minijinja::Value;
 use minijinja::value::{DynObject, Enumerator, Object, ObjectRepr};
 
-use super::convert::Shared;
+use super::convert::{Root, Shared};
 use super::{Missing, Number, Python, compare, repr};
 use crate::jinja::fault::{Outcome, check_items};
+use crate::jinja::reuse::reads::Aspect;
 use crate::jinja::{locked, recording};
 
 pub struct List {
     items: Mutex<Vec<Value>>,
+    /// If it is a copy of a list there.
+    root: Option<Arc<Root>>,
     pub is_tuple: bool,
 }
 
 impl List {
     pub fn new(items: Vec<Value>, is_tuple: bool) -> Self {
-        Self { items: Mutex::new(items), is_tuple }
+        Self { items: Mutex::new(items), root: None, is_tuple }
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, Vec<Value>> {
+    pub(super) fn from_root(items: Vec<Value>, root: Arc<Root>) -> Self {
+        Self { items: Mutex::new(items), root: Some(root), is_tuple: false }
+    }
+
+    pub fn edit(&self) -> MutexGuard<'_, Vec<Value>> {
+        self.root.iter().for_each(|root| root.note_change());
         locked(&self.items)
     }
 
+    pub fn length(&self) -> usize {
+        locked(&self.items).len()
+    }
+
     pub fn snapshot(&self) -> Vec<Value> {
-        self.lock().clone()
+        locked(&self.items).clone()
     }
 
     pub fn extend(&self, more: Vec<Value>) -> Outcome<()> {
-        let mut items = self.lock();
+        let mut items = self.edit();
         check_items(items.len() + more.len())?;
         items.extend(more);
         Ok(())
@@ -46,7 +58,7 @@ impl List {
     }
 
     pub fn get(&self, index: i128) -> Option<Value> {
-        let items = self.lock();
+        let items = locked(&self.items);
         items.get(Self::place(index, items.len())?).cloned()
     }
 }
@@ -61,7 +73,7 @@ impl Object for List {
     }
 
     fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
-        Some(self.lock().len())
+        Some(self.length())
     }
 
     fn custom_cmp(self: &Arc<Self>, other: &DynObject) -> Option<std::cmp::Ordering> {
@@ -138,7 +150,16 @@ impl Dict {
         Self { entries: OnceLock::new(), source: Some(source), lent: Mutex::default(), flavor }
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, Entries> {
+    pub fn edit(&self) -> MutexGuard<'_, Entries> {
+        self.note_change();
+        self.read()
+    }
+
+    fn note_change(&self) {
+        self.source.iter().for_each(|source| source.root.note_change());
+    }
+
+    fn read(&self) -> MutexGuard<'_, Entries> {
         let entries = self.entries();
         if let Some(source) = self.source.as_ref().filter(|_| recording::is_on()) {
             entries.iter().for_each(|(key, value)| source.note_read(&key.value, Some(value)));
@@ -148,6 +169,7 @@ impl Dict {
 
     /// For work that does not read every value.
     fn entries(&self) -> MutexGuard<'_, Entries> {
+        self.source.iter().for_each(|source| source.note(|| Aspect::Whole));
         let copy = || {
             self.source
                 .as_ref()
@@ -158,6 +180,7 @@ impl Dict {
 
     pub fn get(&self, key: &Value) -> Outcome<Option<Value>> {
         let key = Key::new(key)?;
+        self.source.iter().for_each(|source| source.note(|| Aspect::Entry(key.value.clone())));
         let found = match self.uncopied().zip(key.value.as_str()) {
             Some((source, name)) => source.entry(name).map(|(index, data)| {
                 locked(&self.lent)
@@ -181,6 +204,7 @@ impl Dict {
 
     pub fn insert(&self, key: &Value, value: Value) -> Outcome<()> {
         let key = Key::new(key)?;
+        self.note_change();
         let mut entries = self.entries();
         entries.insert(key, value);
         check_items(entries.len())
@@ -191,7 +215,7 @@ impl Dict {
     }
 
     pub fn pairs(&self) -> Vec<(Value, Value)> {
-        self.lock().iter().map(|(key, value)| (key.value.clone(), value.clone())).collect()
+        self.read().iter().map(|(key, value)| (key.value.clone(), value.clone())).collect()
     }
 
     /// As `dict.update`: from a map, or from a list of pairs.
@@ -215,6 +239,7 @@ impl Object for Dict {
     }
 
     fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
+        self.source.iter().for_each(|source| source.note(|| Aspect::Length));
         Some(self.uncopied().map_or_else(|| self.entries().len(), Shared::len))
     }
 
@@ -250,7 +275,7 @@ impl fmt::Debug for Dict {
 
 impl List {
     fn take(&self) -> Vec<Value> {
-        std::mem::take(&mut self.lock())
+        std::mem::take(&mut locked(&self.items))
     }
 }
 

@@ -2,25 +2,52 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use minijinja::Value;
 use minijinja::value::ValueKind;
 
 use super::containers::Entries;
-use super::{Dict, Flavor, Key, List, Number, Python, Spelled, list, none, sort_by_key};
+use super::{Dict, Flavor, Key, List, Number, Python, Spelled, none, sort_by_key};
 use crate::jinja::fault::{Outcome, Walk};
+use crate::jinja::reuse::reads::{self, Aspect};
 use crate::jinja::{Data, recording};
 
-/// A place in data that other renders read too.
+/// Data that other renders read too. What a template changes is changed in its own copy.
+pub struct Root {
+    pub data: Arc<Data>,
+    is_changed: AtomicBool,
+}
+
+impl Root {
+    pub fn new(data: Arc<Data>) -> Arc<Self> {
+        Arc::new(Self { data, is_changed: false.into() })
+    }
+
+    pub fn import(self: &Arc<Self>, flavor: Flavor) -> Value {
+        let whole = || Shared { root: self.clone(), path: Vec::new() };
+        scalar(&self.data).unwrap_or_else(|| whole().container(&self.data, flavor))
+    }
+
+    pub fn is_changed(&self) -> bool {
+        self.is_changed.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn note_change(&self) {
+        self.is_changed.store(true, Ordering::Relaxed);
+    }
+}
+
+/// A place in a [`Root`].
 #[derive(Clone)]
 pub struct Shared {
-    root: Arc<Data>,
+    pub(super) root: Arc<Root>,
     path: Vec<usize>,
 }
 
 impl Shared {
     fn data(&self) -> Option<&Data> {
-        self.path.iter().try_fold(&*self.root, |data, index| match data {
+        self.path.iter().try_fold(&*self.root.data, |data, index| match data {
             Data::Map(map) => map.get_index(*index).map(|(_, value)| value),
             other => other.as_list()?.get(*index),
         })
@@ -36,7 +63,8 @@ impl Shared {
     fn container(self, data: &Data, flavor: Flavor) -> Value {
         match data.as_list() {
             Some(items) => {
-                list(items.iter().enumerate().map(|(at, it)| self.child(at, it, flavor)))
+                let items = items.iter().enumerate().map(|(at, it)| self.child(at, it, flavor));
+                Value::from_object(List::from_root(items.collect(), self.root.clone()))
             }
             None => Value::from_object(Dict::over(self, flavor)),
         }
@@ -47,7 +75,7 @@ impl Shared {
         if !recording::is_on() || found.is_some_and(|it| it.dict().is_some()) {
             return;
         }
-        let (mut keys, mut data) = (Vec::new(), &*self.root);
+        let (mut keys, mut data) = (Vec::new(), &*self.root.data);
         for index in &self.path {
             // Inside a list, which was noted whole.
             let Some((key, inner)) = data.as_map().and_then(|it| it.get_index(*index)) else {
@@ -57,7 +85,11 @@ impl Shared {
             data = inner;
         }
         keys.push(export_scalar(key).unwrap_or_default().to_string());
-        recording::note_read(&self.root, &keys);
+        recording::note_read(&self.root.data, &keys);
+    }
+
+    pub(super) fn note(&self, aspect: impl FnOnce() -> Aspect) {
+        reads::note_data(&self.root, &self.path, aspect);
     }
 
     /// With its index.
@@ -98,8 +130,7 @@ fn scalar(data: &Data) -> Option<Value> {
 
 /// A value that a template may change without touching `data`.
 pub fn import_shared(data: &Arc<Data>, flavor: Flavor) -> Value {
-    scalar(data)
-        .unwrap_or_else(|| Shared { root: data.clone(), path: Vec::new() }.container(data, flavor))
+    scalar(data).unwrap_or_else(|| Root::new(data.clone()).import(flavor))
 }
 
 pub fn import(data: Data) -> Value {

@@ -15,7 +15,7 @@ use minijinja::value::ValueKind;
 
 pub use compare::{contains, equal, order, position, sort_by_key};
 pub use containers::{Dict, Flavor, Key, List, Method};
-pub use convert::{KeyOrder, deep_copy, export, export_sorted, import, import_shared};
+pub use convert::{KeyOrder, Root, deep_copy, export, export_sorted, import, import_shared};
 pub use missing::Missing;
 pub use number::{Number, Spelled};
 pub use print::{for_output, repr};

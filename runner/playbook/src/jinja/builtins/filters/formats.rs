@@ -1,6 +1,8 @@
 //! Filters that read and write YAML and JSON.
 
 use indexmap::IndexMap;
+use std::sync::{Arc, OnceLock};
+
 use minijinja::Value;
 use saltern_model::{Code, Diagnostic, JsonStyle, YamlStyle, double_quoted};
 
@@ -9,9 +11,7 @@ use crate::jinja::builtins::{Builtin, builtin};
 use crate::jinja::fault::{Fault, Outcome};
 use crate::jinja::runtime::Module;
 use crate::jinja::session::Step;
-use crate::jinja::values::{
-    self, Flavor, KeyOrder, Python, export, export_sorted, import, import_shared,
-};
+use crate::jinja::values::{self, Flavor, KeyOrder, Python, export, export_sorted, import_shared};
 use crate::yaml::{self, YamlError};
 
 const MAX_INDENT: i128 = 16;
@@ -137,16 +137,30 @@ pub fn dump_yaml(
 }
 
 pub fn load_yaml(step: &Step, source: &Value, flavor: Flavor) -> Outcome {
-    let text = text_of(source)?;
-    let data = step.session.renderer.memos.yaml.get(text, || yaml::load(text));
-    Ok(import_shared(&data.map_err(|error| misread(Code::BadYaml, error, step, source))?, flavor))
+    let memo = &step.session.renderer.memos.yaml;
+    load(step, source, (Code::BadYaml, flavor), |text| memo.get(text, || yaml::load(text)))
 }
 
 pub fn load_json(step: &Step, source: &Value) -> Outcome {
-    let parsed = yaml::parse_json(text_of(source)?);
-    Ok(import(
-        parsed.map_err(|error| misread(Code::BadJson, error, step, source))?.root.into_value(),
-    ))
+    let parse = |text: &str| Ok(Arc::new(yaml::parse_json(text)?.root.into_value()));
+    load(step, source, (Code::BadJson, Flavor::Plain), parse)
+}
+
+/// An imported file keeps its data, so that a large one is not even looked at again.
+fn load(
+    step: &Step,
+    source: &Value,
+    (code, flavor): (Code, Flavor),
+    parse: impl FnOnce(&str) -> Result<Arc<Data>, YamlError>,
+) -> Outcome {
+    let module = source.downcast_object_ref::<Module>();
+    let kept = module.and_then(|it| it.loaded.get(usize::from(code == Code::BadJson)));
+    let data = match kept.and_then(OnceLock::get) {
+        Some(data) => data.clone(),
+        None => parse(text_of(source)?).map_err(|error| misread(code, error, step, source))?,
+    };
+    kept.inspect(|kept| drop(kept.set(data.clone())));
+    Ok(import_shared(&data, flavor))
 }
 
 fn text_of(source: &Value) -> Outcome<&str> {

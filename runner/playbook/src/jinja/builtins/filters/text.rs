@@ -189,6 +189,7 @@ fn path_join(_: &mut Step, args: &Args) -> Outcome {
 }
 
 pub fn format_date(date: Option<&str>, format: &str) -> Outcome {
+    crate::jinja::reuse::reads::note_unrepeatable();
     let moment = match date {
         None | Some("now") => Some(jiff::Timestamp::now()),
         Some(date) => {

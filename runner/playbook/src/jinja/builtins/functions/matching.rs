@@ -53,6 +53,7 @@ fn matches(step: &Step, args: &Args, target: &Value) -> Outcome<bool> {
 
 /// `id` stands in for the host's own.
 pub fn matches_host(step: &Step, target: &Value, kind: &str, id: Option<&Value>) -> Outcome<bool> {
+    crate::jinja::reuse::reads::note_unrepeatable();
     let host = &step.session.host.view;
     let listed = target.list().map(|names| methods::join(&names.snapshot(), ",")).transpose()?;
     let nodegroups = host.config.get("nodegroups").unwrap_or(&Data::Null);

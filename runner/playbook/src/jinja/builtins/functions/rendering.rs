@@ -9,7 +9,7 @@ use super::tree::path_in_tree;
 use crate::jinja::builtins::filters::{dump_json, dump_yaml, load_json, load_yaml};
 use crate::jinja::builtins::{Args, Builtin, builtin};
 use crate::jinja::fault::{Fault, MAX_NESTED_RENDERS, Outcome};
-use crate::jinja::host_templates::offer_place;
+use crate::jinja::host_templates::place_of;
 use crate::jinja::output::Capture;
 use crate::jinja::session::{Step, Variables};
 use crate::jinja::sources::read_text;
@@ -88,7 +88,9 @@ fn jinja(step: &Step, args: &Args, text: &Value, path: Option<&str>) -> Outcome 
     }
     let (text, here) = (text.text()?, session.position(step.site));
     let template = path.map_or(Template::Inline(&text, &here), Template::File);
-    offer_place(&mut variables, "", template);
+    for (name, value) in place_of("", template) {
+        variables.entry(name.into()).or_insert(value.into());
+    }
     // While a pillar file renders, `salt://` is another tree than its own.
     let (own, states) = (&session.renderer, &states(step, args)?);
     let is_own = path.is_none() || Arc::ptr_eq(&own.sources.tree, states);

@@ -67,6 +67,7 @@ fn named_tree(step: &Step, args: &Args) -> Outcome<Arc<dyn FileTree>> {
 
 /// That of the file which is being rendered, unless another environment is named.
 pub fn tree_of(step: &Step, saltenv: Option<&str>) -> Outcome<Arc<dyn FileTree>> {
+    crate::jinja::reuse::reads::note_unrepeatable();
     let view = &step.session.host.view;
     let Some(name) = saltenv.filter(|name| *name != view.saltenv) else {
         return Ok(view.states.clone());
@@ -122,8 +123,8 @@ fn find_upwards(step: &mut Step, args: &Args) -> Outcome {
 fn formula_default(step: &mut Step, args: &Args) -> Outcome {
     let key = args.text("key")?;
     let (formula, path) = key.split_once(':').unwrap_or((&key, ""));
-    let file =
-        |ending| text_of(&*step.session.host.view.states, &format!("{formula}/defaults.{ending}"));
+    let tree = tree_of(step, None)?;
+    let file = |ending| text_of(&*tree, &format!("{formula}/defaults.{ending}"));
     let defaults = match (file("yaml")?, file("json")?) {
         (Some(text), _) => load_yaml(step, &text, Flavor::Plain)?,
         (_, Some(text)) => load_json(step, &text)?,

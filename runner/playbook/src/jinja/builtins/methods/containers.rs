@@ -23,7 +23,7 @@ pub const LIST: &[Builtin] = &[
         })
     }),
     builtin("pop(self, index=-1)", "Takes out the item at an index.", |_, args| {
-        let (index, mut items) = (args.int("index")?, list(args)?.lock());
+        let (index, mut items) = (args.int("index")?, list(args)?.edit());
         let place = List::place(index, items.len());
         place.map(|place| items.remove(place)).ok_or_else(|| Fault::invalid("no such item"))
     }),
@@ -53,7 +53,7 @@ fn list<'a>(args: &'a Args) -> Outcome<&'a List> {
 }
 
 fn change(args: &Args, edit: impl FnOnce(&mut Vec<Value>)) -> Outcome {
-    edit(&mut list(args)?.lock());
+    edit(&mut list(args)?.edit());
     Ok(none())
 }
 
@@ -80,22 +80,22 @@ pub const DICT: &[Builtin] = &[
     }),
     builtin("setdefault(self, key, default=None)", "A key's value, set if missing.", |_, args| {
         let (dict, key) = (args.dict("self")?, Key::new(args.get("key"))?);
-        Ok(dict.lock().entry(key).or_insert_with(|| args.get("default").clone()).clone())
+        Ok(dict.edit().entry(key).or_insert_with(|| args.get("default").clone()).clone())
     }),
     builtin("pop(self, key, *default)", "Takes out a key, and gives its value.", |_, args| {
         let (container, key) = (args.get("self").clone(), args.get("key").clone());
         let wanted = Key::new(&key)?;
-        let taken = args.dict("self")?.lock().shift_remove(&wanted);
+        let taken = args.dict("self")?.edit().shift_remove(&wanted);
         let missing = || Missing::Key { container, written: "...".into(), key }.fault();
         taken.or_else(|| args.rest.first().cloned()).ok_or_else(missing)
     }),
     builtin("popitem(self)", "Takes out the last pair.", |_, args| {
-        let last = args.dict("self")?.lock().pop();
+        let last = args.dict("self")?.edit().pop();
         let (key, value) = last.ok_or_else(|| Fault::invalid("the map is empty"))?;
         Ok(values::tuple([key.value, value]))
     }),
     builtin("clear(self)", "Empties it.", |_, args| {
-        args.dict("self")?.lock().clear();
+        args.dict("self")?.edit().clear();
         Ok(none())
     }),
     builtin("copy(self)", "A map of the same values.", |_, args| {

@@ -1,0 +1,86 @@
+//! Many SLS files that no host is given, checked in one compile. Each by itself would have the
+//! states that they share checked again and again.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexSet;
+use saltern_model::Diagnostic;
+
+use crate::rendering::Rendering;
+
+/// What one compile of all the files says of each.
+pub(crate) struct Together {
+    includes: HashMap<String, Vec<String>>,
+    files: HashMap<String, File>,
+    /// By the file of a position, the SLS files that have states from it.
+    owners: HashMap<String, HashSet<String>>,
+    /// Any of these may be due to files that do not belong together.
+    doubts: Vec<Diagnostic>,
+}
+
+#[derive(Default)]
+struct File {
+    states: usize,
+    /// The SLS files that its requisites lead to. An empty name is one that cannot be told.
+    needs: HashSet<String>,
+}
+
+impl Together {
+    /// None if a file can make up for a mistake in another.
+    pub(crate) fn of(all: &Rendering) -> Option<Self> {
+        let provides = all.in_order().iter().any(|(_, it)| !it.controls.provides.is_empty());
+        if all.is_entangled || provides || !all.is_complete() {
+            return None;
+        }
+        let mut files: HashMap<_, _> =
+            all.files.iter().map(|it| (it.clone(), File::default())).collect();
+        let (mut includes, mut owners) =
+            (HashMap::<_, Vec<_>>::new(), HashMap::<_, HashSet<_>>::new());
+        for inclusion in &all.inclusions {
+            includes.entry(inclusion.parent.clone()?).or_default().push(inclusion.sls.clone());
+        }
+        for state in &all.states {
+            files.get_mut(&state.sls)?.states += 1;
+            owners.entry(state.position.file.to_string()).or_default().insert(state.sls.clone());
+            for requisite in &state.requisites {
+                if requisite.targets.is_empty() {
+                    files.get_mut(&state.sls)?.needs.insert(String::new());
+                }
+                for other in requisite.targets.iter().filter_map(|at| all.states.get(*at)) {
+                    let (writer, named) =
+                        if requisite.is_turned { (other, state) } else { (state, other) };
+                    files.get_mut(&writer.sls)?.needs.insert(named.sls.clone());
+                }
+            }
+        }
+        Some(Self { includes, files, owners, doubts: Vec::new() })
+    }
+
+    pub(crate) fn doubting(self, doubts: Vec<Diagnostic>) -> Self {
+        Self { doubts, ..self }
+    }
+
+    /// An SLS by itself has given these findings, so they are true and are reported.
+    pub(crate) fn confirm(&mut self, findings: &[Diagnostic]) {
+        self.doubts.retain(|doubt| doubt.is_error() || !findings.contains(doubt));
+    }
+
+    /// The files and the number of states of an SLS that by itself would have no new finding.
+    pub(crate) fn clears(&self, name: &str) -> Option<(Vec<String>, usize)> {
+        let (mut family, mut next) = (IndexSet::from([name]), 0);
+        while let Some(file) = family.get_index(next).copied() {
+            family.extend(self.includes.get(file).into_iter().flatten().map(String::as_str));
+            next += 1;
+        }
+        let files: Vec<_> =
+            family.iter().map(|name| self.files.get(*name)).collect::<Option<_>>()?;
+        let is_elsewhere = |doubt: &Diagnostic| {
+            let owners = doubt.position.as_ref().and_then(|at| self.owners.get(&*at.file));
+            owners.is_some_and(|owners| !family.iter().any(|name| owners.contains(*name)))
+        };
+        let is_whole = files.iter().flat_map(|it| &it.needs).all(|it| family.contains(it.as_str()));
+        let states = files.iter().map(|file| file.states).sum();
+        (is_whole && self.doubts.iter().all(is_elsewhere))
+            .then(|| (family.into_iter().map(String::from).collect(), states))
+    }
+}

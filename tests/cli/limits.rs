@@ -74,3 +74,28 @@ fn a_template_without_end_is_refused() {
         assert_refused(project!().main(&template), "template-limit", words);
     }
 }
+
+#[test]
+fn what_many_small_steps_add_up_to_is_refused() {
+    let project = project!();
+    let names = "a:\n  test.nop:\n    - comment: {{ 'a' * 1000000 }}\n    - names: {{ range(5000) | map('string') | list }}";
+    assert_refused(project.main(names), "memory-limit", "512 MiB");
+    project.write("states/big", "{{ 'a' * 20000000 }}");
+    let templates = "{% for n in range(100) %}\n/nowhere/{{ n }}: {file.managed: [source: salt://big, template: jinja]}\n{% endfor %}";
+    assert_refused(project.main(templates), "memory-limit", "SALTERN_MEMORY_LIMIT");
+    let lists =
+        "{% set all = [] %}{% for n in range(100) %}{% do all.append([n] * 1000000) %}{% endfor %}";
+    assert_refused(project.main(lists), "-limit", "");
+    let replaced = "{{ ('a' * 100000) | regex_replace('a', 'b' * 100000) | length }}";
+    assert_refused(project.main(replaced), "", "MiB");
+}
+
+#[test]
+fn a_replacement_that_would_fill_the_memory_fails_and_leaves_the_file() {
+    let project = project!();
+    project
+        .write("root/file", "a".repeat(100_000))
+        .main("{{ pillar.root }}/file: {file.replace: [pattern: a, repl: {{ 'b' * 100000 }} ]}");
+    project.apply().exits(1).says("add more than 32 MiB");
+    assert_eq!(project.read("root/file").len(), 100_000);
+}

@@ -16,6 +16,7 @@ mod modules;
 mod orchestrate;
 mod output;
 mod releases;
+mod reuse;
 mod salt_trees;
 mod scratch;
 mod shared_writes;

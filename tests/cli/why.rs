@@ -154,15 +154,31 @@ fn removed_lines(diff: &str) -> Vec<usize> {
     removed
 }
 
-/// Returns how many states and lines moved.
-fn every_leaf_is_named_where_it_matters(project: &Project) -> (usize, usize) {
+/// Returns how many states and lines moved. `lookups` are saved beside the host's own answers, and
+/// `run` names a release to look into too.
+fn every_leaf_is_named_where_it_matters(
+    project: &Project,
+    lookups: Value,
+    run: Option<&str>,
+) -> (usize, usize) {
     let top = project.exists("pillar/top.sls").then(|| project.read("pillar/top.sls"));
     project
         .write("pillar/top.sls", top.unwrap() + "  '**': [changed]\n")
         .write("pillar/changed.sls", "");
     let pillar = project.run(&["show", "pillar", "--local", "--format", "json"]).exits(0).json();
     let pillar = &pillar["hosts"].as_object().unwrap().values().next().unwrap()["pillar"];
+    let top = project.read("states/top.sls");
+    project.write(
+        "states/top.sls",
+        top.lines().filter(|it| !it.contains("needs lookups")).collect::<Vec<_>>().join("\n"),
+    );
     project.run(&["facts", "save", "facts", "--local"]).says("Saved 1 host");
+    let file = project.sh("ls facts/hosts/*");
+    let mut host: Value = serde_json::from_str(&project.read(file.trim())).unwrap();
+    for (call, value) in lookups.as_object().into_iter().flatten() {
+        host["lookups"][call] = json!({"value": value});
+    }
+    project.write(file.trim(), host.to_string()).write("states/top.sls", top);
     project.write(".gitignore", "home\nlog\n").commit();
     let (mut asked, mut moved) = (std::collections::HashMap::new(), (0, 0));
     for (keys, other) in changes(pillar, &[]) {
@@ -171,9 +187,11 @@ fn every_leaf_is_named_where_it_matters(project: &Project) -> (usize, usize) {
         let diff = project.run(&["diff", "HEAD", "--facts", "facts", "--format", "json"]).json();
         project.write("pillar/changed.sls", "");
         let mut names = |words: [String; 2]| {
-            let question = [&words[0], &words[1], "--facts", "facts"];
-            let answer =
-                asked.entry(words.clone()).or_insert_with(|| why(project, &question).to_string());
+            let question = ["why", &words[0], &words[1], "--facts", "facts", "--format", "json"];
+            let scopes = [vec![]].into_iter().chain(run.map(|name| vec!["--sls", name]));
+            let each =
+                scopes.map(|scope| project.run(&[&question, scope.as_slice()].concat()).stdout);
+            let answer = asked.entry(words.clone()).or_insert_with(|| each.collect::<String>());
             assert!(
                 answer.contains(&format!("\"pillar {}\"", keys.join(":"))),
                 "{keys:?} {words:?}: {answer}"
@@ -207,15 +225,87 @@ fn every_leaf_is_named_where_it_matters(project: &Project) -> (usize, usize) {
 fn whatever_moves_with_a_pillar_leaf_had_named_it() {
     let starter = project!();
     starter.run(&["init"]).exits(0);
-    assert_eq!(every_leaf_is_named_where_it_matters(&starter), (3, 1));
-    assert!(every_leaf_is_named_where_it_matters(&site()).1 >= 2);
+    assert_eq!(every_leaf_is_named_where_it_matters(&starter, Value::Null, None), (3, 1));
+    assert!(every_leaf_is_named_where_it_matters(&site(), Value::Null, None).1 >= 2);
     let shipped = project!();
     shipped
         .copy("examples/beacon", "")
         .write("states/top.sls", "base: {'*': [beacon, quickstart, node]}");
     shipped.write("pillar/top.sls", shipped.read("pillar/top.sls") + "  '?*': [shipped]\n");
     shipped.write("pillar/shipped.sls", SHIPPED_PILLAR);
-    assert!(every_leaf_is_named_where_it_matters(&shipped).0 >= 8);
+    shipped.write(
+        "saltern.yaml",
+        shipped.read("saltern.yaml") + "upgrade: {release: releases/2.4.2}\n",
+    );
+    assert!(every_leaf_is_named_where_it_matters(&shipped, Value::Null, Some("upgrade")).0 >= 9);
+}
+
+/// The files of the procedures that read the pillar, each given to the host as a step would give it.
+#[test]
+fn whatever_moves_with_a_pillar_leaf_of_a_shipped_procedure_had_named_it() {
+    let host = json!({"root": true, "control_plane": true, "cert_dir": "/pki", "local_etcd": true, "api": {"address": "192.0.2.1", "port": 6443}});
+    let lookups = json!({
+        "kubeadm.host()": host,
+        "kubeadm.config()": {"apiVersion": "kubeadm.k8s.io/v1beta4"},
+        "kubernetes.get(kind=\"Node\", name=\"n1\")": {"spec": {"unschedulable": true}},
+        "file.directory_exists(path=\"/patches\")": true,
+        "file.directory_exists(path=\"/patches5\")": true,
+    });
+    let project = project!();
+    let files = "certs.renew, certs.restart, maintenance.patch.reboot, maintenance.reconfigure.control_plane, \
+        maintenance.reconfigure.kubelet, maintenance.reconfigure.store, roll.host.booted, roll.host.certificates, roll.host.join, roll.etcd.healthy";
+    project.write(
+        "states/top.sls",
+        format!("base:\n  '*': [none]\n  '?*': [{files}] # needs lookups\n"),
+    );
+    project
+        .write("states/none.sls", "none: test.nop")
+        .write("pillar/top.sls", "base:\n  '*': [shipped]\n");
+    project
+        .write("pillar/shipped.sls", PROCEDURES_PILLAR)
+        .write("states/patches/etcd.yaml", "a: 1");
+    assert!(every_leaf_is_named_where_it_matters(&project, lookups, None).0 >= 30);
+}
+
+/// What an admin may set for them, and what the commands add.
+const PROCEDURES_PILLAR: &str = "
+certs: {days: 30, timeout: 300}
+kubeadm:
+  config: {apiServer: {certSANs: [api.example.test]}}
+  extra_args: {apiServer: {v: '2'}}
+  kubelet: {maxPods: 100}
+  patches: salt://patches
+maintenance:
+  always_reboot: false
+  patches: /patches
+  nodes: { {{ grains.id }}: n1}
+  control_plane: [{{ grains.id }}]
+  timeout: 30
+  force: false
+  left_out: {}
+rolling:
+  options: {boot_timeout: 5, validation_timeout: 6}
+  group: {role: control-plane, join_config: {skipPhases: [preflight]}}
+  server: {name: s1, addresses: [192.0.2.1]}
+  join: {version: 1.34.1, endpoint: 'api:6443', token: abc, ca_hash: def, certificate_key: ghi}
+";
+
+#[test]
+fn why_render_and_graph_look_into_the_steps_of_a_release() {
+    let project = project!();
+    project.copy("examples/beacon", "");
+    let state = &why(&project, &["state", "migrate", "--sls", "upgrade"])[0];
+    assert_eq!(state["step_at"], "releases/2.4.2/states/upgrade/init.sls:9");
+    assert_eq!(state["changes_with"], json!(["pillar beacon:site"]));
+    let version = &why(&project, &["pillar", "release:version", "--sls", "upgrade"])[0];
+    assert_eq!(version["set_at"], "the step's `pillar`, or the release");
+    project
+        .run(&["why", "state", "servers", "--sls", "upgrade"])
+        .exits(0)
+        .says("salt.state clients");
+    project.run(&["render", "upgrade.server", "--sls", "upgrade"]).exits(0).says("migrate example");
+    project.run(&["graph", "upgrade"]).exits(0).says("s1 -->|require| s2");
+    project.run(&["graph", "upgrade.kubeadm"]).exits(0).says("first-control-plane");
 }
 
 /// Every key that the shipped day-to-day playbooks read.

@@ -17,6 +17,7 @@ mod maintenance;
 mod node;
 mod offline;
 mod one_host;
+mod open_connections;
 mod openstack;
 mod packages;
 mod release;

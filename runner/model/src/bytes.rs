@@ -1,5 +1,7 @@
 //! Any bytes as text, and back.
 
+use memchr::memchr;
+
 /// A byte that is not UTF-8 stands as this private-use character plus its value.
 const STRAY_BYTES: u32 = 0x10_FE00;
 /// Of each such character, in UTF-8.
@@ -7,7 +9,7 @@ const FIRST_BYTE: u8 = 0xF4;
 
 /// Text that [`encode`] turns back into exactly these bytes.
 pub fn decode(bytes: &[u8]) -> String {
-    if let Some(text) = str::from_utf8(bytes).ok().filter(|_| !bytes.contains(&FIRST_BYTE)) {
+    if let Some(text) = str::from_utf8(bytes).ok().filter(|_| memchr(FIRST_BYTE, bytes).is_none()) {
         return text.into();
     }
     let stand_in = |byte: &u8| char::from_u32(STRAY_BYTES + u32::from(*byte));
@@ -25,7 +27,7 @@ pub fn decode(bytes: &[u8]) -> String {
 }
 
 pub fn encode(text: &str) -> Vec<u8> {
-    if !text.as_bytes().contains(&FIRST_BYTE) {
+    if memchr(FIRST_BYTE, text.as_bytes()).is_none() {
         return text.into();
     }
     let mut bytes = Vec::with_capacity(text.len());

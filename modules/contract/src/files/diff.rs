@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use memchr::{memchr_iter, memrchr_iter};
+use memchr::{memchr, memchr_iter, memrchr_iter};
 use similar::TextDiff;
 
 /// Files larger than this are compared by digest alone.
@@ -25,7 +25,7 @@ pub fn unified_diff(path: &str, old: Option<&[u8]>, new: &[u8]) -> String {
     if sides.iter().any(|side| side.len() as u64 > LARGEST_DIFF) {
         return "(too large to show)".into();
     }
-    if sides.iter().any(|side| side.contains(&0)) {
+    if sides.iter().any(|side| memchr(0, side).is_some()) {
         return "(binary, not shown)".into();
     }
     if sides[0] == sides[1] {

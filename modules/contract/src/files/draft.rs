@@ -5,7 +5,7 @@ use saltern_model::memory;
 use super::entry::{Attributes, Entry, EntryKind};
 use super::known::{Detail, FolderId, Inside, Node};
 use super::names::{parent_of, path_and_ancestors};
-use super::ops::{FileOp, FileOps, Operation, Original};
+use super::ops::{Expected, FileOp, FileOps, Operation, Original};
 use super::permission::WRITE;
 use super::read::Files;
 use super::replace::build_before_removing;
@@ -100,7 +100,7 @@ impl Files<'_> {
                 Placing::Rename
             }
         };
-        let expected = if write.is_edit { Some(self.digest(path)?) } else { None };
+        let expected = write.is_edit.then(|| self.expected(path)).transpose()?;
         let (inside, size) = self.contents_of(&mut write.source)?;
         if let Source::Bytes(bytes) = &write.source {
             memory::reserve(bytes.len()).map_err(|it| {
@@ -129,6 +129,22 @@ impl Files<'_> {
         self.drafted.insert(slot, Some(Node { entry, inside }));
         let operation = Operation::Write { write, placing, expected, inherits };
         self.ops.push(FileOp::new(place.path, operation, is_plain));
+        Ok(())
+    }
+
+    fn expected(&self, path: &str) -> Observed<Expected> {
+        Ok(match self.file(path, &Detail::Digest)?.map(|node| node.inside) {
+            Some(Inside::Written(Source::Bytes(bytes))) => Expected::Bytes(bytes),
+            _ => Expected::Digest(self.digest(path)?),
+        })
+    }
+
+    /// For a copy that no state will read. Its bytes are let go.
+    pub(super) fn forget_contents(&mut self, path: &str) -> Observed<()> {
+        let slot = self.place(path, LastLink::Keep)?.slot();
+        if let Some(Some(node)) = slot.and_then(|slot| self.drafted.get_mut(&slot)) {
+            node.inside = Inside::Nothing;
+        }
         Ok(())
     }
 

@@ -8,6 +8,9 @@ use super::names::parent_of;
 use super::read::Files;
 use crate::{Change, Facts, Observed, Query};
 
+/// Thousands of states may each back up one file, and the run would hold every version.
+const LARGEST_KEPT_BACKUP: usize = 8 << 10;
+
 /// The file keeps its mode and owner, a link to it stays a link, and a mount point works. If
 /// someone else changes the file meanwhile, the state is decided again.
 #[derive(Clone, Debug)]
@@ -15,6 +18,8 @@ pub struct Edit {
     pub path: String,
     /// Where the old file is copied first. Its folder is made if need be.
     pub backup: Option<String>,
+    /// Each state makes a backup of its own, which no other can name.
+    pub has_new_backup_name: bool,
     /// Whether to make the missing folders of a new file.
     pub makedirs: bool,
     pub show_changes: bool,
@@ -25,7 +30,14 @@ pub struct Edit {
 impl Edit {
     pub fn new(path: impl Into<String>) -> Self {
         let (path, attributes) = (path.into(), Attributes::default());
-        Self { path, backup: None, makedirs: false, show_changes: true, attributes }
+        Self {
+            path,
+            backup: None,
+            has_new_backup_name: false,
+            makedirs: false,
+            show_changes: true,
+            attributes,
+        }
     }
 
     pub fn needs(&self) -> Vec<Query> {
@@ -55,6 +67,11 @@ impl Edit {
         }
         if let Some(copy) = &self.backup {
             files.back_up(&self.path, copy)?;
+            if self.has_new_backup_name
+                && old.as_ref().is_some_and(|it| it.len() > LARGEST_KEPT_BACKUP)
+            {
+                files.forget_contents(copy)?;
+            }
         }
         let diff = match self.show_changes {
             true => unified_diff(&self.path, old.as_deref(), &new),

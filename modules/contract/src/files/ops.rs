@@ -1,5 +1,7 @@
 //! Drafted writes as one action, in as few requests as their inputs allow.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use saltern_transport::{Input, Output, Request};
 
@@ -8,6 +10,7 @@ use super::entry::Attributes;
 use super::known::Laid;
 use super::names::quote_path;
 use super::scripts::{self, Placing, STALE};
+use super::source::sha256;
 use super::staging::{NOT_STAGED, Staging};
 use crate::{Action, Facts, Failure, Outcome, Writer};
 
@@ -31,11 +34,10 @@ pub(super) struct FileOp {
 }
 
 pub(super) enum Operation {
-    /// `expected` is the digest that an edit started from, or `Some(None)` for no file.
     Write {
         write: Write,
         placing: Placing,
-        expected: Option<Option<String>>,
+        expected: Option<Expected>,
         inherits: Option<Original>,
     },
     /// `inherits`: the parent hands down its set-group-id bit.
@@ -61,6 +63,23 @@ pub(super) enum Operation {
         read: Option<i64>,
         written: Option<i64>,
     },
+}
+
+/// What an edit started from.
+pub(super) enum Expected {
+    /// None for no file.
+    Digest(Option<String>),
+    /// Written by this run. Of many edits in a row, only the first's are ever hashed.
+    Bytes(Arc<[u8]>),
+}
+
+impl Expected {
+    pub(super) fn digest(&self) -> Option<String> {
+        match self {
+            Self::Digest(digest) => digest.clone(),
+            Self::Bytes(bytes) => Some(sha256(bytes)),
+        }
+    }
 }
 
 /// The file whose ACL and extended attributes a new one gets.

@@ -83,7 +83,7 @@ fn commands(operation: &Operation, path: &str, words: &str) -> Vec<String> {
     match operation {
         Operation::Write { write, placing, expected, inherits } => {
             let mut commands = stage(path, write, *placing);
-            commands.extend(expected.iter().map(|digest| is_unchanged(digest.as_deref())));
+            commands.extend(expected.iter().map(|it| is_unchanged(it.digest().as_deref())));
             commands.extend(match placing {
                 Placing::Rename => rename(path, write.attributes, inherits.as_ref()),
                 Placing::InPlace { .. } => rewrite(write.attributes),

@@ -8,7 +8,7 @@ use saltern_transport::printf_format;
 
 use super::entry::Attributes;
 use super::names::{join, parent_of, quote_path};
-use super::ops::{FileOp, Operation, Original};
+use super::ops::{Expected, FileOp, Operation, Original};
 use super::scripts::{PRIVATE, Placing, alter, is_unchanged, rename};
 use super::source::Source;
 
@@ -28,7 +28,7 @@ pub(super) struct Small<'a> {
     path: &'a str,
     pub(super) bytes: &'a [u8],
     attributes: Attributes,
-    expected: Option<Option<&'a str>>,
+    expected: Option<&'a Expected>,
     inherits: Option<&'a Original>,
     /// How many ops are done once it is in place.
     ops: usize,
@@ -47,7 +47,7 @@ impl Staging {
             path: &op.path,
             bytes,
             attributes: write.attributes,
-            expected: expected.as_ref().map(Option::as_deref),
+            expected: expected.as_ref(),
             inherits: inherits.as_ref(),
             ops: 1,
         })
@@ -88,7 +88,8 @@ pub(super) fn script(ops: &[FileOp]) -> String {
         script += &format!("\n{command} || exit {NOT_STAGED}");
     }
     for (file, new) in files.iter().zip(&staged) {
-        let check = file.expected.map_or_else(|| ":".into(), is_unchanged);
+        let check =
+            file.expected.map_or_else(|| ":".into(), |it| is_unchanged(it.digest().as_deref()));
         let (path, dots) = (quote_path(file.path), ".".repeat(file.ops));
         let put = file.put_in_place();
         script += &format!("\nfile={path} new={new}; {check}; {put}; printf {dots}");

@@ -89,7 +89,7 @@ impl TextEdit {
 
     fn rewritten(&self, old: &[u8]) -> Observed<Vec<u8>> {
         let refuse = |why: String| Halt::refuse(format!("cannot edit {}: {why}", self.edit.path));
-        if old.contains(&0) {
+        if memchr::memchr(0, old).is_some() {
             return Err(refuse("it is not a text file".into()));
         }
         (self.rewrite)(&decode(old)).map(|new| encode(&new)).map_err(refuse)

@@ -29,7 +29,11 @@ pub fn editing(
         // To the microsecond, so that each of a run's states has a backup of its own.
         let time = Timestamp::now().strftime("%Y%m%dT%H%M%S%.6fZ");
         let name = format!("{}.{time}", path.rsplit('/').next().unwrap_or_default());
-        let edit = Edit { backup: Some(join(&backup_dir, &name)), ..Edit::new(path) };
+        let edit = Edit {
+            backup: Some(join(&backup_dir, &name)),
+            has_new_backup_name: true,
+            ..Edit::new(path)
+        };
         Ok(Box::new(HostsState { desired: desired(args)?, edit, backup_dir }))
     }
 }

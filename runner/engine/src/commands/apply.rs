@@ -118,6 +118,9 @@ async fn check_all(
         async move {
             let checked = fleet.unless_stopped(check_one(&fleet, &host, &options)).await;
             let kept = host.link.rest().await;
+            if !kept {
+                host.facts.lock().await.start_over();
+            }
             fleet.emit(Event::Checked { host: &host.id });
             let Checked { playbook, warnings, claims } = checked?;
             let ids = playbook.states.iter().filter(|_| !options.ids.is_empty());

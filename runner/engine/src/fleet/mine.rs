@@ -155,7 +155,8 @@ async fn ask(
         return Err(vec![Diagnostic::error(Code::UnknownMineFunction, message).hint(hint)].into());
     }
     let answer = block_in_place(|| fleet.project.states.renderer().call(&view, &call));
-    Ok(Some(answer.map_err(|error| vec![error])?))
+    // A copy has no spare room, and is kept for the whole run.
+    Ok(Some(answer.map_err(|error| vec![error])?.clone()))
 }
 
 /// `mine_functions` gives arguments as a map or a list, among which `mine_function` makes the key

@@ -17,7 +17,8 @@ mod session;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+use std::thread::available_parallelism;
 
 use futures::StreamExt;
 use indexmap::IndexMap;
@@ -275,7 +276,13 @@ impl Fleet {
         T: Send + 'static,
         F: Future<Output = Result<T, HostError>> + Send + 'static,
     {
-        let limit = session::concurrency(&self.project.settings);
+        let mut limit = session::concurrency(&self.project.settings);
+        if self.runner.saved().is_some() {
+            // Nothing waits for a host, so more would only take turns at the processors' caches.
+            static CORES: LazyLock<usize> =
+                LazyLock::new(|| available_parallelism().map_or(1, usize::from));
+            limit = limit.min(*CORES + 1);
+        }
         let (mut running, mut results) = (futures::stream::FuturesUnordered::new(), Vec::new());
         let items: Vec<_> = items.into_iter().collect();
         for (index, item) in items.into_iter().enumerate() {

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use tokio::process::Command;
 
+use super::master::listens;
 use super::persist::Persistent;
 use super::{Askpass, ConnectOptions, ControlPersist, Master, jump};
 use crate::error::last_line;
@@ -175,7 +176,12 @@ async fn has_own_control_path(
         matches!(name, Some("user" | "port" | "hostname"))
     };
     let login = &host.login;
-    if login.user.is_none() && login.port.is_none() && !login.ssh_options.iter().any(names_login) {
+    // The login shell of an open one tells its user, which saves a process here.
+    let is_open = own.get("controlpath").is_some_and(|it| listens(it.as_ref()));
+    if (login.user.is_none() || is_open)
+        && login.port.is_none()
+        && !login.ssh_options.iter().any(names_login)
+    {
         return Ok(true);
     }
     let config = options.ssh_config.iter().flat_map(|file| ["-F".into(), file.into()]);

@@ -37,7 +37,7 @@ pub fn explain(failure: Failure, ssh: &Invocation) -> TransportError {
     let (cause, next_step) = match failure {
         Failure::CannotStart(error) => return cannot_start(error),
         Failure::Ssh(said) => explain_ssh(&said, ssh),
-        Failure::Silent | Failure::Stale => (
+        Failure::Silent | Failure::Stale | Failure::OtherUser => (
             format!("the login timed out: no shell after {} s", ssh.login_limit().as_secs()),
             format!("run `{by_hand}` to see where it waits, or raise `timeout` in the roster"),
         ),

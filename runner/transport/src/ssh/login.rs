@@ -14,6 +14,8 @@ use crate::shell::frames::Frame;
 use crate::shell::link::{Link, Side, Tail};
 use crate::shell::wire::Mark;
 
+const OTHER_USER: &str = "saltern-master-of-another-user";
+
 pub enum Failure {
     CannotStart(std::io::Error),
     /// No shell came up. This is what ssh and the host said.
@@ -21,6 +23,8 @@ pub enum Failure {
     Silent,
     /// A master that was open already gave no sign of life.
     Stale,
+    /// It is logged in as someone else.
+    OtherUser,
     /// sudo ended, saying this.
     Sudo(String),
     NoPassword,
@@ -65,7 +69,17 @@ impl Login<'_> {
     ) -> Result<(), Failure> {
         let sudo = self.ssh.host.login.sudo.then(|| self.sudo_command(mark));
         // One line: the shell may read ahead, and what follows is for sudo or the shell after it.
-        self.send(&format!("{}; {}\n", mark.greeting(), sudo.as_deref().unwrap_or(":"))).await;
+        let user = self.ssh.setting("user").filter(|_| master.is_reused).map(quote);
+        let check = user.map(|user| {
+            format!(r#"[ "$LOGNAME" = {user} ] || {{ echo {OTHER_USER} >&2; exit; }}; "#)
+        });
+        self.send(&format!(
+            "{}{}; {}\n",
+            check.unwrap_or_default(),
+            mark.greeting(),
+            sudo.as_deref().unwrap_or(":")
+        ))
+        .await;
         // The two outputs keep no order between them, so each counts its own greetings.
         let (mut greetings, wanted) = ([0_u8; 2], 1 + u8::from(sudo.is_some()));
         while greetings.iter().any(|&count| count < wanted) {
@@ -83,6 +97,7 @@ impl Login<'_> {
                 None => {
                     self.link.replies.last_words(&mut self.said).await;
                     return Err(match self.said.text() {
+                        said if said.contains(OTHER_USER) => Failure::OtherUser,
                         said if sudo.is_some() && greetings != [0; 2] => Failure::Sudo(said),
                         said => Failure::Ssh(format!("{}\n{said}", master.logged())),
                     });

@@ -191,7 +191,7 @@ impl Master {
 }
 
 /// Without waiting: a master that hangs has a full queue sooner or later.
-fn listens(socket: &Path) -> bool {
+pub fn listens(socket: &Path) -> bool {
     use futures::FutureExt;
     let attempt = UnixStream::connect(socket).now_or_never();
     !matches!(attempt, Some(Err(error)) if error.kind() != io::ErrorKind::WouldBlock)

@@ -46,7 +46,7 @@ pub(crate) fn connect<'a>(
     options: &'a ConnectOptions,
 ) -> BoxFuture<'a, Result<(Link, Master), TransportError>> {
     Box::pin(async move {
-        let ssh = Invocation::resolve(host, options).await?;
+        let mut ssh = Invocation::resolve(host, options).await?;
         let gate =
             options.askpass.as_ref().map_or_else(|| gate(ssh.first_hop()), |it| it.turn.clone());
         let (mut pauses, mut may_replace) = (PAUSES.into_iter(), true);
@@ -61,13 +61,12 @@ pub(crate) fn connect<'a>(
                 options.askpass.iter().for_each(|askpass| askpass.forget());
             }
             drop(turn);
-            if may_replace && matches!(failure, Failure::Stale) {
-                tracing::debug!(
-                    host = host.id,
-                    "the open connection does not answer; replacing it"
-                );
-                master.abandon();
-                may_replace = false;
+            if matches!(failure, Failure::Stale | Failure::OtherUser) {
+                tracing::debug!(host = host.id, "the open master cannot be used");
+                match matches!(failure, Failure::Stale) && std::mem::take(&mut may_replace) {
+                    true => master.abandon(),
+                    false => ssh.persistent = None,
+                }
                 continue;
             }
             if let Failure::Ssh(said) = &failure

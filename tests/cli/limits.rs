@@ -82,10 +82,10 @@ fn what_many_small_steps_add_up_to_is_refused() {
     assert_refused(project.main(names), "memory-limit", "512 MiB");
     project.write("states/big", "{{ 'a' * 20000000 }}");
     let templates = "{% for n in range(100) %}\n/nowhere/{{ n }}: {file.managed: [source: salt://big, template: jinja]}\n{% endfor %}";
-    assert_refused(project.main(templates), "memory-limit", "SALTERN_MEMORY_LIMIT");
+    assert_refused(project.main(templates), "template-limit", "SALTERN_MEMORY_LIMIT");
     let lists =
         "{% set all = [] %}{% for n in range(100) %}{% do all.append([n] * 1000000) %}{% endfor %}";
-    assert_refused(project.main(lists), "-limit", "");
+    assert_refused(project.main(lists), "template-limit", "512 MiB");
     let replaced = "{{ ('a' * 100000) | regex_replace('a', 'b' * 100000) | length }}";
     assert_refused(project.main(replaced), "", "MiB");
 }

@@ -24,7 +24,7 @@ const READS: &[&str] = &[
     "salt['grains.filter_by']({'web': 1, 'db': 2}, 'role')",
     "salt['match.grain']('role:web')",
     "salt['file.read']('/etc/site')",
-    "salt['mine.get']('role:' ~ grains.role, 'test.ping', 'grain') | list",
+    "salt['mine.get']('role:' ~ grains.role, 'grains.items', 'grain') | list",
     "salt['slsutil.renderer'](string='{{ grains.role }}', default_renderer='jinja')",
     "salt['cp.get_file_str']('salt://map.jinja') | length",
     "opts.id",

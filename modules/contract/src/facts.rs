@@ -228,6 +228,11 @@ impl Facts {
         self.forget_all_but_files();
     }
 
+    /// It is asked again if it is needed.
+    pub fn forget_answer<Q: HostQuestion>(&mut self, question: &Q) {
+        self.kept.remove(&key(question));
+    }
+
     pub(crate) fn forget_all_but_files(&mut self) {
         self.kept.clear();
         self.fresh.clear();

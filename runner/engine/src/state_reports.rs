@@ -10,10 +10,8 @@ use flate2::write::DeflateEncoder;
 use saltern_model::{Map, Position, Value};
 use serde::{Deserialize, Serialize, Serializer};
 
+use crate::fleet::LARGE_FLEET;
 use crate::report::StateReport;
-
-/// Up to this many hosts, compression would only cost time.
-const SMALL_FLEET: usize = 100;
 
 #[derive(Clone, Debug, Default)]
 pub struct StateReports {
@@ -58,7 +56,7 @@ impl StateReports {
 
     /// Compresses them if the fleet is large, and if they would come back exactly.
     pub fn pack(&mut self, fleet_size: usize) {
-        if fleet_size <= SMALL_FLEET || !self.rest.iter().all(|it| fits_json(&it.changes)) {
+        if fleet_size <= LARGE_FLEET || !self.rest.iter().all(|it| fits_json(&it.changes)) {
             return;
         }
         let rows: Vec<_> = self.rest.iter().cloned().map(Row::from).collect();

@@ -11,10 +11,10 @@ use saltern_playbook::HostView;
 use tokio::sync::{Mutex, OnceCell};
 use tokio::task::block_in_place;
 
-use super::Fleet;
 use super::declared::Declared;
 use super::functions::{HostFunctions, Tree};
 use super::link::{Link, Route};
+use super::{Fleet, LARGE_FLEET};
 use crate::project::load_yaml;
 use crate::records::{AskLeftOver, find_home};
 use crate::saved_facts::SavedHost;
@@ -189,6 +189,10 @@ impl Host {
                         facts.host(&asked)
                     };
                     let probed = self.settle(fleet, probe).await?;
+                    if fleet.hosts.len() > LARGE_FLEET {
+                        // A second copy of every host's grains would be a third of the run's memory.
+                        self.facts.lock().await.forget_answer(&asked);
+                    }
                     grains.extend(probed.as_map().cloned().unwrap_or_default());
                 }
                 self.add_given_grains(fleet, &mut grains);

@@ -45,6 +45,9 @@ pub const RUNNER: &str = "_runner";
 
 pub const INTERRUPTED: &str = "interrupted";
 
+/// Past this many hosts, memory counts for more than time.
+pub(crate) const LARGE_FLEET: usize = 100;
+
 /// A view of the hosts: which they are, what they are rendered from, and what is known of them.
 ///
 /// Each `with_*` method gives another view over the same connections, in which grains, pillar and

@@ -48,7 +48,9 @@ impl Fence {
 
     pub(super) fn admit_releases(&self, settings: &Settings) -> Result<(), Diagnostic> {
         let named = settings.upgrade.iter().filter_map(|wanted| wanted.release.clone());
-        let named = named.flat_map(|path| [settings.folder.join(&path), path]);
+        let named = named.map(|path| {
+            Some(settings.folder.join(&path)).filter(|own| own.exists()).unwrap_or(path)
+        });
         for folder in super::releases::own_releases(&settings.folder).into_iter().chain(named) {
             let inside =
                 folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());

@@ -61,7 +61,8 @@ e: test.nop",
     let playbook = site.check("web1").await.ok().unwrap().playbook;
     let (fleet, shared) = (&site.fleet, SharedStates::default());
     let run = run_playbook(fleet, &fleet.hosts["web1"], &playbook, &shared, None).await.body;
-    let ends: Vec<_> = run.states.unpacked().iter().map(|it| (it.result, it.changed, it.blocked)).collect();
+    let ends: Vec<_> =
+        run.states.unpacked().iter().map(|it| (it.result, it.changed, it.blocked)).collect();
     let (ok, failed) = (Some(true), Some(false));
     let expected =
         [(failed, false, false), (failed, false, true), (ok, true, false), (failed, true, false)];

@@ -87,7 +87,8 @@ pub fn check_bytes(bytes: usize) -> Outcome<()> {
 
 /// For what a render has just made. All renders and all that they have produced count together.
 pub fn reserve(bytes: usize) -> Outcome<()> {
-    saltern_model::memory::reserve(bytes).map_err(Fault::Fatal)
+    let reserved = saltern_model::memory::reserve(bytes);
+    reserved.map_err(|error| Fault::Fatal(Diagnostic { code: Code::TemplateLimit, ..error }))
 }
 
 pub fn check_items(items: usize) -> Outcome<()> {

@@ -205,12 +205,14 @@ pub(crate) fn or_setting(selector: ReleaseSelector, project: &Project) -> Releas
     let (to, release) = if selector.to.is_some() || selector.release.is_some() {
         (selector.to, selector.release)
     } else {
-        (setting.to, setting.release)
+        (setting.to, setting.release.clone())
     };
-    // A flag's path is the shell's, unless only the project has it.
+    // The setting's path is the project's. A flag's is the shell's, unless only the project has it.
     let place = |path: PathBuf| {
         Some(project.settings.folder.join(&path))
-            .filter(|own| own.exists() && !path.exists())
+            .filter(|own| {
+                own.exists() && (!path.exists() || setting.release.as_ref() == Some(&path))
+            })
             .unwrap_or(path)
     };
     ReleaseSelector { to, release: release.map(place), product }

@@ -6,7 +6,8 @@ dofile(vim.env.SETUP)
 vim.lsp.config('saltern', {
   handlers = {
     ['textDocument/publishDiagnostics'] = function(error, result, context)
-      published[result.uri] = true
+      published[result.uri] = published[result.uri] or {}
+      table.insert(published[result.uri], #result.diagnostics)
       vim.lsp.diagnostic.on_publish_diagnostics(error, result, context)
     end,
   },
@@ -53,8 +54,9 @@ for _, step in ipairs(steps) do
     ask('codeAction', { textDocument = document })
     published = {}
     vim.lsp.get_clients({ bufnr = 0 })[1]:notify('textDocument/didSave', { textDocument = document })
-    assert(vim.wait(120000, function() return published[document.uri] end, 5), 'no findings for ' .. step.file)
-    local answer = { findings = findings() }
+    local has_come = function() return #(published[document.uri] or {}) >= (step.times or 1) end
+    assert(vim.wait(120000, has_come, 5), 'no findings for ' .. step.file)
+    local answer = { findings = findings(), counts = published[document.uri] }
     if step.fix then
       local place = { line = step.fix - 1, character = 0 }
       local fixes = ask('codeAction', { textDocument = document, range = { start = place, ['end'] = place }, context = { diagnostics = {} } })

@@ -219,3 +219,21 @@ fn the_server_survives_the_prefixes_of_the_shipped_files() {
     println!("{typed} prefixes of {} files", texts.len());
     assert!(server.wait().unwrap().success() && typed > 100);
 }
+
+#[test]
+#[ignore = "needs Neovim"]
+fn in_a_large_project_the_edited_file_is_checked_first_and_then_the_rest() {
+    let project = project!();
+    project.write("saltern.yaml", "").write("states/top.sls", "base: {'*': [many, main]}");
+    project.write("states/many.sls", "{% for n in range(600) %}\ns{{ n }}: test.nop\n{% endfor %}");
+    project.main("a: test.nop");
+    let edit =
+        "a: {test.nop: [require: [s1]]}\nb: {test.nope: []}\nc: {test.nop: [require: [none]]}";
+    let file = "states/main.sls";
+    let steps = [
+        json!({"file": file, "edits": []}),
+        json!({"file": file, "edits": [[file, edit]], "times": 2}),
+    ];
+    // Only the whole project can tell that `none` is missing, and that `s1` is not.
+    assert_eq!(in_neovim(&project, &steps)[1]["counts"], json!([1, 2]));
+}

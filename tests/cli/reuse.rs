@@ -131,6 +131,15 @@ fn files_that_no_host_is_given_have_the_same_findings_together_as_alone() {
             0,
         ),
         ("{% do pillar.update({'a': 1}) %}", "n{{ pillar.a }}: test.nop", 1),
+        ("odd: {test.nop: [order: soon]}", "include: [extra]", 1),
+        ("a: {file.managed: [name: /x]}\nb: {file.absent: [name: /x]}", "c: cmd.run", 1),
+        (
+            "c: {cmd.run: [order: 2]}",
+            "a: {file.managed: [name: /x, order: 1]}\nb: {file.absent: [name: /x]}",
+            1,
+        ),
+        ("leans: {test.nop: [require_in: [sls: other]]}", "", 1),
+        ("step: {salt.state: [tgt: '*', sls: common]}", "include: [/extra]", 0),
         ("exclude: [id: typo]", "typo: {test.nope: []}", 1),
         ("step: {salt.state: [tgt: '*', sls: missing]}", "include: [extra]", 1),
     ] {
@@ -142,4 +151,24 @@ fn files_that_no_host_is_given_have_the_same_findings_together_as_alone() {
             "{extra}: {checked}"
         );
     }
+}
+
+#[test]
+fn a_draw_and_what_comes_of_a_newer_secret_are_not_reused() {
+    let project = project!();
+    project.write("saltern.yaml", "secrets: [secret]").write(".gitignore", "home\n");
+    project
+        .write("pillar/top.sls", "base: {'*': [site]}")
+        .write("pillar/site.sls", "word: hunter2hunter2\n");
+    project.write("states/old.sls", "/x: {file.managed: [contents: {{ pillar.word | reverse }} ]}");
+    project.write(
+        "states/drawn.sls",
+        "/y: {file.managed: [contents: n{{ range(100000) | random }} ]}",
+    );
+    project.main("include: [old]").commit();
+    project.run(&["diff", "HEAD", "drawn"]).exits(0).says("+n");
+    project.write("pillar/site.sls", "word: hunter2hunter2\nsecret: hunter2hunter2\n");
+    project.main("include: [old]\nextend: {/x: {file.managed: [contents: new]}}");
+    let diffed = same_either_way(&project, &["diff", "HEAD", "main"]).to_string();
+    assert!(diffed.contains("+new") && !diffed.contains("2retnuh"), "{diffed}");
 }

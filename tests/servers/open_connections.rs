@@ -66,6 +66,10 @@ fn the_users_master_is_used_and_kept_unless_that_is_switched_off() {
     // That path has no %r, and so would lead to root's session.
     kept.project.write("hosts", "node1: {user: admin}");
     kept.who(&[]).says("admin");
+    // Nor does it tell this way to node2 from node1.
+    kept.project.write("hosts", "node1: {ssh_options: [HostName=node2]}");
+    let name = WHO.map(|word| if word == "id -un" { "hostname" } else { word });
+    kept.fleet.run(&kept.project, &name).exits(0).says("node2");
     assert_eq!(kept.master("node1"), master);
 }
 

@@ -1,7 +1,9 @@
 //! Values that must not appear in any output, diff or record.
 
 use std::collections::BTreeSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Bound;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -16,8 +18,9 @@ const SHORT: usize = 4;
 
 /// Clones share one set, so a secret that one host's pillar brings is masked for all.
 /// The second part has the lists that spell a secret in pieces too short to be masked alone.
+/// The third is the sum of the hashes of the first.
 #[derive(Clone, Default)]
-pub struct Secrets(Arc<RwLock<BTreeSet<String>>>, Arc<RwLock<Vec<Value>>>);
+pub struct Secrets(Arc<RwLock<BTreeSet<String>>>, Arc<RwLock<Vec<Value>>>, Arc<AtomicU64>);
 
 impl Secrets {
     /// Each line counts alone too, because a diff puts a mark between the lines. So do the usual
@@ -43,10 +46,18 @@ impl Secrets {
         let encoded = Some(BASE64_STANDARD.encode(secret)).filter(|_| secret.len() >= SHORT);
         // A message may quote a word in small letters. A short one may well be an ordinary word.
         let small = Some(secret.trim().to_lowercase()).filter(|it| it.len() >= 2 * SHORT);
-        self.0
-            .write()
-            .unwrap_or_else(PoisonError::into_inner)
-            .extend(lines.flat_map(quoted).chain(encoded).chain(small));
+        let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        for form in lines.flat_map(quoted).chain(encoded).chain(small) {
+            let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&form);
+            if known.insert(form) {
+                self.2.fetch_add(hash, Ordering::Relaxed);
+            }
+        }
+    }
+
+    /// It changes with each new secret.
+    pub fn fingerprint(&self) -> u64 {
+        self.2.load(Ordering::Relaxed)
     }
 
     /// Every text and number in it.

@@ -239,7 +239,12 @@ impl Checker {
         let (mut outcomes, mut all) = (IndexMap::new(), self.together(preparer, names, &covered));
         for name in names {
             if covered.insert(name.clone()) {
-                let outcome = match all.as_ref().and_then(|all| all.clears(name)) {
+                // The outcome of a file that it includes is about to be dropped.
+                let has_findings = |file: &String| {
+                    outcomes.get(file).is_some_and(|it: &Outcome| !it.findings.is_empty())
+                };
+                let cleared = all.as_ref().and_then(|all| all.clears(name));
+                let outcome = match cleared.filter(|(files, _)| !files.iter().any(has_findings)) {
                     Some((files, states)) => Outcome { files, states, ..Outcome::default() },
                     None => self.outcome(preparer, std::slice::from_ref(name)),
                 };

@@ -23,7 +23,12 @@ pub(crate) async fn orchestrations_among(fleet: &Arc<Fleet>, names: &[String]) -
     if names.len() > 1 && Project::reuses_work() {
         let all =
             block_in_place(|| fleet.project.states.compile(&preparer.view, names, &Map::new()));
-        if !all.is_entangled && !all.diagnostics.iter().any(|it| it.code == Code::DuplicateId) {
+        let files: HashSet<_> = all.files.iter().collect();
+        let has_one_spelling = all.inclusions.iter().all(|it| files.contains(&it.sls));
+        if has_one_spelling
+            && !all.is_entangled
+            && !all.diagnostics.iter().any(|it| it.code == Code::DuplicateId)
+        {
             let with_steps: HashSet<_> =
                 all.states.iter().filter(|it| is_step(it)).map(|it| &it.sls).collect();
             let including: HashSet<_> =

@@ -14,6 +14,9 @@ pub(crate) struct Together {
     files: HashMap<String, File>,
     /// By the file of a position, the SLS files that have states from it.
     owners: HashMap<String, HashSet<String>>,
+    /// The SLS files of each group of states that ask different things of one thing. Whether that
+    /// is a contradiction depends on what runs between them.
+    rivals: Vec<Vec<String>>,
     /// Any of these may be due to files that do not belong together.
     doubts: Vec<Diagnostic>,
 }
@@ -39,6 +42,8 @@ impl Together {
         for inclusion in &all.inclusions {
             includes.entry(inclusion.parent.clone()?).or_default().push(inclusion.sls.clone());
         }
+        // A composite state's parts have no file of their own.
+        all.in_order().iter().all(|(state, _)| files.contains_key(&state.sls)).then_some(())?;
         for state in &all.states {
             files.get_mut(&state.sls)?.states += 1;
             owners.entry(state.position.file.to_string()).or_default().insert(state.sls.clone());
@@ -53,7 +58,7 @@ impl Together {
                 }
             }
         }
-        Some(Self { includes, files, owners, doubts: Vec::new() })
+        Some(Self { includes, files, owners, rivals: rivals(all), doubts: Vec::new() })
     }
 
     pub(crate) fn doubting(self, doubts: Vec<Diagnostic>) -> Self {
@@ -80,7 +85,27 @@ impl Together {
         };
         let is_whole = files.iter().flat_map(|it| &it.needs).all(|it| family.contains(it.as_str()));
         let states = files.iter().map(|file| file.states).sum();
-        (is_whole && self.doubts.iter().all(is_elsewhere))
+        let has_rivals = self
+            .rivals
+            .iter()
+            .any(|all| all.iter().filter(|it| family.contains(it.as_str())).count() > 1);
+        (is_whole && !has_rivals && self.doubts.iter().all(is_elsewhere))
             .then(|| (family.into_iter().map(String::from).collect(), states))
     }
+}
+
+fn rivals(all: &Rendering) -> Vec<Vec<String>> {
+    let mut asked = HashMap::<_, Vec<_>>::new();
+    for (state, prepared) in all.in_order() {
+        let claims = prepared
+            .own_state()
+            .into_iter()
+            .flat_map(|it| it.claims().into_iter().chain(it.edits()));
+        for claim in claims {
+            asked.entry((claim.thing, claim.aspect)).or_default().push((claim.value, &state.sls));
+        }
+    }
+    let differing =
+        asked.into_values().filter(|all| all.windows(2).any(|two| two[0].0 != two[1].0));
+    differing.map(|all| all.into_iter().map(|(_, sls)| sls.clone()).collect()).collect()
 }

@@ -164,7 +164,7 @@ impl Project {
         for renderer in libraries.filter(|_| settings.is_under_review).map(Library::renderer) {
             renderer.record_branches();
             if Self::reuses_work() {
-                renderer.reuse(&settings.renders, Value::list(&settings.secrets));
+                renderer.reuse(&settings.renders);
             }
         }
         let registry = modules::registry(&settings, parts.extra_modules, tree.as_ref(), &states)?;

@@ -8,6 +8,7 @@ use saltern_model::{Argument, Code, Diagnostic, Map, Position, Value, glob_match
 
 use super::arguments::Written;
 use super::declaration::{Declaration, lose};
+use super::reference::Reference;
 use super::{Findings, Inclusion};
 use crate::jinja::HostData;
 use crate::library::{Assignment, Sls, Source, check_include_depth};
@@ -82,7 +83,8 @@ impl<'a> Gatherer<'a> {
             self.include(self.library.name(), pattern.trim(), None, 0);
         }
         let borrows =
-            |it: &Declaration| ["use", "use_in"].iter().any(|key| it.body.args.contains_key(*key));
+            |it: &Declaration| let all = it.body.names.values().flat_map(|(_, args)| args).chain(&it.body.args);
+all.into_iter().any(|(key, written)| ["use", "use_in"].contains(&key.as_str()) || written.references.iter().any(Reference::is_sls));
         self.book.is_entangled = self.data.is_changed()
             || !(self.book.extensions.is_empty()
                 && self.excluded_ids.is_empty()

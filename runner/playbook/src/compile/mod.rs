@@ -29,7 +29,8 @@ pub struct Compiled {
     /// The names of the SLS files that it read, or tried to.
     pub files: Vec<String>,
     pub inclusions: Vec<Inclusion>,
-    /// A file has changed what others get: by `extend`, `exclude` or `use`, or in the pillar.
+    /// A file has changed what others get: by `extend`, `exclude` or `use`, or in the pillar. Or a
+    /// requisite names an SLS, which stands for the files that it was the first to include.
     pub is_entangled: bool,
     pub diagnostics: Vec<Diagnostic>,
 }

@@ -52,7 +52,7 @@ pub struct Renderer {
     memos: Arc<memo::Memos>,
     /// Branches that were rendered, by the start of their file and their index in its outline.
     taken: Arc<Mutex<HashSet<(Site, usize)>>>,
-    renders: Arc<OnceLock<(Arc<Renders>, Data)>>,
+    renders: Arc<OnceLock<Arc<Renders>>>,
 }
 
 impl Renderer {

@@ -9,9 +9,8 @@ use std::time::Duration;
 
 use tokio::process::Command;
 
-use super::master::listens;
 use super::persist::Persistent;
-use super::{Askpass, ConnectOptions, ControlPersist, Master, jump};
+use super::{Askpass, ConnectOptions, Master, jump};
 use crate::error::last_line;
 use crate::{RosterEntry, TransportError, quote};
 
@@ -68,15 +67,7 @@ impl<'a> Invocation<'a> {
             Some(_) => None,
             None => jump::proxy_command(&settings, options.ssh_config.as_deref()).await?,
         };
-        let mut persistent = Persistent::configured(&settings)
-            .filter(|_| options.control_persist != ControlPersist::Never);
-        if persistent.is_some() && !has_own_control_path(host, options, &settings).await? {
-            tracing::debug!(host = host.id, "the ControlPath is that of another user or port");
-            persistent = None;
-        }
-        if let (None, ControlPersist::For(time)) = (&persistent, &options.control_persist) {
-            persistent = Some(Persistent::own(&settings, time)?);
-        }
+        let persistent = Persistent::choose(host, options, &settings).await?;
         Ok(Self { host, chosen, settings, proxy_command, persistent, askpass })
     }
 
@@ -84,6 +75,10 @@ impl<'a> Invocation<'a> {
         let mut ssh = Command::new("ssh");
         ssh.args(["-T", "-x", "-S"]).arg(master.socket_argument()).arg("-E").arg(master.log());
         ssh.args(match &self.persistent {
+            // If it has just ended, this login must not take its place.
+            Some(it) if it.is_open => {
+                ["-oControlMaster=no", "-oControlPersist=no"].map(String::from)
+            }
             Some(it) => ["-oControlMaster=auto".into(), format!("-oControlPersist={}", it.time)],
             None => ["-oControlMaster=yes", "-oControlPersist=no"].map(String::from),
         });
@@ -161,33 +156,6 @@ impl<'a> Invocation<'a> {
     fn seconds(&self, name: &str) -> Option<u32> {
         self.setting(name)?.parse().ok().filter(|&seconds| seconds > 0)
     }
-}
-
-/// A `ControlPath` without `%r` or `%p` would lead the roster's user or port to the master that
-/// `ssh HOST` opens for another.
-async fn has_own_control_path(
-    host: &RosterEntry,
-    options: &ConnectOptions,
-    own: &Settings,
-) -> Result<bool, TransportError> {
-    let names_login = |option: &String| {
-        let option = option.to_lowercase();
-        let name = option.split(['=', ' ']).next();
-        matches!(name, Some("user" | "port" | "hostname"))
-    };
-    let login = &host.login;
-    // The login shell of an open one tells its user, which saves a process here.
-    let is_open = own.get("controlpath").is_some_and(|it| listens(it.as_ref()));
-    if (login.user.is_none() || is_open)
-        && login.port.is_none()
-        && !login.ssh_options.iter().any(names_login)
-    {
-        return Ok(true);
-    }
-    let config = options.ssh_config.iter().flat_map(|file| ["-F".into(), file.into()]);
-    let plain = settings(&config.collect::<Vec<_>>(), &host.host).await?;
-    let is_same = |name: &str| own.get(name) == plain.get(name);
-    Ok(!is_same("controlpath") || ["user", "port", "hostname"].into_iter().all(is_same))
 }
 
 fn chosen_arguments(host: &RosterEntry, options: &ConnectOptions) -> Vec<OsString> {

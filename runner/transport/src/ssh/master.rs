@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream as StdUnixStream;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -46,9 +46,8 @@ impl Master {
         persistent: Option<Persistent>,
         keep_alive: [Duration; 2],
     ) -> Result<Self, TransportError> {
+        let is_reused = persistent.as_ref().is_some_and(|it| it.is_open);
         let (parent, persistent) = (temporary_folder(), persistent.map(|it| it.socket));
-        // ssh itself replaces a socket that nothing listens on.
-        let is_reused = persistent.as_ref().is_some_and(|it| listens(it));
         let private = fs::Permissions::from_mode(0o700);
         let folder =
             tempfile::Builder::new().prefix("saltern-").permissions(private).tempdir_in(&parent);
@@ -188,11 +187,4 @@ impl Master {
         }
         Ok(None)
     }
-}
-
-/// Without waiting: a master that hangs has a full queue sooner or later.
-pub fn listens(socket: &Path) -> bool {
-    use futures::FutureExt;
-    let attempt = UnixStream::connect(socket).now_or_never();
-    !matches!(attempt, Some(Err(error)) if error.kind() != io::ErrorKind::WouldBlock)
 }

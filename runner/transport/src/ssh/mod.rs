@@ -64,7 +64,10 @@ pub(crate) fn connect<'a>(
             if matches!(failure, Failure::Stale | Failure::OtherUser) {
                 tracing::debug!(host = host.id, "the open master cannot be used");
                 match matches!(failure, Failure::Stale) && std::mem::take(&mut may_replace) {
-                    true => master.abandon(),
+                    true => {
+                        master.abandon();
+                        ssh = Invocation::resolve(host, options).await?;
+                    }
                     false => ssh.persistent = None,
                 }
                 continue;

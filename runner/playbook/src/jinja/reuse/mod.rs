@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use saltern_model::{Diagnostic, Map, Template};
+use saltern_model::{Diagnostic, Map, Secrets, Template};
 use sha2::{Digest, Sha256};
 
 use super::session::{HostData, variables};
@@ -97,9 +97,9 @@ impl Renders {
 }
 
 impl Renderer {
-    /// Takes results from `renders`, and adds its own. `setting` is whatever else they depend on.
-    pub fn reuse(&self, renders: &Arc<Renders>, setting: Data) {
-        self.renders.get_or_init(|| (renders.clone(), setting));
+    /// Takes results from `renders`, and adds its own.
+    pub fn reuse(&self, renders: &Arc<Renders>) {
+        self.renders.get_or_init(|| renders.clone());
     }
 
     /// A render that is inside no other.
@@ -112,8 +112,8 @@ impl Renderer {
     ) -> Result<Rendered, Vec<Diagnostic>> {
         let render = || self.run(template, host, variables(context), purpose).map(|it| it.rendered);
         let reusing = self.renders.get().filter(|_| !recording::is_on() && !host.is_changed());
-        let keyed = reusing.and_then(|(renders, setting)| {
-            Some((renders, self.key(template, host, context, purpose, setting)?))
+        let keyed = reusing.and_then(|renders| {
+            Some((renders, self.key(template, host, context, purpose)?))
         });
         let Some((renders, key)) = keyed else { return reads::unnoted(render) };
         let candidates = renders.candidates(key, host);
@@ -137,16 +137,18 @@ impl Renderer {
         host: &HostData,
         context: &Map,
         purpose: Purpose,
-        setting: &Data,
+        
     ) -> Option<Key> {
         let Template::File(path) = template else { return None };
         let name = purpose.trimming(host).ok()?.name(path);
         let mut digest = Sha256::new_with_prefix(self.sources.translated(&name).ok()?.digest);
         let is_sls = matches!(purpose, Purpose::Sls);
-        // A nested render may take the other kind's settings.
+        // What it derives from a value is noted only if that is a secret by then.
+let secrets = host.view.functions.secrets().map(Secrets::fingerprint).into();
+// A nested render may take the other kind's settings.
         let of_files = host.view.config.get("jinja_env").cloned().unwrap_or_default();
         for part in
-            [&name.into(), &is_sls.into(), &host.view.saltenv.as_str().into(), &of_files, setting]
+            [&name.into(), &is_sls.into(), &host.view.saltenv.as_str().into(), &of_files, &secrets]
         {
             reads::add(&mut digest, part);
         }

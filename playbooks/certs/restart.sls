@@ -1,15 +1,14 @@
+failhard: true
 {%- set host = salt['kubeadm.host']() %}
 {%- set timeout = salt['pillar.get']('certs:timeout', 300) %}
 {%- if host.control_plane %}
 
 restart-pods:
   kubeadm.certificates_loaded:
-    - failhard: true
 
 api-server:
   kubeadm.api_ready:
     - timeout: {{ timeout }}
-    - failhard: true
 
 served:
   kubeadm.certificate_served:

@@ -1,3 +1,4 @@
+failhard: true
 {%- from 'maintenance/etcd.jinja' import access_arguments %}
 {%- from 'maintenance/patch/host.jinja' import host, node %}
 {%- if host.control_plane %}
@@ -6,12 +7,10 @@ api-server:
   kubeadm.api_ready:
     - leaders: true
     - timeout: 600
-    - failhard: true
 
 etcd-after:
   etcd.healthy: {{- access_arguments(host.etcd) }}
     - timeout: 300
-    - failhard: true
 {%- endif %}
 
 # A Ready from before the reboot has the old boot id.
@@ -22,4 +21,3 @@ ready:
     - fields:
         status:nodeInfo:bootID: {{ salt['cmd.run']('cat /proc/sys/kernel/random/boot_id') | json }}
     - timeout: 600
-    - failhard: true

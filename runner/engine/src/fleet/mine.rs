@@ -26,7 +26,10 @@ struct Question {
 
 /// Answers are kept for the run, so that every host sees the same ones.
 #[derive(Default)]
-pub(super) struct Mine(Once<Question, Result<(Arc<Value>, Vec<Diagnostic>), Diagnostic>>);
+pub(super) struct Mine(Once<Question, Result<Kept, Diagnostic>>);
+
+/// The answers by host, and the warnings.
+type Kept = (Arc<Value>, Vec<Diagnostic>);
 
 #[derive(Default)]
 struct Gathered {

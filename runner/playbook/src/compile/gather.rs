@@ -82,14 +82,18 @@ impl<'a> Gatherer<'a> {
         for pattern in sls.iter().flat_map(|list| list.split(',')) {
             self.include(self.library.name(), pattern.trim(), None, 0);
         }
-        let borrows =
-            |it: &Declaration| let all = it.body.names.values().flat_map(|(_, args)| args).chain(&it.body.args);
-all.into_iter().any(|(key, written)| ["use", "use_in"].contains(&key.as_str()) || written.references.iter().any(Reference::is_sls));
+        let reaches_out = |it: &Declaration| {
+            let all = it.body.names.values().flat_map(|(_, args)| args).chain(&it.body.args);
+            all.into_iter().any(|(key, written)| {
+                ["use", "use_in"].contains(&key.as_str())
+                    || written.references.iter().any(Reference::is_sls)
+            })
+        };
         self.book.is_entangled = self.data.is_changed()
             || !(self.book.extensions.is_empty()
                 && self.excluded_ids.is_empty()
                 && self.excluded_files.is_empty())
-            || self.book.declarations.iter().any(borrows);
+            || self.book.declarations.iter().any(reaches_out);
         let is_excluded = |file: &File| {
             self.excluded_files.iter().any(|pattern| glob_matches(pattern, &file.sls))
         };

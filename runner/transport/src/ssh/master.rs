@@ -81,7 +81,10 @@ impl Master {
     /// itself, but the user's may have no keep-alive.
     pub async fn falls_silent(&self) {
         let [interval, patience] = self.keep_alive;
-        while self.is_reused {
+        if !self.is_reused {
+            return std::future::pending().await;
+        }
+        loop {
             tokio::time::sleep(interval).await;
             let mut probe = self.client();
             probe.args(["master", ":"]).stdin(Stdio::null());
@@ -91,7 +94,6 @@ impl Master {
                 return self.abandon();
             }
         }
-        std::future::pending().await
     }
 
     fn client(&self) -> Command {

@@ -112,9 +112,8 @@ impl Renderer {
     ) -> Result<Rendered, Vec<Diagnostic>> {
         let render = || self.run(template, host, variables(context), purpose).map(|it| it.rendered);
         let reusing = self.renders.get().filter(|_| !recording::is_on() && !host.is_changed());
-        let keyed = reusing.and_then(|renders| {
-            Some((renders, self.key(template, host, context, purpose)?))
-        });
+        let keyed = reusing
+            .and_then(|renders| Some((renders, self.key(template, host, context, purpose)?)));
         let Some((renders, key)) = keyed else { return reads::unnoted(render) };
         let candidates = renders.candidates(key, host);
         if let Some(rendered) = candidates.iter().find_map(|it| self.repeat(it, host)) {
@@ -137,15 +136,14 @@ impl Renderer {
         host: &HostData,
         context: &Map,
         purpose: Purpose,
-        
     ) -> Option<Key> {
         let Template::File(path) = template else { return None };
         let name = purpose.trimming(host).ok()?.name(path);
         let mut digest = Sha256::new_with_prefix(self.sources.translated(&name).ok()?.digest);
         let is_sls = matches!(purpose, Purpose::Sls);
         // What it derives from a value is noted only if that is a secret by then.
-let secrets = host.view.functions.secrets().map(Secrets::fingerprint).into();
-// A nested render may take the other kind's settings.
+        let secrets = host.view.functions.secrets().map(Secrets::fingerprint).into();
+        // A nested render may take the other kind's settings.
         let of_files = host.view.config.get("jinja_env").cloned().unwrap_or_default();
         for part in
             [&name.into(), &is_sls.into(), &host.view.saltenv.as_str().into(), &of_files, &secrets]

@@ -38,7 +38,7 @@ pub const FILTERS: &[Builtin] = &[
     builtin("random(seq)", "Any one of its items, drawn anew at each render.", |_, args| {
         let items = args.items("seq")?;
         crate::jinja::reuse::reads::note_unrepeatable();
-let drawn = (RandomState::new().hash_one(()) as usize).checked_rem(items.len());
+        let drawn = (RandomState::new().hash_one(()) as usize).checked_rem(items.len());
         let item = drawn.and_then(|index| items.into_iter().nth(index));
         Ok(item.unwrap_or_else(|| Missing::Item("an empty list has no item to draw").value()))
     }),

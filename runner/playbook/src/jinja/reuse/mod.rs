@@ -26,6 +26,9 @@ const MOST_SHAPES: usize = 8;
 /// For the same data: one for each side of a diff.
 const MOST_VARIANTS: usize = 2;
 
+/// A template that has given this many results in a row which nobody used reads a host's name.
+const MOST_UNUSED: usize = 256;
+
 type Key = [u8; 32];
 
 /// The renders that are kept. Several projects may share them.
@@ -38,6 +41,7 @@ struct Kept {
     shapes: HashMap<Key, Vec<Arc<[DataRead]>>>,
     /// By those, the shape's place, and what the data answered.
     results: HashMap<(Key, usize, Key), Vec<Arc<Finished>>>,
+    unused: HashMap<Key, usize>,
     bytes: usize,
 }
 
@@ -77,6 +81,11 @@ impl Renders {
             parsed: Arc::default(),
         });
         let mut kept = locked(&self.0);
+        let unused = kept.unused.entry(key).or_default();
+        *unused += 1;
+        if *unused > MOST_UNUSED {
+            return;
+        }
         if kept.bytes + bytes > MOST_BYTES {
             *kept = Kept::default();
         }
@@ -117,6 +126,7 @@ impl Renderer {
         let Some((renders, key)) = keyed else { return reads::unnoted(render) };
         let candidates = renders.candidates(key, host);
         if let Some(rendered) = candidates.iter().find_map(|it| self.repeat(it, host)) {
+            locked(&renders.0).unused.remove(&key);
             return Ok(rendered);
         }
         let (rendered, reads) = reads::noting(host, render);

@@ -52,6 +52,7 @@ fn a_large_fleet_is_summed_up_by_outcome_and_its_json_has_everything() {
     let fails = "{% if grains.id.endswith('7') or grains.id.endswith('8') %}\n\
         {{ grains.id }}: {test.fail_without_changes: [comment: {{ grains.id }} is full]}\n{% endif %}";
     project.main(&(own_file(&project) + fails));
+    project.write("root/host50", "drifted\n");
     let run = apply(&project, "-c 0", &["--dry-run"]).exits(1);
     let summary = "\
 States on each host:
@@ -59,8 +60,13 @@ States on each host:
   88 hosts: 1 to change (host0, host1, host2, host3, host4, host5 and 82 more)
 22 of 110 hosts failed: 22 failed, 110 to change.
 ";
-    let text = run.says(summary).says("HOST is full").says("Those of host7 follow").stdout;
-    assert!(text.lines().count() < 40, "{text}");
+    let text = run
+        .says(summary)
+        .says("HOST is full")
+        .says("Those of host7 follow")
+        .says("-drifted")
+        .stdout;
+    assert!(text.lines().count() < 50, "{text}");
     let json = apply(&project, "-c 0", &["--format", "json"]).exits(1).json();
     let states = &json["hosts"]["host108"]["states"];
     assert!(states[0]["changes"]["diff"].as_str().unwrap().contains("+of host108"), "{states}");

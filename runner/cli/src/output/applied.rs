@@ -92,20 +92,26 @@ struct Shown<'a> {
     is_a_sample: bool,
 }
 
-/// Hosts with the same details. Where too many differ, hosts with the same outcome.
+/// Hosts with the same details. Where too many differ, those whose details differ only in their own
+/// name, or else those with the same outcome.
 fn sections(report: &Report<Applied>, verbose: bool) -> Vec<Shown<'_>> {
     let keys = report.hosts.iter().filter_map(|(id, host)| {
         let text = Some(details(&host.body, verbose)).filter(|text| !text.is_empty())?;
-        Some((id.as_str(), &host.body, sha256(text.as_bytes())))
+        let digests = [&text, &text.replace(id, "")].map(|text| sha256(text.as_bytes()));
+        Some((id.as_str(), &host.body, digests))
     });
     let keys: Vec<_> = keys.collect();
-    let variants = keys.iter().map(|(.., digest)| digest).collect::<IndexSet<_>>().len();
+    let are_few = |kind: usize| {
+        keys.iter().map(|(.., digests)| digests.get(kind)).collect::<IndexSet<_>>().len()
+            <= MOST_LISTED
+    };
+    let (by_details, by_nameless) = (verbose || are_few(0), are_few(1));
     let mut groups = IndexMap::new();
-    for (id, first, digest) in &keys {
-        let key = if verbose || variants <= MOST_LISTED {
-            digest.clone()
-        } else {
-            Outcome::of(first).digest
+    for (id, first, [digest, nameless]) in &keys {
+        let key = match (by_details, by_nameless) {
+            (true, _) => digest.clone(),
+            (_, true) => nameless.clone(),
+            _ => Outcome::of(first).digest,
         };
         let new = || (Shown { hosts: Vec::new(), first, is_a_sample: false }, digest);
         let (shown, of_first) = groups.entry(key).or_insert_with(new);

@@ -70,9 +70,12 @@ pub async fn why(
 }
 
 /// An empty answer is fine for some hosts, but for all of them it is a mistake in the question.
-fn or_not_found(mut report: Report<Answers>, error: Diagnostic) -> Report<Answers> {
+fn or_not_found(mut report: Report<Answers>, mut error: Diagnostic) -> Report<Answers> {
     let mut answers = report.hosts.values().flat_map(|host| host.body.values());
     if report.verdict() == Verdict::Fine && !answers.any(saltern_model::Value::is_truthy) {
+        if report.findings().iter().any(|found| found.diagnostic.code == Code::NotChecked) {
+            error.message += ", in what could be rendered";
+        }
         report.hosts.clear();
         report.note(None, error.into());
     }

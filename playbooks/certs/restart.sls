@@ -4,7 +4,7 @@ failhard: true
 {%- if host.control_plane %}
 
 restart-pods:
-  kubeadm.certificates_loaded:
+  kubeadm.certificates_loaded: []
 
 api-server:
   kubeadm.api_ready:

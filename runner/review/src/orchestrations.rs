@@ -73,15 +73,17 @@ pub(crate) async fn named(
     procedures: Procedures,
     names: &[String],
 ) -> Vec<OfflinePlan> {
+    if let [name] = names {
+        for procedure in procedures.0 {
+            let plans = procedure.offline_plans_of(fleet, name).await;
+            if !plans.is_empty() {
+                return plans;
+            }
+        }
+    }
     let mut plans = Vec::new();
     for name in orchestrations_among(fleet, names).await {
         plans.push(OfflinePlan::of_orchestration(fleet, &name).await);
-    }
-    if let [name] = names {
-        for procedure in procedures.0 {
-            let own = procedure.offline_plans_of(fleet, name).await;
-            plans = if own.is_empty() { plans } else { own };
-        }
     }
     plans
 }

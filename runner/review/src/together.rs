@@ -4,7 +4,8 @@
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
-use saltern_model::Diagnostic;
+use saltern_engine::PreparedState;
+use saltern_model::{CompiledState, Diagnostic};
 
 use crate::rendering::Rendering;
 
@@ -31,7 +32,8 @@ struct File {
 impl Together {
     /// None if a file can make up for a mistake in another.
     pub(crate) fn of(all: &Rendering) -> Option<Self> {
-        let provides = all.in_order().iter().any(|(_, it)| !it.controls.provides.is_empty());
+        let prepared = all.in_order();
+        let provides = prepared.iter().any(|(_, it)| !it.controls.provides.is_empty());
         if all.is_entangled || provides || !all.is_complete() {
             return None;
         }
@@ -43,7 +45,7 @@ impl Together {
             includes.entry(inclusion.parent.clone()?).or_default().push(inclusion.sls.clone());
         }
         // A composite state's parts have no file of their own.
-        all.in_order().iter().all(|(state, _)| files.contains_key(&state.sls)).then_some(())?;
+        prepared.iter().all(|(state, _)| files.contains_key(&state.sls)).then_some(())?;
         for state in &all.states {
             files.get_mut(&state.sls)?.states += 1;
             owners.entry(state.position.file.to_string()).or_default().insert(state.sls.clone());
@@ -58,7 +60,7 @@ impl Together {
                 }
             }
         }
-        Some(Self { includes, files, owners, rivals: rivals(all), doubts: Vec::new() })
+        Some(Self { includes, files, owners, rivals: rivals(&prepared), doubts: Vec::new() })
     }
 
     pub(crate) fn doubting(self, doubts: Vec<Diagnostic>) -> Self {
@@ -94,9 +96,9 @@ impl Together {
     }
 }
 
-fn rivals(all: &Rendering) -> Vec<Vec<String>> {
+fn rivals(states: &[(&CompiledState, &PreparedState)]) -> Vec<Vec<String>> {
     let mut asked = HashMap::<_, Vec<_>>::new();
-    for (state, prepared) in all.in_order() {
+    for (state, prepared) in states {
         let claims = prepared
             .own_state()
             .into_iter()

@@ -61,13 +61,14 @@ pub(super) fn hosts(report: &Report<Applied>, verbose: bool) -> String {
 }
 
 pub(super) fn changes(report: &Report<Applied>, verbose: bool) -> String {
-    let section = |Shown { hosts, first, is_a_sample }: Shown| {
+    let section = |shown: Shown| {
+        let Shown { hosts, first, .. } = &shown;
         let names = if hosts.len() > MOST_LISTED && !verbose {
-            some_hosts(&hosts)
+            some_hosts(hosts)
         } else {
             hosts.join(", ")
         };
-        let sample = hosts.first().filter(|_| is_a_sample).map(|id| sample_note(id) + "\n");
+        let sample = shown.note().map(|note| format!("  {note}\n"));
         format!(
             "{}\n{}{}\n",
             paint(BOLD, &names),
@@ -78,18 +79,21 @@ pub(super) fn changes(report: &Report<Applied>, verbose: bool) -> String {
     sections(report, verbose).into_iter().map(section).collect()
 }
 
-fn sample_note(id: &str) -> String {
-    harmless(&format!(
-        "  These hosts have the same outcome, with different details. Those of {id} follow; -v and --format json have all."
-    ))
-}
-
 /// Hosts that are shown together.
 struct Shown<'a> {
     hosts: Vec<&'a str>,
     first: &'a Applied,
     /// The others have the same outcome, but not all have the same diffs and comments.
     is_a_sample: bool,
+}
+
+impl Shown<'_> {
+    fn note(&self) -> Option<String> {
+        let id = self.hosts.first().filter(|_| self.is_a_sample)?;
+        Some(harmless(&format!(
+            "These hosts have the same outcome, with different details. Those of {id} follow; -v and --format json have all."
+        )))
+    }
 }
 
 /// Hosts with the same details. Where too many differ, those whose details differ only in their own
@@ -267,14 +271,11 @@ fn details(applied: &Applied, verbose: bool) -> String {
 }
 
 pub(super) fn layout<'a>(report: &'a Report<Applied>, mode: Mode) -> ReportLayout<'a> {
-    let sections =
-        sections(report, false).into_iter().map(|Shown { hosts, first, is_a_sample }| {
-            let mut entries = entries(first, false);
-            let note =
-                hosts.first().filter(|_| is_a_sample).map(|id| sample_note(id).trim().into());
-            entries.iter_mut().take(1).for_each(|entry| entry.notes.extend(note.clone()));
-            Section { hosts: hosts.into_iter().map(String::from).collect(), entries }
-        });
+    let sections = sections(report, false).into_iter().map(|shown| {
+        let mut entries = entries(shown.first, false);
+        entries.iter_mut().take(1).for_each(|entry| entry.notes.extend(shown.note()));
+        Section { hosts: shown.hosts.into_iter().map(String::from).collect(), entries }
+    });
     let summary =
         anstream::adapter::strip_str(&(failure_list(report, false) + &totals(report, mode)))
             .to_string();

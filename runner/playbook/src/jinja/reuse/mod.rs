@@ -72,6 +72,10 @@ impl Renders {
     }
 
     fn keep(&self, key: Key, host: &HostData, reads: Reads, rendered: &Rendered, bytes: usize) {
+        let unused = *locked(&self.0).unused.entry(key).and_modify(|it| *it += 1).or_insert(1);
+        if unused > MOST_UNUSED {
+            return;
+        }
         let shape = reads.of_data();
         let answers = reads::digest_of(&shape, host);
         let finished = Arc::new(Finished {
@@ -81,11 +85,7 @@ impl Renders {
             parsed: Arc::default(),
         });
         let mut kept = locked(&self.0);
-        let unused = kept.unused.entry(key).or_default();
-        *unused += 1;
-        if *unused > MOST_UNUSED {
-            return;
-        }
+
         if kept.bytes + bytes > MOST_BYTES {
             *kept = Kept::default();
         }

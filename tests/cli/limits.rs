@@ -9,7 +9,13 @@ const MEMORY_KIB: usize = 1 << 20;
 
 #[track_caller]
 fn assert_refused(project: &Project, code: &str, words: &str) {
+    assert_refused_with(project, &[], code, words);
+}
+
+#[track_caller]
+fn assert_refused_with(project: &Project, variables: &[(&str, &str)], code: &str, words: &str) {
     let mut capped = Command::new("sh");
+    capped.envs(variables.iter().copied());
     capped.args(["-c", &format!(r#"ulimit -d {MEMORY_KIB} && exec "$@""#), "sh"]);
     capped.arg(project.binary()).args(["apply", "main", "--local", "--format", "json"]);
     capped.current_dir(project.folder()).env("HOME", project.path("home"));
@@ -85,7 +91,9 @@ fn what_many_small_steps_add_up_to_is_refused() {
     assert_refused(project.main(templates), "template-limit", "SALTERN_MEMORY_LIMIT");
     let lists =
         "{% set all = [] %}{% for n in range(100) %}{% do all.append([n] * 1000000) %}{% endfor %}";
-    assert_refused(project.main(lists), "template-limit", "512 MiB");
+    // At 512 MiB these run out of steps at about the same time.
+    let less = [("SALTERN_MEMORY_LIMIT", "200")];
+    assert_refused_with(project.main(lists), &less, "template-limit", "200 MiB");
     let replaced = "{{ ('a' * 100000) | regex_replace('a', 'b' * 100000) | length }}";
     assert_refused(project.main(replaced), "", "MiB");
 }

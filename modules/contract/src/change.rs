@@ -54,7 +54,7 @@ impl Change {
         Self {
             would: would.into(),
             did: did.into(),
-            changes: Map::new(),
+            changes: Map::default(),
             actions: Vec::new(),
             uncertainty: None,
             confirmed: false,

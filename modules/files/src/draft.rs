@@ -24,7 +24,7 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn new(facts: &'a Facts) -> Self {
-        Self { facts, files: facts.files(), changes: Map::new(), is_uncertain: false }
+        Self { facts, files: facts.files(), changes: Map::default(), is_uncertain: false }
     }
 
     pub fn note(&mut self, key: &str, value: impl Into<Value>) {

@@ -162,7 +162,7 @@ fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
         installed(args, facts, "get metadata")?["version"].clone()
     };
     let values = |release: &Json| release["config"].as_object().cloned().unwrap_or_default();
-    let mut changes = Map::new();
+    let mut changes = Map::default();
     changes.extend(
         (version != old_version)
             .then(|| ("version".into(), Value::map([("old", old_version), ("new", version)]))),

@@ -55,8 +55,16 @@ impl Registry {
         member: impl Fn(&'a Module, &str) -> Option<&'a T>,
     ) -> Result<Option<&'a T>, Diagnostic> {
         let Some((module, name)) = dotted.split_once('.') else { return Ok(None) };
-        let choice = self.choose(module, versions)?;
         let found = |candidate: &'a Candidate| member(candidate.module.as_ref().ok()?, name);
+        // Every state of every host comes here, and mostly there is nothing to choose.
+        if let [only] = self.versions_of(module)
+            && only.requires.is_empty()
+            && !self.pins.contains_key(module)
+            && let Some(found) = found(only)
+        {
+            return Ok(Some(found));
+        }
+        let choice = self.choose(module, versions)?;
         if let Some(found) = choice.chosen.and_then(found) {
             return Ok(Some(found));
         }

@@ -165,7 +165,7 @@ fn is_stored_as(password: &str, role: &str, stored: &str) -> bool {
 fn user_present(args: &Args, facts: &Facts) -> Observed<Decision> {
     let groups = "ARRAY(SELECT pg_get_userbyid(roleid) FROM pg_auth_members WHERE member = pg_roles.oid) AS groups";
     let old = row(args, facts, &format!("*, {groups} FROM pg_roles WHERE rolname"))?;
-    let (name, mut changes, mut options) = (identifier(args.name()), Map::new(), String::new());
+    let (name, mut changes, mut options) = (identifier(args.name()), Map::default(), String::new());
     for (key, column, word) in RIGHTS {
         if let Some(wanted) = args.get(key).filter(|it| old.get(column) != Some(it)) {
             changes.insert(key.into(), old_and_new(old.get(column).cloned(), wanted.clone()));

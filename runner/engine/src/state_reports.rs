@@ -119,7 +119,7 @@ impl From<StateReport> for Row {
 impl From<Row> for StateReport {
     fn from(Row(texts, result, flags, uncertainty, changes, position): Row) -> Self {
         let ([id, sls, function, name, comment], [changed, blocked, held_back]) = (texts, flags);
-        let changes = if let Value::Map(map) = changes { map } else { Map::new() };
+        let changes = if let Value::Map(map) = changes { map } else { Map::default() };
         Self {
             id,
             sls,

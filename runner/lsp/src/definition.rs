@@ -50,7 +50,7 @@ fn requisite(workspace: &Workspace, cursor: &Cursor, word: &str) -> IndexSet<Pos
     let tries =
         workspace.views().iter().flat_map(|view| playbooks.iter().map(move |sls| (view, sls)));
     let mut found = tries.take(16).map(|(view, sls)| {
-        let states = workspace.project.states.compile(view, sls, &Map::new()).states;
+        let states = workspace.project.states.compile(view, sls, &Map::default()).states;
         let links =
             states.iter().flat_map(|state| state.requisites.iter().map(move |it| (state, it)));
         let ends = links.filter(|(_, it)| is_here(&it.position)).flat_map(|(state, requisite)| {

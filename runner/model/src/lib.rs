@@ -28,7 +28,7 @@ pub use glob::glob_matches;
 pub use pattern::{Pattern, PatternFlags, Replacement};
 pub use secrets::{MASK, Secrets};
 pub use state::{Argument, CompiledState, Requisite, RequisiteKind};
-pub use value::{Map, Number, Value};
+pub use value::{Map, Number, OrderedMap, Value};
 
 /// The version of this runner, which `saltern: RANGE` is matched against.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,9 +1,8 @@
 //! A state as the compiler hands it to the engine.
 
-use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Position, Value};
+use crate::{OrderedMap, Position, Value};
 
 /// One call of one state function, after `include`, `extend`, `exclude`, `names` and `use`.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,7 +13,7 @@ pub struct CompiledState {
     pub function: String,
     pub name: Argument,
     /// All but `name`, as written. Requisites and `order` stay in, for `show states`.
-    pub args: IndexMap<String, Argument>,
+    pub args: OrderedMap<String, Argument>,
     /// With `_in` forms turned round and every target resolved. `use` is already applied.
     pub requisites: Vec<Requisite>,
     /// Of the id.
@@ -30,7 +29,7 @@ impl CompiledState {
             sls: String::new(),
             function: function.into(),
             name: Argument { value: function.into(), position: position.clone() },
-            args: IndexMap::new(),
+            args: OrderedMap::default(),
             requisites: Vec::new(),
             position: position.clone(),
             function_position: position.clone(),

@@ -7,8 +7,11 @@ use indexmap::{Equivalent, IndexMap};
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+/// With a quick hash, since each state of each host has several.
+pub type OrderedMap<K, V> = IndexMap<K, V, foldhash::fast::RandomState>;
+
 /// Keys keep their order and may be any value. `map.get("name")` looks up a text key.
-pub type Map = IndexMap<Value, Value>;
+pub type Map = OrderedMap<Value, Value>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Value {
@@ -102,7 +105,16 @@ impl Value {
 
     /// Text, a number as it was spelled, or a boolean as Python prints it.
     pub fn scalar_text(&self) -> Option<String> {
-        (!matches!(self, Self::Null | Self::List(_) | Self::Map(_))).then(|| self.to_string())
+        match self {
+            Self::Null | Self::List(_) | Self::Map(_) => None,
+            Self::Text(text) => Some(text.clone()),
+            other => Some(other.to_string()),
+        }
+    }
+
+    /// As `to_string`, with no copy.
+    pub fn into_text(self) -> String {
+        if let Self::Text(text) = self { text } else { self.to_string() }
     }
 
     /// The items of a list; any other value but null stands for a list of one.

@@ -1,11 +1,12 @@
 //! The difference between two renderings of one host's work.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use indexmap::{IndexMap, IndexSet};
 use saltern_contract::Content;
 use saltern_contract::files::unified_diff;
-use saltern_model::{Position, RequisiteKind, Secrets};
+use saltern_model::{OrderedMap, Position, RequisiteKind, Secrets};
 use serde::Serialize;
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 
@@ -115,6 +116,15 @@ pub(crate) fn compare(
     let mut active = IndexSet::new();
     for (index, item) in after.iter().enumerate() {
         let earlier = pairs.get(&index).and_then(|old| before.get(*old));
+        let were = earlier.into_iter().flat_map(|item| &item.requisites);
+        // Losing a requisite along with its removed state is not news.
+        let were = were.filter_map(|(kind, target)| Some((*kind, *now_at.get(target)?))).collect();
+        if earlier.is_some_and(|it| it.does_the_same(item))
+            && were == item.requisites
+            && !moved.contains(&index)
+        {
+            continue;
+        }
         let mut difference = Difference::new(
             if earlier.is_some() { DifferenceKind::Changed } else { DifferenceKind::Added },
             item,
@@ -125,9 +135,6 @@ pub(crate) fn compare(
         if earlier.is_none() || !difference.notes.is_empty() || !difference.diffs.is_empty() {
             active.insert(index);
         }
-        let were = earlier.into_iter().flat_map(|item| &item.requisites);
-        // Losing a requisite along with its removed state is not news.
-        let were = were.filter_map(|(kind, target)| Some((*kind, *now_at.get(target)?))).collect();
         difference.notes.extend(requisite_notes(&were, &item.requisites, after));
         if moved.contains(&index) {
             if difference.notes.is_empty() && difference.diffs.is_empty() {
@@ -149,14 +156,14 @@ pub(crate) fn compare(
 
 /// For each new state that was there before, its old index. A state stays the same one if either
 /// its id or its name does.
-fn pair_up(before: &[Item], after: &[Item]) -> IndexMap<usize, usize> {
+fn pair_up(before: &[Item], after: &[Item]) -> OrderedMap<usize, usize> {
     let keys: [fn(&Item) -> [&str; 3]; 4] = [
         |item| [&item.function, &item.name, &item.id],
         |item| [&item.function, &item.name, ""],
         |item| [&item.function, "", &item.id],
         |item| ["", &item.name, &item.id],
     ];
-    let (mut pairs, mut taken) = (IndexMap::new(), HashSet::new());
+    let (mut pairs, mut taken) = (OrderedMap::default(), HashSet::new());
     for key in keys {
         let mut free: HashMap<_, VecDeque<_>> = HashMap::new();
         for (index, item) in before.iter().enumerate().filter(|(index, _)| !taken.contains(index)) {
@@ -176,7 +183,7 @@ fn pair_up(before: &[Item], after: &[Item]) -> IndexMap<usize, usize> {
 }
 
 /// The fewest states that must have moved, by their new index.
-fn out_of_order(pairs: &IndexMap<usize, usize>) -> HashSet<usize> {
+fn out_of_order(pairs: &OrderedMap<usize, usize>) -> HashSet<usize> {
     let now: Vec<_> = pairs.values().copied().collect();
     let mut then = now.clone();
     then.sort_unstable();

@@ -55,6 +55,17 @@ pub struct DiffedHost {
     pub complete: bool,
 }
 
+/// One host's two sides.
+struct Compared {
+    differences: Vec<Difference>,
+    /// It has a command for the runner itself.
+    runs_here: bool,
+    /// Of its new states, if they are all that an apply would run.
+    digest: Option<String>,
+    old: Rendered,
+    new: Rendered,
+}
+
 /// `flags` are the command line's, which hold for both sides.
 pub async fn diff(
     project: &Arc<Project>,
@@ -91,7 +102,15 @@ pub async fn diff(
                 compare(&old.work, &new.work, new.is_complete, &fleet.project.secrets);
             let is_here = host.id == RUNNER || fleet.project.settings.local;
             let runs_here = is_here && new.work.0.iter().any(|it| it.function.starts_with("cmd."));
-            Ok((differences, runs_here, old.without_work(), new.without_work()))
+            let serves_the_digest = new_side.is_only_an_apply() && Project::reuses_work();
+            let digest = serves_the_digest.then(|| new.digest()).flatten();
+            Ok(Compared {
+                differences,
+                runs_here,
+                digest,
+                old: old.without_work(),
+                new: new.without_work(),
+            })
         }
     });
     let compared = compared.await;
@@ -99,7 +118,7 @@ pub async fn diff(
     let mut coverage = Coverage {
         read: [old_project.files_read(), project.files_read()].concat(),
         is_rest_whole: true,
-        runs_commands_here: compared.iter().flatten().any(|(_, runs_here, ..)| *runs_here),
+        runs_commands_here: compared.iter().flatten().any(|it| it.runs_here),
     };
     let (mut not_compared, mut releases) = (Vec::new(), None);
     // With SLS names, the user has chosen what to compare.
@@ -121,7 +140,7 @@ pub async fn diff(
     edits.unknown_effects.extend(releases);
     let is_silent = edits.unknown_effects.is_empty()
         && not_compared.is_empty()
-        && compared.iter().flatten().all(|(differences, ..)| differences.is_empty());
+        && compared.iter().flatten().all(|it| it.differences.is_empty());
     if is_silent && inputs_differ([&old_fleet, &fleet], &real_hosts, sls, procedures).await {
         edits.unknown_effects.push(UnknownEffect {
             edit: "what an orchestration or a release is rendered from".into(),
@@ -133,20 +152,20 @@ pub async fn diff(
     }
     let is_all_known = edits.unknown_effects.is_empty() && not_compared.is_empty();
     let mut report = Report::starting(&fleet);
-    let digest_of = |(host, compared): (&Arc<Host>, &Result<(_, _, _, Rendered), _>)| {
-        Some((host.id.clone(), compared.as_ref().ok()?.3.digest.clone()?))
+    let digest_of = |(host, compared): (&Arc<Host>, &Result<Compared, _>)| {
+        Some((host.id.clone(), compared.as_ref().ok()?.digest.clone()?))
     };
     let of_apply = hosts.iter().zip(&compared).map(digest_of).collect::<Option<_>>();
-    let of_apply = of_apply.filter(|_| new_side.is_only_an_apply() && Project::reuses_work());
     let mut groups = IndexMap::new();
     for (host, compared) in hosts.iter().zip(compared) {
-        let (mut differences, _, old, Rendered { findings, is_complete, .. }) = match compared {
-            Ok(compared) => compared,
-            Err(error) => {
-                report.record_error(&fleet, &host.id, error);
-                continue;
-            }
-        };
+        let Compared { mut differences, old, new: Rendered { findings, is_complete, .. }, .. } =
+            match compared {
+                Ok(compared) => compared,
+                Err(error) => {
+                    report.record_error(&fleet, &host.id, error);
+                    continue;
+                }
+            };
         let is_new = |old: &Diagnostic| !findings.iter().any(|found| found.message == old.message);
         let of_old = old.findings.iter().filter(|found| !old.is_complete && is_new(found));
         let of_old: Vec<_> = of_old.map(|old| about_revision(old, revision, &checkout)).collect();

@@ -74,7 +74,7 @@ impl Work {
         let side = Arc::new(RenderedProject::of_apply(fleet.clone(), sls));
         let digests = fleet.each(ids, |_, id| {
             let side = side.clone();
-            async move { Ok(side.render(&id).await?.digest.map(|digest| (id, digest))) }
+            async move { Ok(side.render(&id).await?.digest().map(|digest| (id, digest))) }
         });
         let hosts = digests.await.into_iter().map(|it| it.ok().flatten()).collect::<Option<_>>()?;
         Some(Self::of_rendered(side, hosts, fleet.template_commands()))

@@ -22,7 +22,7 @@ pub(crate) async fn orchestrations_among(fleet: &Arc<Fleet>, names: &[String]) -
     // One compile of all clears most of them.
     if names.len() > 1 && Project::reuses_work() {
         let all =
-            block_in_place(|| fleet.project.states.compile(&preparer.view, names, &Map::new()));
+            block_in_place(|| fleet.project.states.compile(&preparer.view, names, &Map::default()));
         let files: HashSet<_> = all.files.iter().collect();
         let has_one_spelling = all.inclusions.iter().all(|it| files.contains(&it.sls));
         if has_one_spelling
@@ -44,8 +44,11 @@ pub(crate) async fn orchestrations_among(fleet: &Arc<Fleet>, names: &[String]) -
         if plain.contains(*name) {
             return false;
         }
-        let compiled =
-            fleet.project.states.compile(&preparer.view, std::slice::from_ref(name), &Map::new());
+        let compiled = fleet.project.states.compile(
+            &preparer.view,
+            std::slice::from_ref(name),
+            &Map::default(),
+        );
         let has_steps = compiled.states.iter().any(is_step);
         if !has_steps && !has_errors(&compiled.diagnostics) {
             plain.extend(compiled.files);

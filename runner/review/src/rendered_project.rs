@@ -29,8 +29,6 @@ pub(crate) struct Rendered {
     pub(crate) work: HostWork,
     pub(crate) is_complete: bool,
     pub(crate) has_looked_up: bool,
-    /// Of what an apply would do, if that was rendered whole.
-    pub(crate) digest: Option<String>,
     pub(crate) findings: Vec<Diagnostic>,
     files: Vec<String>,
 }
@@ -48,7 +46,6 @@ impl Rendered {
             work,
             is_complete,
             has_looked_up: preparer.has_looked_up(),
-            digest: None,
             findings: rendering.findings,
             files: rendering.files,
         }
@@ -60,6 +57,11 @@ impl Rendered {
         self.has_looked_up |= more.has_looked_up;
         self.findings.extend(more.findings);
         self.files.extend(more.files);
+    }
+
+    /// None unless it was rendered whole.
+    pub(crate) fn digest(&self) -> Option<String> {
+        self.is_complete.then(|| self.work.digest())
     }
 
     pub(crate) fn without_work(self) -> Self {
@@ -157,7 +159,6 @@ impl RenderedProject {
                         ));
                     }
                 }
-                whole.digest = whole.is_complete.then(|| whole.work.digest());
             });
             host.link.rest().await;
         }

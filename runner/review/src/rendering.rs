@@ -23,7 +23,7 @@ impl Rendering {
         let declared = preparer.host.declared.snapshot();
         let mut findings = Vec::new();
         let (Compiled { states, files, inclusions, is_entangled, .. }, prepared_states) =
-            preparer.compile_listing(sls, &Map::new(), &mut findings);
+            preparer.compile_listing(sls, &Map::default(), &mut findings);
         preparer.host.declared.restore(declared);
         let findings = findings
             .into_iter()

@@ -69,12 +69,12 @@ impl HostWork {
 
     /// Ids are left out: renaming one changes nothing on a host.
     pub(crate) fn digest(&self) -> String {
-        let item = |item: &Item| {
-            let contents: Vec<_> =
-                item.contents.iter().map(|each| (&each.name, &each.sha256)).collect();
-            serde_json::json!([item.function, item.name, item.args, contents, item.requisites])
-        };
-        sha256(serde_json::Value::from_iter(self.0.iter().map(item)).to_string().as_bytes())
+        let items = self.0.iter().map(|item| {
+            let contents =
+                Vec::from_iter(item.contents.iter().map(|each| (&each.name, &each.sha256)));
+            (&item.function, &item.name, &item.args, contents, &item.requisites)
+        });
+        sha256(&serde_json::to_vec(&Vec::from_iter(items)).unwrap_or_default())
     }
 }
 
@@ -91,7 +91,7 @@ impl Item {
         let ready =
             prepared.and_then(|prepared| prepared.inputs.as_ref().zip(prepared.work.as_ref()));
         if let Some((inputs, work)) = ready {
-            let spec = preparer.bind(state, &mut Vec::new()).map(|(spec, _)| &spec.signature);
+            let spec = preparer.spec_of(state).ok().map(|spec| &spec.signature);
             args.retain(|key, _| spec.is_none_or(|signature| signature.parameter(key).is_none()));
             let given = inputs.args.iter().filter(|(key, value)| {
                 *key != "name" && !spec.is_some_and(|signature| signature.is_default(key, value))
@@ -121,14 +121,14 @@ impl Item {
                 .collect();
         }
         let text = |(key, value): (String, Value)| {
-            let value = looked_up(preparer, &key, value);
-            (key, value.as_str().map_or_else(|| shown(&value), String::from))
+            let text = shown(looked_up(preparer, &key, value));
+            (key, text)
         };
         let each = state.requisites.iter();
         Self {
             id: state.id.clone(),
             function: state.function.clone(),
-            name: state.name.value.to_string(),
+            name: state.name.value.clone().into_text(),
             position: state.position.clone(),
             args: args.into_iter().map(text).collect(),
             contents,
@@ -138,6 +138,15 @@ impl Item {
             reacts,
             is_whole: ready.is_some(),
         }
+    }
+
+    pub(crate) fn does_the_same(&self, other: &Self) -> bool {
+        let is_same = |(one, other): (&Content, &Content)| {
+            one.name == other.name && one.sha256 == other.sha256
+        };
+        (&self.function, &self.name, &self.args) == (&other.function, &other.name, &other.args)
+            && self.contents.len() == other.contents.len()
+            && self.contents.iter().zip(&other.contents).all(is_same)
     }
 
     /// As a part of a composite state.
@@ -221,12 +230,12 @@ fn looked_up(preparer: &Preparer, key: &str, paths: Value) -> Value {
     )
 }
 
-fn shown(value: &Value) -> String {
+fn shown(value: Value) -> String {
     match value {
         Value::List(_) | Value::Map(_) => {
             YamlStyle { flow: Some(false), unicode: true, sort_keys: false, ..YamlStyle::default() }
-                .dump(value)
+                .dump(&value)
         }
-        scalar => scalar.to_string(),
+        scalar => scalar.into_text(),
     }
 }

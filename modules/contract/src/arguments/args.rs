@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use indexmap::IndexMap;
-use saltern_model::{Argument, Code, Diagnostic, Map, Position, Value};
+use saltern_model::{Argument, Code, Diagnostic, Map, OrderedMap, Position, Value};
+use std::sync::Arc;
 
 /// Each value has its declared type, and defaults are filled in. Null counts as not given,
 /// unless the type is [`crate::Kind::Any`].
 #[derive(Clone, Debug)]
 pub struct Args {
-    pub(super) values: IndexMap<String, Argument>,
+    pub(super) values: Arc<OrderedMap<String, Argument>>,
     pub(super) variables: Vec<Variable>,
     pub(super) position: Position,
     /// The keys that may be asked for. `None` if any may, and in a release build.

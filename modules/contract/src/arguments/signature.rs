@@ -1,7 +1,8 @@
 //! The declaration of a state's or function's arguments, and the check of a call against it.
 
-use indexmap::IndexMap;
-use saltern_model::{Argument, Call, Code, Diagnostic, Position, Value, did_you_mean, has_errors};
+use saltern_model::{
+    Argument, Call, Code, Diagnostic, OrderedMap, Position, Value, did_you_mean, has_errors,
+};
 use semver::Version;
 
 use super::args::Variable;
@@ -47,7 +48,8 @@ impl Parameter {
     }
 
     fn answers_to(&self, key: &str) -> bool {
-        self.name == key || self.aliases.iter().chain(&self.renamed_from).any(|name| name == key)
+        let is_in = |names: &[String]| names.iter().any(|name| name == key);
+        self.name == key || is_in(&self.aliases) || is_in(&self.renamed_from)
     }
 }
 
@@ -159,13 +161,15 @@ impl Signature {
                 error.at(position).hint("in its module.yaml, replace `todo` with how it works"),
             );
         }
-        let mut values = IndexMap::new();
+        let defaults = self.parameters.iter().filter(|it| it.default.is_some()).count();
+        let mut values = OrderedMap::with_capacity_and_hasher(defaults + 4, Default::default());
         let (mut refused, mut variables) = (Vec::new(), Vec::new());
         for (key, argument) in given {
-            let name = self.parameter(key).map_or(key, |parameter| &parameter.name);
+            let parameter = self.parameter(key);
+            let name = parameter.map_or(key, |parameter| &parameter.name);
             let position = argument.position.clone();
             let mut report = |finding: Diagnostic| findings.push(finding.at(&position));
-            match self.read(function, key, &argument.value, &mut report) {
+            match self.read(function, (key, parameter), &argument.value, &mut report) {
                 Ok(None) => {}
                 Ok(Some(value))
                     if values.get(name).is_some_and(|it: &Argument| it.value != value) =>
@@ -192,7 +196,8 @@ impl Signature {
             }
         }
         for Parameter { name, about, required, default, .. } in &self.parameters {
-            if values.contains_key(name) || refused.contains(&name.as_str()) {
+            let is_optional = default.is_none() && !required;
+            if is_optional || values.contains_key(name) || refused.contains(&name.as_str()) {
                 continue;
             }
             if let Some(value) = default.clone() {
@@ -207,8 +212,9 @@ impl Signature {
         }
         let declared = (cfg!(debug_assertions) && self.extra.is_none())
             .then(|| self.parameters.iter().map(|parameter| parameter.name.clone()).collect());
-        let mut args = Args { values, variables, position: position.clone(), declared };
-        if !args.flag_if_declared("template") {
+        let mut args =
+            Args { values: values.into(), variables, position: position.clone(), declared };
+        if !args.variables.is_empty() && !args.flag_if_declared("template") {
             findings.extend(args.variables.drain(..).map(|variable| variable.unknown));
         }
         (!has_errors(&findings[first_finding..])).then_some(args)
@@ -251,11 +257,11 @@ impl Signature {
     fn read(
         &self,
         function: &str,
-        key: &str,
+        (key, parameter): (&str, Option<&Parameter>),
         value: &Value,
         warn: &mut impl FnMut(Diagnostic),
     ) -> Result<Option<Value>, Diagnostic> {
-        let Some(parameter) = self.parameter(key) else {
+        let Some(parameter) = parameter else {
             if !self.without_effect.iter().any(|name| name == key) {
                 return self.read_undeclared(function, key, value);
             }

@@ -25,7 +25,7 @@ impl State for Accumulated {
 pub fn gathered(filename: &str, context: &Context) -> Map {
     let mut indexes: Vec<_> = context.state.requisites.iter().flat_map(|it| &it.targets).collect();
     indexes.sort();
-    let mut accumulators = Map::new();
+    let mut accumulators = Map::default();
     for state in indexes.into_iter().filter_map(|index| context.playbook.get(*index)) {
         let argument = |key: &str| state.args.get(key).map(|argument| &argument.value);
         if state.function != "file.accumulated" || argument("filename") != Some(&filename.into()) {

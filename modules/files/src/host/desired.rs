@@ -45,7 +45,7 @@ impl DesiredEntries {
 
     /// Edits `file`, and returns the changes as Salt's state of the same name reports them.
     pub fn apply(&self, file: &mut HostsFile) -> Result<Map, Failure> {
-        let mut changes = Map::new();
+        let mut changes = Map::default();
         match self {
             Self::Block(entries) => file.set_block(entries)?,
             Self::Present { name, addresses, comment, clean } => {

@@ -56,7 +56,7 @@ fn lookup(signature: Signature, answer: fn(&HostsFile, &Args) -> Value) -> Funct
 
 /// In Salt's shape, where a line that is only a comment stands under `comment-N`.
 fn list(file: &HostsFile, _: &Args) -> Value {
-    let (mut listed, mut comments) = (Map::new(), 0..);
+    let (mut listed, mut comments) = (Map::default(), 0..);
     for line in &file.lines {
         let text = line.text();
         if let Some(address) = &line.address {

@@ -158,7 +158,7 @@ impl Certificate {
             None => String::new(),
         };
         let old = profile::parts(&found);
-        let mut differences = Map::new();
+        let mut differences = Map::default();
         for name in
             old.keys().chain(wanted.keys()).filter(|name| old.get(*name) != wanted.get(*name))
         {

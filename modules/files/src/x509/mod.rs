@@ -95,7 +95,7 @@ fn seconds_left(text: &str) -> Option<i128> {
 
 fn expiry(facts: &Facts, path: &str, key: &str, days: i128) -> Observed<Value> {
     if facts.files().target(path)?.is_none() {
-        return Ok(saltern_model::Map::new().into());
+        return Ok(saltern_model::Map::default().into());
     }
     let text = ask_of_file(
         facts,

@@ -64,7 +64,8 @@ pub fn entries() -> FunctionSpec {
     )
     .required("glob_path", Kind::Path, "A path whose last part may be a glob.");
     FunctionSpec::lookup(signature, |args, facts| {
-        let (files, glob, mut found) = (facts.files(), args.required_text("glob_path"), Map::new());
+        let (files, glob, mut found) =
+            (facts.files(), args.required_text("glob_path"), Map::default());
         let (folder, pattern) = (parent_of(glob), glob.rsplit('/').next().unwrap_or_default());
         for path in files
             .list(folder)?

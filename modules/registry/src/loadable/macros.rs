@@ -23,7 +23,7 @@ pub(super) fn function(
     let (path, name) = (path.to_owned(), name.to_owned());
     let declared = signature.clone();
     let body = move |args: &Args, templates: &dyn Templates| {
-        let context = Map::from([
+        let context = Map::from_iter([
             ("_file".into(), path.as_str().into()),
             ("_arguments".into(), args.with_unset(&declared).into()),
         ]);

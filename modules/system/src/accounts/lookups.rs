@@ -49,7 +49,7 @@ fn describe_group(group: &Group) -> Value {
 
 pub fn user_info(args: &Args, facts: &Facts) -> Observed<Value> {
     user_named(facts, args.name())?
-        .map_or(Ok(Map::new().into()), |user| describe_user(facts, &user))
+        .map_or(Ok(Map::default().into()), |user| describe_user(facts, &user))
 }
 
 pub fn all_users(_: &Args, facts: &Facts) -> Observed<Value> {
@@ -77,7 +77,7 @@ pub fn primary_group(args: &Args, facts: &Facts) -> Observed<Value> {
 }
 
 pub fn group_info(args: &Args, facts: &Facts) -> Observed<Value> {
-    Ok(find_group(facts, args.name())?.as_ref().map_or(Map::new().into(), describe_group))
+    Ok(find_group(facts, args.name())?.as_ref().map_or(Map::default().into(), describe_group))
 }
 
 pub fn all_groups(_: &Args, facts: &Facts) -> Observed<Value> {

@@ -78,7 +78,7 @@ impl Update {
     pub fn new(args: &Args, old: Option<&Shadow>) -> Self {
         let after = old.cloned().unwrap_or(Shadow { hash: "!".into(), days: [i128::MIN; 6] });
         let mut update =
-            Self { after, changes: Map::new(), script: String::new(), input: String::new() };
+            Self { after, changes: Map::default(), script: String::new(), input: String::new() };
         update.set_password(args);
         update.set_lock(args);
         for ((key, _, option), days) in AGEING.iter().zip(&mut update.after.days) {

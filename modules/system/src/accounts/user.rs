@@ -45,7 +45,7 @@ pub fn present(args: &Args, facts: &Facts) -> Observed<Decision> {
         database,
         home: None,
         options: Vec::new(),
-        changes: Map::new(),
+        changes: Map::default(),
     };
     draft.set_uid()?;
     draft.set_primary_group()?;

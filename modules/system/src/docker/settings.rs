@@ -143,7 +143,7 @@ impl Settings {
 
     /// `image` is null if the host lacks it. What the state does not give, the image does.
     pub fn differences(&self, old: &Json, image: &Json) -> Map {
-        let mut found = Map::new();
+        let mut found = Map::default();
         let mut compare = |key: &str, old: Vec<String>, new: Vec<String>| {
             found.extend(
                 (old != new).then(|| (key.into(), old_and_new(Value::list(old), Value::list(new)))),

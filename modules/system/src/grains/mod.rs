@@ -54,11 +54,11 @@ impl Grains {
     fn read_static(&self, text: &str) -> Result<Map, Failure> {
         let broken = |why| Failure::new(format!("cannot read {STATIC_FILE}: {why}; fix it"));
         if text.is_empty() {
-            return Ok(Map::new());
+            return Ok(Map::default());
         }
         match (self.load_yaml)(text).map_err(broken)? {
             Value::Map(grains) => Ok(grains),
-            Value::Null => Ok(Map::new()),
+            Value::Null => Ok(Map::default()),
             other => Err(broken(format!("it holds {}, not a map", other.kind()))),
         }
     }

@@ -182,7 +182,7 @@ impl State for Grain {
 fn with_value(parent: Value, path: &[String], new: Option<Value>) -> Option<Value> {
     let mut map = match parent {
         Value::Map(map) => map,
-        Value::Null => Map::new(),
+        Value::Null => Map::default(),
         _ => return None,
     };
     let (key, rest) = path.split_first()?;

@@ -133,7 +133,7 @@ fn differences(before: &Inventory, after: &Inventory) -> Map {
         let mut change = match (old == new, purged) {
             (false, _) => old_and_new(old, new),
             (true, true) => old_and_new("remains", ""),
-            (true, false) => Value::Map(Map::new()),
+            (true, false) => Value::Map(Map::default()),
         };
         if was_held != held {
             change.merge(Value::map([("held", held)]));

@@ -251,7 +251,7 @@ fn entries(applied: &Applied, verbose: bool) -> Vec<Entry> {
 
 /// Moves the diffs out of some changes, however deep, and returns what else there is to show.
 fn take_diffs(changes: &Map, diffs: &mut Vec<String>) -> Map {
-    let mut rest = Map::new();
+    let mut rest = Map::default();
     for (key, value) in changes {
         match value {
             Value::Text(diff) if key.as_str() == Some("diff") => diffs.push(diff.clone()),

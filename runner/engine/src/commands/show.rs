@@ -50,7 +50,7 @@ async fn look(fleet: &Arc<Fleet>, host: &Arc<Host>, subject: Subject, sls: &[Str
         }
         Subject::States => {
             let preparer = Preparer::new(fleet, host).await?;
-            let compiled = block_in_place(|| library.compile(&preparer.view, sls, &Map::new()));
+            let compiled = block_in_place(|| library.compile(&preparer.view, sls, &Map::default()));
             let mut findings = compiled.diagnostics;
             findings.extend(block_in_place(|| lacking(&preparer, &compiled.states)));
             if has_errors(&findings) {

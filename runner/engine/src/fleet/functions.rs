@@ -131,8 +131,8 @@ impl HostFunctions {
         let depth = self.macro_depth.fetch_add(1, Ordering::Relaxed);
         let answer = match self.me.upgrade().filter(|_| depth < MOST_NESTED_MACROS) {
             Some(me) => {
-                let renderer = self.fleet.project.states.renderer().clone();
-                render(&HostTemplates { renderer, host: me.view(), sls: String::new() })
+                let renderer = self.fleet.project.states.renderer();
+                render(&HostTemplates { renderer, host: &me.view(), sls: "" })
             }
             None => Err(Diagnostic::error(
                 Code::ModuleRecursion,

@@ -178,7 +178,7 @@ impl Host {
     pub fn grains<'a>(&'a self, fleet: &'a Fleet) -> BoxFuture<'a, Result<Arc<Value>, Failure>> {
         Box::pin(async move {
             let probe = || async {
-                let mut grains = Map::new();
+                let mut grains = Map::default();
                 if let Some(saved) = self.saved() {
                     grains.extend(saved.grains.as_map().cloned().unwrap_or_default());
                 } else if self.has_machine() {

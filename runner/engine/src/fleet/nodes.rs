@@ -64,7 +64,7 @@ pub(super) fn login(
     id: &str,
     address: &str,
 ) -> Result<RosterEntry, Vec<Diagnostic>> {
-    let mut entry: Map = [("sudo".into(), true.into())].into();
+    let mut entry = Map::from_iter([("sudo".into(), true.into())]);
     entry.extend(settings.nodes.iter().filter_map(Value::as_map).flat_map(Map::clone));
     entry.shift_remove("address");
     entry.insert("host".into(), address.into());

@@ -138,10 +138,10 @@ fn as_map(data: Value, function: &str) -> Result<Map, Diagnostic> {
 
 /// Blocks. Each source sees `known`, and no pillar.
 pub(super) fn module_grains(fleet: &Fleet, host: &Host, known: Map) -> Result<Map, Diagnostic> {
-    let (known, nothing) = (Arc::new(known.into()), Arc::new(Map::new().into()));
+    let (known, nothing) = (Arc::new(known.into()), Arc::new(Map::default().into()));
     let functions =
         HostFunctions::new(Arc::new(fleet.clone()), host.renewed(), Tree::Grains, known, nothing);
-    let mut grains = Map::new();
+    let mut grains = Map::default();
     for source in &fleet.project.grain_sources {
         let answer =
             fleet.project.states.renderer().call(&functions.view(), &Call::new(source, []))?;

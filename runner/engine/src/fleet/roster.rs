@@ -91,7 +91,7 @@ fn read_roster(
 ) -> Result<Roster, Vec<Diagnostic>> {
     let (folder, name) = shown.split_at(shown.rfind('/').map_or(0, |slash| slash + 1));
     let tree = Arc::new(MemoryTree::new(folder, [(name, text)]));
-    let nothing = Arc::new(Value::from(Map::new()));
+    let nothing = Arc::new(Value::from(Map::default()));
     let nobody = HostView {
         id: String::new(),
         grains: nothing.clone(),
@@ -108,7 +108,7 @@ fn read_roster(
         for entry in hosts.values_mut() {
             let own = match &*entry {
                 Value::Map(own) => own.clone(),
-                Value::Null | Value::Text(_) => Map::from([("host".into(), entry.clone())]),
+                Value::Null | Value::Text(_) => Map::from_iter([("host".into(), entry.clone())]),
                 _ => continue,
             };
             *entry = Value::map(defaults.clone().into_iter().chain(own));

@@ -12,7 +12,8 @@ use super::PreparedState;
 /// Making a thing, using it and removing it is no contradiction. Nor is anything that a state
 /// asks only on some condition.
 pub fn contradictions_within(states: &[(&CompiledState, &PreparedState)]) -> Vec<Diagnostic> {
-    let mut asked: HashMap<String, Vec<(String, Value, usize)>> = HashMap::new();
+    let mut asked: foldhash::HashMap<&str, Vec<(&str, &Value, usize)>> =
+        HashMap::with_capacity_and_hasher(states.len(), Default::default());
     let (mut findings, mut last_command) = (Vec::new(), None);
     for (index, (state, prepared)) in states.iter().enumerate() {
         if prepared.is_command && prepared.scope == Scope::Host {
@@ -20,8 +21,8 @@ pub fn contradictions_within(states: &[(&CompiledState, &PreparedState)]) -> Vec
         }
         let is_conditional = is_conditional(state, prepared);
         let mut clash = None;
-        for Claim { thing, aspect, value } in prepared.claims().iter().cloned() {
-            let earlier = asked.entry(thing.clone()).or_default();
+        for Claim { thing, aspect, value } in prepared.claims() {
+            let earlier = asked.entry(thing).or_default();
             let other = earlier
                 .iter()
                 .find(|(other, was, at)| *other == aspect && *was != value && *at != index);
@@ -29,8 +30,7 @@ pub fn contradictions_within(states: &[(&CompiledState, &PreparedState)]) -> Vec
                 let is_a_sequence = aspect == "existence"
                     && (!state.requisites.is_empty() || last_command > Some(*at));
                 if !is_conditional && !is_a_sequence {
-                    clash =
-                        clash.or(states.get(*at).map(|(other, _)| (thing, aspect.clone(), *other)));
+                    clash = clash.or(states.get(*at).map(|(other, _)| (thing, aspect, *other)));
                 }
                 earlier.clear();
             }

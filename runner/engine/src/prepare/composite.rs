@@ -25,7 +25,7 @@ impl Preparer {
                 .into());
         }
         let extra = args.extra(signature).into_iter().map(|pair| Value::map([pair]));
-        let mut context = Map::from([
+        let mut context = Map::from_iter([
             ("name".into(), args.get("name").cloned().into()),
             ("args".into(), args.with_unset(signature).into()),
         ]);

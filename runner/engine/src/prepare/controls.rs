@@ -71,9 +71,16 @@ const WITHOUT_EFFECT: [(&str, &str); 3] = [
 const ALWAYS_COMMON: [&str; 5] = ["unless", "onlyif", "creates", "retry", "failhard"];
 
 pub(super) fn is_control(key: &str, own: &Signature) -> bool {
-    let is_common =
-        COMMON.parameter(key).is_some() || COMMON.unsupported.iter().any(|name| name == key);
-    is_common && (ALWAYS_COMMON.contains(&key) || own.parameter(key).is_none())
+    static KEYS: LazyLock<foldhash::HashSet<&str>> = LazyLock::new(|| {
+        COMMON
+            .parameters
+            .iter()
+            .map(|it| &it.name)
+            .chain(&COMMON.unsupported)
+            .map(String::as_str)
+            .collect()
+    });
+    KEYS.contains(key) && (ALWAYS_COMMON.contains(&key) || own.parameter(key).is_none())
 }
 
 #[derive(Default)]

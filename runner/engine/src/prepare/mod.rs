@@ -120,8 +120,10 @@ pub fn check_playbook<'a>(
     sls: &'a [String],
 ) -> BoxFuture<'a, Result<Checked, HostError>> {
     Box::pin(async move {
-        check_with(fleet, host, |preparer, findings| preparer.compile(sls, &Map::new(), findings))
-            .await
+        check_with(fleet, host, |preparer, findings| {
+            preparer.compile(sls, &Map::default(), findings)
+        })
+        .await
     })
 }
 

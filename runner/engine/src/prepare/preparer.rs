@@ -195,18 +195,23 @@ impl Preparer {
         })
     }
 
+    /// Of the version of its module that this host gets.
+    pub fn spec_of(&self, state: &CompiledState) -> Result<&StateSpec, Diagnostic> {
+        let project = &self.fleet.project;
+        (project
+            .registry
+            .choose_state(&state.function, &|wanted| self.functions.version_of(wanted)))
+        .and_then(|spec| spec.ok_or_else(|| unknown_state(state, project)))
+        .map_err(|error| error.at(&state.function_position))
+    }
+
     /// Finds the state's function and checks its arguments.
     pub fn bind(
         &self,
         state: &CompiledState,
         findings: &mut Vec<Diagnostic>,
     ) -> Option<(&StateSpec, Option<Args>)> {
-        let registry = &self.fleet.project.registry;
-        let spec = registry
-            .choose_state(&state.function, &|wanted| self.functions.version_of(wanted))
-            .and_then(|spec| spec.ok_or_else(|| unknown_state(state, &self.fleet.project)))
-            .map_err(|error| findings.push(error.at(&state.function_position)))
-            .ok()?;
+        let spec = self.spec_of(state).map_err(|error| findings.push(error)).ok()?;
         let written = state.args.iter().map(|(key, argument)| (key.as_str(), argument));
         let own = written.filter(|(key, _)| {
             !RequisiteKind::is_compiler_key(key) && !controls::is_control(key, &spec.signature)
@@ -236,8 +241,9 @@ impl Preparer {
         work: impl FnOnce(&Context) -> T,
     ) -> T {
         let library = self.library(state).unwrap_or(&self.fleet.project.states);
-        let (renderer, host) = (library.renderer().clone(), library.view(&self.view));
-        let templates = HostTemplates { renderer, host, sls: state.sls.clone() };
+        let other = (library.name() != self.view.saltenv).then(|| library.view(&self.view));
+        let host = other.as_ref().unwrap_or(&self.view);
+        let templates = HostTemplates { renderer: library.renderer(), host, sls: &state.sls };
         work(&Context {
             host_id: &self.view.id,
             grains: &self.view.grains,

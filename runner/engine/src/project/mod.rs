@@ -177,7 +177,7 @@ impl Project {
             pillar,
             pillar_tree,
             registry,
-            grains: grains.unwrap_or_else(|| Map::new().into()),
+            grains: grains.unwrap_or_else(|| Map::default().into()),
             secrets,
             settings,
             python: python::definitions(tree.as_ref()),
@@ -335,7 +335,7 @@ fn resolve(folder: &Path, mut flags: Settings, fence: &Fence) -> Result<Settings
     let defaults = Settings {
         states: vec![first_present(&["states", "salt"]).unwrap_or_else(|| folder.join("states"))],
         pillar_root: vec![folder.join("pillar")],
-        pillar: Map::new().into(),
+        pillar: Map::default().into(),
         roster: first_present(&["roster", "roster.yaml"])
             .filter(|_| settings.roster_command.is_none()),
         ..Settings::default()
@@ -362,7 +362,7 @@ fn missing(path: &Path) -> Diagnostic {
 
 fn read_grains(file: &Path) -> Result<Value, Diagnostic> {
     match read_data_if_present(file)?.ok_or_else(|| missing(file))? {
-        Value::Null => Ok(Map::new().into()),
+        Value::Null => Ok(Map::default().into()),
         grains @ Value::Map(_) => Ok(grains),
         other => {
             Err(Diagnostic::error(Code::InvalidSetting, format!("the grains are {}", other.kind()))

@@ -117,7 +117,7 @@ impl Reading<'_> {
 
     fn shared_settings(&self, refusals: &mut Vec<Diagnostic>) -> Settings {
         let read = |options| serde_json::from_value::<Settings>(Value::to_json(&options));
-        let mut usable = Map::new();
+        let mut usable = Map::default();
         for (key, value) in SHARED.iter().filter_map(|key| Some((*key, self.options.get(*key)?))) {
             match read(Value::map([(key, value.clone())])) {
                 Ok(_) => drop(usable.insert(key.into(), value.clone())),

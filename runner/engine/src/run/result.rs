@@ -66,7 +66,7 @@ impl StateResult {
         Self {
             status,
             comment: comment.into(),
-            changes: Map::new(),
+            changes: Map::default(),
             uncertainty: None,
             may_fail: false,
             is_unanswered: false,

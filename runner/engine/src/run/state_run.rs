@@ -184,7 +184,7 @@ impl<'a> StateRun<'a> {
             |facts: &Facts| Ok(state.react(facts)?.unwrap_or_else(|| Decision::done(&own.comment)));
         let reaction = self.target().converge(&react).await;
         let changes = own.changes.into_iter().chain(reaction.changes).collect();
-        StateResult { changes: Map::new(), ..reaction }
+        StateResult { changes: Map::default(), ..reaction }
             .with_changes(changes)
             .uncertain_if(own.uncertainty)
     }

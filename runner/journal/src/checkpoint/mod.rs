@@ -247,7 +247,10 @@ impl Checkpointer<'_> {
 }
 
 fn changed_earlier(comment: &str) -> StateResult {
-    let changes = [("earlier".into(), "changed by an earlier try of this run".into())].into();
+    let changes = saltern_model::Map::from_iter([(
+        "earlier".into(),
+        "changed by an earlier try of this run".into(),
+    )]);
     StateResult::unchanged(comment).with_changes(changes)
 }
 

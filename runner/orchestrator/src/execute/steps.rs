@@ -128,7 +128,7 @@ impl StateHooks for StepExecutor<'_> {
         {
             context.mark(&step.name, None, StepState::Skipped, "").await;
             return StateResult::unchanged("skipped, by --skip")
-                .with_changes([("skipped".into(), true.into())].into());
+                .with_changes([("skipped".into(), true.into())].into_iter().collect());
         }
         let before = self.hook(step.before.as_ref(), "before").await;
         if before.failed() {

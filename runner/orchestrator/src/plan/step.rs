@@ -179,7 +179,7 @@ impl Task {
         let timeout =
             Argument { value: args.get("timeout").cloned().into(), position: position.clone() };
         let (function, own) =
-            ("system.wait_for_reboot".into(), [("timeout".into(), timeout)].into());
+            ("system.wait_for_reboot".into(), [("timeout".into(), timeout)].into_iter().collect());
         let body = Body::Call(Box::new(CompiledState {
             function,
             args: own,
@@ -278,7 +278,7 @@ fn call(step: &CompiledState, args: &Args) -> Result<(Body, Option<Value>), Diag
     let arguments = Argument { value, position: args.position("name").clone() };
     let state = CompiledState {
         function: "module.run".into(),
-        args: [(args.name().into(), arguments)].into(),
+        args: [(args.name().into(), arguments)].into_iter().collect(),
         requisites: Vec::new(),
         ..step.clone()
     };

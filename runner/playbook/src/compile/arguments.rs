@@ -1,12 +1,11 @@
 //! The list under a state function: its arguments, its `names`, and perhaps the function itself.
 
-use indexmap::IndexMap;
-use saltern_model::{Argument, Code, Diagnostic, Position, RequisiteKind, Value};
+use saltern_model::{Argument, Code, Diagnostic, OrderedMap, Position, RequisiteKind, Value};
 
 use super::Findings;
 use super::reference::{Reference, is_strict};
 use crate::library::Source;
-use crate::yaml::{Data, NO_BREAK_SPACE, Node};
+use crate::yaml::{Data, Entries, NO_BREAK_SPACE, Node};
 
 #[derive(Clone, Debug)]
 pub(super) struct Written {
@@ -15,14 +14,14 @@ pub(super) struct Written {
     pub references: Vec<Reference>,
 }
 
-pub(super) type Arguments = IndexMap<String, Written>;
+pub(super) type Arguments = OrderedMap<String, Written>;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Body {
     pub function: Option<(String, Position)>,
     pub args: Arguments,
     /// Each name, with the arguments that apply to it alone.
-    pub names: IndexMap<Value, (Position, Arguments)>,
+    pub names: OrderedMap<Value, (Position, Arguments)>,
 }
 
 pub(super) struct BodyReader<'a> {
@@ -34,6 +33,7 @@ impl BodyReader<'_> {
     /// `function` is the one that the key above the list names, if it does.
     pub fn body(&mut self, function: Option<(String, Position)>, items: Vec<Node>) -> Body {
         let mut body = Body { function, ..Body::default() };
+        body.args.reserve_exact(items.len());
         for item in items {
             match item.data {
                 Data::Scalar(Value::Text(word)) => self.function(&mut body, word, item.offset),
@@ -63,16 +63,16 @@ impl BodyReader<'_> {
         self.findings.push(error.at(&position).hint(hint));
     }
 
-    fn pairs(&mut self, body: &mut Body, pairs: IndexMap<Value, Node>) {
-        let first = pairs.keys().next().and_then(Value::as_str).filter(|key| is_strict(key));
-        if let Some((requisite, (key, node))) = first.zip(pairs.get_index(1)) {
+    fn pairs(&mut self, body: &mut Body, pairs: Entries) {
+        let first = pairs.first().and_then(|(key, _)| key.as_str()).filter(|key| is_strict(key));
+        if let Some((requisite, (key, node))) = first.zip(pairs.get(1)) {
             let message = format!("`{key}` is at the same level as `{requisite}`, not under it");
             let error = Diagnostic::error(Code::BadStructure, message);
             let position = self.source.position(node.offset);
             return self.findings.push(error.at(&position).hint("start the line with `- `"));
         }
         for (key, node) in pairs {
-            match key.to_string() {
+            match key.into_text() {
                 key if key == "names" => self.names(body, node),
                 key => self.argument(&mut body.args, key, node),
             }
@@ -108,7 +108,7 @@ impl BodyReader<'_> {
         for item in self.items(list, "names") {
             let position = self.source.position(item.offset);
             let (name, args) = match item.data {
-                Data::Scalar(name) if !name.is_null() => (name, Arguments::new()),
+                Data::Scalar(name) if !name.is_null() => (name, Arguments::default()),
                 Data::Map(mut entry) if entry.len() == 1 => {
                     let Some((name, list)) = entry.pop() else { continue };
                     let items = self.items(list, &name.to_string());

@@ -25,16 +25,16 @@ pub(super) struct Declaration {
 }
 
 impl Declaration {
-    /// The declarations under one id, in the order in which Salt numbers them.
+    /// Adds the declarations under one id, in the order in which Salt numbers them.
     pub fn read(
         id: &str,
         node: Node,
         file: usize,
         source: &Source,
         findings: &mut Findings,
-    ) -> Vec<Self> {
-        let position = source.position(node.offset);
-        let mut declarations: Vec<Self> = Vec::new();
+        declarations: &mut Vec<Self>,
+    ) {
+        let (position, first) = (source.position(node.offset), declarations.len());
         for (key, list) in modules(id, node, source, findings) {
             let at = source.position(list.offset);
             let Some(items) = argument_list(id, &key, list, source, findings) else { continue };
@@ -42,7 +42,7 @@ impl Declaration {
                 Some((module, function)) => (module.into(), Some((function.into(), at.clone()))),
                 None => (key, None),
             };
-            if declarations.iter().any(|earlier| earlier.module == module) {
+            if declarations[first..].iter().any(|earlier| earlier.module == module) {
                 let message = format!("`{id}` has two states of the module `{module}`");
                 let error = Diagnostic::error(Code::DuplicateModule, message).at(&at);
                 findings.push(error.hint("give this one an id of its own, and set its `name`"));
@@ -58,7 +58,6 @@ impl Declaration {
                 excluded: false,
             });
         }
-        declarations
     }
 }
 
@@ -70,7 +69,7 @@ fn modules(id: &str, node: Node, source: &Source, findings: &mut Findings) -> Ve
             vec![(function, Node { offset: node.offset, data: Data::List(Vec::new()) })]
         }
         Data::Map(map) => {
-            let named = map.into_iter().map(|(key, list)| (key.to_string(), list));
+            let named = map.into_iter().map(|(key, list)| (key.into_text(), list));
             let mut modules: Vec<_> = named.filter(|(key, _)| !key.starts_with("__")).collect();
             modules.sort_by_key(|(key, _)| key.contains('.'));
             modules
@@ -113,6 +112,6 @@ pub(super) fn lose(id: &str, node: &Node, findings: &mut Findings) {
     match &node.data {
         Data::Scalar(value) => findings.lost_names.extend(value.scalar_text()),
         Data::List(items) => items.iter().for_each(|item| lose(id, item, findings)),
-        Data::Map(map) => map.values().for_each(|item| lose(id, item, findings)),
+        Data::Map(map) => map.iter().for_each(|(_, item)| lose(id, item, findings)),
     }
 }

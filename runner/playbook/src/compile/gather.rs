@@ -1,9 +1,8 @@
 //! Rendering the named files and all that they include into one list of declarations.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 
-use indexmap::IndexMap;
 use saltern_model::{Argument, Code, Diagnostic, Map, Position, Value, glob_matches};
 
 use super::arguments::Written;
@@ -12,7 +11,7 @@ use super::reference::Reference;
 use super::{Findings, Inclusion};
 use crate::jinja::HostData;
 use crate::library::{Assignment, Sls, Source, check_include_depth};
-use crate::yaml::{Data, Node, Parsed};
+use crate::yaml::{Data, Entries, Node, Parsed, take_entry};
 use crate::{HostView, Library};
 
 const FIRST_AUTOMATIC_ORDER: u32 = 10_000;
@@ -47,7 +46,7 @@ pub(super) struct Gatherer<'a> {
     book: Playbook,
     /// With their environments.
     rendered_paths: HashSet<(&'a str, String)>,
-    ids: HashMap<String, Position>,
+    ids: foldhash::HashMap<String, Position>,
     excluded_ids: HashSet<String>,
     excluded_files: Vec<String>,
     next_order: u32,
@@ -68,7 +67,7 @@ impl<'a> Gatherer<'a> {
             findings,
             book: Playbook::default(),
             rendered_paths: HashSet::new(),
-            ids: HashMap::new(),
+            ids: Default::default(),
             excluded_ids: HashSet::new(),
             excluded_files: Vec::new(),
             next_order: FIRST_AUTOMATIC_ORDER,
@@ -157,11 +156,13 @@ impl<'a> Gatherer<'a> {
             self.exclude(&item, &source);
         }
         let failhard = take_failhard(&mut entries, &source);
+        self.ids.reserve(entries.len());
+        self.book.declarations.reserve(entries.len());
         for (key, node) in entries {
             match key.as_str() {
                 Some("extend") => self.extend(node, file, &source),
                 Some(internal) if internal.starts_with("__") => {}
-                _ => self.declare(&key, node, file, &source),
+                _ => self.declare(key, node, file, &source),
             }
         }
         let own = first..self.book.declarations.len();
@@ -196,7 +197,7 @@ impl<'a> Gatherer<'a> {
         &mut self,
         library: &Library,
         sls: &Sls,
-    ) -> Result<(IndexMap<Value, Node>, Source), Vec<Diagnostic>> {
+    ) -> Result<(Entries, Source), Vec<Diagnostic>> {
         self.data.view = library.view(self.host);
         let (Parsed { root, repeats }, source) = library.render(&self.data, sls, self.context)?;
         for repeat in repeats {
@@ -214,18 +215,19 @@ impl<'a> Gatherer<'a> {
         Ok((source.entries(root)?, source))
     }
 
-    fn items(&mut self, file: &mut IndexMap<Value, Node>, key: &str, source: &Source) -> Vec<Node> {
-        let items = file.shift_remove(key).map_or(Ok(Vec::new()), |list| source.items(list, key));
+    fn items(&mut self, file: &mut Entries, key: &str, source: &Source) -> Vec<Node> {
+        let items = take_entry(file, key).map_or(Ok(Vec::new()), |list| source.items(list, key));
         items.unwrap_or_else(|error| {
             self.findings.lose_file(error);
             Vec::new()
         })
     }
 
-    fn declare(&mut self, key: &Value, node: Node, file: usize, source: &Source) {
-        let (id, position) = (key.to_string(), source.position(node.offset));
-        if key.as_str().is_none() {
-            let message = format!("the id `{id}` is read as {}, not as text", key.kind());
+    fn declare(&mut self, key: Value, node: Node, file: usize, source: &Source) {
+        let other_kind = key.as_str().is_none().then(|| key.kind());
+        let (id, position) = (key.into_text(), source.position(node.offset));
+        if let Some(kind) = other_kind {
+            let message = format!("the id `{id}` is read as {kind}, not as text");
             let error = Diagnostic::error(Code::BadStructure, message).at(&position);
             self.findings.push(error.hint("put it in quotes"));
         }
@@ -233,7 +235,7 @@ impl<'a> Gatherer<'a> {
             self.findings.push(duplicate_id(&id, first, &position));
             return lose(&id, &node, self.findings);
         }
-        self.book.declarations.extend(Declaration::read(&id, node, file, source, self.findings));
+        Declaration::read(&id, node, file, source, self.findings, &mut self.book.declarations);
         self.ids.insert(id, position);
     }
 
@@ -243,8 +245,14 @@ impl<'a> Gatherer<'a> {
             return self.findings.push(source.misshapen(&node, "`extend`", "a map", hint));
         };
         for (id, node) in extensions {
-            let read = Declaration::read(&id.to_string(), node, file, source, self.findings);
-            self.book.extensions.extend(read);
+            Declaration::read(
+                &id.into_text(),
+                node,
+                file,
+                source,
+                self.findings,
+                &mut self.book.extensions,
+            );
         }
     }
 
@@ -263,9 +271,11 @@ impl<'a> Gatherer<'a> {
 }
 
 /// The default for a file's own states. With anything but a boolean, `failhard` is an id.
-fn take_failhard(file: &mut IndexMap<Value, Node>, source: &Source) -> Option<Written> {
-    file.get("failhard").filter(|node| matches!(node.data, Data::Scalar(Value::Bool(_))))?;
-    let node = file.shift_remove("failhard")?;
+fn take_failhard(file: &mut Entries, source: &Source) -> Option<Written> {
+    file.iter().find(|(key, node)| {
+        key.as_str() == Some("failhard") && matches!(node.data, Data::Scalar(Value::Bool(_)))
+    })?;
+    let node = take_entry(file, "failhard")?;
     let argument = Argument { position: source.position(node.offset), value: node.into_value() };
     Some(Written { argument, references: Vec::new() })
 }

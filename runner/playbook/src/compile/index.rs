@@ -1,29 +1,45 @@
 //! Finding the states that a requisite names, without a scan of all states for each.
 
+use std::cell::OnceCell;
+use std::iter::successors;
+
 use saltern_model::glob_matches;
 
 use super::gather::File;
 use super::order::Entry;
 use super::reference::Reference;
 
-/// Sorted, so that a glob is tried only on the texts that start as it does.
-struct Table<'a>(Vec<(&'a str, usize)>);
+struct Table<'a> {
+    rows: Vec<(&'a str, usize)>,
+    /// For each text its last row, and for each row the one before it with the same text.
+    last: foldhash::HashMap<&'a str, usize>,
+    earlier: Vec<Option<usize>>,
+    /// Sorted, so that a glob is tried only on the texts that start as it does.
+    sorted: OnceCell<Vec<(&'a str, usize)>>,
+}
 
 impl<'a> Table<'a> {
-    fn new(rows: impl Iterator<Item = (&'a str, usize)>) -> Self {
-        let mut rows: Vec<_> = rows.collect();
-        rows.sort_unstable();
-        rows.dedup();
-        Self(rows)
+    fn new(rows: Vec<(&'a str, usize)>) -> Self {
+        let mut last = foldhash::HashMap::with_capacity_and_hasher(rows.len(), Default::default());
+        let earlier =
+            rows.iter().zip(0..).map(|((text, _), row)| last.insert(*text, row)).collect();
+        Self { rows, last, earlier, sorted: OnceCell::new() }
     }
 
-    fn matching(&self, pattern: &str) -> impl Iterator<Item = usize> {
-        let prefix = pattern.split(['*', '?', '[']).next().unwrap_or_default();
-        let rows = self.0[self.0.partition_point(|(text, _)| *text < prefix)..].iter();
-        let is_glob = prefix != pattern;
-        rows.take_while(move |(text, _)| *text == prefix || (is_glob && text.starts_with(prefix)))
-            .filter(move |(text, _)| *text == pattern || glob_matches(pattern, text))
+    /// In no order, and perhaps with repeats.
+    fn matching(&self, pattern: &str) -> Vec<usize> {
+        let Some(start) = pattern.bytes().position(|it| matches!(it, b'*' | b'?' | b'[')) else {
+            let rows = successors(self.last.get(pattern).copied(), |row| self.earlier[*row]);
+            return rows.map(|row| self.rows[row].1).collect();
+        };
+        let (prefix, rows) =
+            (&pattern[..start], self.sorted.get_or_init(|| sorted(self.rows.clone())));
+        rows[rows.partition_point(|(text, _)| *text < prefix)..]
+            .iter()
+            .take_while(|(text, _)| text.starts_with(prefix))
+            .filter(|(text, _)| *text == pattern || glob_matches(pattern, text))
             .map(|(_, index)| *index)
+            .collect()
     }
 }
 
@@ -44,8 +60,8 @@ impl<'a> Index<'a> {
         let labels = |(entry, index): (&'a Entry, usize)| {
             [(entry.state.id.as_str(), index), (entry.name.as_str(), index)]
         };
-        let ids_and_names = Table::new(entries.iter().zip(0..).flat_map(labels));
-        let sls_names = Table::new(files.iter().map(|file| file.sls.as_str()).zip(0..));
+        let ids_and_names = Table::new(entries.iter().zip(0..).flat_map(labels).collect());
+        let sls_names = Table::new(files.iter().map(|file| file.sls.as_str()).zip(0..).collect());
         Self { entries, files, ids_and_names, sls_names, by_file }
     }
 
@@ -57,7 +73,9 @@ impl<'a> Index<'a> {
         let module = reference.scope.as_deref();
         let fits =
             |index: &usize| module.is_none_or(|name| self.entries[*index].state.module() == name);
-        let found = sorted(self.ids_and_names.matching(&reference.pattern).filter(fits));
+        let found = sorted(
+            self.ids_and_names.matching(&reference.pattern).into_iter().filter(fits).collect(),
+        );
         (!found.is_empty()).then_some(found)
     }
 
@@ -102,9 +120,9 @@ impl<'a> Index<'a> {
             let whole = sls == pattern && asking.is_some_and(|asking| !family.contains(&asking));
             if whole { family.clone() } else { file..file + 1 }
         };
-        let files: Vec<_> = self.sls_names.matching(pattern).flat_map(family).collect();
+        let files: Vec<_> = self.sls_names.matching(pattern).into_iter().flat_map(family).collect();
         let states = files.iter().flat_map(|file| &self.by_file[*file]).copied();
-        (!files.is_empty()).then(|| sorted(states))
+        (!files.is_empty()).then(|| sorted(states.collect()))
     }
 }
 
@@ -112,9 +130,8 @@ fn same_declaration(one: &Entry, other: &Entry) -> bool {
     one.state.id == other.state.id && one.state.function == other.state.function
 }
 
-fn sorted(indexes: impl Iterator<Item = usize>) -> Vec<usize> {
-    let mut indexes: Vec<_> = indexes.collect();
-    indexes.sort_unstable();
-    indexes.dedup();
-    indexes
+fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
+    items.sort_unstable();
+    items.dedup();
+    items
 }

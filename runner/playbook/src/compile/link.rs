@@ -62,7 +62,9 @@ pub(super) fn resolve(
         if let Some((key, entry)) = shown {
             show(&mut entries[owner], key, entry, &requisite.position);
         }
-        entries[owner].state.requisites.push(requisite);
+        let own = &mut entries[owner].state.requisites;
+        own.reserve_exact(usize::from(own.is_empty()));
+        own.push(requisite);
     }
 }
 

@@ -1,6 +1,6 @@
 //! One entry for each name, sorted by `order`. This is the sequence before requisites.
 
-use saltern_model::{Argument, Code, CompiledState, Diagnostic, Value, memory};
+use saltern_model::{Argument, Code, CompiledState, Diagnostic, OrderedMap, Value, memory};
 
 use super::Findings;
 use super::arguments::Arguments;
@@ -37,10 +37,11 @@ pub(super) fn sorted_entries(book: &mut Playbook, findings: &mut Findings) -> Ve
     });
     let cap =
         numbers.fold(1, |cap, order| if order >= cap { order.saturating_add(100) } else { cap });
-    let mut keyed: Vec<_> = entries
-        .into_iter()
-        .map(|entry| (entry.rank(cap as f64, findings), Box::new(entry)))
-        .collect();
+    let ranks: Vec<_> = entries.iter().map(|entry| entry.rank(cap as f64, findings)).collect();
+    if ranks.is_sorted_by(|one, next| one < next) {
+        return entries;
+    }
+    let mut keyed: Vec<_> = ranks.into_iter().zip(entries.into_iter().map(Box::new)).collect();
     keyed.sort_by(|(one, first), (other, second)| {
         one.total_cmp(other).then_with(|| first.tie_break().cmp(second.tie_break()))
     });
@@ -66,9 +67,9 @@ fn expand(
         let mut state = CompiledState {
             id: id.clone(),
             sls: files[file].sls.clone(),
-            function: format!("{module}.{function}"),
+            function: [&module, ".", &function].concat(),
             name,
-            args: indexmap::IndexMap::with_capacity(args.len()),
+            args: OrderedMap::with_capacity_and_hasher(args.len(), Default::default()),
             requisites: Vec::new(),
             position: position.clone(),
             function_position: function_position.clone(),
@@ -85,7 +86,7 @@ fn expand(
             state.args.entry("saltenv".into()).or_insert(argument);
         }
         state.name = state.args.shift_remove("name").unwrap_or(state.name);
-        let (name, declared) = (state.name.value.to_string(), entries.len());
+        let (name, declared) = (state.name.value.clone().into_text(), entries.len());
         let entry = Entry {
             state,
             name,

@@ -30,7 +30,7 @@ impl Reference {
 
     /// Reads the value of the requisite `key`.
     pub fn list(key: &str, list: &Node, source: &Source, findings: &mut Findings) -> Vec<Self> {
-        let mut reader = Reader { key, source, findings, references: Vec::new() };
+        let mut reader = Reader { key, source, findings, references: Vec::with_capacity(1) };
         match &list.data {
             Data::List(items) => items.iter().for_each(|item| reader.item(item)),
             Data::Map(map) if key.ends_with("_in") => {
@@ -74,7 +74,7 @@ impl Reader<'_> {
     }
 
     fn pair(&mut self, scope: &Value, name: &Node) {
-        let scope = scope.to_string();
+        let scope = scope.clone().into_text();
         let module = scope.split('.').next().unwrap_or_default();
         if module != scope && (is_strict(self.key) || self.key.ends_with("_in")) {
             let message = format!("a requisite names a module, not the function `{scope}`");

@@ -34,8 +34,9 @@ const MAX_CYCLES: usize = 10;
 pub(super) fn run_order(entries: Vec<Entry>, findings: &mut Findings) -> Vec<CompiledState> {
     let marks = vec![[Mark::New; 2]; entries.len()];
     let mut walk = Walk { entries: &entries, marks, order: Vec::new(), cycles: Vec::new() };
+    let mut stack = Vec::new();
     for state in (0..entries.len()).filter(|state| !entries[*state].excluded) {
-        walk.visit(Step { state, predicts: false });
+        walk.visit(Step { state, predicts: false }, &mut stack);
     }
     let Walk { order, cycles, .. } = walk;
     findings.diagnostics.extend(cycles);
@@ -43,8 +44,9 @@ pub(super) fn run_order(entries: Vec<Entry>, findings: &mut Findings) -> Vec<Com
     for (place, state) in order.iter().enumerate() {
         places[*state] = place;
     }
-    let mut states: Vec<_> = entries.into_iter().map(|entry| Some(entry.state)).collect();
-    let mut states: Vec<_> = order.iter().filter_map(|state| states[*state].take()).collect();
+    let mut states = Vec::with_capacity(order.len());
+    let mut entries: Vec<_> = entries.into_iter().map(Some).collect();
+    states.extend(order.iter().filter_map(|state| Some(entries[*state].take()?.state)));
     let requisites = states.iter_mut().flat_map(|state| &mut state.requisites);
     for target in requisites.flat_map(|requisite| &mut requisite.targets) {
         *target = places[*target];
@@ -87,9 +89,8 @@ impl<'a> Walk<'a> {
     }
 
     /// Depth first, on a stack of our own, since a chain may be thousands of states long.
-    fn visit(&mut self, start: Step) {
-        let mut stack = Vec::new();
-        self.enter(start, &mut stack);
+    fn visit(&mut self, start: Step, stack: &mut Vec<Frame<'a>>) {
+        self.enter(start, stack);
         while let Some(frame) = stack.last_mut() {
             let step = frame.step;
             let Some((state, requisite)) = frame.needs.pop() else {
@@ -100,7 +101,7 @@ impl<'a> Walk<'a> {
             };
             frame.current = Some(requisite);
             let predicts = requisite.kind == Prereq || (step.predicts && self.is_held_back(state));
-            self.enter(Step { state, predicts }, &mut stack);
+            self.enter(Step { state, predicts }, stack);
         }
     }
 
@@ -127,6 +128,9 @@ impl<'a> Walk<'a> {
 
     fn needs(&self, step: Step) -> Vec<(usize, &'a Requisite)> {
         let state = &self.entries[step.state].state;
+        if state.requisites.is_empty() {
+            return Vec::new();
+        }
         let mut visits = VISITS;
         if !WATCHERS.contains(&state.module()) {
             visits.swap(1, 2);

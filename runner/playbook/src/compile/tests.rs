@@ -6,7 +6,7 @@ use super::*;
 
 pub(crate) fn compile(files: &[(&str, &str)]) -> Compiled {
     let tree = Arc::new(MemoryTree::new("", files.iter().copied()));
-    let empty = Arc::new(Value::Map(Map::new()));
+    let empty = Arc::new(Value::Map(Map::default()));
     let host = HostView {
         id: "web1".into(),
         grains: empty.clone(),
@@ -16,7 +16,7 @@ pub(crate) fn compile(files: &[(&str, &str)]) -> Compiled {
         saltenv: "base".into(),
         functions: Arc::new(NoFunctions),
     };
-    Library::new(tree).compile(&host, &["main".into()], &Map::new())
+    Library::new(tree).compile(&host, &["main".into()], &Map::default())
 }
 
 fn ids(compiled: &Compiled) -> Vec<&str> {

@@ -1,7 +1,6 @@
 //! Templates that states render, such as the `source` of `file.managed`.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use saltern_model::{Diagnostic, Map, Template, Templates};
 
@@ -11,20 +10,20 @@ use super::{NameKind, Outline, Purpose, Renderer, Trimming, first_error};
 use crate::HostView;
 
 /// A renderer bound to one host, for states that render a file.
-pub struct HostTemplates {
-    pub renderer: Arc<Renderer>,
-    pub host: HostView,
+pub struct HostTemplates<'a> {
+    pub renderer: &'a Renderer,
+    pub host: &'a HostView,
     /// The SLS that the state came from.
-    pub sls: String,
+    pub sls: &'a str,
 }
 
-impl Templates for HostTemplates {
+impl Templates for HostTemplates<'_> {
     fn render(&self, template: Template, context: &Map) -> Result<String, Diagnostic> {
         let mut context = context.clone();
-        for (name, value) in place_of(&self.sls, template) {
+        for (name, value) in place_of(self.sls, template) {
             context.entry(name.into()).or_insert(value.into());
         }
-        let (host, purpose) = (HostData::new(&self.host), Purpose::File { nesting: 0 });
+        let (host, purpose) = (HostData::new(self.host), Purpose::File { nesting: 0 });
         let rendered = self.renderer.run_outermost(template, &host, &context, purpose);
         rendered.map(|rendered| rendered.text).map_err(first_error)
     }

@@ -48,7 +48,7 @@ impl Trace {
 
     /// Text that stands in the template, from `site` down.
     pub fn add_literal(&mut self, text: &str, mut site: Site) -> Outcome<()> {
-        for line in text.split_inclusive('\n') {
+        for line in text.as_bytes().split_inclusive(|byte| *byte == b'\n') {
             self.add(line.len(), site);
             site = site.next_line();
         }

@@ -118,11 +118,10 @@ impl Session {
     }
 
     pub fn of(state: &mut State) -> Option<Arc<Self>> {
-        if state.get_extension::<Arc<Self>>().is_none() {
+        state.get_extension().cloned().or_else(|| {
             let session = state.lookup(SELF)?.downcast_object::<Self>()?;
-            state.get_or_insert_extension(session);
-        }
-        state.get_extension().cloned()
+            Some(state.get_or_insert_extension(session).clone())
+        })
     }
 
     pub fn progress(&self) -> MutexGuard<'_, Progress> {

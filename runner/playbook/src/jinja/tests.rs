@@ -49,7 +49,7 @@ impl Fixture {
     fn render(&self) -> Result<Rendered, Vec<Diagnostic>> {
         // As much stack as the runner gives its threads.
         let thread = std::thread::Builder::new().stack_size(16 << 20);
-        let render = || self.renderer.render("main", &HostData::new(&self.view), &Map::new());
+        let render = || self.renderer.render("main", &HostData::new(&self.view), &Map::default());
         std::thread::scope(|scope| thread.spawn_scoped(scope, render).unwrap().join().unwrap())
     }
 
@@ -248,8 +248,8 @@ fn a_name_is_ours_or_only_salts_or_nobodys() {
 #[test]
 fn an_inline_template_counts_lines_from_its_argument() {
     let Fixture { renderer, view, .. } = fixture("", &[]);
-    let templates = HostTemplates { renderer: Arc::new(renderer), host: view, sls: "a".into() };
-    let (at, context) = (Position::new("a.sls", 7), Map::from([("n".into(), 2.into())]));
+    let templates = HostTemplates { renderer: &renderer, host: &view, sls: "a" };
+    let (at, context) = (Position::new("a.sls", 7), Map::from_iter([("n".into(), 2.into())]));
     let render = |text| templates.render(Template::Inline(text, &at), &context);
     assert_eq!(render("{{ n }} {{ sls }}\n").unwrap(), "2 a\n");
     assert_eq!(render("\n{{ m }}").unwrap_err().position.unwrap().line, 8);

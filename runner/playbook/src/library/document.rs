@@ -2,13 +2,12 @@
 
 use std::sync::{Arc, OnceLock};
 
-use indexmap::IndexMap;
 use saltern_model::{Call, CallError, Code, Diagnostic, Functions, Map, Position, Value};
 
 use super::{Library, Sls};
 use crate::HostView;
 use crate::jinja::{HostData, Rendered};
-use crate::yaml::{self, Data, Node, Parsed, RepeatedKey, YamlError};
+use crate::yaml::{self, Data, Entries, Node, Parsed, RepeatedKey, YamlError};
 
 /// A rendered data file, such as a roster.
 pub struct Document {
@@ -20,8 +19,10 @@ pub struct Document {
 impl Document {
     /// The line of the deepest key of `path` that exists. A list's items are named by number.
     pub fn locate(&self, path: &[&str]) -> Position {
-        let found = path.iter().scan(&self.root, |node, key| {
-            *node = node.child(key)?;
+        let found = path.iter().scan((&self.root, Some(&self.value)), |(node, value), key| {
+            let entry = value.and_then(|it| it.as_map()?.get_full(*key));
+            *value = entry.map(|(.., inner)| inner);
+            *node = node.child_near(entry.map_or(0, |(place, ..)| place), key)?;
             Some(*node)
         });
         self.source.position(found.last().unwrap_or(&self.root).offset)
@@ -66,11 +67,11 @@ impl Source {
     }
 
     /// The keys of a whole file. An empty file has none.
-    pub fn entries(&self, root: Node) -> Result<IndexMap<Value, Node>, Diagnostic> {
+    pub fn entries(&self, root: Node) -> Result<Entries, Diagnostic> {
         match root.data {
             Data::Map(entries) => Ok(entries),
-            Data::Scalar(Value::Null) => Ok(IndexMap::new()),
-            Data::List(items) if items.is_empty() => Ok(IndexMap::new()),
+            Data::Scalar(Value::Null) => Ok(Entries::new()),
+            Data::List(items) if items.is_empty() => Ok(Entries::new()),
             _ => Err(self.misshapen(&root, "this file", "a map", "start each entry with `key:`")),
         }
     }
@@ -170,7 +171,7 @@ impl Library {
     /// Renders one file by its `#!` line, `jinja|yaml` by default.
     pub fn document(&self, host: &HostView, path: &str) -> Result<Document, Vec<Diagnostic>> {
         let file = Sls { name: String::new(), path: path.into() };
-        let (root, source) = self.render_data(host, &file, &Map::new())?;
+        let (root, source) = self.render_data(host, &file, &Map::default())?;
         Ok(Document { value: root.clone().into_value(), root, source })
     }
 
@@ -235,7 +236,8 @@ impl Library {
             yaml::parse(source.text()).map_err(|error| source.syntax_error(Code::BadYaml, error))
         }?;
         kept.inspect(|kept| _ = kept.get_or_init(|| parsed.clone()));
-        match key_after_no_break_space(&parsed.root) {
+        let has_any = source.text().contains("\u{a0}");
+        match has_any.then(|| key_after_no_break_space(&parsed.root)).flatten() {
             Some(offset) => {
                 let error = Diagnostic::error(
                     Code::BadYaml,

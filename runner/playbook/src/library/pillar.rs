@@ -3,12 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use indexmap::IndexMap;
 use saltern_model::{Diagnostic, Map, Position, Value};
 
 use super::{Library, Sls, Source, check_include_depth};
 use crate::HostView;
-use crate::yaml::{Data, Node};
+use crate::yaml::{Data, Entries, Node, take_entry};
 
 /// Each part of an include's `key` nests the data one level deeper.
 const MAX_KEY_PARTS: usize = 10;
@@ -104,7 +103,7 @@ impl Library {
         merging: Merging,
         mut trail: Option<&mut Trail>,
     ) -> Result<Map, Vec<Diagnostic>> {
-        let (mut pillar, mut errors) = (Map::new(), Vec::new());
+        let (mut pillar, mut errors) = (Map::default(), Vec::new());
         let mut all = if self.has_top() { self.assignments(host)? } else { Vec::new() };
         all.sort_by_key(|assignment| assignment.order);
         for library in self.environments() {
@@ -122,7 +121,7 @@ impl Library {
                 for name in library.expand(&assignment.pattern) {
                     merging.merge(
                         &mut pillar,
-                        reader.file(&name, &assignment.position, &Map::new(), 0),
+                        reader.file(&name, &assignment.position, &Map::default(), 0),
                     );
                 }
             }
@@ -157,15 +156,15 @@ impl PillarReader<'_> {
 
     fn file(&mut self, name: &str, named_at: &Position, defaults: &Map, depth: usize) -> Map {
         if self.optional.contains(name) && self.library.lacks(name) {
-            return Map::new();
+            return Map::default();
         }
-        self.own.insert(name.into(), Map::new());
+        self.own.insert(name.into(), Map::default());
         let sls = check_include_depth(depth).and_then(|()| self.library.locate(name));
         let sls = sls.map_err(|error| vec![error.at(named_at)]);
         sls.and_then(|sls| self.contents(&sls, defaults.clone(), depth)).unwrap_or_else(|errors| {
             let new = errors.into_iter().filter(|error| !self.errors.contains(error));
             self.errors.extend(new.collect::<Vec<_>>());
-            Map::new()
+            Map::default()
         })
     }
 
@@ -182,13 +181,13 @@ impl PillarReader<'_> {
             trail.lines.insert(sls.name.clone(), Arc::new(lines));
         });
         let mut entries = source.entries(root)?;
-        let include = entries.shift_remove("include").map(|list| source.items(list, "include"));
+        let include = take_entry(&mut entries, "include").map(|list| source.items(list, "include"));
         let own = values(entries);
         self.own.insert(sls.name.clone(), own.clone());
         if self.merging.includes_win {
             self.note(|trail| trail.add(&sls.name, &own));
         }
-        let mut merged = Map::new();
+        let mut merged = Map::default();
         for item in include.transpose()?.unwrap_or_default() {
             let position = source.position(item.offset);
             let include = Include::read(item, &source)?;
@@ -247,15 +246,15 @@ impl Include {
             let message = format!("`key` has more than {MAX_KEY_PARTS} parts");
             return Err(Diagnostic { message, ..error.hint("use a shorter key") });
         }
-        Ok(Self { pattern: pattern.to_string(), defaults: defaults.or(Some(Map::new())), key })
+        Ok(Self { pattern: pattern.to_string(), defaults: defaults.or(Some(Map::default())), key })
     }
 }
 
-fn values(entries: IndexMap<Value, Node>) -> Map {
+fn values(entries: Entries) -> Map {
     entries.into_iter().map(|(key, node)| (key, node.into_value())).collect()
 }
 
 fn nested(data: Map, key: Option<&str>) -> Map {
     let parts = key.filter(|_| !data.is_empty()).into_iter().flat_map(|key| key.rsplit(':'));
-    parts.fold(data, |inner, part| Map::from([(part.into(), inner.into())]))
+    parts.fold(data, |inner, part| Map::from_iter([(part.into(), inner.into())]))
 }

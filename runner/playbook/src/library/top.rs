@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use saltern_model::{BASE, Code, Diagnostic, Map, Position, SourceError, Value};
 
 use super::{Library, Sls, Source};
-use crate::yaml::{Data, Node};
+use crate::yaml::{Data, Node, take_entry};
 use crate::{HostView, Target, TargetKind};
 
 const TOP: &str = "top.sls";
@@ -81,9 +81,10 @@ impl Library {
         let mut seen = IndexSet::from([TOP.to_owned()]);
         let mut files = VecDeque::from([Sls { name: String::new(), path: TOP.into() }]);
         while let Some(file) = files.pop_front() {
-            let (root, source) = self.render_data(host, &file, &Map::new())?;
+            let (root, source) = self.render_data(host, &file, &Map::default())?;
             let mut entries = source.entries(root)?;
-            let include = entries.shift_remove("include").map(|list| source.items(list, "include"));
+            let include =
+                take_entry(&mut entries, "include").map(|list| source.items(list, "include"));
             for item in include.transpose()?.unwrap_or_default() {
                 for name in self.expand(&item.text().unwrap_or_default()) {
                     let position = source.position(item.offset);

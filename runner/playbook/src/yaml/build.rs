@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
-use indexmap::map::Entry;
 use saltern_model::{Value, memory};
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
 
+use super::node::NewMap;
 use super::{Data, Node, Parsed, RepeatedKey, Typing, YamlError, scalar};
 
-const MAX_DEPTH: usize = 100;
+pub(super) const MAX_DEPTH: usize = 100;
 /// The most values that anchors and aliases may copy in one document.
 const MAX_COPIED: usize = 500_000;
 /// Long text counts as one value for each so many bytes.
@@ -145,7 +145,7 @@ impl<'a> Builder<'a> {
     }
 
     fn map(&mut self, depth: usize) -> Result<Data, Stop> {
-        let (mut own, mut merged) = (IndexMap::<Value, Node>::new(), IndexMap::new());
+        let (mut own, mut merged) = (NewMap::default(), IndexMap::new());
         loop {
             let (mut event, offset) = self.next()?;
             // sops writes `!!merge <<`.
@@ -153,7 +153,7 @@ impl<'a> Builder<'a> {
                 tag.take_if(|it| it.suffix == "merge");
             }
             let merges = match &event {
-                Event::MappingEnd if merged.is_empty() => return Ok(Data::Map(own)),
+                Event::MappingEnd if merged.is_empty() => return Ok(Data::Map(own.entries)),
                 Event::MappingEnd => break,
                 Event::Scalar(text, ScalarStyle::Plain, _, None) => text == "<<",
                 _ => false,
@@ -168,19 +168,13 @@ impl<'a> Builder<'a> {
                 merge_into(&mut merged, value)?;
                 continue;
             }
-            match own.entry(key) {
-                Entry::Vacant(free) => drop(free.insert(value)),
-                Entry::Occupied(taken) => self.repeats.push(RepeatedKey {
-                    key: taken.key().clone(),
-                    first: taken.get().offset,
-                    dropped: value,
-                    at_top: depth == 0,
-                }),
+            if let Some((key, first, dropped)) = own.add(key, value) {
+                self.repeats.push(RepeatedKey { key, first, dropped, at_top: depth == 0 });
             }
         }
+        let own: IndexMap<_, _> = own.entries.into_iter().collect();
         merged.retain(|key, _| !own.contains_key(key));
-        merged.extend(own);
-        Ok(Data::Map(merged))
+        Ok(Data::Map(merged.into_iter().chain(own).collect()))
     }
 }
 
@@ -241,8 +235,8 @@ fn charge(copied: &mut usize, node: &Node, offset: usize, depth: usize) -> Resul
             items.iter().try_for_each(|item| charge(copied, item, offset, depth + 1))?;
         }
         Data::Map(map) => {
-            *copied += map.keys().map(|key| 1 + bulk(key)).sum::<usize>();
-            map.values().try_for_each(|item| charge(copied, item, offset, depth + 1))?;
+            *copied += map.iter().map(|(key, _)| 1 + bulk(key)).sum::<usize>();
+            map.iter().try_for_each(|(_, item)| charge(copied, item, offset, depth + 1))?;
         }
     }
     if *copied > MAX_COPIED {

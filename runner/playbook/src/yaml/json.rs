@@ -20,14 +20,17 @@ pub(crate) fn parse_json(text: &str) -> Result<Parsed, YamlError> {
 
 fn placed(value: Value, guide: Option<&Node>, parent: usize) -> Node {
     let offset = guide.map_or(parent, |guide| guide.offset);
-    let child = |key: String, item| placed(item, guide.and_then(|node| node.child(&key)), offset);
+    let child = |place, key: String, item| {
+        placed(item, guide.and_then(|node| node.child_near(place, &key)), offset)
+    };
     let data = match value {
-        Value::List(items) => {
-            Data::List((0_usize..).zip(items).map(|(n, item)| child(n.to_string(), item)).collect())
-        }
+        Value::List(items) => Data::List(
+            (0_usize..).zip(items).map(|(n, item)| child(n, n.to_string(), item)).collect(),
+        ),
         Value::Map(map) => Data::Map(
             map.into_iter()
-                .map(|(key, item)| (key.clone(), child(key.to_string(), item)))
+                .zip(0..)
+                .map(|((key, item), n)| (key.clone(), child(n, key.to_string(), item)))
                 .collect(),
         ),
         scalar => Data::Scalar(scalar),

@@ -6,6 +6,7 @@ mod json;
 mod lenient;
 mod node;
 mod scalar;
+mod simple;
 #[cfg(test)]
 mod tests;
 
@@ -14,7 +15,7 @@ use saltern_model::Value;
 use build::{Builder, Stop};
 pub(crate) use explain::NO_BREAK_SPACE;
 pub(crate) use json::parse_json;
-pub(crate) use node::{Data, Node};
+pub(crate) use node::{Data, Entries, Node, take_entry};
 
 #[derive(Clone, Debug)]
 pub struct YamlError {
@@ -72,6 +73,13 @@ pub(crate) fn parse(text: &str) -> Result<Parsed, YamlError> {
 }
 
 fn parse_with(text: &str, plain: Typing) -> Result<Parsed, YamlError> {
+    match simple::parse(text, plain) {
+        Some(root) => Ok(Parsed { root, repeats: Vec::new() }),
+        None => parse_any(text, plain),
+    }
+}
+
+fn parse_any(text: &str, plain: Typing) -> Result<Parsed, YamlError> {
     let body = text.strip_prefix('\u{feff}').unwrap_or(text);
     let outcome = match Builder::new(text, body, plain).document() {
         Err(Stop::Syntax(..)) => Builder::new(text, &lenient::conform(body), plain).document(),

@@ -227,7 +227,8 @@ impl Declared {
             ("cluster".into(), self.cluster.as_str().into()),
             ("cloud".into(), self.cloud.clone().into()),
         ]
-        .into()
+        .into_iter()
+        .collect()
     }
 }
 
@@ -368,7 +369,7 @@ pub(crate) fn roster_entry(
     name: &str,
     address: &str,
 ) -> Result<RosterEntry, Vec<Diagnostic>> {
-    let mut settings = group.ssh.clone().unwrap_or_else(|| Map::new().into());
+    let mut settings = group.ssh.clone().unwrap_or_else(|| Map::default().into());
     settings.merge(Value::map([("host", address)]));
     let roster = Roster::from_value(&Value::map([(name, settings)]), &|_| Position::new("", 0));
     let roster = roster.map_err(|errors| {

@@ -30,7 +30,7 @@ pub async fn graph(fleet: &Arc<Fleet>, procedures: Procedures, sls: &[String]) -
 
 async fn draw(fleet: Arc<Fleet>, host: Arc<Host>, sls: Vec<String>) -> Answer {
     let view = Preparer::new(&fleet, &host).await?.view;
-    let compiled = block_in_place(|| fleet.project.states.compile(&view, &sls, &Map::new()));
+    let compiled = block_in_place(|| fleet.project.states.compile(&view, &sls, &Map::default()));
     if has_errors(&compiled.diagnostics) {
         return Err(compiled.diagnostics.into());
     }

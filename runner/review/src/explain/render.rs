@@ -128,7 +128,7 @@ fn state_file(preparer: &Preparer, name: &str) -> Answer {
     let (project, view) = (&preparer.fleet.project, &preparer.view);
     let (findings, renders) = record(|| match name {
         "top" => project.states.top(view).err().unwrap_or_default(),
-        _ => project.states.compile(view, &[name.into()], &Map::new()).diagnostics,
+        _ => project.states.compile(view, &[name.into()], &Map::default()).diagnostics,
     });
     let texts = texts(renders, &project.path_of(name).unwrap_or_default());
     // What it requires may well come from another SLS.
@@ -156,9 +156,9 @@ fn template(preparer: &Preparer, path: &str, sls: &[String]) -> Answer {
     if texts.is_truthy() || !findings.is_empty() {
         return Ok((texts, findings));
     }
-    let (renderer, host) = (project.states.renderer().clone(), preparer.view.clone());
-    let alone = HostTemplates { renderer, host, sls: String::new() }
-        .render(Template::File(path), &Map::new());
+    let (renderer, host) = (project.states.renderer(), &preparer.view);
+    let alone =
+        HostTemplates { renderer, host, sls: "" }.render(Template::File(path), &Map::default());
     let warning = Diagnostic::warning(
         Code::NotChecked,
         "no state of this host renders the template, so it has no `context`",

@@ -90,15 +90,13 @@ impl<'a> Simulation<'a> {
         let file = fleet.project.tree.find(path).map_err(|error| at(error.into()))?;
         let (host, _) =
             fleet.runner.view(&fleet, Tree::Pillar).await.map_err(|it| it.into_diagnostics())?;
-        let templates = HostTemplates {
-            renderer: fleet.project.states.renderer().clone(),
-            host,
-            sls: String::new(),
-        };
+        let templates =
+            HostTemplates { renderer: fleet.project.states.renderer(), host: &host, sls: "" };
         let versions = [("source", self.source), ("version", self.version)]
             .map(|(name, it)| (name.into(), it.to_string().into()));
-        let text = block_in_place(|| templates.render(Template::File(path), &Map::from(versions)))
-            .map_err(at)?;
+        let text =
+            block_in_place(|| templates.render(Template::File(path), &Map::from_iter(versions)))
+                .map_err(at)?;
         let value = load_yaml(&text).map_err(|cause| {
             at(Diagnostic::error(Code::YamlSyntax, format!("{}, {cause}", file.shown)))
         })?;

@@ -76,5 +76,5 @@ impl Output {
 
 /// One shell word that means exactly `text`. A request that holds a NUL is refused when it is run.
 pub fn quote(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
+    ["'", &text.replace('\'', r"'\''"), "'"].concat()
 }

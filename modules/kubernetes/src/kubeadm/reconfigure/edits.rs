@@ -32,7 +32,7 @@ fn look(args: &Args, facts: &Facts) -> Observed<Json> {
     let kubelet = patches::of_config(&now, &new);
     let mut found = vec![("kubeletconfiguration", "merge", kubelet.clone())];
     let (mut extra_args, mut lost, mut by_hand) =
-        (Map::new(), lost_edits(args, facts)?, Map::new());
+        (Map::default(), lost_edits(args, facts)?, Map::default());
     let can_repeat = takes_list(&config::stored(facts)?).map_err(Halt::refuse)?;
     for (component, now) in &host.manifests {
         let new = StaticPod(written.file(component).map_err(Halt::refuse)?);
@@ -91,7 +91,7 @@ fn coredns(written: &Written, facts: &Facts) -> Observed<Option<Json>> {
 
 fn stored(facts: &Facts) -> Observed<Json> {
     let (mut cluster, mut kubelet) = (config::stored(facts)?, config::stored_kubelet(facts)?);
-    let mut extra_args = Map::new();
+    let mut extra_args = Map::default();
     for component in COMPONENTS {
         let path = [place_of(component), &["extraArgs"]].concat();
         let given = path.iter().fold(&cluster, |below, key| &below[key]);
@@ -112,7 +112,7 @@ fn stored(facts: &Facts) -> Observed<Json> {
 
 /// Those that kubeadm reads, by name.
 fn files(args: &Args, facts: &Facts) -> Observed<Map<String, Json>> {
-    let (files, mut all) = (facts.files(), Map::new());
+    let (files, mut all) = (facts.files(), Map::default());
     let Some(folder) = args.text("patches") else { return Ok(all) };
     let names = if files.target(folder)?.is_some() { files.list(folder)? } else { Vec::new() };
     for name in names.into_iter().filter(|name| name.ends_with(".yaml") || name.ends_with(".json"))

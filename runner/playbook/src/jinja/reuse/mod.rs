@@ -71,11 +71,12 @@ impl Renders {
         shapes.iter().enumerate().filter_map(of_shape).flatten().collect()
     }
 
+    /// Counts one more result of this template that may find no use.
+    fn is_in_vain(&self, key: Key) -> bool {
+        *locked(&self.0).unused.entry(key).and_modify(|it| *it += 1).or_insert(1) > MOST_UNUSED
+    }
+
     fn keep(&self, key: Key, host: &HostData, reads: Reads, rendered: &Rendered, bytes: usize) {
-        let unused = *locked(&self.0).unused.entry(key).and_modify(|it| *it += 1).or_insert(1);
-        if unused > MOST_UNUSED {
-            return;
-        }
         let shape = reads.of_data();
         let answers = reads::digest_of(&shape, host);
         let finished = Arc::new(Finished {
@@ -128,6 +129,9 @@ impl Renderer {
         if let Some(rendered) = candidates.iter().find_map(|it| self.repeat(it, host)) {
             locked(&renders.0).unused.remove(&key);
             return Ok(rendered);
+        }
+        if renders.is_in_vain(key) {
+            return reads::unnoted(render);
         }
         let (rendered, reads) = reads::noting(host, render);
         let rendered = rendered?;

@@ -25,7 +25,7 @@ use super::fault::{Fault, Outcome};
 use super::output::Capture;
 use super::reuse::reads;
 use super::secrecy::tracking_secrets;
-use super::session::{Session, Step};
+use super::session::{Progress, Session, Step};
 use super::sources::Site;
 use super::values::{self, Dict, Flavor, Missing, Number, Python};
 use super::{Data, locked};
@@ -109,16 +109,24 @@ const CONTROLS: &[(&str, Hook)] = &[
     }),
 ];
 
+/// These take no named arguments, so minijinja can lend them theirs.
+const FREQUENT: [&str; 7] =
+    ["_text", "_print", "_item", "_attribute", "_operator", "_decisive", "_branch"];
+
 pub fn install(environment: &mut Environment<'static>) {
     for (hooks, stops) in [(OPERATIONS, false), (CONTROLS, true)] {
         for &(name, hook) in hooks {
-            environment.add_filter(
-                name,
-                move |state: &mut State, arguments: Rest<ValueOrKwargs>| {
-                    run(state, hook, stops, &arguments.into_values())
-                        .ok_or_else(|| Error::from(ErrorKind::InvalidOperation))
-                },
-            );
+            let run = move |state: &mut State, arguments: &[Value]| {
+                run(state, hook, stops, arguments)
+                    .ok_or_else(|| Error::from(ErrorKind::InvalidOperation))
+            };
+            if FREQUENT.contains(&name) {
+                environment.add_filter(name, run);
+            } else {
+                environment.add_filter(name, move |state: &mut State, all: Rest<ValueOrKwargs>| {
+                    run(state, &all.into_values())
+                });
+            }
         }
     }
 }
@@ -181,22 +189,19 @@ pub fn apply(step: &mut Step, table: Table, input: &Value, rest: &[Value]) -> Ou
     builtin.call(step, &[std::slice::from_ref(input), rest.get(1..).unwrap_or_default()].concat())
 }
 
-fn print(step: &mut Step, value: &Value, _: &[Value]) -> Outcome {
-    let text = match value.as_str() {
-        Some(_) => value.clone(),
-        None => match values::for_output(value) {
-            Ok(text) => text.into(),
-            Err(fatal @ Fault::Fatal(_)) => return Err(fatal),
-            Err(fault) => {
-                step.report(fault);
-                "".into()
-            }
-        },
-    };
-    let mut progress = step.session.progress();
-    let capture = progress.last_capture.clone();
-    progress.trace.add_value(text.as_str().unwrap_or_default(), step.site, capture.as_deref())?;
-    if progress.stopped { Err(Fault::Reported) } else { Ok(text) }
+/// `rest` may be the template's own text that follows, and its site.
+fn print(step: &mut Step, value: &Value, rest: &[Value]) -> Outcome {
+    let after = nth(rest, 0).as_str().unwrap_or_default();
+    let mut text = String::with_capacity(after.len() + 24);
+    match values::for_output(value, &mut text) {
+        Ok(()) => {}
+        Err(fatal @ Fault::Fatal(_)) => return Err(fatal),
+        Err(fault) => step.report(fault),
+    }
+    let Progress { trace, last_capture, stopped, .. } = &mut *step.session.progress();
+    trace.add_value(&text, step.site, last_capture.as_deref())?;
+    trace.add_literal(after, Site(nth(rest, 1).as_i64().unwrap_or_default() as u64))?;
+    if *stopped { Err(Fault::Reported) } else { Ok(Value::from_safe_string(text + after)) }
 }
 
 /// Output goes aside from now on.

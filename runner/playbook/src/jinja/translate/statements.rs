@@ -10,7 +10,20 @@ use crate::jinja::outline::Branch;
 
 impl Translator<'_> {
     pub(super) fn statements(&mut self, body: &[Stmt]) {
-        body.iter().for_each(|statement| self.statement(statement));
+        let mut body = body.iter().peekable();
+        while let Some(statement) = body.next() {
+            // A value and the text after it share one hook, which is most of their cost.
+            if let (Stmt::EmitExpr(emit), Some(Stmt::EmitRaw(text))) = (statement, body.peek())
+                && !self.silent
+            {
+                let (code, after) = (self.expression(&emit.expr), quoted(text.raw));
+                let [site, next] = [emit.span(), text.span()].map(|span| self.site(span));
+                self.out += &format!("{{{{ {code}|_print({site}, {after}, {next}) }}}}");
+                body.next();
+            } else {
+                self.statement(statement);
+            }
+        }
     }
 
     pub(super) fn statement(&mut self, statement: &Stmt) {

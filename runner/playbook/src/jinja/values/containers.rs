@@ -1,13 +1,13 @@
 //! Lists and dicts that every holder sees change. No lock is held while another value is visited.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-use indexmap::IndexMap;
+use foldhash::HashMap;
 use minijinja::Value;
 use minijinja::value::{DynObject, Enumerator, Object, ObjectRepr};
+use saltern_model::OrderedMap;
 
 use super::convert::{Root, Shared};
 use super::{Missing, Number, Python, compare, repr};
@@ -124,7 +124,7 @@ pub enum Flavor {
     Namespace,
 }
 
-pub type Entries = IndexMap<Key, Value>;
+pub type Entries = OrderedMap<Key, Value>;
 
 /// One made from shared data copies a level only when it is changed or gone through, so a render
 /// pays only for the part of the pillar that it reads, and its changes reach no other host.
@@ -283,7 +283,7 @@ impl Dict {
     fn take(&self) -> Vec<Value> {
         let entries = self.entries.get().map(|entries| std::mem::take(&mut *locked(entries)));
         let lent = std::mem::take(&mut *locked(&self.lent)).into_values();
-        entries.into_iter().flat_map(IndexMap::into_values).chain(lent).collect()
+        entries.into_iter().flat_map(OrderedMap::into_values).chain(lent).collect()
     }
 }
 

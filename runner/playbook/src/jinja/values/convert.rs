@@ -1,6 +1,5 @@
 //! Between a template's values and the data that the rest of saltern holds.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -103,7 +102,11 @@ impl Shared {
     }
 
     /// `lent` are the values that a template holds already, by index.
-    pub(super) fn entries(&self, flavor: Flavor, mut lent: HashMap<usize, Value>) -> Entries {
+    pub(super) fn entries(
+        &self,
+        flavor: Flavor,
+        mut lent: foldhash::HashMap<usize, Value>,
+    ) -> Entries {
         let entries = self.data().and_then(Data::as_map).into_iter().flatten().enumerate();
         let entry = |(index, (key, value)): (usize, (&Data, &Data))| {
             let key = scalar(key).unwrap_or_else(|| key.to_string().into());

@@ -19,8 +19,15 @@ pub fn repr(value: &Value) -> Outcome<String> {
 }
 
 /// As `{{ value }}` prints it. Salt quotes a map's text for YAML there if it has line breaks.
-pub fn for_output(value: &Value) -> Outcome<String> {
-    Printer { for_yaml: true, ..Printer::default() }.text(value)
+pub fn for_output(value: &Value, out: &mut String) -> Outcome<()> {
+    if let Some(text) = value.as_str() {
+        out.push_str(text);
+    } else if let Some(whole) = value.is_integer().then(|| value.as_i64()).flatten() {
+        out.push_str(itoa::Buffer::new().format(whole));
+    } else {
+        out.push_str(&Printer { for_yaml: true, ..Printer::default() }.text(value)?);
+    }
+    Ok(())
 }
 
 #[derive(Default)]

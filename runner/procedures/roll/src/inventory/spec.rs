@@ -154,8 +154,8 @@ pub(crate) async fn user_data(
     let Some(path) = &saltern_model::salt_path(written) else { return Ok(written.into()) };
     let view = fleet.runner.view(fleet, Tree::States).await;
     let (host, _) = view.map_err(|error: HostError| group.invalid(error.describe()))?;
-    let renderer = fleet.project.states.renderer().clone();
-    let templates = HostTemplates { renderer, host, sls: String::new() };
+    let renderer = fleet.project.states.renderer();
+    let templates = HostTemplates { renderer, host: &host, sls: "" };
     let InstanceParams { name, join_token, host_key } = params;
     let server =
         Value::map([("name", name.as_str()), ("group", &group.name), ("role", group.role.name())]);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use saltern_model::OrderedMap;
 use saltern_model::{CompiledState, Diagnostic, Templates, Value};
 use semver::Version;
 
@@ -17,8 +17,8 @@ pub struct Module {
     pub version: Version,
     pub api: u32,
     pub about: String,
-    pub states: IndexMap<String, StateSpec>,
-    pub functions: IndexMap<String, FunctionSpec>,
+    pub states: OrderedMap<String, StateSpec>,
+    pub functions: OrderedMap<String, FunctionSpec>,
 }
 
 impl Module {
@@ -28,8 +28,8 @@ impl Module {
             version: Version::new(1, 0, 0),
             api: MODULE_API,
             about: about.into(),
-            states: IndexMap::new(),
-            functions: IndexMap::new(),
+            states: Default::default(),
+            functions: OrderedMap::default(),
         }
     }
 

@@ -11,9 +11,15 @@ pub struct Claims {
 
 impl Claims {
     pub fn on(path: &str) -> Self {
-        let parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-        let root = if path.starts_with('/') { "/" } else { "" };
-        Self { thing: format!("file {root}{}", parts.join("/")), claims: Vec::new() }
+        let is_named = |part: &&str| !matches!(*part, "" | ".");
+        let is_clean = !path.ends_with(['/', '.']) && !path.contains("//") && !path.contains("./");
+        let thing = if is_clean {
+            ["file ", path].concat()
+        } else {
+            let root = if path.starts_with('/') { "/" } else { "" };
+            format!("file {root}{}", Vec::from_iter(path.split('/').filter(is_named)).join("/"))
+        };
+        Self { thing, claims: Vec::new() }
     }
 
     pub fn with(mut self, aspect: &str, value: Option<impl Into<String>>) -> Self {

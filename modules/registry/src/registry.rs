@@ -42,7 +42,7 @@ impl Candidate {
 #[derive(Default)]
 pub struct Registry {
     /// By name, each with the newest version first.
-    candidates: IndexMap<String, Vec<Candidate>>,
+    candidates: saltern_model::OrderedMap<String, Vec<Candidate>>,
     pub(crate) pins: IndexMap<String, VersionReq>,
 }
 

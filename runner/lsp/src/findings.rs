@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use saltern_engine::{Environment, Report};
+use saltern_engine::{Environment, Project, Report};
 use saltern_model::{Code, Diagnostic, Position, closest, list_briefly};
 use saltern_review::CheckReport;
 use serde_json::{Value as Json, json};
@@ -27,22 +27,27 @@ pub(crate) struct Finding {
 /// A project with fewer states, on all hosts together, is checked whole in an instant.
 const MANY_STATES: usize = 5000;
 
-/// For each SLS of a large project, the hosts that the top file gives it.
-pub(crate) type Assigned = HashMap<String, Vec<String>>;
+/// By real path, each SLS of a large project that the top file assigns.
+pub(crate) type Assigned = HashMap<PathBuf, Part>;
 
 /// One SLS, on the hosts that are given it.
+#[derive(Clone)]
 pub(crate) struct Part {
     pub sls: String,
     pub hosts: Vec<String>,
 }
 
-fn assigned(checked: &CheckReport) -> Assigned {
+fn assigned(project: &Project, checked: &CheckReport) -> Assigned {
     let states: usize = checked.report.hosts.values().map(|it| it.body.states_checked).sum();
-    let mut all = Assigned::new();
+    let mut all = HashMap::<_, Vec<_>>::new();
     for (host, files) in checked.assigned.iter().filter(|_| states >= MANY_STATES) {
         files.iter().for_each(|sls| all.entry(sls.clone()).or_default().push(host.clone()));
     }
-    all
+    let by_file = |(sls, hosts): (String, _)| {
+        let file = project.tree.find(&project.path_of(&sls)?).ok()?;
+        Some((Path::new(&*file.shown).canonicalize().ok()?, Part { sls, hosts }))
+    };
+    all.into_iter().filter_map(by_file).collect()
 }
 
 /// Of the whole project, or of a part. What has no place in a file of the project's is shown at the
@@ -56,10 +61,12 @@ pub(crate) async fn check(
     let (sls, hosts) = part.map(|it| (it.sls, it.hosts)).unzip();
     let checking = async {
         let project = setup.open_for(&root, hosts)?;
-        saltern_review::check(&project, setup.procedures, &environment, sls.as_slice()).await
+        let checked =
+            saltern_review::check(&project, setup.procedures, &environment, sls.as_slice()).await;
+        checked.map(|checked| (assigned(&project, &checked), checked))
     };
     let (assigned, report, untaken) = match checking.await {
-        Ok(checked) => (assigned(&checked), checked.report, checked.never_rendered),
+        Ok((assigned, checked)) => (assigned, checked.report, checked.never_rendered),
         Err(errors) => (Assigned::new(), Report::invalid(errors), Vec::new()),
     };
     let place = |at: &Position| {

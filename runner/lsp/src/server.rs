@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
-use saltern_engine::{Environment, Tree};
+use saltern_engine::Environment;
 use serde_json::{Value as Json, json};
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
@@ -136,18 +136,9 @@ impl Server {
             && let Some((root, edited)) = self.stale.pop_first()
         {
             self.share_buffers(None);
-            let part = self.part(&root, &edited);
+            let part = self.assigned.get(&root).and_then(|all| all.get(&edited)).cloned();
             self.spawn_check(root, edited, part);
         }
-    }
-
-    fn part(&self, root: &Path, edited: &Path) -> Option<Part> {
-        let assigned = self.assigned.get(root).filter(|it| !it.is_empty())?;
-        let (Tree::States, path) = self.setup.open(root).ok()?.place_of(edited)? else {
-            return None;
-        };
-        let sls = saltern_playbook::sls_name(&path)?;
-        Some(Part { hosts: assigned.get(&sls)?.clone(), sls })
     }
 
     fn spawn_check(&mut self, root: PathBuf, edited: PathBuf, part: Option<Part>) {

@@ -84,18 +84,18 @@ impl Item {
         state: &CompiledState,
         prepared: Option<&PreparedState>,
     ) -> Self {
-        let written = state.args.iter().filter(|(key, _)| !RequisiteKind::is_compiler_key(key));
+        let ready =
+            prepared.and_then(|prepared| prepared.inputs.as_ref().zip(prepared.work.as_ref()));
+        let signature = ready.and_then(|_| preparer.spec_of(state).ok()).map(|it| &it.signature);
+        let written = state.args.iter().filter(|(key, _)| {
+            !RequisiteKind::is_compiler_key(key)
+                && signature.is_none_or(|it| it.parameter(key).is_none())
+        });
         let mut args: BTreeMap<_, _> =
             written.map(|(key, argument)| (key.clone(), argument.value.clone())).collect();
         let (mut contents, mut reacts) = (Vec::new(), false);
-        let ready =
-            prepared.and_then(|prepared| prepared.inputs.as_ref().zip(prepared.work.as_ref()));
         if let Some((inputs, work)) = ready {
-            let spec = preparer.spec_of(state).ok().map(|spec| &spec.signature);
-            args.retain(|key, _| spec.is_none_or(|signature| signature.parameter(key).is_none()));
-            let given = inputs.args.iter().filter(|(key, value)| {
-                *key != "name" && !spec.is_some_and(|signature| signature.is_default(key, value))
-            });
+            let given = inputs.args.chosen().filter(|(key, _)| *key != "name");
             args.extend(given.map(|(key, value)| (key.to_owned(), value.clone())));
             match work {
                 Work::State(own) => {

@@ -9,7 +9,9 @@ use std::sync::Arc;
 /// unless the type is [`crate::Kind::Any`].
 #[derive(Clone, Debug)]
 pub struct Args {
-    pub(super) values: Arc<OrderedMap<String, Argument>>,
+    pub(super) given: Vec<(String, Argument)>,
+    /// The signature's, for what is not given.
+    pub(super) defaults: Arc<OrderedMap<String, Value>>,
     pub(super) variables: Vec<Variable>,
     pub(super) position: Position,
     /// The keys that may be asked for. `None` if any may, and in a release build.
@@ -37,7 +39,11 @@ impl Args {
 
     /// For code that serves several signatures, some of which lack `key`.
     pub fn get_if_declared(&self, key: &str) -> Option<&Value> {
-        self.values.get(key).map(|argument| &argument.value)
+        self.argument(key).map(|argument| &argument.value).or_else(|| self.defaults.get(key))
+    }
+
+    fn argument(&self, key: &str) -> Option<&Argument> {
+        self.given.iter().find(|(name, _)| name == key).map(|(_, argument)| argument)
     }
 
     pub fn flag_if_declared(&self, key: &str) -> bool {
@@ -53,7 +59,17 @@ impl Args {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
-        self.values.iter().map(|(key, argument)| (key.as_str(), &argument.value))
+        let defaults = self.defaults.iter().filter(|(key, _)| self.argument(key).is_none());
+        self.given().chain(defaults.map(|(key, value)| (key.as_str(), value)))
+    }
+
+    /// Those that are not at their default.
+    pub fn chosen(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.given().filter(|(key, value)| self.defaults.get(*key) != Some(value))
+    }
+
+    fn given(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.given.iter().map(|(key, argument)| (key.as_str(), &argument.value))
     }
 
     /// All of them, with null for each that `signature` declares and that has no value.
@@ -119,7 +135,7 @@ impl Args {
 
     /// Where the argument stands, or else where the function does.
     pub fn position(&self, key: &str) -> &Position {
-        self.values.get(key).map_or(&self.position, |argument| &argument.position)
+        self.argument(key).map_or(&self.position, |argument| &argument.position)
     }
 
     /// An error at this argument's line. Add a hint.

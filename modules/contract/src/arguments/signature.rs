@@ -1,5 +1,7 @@
 //! The declaration of a state's or function's arguments, and the check of a call against it.
 
+use std::sync::{Arc, OnceLock};
+
 use saltern_model::{
     Argument, Call, Code, Diagnostic, OrderedMap, Position, Value, did_you_mean, has_errors,
 };
@@ -73,6 +75,33 @@ pub struct Signature {
     pub since: Version,
     /// What to do instead.
     pub deprecated: Option<String>,
+    pub summary: LazySummary,
+}
+
+/// Made at the first call, so that no call has to go through all parameters.
+#[derive(Debug, Default)]
+pub struct LazySummary(OnceLock<Summary>);
+
+impl Clone for LazySummary {
+    /// The copy's parameters may be about to change.
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+#[derive(Debug)]
+struct Summary {
+    defaults: Arc<OrderedMap<String, Value>>,
+    required: Vec<Parameter>,
+}
+
+impl Summary {
+    fn of(parameters: &[Parameter]) -> Self {
+        let defaults =
+            parameters.iter().filter_map(|it| Some((it.name.clone(), it.default.clone()?)));
+        let required = parameters.iter().filter(|it| it.required && it.default.is_none());
+        Self { defaults: Arc::new(defaults.collect()), required: required.cloned().collect() }
+    }
 }
 
 impl Signature {
@@ -88,6 +117,7 @@ impl Signature {
             todo: None,
             since: FIRST_RELEASE,
             deprecated: None,
+            summary: LazySummary::default(),
         }
     }
 
@@ -134,10 +164,6 @@ impl Signature {
         self.parameters.iter().find(|parameter| parameter.answers_to(key))
     }
 
-    pub fn is_default(&self, key: &str, value: &Value) -> bool {
-        self.parameter(key).and_then(|parameter| parameter.default.as_ref()) == Some(value)
-    }
-
     /// Checks named arguments. Every finding goes to `findings`; with an error there are no args.
     pub fn bind<'a>(
         &self,
@@ -161,18 +187,21 @@ impl Signature {
                 error.at(position).hint("in its module.yaml, replace `todo` with how it works"),
             );
         }
-        let defaults = self.parameters.iter().filter(|it| it.default.is_some()).count();
-        let mut values = OrderedMap::with_capacity_and_hasher(defaults + 4, Default::default());
+        let mut values: Vec<(String, Argument)> = Vec::new();
         let (mut refused, mut variables) = (Vec::new(), Vec::new());
         for (key, argument) in given {
             let parameter = self.parameter(key);
             let name = parameter.map_or(key, |parameter| &parameter.name);
+            let earlier =
+                parameter.and_then(|_| values.iter().position(|(given, _)| given == name));
             let position = argument.position.clone();
             let mut report = |finding: Diagnostic| findings.push(finding.at(&position));
             match self.read(function, (key, parameter), &argument.value, &mut report) {
                 Ok(None) => {}
                 Ok(Some(value))
-                    if values.get(name).is_some_and(|it: &Argument| it.value != value) =>
+                    if earlier
+                        .and_then(|at| values.get(at))
+                        .is_some_and(|(_, it)| it.value != value) =>
                 {
                     report(
                         Diagnostic::error(
@@ -183,7 +212,11 @@ impl Signature {
                     )
                 }
                 Ok(Some(value)) => {
-                    drop(values.insert(name.to_owned(), Argument { value, position }))
+                    let new = (name.to_owned(), Argument { value, position });
+                    match earlier.and_then(|at| values.get_mut(at)) {
+                        Some(same) => *same = new,
+                        None => values.push(new),
+                    }
                 }
                 Err(unknown) if self.takes_variables && unknown.code == Code::UnknownArgument => {
                     let (value, unknown) = (argument.value.clone(), unknown.at(&position));
@@ -195,14 +228,10 @@ impl Signature {
                 }
             }
         }
-        for Parameter { name, about, required, default, .. } in &self.parameters {
-            let is_optional = default.is_none() && !required;
-            if is_optional || values.contains_key(name) || refused.contains(&name.as_str()) {
-                continue;
-            }
-            if let Some(value) = default.clone() {
-                values.insert(name.clone(), Argument { value, position: position.clone() });
-            } else if *required {
+        let Summary { defaults, required } =
+            self.summary.0.get_or_init(|| Summary::of(&self.parameters));
+        for Parameter { name, about, .. } in required {
+            if !values.iter().any(|(given, _)| given == name) && !refused.contains(&name.as_str()) {
                 let error = Diagnostic::error(
                     Code::MissingArgument,
                     format!("`{function}` needs `{name}`"),
@@ -212,8 +241,13 @@ impl Signature {
         }
         let declared = (cfg!(debug_assertions) && self.extra.is_none())
             .then(|| self.parameters.iter().map(|parameter| parameter.name.clone()).collect());
-        let mut args =
-            Args { values: values.into(), variables, position: position.clone(), declared };
+        let mut args = Args {
+            given: values,
+            defaults: defaults.clone(),
+            variables,
+            position: position.clone(),
+            declared,
+        };
         if !args.variables.is_empty() && !args.flag_if_declared("template") {
             findings.extend(args.variables.drain(..).map(|variable| variable.unknown));
         }

@@ -14,7 +14,7 @@ type Members = IndexMap<String, Member>;
 pub(super) fn states(
     folder: &Folder,
     manifest: &Manifest,
-) -> Result<IndexMap<String, StateSpec>, Diagnostic> {
+) -> Result<saltern_model::OrderedMap<String, StateSpec>, Diagnostic> {
     declare(folder, "states", &manifest.states, manifest, |name, member, signature| {
         let key = |key| ["states", name, key];
         let script = |text: &Option<String>, which| {
@@ -45,7 +45,7 @@ pub(super) fn states(
 pub(super) fn functions(
     folder: &Folder,
     manifest: &Manifest,
-) -> Result<IndexMap<String, FunctionSpec>, Diagnostic> {
+) -> Result<saltern_model::OrderedMap<String, FunctionSpec>, Diagnostic> {
     declare(folder, "functions", &manifest.functions, manifest, |name, member, signature| {
         let key = |key| ["functions", name, key];
         match (member.ways().as_slice(), member) {
@@ -94,8 +94,8 @@ fn declare<T>(
     members: &Option<Members>,
     manifest: &Manifest,
     build: impl Fn(&str, &Member, Signature) -> Result<T, Diagnostic>,
-) -> Result<IndexMap<String, T>, Diagnostic> {
-    let mut declared = IndexMap::new();
+) -> Result<saltern_model::OrderedMap<String, T>, Diagnostic> {
+    let mut declared = IndexMap::default();
     let (module, Some(members)) = (&manifest.name, members) else { return Ok(declared) };
     for (name, member) in members {
         if let Some(key) = member.keys_of_api_2().first().filter(|_| manifest.api < 2) {

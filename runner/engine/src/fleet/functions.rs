@@ -182,12 +182,7 @@ impl HostFunctions {
             Err(Halt::Failed(failure)) => return Err(lookup_failed(&call.function, &failure)),
             Err(Halt::Needs(_)) => self.lookups.fetch_add(1, Ordering::Relaxed),
         };
-        let spelled = || {
-            spell(
-                &call.function,
-                args.iter().filter(|(key, value)| !spec.signature.is_default(key, value)),
-            )
-        };
+        let spelled = || spell(&call.function, args.chosen());
         if self.runs_a_command(&call.function) {
             self.fleet.admit_command(&self.host.id, spelled())?;
         }

@@ -127,8 +127,7 @@ impl HostFunctions {
         folder: &Path,
     ) -> Result<Value, Diagnostic> {
         let name = call.function.as_str();
-        let spelled =
-            spell(name, args.iter().filter(|(key, value)| !spec.signature.is_default(key, value)));
+        let spelled = spell(name, args.chosen());
         self.fleet.admit_command(&self.host.id, spelled.clone())?;
         let converse = |templates: &saltern_playbook::HostTemplates| {
             let mut running = self.patiently(name, async {

@@ -63,9 +63,9 @@ fn expand(
         findings.lost_names.extend([id, name.value.to_string()]);
         return;
     };
-    let mut add = |name: Argument, name_number, args: Arguments| {
+    let mut add = |id: String, name: Argument, name_number, args: Arguments| {
         let mut state = CompiledState {
-            id: id.clone(),
+            id,
             sls: files[file].sls.clone(),
             function: [&module, ".", &function].concat(),
             name,
@@ -77,6 +77,7 @@ fn expand(
         let mut references = Vec::new();
         for (key, written) in args {
             if !written.references.is_empty() {
+                references.reserve_exact(1);
                 references.push((key.clone(), written.references));
             }
             state.args.insert(key, written.argument);
@@ -100,7 +101,7 @@ fn expand(
         entries.push(entry);
     };
     if body.names.is_empty() {
-        return add(name, 0, body.args);
+        return add(id, name, 0, body.args);
     }
     let each: usize = body.args.values().map(|it| it.argument.value.weight()).sum();
     // Each state's arguments are copied again when it is prepared.
@@ -109,6 +110,7 @@ fn expand(
     }
     for (number, (value, (position, own))) in (1..).zip(body.names) {
         add(
+            id.clone(),
             Argument { value, position },
             number,
             body.args.clone().into_iter().chain(own).collect(),

@@ -38,7 +38,9 @@ impl Capture {
 
 impl Trace {
     fn add(&mut self, length: usize, site: Site) {
-        self.marks.push(Mark { offset: self.length, site });
+        if self.marks.last().is_none_or(|last| last.site != site) {
+            self.marks.push(Mark { offset: self.length, site });
+        }
         self.length += length;
     }
 
@@ -48,9 +50,13 @@ impl Trace {
 
     /// Text that stands in the template, from `site` down.
     pub fn add_literal(&mut self, text: &str, mut site: Site) -> Outcome<()> {
-        for line in text.as_bytes().split_inclusive(|byte| *byte == b'\n') {
-            self.add(line.len(), site);
-            site = site.next_line();
+        let mut start = 0;
+        for newline in memchr::memchr_iter(b'\n', text.as_bytes()) {
+            self.add(newline + 1 - start, site);
+            (start, site) = (newline + 1, site.next_line());
+        }
+        if start < text.len() {
+            self.add(text.len() - start, site);
         }
         self.check_size()
     }

@@ -17,6 +17,11 @@ use super::translate::{Translated, Trimming, translate};
 pub struct Site(pub u64);
 
 impl Site {
+    pub fn of(number: &minijinja::Value) -> Option<Self> {
+        // The first is the quicker.
+        number.as_usize().map(|it| it as u64).or_else(|| Some(number.as_i64()? as u64)).map(Self)
+    }
+
     pub fn lines_down(self, lines: usize) -> Self {
         Self(self.0 + lines as u64)
     }

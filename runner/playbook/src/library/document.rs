@@ -93,6 +93,24 @@ impl Source {
         error.hint("remove or rename one of them")
     }
 
+    fn parse(&self, is_json: bool) -> Result<Parsed, Diagnostic> {
+        let kept = if let Self::Template(it) = self { it.parsed.as_deref() } else { None };
+        let simple = || (!is_json).then(|| yaml::parse_simple(self.text())).flatten();
+        if let Some(parsed) = kept.and_then(OnceLock::get).cloned().or_else(simple) {
+            return Ok(parsed);
+        }
+        let parsed = match is_json {
+            true => {
+                yaml::parse_json(self.text()).map_err(|it| self.syntax_error(Code::BadJson, it))
+            }
+            false => {
+                yaml::parse_general(self.text()).map_err(|it| self.syntax_error(Code::BadYaml, it))
+            }
+        }?;
+        kept.inspect(|kept| _ = kept.get_or_init(|| parsed.clone()));
+        Ok(parsed)
+    }
+
     fn syntax_error(&self, code: Code, error: YamlError) -> Diagnostic {
         let found = Diagnostic::error(code, error.message).at(&self.position(error.offset));
         Diagnostic { hint: error.hint, ..found }
@@ -226,16 +244,7 @@ impl Library {
             let text = source.text().split_once('\n').unwrap_or_default().1;
             return Ok((finish(text.into())?, source));
         }
-        let kept = if let Source::Template(it) = &source { it.parsed.as_deref() } else { None };
-        let parsed = if let Some(parsed) = kept.and_then(OnceLock::get) {
-            Ok(parsed.clone())
-        } else if pipeline.json {
-            yaml::parse_json(source.text())
-                .map_err(|error| source.syntax_error(Code::BadJson, error))
-        } else {
-            yaml::parse(source.text()).map_err(|error| source.syntax_error(Code::BadYaml, error))
-        }?;
-        kept.inspect(|kept| _ = kept.get_or_init(|| parsed.clone()));
+        let parsed = source.parse(pipeline.json)?;
         let has_any = source.text().contains("\u{a0}");
         match has_any.then(|| key_after_no_break_space(&parsed.root)).flatten() {
             Some(offset) => {

@@ -2,7 +2,7 @@
 
 use saltern_model::Value;
 
-use super::{Data, Node, Parsed, YamlError, parse};
+use super::{Data, Node, Parsed, YamlError, parse_general};
 
 pub(crate) fn parse_json(text: &str) -> Result<Parsed, YamlError> {
     let skipped = if text.starts_with("#!") { text.find('\n').unwrap_or(text.len()) } else { 0 };
@@ -14,7 +14,7 @@ pub(crate) fn parse_json(text: &str) -> Result<Parsed, YamlError> {
         let hint = "JSON needs double quotes, and no comma after a last item";
         YamlError::new(lines_before.map(str::len).sum(), format!("bad JSON: {message}"), hint)
     })?;
-    let guide = parse(text).ok().map(|parsed| parsed.root);
+    let guide = parse_general(text).ok().map(|parsed| parsed.root);
     Ok(Parsed { root: placed(value, guide.as_ref(), 0), repeats: Vec::new() })
 }
 

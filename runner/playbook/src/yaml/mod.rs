@@ -68,8 +68,13 @@ pub fn load_with(text: &str, plain: Typing) -> Result<Value, YamlError> {
     }
 }
 
-pub(crate) fn parse(text: &str) -> Result<Parsed, YamlError> {
-    parse_with(text, scalar::plain)
+/// If the text allows it. This is as quick as copying the tree would be.
+pub(crate) fn parse_simple(text: &str) -> Option<Parsed> {
+    Some(Parsed { root: simple::parse(text, scalar::plain)?, repeats: Vec::new() })
+}
+
+pub(crate) fn parse_general(text: &str) -> Result<Parsed, YamlError> {
+    parse_any(text, scalar::plain)
 }
 
 fn parse_with(text: &str, plain: Typing) -> Result<Parsed, YamlError> {

@@ -36,8 +36,8 @@ impl Lints {
             findings.extend(
                 manifests.iter().flat_map(|manifest| self.clusters.check(&self.project, manifest)),
             );
-            if let Some((oldest, spec)) =
-                self.oldest_runner.as_ref().zip(self.project.registry.state(&state.function))
+            if let Some(oldest) = &self.oldest_runner
+                && let Some(spec) = self.project.registry.state(&state.function)
             {
                 findings.extend(since::check(state, &spec.signature, oldest));
             }

@@ -134,7 +134,7 @@ pub fn install(environment: &mut Environment<'static>) {
 /// `None` ends the render. The session holds the reason.
 fn run(state: &mut State, hook: Hook, stops: bool, arguments: &[Value]) -> Option<Value> {
     let [subject, site, rest @ ..] = arguments else { return None };
-    let (session, site) = (Session::of(state)?, Site(site.as_i64()? as u64));
+    let (session, site) = (Session::of(state)?, Site::of(site)?);
     session.progress().site = site;
     warn_of_dry_run_flag(&session, site, subject, rest);
     let mut step = Step { state, session: &session, site };
@@ -200,7 +200,7 @@ fn print(step: &mut Step, value: &Value, rest: &[Value]) -> Outcome {
     }
     let Progress { trace, last_capture, stopped, .. } = &mut *step.session.progress();
     trace.add_value(&text, step.site, last_capture.as_deref())?;
-    trace.add_literal(after, Site(nth(rest, 1).as_i64().unwrap_or_default() as u64))?;
+    trace.add_literal(after, Site::of(nth(rest, 1)).unwrap_or_default())?;
     if *stopped { Err(Fault::Reported) } else { Ok(Value::from_safe_string(text + after)) }
 }
 

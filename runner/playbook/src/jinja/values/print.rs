@@ -22,7 +22,7 @@ pub fn repr(value: &Value) -> Outcome<String> {
 pub fn for_output(value: &Value, out: &mut String) -> Outcome<()> {
     if let Some(text) = value.as_str() {
         out.push_str(text);
-    } else if let Some(whole) = value.is_integer().then(|| value.as_i64()).flatten() {
+    } else if let Some(whole) = value.is_integer().then(|| value.as_usize()).flatten() {
         out.push_str(itoa::Buffer::new().format(whole));
     } else {
         out.push_str(&Printer { for_yaml: true, ..Printer::default() }.text(value)?);

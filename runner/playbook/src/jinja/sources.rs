@@ -10,6 +10,7 @@ use saltern_model::{Code, Diagnostic, FileTree, Position, SourceError};
 use super::fault::MAX_BYTES;
 use super::locked;
 use super::reuse::reads::{self, Request};
+use super::runtime::batch::Batches;
 use super::translate::{Translated, Trimming, translate};
 
 /// A [`Position`] as one number, which translated templates pass along with every step.
@@ -64,13 +65,14 @@ pub struct Sources {
     pub tree: Arc<dyn FileTree>,
     pub files: Arc<FileNames>,
     pub records_branches: AtomicBool,
+    pub batches: Batches,
     translated: Mutex<HashMap<String, Result<Arc<Translated>, Diagnostic>>>,
 }
 
 impl Sources {
     pub fn new(tree: Arc<dyn FileTree>) -> Self {
-        let (files, records_branches, translated) = Default::default();
-        Self { tree, files, records_branches, translated }
+        let (files, records_branches, batches, translated) = Default::default();
+        Self { tree, files, records_branches, batches, translated }
     }
 
     /// By a name that [`Trimming::name`] made.
@@ -94,7 +96,9 @@ impl Sources {
             return known.clone();
         }
         let (trimming, path) = Trimming::split_name(name);
-        let result = self.read(path).and_then(|(text, start)| self.inline(&text, &start, trimming));
+        let result = self
+            .read(path)
+            .and_then(|(text, start)| self.translate(&text, &start, trimming, Some(&self.batches)));
         translated.entry(name.into()).or_insert(result).clone()
     }
 
@@ -105,8 +109,19 @@ impl Sources {
         start: &Position,
         trimming: Trimming,
     ) -> Result<Arc<Translated>, Diagnostic> {
+        self.translate(text, start, trimming, None)
+    }
+
+    fn translate(
+        &self,
+        text: &str,
+        start: &Position,
+        trimming: Trimming,
+        batches: Option<&Batches>,
+    ) -> Result<Arc<Translated>, Diagnostic> {
         let marks_branches = self.records_branches.load(Ordering::Relaxed);
-        translate(text, (start, self.files.site(start)), trimming, marks_branches).map(Arc::new)
+        translate(text, (start, self.files.site(start)), trimming, marks_branches, batches)
+            .map(Arc::new)
     }
 
     pub fn read(&self, path: &str) -> Result<(String, Position), Diagnostic> {

@@ -266,3 +266,32 @@ fn set_filters_compare_as_python_does() {
     let main = "{{ [1, 'a', 2.0, [3], None] | intersect([True, 2, 'b', None]) }} {{ [1, [3]] | difference([[3]]) }}";
     assert_eq!(fixture(main, &[]).text(), "[1, 2.0, None] [1]");
 }
+
+/// An inline template has no batches.
+#[test]
+fn a_batch_prints_and_fails_as_its_single_steps_do() {
+    let start = "{% set m = {'a': [1, 'x'], 'n': 2, '1': 'text', 1: 'number'} %}{% set n = 3 %}";
+    let parts = "m.n~m['a'][1]~m.a~m[1]~m['1']~n + m.n~n * 'ab'~'%s!' % n~n > 2~m.b~m.b.c~nope~nope.a~n + 'a'~n // 0~m.items";
+    for (one, other) in parts.split('~').flat_map(|one| parts.split('~').map(move |it| (one, it))) {
+        let text = format!(
+            "{start}a {{{{ {one} }}}}\n{{{{ {other} }}}}{{{{ {one} }}}}\n{{{{ {one} }}}} z\n"
+        );
+        let Fixture { renderer, view, .. } = fixture("", &[("t", &text)]);
+        let (at, host) = (renderer.sources.read("t").unwrap().1, HostData::new(&view));
+        let [batched, single] =
+            [Template::File("t"), Template::Inline(&text, &at)].map(|template| {
+                let run = renderer.run(template, &host, Variables::default(), Purpose::Sls)?;
+                let lines = (0..run.rendered.text.len()).map(|at| run.rendered.position(at).line);
+                Ok::<_, Vec<Diagnostic>>((Vec::from_iter(lines), run.rendered.text))
+            });
+        assert!(
+            renderer
+                .sources
+                .translated(&Trimming::default().name("t"))
+                .unwrap()
+                .code
+                .contains("_batch")
+        );
+        assert_eq!(batched, single, "{text}");
+    }
+}

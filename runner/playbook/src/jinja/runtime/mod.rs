@@ -1,5 +1,6 @@
 //! The hooks that translated templates call. Each is a filter whose first argument is the site.
 
+pub mod batch;
 mod calls;
 mod imports;
 mod lookup;
@@ -30,7 +31,7 @@ use super::sources::Site;
 use super::values::{self, Dict, Flavor, Missing, Number, Python};
 use super::{Data, locked};
 
-type Hook = fn(&mut Step, &Value, &[Value]) -> Outcome;
+pub type Hook = fn(&mut Step, &Value, &[Value]) -> Outcome;
 
 /// After an error in one of these the render goes on, with a value that stays silent.
 const OPERATIONS: &[(&str, Hook)] = &[
@@ -76,7 +77,11 @@ const CONTROLS: &[(&str, Hook)] = &[
         step.session.progress().trace.add_literal(&text.text()?, step.site)?;
         Ok(text.clone())
     }),
-    ("_print", print),
+    ("_print", |step, value, _| {
+        let mut text = String::new();
+        print_into(step, value, &mut text).map(|()| Value::from_safe_string(text))
+    }),
+    ("_batch", batch::run),
     ("_decisive", |_, value, _| value.defined().cloned()),
     ("_done", |_, value, _| match Missing::of(value) {
         Some(Missing::Reported) => Err(Fault::Reported),
@@ -110,8 +115,8 @@ const CONTROLS: &[(&str, Hook)] = &[
 ];
 
 /// These take no named arguments, so minijinja can lend them theirs.
-const FREQUENT: [&str; 7] =
-    ["_text", "_print", "_item", "_attribute", "_operator", "_decisive", "_branch"];
+const FREQUENT: [&str; 8] =
+    ["_batch", "_text", "_print", "_item", "_attribute", "_operator", "_decisive", "_branch"];
 
 pub fn install(environment: &mut Environment<'static>) {
     for (hooks, stops) in [(OPERATIONS, false), (CONTROLS, true)] {
@@ -135,14 +140,23 @@ pub fn install(environment: &mut Environment<'static>) {
 fn run(state: &mut State, hook: Hook, stops: bool, arguments: &[Value]) -> Option<Value> {
     let [subject, site, rest @ ..] = arguments else { return None };
     let (session, site) = (Session::of(state)?, Site::of(site)?);
-    session.progress().site = site;
-    warn_of_dry_run_flag(&session, site, subject, rest);
-    let mut step = Step { state, session: &session, site };
-    match hook(&mut step, subject, rest).and_then(|value| step.charge_text(value)) {
+    perform(&mut Step { state, session: &session, site }, hook, stops, subject, rest)
+}
+
+fn perform(
+    step: &mut Step,
+    hook: Hook,
+    stops: bool,
+    subject: &Value,
+    rest: &[Value],
+) -> Option<Value> {
+    step.session.progress().site = step.site;
+    warn_of_dry_run_flag(step.session, step.site, subject, rest);
+    match hook(step, subject, rest).and_then(|value| step.charge_text(value)) {
         Ok(value) => Some(value),
         Err(fault) => {
             step.report(fault);
-            let mut progress = session.progress();
+            let mut progress = step.session.progress();
             progress.stopped |= stops;
             (!progress.stopped).then(|| Missing::Reported.value())
         }
@@ -189,19 +203,16 @@ pub fn apply(step: &mut Step, table: Table, input: &Value, rest: &[Value]) -> Ou
     builtin.call(step, &[std::slice::from_ref(input), rest.get(1..).unwrap_or_default()].concat())
 }
 
-/// `rest` may be the template's own text that follows, and its site.
-fn print(step: &mut Step, value: &Value, rest: &[Value]) -> Outcome {
-    let after = nth(rest, 0).as_str().unwrap_or_default();
-    let mut text = String::with_capacity(after.len() + 24);
-    match values::for_output(value, &mut text) {
+fn print_into(step: &Step, value: &Value, out: &mut String) -> Outcome<()> {
+    let start = out.len();
+    match values::for_output(value, out) {
         Ok(()) => {}
         Err(fatal @ Fault::Fatal(_)) => return Err(fatal),
         Err(fault) => step.report(fault),
     }
     let Progress { trace, last_capture, stopped, .. } = &mut *step.session.progress();
-    trace.add_value(&text, step.site, last_capture.as_deref())?;
-    trace.add_literal(after, Site::of(nth(rest, 1)).unwrap_or_default())?;
-    if *stopped { Err(Fault::Reported) } else { Ok(Value::from_safe_string(text + after)) }
+    trace.add_value(out.get(start..).unwrap_or_default(), step.site, last_capture.as_deref())?;
+    if *stopped { Err(Fault::Reported) } else { Ok(()) }
 }
 
 /// Output goes aside from now on.

@@ -86,27 +86,10 @@ impl Translator<'_> {
     }
 
     fn binary(&mut self, binary: &ast::BinOp, site: u64) -> String {
-        let operator = match binary.op {
-            BinOpKind::ScAnd | BinOpKind::ScOr => {
-                let word = if matches!(binary.op, BinOpKind::ScAnd) { "and" } else { "or" };
-                let left = self.condition(&binary.left);
-                return format!("({left} {word} {})", self.expression(&binary.right));
-            }
-            BinOpKind::Eq => "==",
-            BinOpKind::Ne => "!=",
-            BinOpKind::Lt => "<",
-            BinOpKind::Lte => "<=",
-            BinOpKind::Gt => ">",
-            BinOpKind::Gte => ">=",
-            BinOpKind::Add => "+",
-            BinOpKind::Sub => "-",
-            BinOpKind::Mul => "*",
-            BinOpKind::Div => "/",
-            BinOpKind::FloorDiv => "//",
-            BinOpKind::Rem => "%",
-            BinOpKind::Pow => "**",
-            BinOpKind::Concat => "~",
-            BinOpKind::In => "in",
+        let Some(operator) = operator(binary) else {
+            let word = if matches!(binary.op, BinOpKind::ScAnd) { "and" } else { "or" };
+            let left = self.condition(&binary.left);
+            return format!("({left} {word} {})", self.expression(&binary.right));
         };
         if operator == "in" && is_salt(&binary.right) {
             self.guarded.extend(literal_text(&binary.left).map(String::from));
@@ -202,6 +185,28 @@ impl Translator<'_> {
     }
 }
 
+/// None for `and` and `or`, which may skip their right side.
+pub(super) fn operator(binary: &ast::BinOp) -> Option<&'static str> {
+    Some(match binary.op {
+        BinOpKind::ScAnd | BinOpKind::ScOr => return None,
+        BinOpKind::Eq => "==",
+        BinOpKind::Ne => "!=",
+        BinOpKind::Lt => "<",
+        BinOpKind::Lte => "<=",
+        BinOpKind::Gt => ">",
+        BinOpKind::Gte => ">=",
+        BinOpKind::Add => "+",
+        BinOpKind::Sub => "-",
+        BinOpKind::Mul => "*",
+        BinOpKind::Div => "/",
+        BinOpKind::FloorDiv => "//",
+        BinOpKind::Rem => "%",
+        BinOpKind::Pow => "**",
+        BinOpKind::Concat => "~",
+        BinOpKind::In => "in",
+    })
+}
+
 /// A span that starts on the line to blame. The parser starts some at the token before.
 pub(super) fn anchor(expression: &Expr) -> Span {
     match expression {
@@ -214,7 +219,7 @@ pub(super) fn anchor(expression: &Expr) -> Span {
 }
 
 /// How a message names the value of an expression.
-fn written(expression: &Expr) -> String {
+pub(super) fn written(expression: &Expr) -> String {
     match expression {
         Expr::Var(variable) => variable.id.into(),
         Expr::Const(constant) => format!("{:?}", constant.value),

@@ -5,6 +5,7 @@
 //! meaning and learns the author's line: `{{ a.b }}` runs as
 //! `{{ a|_attribute(LINE, "b", "a")|_print(LINE) }}`. Our own variables start with `__`.
 
+mod batch;
 mod expressions;
 mod imports;
 mod macros;
@@ -20,6 +21,7 @@ use saltern_model::{Diagnostic, Position};
 use sha2::{Digest, Sha256};
 
 use super::outline::{Mention, NameKind, Outline};
+use super::runtime::batch::Batches;
 use super::sources::Site;
 use tags::Tag;
 pub use trimming::Trimming;
@@ -43,6 +45,7 @@ pub fn translate(
     (position, start): (&Position, Site),
     trimming: Trimming,
     marks_branches: bool,
+    batches: Option<&Batches>,
 ) -> Result<Translated, Diagnostic> {
     let digest = Sha256::digest(text).into();
     let constant = ["{{", "{%", "{#"].iter().all(|it| !text.contains(it)).then(OnceLock::new);
@@ -59,6 +62,7 @@ pub fn translate(
         position,
         start,
         marks_branches,
+        batches,
         out: String::new(),
         outline: Outline::default(),
         guarded: BTreeSet::new(),
@@ -92,6 +96,8 @@ struct Translator<'a> {
     position: &'a Position,
     start: Site,
     marks_branches: bool,
+    /// None for text that is no file, whose batches would pile up with each host.
+    batches: Option<&'a Batches>,
     out: String,
     outline: Outline,
     /// Functions whose existence the file tests.

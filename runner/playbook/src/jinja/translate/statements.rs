@@ -5,23 +5,16 @@ use minijinja::machinery::ast::{self, Expr, Spanned, Stmt};
 
 use super::expressions::anchor;
 use super::tags::Tag;
-use super::{Translator, quoted};
+use super::{Translator, batch, quoted};
 use crate::jinja::outline::Branch;
 
 impl Translator<'_> {
     pub(super) fn statements(&mut self, body: &[Stmt]) {
-        let mut body = body.iter().peekable();
-        while let Some(statement) = body.next() {
-            // A value and the text after it share one hook, which is most of their cost.
-            if let (Stmt::EmitExpr(emit), Some(Stmt::EmitRaw(text))) = (statement, body.peek())
-                && !self.silent
-            {
-                let (code, after) = (self.expression(&emit.expr), quoted(text.raw));
-                let [site, next] = [emit.span(), text.span()].map(|span| self.site(span));
-                self.out += &format!("{{{{ {code}|_print({site}, {after}, {next}) }}}}");
-                body.next();
-            } else {
-                self.statement(statement);
+        let rows = body.chunk_by(|one, next| batch::takes(one) && batch::takes(next));
+        for row in rows.flat_map(|row| row.chunks(batch::LONGEST)) {
+            let batches = self.batches.filter(|_| row.len() > 1 && !self.silent);
+            if batches.and_then(|batches| self.batch(row, batches)).is_none() {
+                row.iter().for_each(|statement| self.statement(statement));
             }
         }
     }

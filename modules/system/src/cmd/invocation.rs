@@ -42,7 +42,7 @@ fn give_up(reason: &str) -> String {
 }
 
 pub struct Invocation {
-    args: Args,
+    pub args: Args,
     variables: Vec<(String, String)>,
     /// Used if the arguments name none. With neither, the host chooses.
     pub fallback_shell: Option<String>,
@@ -56,15 +56,23 @@ impl Invocation {
     }
 
     pub fn request(&self, command: &str) -> Result<Request, Diagnostic> {
-        let command = match self.args.get("python_shell") {
+        Ok(self.request_for(&self.for_the_shell(command)?))
+    }
+
+    /// `command` comes from [`Self::for_the_shell`].
+    pub fn request_for(&self, command: &str) -> Request {
+        self.finish(self.launch(command))
+    }
+
+    pub fn for_the_shell(&self, command: &str) -> Result<String, Diagnostic> {
+        Ok(match self.args.get("python_shell") {
             Some(Value::Bool(false)) => words(shlex::split(command).ok_or_else(|| {
                 self.args
                     .invalid("python_shell", "the command has an unclosed quote")
                     .hint("close it")
             })?),
             _ => command.into(),
-        };
-        Ok(self.finish(self.launch(&command)))
+        })
     }
 
     /// `save` writes the script to `$SALTERN_SCRIPT`, which `command` runs.

@@ -22,7 +22,13 @@ enum When {
     Watched,
 }
 
-type Build = fn(&Args, &Context, &Invocation) -> Result<Request, Diagnostic>;
+type Build = fn(&Args, &Context, &Invocation) -> Result<Work, Diagnostic>;
+
+enum Work {
+    /// Its request is written when it is due, which in a check it never is.
+    Command(String),
+    Script(Request),
+}
 
 pub fn declare(module: Module) -> Module {
     let wait = command("Runs a command when a watched state has changed.", When::Watched);
@@ -53,9 +59,11 @@ fn command(about: &str, when: When) -> StateSpec {
     spec(signature, when, |args, context, invocation| match args.text("template") {
         Some(_) => {
             let template = saltern_model::Template::Inline(args.name(), args.position("name"));
-            invocation.request(&context.templates.render(template, &Default::default())?)
+            invocation
+                .for_the_shell(&context.templates.render(template, &Default::default())?)
+                .map(Work::Command)
         }
-        None => invocation.request(args.name()),
+        None => invocation.for_the_shell(args.name()).map(Work::Command),
     })
 }
 
@@ -71,7 +79,9 @@ fn script(about: &str, when: When) -> StateSpec {
         .optional("template", Kind::one_of(&["jinja"]), "Render the script first.")
         .optional("defaults", Kind::Map, "Variables for the template.")
         .optional("context", Kind::Map, "Variables that override `defaults`.");
-    spec(signature, when, script_source::request)
+    spec(signature, when, |args, context, how| {
+        script_source::request(args, context, how).map(Work::Script)
+    })
 }
 
 fn spec(signature: Signature, when: When, build: Build) -> StateSpec {
@@ -85,8 +95,8 @@ fn spec(signature: Signature, when: When, build: Build) -> StateSpec {
     let spec = StateSpec::new(signature, move |args, context| {
         let mut invocation = Invocation::new(args)?;
         invocation.fallback_shell = context.grains.get("shell").and_then(Value::scalar_text);
-        let request = Request { output_limit: OUTPUT_LIMIT, ..build(args, context, &invocation)? };
-        Ok(Box::new(Command { when, run: Run { args: args.clone(), request } }))
+        let work = build(args, context, &invocation)?;
+        Ok(Box::new(Command { when, invocation, work }))
     });
     let guard_arguments = &["cwd", "env", "runas", "shell", "umask", "timeout", "prepend_path"];
     StateSpec { guard_arguments, ..spec.command() }
@@ -94,7 +104,8 @@ fn spec(signature: Signature, when: When, build: Build) -> StateSpec {
 
 struct Command {
     when: When,
-    run: Run,
+    invocation: Invocation,
+    work: Work,
 }
 
 impl State for Command {
@@ -112,11 +123,17 @@ impl State for Command {
 
 impl Command {
     fn change(&self) -> Decision {
-        let args = &self.run.args;
+        let args = &self.invocation.args;
+        let request = match &self.work {
+            Work::Command(command) => self.invocation.request_for(command),
+            Work::Script(request) => request.clone(),
+        };
+        let run =
+            Run { args: args.clone(), request: Request { output_limit: OUTPUT_LIMIT, ..request } };
         let did = if args.flag("bg") { "started" } else { "ran" };
         let script = ["source", "args"].into_iter().filter_map(|key| args.text_if_declared(key));
         let would = ["would run"].into_iter().chain(script).collect::<Vec<_>>().join(" ");
-        let change = Change::new(would, did).change("cmd", args.name()).action(self.run.clone());
+        let change = Change::new(would, did).change("cmd", args.name()).action(run);
         if args.flag("stateful") {
             change.uncertain("the command itself says whether it changed anything").into()
         } else {
@@ -125,7 +142,6 @@ impl Command {
     }
 }
 
-#[derive(Clone)]
 struct Run {
     args: Args,
     request: Request,

@@ -10,6 +10,7 @@ mod offline;
 mod once;
 mod others;
 mod pillar;
+mod pool;
 mod programs;
 mod roster;
 mod select;
@@ -20,7 +21,8 @@ mod tests;
 use std::sync::{Arc, LazyLock};
 use std::thread::available_parallelism;
 
-use futures::StreamExt;
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt};
 use indexmap::IndexMap;
 use saltern_contract::{Facts, RunNotes};
 use saltern_model::{Code, Diagnostic, Value};
@@ -279,23 +281,28 @@ impl Fleet {
         T: Send + 'static,
         F: Future<Output = Result<T, HostError>> + Send + 'static,
     {
-        let mut limit = session::concurrency(&self.project.settings);
+        let items: Vec<_> = items.into_iter().collect();
+        let (mut limit, mut pool) = (session::concurrency(&self.project.settings), None);
         if self.runner.saved().is_some() {
             // Nothing waits for a host, so more would only take turns at the processors' caches.
             static CORES: LazyLock<usize> =
                 LazyLock::new(|| available_parallelism().map_or(1, usize::from));
-            limit = limit.min(*CORES + 1);
+            let threads = limit.min(*CORES);
+            limit = limit.min(2 * threads);
+            pool = (items.len() > limit).then(|| pool::Pool::new(threads)).flatten();
         }
         let (mut running, mut results) = (futures::stream::FuturesUnordered::new(), Vec::new());
-        let items: Vec<_> = items.into_iter().collect();
         for (index, item) in items.into_iter().enumerate() {
             if running.len() >= limit {
                 results.extend(running.next().await);
             }
-            let task = tokio::spawn(work(self.clone(), item));
-            let crashed = |error| {
-                Err(HostError::Failed(format!("saltern failed: {error}; please report this")))
+            let work: BoxFuture<_> = Box::pin(work(self.clone(), item));
+            let task = match &pool {
+                Some(pool) => pool.spawn(work).map(Result::ok).left_future(),
+                None => tokio::spawn(work).map(Result::ok).right_future(),
             };
+            let crashed =
+                || Err(HostError::Failed("saltern has crashed; please report this".into()));
             running.push(async move { (index, task.await.unwrap_or_else(crashed)) });
         }
         results.extend(running.collect::<Vec<_>>().await);

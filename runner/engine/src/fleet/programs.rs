@@ -144,7 +144,7 @@ impl HostFunctions {
                     Ok(Message::Call { call, args, kwargs }) => {
                         let call = Call { function: call, positional: args, named: kwargs };
                         message =
-                            json!({"return": templates.renderer.call(&templates.host, &call)?});
+                            json!({"return": templates.renderer.call(templates.host, &call)?});
                     }
                     Ok(Message::Error { error }) => return Err(failed(name, error)),
                     // A missing key would read as null.

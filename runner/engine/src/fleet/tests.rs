@@ -38,8 +38,15 @@ async fn a_view_with_more_pillar_leaves_the_first_as_it_was() {
 #[tokio::test]
 async fn work_on_many_is_bounded_keeps_its_order_and_outlives_a_crash() {
     let site = Site::new(&[("saltern.yaml", "concurrency: 3")]);
+    let live = Fleet::new(site.fleet.project.clone(), Environment::default()).await.unwrap();
+    assert_eq!(most_at_once(&live).await, 3);
+    // Offline, the processors bound it too.
+    assert!(most_at_once(&site.fleet).await <= 3);
+}
+
+async fn most_at_once(fleet: &Arc<Fleet>) -> usize {
     let (running, most) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
-    let results = site.fleet.each(0..10, |_, item| {
+    let results = fleet.each(0..10, |_, item| {
         let (running, most) = (running.clone(), most.clone());
         async move {
             most.fetch_max(running.fetch_add(1, SeqCst) + 1, SeqCst);
@@ -53,5 +60,5 @@ async fn work_on_many_is_bounded_keeps_its_order_and_outlives_a_crash() {
     });
     let results: Vec<_> = results.await.into_iter().map(|result| result.unwrap_or(-1)).collect();
     assert_eq!(results, [0, 1, 2, 3, -1, 5, 6, 7, 8, 9]);
-    assert_eq!(most.load(SeqCst), 3);
+    most.load(SeqCst)
 }

@@ -74,6 +74,26 @@ fn the_users_master_is_used_and_kept_unless_that_is_switched_off() {
 }
 
 #[test]
+fn an_open_master_passes_on_what_a_new_login_would() {
+    let kept =
+        Kept::start(1, "SendEnv LC_ONE\nSendEnv LC_TW*\nSetEnv LC_SET=three\nForwardAgent yes");
+    kept.fleet.sh("node1", "echo 'AcceptEnv LC_*' >>/etc/ssh/sshd_config; kill -HUP 1");
+    let agent = kept.project.path("root/agent");
+    let _agent = Running::start(Command::new("ssh-agent").arg("-Da").arg(&agent));
+    wait_until("the agent to listen", || agent.exists());
+    let show = "echo \"[$LC_ONE $LC_TWO $LC_SET $LC_NOT ${SSH_AUTH_SOCK:+agent}]\"";
+    let words = WHO.map(|word| if word == "id -un" { show } else { word });
+    for _ in ["new", "open"] {
+        let mut command = kept.fleet.command(&kept.project, &words);
+        command.envs([("LC_ONE", "one"), ("LC_TWO", "two"), ("LC_NOT", "no")]);
+        Run::from(command.env("SSH_AUTH_SOCK", &agent).output().unwrap())
+            .exits(0)
+            .says("[one two three  agent]");
+    }
+    assert_eq!(kept.logins("node1"), 1);
+}
+
+#[test]
 fn a_dead_or_hung_master_is_replaced_and_not_ended() {
     let kept = Kept::start(1, "ConnectTimeout 2");
     kept.who(&[]);

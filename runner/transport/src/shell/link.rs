@@ -1,16 +1,18 @@
-//! The process that carries a shell, `sh` itself or `ssh`, and its three pipes.
+//! What carries a shell, and its three pipes: `sh` itself, `ssh`, or a master that was open already.
 
 use std::io;
-use std::process::Stdio;
+use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe::{Receiver, Sender};
+use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
 use super::frames::{Decoder, Frame};
 use super::wire::Mark;
+use crate::ssh::mux;
 
 /// Longer than the host takes to end a command that ignores SIGTERM.
 const HANG_UP: Duration = Duration::from_secs(4);
@@ -24,7 +26,7 @@ pub enum Side {
 
 pub struct Link {
     pub process: Process,
-    pub input: ChildStdin,
+    pub input: Sender,
     pub replies: Replies,
 }
 
@@ -32,14 +34,21 @@ impl Link {
     /// The child gets a process group of its own, so a terminal's Ctrl-C reaches only the runner.
     /// If the runner dies, the end of the input ends the shell, and with it `ssh`.
     pub fn spawn(mut command: Command, mark: &Mark) -> io::Result<Self> {
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.process_group(0).spawn()?;
-        let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let (Some(input), Some(stdout), Some(stderr)) = pipes else {
-            return Err(io::ErrorKind::BrokenPipe.into());
-        };
-        let replies = Replies { stdout: Pipe::new(stdout, mark), stderr: Pipe::new(stderr, mark) };
-        Ok(Self { process: Process(child), input, replies })
+        let (input, replies, [stdin, stdout, stderr]) = pipes(mark)?;
+        let child = command.stdin(stdin).stdout(stdout).stderr(stderr).process_group(0).spawn()?;
+        Ok(Self { process: Process::Child(child), input, replies })
+    }
+
+    /// None if the master opens no session.
+    pub async fn through(
+        mut master: mux::Client,
+        command: &str,
+        passed: &mux::Passed,
+        mark: &Mark,
+    ) -> Option<Self> {
+        let (input, replies, theirs) = pipes(mark).ok()?;
+        let has_started = master.start(command, passed, theirs.each_ref().map(AsFd::as_fd)).await;
+        has_started.ok()?.then(|| Self { process: Process::Session(master), input, replies })
     }
 
     /// Ends the shell's input, and gives it time to end whatever it is running.
@@ -52,28 +61,46 @@ impl Link {
     }
 }
 
-pub struct Process(Child);
+/// Our ends, and the shell's.
+fn pipes(mark: &Mark) -> io::Result<(Sender, Replies, [OwnedFd; 3])> {
+    let ((stdin, input), (out, stdout), (err, stderr)) = (io::pipe()?, io::pipe()?, io::pipe()?);
+    let replies = Replies { stdout: Pipe::new(out, mark)?, stderr: Pipe::new(err, mark)? };
+    Ok((
+        Sender::from_owned_fd(input.into())?,
+        replies,
+        [stdin.into(), stdout.into(), stderr.into()],
+    ))
+}
+
+pub enum Process {
+    Child(Child),
+    Session(#[expect(dead_code, reason = "the session ends with it")] mux::Client),
+}
 
 impl Process {
     /// The group also has the jump host's `ssh` or the proxy command, which a master that outlasts
     /// the run still needs.
     pub fn terminate(&self, with_group: bool) {
         let kill = if with_group { kill_process_group } else { kill_process };
-        if let Some(id) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+        if let Self::Child(child) = self
+            && let Some(id) = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?))
+        {
             kill(id, Signal::TERM).ok();
         }
     }
 
-    pub async fn reap(mut self) {
-        if timeout(EXIT, self.0.wait()).await.is_err() {
-            self.0.kill().await.ok();
+    pub async fn reap(self) {
+        if let Self::Child(mut child) = self
+            && timeout(EXIT, child.wait()).await.is_err()
+        {
+            child.kill().await.ok();
         }
     }
 }
 
 pub struct Replies {
-    stdout: Pipe<ChildStdout>,
-    stderr: Pipe<ChildStderr>,
+    stdout: Pipe,
+    stderr: Pipe,
 }
 
 impl Replies {
@@ -104,15 +131,16 @@ impl Replies {
     }
 }
 
-struct Pipe<R> {
-    reader: R,
+struct Pipe {
+    reader: Receiver,
     decoder: Decoder,
     buffer: Vec<u8>,
 }
 
-impl<R: AsyncRead + Unpin> Pipe<R> {
-    fn new(reader: R, mark: &Mark) -> Self {
-        Self { reader, decoder: Decoder::new(mark), buffer: Vec::with_capacity(64 << 10) }
+impl Pipe {
+    fn new(reader: io::PipeReader, mark: &Mark) -> io::Result<Self> {
+        let reader = Receiver::from_owned_fd(reader.into())?;
+        Ok(Self { reader, decoder: Decoder::new(mark), buffer: Vec::with_capacity(64 << 10) })
     }
 
     async fn next(&mut self) -> Option<Frame> {

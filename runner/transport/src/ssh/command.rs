@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
+use saltern_model::glob_matches;
 use tokio::process::Command;
 
+use super::mux::Passed;
 use super::persist::Persistent;
 use super::{Askpass, ConnectOptions, Master, jump};
 use crate::error::last_line;
@@ -16,6 +19,8 @@ use crate::{RosterEntry, TransportError, quote};
 
 /// The protocol needs these, whatever the roster and the user's config say.
 const REQUIRED: [&str; 3] = ["ClearAllForwardings=yes", "RemoteCommand=none", "LogLevel=INFO"];
+/// Every login shell, csh and fish too, reads this the same way.
+pub const SHELL: &str = "exec /bin/sh";
 const CONNECT_SECONDS: u32 = 30;
 /// Someone may have to find their phone.
 const TYPING_SECONDS: u64 = 300;
@@ -33,6 +38,7 @@ pub struct Invocation<'a> {
     pub askpass: Option<Arc<Askpass>>,
 }
 
+/// A setting with several values has one on each line.
 pub type Settings = BTreeMap<String, String>;
 
 /// What `ssh -G` makes of these arguments and the user's config.
@@ -51,8 +57,14 @@ pub async fn settings(arguments: &[OsString], host: &str) -> Result<Settings, Tr
         ));
     }
     let text = String::from_utf8_lossy(&answer.stdout);
-    let pairs = text.lines().filter_map(|line| line.split_once(' '));
-    Ok(pairs.map(|(name, value)| (name.into(), value.into())).collect())
+    let mut settings = Settings::new();
+    for (name, value) in text.lines().filter_map(|line| line.split_once(' ')) {
+        settings
+            .entry(name.into())
+            .and_modify(|all| all.extend(["\n", value]))
+            .or_insert(value.into());
+    }
+    Ok(settings)
 }
 
 impl<'a> Invocation<'a> {
@@ -96,10 +108,23 @@ impl<'a> Invocation<'a> {
         // A proxy command may start an ssh of its own. This makes its questions fail at once.
         ssh.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
         self.askpass.iter().for_each(|askpass| askpass.attach(&mut ssh));
-        // Every login shell, csh and fish too, reads this the same way.
-        ssh.arg("--").arg(&self.host.host).arg("exec /bin/sh").kill_on_drop(true);
+
+        ssh.arg("--").arg(&self.host.host).arg(SHELL).kill_on_drop(true);
         tracing::debug!(host = self.host.id, command = ?ssh.as_std(), "logging in");
         ssh
+    }
+
+    pub fn passed(&self) -> Passed {
+        let listed = |name| self.setting(name).unwrap_or_default().lines();
+        let is_sent = |name: &OsString| {
+            listed("sendenv").any(|pattern| glob_matches(pattern, &name.to_string_lossy()))
+        };
+        let own = std::env::vars_os().filter(|(name, _)| is_sent(name));
+        let own = own.map(|(name, value)| [name.as_bytes(), value.as_bytes()].join(&b'='));
+        Passed {
+            agent: self.setting("forwardagent").is_some_and(|it| it != "no"),
+            variables: own.chain(listed("setenv").map(Vec::from)).collect(),
+        }
     }
 
     /// The same login, for the user to type.

@@ -7,7 +7,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::SemaphorePermit;
 use tokio::time::timeout;
 
-use super::command::Invocation;
+use super::command::{Invocation, SHELL};
 use super::{ConnectOptions, Master};
 use crate::quote;
 use crate::shell::frames::Frame;
@@ -39,7 +39,15 @@ pub async fn log_in(
     turn: &mut Option<SemaphorePermit<'_>>,
 ) -> Result<Link, Failure> {
     let mark = Mark::random();
-    let link = Link::spawn(ssh.command(master), &mark).map_err(Failure::CannotStart)?;
+    let session =
+        async { Link::through(master.client().await.ok()?, SHELL, &ssh.passed(), &mark).await };
+    let opened = match master.is_reused {
+        true => timeout(ssh.stale_limit(), session).await.map_err(|_| Failure::Stale)?,
+        false => None,
+    };
+    // Where the master refuses, ssh goes on to a connection of its own.
+    let link = opened.map_or_else(|| Link::spawn(ssh.command(master), &mark), Ok);
+    let link = link.map_err(Failure::CannotStart)?;
     let mut login = Login { link, ssh, options, said: Tail::default(), asked: false };
     match login.run(&mark, master, turn).await {
         Ok(()) => Ok(login.link),

@@ -2,19 +2,16 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
-use std::os::fd::OwnedFd;
+use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::net::UnixStream as StdUnixStream;
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::time::Duration;
 
 use tempfile::TempDir;
-use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::UnixStream;
-use tokio::process::Command;
 use tokio::time::timeout;
 
+use super::mux::{Client, Passed};
 use super::persist::Persistent;
 use crate::TransportError;
 use crate::error::last_line;
@@ -86,22 +83,19 @@ impl Master {
         }
         loop {
             tokio::time::sleep(interval).await;
-            let mut probe = self.client();
-            probe.args(["master", ":"]).stdin(Stdio::null());
-            probe.stdout(Stdio::null()).stderr(Stdio::null());
+            let probe = async {
+                let (null, mut client) = (File::open("/dev/null")?, self.client().await?);
+                client.start(":", &Passed::default(), [null.as_fd(); 3]).await
+            };
             // A refusal is an answer too.
-            if timeout(patience, probe.status()).await.is_err() {
+            if timeout(patience, probe).await.is_err() {
                 return self.abandon();
             }
         }
     }
 
-    fn client(&self) -> Command {
-        let mut client = Command::new("ssh");
-        // Where the master fails, ssh would go on to a connection of its own.
-        client.args(["-F", "/dev/null", "-o", "ProxyCommand=false", "-S"]);
-        client.arg(self.socket_argument()).process_group(0).kill_on_drop(true);
-        client
+    pub async fn client(&self) -> io::Result<Client> {
+        Client::connect(&self.socket()).await
     }
 
     /// ssh's own messages go here, apart from the host's standard error.
@@ -148,12 +142,11 @@ impl Master {
         }
         let log_start = self.log_length();
         let forward = timeout(DIAL_TIMEOUT, self.forward(address, port)).await;
-        let forward = forward.map_err(|_| refused("no answer in time"))?;
-        if let Some(stream) = forward.map_err(|error| refused(&error.to_string()))? {
-            return Ok(stream);
-        }
-        if openssh::Session::resume_mux(self.socket().into(), None).check().await.is_err() {
-            return Err(TransportError::Lost(self.why_lost()));
+        match forward.map_err(|_| refused("no answer in time"))? {
+            Ok(Some(stream)) => return Ok(stream),
+            Ok(None) => {}
+            Err(error) if self.client().await.is_ok() => return Err(refused(&error.to_string())),
+            Err(_) => return Err(TransportError::Lost(self.why_lost())),
         }
         let logged = self.logged_since(log_start);
         let reason = logged.rsplit_once("open failed: ").and_then(|(_, rest)| rest.lines().next());
@@ -168,25 +161,11 @@ impl Master {
 
     /// `None` if the master did not open the connection.
     async fn forward(&self, address: &str, port: u16) -> io::Result<Option<UnixStream>> {
-        let (ours, theirs) = StdUnixStream::pair()?;
-        let mut client = self
-            .client()
-            .arg("-v")
-            .args(["-W", &format!("[{address}]:{port}"), "master"])
-            .stdin(OwnedFd::from(theirs.try_clone()?))
-            .stdout(OwnedFd::from(theirs))
-            .stderr(Stdio::piped())
-            .spawn()?;
-        let Some(log) = client.stderr.take() else { return Ok(None) };
-        let mut lines = BufReader::new(log).lines();
-        while let Some(line) = lines.next_line().await? {
-            if line.contains("master session id") {
-                // The client stays until the connection is closed.
-                tokio::spawn(async move { (client.wait().await, lines) });
-                ours.set_nonblocking(true)?;
-                return UnixStream::from_std(ours).map(Some);
-            }
-        }
-        Ok(None)
+        let ((ours, theirs), mut client) = (UnixStream::pair()?, self.client().await?);
+        let is_open = client.forward((address, port), theirs.as_fd()).await?;
+        Ok(is_open.then(|| {
+            tokio::spawn(async move { client.ended().await });
+            ours
+        }))
     }
 }

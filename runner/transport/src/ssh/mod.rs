@@ -6,6 +6,7 @@ mod diagnose;
 mod jump;
 mod login;
 mod master;
+pub(crate) mod mux;
 mod persist;
 
 use std::collections::BTreeMap;

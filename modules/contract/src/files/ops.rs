@@ -10,7 +10,7 @@ use super::entry::Attributes;
 use super::known::Laid;
 use super::names::quote_path;
 use super::scripts::{self, Placing, STALE};
-use super::source::sha256;
+use super::source::{Source, sha256};
 use super::staging::{NOT_STAGED, Staging};
 use crate::{Action, Facts, Failure, Outcome, Writer};
 
@@ -118,7 +118,37 @@ impl FileOp {
         self.input(staging).is_some() || self.runs_a_check()
     }
 
-    pub(super) fn bytes_in_script(&self, staging: Staging) -> usize {
+    /// The new contents, if they are at hand and are simply renamed into place.
+    pub(super) fn plain_bytes(&self) -> Option<&[u8]> {
+        match &self.operation {
+            Operation::Write {
+                write: Write { source: Source::Bytes(bytes), check: None, .. },
+                placing: Placing::Rename,
+                ..
+            } => Some(bytes),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_plain_edit(&self) -> bool {
+        let is_edit = matches!(self.operation, Operation::Write { expected: Some(_), .. });
+        is_edit && self.plain_bytes().is_some()
+    }
+
+    /// Makes one write of this and the next to the same file: the later bytes replace what this
+    /// one started from. Gives `next` back if it is anything else.
+    pub(super) fn absorb(&mut self, next: Self) -> Option<Self> {
+        let fits = self.path == next.path && self.plain_bytes().and(next.plain_bytes()).is_some();
+        match (&mut self.operation, next.operation) {
+            (Operation::Write { write, .. }, Operation::Write { write: later, .. }) if fits => {
+                *write = later;
+                None
+            }
+            (_, operation) => Some(Self { operation, ..next }),
+        }
+    }
+
+    fn bytes_in_script(&self, staging: Staging) -> usize {
         staging.takes(self).map_or(0, |small| small.bytes.len())
     }
 

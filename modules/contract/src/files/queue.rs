@@ -11,31 +11,40 @@ use crate::{Action, Change, Facts, Failure, FailureKind, Outcome, Writer};
 #[derive(Default)]
 pub struct WriteQueue {
     ops: Vec<FileOp>,
-    /// What each change will report, and how many of the ops are its own.
+    /// What each change will report, and how many of the ops are its own. One that has none has
+    /// joined the write before it.
     changes: Vec<(Outcome, usize)>,
-    bytes: usize,
 }
 
 impl WriteQueue {
     /// Takes a change that is nothing but quick, plain writes, and lays their effect over the facts.
     pub fn offer(&mut self, change: Change, facts: &mut Facts) -> Option<&Outcome> {
         let (mut writes, outcome) = change.into_only_action::<FileOps>()?;
-        let is_slow = |op: &FileOp| op.needs_own_request(Staging::Together);
+        let is_slow = |op: &FileOp| !op.is_plain_edit() && op.needs_own_request(Staging::Together);
         if !writes.is_plain_file_write() || writes.ops.iter().any(is_slow) {
             return None;
         }
         writes.ops.first_mut()?.starts_a_change = true;
         writes.simulate(facts);
         facts.forget_all_but_files();
-        self.bytes +=
-            writes.ops.iter().map(|op| op.bytes_in_script(Staging::Together)).sum::<usize>();
-        self.changes.push((outcome, writes.ops.len()));
-        self.ops.extend(writes.ops);
+        let first = self.ops.len();
+        let alone = writes.ops.len() == 1 && self.changes.last().is_some_and(|(_, ops)| *ops <= 1);
+        for op in writes.ops {
+            let left = match self.ops.last_mut().filter(|_| alone) {
+                Some(last) => last.absorb(op),
+                None => Some(op),
+            };
+            self.ops.extend(left);
+        }
+        self.changes.push((outcome, self.ops.len() - first));
         self.changes.last().map(|(outcome, _)| outcome)
     }
 
     pub fn is_full(&self) -> bool {
-        self.ops.len() >= MOST_OPS_A_REQUEST || self.bytes >= MOST_BYTES_A_REQUEST
+        // The last write, however large, may yet take in more edits.
+        let settled = self.ops.iter().rev().skip(1).filter_map(FileOp::plain_bytes);
+        self.ops.len() >= MOST_OPS_A_REQUEST
+            || settled.map(<[u8]>::len).sum::<usize>() >= MOST_BYTES_A_REQUEST
     }
 
     /// How the changes ended, in order, up to the first that failed. Those that are left out must be
@@ -45,21 +54,23 @@ impl WriteQueue {
         writer: &Writer,
         facts: &mut Facts,
     ) -> Vec<(Outcome, Option<Failure>)> {
-        let changes = self.changes.into_iter();
+        let mut changes = self.changes.into_iter().peekable();
         let Err(Stopped { mut done, failure, was_answered }) = carry_out(&self.ops, writer).await
         else {
             return changes.map(|(outcome, _)| (outcome, None)).collect();
         };
         facts.forget();
         let mut ended = Vec::new();
-        for (outcome, ops) in changes {
+        while let Some((outcome, ops)) = changes.next() {
             if let Some(left) = done.checked_sub(ops) {
                 done = left;
                 ended.push((outcome, None));
                 continue;
             }
+            // Which of the edits in one write is to blame shows once they are made one by one.
+            let is_shared = changes.peek().is_some_and(|(_, ops)| *ops == 0);
             let is_final = match failure.kind {
-                FailureKind::Failed => was_answered,
+                FailureKind::Failed => was_answered && !is_shared,
                 FailureKind::Stale | FailureKind::Unknown => false,
                 FailureKind::HostLost => true,
             };

@@ -30,8 +30,6 @@ pub(super) struct Small<'a> {
     attributes: Attributes,
     expected: Option<&'a Expected>,
     inherits: Option<&'a Original>,
-    /// How many ops are done once it is in place.
-    ops: usize,
 }
 
 impl Staging {
@@ -49,7 +47,6 @@ impl Staging {
             attributes: write.attributes,
             expected: expected.as_ref(),
             inherits: inherits.as_ref(),
-            ops: 1,
         })
     }
 }
@@ -76,8 +73,7 @@ impl Small<'_> {
 /// For ops that [`Staging::Together`] takes.
 pub(super) fn script(ops: &[FileOp]) -> String {
     let random = RandomState::new();
-    let files: Vec<_> =
-        ops.chunk_by(|one, next| one.path == next.path).filter_map(as_one_write).collect();
+    let files: Vec<_> = ops.iter().filter_map(|op| Staging::Together.takes(op)).collect();
     let name = |(index, file): (usize, &Small)| {
         let name = format!(".saltern.{:016x}", random.hash_one(index));
         quote_path(&join(parent_of(file.path), &name))
@@ -90,18 +86,10 @@ pub(super) fn script(ops: &[FileOp]) -> String {
     for (file, new) in files.iter().zip(&staged) {
         let check =
             file.expected.map_or_else(|| ":".into(), |it| is_unchanged(it.digest().as_deref()));
-        let (path, dots) = (quote_path(file.path), ".".repeat(file.ops));
-        let put = file.put_in_place();
-        script += &format!("\nfile={path} new={new}; {check}; {put}; printf {dots}");
+        let (path, put) = (quote_path(file.path), file.put_in_place());
+        script += &format!("\nfile={path} new={new}; {check}; {put}; printf .");
     }
     script + "\ndrop_staged() { :; }"
-}
-
-/// Writes in a row to one file: the last one's bytes replace what the first one started from.
-fn as_one_write(ops: &[FileOp]) -> Option<Small<'_>> {
-    let first = Staging::Together.takes(ops.first()?)?;
-    let last = Staging::Together.takes(ops.last()?)?;
-    Some(Small { expected: first.expected, inherits: first.inherits, ops: ops.len(), ..last })
 }
 
 fn stage(files: &[Small], staged: &[String]) -> Vec<String> {

@@ -39,6 +39,11 @@ pub trait HostQuestion: Clone + Debug + Send + Sync + 'static {
         None
     }
 
+    /// [`Self::items`] of an answer, which may leave out those that `other` has too.
+    fn items_beyond(&self, answer: &Self::Answer, _other: &Self::Answer) -> Option<Items> {
+        self.items(answer)
+    }
+
     fn request(&self) -> Request {
         Request { timeout: Some(QUESTION_TIMEOUT), ..Request::new(self.script()) }
             .leaves_no_process()

@@ -1,4 +1,4 @@
-//! What an simulated host has, and which state gave it that, so that two hosts can be compared.
+//! What a simulated host has, and which state gave it that, so that two hosts can be compared.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -109,14 +109,18 @@ impl Facts {
         if !self.is_test() {
             return;
         }
-        let Some(after) = question.items(answer) else {
+        let earlier = self.host(question).ok();
+        let (after, before) = match &earlier {
+            Some(it) => (question.items_beyond(answer, it), question.items_beyond(it, answer)),
+            None => (question.items(answer), None),
+        };
+        let Some(after) = after else {
             return self.note_item(
                 question.name().unwrap_or_else(|| format!("{question:?}")),
                 Some(Item::Unknown),
             );
         };
-        let mut before =
-            self.host(question).ok().and_then(|it| question.items(&it)).unwrap_or_default();
+        let mut before = before.unwrap_or_default();
         for (name, item) in after {
             if before.remove(&name).as_ref() != Some(&item) {
                 self.note_item(name, Some(item));
@@ -173,7 +177,7 @@ impl Facts {
         self.test.snapshot.assumed.len()
     }
 
-    /// Only an simulated host can list all of its files.
+    /// Only a simulated host can list all of its files.
     pub fn snapshot(&self) -> Snapshot {
         let mut snapshot = self.test.snapshot.clone();
         match self.files().walk("/", MOST_LEVELS) {

@@ -22,6 +22,11 @@ pub trait State: Send + Sync {
         Ok(None)
     }
 
+    /// Whether a `watch` makes it do anything.
+    fn reacts(&self) -> bool {
+        !matches!(self.react(&Facts::default()), Ok(None))
+    }
+
     /// Whether it reacts even though it has just made these changes of its own.
     fn reacts_after(&self, _changes: &Map) -> bool {
         false

@@ -32,10 +32,9 @@ struct Mentions {
 
 pub(crate) async fn find(fleet: &Arc<Fleet>, hosts: &[Arc<Host>]) -> Vec<UnreadKey> {
     let (mut mentions, mut unread) = (None, BTreeMap::new());
-    for host in hosts {
-        let Some(pillar) = host.pillar(fleet).await.ok().filter(|it| it.is_truthy()) else {
-            continue;
-        };
+    let pillars =
+        fleet.each(hosts.iter().cloned(), |fleet, host| async move { host.pillar(&fleet).await });
+    for pillar in pillars.await.into_iter().flatten().filter(|it| it.is_truthy()) {
         mentions.get_or_insert_with(|| Mentions::of(&fleet.project)).look_at(
             &pillar,
             "",

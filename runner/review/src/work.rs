@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use saltern_contract::files::sha256;
-use saltern_contract::{Content, Facts, Manifest, State};
+use saltern_contract::{Content, Manifest, State};
 use saltern_engine::{Playbook, PreparedState, Preparer, Work};
 use saltern_model::{CompiledState, Position, RequisiteKind, Value, YamlStyle};
 
@@ -99,7 +99,7 @@ impl Item {
             args.extend(given.map(|(key, value)| (key.to_owned(), value.clone())));
             match work {
                 Work::State(own) => {
-                    reacts = !matches!(own.react(&Facts::default()), Ok(None));
+                    reacts = own.reacts();
                     contents = contents_of(own.as_ref(), &inputs.sources, &mut args);
                 }
                 Work::Slots => {}
@@ -128,7 +128,7 @@ impl Item {
         Self {
             id: state.id.clone(),
             function: state.function.clone(),
-            name: state.name.value.clone().into_text(),
+            name: state.name.value.to_string(),
             position: state.position.clone(),
             args: args.into_iter().map(text).collect(),
             contents,

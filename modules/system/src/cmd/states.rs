@@ -119,6 +119,10 @@ impl State for Command {
     fn react(&self, _: &Facts) -> Observed<Option<Decision>> {
         Ok(Some(self.change()))
     }
+
+    fn reacts(&self) -> bool {
+        true
+    }
 }
 
 impl Command {

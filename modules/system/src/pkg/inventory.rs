@@ -51,17 +51,21 @@ impl HostQuestion for Installed {
         Some(inventory)
     }
 
-    fn items(&self, answer: &Self::Answer) -> Option<Items> {
-        let installed = answer
-            .versions
-            .iter()
+    fn items(&self, answer: &Inventory) -> Option<Items> {
+        self.items_beyond(answer, &Inventory::empty(answer.manager, String::new()))
+    }
+
+    fn items_beyond(&self, answer: &Inventory, other: &Inventory) -> Option<Items> {
+        let mut others = other.versions.iter().peekable();
+        let installed = answer.versions.iter().filter(|own| {
+            while others.next_if(|it| it.0 < own.0).is_some() {}
+            others.next_if_eq(own).is_none()
+        });
+        let installed = installed
             .map(|(name, versions)| (format!("package {name}"), Item::new(versions.join(", "))));
+        let held = answer.held.difference(&other.held);
         Some(
-            installed
-                .chain(
-                    answer.held.iter().map(|name| (format!("hold of {name}"), Item::new("there"))),
-                )
-                .collect(),
+            installed.chain(held.map(|it| (format!("hold of {it}"), Item::new("there")))).collect(),
         )
     }
 

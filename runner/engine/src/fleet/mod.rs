@@ -10,7 +10,7 @@ mod offline;
 mod once;
 mod others;
 mod pillar;
-mod pool;
+pub(crate) mod pool;
 mod programs;
 mod roster;
 mod select;
@@ -18,8 +18,7 @@ mod session;
 #[cfg(test)]
 mod tests;
 
-use std::sync::{Arc, LazyLock};
-use std::thread::available_parallelism;
+use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt};
@@ -285,9 +284,7 @@ impl Fleet {
         let (mut limit, mut pool) = (session::concurrency(&self.project.settings), None);
         if self.runner.saved().is_some() {
             // Nothing waits for a host, so more would only take turns at the processors' caches.
-            static CORES: LazyLock<usize> =
-                LazyLock::new(|| available_parallelism().map_or(1, usize::from));
-            let threads = limit.min(*CORES);
+            let threads = limit.min(*pool::CORES);
             limit = limit.min(2 * threads);
             pool = (items.len() > limit).then(|| pool::Pool::new(threads)).flatten();
         }

@@ -4,7 +4,7 @@
 //! that is in no cache.
 
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError, mpsc};
 use std::thread;
 
 use futures::FutureExt;
@@ -12,6 +12,28 @@ use futures::future::BoxFuture;
 use saltern_model::memory;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
+
+pub(super) static CORES: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+
+/// A thread is worth starting for this many items.
+const LEAST_SHARE: usize = 64;
+
+/// `work` for each item, in their order.
+pub(crate) fn in_parallel<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> T + Sync) -> Vec<T> {
+    let run = |share: &[I]| Vec::from_iter(share.iter().map(&work));
+    let mut shares = items.chunks(items.len().div_ceil(*CORES).max(LEAST_SHARE));
+    let own = shares.next().unwrap_or_default();
+    thread::scope(|scope| {
+        let start = |share| (share, thread::Builder::new().spawn_scoped(scope, move || run(share)));
+        let others: Vec<_> = shares.map(start).collect();
+        let mut all = run(own);
+        for (share, thread) in others {
+            all.extend(thread.ok().and_then(|it| it.join().ok()).unwrap_or_else(|| run(share)));
+        }
+        all
+    })
+}
 
 /// Its threads end once it is dropped and they have done all that it was given.
 pub(super) struct Pool(mpsc::Sender<BoxFuture<'static, ()>>);

@@ -75,7 +75,7 @@ pub(super) fn is_control(key: &str, own: &Signature) -> bool {
         COMMON
             .parameters
             .iter()
-            .map(|it| &it.name)
+            .flat_map(|it| [&it.name].into_iter().chain(&it.aliases).chain(&it.renamed_from))
             .chain(&COMMON.unsupported)
             .map(String::as_str)
             .collect()

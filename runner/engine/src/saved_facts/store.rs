@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{SavedCluster, SavedFacts, SavedHost, SavedObservations};
+use crate::fleet::pool::in_parallel;
 
 /// Facts with no observations are still written as format 1, which older versions read.
 const FORMAT: u32 = 2;
@@ -58,8 +59,13 @@ impl SavedFacts {
         if let Some(cluster) = &mut cluster {
             cluster.schemas = parse(&tree, folder, SCHEMAS)?;
         }
-        let hosts = hosts.iter().map(|id| parse(&tree, folder, &host_file(id)).map(Arc::new));
-        Ok(Self { saved_on, cluster, hosts: hosts.collect::<Result<_, _>>()?, observed })
+        let hosts = in_parallel(&hosts, |id| parse(&tree, folder, &host_file(id)).map(Arc::new));
+        Ok(Self {
+            saved_on,
+            cluster,
+            hosts: hosts.into_iter().collect::<Result<_, _>>()?,
+            observed,
+        })
     }
 
     pub fn read_observations(&self, folder: &Path) -> Result<SavedObservations, Diagnostic> {

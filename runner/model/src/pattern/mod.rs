@@ -4,9 +4,11 @@ mod replacement;
 mod syntax;
 
 use std::ops::Range;
+use std::sync::{Arc, LazyLock};
 
 use fancy_regex::{Captures, Error, Regex, RegexBuilder};
 
+use crate::Memo;
 pub use replacement::Replacement;
 
 /// The steps back that one search may take, beside those that the text's length earns it.
@@ -28,12 +30,16 @@ pub struct PatternFlags {
 #[derive(Clone, Debug)]
 pub struct Pattern {
     written: String,
-    regex: Regex,
+    regex: Arc<Regex>,
 }
 
 impl Pattern {
     pub fn new(written: &str, flags: PatternFlags) -> Result<Self, String> {
-        let regex = Regex::new(&syntax::translate(written, flags))
+        // Compiling one costs more than all else of a state, and every host brings the same.
+        static COMPILED: LazyLock<Memo<Regex>> = LazyLock::new(Memo::default);
+        let translated = syntax::translate(written, flags);
+        let regex = COMPILED
+            .get(&translated, || Regex::new(&translated))
             .map_err(|error| format!("`{written}` is not a regular expression: {error}"))?;
         Ok(Self { written: written.into(), regex })
     }

@@ -1,11 +1,11 @@
 //! What stands under one id: a declaration for each state module.
 
-use saltern_model::{Code, Diagnostic, Position, RequisiteKind, Value};
+use saltern_model::{Code, Diagnostic, Position, RequisiteKind};
 
 use super::Findings;
 use super::arguments::{Body, BodyReader};
 use crate::library::Source;
-use crate::yaml::{Data, Node};
+use crate::yaml::{Data, Entries, Node, Scalar};
 
 const FORM: &str = "under the id comes `module.function:`, and under that `- key: value` lines";
 
@@ -34,14 +34,16 @@ impl Declaration {
         findings: &mut Findings,
         declarations: &mut Vec<Self>,
     ) {
-        let (position, first) = (source.position(node.offset), declarations.len());
+        let (offset, first) = (node.offset, declarations.len());
         for (key, list) in modules(id, node, source, findings) {
-            let at = source.position(list.offset);
+            let (mut key, at) = (key.into_text(), source.position(list.offset));
             let Some(items) = argument_list(id, &key, list, source, findings) else { continue };
-            let (module, function) = match key.split_once('.') {
-                Some((module, function)) => (module.into(), Some((function.into(), at.clone()))),
-                None => (key, None),
-            };
+            let function = key.find('.').map(|dot| {
+                let function = key.split_off(dot + 1);
+                key.pop();
+                function
+            });
+            let module = key;
             if declarations[first..].iter().any(|earlier| earlier.module == module) {
                 let message = format!("`{id}` has two states of the module `{module}`");
                 let error = Diagnostic::error(Code::DuplicateModule, message).at(&at);
@@ -51,8 +53,8 @@ impl Declaration {
             declarations.push(Self {
                 id: id.into(),
                 module,
-                body: BodyReader { source, findings }.body(function, items),
-                position: position.clone(),
+                body: BodyReader { source, findings }.body(function.zip(Some(at)), items),
+                position: source.position(offset),
                 file,
                 automatic_order: None,
                 excluded: false,
@@ -61,17 +63,19 @@ impl Declaration {
     }
 }
 
-fn modules(id: &str, node: Node, source: &Source, findings: &mut Findings) -> Vec<(String, Node)> {
+fn modules(id: &str, node: Node, source: &Source, findings: &mut Findings) -> Entries {
     match node.data {
-        Data::Scalar(Value::Text(function))
+        Data::Scalar(Scalar::Text(function))
             if function.contains('.') && !function.contains(' ') =>
         {
-            vec![(function, Node { offset: node.offset, data: Data::List(Vec::new()) })]
+            vec![(
+                Scalar::Text(function),
+                Node { offset: node.offset, data: Data::List(Vec::new()) },
+            )]
         }
-        Data::Map(map) => {
-            let named = map.into_iter().map(|(key, list)| (key.into_text(), list));
-            let mut modules: Vec<_> = named.filter(|(key, _)| !key.starts_with("__")).collect();
-            modules.sort_by_key(|(key, _)| key.contains('.'));
+        Data::Map(mut modules) => {
+            modules.retain(|(key, _)| !key.as_str().is_some_and(|key| key.starts_with("__")));
+            modules.sort_by_key(|(key, _)| key.as_str().is_some_and(|key| key.contains('.')));
             modules
         }
         _ => {
@@ -89,7 +93,6 @@ fn argument_list(
     source: &Source,
     findings: &mut Findings,
 ) -> Option<Vec<Node>> {
-    let position = source.position(list.offset);
     let problem = if RequisiteKind::is_compiler_key(key) {
         let message = format!("`{key}` is indented like the function of `{id}`, not under it");
         Diagnostic::error(Code::BadStructure, message).hint(format!("indent it, as `- {key}:`"))
@@ -101,7 +104,7 @@ fn argument_list(
     } else {
         source.misshapen(&list, &format!("what follows `{key}:`"), "a list of arguments", FORM)
     };
-    findings.push(problem.at(&position));
+    findings.push(problem.at(&source.position(list.offset)));
     lose(id, &list, findings);
     None
 }
@@ -110,7 +113,7 @@ fn argument_list(
 pub(super) fn lose(id: &str, node: &Node, findings: &mut Findings) {
     findings.lost_names.insert(id.into());
     match &node.data {
-        Data::Scalar(value) => findings.lost_names.extend(value.scalar_text()),
+        Data::Scalar(_) => findings.lost_names.extend(node.text()),
         Data::List(items) => items.iter().for_each(|item| lose(id, item, findings)),
         Data::Map(map) => map.iter().for_each(|(_, item)| lose(id, item, findings)),
     }

@@ -3,8 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
-use indexmap::map::Entry;
-use saltern_model::{Code, Diagnostic, RequisiteKind, Value, did_you_mean};
+use saltern_model::{Code, Diagnostic, RequisiteKind, did_you_mean};
 
 use super::Findings;
 use super::arguments::{Arguments, Body, Written};
@@ -18,8 +17,8 @@ const NOT_LENT: [&str; 8] =
 
 pub(super) fn apply(book: &mut Playbook, findings: &mut Findings) {
     extend(book, findings);
-    for (borrower, key, written) in loans(book, findings) {
-        overlay(&mut book.declarations[borrower].body.args, key, written);
+    for (borrower, written) in loans(book, findings) {
+        overlay(&mut book.declarations[borrower].body.args, written);
     }
 }
 
@@ -55,42 +54,27 @@ fn merge(body: &mut Body, extension: Body) {
     if extension.function.is_some() {
         body.function = extension.function;
     }
-    if !extension.names.is_empty() || extension.args.contains_key("name") {
+    if !extension.names.is_empty() || extension.args.name.is_some() {
         body.names = extension.names;
     }
-    for (key, written) in extension.args {
-        overlay(&mut body.args, key, written);
-    }
+    extension.args.each().for_each(|written| overlay(&mut body.args, written));
 }
 
 /// A requisite list grows. Any other argument is replaced, and so is an `_in` list.
-fn overlay(args: &mut Arguments, key: String, new: Written) {
-    let grows = RequisiteKind::KEYS.iter().any(|(requisite, _)| *requisite == key);
-    match args.entry(key) {
-        Entry::Occupied(old) if grows => {
-            let old = old.into_mut();
-            old.references.extend(new.references);
-            append(&mut old.argument.value, new.argument.value.items());
-        }
-        entry => drop(entry.insert_entry(new)),
-    }
-}
-
-pub(super) fn append(list: &mut Value, more: &[Value]) {
-    match list {
-        Value::List(items) => items.extend_from_slice(more),
-        other => *other = Value::List([other.items(), more].concat()),
+fn overlay(args: &mut Arguments, new: Written) {
+    match RequisiteKind::KEYS.iter().any(|(requisite, _)| *requisite == new.key) {
+        true => args.add(new),
+        false => args.set(new),
     }
 }
 
 /// Each argument that a declaration borrows. A borrowed one is not lent on.
-fn loans(book: &Playbook, findings: &mut Findings) -> Vec<(usize, String, Written)> {
+fn loans(book: &Playbook, findings: &mut Findings) -> Vec<(usize, Written)> {
     let (all, finder) = (&book.declarations, Finder::new(&book.declarations));
     let mut loans = Vec::new();
     for (index, declaration) in all.iter().enumerate() {
         for key in ["use", "use_in"] {
-            let references = declaration.body.args.get(key).map(|written| &written.references);
-            for reference in references.into_iter().flatten() {
+            for reference in declaration.body.args.references(key).into_iter().flatten() {
                 let others = finder.used(reference, book);
                 if others.is_empty() && !findings.may_be_lost(&reference.pattern) {
                     let what = format!("`{}` has `{key}: {reference}`", declaration.id);
@@ -101,11 +85,11 @@ fn loans(book: &Playbook, findings: &mut Findings) -> Vec<(usize, String, Writte
                 for other in others {
                     let (borrower, lender) =
                         if key == "use" { (index, other) } else { (other, index) };
-                    let lent = all[lender].body.args.iter().filter(|(key, _)| {
+                    let lent = all[lender].body.args.each().filter(|Written { key, .. }| {
                         !NOT_LENT.contains(&key.strip_suffix("_in").unwrap_or(key))
-                            && !all[borrower].body.args.contains_key(*key)
+                            && all[borrower].body.args.get(key).is_none()
                     });
-                    loans.extend(lent.map(|(key, value)| (borrower, key.clone(), value.clone())));
+                    loans.extend(lent.map(|written| (borrower, written)));
                 }
             }
         }
@@ -132,7 +116,7 @@ impl<'a> Finder<'a> {
             for (index, declaration) in self.all.iter().enumerate() {
                 by_id.entry(&declaration.id).or_default().push(index);
                 let name = declaration.body.args.get("name");
-                if let Some(name) = name.and_then(|name| name.argument.value.as_str()) {
+                if let Some(name) = name.and_then(|name| name.value.as_str()) {
                     by_name.entry(name).or_default().push(index);
                 }
             }

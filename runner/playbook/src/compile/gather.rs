@@ -5,13 +5,12 @@ use std::ops::Range;
 
 use saltern_model::{Argument, Code, Diagnostic, Map, Position, Value, glob_matches};
 
-use super::arguments::Written;
 use super::declaration::{Declaration, lose};
 use super::reference::Reference;
 use super::{Findings, Inclusion};
 use crate::jinja::HostData;
 use crate::library::{Assignment, Sls, Source, check_include_depth};
-use crate::yaml::{Data, Entries, Node, Parsed, take_entry};
+use crate::yaml::{Data, Entries, Node, Parsed, Scalar, take_entry};
 use crate::{HostView, Library};
 
 const FIRST_AUTOMATIC_ORDER: u32 = 10_000;
@@ -82,10 +81,10 @@ impl<'a> Gatherer<'a> {
             self.include(self.library.name(), pattern.trim(), None, 0);
         }
         let reaches_out = |it: &Declaration| {
-            let all = it.body.names.values().flat_map(|(_, args)| args).chain(&it.body.args);
-            all.into_iter().any(|(key, written)| {
+            let all = it.body.names.values().map(|(_, args)| args).chain([&it.body.args]);
+            all.flat_map(|args| &args.references).any(|(key, references)| {
                 ["use", "use_in"].contains(&key.as_str())
-                    || written.references.iter().any(Reference::is_sls)
+                    || references.iter().any(Reference::is_sls)
             })
         };
         self.book.is_entangled = self.data.is_changed()
@@ -183,9 +182,14 @@ impl<'a> Gatherer<'a> {
         // Numbered only now, so that included states run first.
         for declaration in &mut self.book.declarations[own] {
             if let Some(failhard) = &failhard {
-                declaration.body.args.entry("failhard".into()).or_insert_with(|| failhard.clone());
+                declaration
+                    .body
+                    .args
+                    .others
+                    .entry("failhard".into())
+                    .or_insert_with(|| failhard.clone());
             }
-            if !declaration.body.args.contains_key("order") {
+            if !declaration.body.args.others.contains_key("order") {
                 declaration.automatic_order = Some(self.next_order);
                 self.next_order += 1;
             }
@@ -223,8 +227,8 @@ impl<'a> Gatherer<'a> {
         })
     }
 
-    fn declare(&mut self, key: Value, node: Node, file: usize, source: &Source) {
-        let other_kind = key.as_str().is_none().then(|| key.kind());
+    fn declare(&mut self, key: Scalar, node: Node, file: usize, source: &Source) {
+        let other_kind = key.as_str().is_none().then(|| key.to_value().kind());
         let (id, position) = (key.into_text(), source.position(node.offset));
         if let Some(kind) = other_kind {
             let message = format!("the id `{id}` is read as {kind}, not as text");
@@ -271,13 +275,11 @@ impl<'a> Gatherer<'a> {
 }
 
 /// The default for a file's own states. With anything but a boolean, `failhard` is an id.
-fn take_failhard(file: &mut Entries, source: &Source) -> Option<Written> {
-    file.iter().find(|(key, node)| {
-        key.as_str() == Some("failhard") && matches!(node.data, Data::Scalar(Value::Bool(_)))
-    })?;
-    let node = take_entry(file, "failhard")?;
-    let argument = Argument { position: source.position(node.offset), value: node.into_value() };
-    Some(Written { argument, references: Vec::new() })
+fn take_failhard(file: &mut Entries, source: &Source) -> Option<Argument> {
+    let (_, node) = file.remove(file.iter().position(|(key, node)| {
+        key.as_str() == Some("failhard") && matches!(&node.data, Data::Scalar(Scalar::Other(it)) if matches!(**it, Value::Bool(_)))
+    })?);
+    Some(Argument { position: source.position(node.offset), value: node.into_value() })
 }
 
 /// With its environment, if it names one.

@@ -58,7 +58,8 @@ impl<'a> Index<'a> {
             by_file[entry.file].push(index);
         }
         let labels = |(entry, index): (&'a Entry, usize)| {
-            [(entry.state.id.as_str(), index), (entry.name.as_str(), index)]
+            let name = Some(entry.name()).filter(|name| *name != entry.state.id);
+            name.into_iter().chain([entry.state.id.as_str()]).map(move |label| (label, index))
         };
         let ids_and_names = Table::new(entries.iter().zip(0..).flat_map(labels).collect());
         let sls_names = Table::new(files.iter().map(|file| file.sls.as_str()).zip(0..).collect());
@@ -93,7 +94,7 @@ impl<'a> Index<'a> {
             found.retain(|index| entry(index).state.id == reference.pattern);
         }
         let first = found.iter().map(entry).min_by_key(|entry| entry.declared)?;
-        let is_exact = [&first.state.id, &first.name].contains(&&reference.pattern);
+        let is_exact = [&first.state.id, first.name()].contains(&&*reference.pattern);
         if reference.scope.is_none() && is_exact {
             found.retain(|index| same_declaration(entry(index), first));
         }

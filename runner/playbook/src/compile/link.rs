@@ -5,7 +5,7 @@ use saltern_model::{
 };
 
 use super::Findings;
-use super::extend::append;
+use super::arguments::append;
 use super::gather::File;
 use super::index::Index;
 use super::order::Entry;
@@ -191,9 +191,9 @@ impl Linker<'_> {
 
     fn suggestion(&self, asker: usize, reference: &Reference) -> Option<String> {
         let others = || self.entries.iter().zip(0..).filter(|(_, at)| *at != asker).map(|(e, _)| e);
-        let labels = others().flat_map(|entry| [&entry.state.id, &entry.name]);
+        let labels = others().flat_map(|entry| [&entry.state.id, entry.name()]);
         let near = closest(&reference.pattern, labels)?;
-        let state = &others().find(|entry| [&entry.state.id, &entry.name].contains(&near))?.state;
+        let state = &others().find(|entry| [&entry.state.id, entry.name()].contains(&near))?.state;
         Some(format!("did you mean `{}: {near}`, declared at {}?", state.module(), state.position))
     }
 }

@@ -13,8 +13,8 @@ const LAST: f64 = 1_000_000.0;
 
 pub(super) struct Entry {
     pub state: CompiledState,
-    /// Its name as requisites see it.
-    pub name: String,
+    /// The text of a name that is of another type.
+    odd_name: Option<String>,
     /// The requisite lists, by their keys, until they are resolved.
     pub references: Vec<(String, Vec<Reference>)>,
     /// Its place in the order of declaration.
@@ -63,65 +63,54 @@ fn expand(
         findings.lost_names.extend([id, name.value.to_string()]);
         return;
     };
-    let mut add = |id: String, name: Argument, name_number, args: Arguments| {
-        let mut state = CompiledState {
-            id,
-            sls: files[file].sls.clone(),
-            function: [&module, ".", &function].concat(),
-            name,
-            args: OrderedMap::with_capacity_and_hasher(args.len(), Default::default()),
-            requisites: Vec::new(),
-            position: position.clone(),
-            function_position: function_position.clone(),
-        };
-        let mut references = Vec::new();
-        for (key, written) in args {
-            if !written.references.is_empty() {
-                references.reserve_exact(1);
-                references.push((key.clone(), written.references));
-            }
-            state.args.insert(key, written.argument);
-        }
+    let function = [&module, ".", &function].concat();
+    let template = CompiledState {
+        id,
+        sls: files[file].sls.clone(),
+        function,
+        name,
+        args: OrderedMap::default(),
+        requisites: Vec::new(),
+        position,
+        function_position,
+    };
+    let mut add = |mut state: CompiledState, name_number, args: Arguments| {
+        state.args = args.others;
         if let Some(name) = &files[file].environment {
-            let argument = Argument { value: name.into(), position: position.clone() };
+            let argument = Argument { value: name.into(), position: state.position.clone() };
             state.args.entry("saltenv".into()).or_insert(argument);
         }
-        state.name = state.args.shift_remove("name").unwrap_or(state.name);
-        let (name, declared) = (state.name.value.clone().into_text(), entries.len());
-        let entry = Entry {
+        state.name = args.name.unwrap_or(state.name);
+        entries.push(Entry {
+            odd_name: state.name.value.as_str().is_none().then(|| state.name.value.to_string()),
             state,
-            name,
-            references,
-            declared,
+            references: args.references,
+            declared: entries.len(),
             file,
             excluded,
             automatic_order,
             name_number,
-        };
-        entries.push(entry);
+        });
     };
     if body.names.is_empty() {
-        return add(id, name, 0, body.args);
+        return add(template, 0, body.args);
     }
-    let each: usize = body.args.values().map(|it| it.argument.value.weight()).sum();
+    let each: usize = body.args.others.values().map(|it| it.value.weight()).sum();
     // Each state's arguments are copied again when it is prepared.
     if let Err(error) = memory::reserve(each.saturating_mul(2 * body.names.len())) {
-        return findings.lose_file(error.at(&position));
+        return findings.lose_file(error.at(&template.position));
     }
     for (number, (value, (position, own))) in (1..).zip(body.names) {
-        add(
-            id.clone(),
-            Argument { value, position },
-            number,
-            body.args.clone().into_iter().chain(own).collect(),
-        );
+        let mut args = body.args.clone();
+        own.each().for_each(|written| args.set(written));
+        add(CompiledState { name: Argument { value, position }, ..template.clone() }, number, args);
     }
 }
 
 /// As in Salt, the id stands in for a `name` that is not text.
 fn take_name(declaration: &mut Declaration, findings: &mut Findings) -> Argument {
     let Declaration { id, body, position, .. } = declaration;
-    match body.args.shift_remove("name").map(|written| written.argument) {
+    match body.args.name.take() {
         Some(name) if name.value.as_str().is_some() => return name,
         Some(Argument { value, position }) if !value.is_null() => {
             let message = format!("`name` is {}, so the id `{id}` is used instead", value.kind());
@@ -134,6 +123,11 @@ fn take_name(declaration: &mut Declaration, findings: &mut Findings) -> Argument
 }
 
 impl Entry {
+    /// As requisites see it.
+    pub fn name(&self) -> &str {
+        self.state.name.value.as_str().or(self.odd_name.as_deref()).unwrap_or_default()
+    }
+
     fn written_order(&self) -> Option<&Value> {
         self.state.args.get("order").map(|order| &order.value)
     }
@@ -161,6 +155,6 @@ impl Entry {
     /// Module, name and function, run together.
     fn tie_break(&self) -> impl Iterator<Item = u8> {
         let (module, function) = self.state.function.split_once('.').unwrap_or_default();
-        module.bytes().chain(self.name.bytes()).chain(function.bytes())
+        module.bytes().chain(self.name().bytes()).chain(function.bytes())
     }
 }

@@ -1,12 +1,13 @@
 //! The entries of a requisite list, as written.
 
+use std::borrow::Cow;
 use std::fmt;
 
-use saltern_model::{Code, Diagnostic, Position, Value};
+use saltern_model::{Code, Diagnostic, Position};
 
 use super::Findings;
 use crate::library::Source;
-use crate::yaml::{Data, Node};
+use crate::yaml::{Data, Node, Scalar};
 
 #[derive(Clone, Debug)]
 pub(super) struct Reference {
@@ -36,7 +37,7 @@ impl Reference {
             Data::Map(map) if key.ends_with("_in") => {
                 map.iter().for_each(|(scope, name)| reader.pair(scope, name));
             }
-            Data::Scalar(Value::Null) if !is_strict(key) => {}
+            Data::Scalar(Scalar::Null) if !is_strict(key) => {}
             _ => {
                 let hint = "put each entry on a line of its own: `- pkg: nginx`";
                 reader.findings.push(source.misshapen(list, &format!("`{key}`"), "a list", hint));
@@ -73,8 +74,8 @@ impl Reader<'_> {
         }
     }
 
-    fn pair(&mut self, scope: &Value, name: &Node) {
-        let scope = scope.clone().into_text();
+    fn pair(&mut self, scope: &Scalar, name: &Node) {
+        let scope = scope.as_str().map_or_else(|| scope.to_string().into(), Cow::from);
         let module = scope.split('.').next().unwrap_or_default();
         if module != scope && (is_strict(self.key) || self.key.ends_with("_in")) {
             let message = format!("a requisite names a module, not the function `{scope}`");

@@ -38,15 +38,23 @@ pub(super) fn run_order(entries: Vec<Entry>, findings: &mut Findings) -> Vec<Com
     for state in (0..entries.len()).filter(|state| !entries[*state].excluded) {
         walk.visit(Step { state, predicts: false }, &mut stack);
     }
-    let Walk { order, cycles, .. } = walk;
+    let Walk { order, cycles, marks, .. } = walk;
     findings.diagnostics.extend(cycles);
     let mut places = vec![0; entries.len()];
-    for (place, state) in order.iter().enumerate() {
-        places[*state] = place;
+    let left_out = (0..entries.len()).filter(|state| marks[*state][0] != Mark::Done);
+    for (place, state) in order.iter().copied().chain(left_out).enumerate() {
+        places[state] = place;
     }
-    let mut states = Vec::with_capacity(order.len());
-    let mut entries: Vec<_> = entries.into_iter().map(Some).collect();
-    states.extend(order.iter().filter_map(|state| Some(entries[*state].take()?.state)));
+    let mut states: Vec<_> = entries.into_iter().map(|entry| entry.state).collect();
+    // In place: a state is large, and most are where they belong. Excluded ones go to the end.
+    let mut moves = places.clone();
+    for at in 0..states.len() {
+        while let Some(to) = moves.get(at).copied().filter(|to| *to != at) {
+            states.swap(at, to);
+            moves.swap(at, to);
+        }
+    }
+    states.truncate(order.len());
     let requisites = states.iter_mut().flat_map(|state| &mut state.requisites);
     for target in requisites.flat_map(|requisite| &mut requisite.targets) {
         *target = places[*target];

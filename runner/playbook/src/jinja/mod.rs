@@ -7,7 +7,7 @@ mod builtins;
 mod catalog;
 mod fault;
 mod host_templates;
-mod memo;
+
 mod outline;
 mod output;
 mod recording;
@@ -49,7 +49,7 @@ type Data = saltern_model::Value;
 pub struct Renderer {
     sources: Arc<Sources>,
     environment: Arc<Environment<'static>>,
-    memos: Arc<memo::Memos>,
+    loaded_yaml: Arc<saltern_model::Memo<Data>>,
     /// Branches that were rendered, by the start of their file and their index in its outline.
     taken: Arc<Mutex<HashSet<(Site, usize)>>>,
     renders: Arc<OnceLock<Arc<Renders>>>,
@@ -67,8 +67,8 @@ impl Renderer {
         let loaded = sources.clone();
         environment
             .set_loader(move |name| Ok(loaded.translated(name).ok().map(|it| it.code.clone())));
-        let (memos, taken, renders) = Default::default();
-        Self { sources, environment: Arc::new(environment), memos, taken, renders }
+        let (loaded_yaml, taken, renders) = Default::default();
+        Self { sources, environment: Arc::new(environment), loaded_yaml, taken, renders }
     }
 
     /// Checks a template's syntax.

@@ -1,5 +1,7 @@
 //! A template's output, and the line that wrote each part of it.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use minijinja::Value;
@@ -97,8 +99,18 @@ impl Trace {
     }
 
     pub fn site_at(&self, offset: usize) -> Option<Site> {
-        let after = self.marks.partition_point(|mark| mark.offset <= offset);
-        self.marks.get(after.saturating_sub(1)).map(|mark| mark.site)
+        self.site_near(offset, &AtomicUsize::default())
+    }
+
+    /// `last` is the mark of the last answer. Questions mostly come line after line.
+    fn site_near(&self, offset: usize, last: &AtomicUsize) -> Option<Site> {
+        let is_before = |mark: &Mark| mark.offset <= offset;
+        let start = last.load(Relaxed).saturating_sub(4);
+        let near = self.marks.get(start..).filter(|near| near.first().is_some_and(is_before));
+        let found = near.and_then(|near| near.iter().take(16).position(|mark| !is_before(mark)));
+        let after = found.map_or_else(|| self.marks.partition_point(is_before), |it| start + it);
+        last.store(after.saturating_sub(1), Relaxed);
+        self.marks.get(last.load(Relaxed)).map(|mark| mark.site)
     }
 }
 
@@ -123,7 +135,12 @@ impl Rendered {
 
     /// The author's line for a byte of `text`.
     pub fn position(&self, offset: usize) -> Position {
-        match self.trace.site_at(offset).unwrap_or(self.start) {
+        self.position_near(offset, &AtomicUsize::default())
+    }
+
+    /// For many questions, which share `last`.
+    pub(crate) fn position_near(&self, offset: usize, last: &AtomicUsize) -> Position {
+        match self.trace.site_near(offset, last).unwrap_or(self.start) {
             site if site.file() == self.start.file() => {
                 Position::new(self.file.clone(), site.line())
             }

@@ -1,13 +1,14 @@
 //! One file, rendered by its `#!` line into data that knows its author's lines.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use saltern_model::{Call, CallError, Code, Diagnostic, Functions, Map, Position, Value};
 
 use super::{Library, Sls};
 use crate::HostView;
 use crate::jinja::{HostData, Rendered};
-use crate::yaml::{self, Data, Entries, Node, Parsed, RepeatedKey, YamlError};
+use crate::yaml::{self, Data, Entries, Node, Parsed, RepeatedKey, Scalar, YamlError};
 
 /// A rendered data file, such as a roster.
 pub struct Document {
@@ -31,8 +32,13 @@ impl Document {
 
 /// The text that was parsed, and the way back from it to what the author wrote.
 pub(crate) enum Source {
-    Template(Rendered),
-    Plain { text: String, file: Arc<str>, newlines: Vec<usize> },
+    /// With where the last position was found.
+    Template(Rendered, AtomicUsize),
+    Plain {
+        text: String,
+        file: Arc<str>,
+        newlines: Vec<usize>,
+    },
 }
 
 impl Source {
@@ -45,14 +51,14 @@ impl Source {
 
     fn text(&self) -> &str {
         match self {
-            Self::Template(rendered) => &rendered.text,
+            Self::Template(rendered, _) => &rendered.text,
             Self::Plain { text, .. } => text,
         }
     }
 
     pub fn position(&self, offset: usize) -> Position {
         match self {
-            Self::Template(rendered) => rendered.position(offset),
+            Self::Template(rendered, last) => rendered.position_near(offset, last),
             Self::Plain { file, newlines, .. } => {
                 let line = newlines.partition_point(|newline| *newline < offset) + 1;
                 Position::new(file.clone(), u32::try_from(line).unwrap_or(u32::MAX))
@@ -70,7 +76,7 @@ impl Source {
     pub fn entries(&self, root: Node) -> Result<Entries, Diagnostic> {
         match root.data {
             Data::Map(entries) => Ok(entries),
-            Data::Scalar(Value::Null) => Ok(Entries::new()),
+            Data::Scalar(Scalar::Null) => Ok(Entries::new()),
             Data::List(items) if items.is_empty() => Ok(Entries::new()),
             _ => Err(self.misshapen(&root, "this file", "a map", "start each entry with `key:`")),
         }
@@ -94,21 +100,16 @@ impl Source {
     }
 
     fn parse(&self, is_json: bool) -> Result<Parsed, Diagnostic> {
-        let kept = if let Self::Template(it) = self { it.parsed.as_deref() } else { None };
-        let simple = || (!is_json).then(|| yaml::parse_simple(self.text())).flatten();
-        if let Some(parsed) = kept.and_then(OnceLock::get).cloned().or_else(simple) {
-            return Ok(parsed);
-        }
-        let parsed = match is_json {
+        match is_json {
             true => {
                 yaml::parse_json(self.text()).map_err(|it| self.syntax_error(Code::BadJson, it))
             }
             false => {
-                yaml::parse_general(self.text()).map_err(|it| self.syntax_error(Code::BadYaml, it))
+                let kept =
+                    if let Self::Template(it, _) = self { it.parsed.as_deref() } else { None };
+                yaml::parse(self.text(), kept).map_err(|it| self.syntax_error(Code::BadYaml, it))
             }
-        }?;
-        kept.inspect(|kept| _ = kept.get_or_init(|| parsed.clone()));
-        Ok(parsed)
+        }
     }
 
     fn syntax_error(&self, code: Code, error: YamlError) -> Diagnostic {
@@ -226,11 +227,8 @@ impl Library {
         let functions = host.view.functions.as_ref();
         let pipeline = Pipeline::of(text, functions).map_err(|error| error.at(&start))?;
         let source = if pipeline.jinja {
-            Source::Template(self.renderer.render(
-                &sls.path,
-                host,
-                &sls.variables(&self.name, context),
-            )?)
+            let variables = sls.variables(&self.name, context);
+            Source::Template(self.renderer.render(&sls.path, host, &variables)?, 0.into())
         } else {
             Source::plain(text, start.file.clone())
         };

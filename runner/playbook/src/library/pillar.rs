@@ -251,7 +251,7 @@ impl Include {
 }
 
 fn values(entries: Entries) -> Map {
-    entries.into_iter().map(|(key, node)| (key, node.into_value())).collect()
+    entries.into_iter().map(|(key, node)| (key.into(), node.into_value())).collect()
 }
 
 fn nested(data: Map, key: Option<&str>) -> Map {

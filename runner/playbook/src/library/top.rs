@@ -120,6 +120,7 @@ impl TopReader<'_> {
             return self.errors.push(source.misshapen(&targets, &what, "a map of targets", hint));
         };
         for (target, list) in targets {
+            let target = Value::from(target);
             match self.target(name, &target, list, source) {
                 Ok(assigned) => {
                     drop(self.sections.entry(name.into()).or_default().insert(target, assigned))
@@ -175,7 +176,7 @@ impl TopReader<'_> {
                 }
                 ("subfilter", Node { data: Data::Map(inner), .. }) => {
                     for (target, list) in inner {
-                        assigned.extend(self.target(environment, &target, list, source)?);
+                        assigned.extend(self.target(environment, &target.into(), list, source)?);
                     }
                 }
                 (key, value) => {

@@ -7,7 +7,7 @@ use saltern_model::{Value, memory};
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
 
 use super::node::NewMap;
-use super::{Data, Node, Parsed, RepeatedKey, Typing, YamlError, scalar};
+use super::{Data, Node, Parsed, RepeatedKey, Scalar, Typing, YamlError, scalar};
 
 pub(super) const MAX_DEPTH: usize = 100;
 /// The most values that anchors and aliases may copy in one document.
@@ -63,7 +63,7 @@ impl<'a> Builder<'a> {
                 (event, offset) => root = Some(self.node(event, offset, 0)?),
             }
         }
-        let root = root.unwrap_or(Node { offset: 0, data: Data::Scalar(Value::Null) });
+        let root = root.unwrap_or(Node { offset: 0, data: Data::Scalar(Scalar::Null) });
         Ok(Parsed { root, repeats: self.repeats })
     }
 
@@ -105,14 +105,15 @@ impl<'a> Builder<'a> {
 
     fn node(&mut self, event: Event<'a>, offset: usize, depth: usize) -> Result<Node, Stop> {
         check_depth(depth, offset)?;
-        memory::reserve(2 * size_of::<Node>()).map_err(|error| {
+        memory::reserve(2 * size_of::<Value>()).map_err(|error| {
             Stop::Refused(YamlError { offset, message: error.message, hint: error.hint })
         })?;
         let (anchor, data) = match event {
             Event::Alias(anchor) => return self.alias(anchor, offset, depth),
-            Event::Scalar(text, style, anchor, tag) => {
-                (anchor, Data::Scalar(typed(&text, style, tag.as_deref(), self.plain, offset)?))
-            }
+            Event::Scalar(text, style, anchor, tag) => (
+                anchor,
+                Data::Scalar(typed(&text, style, tag.as_deref(), self.plain, offset)?.into()),
+            ),
             Event::SequenceStart(anchor, _) => (anchor, self.list(depth)?),
             Event::MappingStart(anchor, _) => (anchor, self.map(depth)?),
             _ => return Err(Stop::Syntax(offset, "the text ends too early".into())),
@@ -179,7 +180,7 @@ impl<'a> Builder<'a> {
 }
 
 /// Of several maps after `<<`, the first wins.
-fn merge_into(merged: &mut IndexMap<Value, Node>, source: Node) -> Result<(), Stop> {
+fn merge_into(merged: &mut IndexMap<Scalar, Node>, source: Node) -> Result<(), Stop> {
     let sources = match source.data {
         Data::List(items) => items,
         _ => vec![source],
@@ -227,7 +228,7 @@ fn check_depth(depth: usize, offset: usize) -> Result<(), Stop> {
 /// Counts a copy of `node` that is placed at `depth` against both limits.
 fn charge(copied: &mut usize, node: &Node, offset: usize, depth: usize) -> Result<(), Stop> {
     check_depth(depth, offset)?;
-    let bulk = |value: &Value| value.as_str().map_or(0, |text| text.len() / BYTES_PER_VALUE);
+    let bulk = |value: &Scalar| value.as_str().map_or(0, |text| text.len() / BYTES_PER_VALUE);
     *copied += 1;
     match &node.data {
         Data::Scalar(value) => *copied += bulk(value),

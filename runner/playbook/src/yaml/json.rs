@@ -2,7 +2,7 @@
 
 use saltern_model::Value;
 
-use super::{Data, Node, Parsed, YamlError, parse_general};
+use super::{Data, Node, Parsed, YamlError, parse};
 
 pub(crate) fn parse_json(text: &str) -> Result<Parsed, YamlError> {
     let skipped = if text.starts_with("#!") { text.find('\n').unwrap_or(text.len()) } else { 0 };
@@ -14,7 +14,7 @@ pub(crate) fn parse_json(text: &str) -> Result<Parsed, YamlError> {
         let hint = "JSON needs double quotes, and no comma after a last item";
         YamlError::new(lines_before.map(str::len).sum(), format!("bad JSON: {message}"), hint)
     })?;
-    let guide = parse_general(text).ok().map(|parsed| parsed.root);
+    let guide = parse(text, None).ok().map(|parsed| parsed.root);
     Ok(Parsed { root: placed(value, guide.as_ref(), 0), repeats: Vec::new() })
 }
 
@@ -30,10 +30,10 @@ fn placed(value: Value, guide: Option<&Node>, parent: usize) -> Node {
         Value::Map(map) => Data::Map(
             map.into_iter()
                 .zip(0..)
-                .map(|((key, item), n)| (key.clone(), child(n, key.to_string(), item)))
+                .map(|((key, item), n)| (key.clone().into(), child(n, key.to_string(), item)))
                 .collect(),
         ),
-        scalar => Data::Scalar(scalar),
+        scalar => Data::Scalar(scalar.into()),
     };
     Node { offset, data }
 }

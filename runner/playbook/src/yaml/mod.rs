@@ -10,12 +10,14 @@ mod simple;
 #[cfg(test)]
 mod tests;
 
+use std::sync::OnceLock;
+
 use saltern_model::Value;
 
 use build::{Builder, Stop};
 pub(crate) use explain::NO_BREAK_SPACE;
 pub(crate) use json::parse_json;
-pub(crate) use node::{Data, Entries, Node, take_entry};
+pub(crate) use node::{Data, Entries, Node, Scalar, take_entry};
 
 #[derive(Clone, Debug)]
 pub struct YamlError {
@@ -41,7 +43,7 @@ pub(crate) struct Parsed {
 
 #[derive(Clone)]
 pub(crate) struct RepeatedKey {
-    pub key: Value,
+    pub key: Scalar,
     pub first: usize,
     pub dropped: Node,
     pub at_top: bool,
@@ -57,7 +59,7 @@ pub fn load(text: &str) -> Result<Value, YamlError> {
 
 /// As [`load`], with another program's types for unquoted text.
 pub fn load_with(text: &str, plain: Typing) -> Result<Value, YamlError> {
-    let Parsed { root, repeats } = parse_with(text, plain)?;
+    let Parsed { root, repeats } = parse_with(text, plain, None)?;
     match repeats.first() {
         Some(RepeatedKey { key, dropped, .. }) => Err(YamlError::new(
             dropped.offset,
@@ -68,20 +70,21 @@ pub fn load_with(text: &str, plain: Typing) -> Result<Value, YamlError> {
     }
 }
 
-/// If the text allows it. This is as quick as copying the tree would be.
-pub(crate) fn parse_simple(text: &str) -> Option<Parsed> {
-    Some(Parsed { root: simple::parse(text, scalar::plain)?, repeats: Vec::new() })
+/// `kept` is for the tree of this very text, if that takes longer to make than to copy.
+pub(crate) fn parse(text: &str, kept: Option<&OnceLock<Parsed>>) -> Result<Parsed, YamlError> {
+    parse_with(text, scalar::plain, kept)
 }
 
-pub(crate) fn parse_general(text: &str) -> Result<Parsed, YamlError> {
-    parse_any(text, scalar::plain)
-}
-
-fn parse_with(text: &str, plain: Typing) -> Result<Parsed, YamlError> {
-    match simple::parse(text, plain) {
-        Some(root) => Ok(Parsed { root, repeats: Vec::new() }),
-        None => parse_any(text, plain),
+fn parse_with(
+    text: &str,
+    plain: Typing,
+    kept: Option<&OnceLock<Parsed>>,
+) -> Result<Parsed, YamlError> {
+    let simple = || Some(Parsed { root: simple::parse(text, plain)?, repeats: Vec::new() });
+    if let Some(parsed) = kept.and_then(OnceLock::get).cloned().or_else(simple) {
+        return Ok(parsed);
     }
+    parse_any(text, plain).inspect(|parsed| _ = kept.map(|it| it.get_or_init(|| parsed.clone())))
 }
 
 fn parse_any(text: &str, plain: Typing) -> Result<Parsed, YamlError> {

@@ -3,11 +3,11 @@
 //! then reads the text. A property test holds the two to the same trees.
 
 use memchr::{memchr, memchr2};
-use saltern_model::{Value, memory};
+use saltern_model::memory;
 
 use super::build::MAX_DEPTH;
 use super::node::NewMap;
-use super::{Data, Node, Typing};
+use super::{Data, Node, Scalar, Typing};
 
 /// The most that a tree takes for each byte of its text.
 const TREE_PER_BYTE: usize = 64;
@@ -99,7 +99,7 @@ impl<'a> Reader<'a> {
     }
 
     fn list(&mut self, column: usize, depth: usize) -> Option<Data> {
-        let mut items = Vec::with_capacity(2);
+        let mut items = Vec::with_capacity(4);
         while self.column() == Some(column) && self.is_at(b'-') {
             self.skip(1);
             if self.is_at(b'-') {
@@ -112,7 +112,7 @@ impl<'a> Reader<'a> {
 
     fn map(
         &mut self,
-        mut key: Value,
+        mut key: Scalar,
         mut offset: usize,
         column: usize,
         depth: usize,
@@ -147,7 +147,7 @@ impl<'a> Reader<'a> {
                 {
                     return Some(self.block(depth)?.data);
                 }
-                Some(Data::Scalar((self.plain)("")))
+                Some(Data::Scalar((self.plain)("").into()))
             }
             _ => self.inline().and_then(|value| self.ending_line(value)),
         }
@@ -169,7 +169,7 @@ impl<'a> Reader<'a> {
         }
         self.advance();
         text.truncate(text.trim_end_matches('\n').len());
-        Some(Data::Scalar((text + ending).into()))
+        Some(Data::Scalar(Scalar::Text(text + ending)))
     }
 
     fn inline(&mut self) -> Option<Data> {
@@ -210,14 +210,15 @@ impl<'a> Reader<'a> {
     }
 
     /// With no quotes, it is `length` bytes long.
-    fn scalar(&mut self, length: usize) -> Option<Value> {
+    fn scalar(&mut self, length: usize) -> Option<Scalar> {
         let (line, starts_line) = (self.line, self.at == self.line_start);
         let text = line.get(..length)?.trim_end_matches(' ');
         match (line.as_bytes().first()?, text.as_bytes()) {
             (quote @ (b'\'' | b'"'), _) => {
                 let inside = line.get(1..=memchr(*quote, line.as_bytes().get(1..)?)?)?;
                 self.skip(inside.len() + 2);
-                return (*quote == b'\'' || !inside.contains('\\')).then(|| inside.into());
+                return (*quote == b'\'' || !inside.contains('\\'))
+                    .then(|| Scalar::Text(inside.into()));
             }
             (b'-' | b'.', _) if starts_line => return None,
             (_, [] | [b'-'] | [b'-', b' ', ..] | [.., b' ', b'-']) => return None,
@@ -226,7 +227,7 @@ impl<'a> Reader<'a> {
             _ => {}
         }
         self.skip(text.len());
-        Some((self.plain)(text))
+        Some((self.plain)(text).into())
     }
 }
 

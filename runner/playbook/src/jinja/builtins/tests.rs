@@ -73,7 +73,7 @@ pub const TESTS: &[Builtin] = &[
     builtin(
         "match(txt, rgx, ignorecase=False, multiline=False)",
         "Whether a regular expression matches at its start.",
-        |step, args| Ok(pattern::starts(step, args)?.into()),
+        |_, args| Ok(pattern::starts(args)?.into()),
     ),
     builtin("filter|test(name)", "Whether there is one of this name.", |_, args| {
         let table = if args.called() == "test" { Table::Tests } else { Table::Filters };

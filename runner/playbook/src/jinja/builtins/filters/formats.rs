@@ -137,7 +137,7 @@ pub fn dump_yaml(
 }
 
 pub fn load_yaml(step: &Step, source: &Value, flavor: Flavor) -> Outcome {
-    let memo = &step.session.renderer.memos.yaml;
+    let memo = &step.session.renderer.loaded_yaml;
     load(step, source, (Code::BadYaml, flavor), |text| memo.get(text, || yaml::load(text)))
 }
 

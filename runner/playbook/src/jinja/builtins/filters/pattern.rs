@@ -1,7 +1,5 @@
 //! Filters with Python's regular expressions.
 
-use std::sync::Arc;
-
 use minijinja::Value;
 use saltern_model::{Pattern, PatternFlags, Replacement, glob_matches};
 
@@ -32,35 +30,29 @@ pub const FILTERS: &[Builtin] = &[
     builtin(
         "check_whitelist_blacklist(value, whitelist=None, blacklist=None)",
         "Whether globs or patterns allow it.",
-        |step, args| {
-            let allowed = !args.flag("whitelist")? || is_listed(step, args, "whitelist")?;
-            Ok((allowed && !(args.flag("blacklist")? && is_listed(step, args, "blacklist")?))
-                .into())
+        |_, args| {
+            let allowed = !args.flag("whitelist")? || is_listed(args, "whitelist")?;
+            Ok((allowed && !(args.flag("blacklist")? && is_listed(args, "blacklist")?)).into())
         },
     ),
 ];
 
-fn compile(step: &Step, written: &str, flags: PatternFlags) -> Outcome<Arc<Pattern>> {
-    let key = format!("{}{}{written}", u8::from(flags.ignore_case), u8::from(flags.multiline));
-    let patterns = &step.session.renderer.memos.patterns;
-    patterns.get(&key, || Pattern::new(written, flags)).map_err(Fault::invalid)
-}
-
-fn pattern(step: &Step, args: &Args) -> Outcome<Arc<Pattern>> {
+fn pattern(args: &Args) -> Outcome<Pattern> {
     let (ignore_case, multiline) = (args.flag("ignorecase")?, args.flag("multiline")?);
-    compile(step, &args.text("rgx")?, PatternFlags { ignore_case, multiline, ..Default::default() })
+    let flags = PatternFlags { ignore_case, multiline, ..Default::default() };
+    Pattern::new(&args.text("rgx")?, flags).map_err(Fault::invalid)
 }
 
-pub fn starts(step: &Step, args: &Args) -> Outcome<bool> {
-    pattern(step, args)?.starts(&args.text("txt")?).map_err(Fault::invalid)
+pub fn starts(args: &Args) -> Outcome<bool> {
+    pattern(args)?.starts(&args.text("txt")?).map_err(Fault::invalid)
 }
 
-fn groups(step: &mut Step, args: &Args) -> Outcome {
-    if args.called() == "regex_match" && !starts(step, args)? {
+fn groups(_: &mut Step, args: &Args) -> Outcome {
+    if args.called() == "regex_match" && !starts(args)? {
         return Ok(none());
     }
     let text = args.text("txt")?;
-    let groups = pattern(step, args)?.groups(&text).map_err(Fault::invalid)?;
+    let groups = pattern(args)?.groups(&text).map_err(Fault::invalid)?;
     let tuple = |groups: &[Option<&str>]| values::tuple(groups.iter().copied().map(Value::from));
     Ok(match &groups[..] {
         [] => none(),
@@ -69,8 +61,8 @@ fn groups(step: &mut Step, args: &Args) -> Outcome {
     })
 }
 
-fn replace(step: &mut Step, args: &Args) -> Outcome {
-    let (pattern, text, written) = (pattern(step, args)?, args.text("txt")?, args.text("val")?);
+fn replace(_: &mut Step, args: &Args) -> Outcome {
+    let (pattern, text, written) = (pattern(args)?, args.text("txt")?, args.text("val")?);
     let run = |with: &Replacement| pattern.replace(&text, with, 0).map_err(Fault::invalid);
     // Only a result that could be huge is measured before it is made.
     if check_bytes(text.len().saturating_mul(written.len())).is_err() {
@@ -81,11 +73,11 @@ fn replace(step: &mut Step, args: &Args) -> Outcome {
     Ok(run(&Replacement::new(&written, &pattern).map_err(Fault::invalid)?)?.0.into())
 }
 
-fn is_listed(step: &Step, args: &Args, list: &str) -> Outcome<bool> {
+fn is_listed(args: &Args, list: &str) -> Outcome<bool> {
     let (value, list) = (args.text("value")?, args.get(list));
     for entry in list.list().map_or_else(|| vec![list.clone()], |list| list.snapshot()) {
         let entry = entry.text()?;
-        let whole = compile(step, &format!("(?:{entry})\\Z"), PatternFlags::default());
+        let whole = Pattern::new(&format!("(?:{entry})\\Z"), PatternFlags::default());
         if glob_matches(&entry, &value) || whole.is_ok_and(|it| it.starts(&value) == Ok(true)) {
             return Ok(true);
         }

@@ -1,22 +1,13 @@
 //! Work that is the same for every host, done once.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
-
-use saltern_model::Pattern;
-
-use super::{Data, locked};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// Bounds what is kept when each host brings texts of its own.
 const MAX_KEY_BYTES: usize = 1 << 20;
 const MAX_ENTRIES: usize = 256;
 
-#[derive(Default)]
-pub struct Memos {
-    pub yaml: Memo<Data>,
-    pub patterns: Memo<Pattern>,
-}
-
+/// Results by the text that they were made from.
 pub struct Memo<T>(Mutex<HashMap<String, Arc<T>>>);
 
 impl<T> Default for Memo<T> {
@@ -26,12 +17,16 @@ impl<T> Default for Memo<T> {
 }
 
 impl<T> Memo<T> {
+    fn locked(&self) -> MutexGuard<'_, HashMap<String, Arc<T>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub fn get<E>(&self, key: &str, make: impl FnOnce() -> Result<T, E>) -> Result<Arc<T>, E> {
-        if let Some(known) = locked(&self.0).get(key) {
+        if let Some(known) = self.locked().get(key) {
             return Ok(known.clone());
         }
         let made = Arc::new(make()?);
-        let mut known = locked(&self.0);
+        let mut known = self.locked();
         if known.len() >= MAX_ENTRIES
             || known.keys().map(String::len).sum::<usize>() > MAX_KEY_BYTES
         {

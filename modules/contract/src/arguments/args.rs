@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use saltern_model::{Argument, Code, Diagnostic, Map, OrderedMap, Position, Value};
-use std::sync::Arc;
+
+pub(super) type Defaults = OrderedMap<String, Value>;
 
 /// Each value has its declared type, and defaults are filled in. Null counts as not given,
 /// unless the type is [`crate::Kind::Any`].
@@ -11,7 +12,7 @@ use std::sync::Arc;
 pub struct Args {
     pub(super) given: Vec<(String, Argument)>,
     /// The signature's, for what is not given.
-    pub(super) defaults: Arc<OrderedMap<String, Value>>,
+    pub(super) defaults: &'static Defaults,
     pub(super) variables: Vec<Variable>,
     pub(super) position: Position,
     /// The keys that may be asked for. `None` if any may, and in a release build.

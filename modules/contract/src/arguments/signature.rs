@@ -1,13 +1,12 @@
 //! The declaration of a state's or function's arguments, and the check of a call against it.
 
-use std::sync::{Arc, OnceLock};
+use std::collections::BTreeMap;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
-use saltern_model::{
-    Argument, Call, Code, Diagnostic, OrderedMap, Position, Value, did_you_mean, has_errors,
-};
+use saltern_model::{Argument, Call, Code, Diagnostic, Position, Value, did_you_mean, has_errors};
 use semver::Version;
 
-use super::args::Variable;
+use super::args::{Defaults, Variable};
 use super::{Args, Kind};
 
 pub const FIRST_RELEASE: Version = Version::new(0, 1, 0);
@@ -91,7 +90,7 @@ impl Clone for LazySummary {
 
 #[derive(Debug)]
 struct Summary {
-    defaults: Arc<OrderedMap<String, Value>>,
+    defaults: &'static Defaults,
     required: Vec<Parameter>,
 }
 
@@ -100,8 +99,16 @@ impl Summary {
         let defaults =
             parameters.iter().filter_map(|it| Some((it.name.clone(), it.default.clone()?)));
         let required = parameters.iter().filter(|it| it.required && it.default.is_none());
-        Self { defaults: Arc::new(defaults.collect()), required: required.cloned().collect() }
+        Self { defaults: kept(defaults.collect()), required: required.cloned().collect() }
     }
+}
+
+/// Each distinct set is kept for good. With a count of its users, which every state of every host
+/// would touch, processors would wait for each other.
+fn kept(defaults: Defaults) -> &'static Defaults {
+    static ALL: Mutex<BTreeMap<String, &Defaults>> = Mutex::new(BTreeMap::new());
+    let mut all = ALL.lock().unwrap_or_else(PoisonError::into_inner);
+    all.entry(format!("{defaults:?}")).or_insert_with(|| Box::leak(defaults.into()))
 }
 
 impl Signature {
@@ -241,13 +248,8 @@ impl Signature {
         }
         let declared = (cfg!(debug_assertions) && self.extra.is_none())
             .then(|| self.parameters.iter().map(|parameter| parameter.name.clone()).collect());
-        let mut args = Args {
-            given: values,
-            defaults: defaults.clone(),
-            variables,
-            position: position.clone(),
-            declared,
-        };
+        let mut args =
+            Args { given: values, defaults, variables, position: position.clone(), declared };
         if !args.variables.is_empty() && !args.flag_if_declared("template") {
             findings.extend(args.variables.drain(..).map(|variable| variable.unknown));
         }

@@ -72,6 +72,27 @@ impl Fixture {
 }
 
 #[test]
+fn a_merge_over_small_defaults_has_the_order_and_the_sharing_of_a_copy() {
+    let merged = "{% set it = salt['pillar.get']('app', {'on': [1]}, merge=True) %}\
+                  {% set all = salt['slsutil.merge']({'app': {'a': 1}, 'id': 2}, pillar) %}\
+                  {% set copy = salt['defaults.deepcopy'](pillar) %}";
+    for (rest, text) in [
+        ("{{ all | length }} {{ all | list }}", "4 ['app', 'id', 'minor', 'mode']"),
+        ("{{ all.app }} {{ all.id }}", "{'a': 1, 'port': 80, True: []} 18446744073709551557"),
+        ("{{ it }}", "{'on': [1], 'port': 80, True: []}"),
+        ("{% do it[True].append(1) %}{{ pillar.app[True] }} {{ copy.app[True] }}", "[1] []"),
+        ("{% do pillar.app.update({'port': 1}) %}{{ it.port }} {{ copy.app.port }}", "80 80"),
+        (
+            "{% do it.update({'port': 1, 'z': 2}) %}{{ pillar.app.port }} {{ it | list | last }}",
+            "80 z",
+        ),
+        ("{% do copy.app.clear() %}{{ pillar.app.port }} {{ copy.app }}", "80 {}"),
+    ] {
+        assert_eq!(fixture(&format!("{merged}{rest}"), &[]).text(), text, "{rest}");
+    }
+}
+
+#[test]
 fn a_number_prints_as_written_and_counts_as_its_value() {
     let cases = [
         ("v{{ pillar.minor }} {{ 'v' ~ pillar.minor }} {{ 1.10 }}", "v1.30 v1.30 1.10"),

@@ -37,7 +37,7 @@ pub fn update(lower: &Value, upper: &Value, merge_lists: bool) -> Outcome {
 }
 
 fn update_parts(lower: &Dict, upper: &Dict, merge_lists: bool, walk: &mut Walk) -> Outcome<()> {
-    for (key, new) in upper.pairs() {
+    lower.merge_each(upper, |key, new| {
         let old = lower.get(&key)?.unwrap_or_default();
         walk.descend(|walk| match (old.dict(), new.dict()) {
             (Some(old), Some(new)) => update_parts(old, new, merge_lists, walk),
@@ -45,9 +45,8 @@ fn update_parts(lower: &Dict, upper: &Dict, merge_lists: bool, walk: &mut Walk) 
                 lower.insert(&key, extended(&old, &new)?)
             }
             _ => lower.insert(&key, new.clone()),
-        })?;
-    }
-    Ok(())
+        })
+    })
 }
 
 /// A copy of one list, followed by the items of another that it lacks.

@@ -28,6 +28,8 @@ const MOST_VARIANTS: usize = 2;
 
 /// A template that has given this many results in a row which nobody used reads a host's name.
 const MOST_UNUSED: usize = 256;
+/// A result counts once more for each so many bytes of its text.
+const LARGE_RESULT: usize = 16 << 10;
 
 type Key = [u8; 32];
 
@@ -100,6 +102,7 @@ impl Renders {
             }
         };
         kept.bytes += bytes;
+        *kept.unused.entry(key).or_default() += rendered.text.len() / LARGE_RESULT;
         let variants = kept.results.entry((key, place, answers)).or_default();
         variants.truncate(MOST_VARIANTS - 1);
         variants.insert(0, finished);

@@ -10,8 +10,10 @@ use crate::jinja::builtins::{self, Given, Table};
 use crate::jinja::fault::{Fault, Outcome};
 use crate::jinja::reuse::reads::{self, Request};
 use crate::jinja::session::{Session, Step};
-use crate::jinja::values::{Flavor, export, import_shared};
+use crate::jinja::values::{Flavor, Python, export, import_shared};
 use crate::jinja::{NameKind, unknown_name};
+
+const EXCLUDE: &str = "exclude_minion";
 
 /// `salt` itself, with an empty name, or one of its modules or functions.
 #[derive(Debug, Default)]
@@ -50,11 +52,17 @@ pub fn call_function(step: &mut Step, name: &str, arguments: &[Value]) -> Outcom
     }
     let Given { positional, named } = Given::new(arguments)?;
     let named = named.into_iter().map(|(name, value)| Ok((name, export(&value)?)));
-    let call = Call {
+    let mut call = Call {
         function: name.into(),
         positional: positional.iter().map(export).collect::<Outcome<_>>()?,
         named: named.collect::<Outcome<_>>()?,
     };
+    // Left out here, so that all hosts still share one answer.
+    let excludes_self = name == "mine.get" && call.named.get(EXCLUDE) == Some(&true.into());
+    if excludes_self {
+        call.named.shift_remove(EXCLUDE);
+        reads::note_unrepeatable();
+    }
     let functions = &step.session.host.view.functions;
     let unknown = || unknown_name(NameKind::Function, name, &functions.names()).into();
     // A template that has failed only looks for more errors: it runs nothing on a host.
@@ -70,7 +78,11 @@ pub fn call_function(step: &mut Step, name: &str, arguments: &[Value]) -> Outcom
                 reads.is_incomplete |= !functions.is_offline();
                 reads.requests.push(Request::Call(call, step.site, answer.clone()));
             });
-            Ok(import_shared(&answer, Flavor::Plain))
+            let answer = import_shared(&answer, Flavor::Plain);
+            match answer.dict().filter(|_| excludes_self) {
+                Some(all) => all.without(&step.session.host.view.id),
+                None => Ok(answer),
+            }
         }
         Err(CallError::Unknown) => Err(unknown()),
         Err(CallError::Failed(error)) => Err(error.into()),

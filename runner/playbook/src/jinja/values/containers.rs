@@ -2,14 +2,13 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use foldhash::HashMap;
 use minijinja::Value;
 use minijinja::value::{DynObject, Enumerator, Object, ObjectRepr};
 use saltern_model::OrderedMap;
 
-use super::convert::{Root, Shared};
+use super::shared::{Shared, Uncopied};
 use super::{Missing, Number, Python, compare, repr};
 use crate::jinja::fault::{Outcome, check_items};
 use crate::jinja::reuse::reads::Aspect;
@@ -18,21 +17,21 @@ use crate::jinja::{locked, recording};
 pub struct List {
     items: Mutex<Vec<Value>>,
     /// If it is a copy of a list there.
-    root: Option<Arc<Root>>,
+    source: Option<Shared>,
     pub is_tuple: bool,
 }
 
 impl List {
     pub fn new(items: Vec<Value>, is_tuple: bool) -> Self {
-        Self { items: Mutex::new(items), root: None, is_tuple }
+        Self { items: Mutex::new(items), source: None, is_tuple }
     }
 
-    pub(super) fn from_root(items: Vec<Value>, root: Arc<Root>) -> Self {
-        Self { items: Mutex::new(items), root: Some(root), is_tuple: false }
+    pub(super) fn over(items: Vec<Value>, source: Shared) -> Self {
+        Self { items: Mutex::new(items), source: Some(source), is_tuple: false }
     }
 
     pub fn edit(&self) -> MutexGuard<'_, Vec<Value>> {
-        self.root.iter().for_each(|root| root.note_change());
+        self.source.iter().for_each(Shared::note_change);
         locked(&self.items)
     }
 
@@ -129,10 +128,10 @@ pub type Entries = OrderedMap<Key, Value>;
 /// One made from shared data copies a level only when it is changed or gone through, so a render
 /// pays only for the part of the pillar that it reads, and its changes reach no other host.
 pub struct Dict {
-    entries: OnceLock<Mutex<Entries>>,
+    entries: Mutex<Entries>,
+    /// What comes after `entries`, whose keys are then all text.
+    rest: Mutex<Option<Uncopied>>,
     source: Option<Shared>,
-    /// Until then, the values that were looked up, which must keep their changes.
-    lent: Mutex<HashMap<usize, Value>>,
     pub flavor: Flavor,
 }
 
@@ -142,12 +141,62 @@ impl Dict {
         pairs: impl IntoIterator<Item = (K, Value)>,
     ) -> Outcome {
         let keyed = pairs.into_iter().map(|(key, value)| Ok((Key::new(&key.into())?, value)));
-        let entries = Mutex::new(keyed.collect::<Outcome<_>>()?).into();
-        Ok(Value::from_object(Self { entries, source: None, lent: Mutex::default(), flavor }))
+        let entries = Mutex::new(keyed.collect::<Outcome<_>>()?);
+        Ok(Value::from_object(Self { entries, rest: None.into(), source: None, flavor }))
     }
 
     pub(super) fn over(source: Shared, flavor: Flavor) -> Self {
-        Self { entries: OnceLock::new(), source: Some(source), lent: Mutex::default(), flavor }
+        let rest = Some(Uncopied::new(source.clone(), flavor)).into();
+        Self { entries: Mutex::default(), rest, source: Some(source), flavor }
+    }
+
+    /// A deep copy that costs nothing yet. `why` wants to hear of each value that is copied.
+    pub(super) fn copy_of_source(&self) -> Option<Self> {
+        let source = self.source.as_ref().filter(|_| !recording::is_on())?;
+        Some(Self::over(source.copy()?, self.flavor))
+    }
+
+    /// If it is a shared map just as that stands.
+    fn uncopied(&self) -> Option<Uncopied> {
+        let is_bare = locked(&self.entries).is_empty() && !recording::is_on();
+        locked(&self.rest).clone().filter(|_| is_bare)
+    }
+
+    /// A shallow copy that lacks one key.
+    pub fn without(&self, key: &str) -> Outcome {
+        let Some(rest) = self.uncopied() else {
+            let others = self.pairs().into_iter().filter(|(own, _)| own.as_str() != Some(key));
+            return Self::from_pairs(self.flavor, others);
+        };
+        let (entries, rest) = (Mutex::default(), Some(rest.without(key)).into());
+        Ok(Value::from_object(Self { entries, rest, source: None, flavor: self.flavor }))
+    }
+
+    /// Gives `merge` each entry of `upper`. If that is a larger, shared map, it gives only those
+    /// whose keys are here too, and the others are taken over as they are.
+    pub fn merge_each(
+        &self,
+        upper: &Self,
+        mut merge: impl FnMut(Value, Value) -> Outcome<()>,
+    ) -> Outcome<()> {
+        let rest = upper.uncopied().filter(|_| upper.len() > self.len());
+        let keys = rest.as_ref().map(|_| self.keys()).unwrap_or_default();
+        let Some(rest) = rest.filter(|_| keys.iter().all(|key| key.as_str().is_some())) else {
+            return upper.pairs().into_iter().try_for_each(|(key, value)| merge(key, value));
+        };
+        let mut both: Vec<_> =
+            keys.into_iter().filter_map(|key| Some((rest.get(&key)?, key))).collect();
+        both.sort_by_key(|((index, _), _)| *index);
+        both.into_iter().try_for_each(|((_, value), key)| merge(key, value))?;
+        self.note_change();
+        *locked(&self.rest) = Some(rest);
+        Ok(())
+    }
+
+    fn len(&self) -> usize {
+        self.source.iter().for_each(|source| source.note(|| Aspect::Length));
+        let entries = locked(&self.entries);
+        entries.len() + locked(&self.rest).as_ref().map_or(0, |rest| rest.count_beyond(&entries))
     }
 
     pub fn edit(&self) -> MutexGuard<'_, Entries> {
@@ -156,7 +205,7 @@ impl Dict {
     }
 
     fn note_change(&self) {
-        self.source.iter().for_each(|source| source.root.note_change());
+        self.source.iter().for_each(Shared::note_change);
     }
 
     fn read(&self) -> MutexGuard<'_, Entries> {
@@ -170,32 +219,22 @@ impl Dict {
     /// For work that does not read every value.
     fn entries(&self) -> MutexGuard<'_, Entries> {
         self.source.iter().for_each(|source| source.note(|| Aspect::Whole));
-        let copy = || {
-            self.source
-                .as_ref()
-                .map(|source| source.entries(self.flavor, std::mem::take(&mut locked(&self.lent))))
-        };
-        locked(self.entries.get_or_init(|| Mutex::new(copy().unwrap_or_default())))
+        let (mut entries, rest) = (locked(&self.entries), locked(&self.rest).take());
+        rest.into_iter().for_each(|rest| rest.copy_into(&mut entries));
+        entries
     }
 
     pub fn get(&self, key: &Value) -> Outcome<Option<Value>> {
         let key = Key::new(key)?;
         self.source.iter().for_each(|source| source.note(|| Aspect::Entry(key.value.clone())));
-        let found = match self.uncopied().zip(key.value.as_str()) {
-            Some((source, name)) => source.entry(name).map(|(index, data)| {
-                locked(&self.lent)
-                    .entry(index)
-                    .or_insert_with(|| source.child(index, data, self.flavor))
-                    .clone()
-            }),
-            None => self.entries().get(&key).cloned(),
+        let found = if key.value.as_str().is_some() {
+            let own = locked(&self.entries).get(&key).cloned();
+            own.or_else(|| Some(locked(&self.rest).as_ref()?.get(&key.value)?.1))
+        } else {
+            self.entries().get(&key).cloned()
         };
         self.source.iter().for_each(|source| source.note_read(&key.value, found.as_ref()));
         Ok(found)
-    }
-
-    fn uncopied(&self) -> Option<&Shared> {
-        self.source.as_ref().filter(|_| self.entries.get().is_none())
     }
 
     pub fn field(&self, name: &str) -> Option<Value> {
@@ -239,8 +278,7 @@ impl Object for Dict {
     }
 
     fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
-        self.source.iter().for_each(|source| source.note(|| Aspect::Length));
-        Some(self.uncopied().map_or_else(|| self.entries().len(), Shared::len))
+        Some(self.len())
     }
 
     fn custom_cmp(self: &Arc<Self>, other: &DynObject) -> Option<std::cmp::Ordering> {
@@ -281,9 +319,8 @@ impl List {
 
 impl Dict {
     fn take(&self) -> Vec<Value> {
-        let entries = self.entries.get().map(|entries| std::mem::take(&mut *locked(entries)));
-        let lent = std::mem::take(&mut *locked(&self.lent)).into_values();
-        entries.into_iter().flat_map(OrderedMap::into_values).chain(lent).collect()
+        let entries = std::mem::take(&mut *locked(&self.entries)).into_values();
+        entries.chain(locked(&self.rest).take().into_iter().flat_map(Uncopied::into_lent)).collect()
     }
 }
 

@@ -7,6 +7,7 @@ mod convert;
 mod missing;
 mod number;
 mod print;
+mod shared;
 
 use std::borrow::Cow;
 
@@ -15,10 +16,11 @@ use minijinja::value::ValueKind;
 
 pub use compare::{contains, equal, order, position, sort_by_key};
 pub use containers::{Dict, Flavor, Key, List, Method};
-pub use convert::{KeyOrder, Root, deep_copy, export, export_sorted, import, import_shared};
+pub use convert::{KeyOrder, deep_copy, export, export_sorted, import, import_shared};
 pub use missing::Missing;
 pub use number::{Number, Spelled};
 pub use print::{for_output, repr};
+pub use shared::Root;
 
 use super::fault::{Fault, Outcome, check_items};
 

@@ -27,6 +27,11 @@ const READS: &[&str] = &[
     "salt['mine.get']('role:' ~ grains.role, 'grains.items', 'grain') | list",
     "salt['slsutil.renderer'](string='{{ grains.role }}', default_renderer='jinja')",
     "salt['cp.get_file_str']('salt://map.jinja') | length",
+    "salt['mine.get']('*', 'grains.items', exclude_minion=True) | list",
+    "salt['pillar.get']('web', {}, merge=True).port",
+    "salt['slsutil.merge']({'rack': 0}, grains).rack",
+    "salt['slsutil.merge']({'rack': 0}, grains.extra) | length",
+    "salt['defaults.deepcopy'](grains).disks | list",
     "opts.id",
     "imported",
     "pillar.users.append(grains.role)",
@@ -114,8 +119,9 @@ fn check_and_diff_say_the_same_with_and_without_reuse() {
 fn files_that_no_host_is_given_have_the_same_findings_together_as_alone() {
     let project = project!();
     project.write("states/common.sls", "base: test.nop");
-    for number in 0..10 {
-        let role = format!("include: [common]\nrole{number}: {{test.nop: [require: [base]]}}");
+    for number in 0..20 {
+        let needs = ["base", "sls: common"][number % 2];
+        let role = format!("include: [common]\nrole{number}: {{test.nop: [require: [{needs}]]}}");
         project.write(&format!("states/role{number}.sls"), role);
     }
     for (extra, other, findings) in [
@@ -140,6 +146,15 @@ fn files_that_no_host_is_given_have_the_same_findings_together_as_alone() {
         ),
         ("leans: {test.nop: [require_in: [sls: other]]}", "", 1),
         ("step: {salt.state: [tgt: '*', sls: common]}", "include: [/extra]", 0),
+        ("leans: {test.nop: [require_in: [sls: other]]}", "a: {test.nop: [names: []]}", 1),
+        ("leans: {test.nop: [require_in: [sls: other]]}", "a: test.nop", 1),
+        ("leans: {test.nop: [prereq: [sls: other]]}", "", 1),
+        ("leans: {test.nop: [require: [sls: common]]}", "", 1),
+        (
+            "include: [other]\na: {test.nop: [require: [sls: other]]}",
+            "b: {test.nop: [require: [a]]}",
+            1,
+        ),
         ("exclude: [id: typo]", "typo: {test.nope: []}", 1),
         ("step: {salt.state: [tgt: '*', sls: missing]}", "include: [extra]", 1),
     ] {
@@ -150,6 +165,23 @@ fn files_that_no_host_is_given_have_the_same_findings_together_as_alone() {
             findings,
             "{extra}: {checked}"
         );
+    }
+}
+
+#[test]
+fn a_host_that_leaves_itself_out_of_the_mine_finds_all_the_others() {
+    let project = fleet(0);
+    write_parts(&project, "1", "");
+    for arguments in ["exclude_minion=True", "'glob', True"] {
+        project.main(&format!(
+            "{{% set peers = salt['mine.get']('host1*', 'grains.items', {arguments}) %}}\n\
+             say: {{test.nop: [order: {{{{ grains.id }}}} sees {{{{ peers | length }}}} \
+             {{{{ grains.id in peers }}}} {{{{ peers | join('+') }}}}]}}"
+        ));
+        let checked = same_either_way(&project, &["check", "main"]).to_string();
+        for seen in ["host10 sees 2 False host1+host11", "host2 sees 3 False host1+host10+host11"] {
+            assert!(checked.contains(seen), "{checked}");
+        }
     }
 }
 

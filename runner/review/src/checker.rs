@@ -212,21 +212,22 @@ impl Checker {
         }
     }
 
-    /// It pays only for many files.
-    fn together(
-        &self,
-        preparer: &Preparer,
-        names: &[String],
-        covered: &HashSet<String>,
-    ) -> Option<Together> {
-        let names: Vec<_> = names.iter().filter(|name| !covered.contains(*name)).cloned().collect();
-        let [versions] = self.clients.as_slice() else { return None };
+    /// In groups, which are halved until they hold no file that must go alone. It pays only for
+    /// many files.
+    fn together(&self, preparer: &Preparer, names: &[String]) -> Vec<Together> {
+        let [versions] = self.clients.as_slice() else { return Vec::new() };
         if names.len() < MANY_FILES || !Project::reuses_work() {
-            return None;
+            return Vec::new();
         }
         preparer.host.declared.restore(versions.clone());
-        let all = Rendering::of(preparer, &names);
-        Some(Together::of(&all)?.doubting(self.judge(all).findings))
+        let all = Rendering::of(preparer, names);
+        match Together::of(&all).map(|it| it.doubting(self.judge(all).findings)) {
+            Some(together) => vec![together],
+            None => names
+                .chunks(names.len().div_ceil(2))
+                .flat_map(|half| self.together(preparer, half))
+                .collect(),
+        }
     }
 
     /// An SLS that another includes is judged only as part of that one, which it may lean on.
@@ -236,14 +237,15 @@ impl Checker {
         names: &[String],
         mut covered: HashSet<String>,
     ) -> IndexMap<String, Outcome> {
-        let (mut outcomes, mut all) = (IndexMap::new(), self.together(preparer, names, &covered));
+        let left: Vec<_> = names.iter().filter(|name| !covered.contains(*name)).cloned().collect();
+        let (mut outcomes, mut all) = (IndexMap::new(), self.together(preparer, &left));
         for name in names {
             if covered.insert(name.clone()) {
                 // The outcome of a file that it includes is about to be dropped.
                 let has_findings = |file: &String| {
                     outcomes.get(file).is_some_and(|it: &Outcome| !it.findings.is_empty())
                 };
-                let cleared = all.as_ref().and_then(|all| all.clears(name));
+                let cleared = all.iter().find_map(|all| all.clears(name));
                 let outcome = match cleared.filter(|(files, _)| !files.iter().any(has_findings)) {
                     Some((files, states)) => Outcome { files, states, ..Outcome::default() },
                     None => self.outcome(preparer, std::slice::from_ref(name)),

@@ -56,7 +56,10 @@ impl Together {
                 for other in requisite.targets.iter().filter_map(|at| all.states.get(*at)) {
                     let (writer, named) =
                         if requisite.is_turned { (other, state) } else { (state, other) };
-                    files.get_mut(&writer.sls)?.needs.insert(named.sls.clone());
+                    let needs = &mut files.get_mut(&writer.sls)?.needs;
+                    if !needs.contains(&named.sls) {
+                        needs.insert(named.sls.clone());
+                    }
                 }
             }
         }

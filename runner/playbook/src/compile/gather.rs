@@ -80,11 +80,16 @@ impl<'a> Gatherer<'a> {
         for pattern in sls.iter().flat_map(|list| list.split(',')) {
             self.include(self.library.name(), pattern.trim(), None, 0);
         }
+        // An SLS that includes others stands for those that it was the first to include.
+        let parents: HashSet<_> =
+            self.book.inclusions.iter().filter_map(|it| it.parent.as_ref()).collect();
+        let is_open = |it: &Reference| {
+            it.is_sls() && (it.pattern.contains(['*', '?', '[']) || parents.contains(&it.pattern))
+        };
         let reaches_out = |it: &Declaration| {
             let all = it.body.names.values().map(|(_, args)| args).chain([&it.body.args]);
             all.flat_map(|args| &args.references).any(|(key, references)| {
-                ["use", "use_in"].contains(&key.as_str())
-                    || references.iter().any(Reference::is_sls)
+                ["use", "use_in"].contains(&key.as_str()) || references.iter().any(is_open)
             })
         };
         self.book.is_entangled = self.data.is_changed()

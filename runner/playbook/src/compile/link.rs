@@ -25,21 +25,24 @@ struct Link {
     shown: Option<(&'static str, Value)>,
 }
 
+/// True if an `_in` form names an SLS without states, of which the states then show no trace.
 pub(super) fn resolve(
     entries: &mut [Entry],
     files: &[File],
     library: &Library,
     findings: &mut Findings,
-) {
+) -> bool {
     let index = Index::new(entries, files);
+    let (links, targets, names_nothing) = Default::default();
     let mut linker =
-        Linker { entries, files, library, index, findings, links: Vec::new(), targets: 0 };
+        Linker { entries, files, library, index, findings, links, targets, names_nothing };
     let mut declared: Vec<_> = (0..entries.len()).filter(|at| !entries[*at].excluded).collect();
     declared.sort_by_key(|at| entries[*at].declared);
     let linked = declared.into_iter().try_for_each(|at| linker.entry(at));
-    let mut links = linker.links;
+    let Linker { mut links, names_nothing, .. } = linker;
     if let Err(error) = linked {
-        return findings.push(error);
+        findings.push(error);
+        return names_nothing;
     }
     rank_listeners(&mut links);
     // Those that precede one state go in the order in which that was written, in either form.
@@ -66,6 +69,7 @@ pub(super) fn resolve(
         own.reserve_exact(usize::from(own.is_empty()));
         own.push(requisite);
     }
+    names_nothing
 }
 
 /// Salt goes down the sorted states, and takes each one's `listen` before its `listen_in`.
@@ -94,6 +98,7 @@ struct Linker<'a> {
     findings: &'a mut Findings,
     links: Vec<Link>,
     targets: usize,
+    names_nothing: bool,
 }
 
 impl Linker<'_> {
@@ -147,6 +152,7 @@ impl Linker<'_> {
         let Some(owners) = self.index.named_by_in_form(reference, at) else {
             return self.missed(at, &format!("{key}_in"), reference);
         };
+        self.names_nothing |= owners.is_empty();
         let state = &self.entries[at].state;
         for owner in owners.into_iter().filter(|owner| !self.entries[*owner].excluded) {
             let position = reference.position.clone();

@@ -30,7 +30,7 @@ pub struct Compiled {
     pub files: Vec<String>,
     pub inclusions: Vec<Inclusion>,
     /// A file has changed what others get: by `extend`, `exclude` or `use`, or in the pillar. Or a
-    /// requisite names an SLS, which stands for the files that it was the first to include.
+    /// requisite names an SLS that is empty, or stands for the files which it was the first to include.
     pub is_entangled: bool,
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -94,13 +94,13 @@ impl Library {
         let mut book = Gatherer::new(self, host, context, &mut findings).gather(sls);
         extend::apply(&mut book, &mut findings);
         let mut entries = order::sorted_entries(&mut book, &mut findings);
-        link::resolve(&mut entries, &book.files, self, &mut findings);
+        let names_nothing = link::resolve(&mut entries, &book.files, self, &mut findings);
         let states = schedule::run_order(entries, &mut findings);
         Compiled {
             states,
             files: book.tried,
             inclusions: book.inclusions,
-            is_entangled: book.is_entangled,
+            is_entangled: book.is_entangled || names_nothing,
             diagnostics: findings.distinct(),
         }
     }

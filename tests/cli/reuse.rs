@@ -155,6 +155,7 @@ fn files_that_no_host_is_given_have_the_same_findings_together_as_alone() {
             "b: {test.nop: [require: [a]]}",
             1,
         ),
+        ("include: [role3]\ntypo: test.nope", "include: [extra]\nb: {test.nop: [odd: 1]}", 1),
         ("exclude: [id: typo]", "typo: {test.nope: []}", 1),
         ("step: {salt.state: [tgt: '*', sls: missing]}", "include: [extra]", 1),
     ] {
@@ -166,6 +167,20 @@ fn files_that_no_host_is_given_have_the_same_findings_together_as_alone() {
             "{extra}: {checked}"
         );
     }
+}
+
+#[test]
+fn a_mistake_in_shared_states_counts_against_each_file_that_includes_them() {
+    let project = fleet(0);
+    project.write("states/top.sls", "base: {host1: [role0]}");
+    for number in 0..20 {
+        project.write(&format!("states/role{number}.sls"), "include: [common]");
+    }
+    project.write("states/common.sls", "/a: {file.managed: [mode: rw]}");
+    let checked = same_either_way(&project, &["check"]);
+    let [found] = &checked["diagnostics"].as_array().unwrap()[..] else { panic!("{checked}") };
+    assert_eq!([&found["severity"], &found["code"]], ["error", "invalid-argument"]);
+    assert_eq!(found["hosts"].as_array().unwrap().len(), 12, "{found}");
 }
 
 #[test]

@@ -15,7 +15,7 @@ use tokio::task::block_in_place;
 use crate::lints::Lints;
 use crate::orchestrations;
 use crate::rendering::{Rendering, as_reviewed};
-use crate::together::Together;
+use crate::together::{Alone, Together, in_groups};
 
 /// Mistakes that no host's grains or pillar can excuse.
 const ALWAYS_WRONG: [Code; 6] = [
@@ -26,8 +26,6 @@ const ALWAYS_WRONG: [Code; 6] = [
     Code::UnknownFilter,
     Code::RemovedApi,
 ];
-
-const MANY_FILES: usize = 8;
 
 /// What one playbook came to on one host.
 #[derive(Default)]
@@ -212,22 +210,13 @@ impl Checker {
         }
     }
 
-    /// In groups, which are halved until they hold no file that must go alone. It pays only for
-    /// many files.
     fn together(&self, preparer: &Preparer, names: &[String]) -> Vec<Together> {
         let [versions] = self.clients.as_slice() else { return Vec::new() };
-        if names.len() < MANY_FILES || !Project::reuses_work() {
-            return Vec::new();
-        }
-        preparer.host.declared.restore(versions.clone());
-        let all = Rendering::of(preparer, names);
-        match Together::of(&all).map(|it| it.doubting(self.judge(all).findings)) {
-            Some(together) => vec![together],
-            None => names
-                .chunks(names.len().div_ceil(2))
-                .flat_map(|half| self.together(preparer, half))
-                .collect(),
-        }
+        in_groups(names, &|names| {
+            preparer.host.declared.restore(versions.clone());
+            let all = Rendering::of(preparer, names);
+            Some(Together::of(&all)?.doubting(self.judge(all).findings))
+        })
     }
 
     /// An SLS that another includes is judged only as part of that one, which it may lean on.
@@ -246,8 +235,10 @@ impl Checker {
                     outcomes.get(file).is_some_and(|it: &Outcome| !it.findings.is_empty())
                 };
                 let cleared = all.iter().find_map(|all| all.clears(name));
-                let outcome = match cleared.filter(|(files, _)| !files.iter().any(has_findings)) {
-                    Some((files, states)) => Outcome { files, states, ..Outcome::default() },
+                let outcome = match cleared.filter(|it| !it.files.iter().any(has_findings)) {
+                    Some(Alone { files, states, errors }) => {
+                        Outcome { files, states, findings: errors, ..Outcome::default() }
+                    }
                     None => self.outcome(preparer, std::slice::from_ref(name)),
                 };
                 all.iter_mut().for_each(|all| all.confirm(&outcome.findings));

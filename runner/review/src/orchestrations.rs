@@ -3,52 +3,47 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use saltern_engine::{Fleet, Host, HostError, Preparer, Project, RUNNER};
+use saltern_engine::{Fleet, Host, HostError, Preparer, RUNNER};
 use saltern_model::{Code, CompiledState, Map, has_errors};
 use saltern_orchestrator::{Body, Extent, OfflinePlan, OfflineStep, Procedures};
 use tokio::task::block_in_place;
 
 use crate::rendering::{Rendering, as_reviewed};
+use crate::together::in_groups;
 
 /// Those of `names` that have steps for other hosts.
 pub(crate) async fn orchestrations_among(fleet: &Arc<Fleet>, names: &[String]) -> Vec<String> {
     // The runner may lack the pillar of hosts, and then has no orchestration that works either.
     let Ok(preparer) = Preparer::new(fleet, &fleet.runner).await else { return Vec::new() };
-    // What a playbook with no steps includes has none either, and need not be compiled again.
-    let mut plain = HashSet::new();
+    let compile =
+        |sls: &[String]| fleet.project.states.compile(&preparer.view, sls, &Map::default());
     let is_step = |state: &CompiledState| {
         fleet.project.registry.state(&state.function).is_some_and(|spec| spec.is_step)
     };
-    // One compile of all clears most of them.
-    if names.len() > 1 && Project::reuses_work() {
-        let all =
-            block_in_place(|| fleet.project.states.compile(&preparer.view, names, &Map::default()));
+    // One compile of many clears most of them.
+    let without_steps = |names: &[String]| {
+        let all = compile(names);
         let files: HashSet<_> = all.files.iter().collect();
         let has_one_spelling = all.inclusions.iter().all(|it| files.contains(&it.sls));
-        if has_one_spelling
-            && !all.is_entangled
-            && !all.diagnostics.iter().any(|it| it.code == Code::DuplicateId)
-        {
-            let with_steps: HashSet<_> =
-                all.states.iter().filter(|it| is_step(it)).map(|it| &it.sls).collect();
-            let including: HashSet<_> =
-                all.inclusions.iter().filter_map(|it| it.parent.as_ref()).collect();
-            let is_included = all.inclusions.iter().any(|it| with_steps.contains(&it.sls));
-            let may_have_steps = |name: &String| {
-                with_steps.contains(name) || is_included && including.contains(name)
-            };
-            plain.extend(all.files.iter().filter(|name| !may_have_steps(name)).cloned());
-        }
-    }
+        let has_duplicates = all.diagnostics.iter().any(|it| it.code == Code::DuplicateId);
+        (has_one_spelling && !all.is_entangled && !has_duplicates).then_some(())?;
+        let with_steps: HashSet<_> =
+            all.states.iter().filter(|it| is_step(it)).map(|it| &it.sls).collect();
+        let including: HashSet<_> =
+            all.inclusions.iter().filter_map(|it| it.parent.as_ref()).collect();
+        let is_included = all.inclusions.iter().any(|it| with_steps.contains(&it.sls));
+        let may_have_steps =
+            |name: &String| with_steps.contains(name) || is_included && including.contains(name);
+        Some(Vec::from_iter(all.files.iter().filter(|name| !may_have_steps(name)).cloned()))
+    };
+    // What a playbook with no steps includes has none either, and need not be compiled again.
+    let mut plain: HashSet<_> =
+        block_in_place(|| in_groups(names, &without_steps)).into_iter().flatten().collect();
     let has_steps = |name: &&String| {
         if plain.contains(*name) {
             return false;
         }
-        let compiled = fleet.project.states.compile(
-            &preparer.view,
-            std::slice::from_ref(name),
-            &Map::default(),
-        );
+        let compiled = compile(std::slice::from_ref(name));
         let has_steps = compiled.states.iter().any(is_step);
         if !has_steps && !has_errors(&compiled.diagnostics) {
             plain.extend(compiled.files);

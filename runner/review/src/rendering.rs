@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use saltern_engine::{PreparedState, Preparer, Project, in_order};
-use saltern_model::{Code, CompiledState, Diagnostic, Lack, Map, Severity};
+use saltern_model::{Code, CompiledState, Diagnostic, Lack, Map, Severity, has_errors};
 use saltern_playbook::{Compiled, Inclusion};
 
 pub(crate) struct Rendering {
@@ -14,6 +14,8 @@ pub(crate) struct Rendering {
     pub(crate) files: Vec<String>,
     pub(crate) inclusions: Vec<Inclusion>,
     pub(crate) is_entangled: bool,
+    /// Its errors, if any, are in single states.
+    pub(crate) has_compiled: bool,
     pub(crate) findings: Vec<Diagnostic>,
 }
 
@@ -22,14 +24,15 @@ impl Rendering {
     pub(crate) fn of(preparer: &Preparer, sls: &[String]) -> Self {
         let declared = preparer.host.declared.snapshot();
         let mut findings = Vec::new();
-        let (Compiled { states, files, inclusions, is_entangled, .. }, prepared_states) =
+        let (Compiled { states, files, inclusions, is_entangled, diagnostics }, prepared_states) =
             preparer.compile_listing(sls, &Map::default(), &mut findings);
         preparer.host.declared.restore(declared);
         let findings = findings
             .into_iter()
             .map(|found| as_reviewed(found, preparer.fleet.is_of_profiles()))
             .collect();
-        Self { states, prepared_states, files, inclusions, is_entangled, findings }
+        let has_compiled = !has_errors(&diagnostics);
+        Self { states, prepared_states, files, inclusions, is_entangled, has_compiled, findings }
     }
 
     /// Of a state that no file of the host's holds. Blocks.
@@ -43,6 +46,7 @@ impl Rendering {
             files: Vec::new(),
             inclusions: Vec::new(),
             is_entangled: false,
+            has_compiled: true,
             findings,
         }
     }

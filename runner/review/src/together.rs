@@ -4,10 +4,33 @@
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
-use saltern_engine::PreparedState;
-use saltern_model::{CompiledState, Diagnostic};
+use saltern_engine::{PreparedState, Project};
+use saltern_model::{Code, CompiledState, Diagnostic};
 
 use crate::rendering::Rendering;
+
+/// Fewer are as quickly compiled one by one.
+const MANY_FILES: usize = 8;
+
+/// Errors that a state has whatever else is in its playbook.
+const OF_ONE_STATE: [Code; 7] = [
+    Code::UnknownStateFunction,
+    Code::UnknownArgument,
+    Code::UnsupportedArgument,
+    Code::MissingArgument,
+    Code::ArgumentType,
+    Code::InvalidArgument,
+    Code::RemovedApi,
+];
+
+/// What `attempt` makes of all the files or, where it fails, of each half of them, and so on.
+pub(crate) fn in_groups<T>(names: &[String], attempt: &impl Fn(&[String]) -> Option<T>) -> Vec<T> {
+    if names.len() < MANY_FILES || !Project::reuses_work() {
+        return Vec::new();
+    }
+    let halves = || names.chunks(names.len().div_ceil(2)).flat_map(|it| in_groups(it, attempt));
+    attempt(names).map_or_else(|| halves().collect(), |all| vec![all])
+}
 
 /// What one compile of all the files says of each.
 pub(crate) struct Together {
@@ -20,6 +43,15 @@ pub(crate) struct Together {
     rivals: Vec<Vec<String>>,
     /// Any of these may be due to files that do not belong together.
     doubts: Vec<Diagnostic>,
+    /// By the SLS of their state, the errors that are no longer in doubt.
+    errors: HashMap<String, Vec<Diagnostic>>,
+}
+
+/// What an SLS would come to by itself.
+pub(crate) struct Alone {
+    pub(crate) files: Vec<String>,
+    pub(crate) states: usize,
+    pub(crate) errors: Vec<Diagnostic>,
 }
 
 #[derive(Default)]
@@ -34,7 +66,14 @@ impl Together {
     pub(crate) fn of(all: &Rendering) -> Option<Self> {
         let prepared = all.in_order();
         let provides = prepared.iter().any(|(_, it)| !it.controls.provides.is_empty());
-        if all.is_entangled || provides || !all.is_complete() {
+        let hides_others = |it: &Diagnostic| {
+            it.code == Code::NotChecked || it.is_error() && !OF_ONE_STATE.contains(&it.code)
+        };
+        if all.is_entangled
+            || provides
+            || !all.has_compiled
+            || all.findings.iter().any(hides_others)
+        {
             return None;
         }
         let mut files: HashMap<_, _> =
@@ -63,7 +102,8 @@ impl Together {
                 }
             }
         }
-        Some(Self { includes, files, owners, rivals: rivals(&prepared), doubts: Vec::new() })
+        let (doubts, errors) = Default::default();
+        Some(Self { includes, files, owners, rivals: rivals(&prepared), doubts, errors })
     }
 
     pub(crate) fn doubting(self, doubts: Vec<Diagnostic>) -> Self {
@@ -72,11 +112,23 @@ impl Together {
 
     /// An SLS by itself has given these findings, so they are true and are reported.
     pub(crate) fn confirm(&mut self, findings: &[Diagnostic]) {
-        self.doubts.retain(|doubt| doubt.is_error() || !findings.contains(doubt));
+        for doubt in std::mem::take(&mut self.doubts) {
+            let owners = self.owners_of(&doubt).filter(|_| OF_ONE_STATE.contains(&doubt.code));
+            match owners.filter(|all| all.len() == 1).and_then(|all| all.iter().next().cloned()) {
+                _ if !findings.contains(&doubt) => self.doubts.push(doubt),
+                _ if !doubt.is_error() => {}
+                Some(sls) => self.errors.entry(sls).or_default().push(doubt),
+                None => self.doubts.push(doubt),
+            }
+        }
     }
 
-    /// The files and the number of states of an SLS that by itself would have no new finding.
-    pub(crate) fn clears(&self, name: &str) -> Option<(Vec<String>, usize)> {
+    fn owners_of(&self, finding: &Diagnostic) -> Option<&HashSet<String>> {
+        self.owners.get(&*finding.position.as_ref()?.file)
+    }
+
+    /// None unless the SLS by itself would have no new finding.
+    pub(crate) fn clears(&self, name: &str) -> Option<Alone> {
         let (mut family, mut next) = (IndexSet::from([name]), 0);
         while let Some(file) = family.get_index(next).copied() {
             family.extend(self.includes.get(file).into_iter().flatten().map(String::as_str));
@@ -85,8 +137,7 @@ impl Together {
         let files: Vec<_> =
             family.iter().map(|name| self.files.get(*name)).collect::<Option<_>>()?;
         let is_elsewhere = |doubt: &Diagnostic| {
-            let owners = doubt.position.as_ref().and_then(|at| self.owners.get(&*at.file));
-            owners.is_some_and(|owners| !family.iter().any(|name| owners.contains(*name)))
+            self.owners_of(doubt).is_some_and(|all| !family.iter().any(|name| all.contains(*name)))
         };
         let is_whole = files.iter().flat_map(|it| &it.needs).all(|it| family.contains(it.as_str()));
         let states = files.iter().map(|file| file.states).sum();
@@ -94,8 +145,11 @@ impl Together {
             .rivals
             .iter()
             .any(|all| all.iter().filter(|it| family.contains(it.as_str())).count() > 1);
-        (is_whole && !has_rivals && self.doubts.iter().all(is_elsewhere))
-            .then(|| (family.into_iter().map(String::from).collect(), states))
+        (is_whole && !has_rivals && self.doubts.iter().all(is_elsewhere)).then(|| {
+            let errors = family.iter().filter_map(|name| self.errors.get(*name)).flatten();
+            let files = family.iter().copied().map(String::from).collect();
+            Alone { files, states, errors: errors.cloned().collect() }
+        })
     }
 }
 

@@ -67,15 +67,15 @@ impl Preparer {
         (compiled.states, prepared_states)
     }
 
-    /// As [`Self::compile`], with all that the compiler says but its diagnostics.
+    /// As [`Self::compile`], with all that the compiler says.
     pub fn compile_listing(
         &self,
         sls: &[String],
         context: &Map,
         findings: &mut Vec<Diagnostic>,
     ) -> (Compiled, Vec<Option<PreparedState>>) {
-        let mut compiled = self.fleet.project.states.compile(&self.view, sls, context);
-        let (diagnostics, states) = (std::mem::take(&mut compiled.diagnostics), &compiled.states);
+        let compiled = self.fleet.project.states.compile(&self.view, sls, context);
+        let (diagnostics, states) = (compiled.diagnostics.clone(), &compiled.states);
         let warnings = self.functions.take_warnings();
         let knowing: Vec<_> = warnings.iter().filter_map(reader_of_dry_run_flag).collect();
         // An imported file may have had its say in any state.

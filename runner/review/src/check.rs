@@ -118,7 +118,8 @@ pub async fn check(
         projects.iter().flat_map(|project| branches::never_rendered(project)).collect();
     let mut report = Report::new(&project.secrets);
     let modules = projects.iter().flat_map(|project| module_findings(project)).map(|it| (None, it));
-    let all: Vec<_> = modules.chain(found.findings).collect();
+    // A host may meet the same finding by way of several playbooks.
+    let all: IndexSet<_> = modules.chain(found.findings).collect();
     let complete = !all.iter().any(|(_, found)| found.code == Code::NotChecked);
     let mut silenced = HashSet::new();
     for (host, finding) in all {

@@ -76,7 +76,9 @@ fn a_certificate_follows_its_names_its_key_its_ca_and_its_end() {
     assert!(changes["Subject Alternative Name"]["old"].as_str().unwrap().starts_with("DNS:a.test"));
     let longer =
         renamed.replace("valid: 100", "valid: 200").replace("remaining: 20", "remaining: 101");
-    assert_eq!(converges(&project, &longer, &["web"])["expiry"], "it has 99 days left");
+    let expiry = &converges(&project, &longer, &["web"])["expiry"];
+    // It has all 100 in the second of its signing.
+    assert!(expiry == "it has 99 days left" || expiry == "it has 100 days left", "{expiry}");
     assert!(
         converges(&project, &longer.replace("bits: 2048", "algo: ed25519"), &["key", "web"])["key"]
             .is_string()

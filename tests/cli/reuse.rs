@@ -34,6 +34,7 @@ const READS: &[&str] = &[
     "salt['defaults.deepcopy'](grains).disks | list",
     "opts.id",
     "imported",
+    "loaded.ports",
     "pillar.users.append(grains.role)",
     "pillar.users",
     "pillar.web.update({'port': grains.role})",
@@ -75,9 +76,14 @@ fn fleet(seed: u64) -> Project {
 /// Each read is in an SLS and in a template, and a warning at its line tells what it gave.
 fn write_parts(project: &Project, map: &str, mode: &str) {
     project.write("states/map.jinja", format!("{{% set imported = {map} %}}"));
+    project.write("states/data.yaml", "ports: {{ grains.ports | json }}");
     for (number, read) in READS.iter().enumerate() {
-        let start =
-            format!("{{% from 'map.jinja' import imported %}}{{% set it = ({read}) | string %}}");
+        // Only where it is used, since every host that it tells apart is rendered apart.
+        let load =
+            if read.contains("loaded") { "{% import_yaml 'data.yaml' as loaded %}" } else { "" };
+        let start = format!(
+            "{{% from 'map.jinja' import imported %}}{load}{{% set it = ({read}) | string %}}"
+        );
         project.write(&format!("states/conf{number}"), format!("{start}{{{{ it }}}} {mode}"));
         let states = format!(
             "{start}\n/conf{number}: {{file.managed: [source: salt://conf{number}, template: jinja]}}\n\

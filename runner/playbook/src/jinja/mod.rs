@@ -50,6 +50,7 @@ pub struct Renderer {
     sources: Arc<Sources>,
     environment: Arc<Environment<'static>>,
     loaded_yaml: Arc<saltern_model::Memo<Data>>,
+    imports: Arc<reuse::imports::Imports>,
     /// Branches that were rendered, by the start of their file and their index in its outline.
     taken: Arc<Mutex<HashSet<(Site, usize)>>>,
     renders: Arc<OnceLock<Arc<Renders>>>,
@@ -67,8 +68,8 @@ impl Renderer {
         let loaded = sources.clone();
         environment
             .set_loader(move |name| Ok(loaded.translated(name).ok().map(|it| it.code.clone())));
-        let (loaded_yaml, taken, renders) = Default::default();
-        Self { sources, environment: Arc::new(environment), loaded_yaml, taken, renders }
+        let (loaded_yaml, imports, taken, renders) = Default::default();
+        Self { sources, environment: Arc::new(environment), loaded_yaml, imports, taken, renders }
     }
 
     /// Checks a template's syntax.

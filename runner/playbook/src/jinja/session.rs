@@ -72,6 +72,8 @@ pub struct Session {
     /// How many renders this one is inside of.
     pub nesting: usize,
     variables: Variables,
+    /// Those of `variables` that the context did not set.
+    of_host: Vec<&'static str>,
     progress: Mutex<Progress>,
 }
 
@@ -108,13 +110,19 @@ impl Session {
             ("salt", Value::from_object(SaltName::default())),
             ("saltenv", host.view.saltenv.as_str().into()),
         ];
+        let names = own.iter().map(|(name, _)| *name);
+        let of_host = names.filter(|name| !variables.contains_key(*name)).collect();
         for (name, value) in own {
             variables.entry(name.into()).or_insert(value);
         }
         let folder = variables.get("tpldir").and_then(Value::as_str).unwrap_or_default().into();
         let progress = Mutex::new(Progress { folder, ..Progress::default() });
         let (renderer, host) = (renderer.clone(), host.clone());
-        Self { renderer, host, trimming, nesting, variables, progress }
+        Self { renderer, host, trimming, nesting, variables, of_host, progress }
+    }
+
+    pub fn has_in_context(&self, name: &str) -> bool {
+        self.variables.contains_key(name) && !self.of_host.contains(&name)
     }
 
     pub fn of(state: &mut State) -> Option<Arc<Self>> {

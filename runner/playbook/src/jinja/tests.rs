@@ -316,3 +316,46 @@ fn a_batch_prints_and_fails_as_its_single_steps_do() {
         assert_eq!(batched, single, "{text}");
     }
 }
+
+#[test]
+fn an_imported_file_with_jinja_is_rendered_again_when_it_could_differ() {
+    let import = "{% import_yaml 'data' as d %}{{ d.v }}";
+    let changes_its_copy = format!("{import}{{% do d.update({{'v': 0}}) %}}");
+    let changes_pillar = format!("{{% do pillar.app.update({{'port': n}}) %}}{import}");
+    let changes_module = format!("{{% from 'set' import s %}}{{% do s.append(n) %}}{import}");
+    let takes_a_name = format!("{import} {{% from 'data' import port %}}{{{{ port }}}}");
+    // The template, the file, and what two renders print, with 1 and with 2 as `n`.
+    for (main, data, expected) in [
+        (import, "v: {{ pillar.app.port }}", ["80", "80"]),
+        (&changes_its_copy, "v: {{ pillar.app.port }}", ["80", "80"]),
+        (&changes_pillar, "v: {{ pillar.app.port }}", ["1", "2"]),
+        (&changes_module, "{% from 'set' import s %}v: {{ s[0] }}", ["1", "2"]),
+        (&takes_a_name, "{% set port = 22 %}v: {{ port }}", ["22 22", "22 22"]),
+        (import, "v: {{ n }}", ["1", "2"]),
+        (import, "a: {{ 1 + 1 }}\nv: {{ n + 1 }}\nb: {{ grains.os }}\n", ["2", "3"]),
+        (import, "v: {{ show_full_context().n }}", ["1", "2"]),
+        (
+            "{% import_yaml 'data' as d %}{{ pillar.minor + n }}",
+            "{% do pillar.update({'minor': 10}) %}",
+            ["11", "12"],
+        ),
+    ] {
+        let Fixture { renderer, view, .. } =
+            fixture(main, &[("data", data), ("set", "{% set s = [] %}")]);
+        let printed = [1, 2].map(|n| {
+            let context = Map::from_iter([("n".into(), Data::from(n))]);
+            renderer.render("main", &HostData::new(&view), &context).unwrap().text
+        });
+        assert_eq!(printed, expected, "{main} with {data}");
+    }
+
+    let mut hosts = fixture(import, &[("data", "v: {{ grains.os }}")]);
+    for os in ["Debian", "Rocky", "Alpine"] {
+        hosts.view.grains = Arc::new(Data::map([("os", os)]));
+        assert_eq!(hosts.text(), os);
+    }
+
+    let calls = fixture(import, &[("data", "v: {{ salt['cmd.run']('date') }}")]);
+    assert_eq!([calls.text(), calls.text()], ["ran", "ran"]);
+    assert_eq!(locked(&calls.host.0).len(), 2);
+}

@@ -3,6 +3,7 @@
 //! A template is a function of what it reads. So if a host's data gives the same answers, and each
 //! file and function then gives the same in turn, the render would print the same text.
 
+pub(super) mod imports;
 pub(super) mod reads;
 
 use std::collections::HashMap;

@@ -33,6 +33,7 @@ pub struct DataRead {
 }
 
 /// What is asked of anything else. It has effects, so it is asked again in the same order.
+#[derive(Clone)]
 pub enum Request {
     Template { name: String, digest: [u8; 32], start: Site },
     Exists(String, bool),
@@ -76,6 +77,16 @@ pub fn note_unrepeatable() {
     note(|reads| reads.is_incomplete = true);
 }
 
+/// Adds what a part of the render has read, for the same host.
+pub fn note_all(part: &Reads) {
+    note(|reads| {
+        reads.data.extend(part.data.iter().cloned());
+        reads.requests.extend(part.requests.iter().cloned());
+        reads.branches.extend(&part.branches);
+        reads.is_incomplete |= part.is_incomplete;
+    });
+}
+
 pub fn note_template(name: &str, Translated { digest, start, .. }: &Translated) {
     note(|reads| {
         reads.requests.push(Request::Template {
@@ -94,6 +105,15 @@ pub fn note_data(root: &Arc<Root>, path: &[usize], aspect: impl FnOnce() -> Aspe
 }
 
 impl Reads {
+    pub fn bytes(&self) -> usize {
+        self.data.len() * size_of::<(usize, Vec<usize>, Aspect)>()
+    }
+
+    /// With no hold on the host's data.
+    pub fn detached(self) -> Self {
+        Self { roots: Vec::new(), ..self }
+    }
+
     /// What lies inside a list is left out, since a list is read whole.
     pub fn of_data(&self) -> Vec<DataRead> {
         let by_keys = |(root, path, aspect): &(usize, Vec<usize>, Aspect)| {

@@ -10,6 +10,7 @@ use super::{close, nth, open};
 use crate::jinja::Data;
 use crate::jinja::fault::{Fault, Outcome};
 use crate::jinja::output::Capture;
+use crate::jinja::reuse::imports::text_of_import;
 use crate::jinja::session::Step;
 use crate::jinja::translate::Trimming;
 use crate::jinja::values::{Python, none};
@@ -100,6 +101,15 @@ pub fn import_alone(step: &mut Step, name: &Value, rest: &[Value]) -> Outcome {
     let module = std::mem::replace(&mut progress.last_module, none());
     progress.modules.insert(key, module.clone());
     translated.constant.iter().for_each(|kept| drop(kept.set(module.clone())));
+    Ok(module)
+}
+
+/// As [`import_alone`], where only the file's text is used.
+pub fn import_text(step: &mut Step, name: &Value, rest: &[Value]) -> Outcome {
+    let session = step.session;
+    let module = text_of_import(session, &name.text()?, || import_alone(step, name, rest))?;
+    session.progress().last_capture =
+        module.downcast_object_ref::<Module>().map(|it| it.output.clone());
     Ok(module)
 }
 

@@ -101,6 +101,7 @@ const CONTROLS: &[(&str, Hook)] = &[
     }),
     ("_locate", imports::locate),
     ("_import", imports::import_alone),
+    ("_import_text", imports::import_text),
     ("_leave", imports::leave),
     ("_refuse", refuse),
     ("_branch", |step, index, rest| {

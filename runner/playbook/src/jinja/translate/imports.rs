@@ -27,7 +27,9 @@ impl Translator<'_> {
             return format!("__module|_leave({site})");
         }
         self.imports_alone = true;
-        format!("{name}|_locate({site})|_import({site}, {})", self.names.read("__alone"))
+        let loads = self.written_tag(span).keyword.starts_with("import_");
+        let hook = if loads { "_import_text" } else { "_import" };
+        format!("{name}|_locate({site})|{hook}({site}, {})", self.names.read("__alone"))
     }
 
     pub(super) fn import(&mut self, import: &Spanned<ast::Import>) {

@@ -71,7 +71,7 @@ pub fn text_of_import(session: &Session, name: &str, run: impl FnOnce() -> Outco
         && reads.requests.is_empty()
         && !host.is_changed()
         && session.progress().errors.is_empty();
-    let output = module.downcast_object_ref::<Module>().map(|it| it.output.clone());
+    let output = Module::output_of(&module);
     let Some(output) = output.filter(|_| is_repeatable) else { return Ok(module) };
     let mut kept = locked(kept);
     if kept.bytes > MOST_BYTES || kept.files.len() >= MOST_FILES {

@@ -24,6 +24,13 @@ pub struct Module {
     pub loaded: [OnceLock<Arc<Data>>; 2],
 }
 
+impl Module {
+    /// None if the value is no module.
+    pub fn output_of(value: &Value) -> Option<Arc<Capture>> {
+        value.downcast_object_ref::<Self>().map(|module| module.output.clone())
+    }
+}
+
 impl Object for Module {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         ObjectRepr::Plain
@@ -81,8 +88,7 @@ pub fn import_alone(step: &mut Step, name: &Value, rest: &[Value]) -> Outcome {
     }
     let translated = step.session.renderer.sources.translated(&key)?;
     if let Some(module) = translated.constant.as_ref().and_then(OnceLock::get) {
-        let output = module.downcast_object_ref::<Module>().map(|it| it.output.clone());
-        step.session.progress().last_capture = output;
+        step.session.progress().last_capture = Module::output_of(module);
         return Ok(module.clone());
     }
     let path = Trimming::split_name(&key).1;
@@ -108,8 +114,7 @@ pub fn import_alone(step: &mut Step, name: &Value, rest: &[Value]) -> Outcome {
 pub fn import_text(step: &mut Step, name: &Value, rest: &[Value]) -> Outcome {
     let session = step.session;
     let module = text_of_import(session, &name.text()?, || import_alone(step, name, rest))?;
-    session.progress().last_capture =
-        module.downcast_object_ref::<Module>().map(|it| it.output.clone());
+    session.progress().last_capture = Module::output_of(&module);
     Ok(module)
 }
 

@@ -170,7 +170,7 @@ fn text_of(source: &Value) -> Outcome<&str> {
 
 /// Points into the imported file, block or macro that the text came from, if it did.
 fn misread(code: Code, error: YamlError, step: &Step, source: &Value) -> Fault {
-    let imported = source.downcast_object_ref::<Module>().map(|module| module.output.clone());
+    let imported = Module::output_of(source);
     let latest = step.session.progress().last_capture.clone();
     let capture = imported.or(latest.filter(|capture| Some(capture.text()) == source.as_str()));
     let site = capture.and_then(|capture| capture.trace.site_at(error.offset));
